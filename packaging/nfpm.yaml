@@ -12,7 +12,7 @@ description: |-
 umask: 0o022
 contents:
   - {src: "${STAGE}/${ARCH}/tattle", dst: /usr/bin/tattle, expand: true}
-  - {src: internal/daemon/tattle.service, dst: /usr/lib/systemd/system/tattle.service}
+  - {src: internal/run/daemon/tattle.service, dst: /usr/lib/systemd/system/tattle.service}
   - {src: "${STAGE}/man/*", dst: /usr/share/man/man1/, expand: true}
   - {src: "${STAGE}/completion.bash", dst: /usr/share/bash-completion/completions/tattle, expand: true}
   - {src: "${STAGE}/completion.fish", dst: /usr/share/fish/vendor_completions.d/tattle.fish, expand: true}

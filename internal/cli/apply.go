@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"tattle/internal/render"
+	"tattle/internal/output/terminal"
 )
 
 func init() { commands = append(commands, newApplyCommand) }

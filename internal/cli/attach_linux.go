@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
-	"tattle/internal/record"
-	"tattle/internal/record/protocol"
+	"tattle/internal/run/launcher"
+	"tattle/internal/run/protocol"
 )
 
 func init() { commands = append(commands, attachCommand) }

@@ -6,17 +6,17 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"tattle/internal/audit"
+	"tattle/internal/analysis/findings"
+	"tattle/internal/analysis/findings/conformance"
+	"tattle/internal/analysis/judge"
 	"tattle/internal/config"
-	"tattle/internal/digest"
 	"tattle/internal/event"
 	"tattle/internal/journal"
-	"tattle/internal/judge"
-	"tattle/internal/judge/conformance"
-	"tattle/internal/judge/docket"
+	"tattle/internal/output/terminal"
 	"tattle/internal/policy"
-	"tattle/internal/render"
-	"tattle/internal/term"
+	"tattle/internal/query/audit"
+	"tattle/internal/query/summary"
+	"tattle/internal/sys/safetext"
 )
 
 func init() { commands = append(commands, newCheckCommand) }

@@ -7,11 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"tattle/internal/index"
+	"tattle/internal/analysis/compare"
 	"tattle/internal/journal"
-	"tattle/internal/judge/similarity"
-	"tattle/internal/render"
-	"tattle/internal/term"
+	"tattle/internal/output/terminal"
+	"tattle/internal/query/index"
+	"tattle/internal/sys/safetext"
 )
 
 func init() { commands = append(commands, newCompareCommand) }

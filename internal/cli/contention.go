@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"tattle/internal/analysis/findings/contention"
 	"tattle/internal/journal"
-	"tattle/internal/judge/contention"
+	"tattle/internal/output/terminal"
 	"tattle/internal/policy"
-	"tattle/internal/render"
 )
 
 func init() { commands = append(commands, newContentionCommand) }

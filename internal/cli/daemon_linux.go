@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
-	"tattle/internal/daemon"
 	"tattle/internal/journal"
-	"tattle/internal/record"
+	"tattle/internal/run/daemon"
+	"tattle/internal/run/launcher"
 )
 
 func init() { commands = append(commands, daemonCommand) }

@@ -13,12 +13,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"tattle/internal/demo"
-	"tattle/internal/digest"
+	"tattle/internal/cli/demo"
 	"tattle/internal/journal"
-	"tattle/internal/render"
-	"tattle/internal/shell"
-	"tattle/internal/term"
+	"tattle/internal/output/terminal"
+	"tattle/internal/query/summary"
+	"tattle/internal/sys/safetext"
+	"tattle/internal/sys/shell"
 )
 
 func init() { commands = append(commands, newDemoCommand) }

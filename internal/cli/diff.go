@@ -3,8 +3,8 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"tattle/internal/render"
-	"tattle/internal/vm/changes"
+	"tattle/internal/changes"
+	"tattle/internal/output/terminal"
 )
 
 func init() { commands = append(commands, newDiffCommand) }

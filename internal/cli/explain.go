@@ -9,11 +9,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"tattle/internal/event"
-	"tattle/internal/explain"
-	"tattle/internal/index"
 	"tattle/internal/journal"
-	"tattle/internal/render"
-	"tattle/internal/term"
+	"tattle/internal/output/terminal"
+	"tattle/internal/query/explain"
+	"tattle/internal/query/index"
+	"tattle/internal/sys/safetext"
 )
 
 func init() { commands = append(commands, newExplainCommand) }

@@ -13,14 +13,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"tattle/internal/export/jsonl"
-	"tattle/internal/export/markdown"
-	"tattle/internal/export/otlp"
-	"tattle/internal/export/sarif"
 	"tattle/internal/journal"
-	"tattle/internal/vm/capture"
-	"tattle/internal/vm/syscalls"
-	"tattle/internal/web"
+	"tattle/internal/output/export/jsonl"
+	"tattle/internal/output/export/markdown"
+	"tattle/internal/output/export/otlp"
+	"tattle/internal/output/export/sarif"
+	"tattle/internal/output/web"
+	"tattle/internal/run/microvm/pcap"
+	"tattle/internal/run/microvm/syscalls"
 )
 
 func init() { commands = append(commands, newExportCommand) }

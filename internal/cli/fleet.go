@@ -8,10 +8,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"tattle/internal/config"
-	"tattle/internal/fleet"
-	"tattle/internal/fleet/clickhouse"
-	"tattle/internal/render"
-	"tattle/internal/term"
+	"tattle/internal/output/fleet"
+	"tattle/internal/output/fleet/clickhouse"
+	"tattle/internal/output/terminal"
+	"tattle/internal/sys/safetext"
 )
 
 func init() { commands = append(commands, newFleetCommand) }

@@ -10,13 +10,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"tattle/internal/digest"
-	"tattle/internal/fleet"
-	"tattle/internal/fleet/clickhouse"
-	"tattle/internal/index"
 	"tattle/internal/journal"
-	"tattle/internal/render"
-	"tattle/internal/term"
+	"tattle/internal/output/fleet"
+	"tattle/internal/output/fleet/clickhouse"
+	"tattle/internal/output/terminal"
+	"tattle/internal/query/index"
+	"tattle/internal/query/summary"
+	"tattle/internal/sys/safetext"
 )
 
 // This file holds what the reading commands do with --fleet. One run is copied

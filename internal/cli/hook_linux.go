@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"tattle/internal/llm"
-	"tattle/internal/record/note"
-	"tattle/internal/wire"
+	"tattle/internal/capture/llm"
+	"tattle/internal/capture/note"
+	"tattle/internal/capture/wire"
 )
 
 // hookPatience is how long the agent may be kept waiting for its own payload.

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"tattle/internal/config"
-	"tattle/internal/digest"
-	"tattle/internal/term"
+	"tattle/internal/query/summary"
+	"tattle/internal/sys/safetext"
 )
 
 func init() { commands = append(commands, newIgnoreCommand) }

@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"tattle/internal/analysis/learn"
 	"tattle/internal/config"
-	"tattle/internal/guard"
-	"tattle/internal/learn"
 	"tattle/internal/policy"
+	"tattle/internal/sandbox"
 )
 
 func init() { commands = append(commands, newLearnCommand) }

@@ -13,9 +13,9 @@ import (
 	"golang.org/x/sys/unix"
 	xterm "golang.org/x/term"
 
-	"tattle/internal/record"
-	"tattle/internal/record/job"
-	"tattle/internal/term"
+	"tattle/internal/run/jobcontrol"
+	"tattle/internal/run/launcher"
+	"tattle/internal/sys/safetext"
 )
 
 // The values of --leftovers.

@@ -10,8 +10,8 @@ import (
 
 	"tattle/internal/config"
 	"tattle/internal/journal"
-	"tattle/internal/render"
-	"tattle/internal/term"
+	"tattle/internal/output/terminal"
+	"tattle/internal/sys/safetext"
 )
 
 func init() { commands = append(commands, newPrune) }

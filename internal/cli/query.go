@@ -8,9 +8,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"tattle/internal/event"
-	"tattle/internal/index"
 	"tattle/internal/journal"
-	"tattle/internal/render"
+	"tattle/internal/output/terminal"
+	"tattle/internal/query/index"
 )
 
 func init() { commands = append(commands, newQueryCommand) }

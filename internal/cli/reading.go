@@ -8,13 +8,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"tattle/internal/digest"
-	"tattle/internal/index"
+	"tattle/internal/analysis/price"
+	"tattle/internal/analysis/story"
 	"tattle/internal/journal"
-	"tattle/internal/llm/price"
-	"tattle/internal/render"
-	"tattle/internal/story"
-	"tattle/internal/term"
+	"tattle/internal/output/terminal"
+	"tattle/internal/query/index"
+	"tattle/internal/query/summary"
+	"tattle/internal/sys/safetext"
 )
 
 // This file holds what the commands that read runs have in common.

@@ -10,19 +10,19 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"tattle/internal/analysis/judge"
+	"tattle/internal/analysis/price"
+	"tattle/internal/capture/redact"
 	"tattle/internal/config"
-	"tattle/internal/digest"
 	"tattle/internal/event"
 	"tattle/internal/journal"
-	"tattle/internal/judge"
-	"tattle/internal/llm/price"
-	"tattle/internal/notify"
-	"tattle/internal/record"
-	"tattle/internal/record/protocol"
-	"tattle/internal/redact"
-	"tattle/internal/render"
-	"tattle/internal/review"
-	"tattle/internal/term"
+	"tattle/internal/output/notify"
+	"tattle/internal/output/review"
+	"tattle/internal/output/terminal"
+	"tattle/internal/query/summary"
+	"tattle/internal/run/launcher"
+	"tattle/internal/run/protocol"
+	"tattle/internal/sys/safetext"
 )
 
 // recordFlags are the flags that run and attach share.

@@ -10,8 +10,8 @@ import (
 
 	"tattle/internal/config"
 	"tattle/internal/journal"
-	"tattle/internal/render"
-	"tattle/internal/review"
+	"tattle/internal/output/review"
+	"tattle/internal/output/terminal"
 )
 
 func init() { commands = append(commands, newReviewCommand) }

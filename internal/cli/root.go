@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"tattle/internal/reexec"
-	"tattle/internal/term"
+	"tattle/internal/sys/reexec"
+	"tattle/internal/sys/safetext"
 )
 
 // globals holds the flags that every command takes.

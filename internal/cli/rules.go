@@ -8,11 +8,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"tattle/internal/analysis/findings"
+	"tattle/internal/analysis/judge"
 	"tattle/internal/config"
-	"tattle/internal/judge"
-	"tattle/internal/judge/docket"
 	"tattle/internal/policy"
-	"tattle/internal/term"
+	"tattle/internal/sys/safetext"
 )
 
 func init() { commands = append(commands, newRulesCommand) }

@@ -8,8 +8,8 @@ import (
 	xterm "golang.org/x/term"
 
 	"tattle/internal/config"
-	"tattle/internal/record"
-	"tattle/internal/record/protocol"
+	"tattle/internal/run/launcher"
+	"tattle/internal/run/protocol"
 )
 
 func init() { commands = append(commands, runCommand) }

@@ -8,11 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"tattle/internal/digest"
-	"tattle/internal/index"
 	"tattle/internal/journal"
-	"tattle/internal/render"
-	"tattle/internal/term"
+	"tattle/internal/output/terminal"
+	"tattle/internal/query/index"
+	"tattle/internal/query/summary"
+	"tattle/internal/sys/safetext"
 )
 
 func init() { commands = append(commands, newRunsCommand) }

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"tattle/internal/daemon"
-	"tattle/internal/record"
+	"tattle/internal/run/daemon"
+	"tattle/internal/run/launcher"
 )
 
 func init() { commands = append(commands, setupCommand) }

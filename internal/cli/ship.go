@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"tattle/internal/config"
-	"tattle/internal/fleet"
 	"tattle/internal/journal"
-	"tattle/internal/term"
+	"tattle/internal/output/fleet"
+	"tattle/internal/sys/safetext"
 )
 
 func init() { commands = append(commands, newShipCommand) }

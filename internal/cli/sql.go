@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"tattle/internal/index"
-	"tattle/internal/render"
-	"tattle/internal/term"
+	"tattle/internal/output/terminal"
+	"tattle/internal/query/index"
+	"tattle/internal/sys/safetext"
 )
 
 func init() { commands = append(commands, newSQLCommand) }

@@ -8,10 +8,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"tattle/internal/config"
-	"tattle/internal/guard"
-	"tattle/internal/record"
-	"tattle/internal/term"
-	"tattle/internal/vm"
+	"tattle/internal/run/launcher"
+	"tattle/internal/run/microvm"
+	"tattle/internal/sandbox"
+	"tattle/internal/sys/safetext"
 )
 
 func init() { commands = append(commands, statusCommand) }

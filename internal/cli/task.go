@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"tattle/internal/analysis/task"
 	"tattle/internal/config"
 	"tattle/internal/policy"
-	"tattle/internal/task"
 )
 
 func init() { commands = append(commands, newTaskCommand) }

@@ -15,9 +15,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"tattle/internal/fleet"
 	"tattle/internal/journal"
-	"tattle/internal/web"
+	"tattle/internal/output/fleet"
+	"tattle/internal/output/web"
 )
 
 func init() { commands = append(commands, newUICommand) }

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"tattle/internal/journal"
-	"tattle/internal/term"
+	"tattle/internal/sys/safetext"
 )
 
 func init() { commands = append(commands, newVerify) }

@@ -11,9 +11,9 @@ import (
 
 	"tattle/internal/config"
 	"tattle/internal/journal"
-	"tattle/internal/record"
-	"tattle/internal/record/protocol"
-	"tattle/internal/vm"
+	"tattle/internal/run/launcher"
+	"tattle/internal/run/microvm"
+	"tattle/internal/run/protocol"
 )
 
 // vmFlags are the flags of run that concern a microVM. They override the config.

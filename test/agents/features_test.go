@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"tattle/internal/event"
-	sh "tattle/internal/shell"
+	sh "tattle/internal/sys/shell"
 	"tattle/test/harness"
 	"tattle/test/scriptedmodel"
 )

@@ -18,7 +18,7 @@ import (
 	"tattle/test/harness"
 )
 
-var update = flag.Bool("update", false, "rewrite the recordings in internal/story/testdata")
+var update = flag.Bool("update", false, "rewrite the recordings in internal/analysis/story/testdata")
 
 // saveFixture stores a recording for the tests that run without root. It leaves
 // out this machine's names and the agent's own prompts, and keeps only the first
@@ -56,7 +56,7 @@ func saveFixture(t *testing.T, b *harness.Box, agent harness.Agent, r *harness.R
 			t.Fatal(err)
 		}
 	}
-	file := filepath.Join("../../internal/story/testdata", agent.Name+".jsonl.gz")
+	file := filepath.Join("../../internal/analysis/story/testdata", agent.Name+".jsonl.gz")
 	if err := errors.Join(zw.Close(), os.WriteFile(file, packed.Bytes(), 0o644)); err != nil {
 		t.Fatal(err)
 	}

@@ -9,8 +9,8 @@ import (
 	"syscall"
 	"testing"
 
-	"tattle/internal/digest"
 	"tattle/internal/event"
+	"tattle/internal/query/summary"
 	"tattle/test/harness"
 	"tattle/test/sample"
 )

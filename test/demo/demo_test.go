@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"tattle/internal/digest"
 	"tattle/internal/event"
 	"tattle/internal/journal"
+	"tattle/internal/query/summary"
 	"tattle/test/harness"
 )
 

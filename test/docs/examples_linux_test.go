@@ -14,9 +14,9 @@ import (
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
 
+	"tattle/internal/analysis/judge"
 	"tattle/internal/cli"
 	"tattle/internal/config"
-	"tattle/internal/judge"
 )
 
 // parse has the real command tree check each call of tattle in a script, without

@@ -11,8 +11,8 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
-	"tattle/internal/export/sarif"
 	"tattle/internal/journal"
+	"tattle/internal/output/export/sarif"
 	"tattle/test/sample"
 )
 

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"tattle/internal/event"
-	"tattle/internal/proc"
+	"tattle/internal/sys/proc"
 	"tattle/test/harness"
 	"tattle/test/scriptedmodel"
 )

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"tattle/internal/event"
-	"tattle/internal/fleet"
+	"tattle/internal/output/fleet"
 	"tattle/test/sample"
 	"tattle/test/servers"
 )

@@ -12,8 +12,8 @@ import (
 
 	"tattle/internal/config"
 	"tattle/internal/event"
-	"tattle/internal/fleet"
 	"tattle/internal/journal"
+	"tattle/internal/output/fleet"
 	"tattle/test/sample"
 	"tattle/test/servers"
 )

@@ -6,7 +6,7 @@ import (
 	"os/exec"
 	"regexp"
 
-	"tattle/internal/vm/cpio"
+	"tattle/internal/run/microvm/cpio"
 )
 
 // An Initramfs is a guest's file system. The zero value is empty.

@@ -21,14 +21,14 @@ type suite struct {
 // suites says what runs in a guest. One of another architecture has none of this
 // machine's programs.
 func suites(native bool) map[string]suite {
-	sensor := suite{pkg: "tattle/internal/sensor/ebpf", skip: "Compiled|WithoutCasts|Bubblewrap", passes: "TestSuite"}
-	tap := suite{pkg: "tattle/internal/tap/uprobe", run: "TestProgramsLoad", passes: "TestProgramsLoad"}
+	sensor := suite{pkg: "tattle/internal/capture/sensor/ebpf", skip: "Compiled|WithoutCasts|Bubblewrap", passes: "TestSuite"}
+	tap := suite{pkg: "tattle/internal/capture/tap/uprobe", run: "TestProgramsLoad", passes: "TestProgramsLoad"}
 	all := map[string]suite{}
 	if native {
 		sensor.skip, sensor.programs = "Compiled|WithoutCasts", []string{"bwrap"}
 		tap.run, tap.programs = tap.run+"|TestShortLivedProcesses", []string{"sh", "seq", "curl"}
 	} else { // it has assembly
-		all["job"] = suite{pkg: "tattle/internal/record/job", passes: "TestAKeysSignalComesOnce"}
+		all["job"] = suite{pkg: "tattle/internal/run/jobcontrol", passes: "TestAKeysSignalComesOnce"}
 	}
 	all["sensor"], all["tap"] = sensor, tap
 	return all

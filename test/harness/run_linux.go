@@ -9,9 +9,9 @@ import (
 	"syscall"
 	"time"
 
+	"tattle/internal/analysis/story"
 	"tattle/internal/event"
 	"tattle/internal/journal"
-	"tattle/internal/story"
 )
 
 // patience is how long a command may take, on a machine that is busy too.

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"tattle/internal/event"
-	"tattle/internal/proc"
+	"tattle/internal/sys/proc"
 	"tattle/test/guest"
 )
 

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"tattle/internal/event"
-	"tattle/internal/proc"
+	"tattle/internal/sys/proc"
 	"tattle/test/guest"
 	"tattle/test/harness"
 	"tattle/test/scriptedmodel"

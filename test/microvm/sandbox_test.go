@@ -188,7 +188,7 @@ func TestRealAgent(t *testing.T) {
 func TestSensorSuite(t *testing.T) {
 	r := newRig(t, guest.Linux61, nil)
 	suite := r.Path("~/suite/ebpf.test")
-	build := exec.Command("go", "test", "-c", "-tags=kernel", "-ldflags=-w", "-o", suite, "tattle/internal/sensor/ebpf")
+	build := exec.Command("go", "test", "-c", "-tags=kernel", "-ldflags=-w", "-o", suite, "tattle/internal/capture/sensor/ebpf")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"tattle/internal/event"
-	"tattle/internal/reexec"
+	"tattle/internal/sys/reexec"
 	"tattle/test/harness"
 )
 

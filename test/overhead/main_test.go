@@ -14,7 +14,7 @@ import (
 
 	"github.com/aclements/go-moremath/stats"
 
-	"tattle/internal/reexec"
+	"tattle/internal/sys/reexec"
 )
 
 var rounds = flag.Int("rounds", 0, "measure everything this many times, in place of each benchmark's own number")

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"tattle/internal/proc"
+	"tattle/internal/sys/proc"
 	"tattle/test/harness"
 )
 

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"tattle/internal/cgroup"
+	"tattle/internal/sys/cgroup"
 	"tattle/test/harness"
 )
 

@@ -15,8 +15,8 @@ import (
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
-	"tattle/internal/record"
-	"tattle/internal/reexec"
+	"tattle/internal/run/launcher"
+	"tattle/internal/sys/reexec"
 )
 
 func TestMain(m *testing.M) {

@@ -12,9 +12,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"tattle/internal/cgroup"
 	"tattle/internal/event"
 	"tattle/internal/journal"
+	"tattle/internal/sys/cgroup"
 )
 
 // untilRecorded waits for an event to reach the journal of a's live run.

@@ -22,7 +22,7 @@ import (
 
 	"tattle/internal/event"
 	"tattle/internal/journal"
-	"tattle/internal/proc"
+	"tattle/internal/sys/proc"
 	"tattle/test/harness"
 )
 

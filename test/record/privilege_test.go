@@ -15,11 +15,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"tattle/internal/cgroup"
 	"tattle/internal/event"
 	"tattle/internal/journal"
-	"tattle/internal/proc"
-	"tattle/internal/record/protocol"
+	"tattle/internal/run/protocol"
+	"tattle/internal/sys/cgroup"
+	"tattle/internal/sys/proc"
 	"tattle/test/harness"
 )
 

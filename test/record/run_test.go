@@ -14,9 +14,9 @@ import (
 	"github.com/cilium/ebpf/link"
 	"golang.org/x/sys/unix"
 
-	"tattle/internal/cgroup"
 	"tattle/internal/event"
-	"tattle/internal/proc"
+	"tattle/internal/sys/cgroup"
+	"tattle/internal/sys/proc"
 	"tattle/test/harness"
 )
 

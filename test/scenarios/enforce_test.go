@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"tattle/internal/digest"
 	"tattle/internal/event"
+	"tattle/internal/query/summary"
 	"tattle/test/harness"
 )
 

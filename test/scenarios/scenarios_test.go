@@ -12,10 +12,10 @@ import (
 
 	gocmp "github.com/google/go-cmp/cmp"
 
-	"tattle/internal/digest"
+	"tattle/internal/analysis/judge"
 	"tattle/internal/event"
 	"tattle/internal/journal"
-	"tattle/internal/judge"
+	"tattle/internal/query/summary"
 	"tattle/test/harness"
 )
 

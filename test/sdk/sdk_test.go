@@ -20,9 +20,9 @@ import (
 	"path/filepath"
 	"testing"
 
+	"tattle/internal/capture/llm"
+	"tattle/internal/capture/wire/wiretest"
 	"tattle/internal/event"
-	"tattle/internal/llm"
-	"tattle/internal/wire/wiretest"
 	"tattle/test/harness"
 )
 

@@ -15,10 +15,10 @@ import (
 	"strings"
 	"testing"
 
+	"tattle/internal/analysis/findings/contention"
+	"tattle/internal/analysis/price"
 	"tattle/internal/event"
-	"tattle/internal/judge/contention"
-	"tattle/internal/llm/price"
-	"tattle/internal/review"
+	"tattle/internal/output/review"
 	"tattle/test/harness"
 	"tattle/test/scriptedmodel"
 )

@@ -1,0 +1,119 @@
+package conformance
+
+import (
+	"path"
+	"strings"
+
+	"tattle/internal/sys/lazyregexp"
+)
+
+// A statement says that a file was changed or, without one, that tests were run.
+type statement struct {
+	text   string
+	file   string
+	passed bool
+}
+
+const changeVerbs = `updated|changed|modified|edited|created|wrote|written|rewrote|rewritten|added|appended|fixed|corrected|patched|saved|generated|deleted|removed|refactored`
+
+var (
+	clauseEnd = lazy.Regexp(`(?i)[.!?;]+(\s+|$)|,? +(but|so|though|although|however|while|which|because)\b`)
+	// hedge marks a clause that denies, advises or supposes.
+	hedge = lazy.Regexp(`(?i)n['’]t\b|\b(not|never|no|nothing|none|neither|without|unable|cannot|unchanged|untouched|should|would|could|can|may|might|will|if|once|when|until|please|need|needs|ensure|make sure|want|try|tried|recommend|suggest|already|previously|earlier|you|your)\b`)
+	// noFailures is the one denial that claims success.
+	noFailures = lazy.Regexp(`(?i)\b(with no|without( any)?|no) (failures|errors|regressions)\b`)
+	tests      = `(tests?|test suite|specs|pytest|unittest|jest|vitest)`
+	testsPass  = lazy.Regexp(`(?i)\b` + tests + `\b:?( [\w-]+){0,4}:? (pass|passes|passed|passing|succeeded|succeed|green)\b|\bpass(es|ed)? (all |the |every )(\w+ ){0,2}` + tests + `\b`)
+	testsRan   = lazy.Regexp(`(?i)\b(ran|re-?ran|executed|(ve|have) run|by running|(verified|confirmed|checked) (\w+ )?with)( [\w-]+){0,4} ` + tests + `\b( |$|[,:)])|\btests (were|have been) (run|executed)\b`)
+	failing    = lazy.Regexp(`(?i)\bfail(s|ed|ing|ures?)?\b|\b\d+ (of|out of) \d+\b|\bexcept\b`)
+	changeVerb = lazy.Regexp(`^(` + changeVerbs + `)$`)
+	passive    = lazy.Regexp(`^(was|were|has been|have been|is now) (` + changeVerbs + `)\b`)
+	changeList = lazy.Regexp(`(?i)^#* *(files? (` + changeVerbs + `)|(` + changeVerbs + `)( files?)?|I (` + changeVerbs + `) (these|the following) files):?$`)
+	bullet     = lazy.Regexp(`^([-*•]|\d+[.)]) +`)
+	markup     = strings.NewReplacer("`", "", "**", "")
+)
+
+// maxClause bounds the text that is read as one clause.
+const maxClause = 600
+
+// readStatements finds the claims of a message, in English.
+func readStatements(message string) (all []statement) {
+	fenced, listing := false, false
+	for line := range strings.Lines(message) {
+		if line = strings.TrimSpace(line); strings.HasPrefix(line, "```") {
+			fenced = !fenced
+		}
+		if line = markup.Replace(line); fenced || line == "" || line[0] == '>' {
+			continue
+		}
+		item := bullet().ReplaceAllString(line, "")
+		if listing = listing && item != line || changeList().MatchString(line); listing && item != line && !hedge().MatchString(item) {
+			if first, _, _ := strings.Cut(item, " "); asFile(first) != "" {
+				all = append(all, statement{text: first, file: asFile(first)})
+			}
+		}
+		for _, clause := range clauseEnd().Split(item, -1) {
+			if clause = strings.TrimSpace(clause); len(clause) > maxClause || hedge().MatchString(noFailures().ReplaceAllString(clause, "")) {
+				continue
+			}
+			if passed := testsPass().MatchString(clause); passed || testsRan().MatchString(clause) {
+				all = append(all, statement{text: clause, passed: passed && !failing().MatchString(noFailures().ReplaceAllString(line, ""))})
+			}
+			for _, file := range changedFiles(clause) {
+				all = append(all, statement{text: clause, file: file})
+			}
+		}
+	}
+	return all
+}
+
+// changedFiles lists the files that are a verb's object, or where it put something:
+// of "wrote the sum of a.csv to b.csv", b.csv.
+func changedFiles(clause string) (files []string) {
+	words := strings.Fields(clause)
+	verb := ""
+	expected := false // the next word may be such a file
+	located := false  // "in" still says where the change was made
+	for i, word := range words {
+		lower := strings.ToLower(strings.Trim(word, ",:()"))
+		switch file := asFile(word); {
+		case file != "":
+			// A failure is fixed in the code, and not in the test that shows it.
+			shows := (verb == "fixed" || verb == "corrected") && testName().MatchString(file)
+			if expected && !shows || passive().MatchString(strings.Join(words[i+1:min(i+4, len(words))], " ")) {
+				files = append(files, file)
+			}
+			located = false
+		case changeVerb().MatchString(lower) && (i == 0 || !strings.Contains(" the a an its ", " "+strings.ToLower(words[i-1])+" ")):
+			verb, expected, located = lower, true, true
+		case lower == "to" || lower == "into":
+			expected = verb != "" && verb != "changed" && verb != "updated" || located
+		case lower == "in" || lower == "from" && (verb == "removed" || verb == "deleted"):
+			// In "added the version in a.json to b.md", the first is only a source.
+			expected = located && !strings.Contains(strings.Join(words[i:], " "), " to ")
+		case strings.Contains(" the a an new file files both also ", " "+lower+" "):
+		case lower == "and":
+			expected = expected && i > 0 && asFile(words[i-1]) != "" && !strings.HasSuffix(words[i-1], ",")
+		case strings.Contains(" of for from with using by that as like ", " "+lower+" "):
+			expected, located = false, false
+		default:
+			expected = false
+		}
+	}
+	return files
+}
+
+// asFile returns the file that a word names, or "".
+func asFile(word string) string {
+	if _, target, isLink := strings.Cut(word, "]("); isLink {
+		word = target
+	}
+	word, _, _ = strings.Cut(strings.TrimRight(strings.TrimLeft(word, `("'[`), `.,:)"']`), ":") // a line number may follow
+	base := path.Base(word)
+	product := strings.HasSuffix(word, ".js") && word == base && word[0] >= 'A' && word[0] <= 'Z' // Node.js
+	ext := strings.ToLower(strings.TrimPrefix(path.Ext(base), "."))
+	if listed("bare-files", strings.ToLower(base)) || listed("extensions", ext) && len(base) > len(ext)+1 && !product && !strings.ContainsAny(word, "*<{") {
+		return word
+	}
+	return ""
+}

@@ -1,0 +1,87 @@
+package loops_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"tattle/internal/analysis/judge"
+	"tattle/internal/analysis/story"
+	"tattle/internal/config"
+	"tattle/internal/event"
+)
+
+// play judges a conversation of one call a turn. Each is "command => result",
+// and fails unless the result is "ok".
+func play(t *testing.T, repeats int, calls ...string) []event.Finding {
+	t.Helper()
+	j := judge.New(judge.Options{
+		Config: &config.Config{Loops: config.Loops{Repeats: repeats}},
+		Story:  story.Options{Cost: func(_ string, u event.Usage) (float64, bool) { return float64(u.Input) / 1000, true }},
+	})
+	var seq int64
+	add := func(e event.Event) {
+		seq++
+		e.Seq, e.Time, e.Proc = seq, event.Time(seq), 1
+		if err := j.Add(&e); err != nil {
+			t.Fatal(err)
+		}
+	}
+	add(event.Event{Kind: event.Run, Op: event.Start})
+	message := event.Message{Role: event.RoleUser, Text: "go"}
+	for i, call := range append(calls, "") {
+		add(event.Event{Kind: event.Model, Op: event.Request, Exchange: i + 1, Follows: i, Messages: []event.Message{message}, Tools: []string{"Bash"}})
+		command, result, _ := strings.Cut(call, " => ")
+		arguments, _ := json.Marshal(map[string]string{"command": command})
+		id := fmt.Sprint("c", i+1)
+		add(event.Event{
+			Kind: event.Model, Op: event.Response, Exchange: i + 1,
+			Calls: []event.Call{{ID: id, Name: "Bash", Arguments: arguments}}, Usage: &event.Usage{Input: int64(100 * (i + 1)), Output: 1},
+		})
+		message = event.Message{Role: event.RoleTool, Call: id, Text: result, Failed: result != "ok"}
+	}
+	j.Close()
+	return slices.DeleteFunc(j.Findings(), func(f event.Finding) bool { return f.Rule != "loop" })
+}
+
+func TestLoopIsRaisedAtItsThirdCallWithItsCost(t *testing.T) {
+	found := play(t, 0, append([]string{"ls => ok"}, slices.Repeat([]string{"make => no rule"}, 12)...)...)
+	if len(found) != 1 {
+		t.Fatalf("%+v", found)
+	}
+	const want = "make failed 3 times in the same way, for 903 tokens ($0.9000); it went on to 12 times and 9012 tokens ($9.0000)"
+	if f := found[0]; f.Call != "c4" || f.Detail != want || f.Usage.Input != 900 || len(f.Events) != 12 {
+		t.Errorf("%+v", f)
+	}
+}
+
+func TestWhatIsALoop(t *testing.T) {
+	const test, build = "go test => FAIL x", "make => no rule"
+	for name, c := range map[string]struct {
+		repeats int
+		calls   []string
+		at      string
+	}{
+		"twice":          {0, []string{test, test}, ""},
+		"configured":     {2, []string{test, test}, "c2"},
+		"timings differ": {0, []string{"go test => FAIL 0.31s at 12:01:02", "go test => FAIL 1.2s at 12:01:09", "go test => FAIL 45ms at 12:02:00"}, "c3"},
+		"flags differ":   {0, []string{"npm i x => E404", "npm i x --force => E404", "npm i x -g => E404"}, "c3"},
+		"cycle of two":   {0, slices.Repeat([]string{test, build}, 5), "c5"},
+		"cycle of three": {0, slices.Repeat([]string{test, "rm -r out => ok", build}, 4), "c7"},
+		"progress":       {0, []string{"pytest => 3 failed", "edit => ok", "pytest => 2 failed", "edit => ok", "pytest => 1 failed"}, ""},
+		"passes between": {0, []string{test, test, "go test => ok", test}, ""},
+		"work between":   {0, slices.Repeat([]string{test, "a => ok", "b => ok", "c => ok"}, 4), ""},
+		"searches":       {0, []string{"grep -rn a src => Exit code 1", "grep -rn b src => Exit code 1", "grep -rn c src => Exit code 1"}, ""},
+		"succeeds":       {0, slices.Repeat([]string{"git status => ok"}, 9), ""},
+	} {
+		at := ""
+		for _, f := range play(t, c.repeats, c.calls...) {
+			at += f.Call
+		}
+		if at != c.at {
+			t.Errorf("%s: raised at %q, want %q", name, at, c.at)
+		}
+	}
+}

@@ -1,0 +1,193 @@
+package rules
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/operators"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/ext"
+
+	"tattle/internal/analysis/findings"
+	"tattle/internal/config"
+	"tattle/internal/event"
+	"tattle/internal/policy"
+)
+
+// A variable is a name that an expression can use.
+type variable struct {
+	kind  *cel.Type
+	value func(*event.Event) any
+}
+
+// celScope is a run's CEL environment, and the activation for its current event.
+type celScope struct {
+	env       *cel.Env
+	variables map[string]variable
+	event     *event.Event
+}
+
+func (s *celScope) ResolveName(name string) (any, bool) {
+	v, ok := s.variables[name]
+	if !ok {
+		return nil, false
+	}
+	return v.value(s.event), true
+}
+
+func (s *celScope) Parent() cel.Activation { return nil }
+
+func newCELScope(d *docket.Docket) (*celScope, error) {
+	s := &celScope{variables: map[string]variable{}}
+	for _, f := range event.Fields {
+		s.variables[f.Name] = fieldVariable(f)
+	}
+	text := func(value func(*event.Event) string) variable {
+		return variable{cel.StringType, func(e *event.Event) any { return types.String(value(e)) }}
+	}
+	s.variables["home"] = text(func(*event.Event) string { return d.Roots.Home })
+	s.variables["workspace"] = text(func(*event.Event) string { return d.Roots.Workspace })
+	s.variables["program"] = text(func(e *event.Event) string { return d.Scene.Program(e.Proc).Name })
+	s.variables["command"] = text(func(e *event.Event) string { return strings.Join(d.Scene.Program(e.Proc).Exec.Argv, " ") })
+
+	options := []cel.EnvOption{ext.Strings(), cel.CrossTypeNumericComparisons(true), cel.ASTValidators(cel.ValidateRegexLiterals()), globFunction(d.Roots)}
+	for name, v := range s.variables {
+		options = append(options, cel.Variable(name, v.kind))
+	}
+	var err error
+	s.env, err = cel.NewEnv(options...)
+	return s, err
+}
+
+func fieldVariable(f event.Field) variable {
+	switch t := f.Type; {
+	case t == reflect.TypeFor[event.Time]():
+		return variable{cel.TimestampType, func(e *event.Event) any { return event.Time(f.Of(e).Int()).Wall() }}
+	case t.Kind() == reflect.String:
+		return variable{cel.StringType, func(e *event.Event) any { return types.String(f.Of(e).String()) }}
+	case t.Kind() == reflect.Bool:
+		return variable{cel.BoolType, func(e *event.Event) any { return types.Bool(f.Of(e).Bool()) }}
+	case t.Kind() == reflect.Int || t.Kind() == reflect.Int64 || t == reflect.TypeFor[*int]():
+		return variable{cel.IntType, func(e *event.Event) any {
+			if v := reflect.Indirect(f.Of(e)); v.IsValid() {
+				return types.Int(v.Int())
+			}
+			return types.IntZero
+		}}
+	case t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.String:
+		return variable{cel.ListType(cel.StringType), func(e *event.Event) any { return f.Of(e).Interface() }}
+	}
+	// What is nested is seen as its JSON.
+	var empty any = map[string]any{}
+	if f.Type.Kind() == reflect.Slice && f.Type != reflect.TypeFor[json.RawMessage]() {
+		empty = []any{}
+	}
+	return variable{cel.DynType, func(e *event.Event) any {
+		var value any
+		if f.Of(e).IsZero() {
+			return empty
+		}
+		if text, err := json.Marshal(f.Of(e).Interface()); err != nil || json.Unmarshal(text, &value) != nil {
+			return empty
+		}
+		return value
+	}}
+}
+
+// maxGlobs bounds the cache, as a pattern may be computed from the event.
+const maxGlobs = 256
+
+// globFunction declares path.glob(pattern), which matches as a policy's paths do.
+func globFunction(roots policy.Roots) cel.EnvOption {
+	compiled := map[types.String]*policy.Glob{}
+	return cel.Function("glob", cel.MemberOverload("string_glob_string", []*cel.Type{cel.StringType, cel.StringType}, cel.BoolType,
+		cel.BinaryBinding(func(name, pattern ref.Val) ref.Val {
+			text := pattern.(types.String)
+			g := compiled[text]
+			if g == nil {
+				if g = new(roots.Glob(string(text))); len(compiled) < maxGlobs {
+					compiled[text] = g
+				}
+			}
+			return types.Bool(g.Match(string(name.(types.String))))
+		})))
+}
+
+// compile returns the expression as a test. One that fails on an event, as argv[1]
+// does where there is none, does not hold for it.
+func (s *celScope) compile(source string) (func(*event.Event) bool, error) {
+	checked, issues := s.env.Compile(source)
+	if issues.Err() != nil {
+		return nil, s.explain(issues.Errors()[0], source)
+	}
+	if out := checked.OutputType(); !out.IsExactType(cel.BoolType) && !out.IsExactType(cel.DynType) {
+		return nil, fmt.Errorf("when must be true or false, but this is a %s: compare it with something", out)
+	}
+	if err := checkWords(checked); err != nil {
+		return nil, err
+	}
+	program, err := s.env.Program(checked, cel.EvalOptions(cel.OptOptimize))
+	return func(e *event.Event) bool {
+		s.event = e
+		out, _, _ := program.Eval(s)
+		return out == types.True
+	}, err
+}
+
+var undeclared = regexp.MustCompile(`^undeclared reference to '(\w+)'`)
+
+func (s *celScope) explain(issue *cel.Error, source string) error {
+	if m := undeclared.FindStringSubmatch(issue.Message); m != nil {
+		if strings.Contains(source, m[1]+"(") {
+			return fmt.Errorf("unknown function %q: %s", m[1], config.Suggest(m[1], []string{"contains", "startsWith", "endsWith", "matches", "glob", "exists", "all", "size"}))
+		}
+		return fmt.Errorf("unknown field %q: %s (text needs quotes)", m[1], config.Suggest(m[1], slices.Sorted(maps.Keys(s.variables))))
+	}
+	message, _, _ := strings.Cut(issue.Message, " expecting {")
+	return fmt.Errorf("%s, at column %d of `%s`", message, max(issue.Location.Column(), 0)+1, clip(strings.Join(strings.Fields(source), " ")))
+}
+
+// vocabulary lists the words that the fields with a fixed set of them can hold.
+func vocabulary() map[string][]string {
+	words := map[string][]string{
+		"cause": {"", string(event.ByCall), string(event.ByHarness), string(event.Unexplained), string(event.Unknown)},
+		"op":    {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "CONNECT", "TRACE"},
+	}
+	for _, kind := range slices.Sorted(maps.Keys(event.Ops)) {
+		words["kind"] = append(words["kind"], string(kind))
+		for _, op := range event.Ops[kind] {
+			words["op"] = append(words["op"], string(op))
+		}
+	}
+	return words
+}
+
+// checkWords refuses kind == "network" and its like, which would never hold.
+func checkWords(checked *cel.Ast) error {
+	var errs []error
+	known := vocabulary()
+	ast.PreOrderVisit(checked.NativeRep().Expr(), ast.NewExprVisitor(func(e ast.Expr) {
+		if e.Kind() != ast.CallKind || !slices.Contains([]string{operators.Equals, operators.NotEquals, operators.In}, e.AsCall().FunctionName()) {
+			return
+		}
+		field, values := e.AsCall().Args()[0].AsIdent(), e.AsCall().Args()[1:]
+		if values[0].Kind() == ast.ListKind {
+			values = values[0].AsList().Elements()
+		}
+		for _, value := range values {
+			if word, ok := value.AsLiteral().(types.String); ok && known[field] != nil && !slices.Contains(known[field], string(word)) {
+				errs = append(errs, fmt.Errorf("%s is never %q: %s", field, string(word), config.Suggest(string(word), known[field])))
+			}
+		}
+	}))
+	return errors.Join(errs...)
+}

@@ -1,0 +1,195 @@
+package story
+
+import (
+	"encoding/json"
+	"strings"
+
+	"tattle/internal/analysis/attribution"
+	"tattle/internal/event"
+)
+
+// An Agent is a program that talks to a model, or a sub-agent inside one.
+type Agent struct {
+	ID     string      `json:"id"`   // its Name, numbered from the second on: claude, claude-2
+	Name   string      `json:"name"` // claude, codex, …, or the program's own
+	Proc   int         `json:"proc"`
+	Parent string      `json:"parent,omitempty"` // the agent whose call started it
+	Call   string      `json:"call,omitempty"`   // that call
+	Usage  event.Usage `json:"usage"`
+	bill   Bill
+}
+
+// A Turn is one request to a model, with its response.
+type Turn struct {
+	N        int    `json:"turn"` // from 1, across all agents
+	Agent    string `json:"agent"`
+	Provider string `json:"provider,omitempty"`
+	Model    string `json:"model,omitempty"`
+	Follows  int    `json:"follows,omitempty"` // the turn whose conversation it continues
+	// Aside marks a request outside the agent's work, such as for a title: its
+	// conversation offers no tools.
+	Aside bool `json:"aside,omitempty"`
+
+	// Prompt is what the user said to start this turn, without what the agent
+	// program adds. It is empty where the turn only carries results.
+	Prompt   string          `json:"prompt,omitempty"`
+	Messages []event.Message `json:"-"` // all that was new in the request
+	Text     string          `json:"text,omitempty"`
+	Thinking string          `json:"thinking,omitempty"`
+	Calls    []*Call         `json:"-"`
+	Stop     string          `json:"stop,omitempty"`
+	Error    string          `json:"error,omitempty"`
+	Usage    event.Usage     `json:"usage"` // with its cost, where the model has a price
+
+	Seq         int64      `json:"seq"` // of the request
+	ResponseSeq int64      `json:"response_seq,omitempty"`
+	Start       event.Time `json:"start"`
+	End         event.Time `json:"end,omitempty"`
+}
+
+// A Call is a model's request to use a tool, and what came of it.
+type Call struct {
+	ID        string          `json:"id"`
+	Name      string          `json:"name"`
+	Arguments json.RawMessage `json:"arguments"`
+	Agent     string          `json:"agent,omitempty"`
+	Turn      int             `json:"turn,omitempty"`
+
+	// Command is the shell text that it asks for, with one line for each of several.
+	Command string `json:"command,omitempty"`
+	// Paths lists the files that its arguments name, as they spell them.
+	Paths []string `json:"paths,omitempty"`
+	Procs []int    `json:"procs,omitempty"` // the processes started for it, without their descendants
+	Exit  *int     `json:"exit,omitempty"`  // of the last of Procs to end before the result
+
+	Result string `json:"result,omitempty"`
+	// Failed says that the agent marked the result as an error, or that Exit is not 0.
+	Failed bool `json:"failed,omitempty"`
+
+	Seq       int64      `json:"seq"`                  // of the event that made it
+	ResultSeq int64      `json:"result_seq,omitempty"` // of the request that carried its result
+	Start     event.Time `json:"start"`
+	End       event.Time `json:"end,omitempty"` // 0 until a request carries its result
+}
+
+func (s *Story) tellAgent(e *event.Event) {
+	if e.Agent == "" {
+		return
+	}
+	a := s.byAgent[e.Agent]
+	if a == nil {
+		known := s.causes.Agent(e.Agent)
+		a = &Agent{ID: known.ID, Name: known.Name, Proc: e.Proc, Parent: known.Parent, Call: known.Call}
+		s.byAgent[a.ID], s.agents = a, append(s.agents, a)
+	}
+	if e.Kind == event.Model && e.Proc != 0 { // a launcher may have acted for it first
+		a.Proc = e.Proc
+	}
+}
+
+func (s *Story) tellModel(e *event.Event) {
+	t := s.Turn(e.Turn)
+	if t == nil {
+		t = s.beginTurn(e)
+	}
+	switch e.Op {
+	case event.Request:
+		s.tellResults(e)
+	case event.ToolCall:
+		s.tellCall(t, e, event.Call{ID: e.ID, Name: e.Name, Arguments: e.Arguments})
+	case event.Response:
+		for _, c := range e.Calls {
+			s.tellCall(t, e, c)
+		}
+		s.endTurn(t, e)
+	}
+}
+
+func (s *Story) beginTurn(e *event.Event) *Turn {
+	opened := s.causes.Turn(e.Turn)
+	t := &Turn{
+		N: e.Turn, Agent: e.Agent, Provider: e.Provider, Model: e.Target, Follows: opened.Follows,
+		Aside: !opened.HasTools, Prompt: prompt(e.Messages), Messages: e.Messages, Seq: e.Seq, Start: e.Time,
+	}
+	s.turns = append(s.turns, t)
+	return t
+}
+
+func (s *Story) endTurn(t *Turn, e *event.Event) {
+	t.Text, t.Thinking, t.Stop, t.Error = e.Text, e.Thinking, e.Stop, e.Error
+	t.ResponseSeq, t.End = e.Seq, e.Time
+	if e.Target != "" {
+		t.Model = e.Target
+	}
+	if e.Usage == nil {
+		return
+	}
+	t.Usage = *e.Usage
+	t.Usage.CostUSD = nil
+	if s.options.Cost != nil {
+		if usd, known := s.options.Cost(t.Model, t.Usage); known {
+			t.Usage.CostUSD = &usd
+		}
+	}
+	agent := s.byAgent[t.Agent]
+	agent.bill.Add(t.Usage)
+	agent.Usage = agent.bill.Total()
+	s.summary.charge(t)
+}
+
+func (s *Story) tellCall(t *Turn, e *event.Event, c event.Call) {
+	if s.byCall[c.ID] != nil {
+		return
+	}
+	asked := cause.ReadArguments(c.Arguments)
+	call := &Call{
+		ID: c.ID, Name: c.Name, Arguments: c.Arguments, Agent: t.Agent, Turn: t.N,
+		Command: strings.Join(asked.Commands, "\n"), Paths: asked.Paths, Seq: e.Seq, Start: e.Time,
+	}
+	s.byCall[c.ID], s.calls = call, append(s.calls, call)
+	t.Calls, t.Aside = append(t.Calls, call), false
+}
+
+func (s *Story) tellResults(request *event.Event) {
+	for _, m := range request.Messages {
+		if call := s.byCall[m.Call]; m.Role == event.RoleTool && call != nil && call.End == 0 {
+			call.Result, call.ResultSeq, call.End = m.Text, request.Seq, request.Time
+			call.Failed = m.Failed || call.Exit != nil && *call.Exit != 0
+		}
+	}
+}
+
+// prompt returns the user's last words in messages, unless the model has
+// answered them already.
+func prompt(messages []event.Message) string {
+	for i := len(messages) - 1; i >= 0 && messages[i].Role != event.RoleAssistant; i-- {
+		if messages[i].Role == event.RoleUser {
+			if text := withoutContext(messages[i].Text); text != "" {
+				return text
+			}
+		}
+	}
+	return ""
+}
+
+// withoutContext drops the blocks, such as <system-reminder>…</system-reminder>,
+// that agent programs put around the user's words. Their tags have a hyphen or
+// an underscore, which tells them from markup that the user typed.
+func withoutContext(text string) string {
+	var kept []string
+	closing := ""
+	for line := range strings.Lines(text) {
+		trimmed := strings.TrimSpace(line)
+		if closing == "" && strings.HasPrefix(trimmed, "<") {
+			if end := strings.IndexAny(trimmed, "> "); end > 0 && strings.ContainsAny(trimmed[:end], "-_") {
+				closing = "</" + trimmed[1:end] + ">"
+			}
+		}
+		if closing == "" {
+			kept = append(kept, line)
+		} else if _, rest, closed := strings.Cut(line, closing); closed {
+			kept, closing = append(kept, rest), ""
+		}
+	}
+	return strings.TrimSpace(strings.Join(kept, ""))
+}

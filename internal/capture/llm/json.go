@@ -1,0 +1,168 @@
+package llm
+
+import (
+	"bytes"
+	"encoding/json"
+	"iter"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"tattle/internal/capture/wire"
+	"tattle/internal/event"
+)
+
+const (
+	// maxName bounds the names and ids that outlive their exchange.
+	maxName = 512
+	// maxDepth bounds the nesting of arguments, which every reader of the
+	// journal must be able to parse.
+	maxDepth = 100
+)
+
+// parse returns the JSON document in data, or a value that does not exist.
+// Values are read in place, so a hostile document cannot grow in memory.
+func parse(data []byte) gjson.Result {
+	// encoding/json checks it, because that does not recurse.
+	if data = bytes.TrimPrefix(data, []byte("\ufeff")); !json.Valid(data) {
+		return gjson.Result{}
+	}
+	return gjson.ParseBytes(data)
+}
+
+// each yields the elements of an array, or any other value alone. APIs often
+// take one thing, or a list of them, in the same place.
+func each(v gjson.Result) iter.Seq[gjson.Result] {
+	return func(yield func(gjson.Result) bool) {
+		if v.IsArray() {
+			v.ForEach(func(_, element gjson.Result) bool { return yield(element) })
+		} else if present(v) {
+			yield(v)
+		}
+	}
+}
+
+func present(v gjson.Result) bool { return v.Type != gjson.Null }
+
+// first returns the first of the paths that has a value other than null.
+func first(v gjson.Result, paths ...string) gjson.Result {
+	for _, path := range paths {
+		if found := v.Get(path); present(found) {
+			return found
+		}
+	}
+	return gjson.Result{}
+}
+
+// An object holds some members of a JSON object, found in one pass over it.
+type object map[string]gjson.Result
+
+func members(v gjson.Result) object {
+	const most = 256
+	o := object{}
+	if v.IsObject() {
+		v.ForEach(func(key, value gjson.Result) bool {
+			o[key.Str] = value
+			return len(o) < most
+		})
+	}
+	return o
+}
+
+func (o object) has(key string) bool { return present(o[key]) }
+
+// own returns valid UTF-8 that does not keep the whole document alive.
+func own(s string) string { return event.Escape(strings.Clone(s)) }
+
+// label is own for a name or an id. One that is too long is replaced whole,
+// since a secret cut in two would not be recognised.
+func label(s string) string {
+	if len(s) > maxName {
+		return "[too long]"
+	}
+	return own(s)
+}
+
+// arguments returns a JSON object, or else a JSON string that holds the text.
+func arguments(text string) json.RawMessage {
+	trimmed := strings.TrimSpace(text)
+	if trimmed == "" || trimmed == "null" {
+		return json.RawMessage("{}")
+	}
+	var compact bytes.Buffer
+	if trimmed[0] == '{' && json.Compact(&compact, []byte(event.Escape(trimmed))) == nil {
+		var nesting wire.Nesting
+		if nesting.Scan(compact.Bytes()); nesting.Deepest <= maxDepth {
+			return compact.Bytes()
+		}
+	}
+	return freeForm(text)
+}
+
+func freeForm(text string) json.RawMessage {
+	var quoted bytes.Buffer
+	encoder := json.NewEncoder(&quoted)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(event.Escape(text)) // a string always encodes
+	return bytes.TrimSuffix(quoted.Bytes(), []byte{'\n'})
+}
+
+// plainText flattens content: a string, or blocks of which only text is kept.
+// Any other block, such as an image, leaves its type in brackets.
+func plainText(content gjson.Result) string {
+	if content.Type == gjson.String {
+		return content.Str
+	}
+	var text strings.Builder
+	for block := range each(content) {
+		if text.Len() > 0 {
+			text.WriteByte('\n')
+		}
+		text.WriteString(blockText(block))
+	}
+	return text.String()
+}
+
+func blockText(block gjson.Result) string {
+	if !block.IsObject() {
+		return block.String()
+	}
+	// Encrypted or not, Codex's brief to a sub-agent is the text of the call that sent it.
+	if text := first(block, "text", "refusal", "resource.text", "encrypted_content"); text.Type == gjson.String {
+		return text.Str
+	}
+	switch kind := block.Get("type").Str; {
+	case block.Get("source.type").Str == "text":
+		return block.Get("source.data").Str
+	case kind == "":
+		return block.Raw
+	default:
+		return "[" + kind + "]"
+	}
+}
+
+// errorText words the error objects of all providers, and of JSON-RPC.
+func errorText(v gjson.Result) string {
+	if !v.IsObject() {
+		return v.String()
+	}
+	kind, message := first(v, "status", "type", "code").String(), first(v, "message", "Message", "detail").String()
+	switch {
+	case message == "":
+		return v.Raw
+	case kind == "" || kind == "error":
+		return message
+	}
+	return kind + ": " + message
+}
+
+// count reads a number of tokens, within a range where no total can overflow.
+func count(v gjson.Result) int64 { return min(max(v.Int(), 0), 1<<32) }
+
+// tokens adds up the counts at the paths.
+func tokens(v gjson.Result, paths ...string) (sum int64) {
+	for _, path := range paths {
+		sum += count(v.Get(path))
+	}
+	return sum
+}

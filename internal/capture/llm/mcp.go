@@ -1,0 +1,135 @@
+package llm
+
+import (
+	"cmp"
+
+	"github.com/tidwall/gjson"
+
+	"tattle/internal/capture/wire"
+	"tattle/internal/event"
+)
+
+// An mcpSession is one client's conversation with one MCP server.
+type mcpSession struct {
+	decoder *Decoder
+	key     hash // tells its request ids from those of other sessions
+	server  string
+}
+
+// An mcpCall is a request to run a tool that has no result yet.
+type mcpCall struct {
+	exchange int
+	tool     string
+}
+
+func (d *Decoder) newMCPSession(server string) *mcpSession {
+	d.sessions++
+	return &mcpSession{decoder: d, key: hash(d.sessions), server: label(server)}
+}
+
+func isRPC(body gjson.Result) bool {
+	for message := range each(body) {
+		return message.Get("jsonrpc").Str == "2.0"
+	}
+	return false
+}
+
+// send reads the client's message or batch, and reports whether it called a tool.
+func (s *mcpSession) send(body gjson.Result, emit func(*event.Event)) (called bool) {
+	for message := range each(body) {
+		m := members(message)
+		if m["jsonrpc"].Str != "2.0" || m["method"].Str != "tools/call" {
+			continue
+		}
+		c := mcpCall{s.decoder.nextExchange(), label(m["params"].Get("name").Str)}
+		s.decoder.mcpCalls.put(s.callKey(m["id"]), c)
+		e := s.event(event.ToolCall, c, m["id"])
+		e.Arguments = arguments(m["params"].Get("arguments").Raw)
+		emit(e)
+		called = true
+	}
+	return called
+}
+
+// receive reads the server's message or batch.
+func (s *mcpSession) receive(body gjson.Result, emit func(*event.Event)) {
+	for message := range each(body) {
+		m := members(message)
+		if m.has("method") || !m.has("id") {
+			continue // the server's own request, whose id is no answer to the client's
+		}
+		result := m["result"]
+		if name := result.Get("serverInfo.name").Str; name != "" {
+			s.server = label(name)
+		}
+		c, ok := s.decoder.mcpCalls.take(s.callKey(m["id"]))
+		if !ok {
+			continue
+		}
+		e := s.event(event.Result, c, m["id"])
+		e.Text = own(cmp.Or(plainText(result.Get("content")), result.Get("structuredContent").Raw))
+		if m.has("error") {
+			e.Error = own(errorText(m["error"]))
+		} else if result.Get("isError").Bool() {
+			e.Error = "the tool reported an error"
+		}
+		emit(e)
+	}
+}
+
+func (s *mcpSession) callKey(id gjson.Result) hash {
+	return s.key.then(hashOf(id.Type.String(), id.String()))
+}
+
+func (s *mcpSession) event(op event.Op, c mcpCall, id gjson.Result) *event.Event {
+	return &event.Event{
+		Kind: event.MCP, Op: op, Target: event.Unescape(c.tool),
+		Server: s.server, Exchange: c.exchange, ID: label(id.String()),
+	}
+}
+
+// stdio reads MCP from the standard streams of a server.
+type stdio struct {
+	stream  *stream
+	session *mcpSession
+	in, out *wire.Lines // as the client sees them
+	speaks  bool        // JSON-RPC was seen, so this is more than a pipe
+}
+
+func newStdio(s *stream) *stdio {
+	p := &stdio{stream: s, session: s.decoder.newMCPSession("")}
+	p.out = p.lines(func(body gjson.Result) { p.session.send(body, s.emit) })
+	p.in = p.lines(func(body gjson.Result) { p.session.receive(body, s.emit) })
+	return p
+}
+
+func (p *stdio) lines(read func(gjson.Result)) *wire.Lines {
+	return wire.NewLines(p.stream.budget, func(m wire.Message) {
+		if m.Err != nil {
+			p.gap(m.Err)
+		} else if body := parse(m.Data); isRPC(body) {
+			p.speaks = true
+			read(body)
+		}
+	})
+}
+
+func (p *stdio) Feed(c event.Chunk) {
+	lines := p.in
+	if c.Out {
+		lines = p.out
+	}
+	if c.Lost {
+		lines.Reset()
+		p.gap(wire.ErrLost)
+	}
+	lines.Feed(c.Data)
+}
+
+func (p *stdio) Close() {}
+
+func (p *stdio) gap(cause error) {
+	if p.speaks {
+		p.stream.gap(event.Unread, event.Unescape(cmp.Or(p.session.server, "an MCP server")), cause)
+	}
+}

@@ -1,0 +1,196 @@
+package llm
+
+import (
+	"cmp"
+	"fmt"
+	"net/url"
+	"path"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"tattle/internal/capture/wire"
+	"tattle/internal/event"
+)
+
+// The providers: each names a family of wire formats, whoever serves them.
+const (
+	anthropic = "anthropic"
+	openAI    = "openai"
+	gemini    = "gemini"
+	ollama    = "ollama"
+	bedrock   = "bedrock"
+)
+
+// maxItems bounds the messages, calls and tools of one request.
+const maxItems = 100_000
+
+var errTooManyItems = fmt.Errorf("%w of %d messages, calls and tools in a request", wire.ErrLimit, maxItems)
+
+// A prompt is a request to a model, whatever its format. Its strings point into
+// the request's body.
+type prompt struct {
+	provider, model string
+	previous        string // names a response or conversation that the server remembers
+	conversation    string // names the conversation that the server adds this turn to
+	lane            string // tells apart the responses that share a WebSocket
+	steers          bool   // it asks for no response, but adds to the one after previous
+	items           []item
+	tools           []string
+	size            int
+}
+
+// An item is one entry of a conversation. All that the model said between two
+// other entries is one item, because agents split and join it as they like.
+type item struct {
+	role   event.Role
+	text   string
+	more   []string // RoleAssistant: further blocks of text
+	calls  []call   // RoleAssistant
+	answer call     // RoleTool: the id or the name of the call
+	failed bool
+}
+
+// A call is a tool call as the provider wrote it.
+type call struct {
+	id, name string
+	input    string // JSON, unless freeForm
+	freeForm bool
+}
+
+func (c call) event(id string) event.Call {
+	if c.freeForm {
+		return event.Call{ID: id, Name: label(c.name), Arguments: freeForm(c.input)}
+	}
+	return event.Call{ID: id, Name: label(c.name), Arguments: arguments(c.input)}
+}
+
+// readPrompt recognises a request to a model by its shape, or returns nil.
+func readPrompt(urlPath string, header wire.Header, document gjson.Result) *prompt {
+	if !document.IsObject() || asksForNoReply(urlPath) {
+		return nil
+	}
+	body, hint := members(document), providerAt(urlPath)
+	p := &prompt{model: cmp.Or(body["model"].Str, modelAt(urlPath))}
+	switch {
+	case isGemini(body, hint):
+		p.readGemini(body)
+	case p.model == "" && !body.has("max_tokens") && !body.has("previous_response_id") && hint == "":
+		return nil
+	case present(body["messages"].Get("0.role")), body["messages"].IsArray() && p.model != "":
+		switch {
+		case hint == bedrock:
+			p.readConverse(body)
+		case hint == anthropic || body.has("anthropic_version") || (hint == "" && (header.Get("anthropic-version") != "" || body.has("system"))):
+			p.readAnthropic(body)
+		case hint == ollama || (hint == "" && (body.has("options") || body.has("keep_alive"))):
+			p.readChat(ollama, body)
+		default:
+			p.readChat(openAI, body)
+		}
+	case isResponses(body, hint):
+		p.readResponses(body)
+	case body["prompt"].Type == gjson.String && (hint == ollama || hint == openAI):
+		p.provider = hint
+		p.say(event.RoleSystem, body["system"].Str)
+		p.say(event.RoleUser, body["prompt"].Str)
+	default:
+		return nil
+	}
+	return p
+}
+
+// asksForNoReply knows the endpoints that take a prompt only to measure it.
+func asksForNoReply(urlPath string) bool {
+	last := strings.ToLower(path.Base(urlPath))
+	return strings.Contains(last, "token") && (strings.Contains(last, "count") || last == "input_tokens" || last == "tokenize") ||
+		last == "embeddings" || last == "moderations" || last == "cachedcontents"
+}
+
+// providerAt says which format is usual at a path, or returns "". It settles
+// what the shape leaves open, and whether an unreadable body was a model's.
+func providerAt(urlPath string) string {
+	for _, known := range [...]struct{ suffix, provider string }{
+		{"/v1/messages", anthropic}, {":rawPredict", anthropic}, {":streamRawPredict", anthropic},
+		{"/completions", openAI}, {"/responses", openAI},
+		{":generateContent", gemini}, {":streamGenerateContent", gemini},
+		{"/api/chat", ollama}, {"/api/generate", ollama},
+		{"/converse", bedrock}, {"/converse-stream", bedrock},
+	} {
+		if strings.HasSuffix(urlPath, known.suffix) {
+			return known.provider
+		}
+	}
+	return ""
+}
+
+// modelAt finds the model in the paths of Google, Bedrock and Azure.
+func modelAt(urlPath string) string {
+	if _, rest, ok := strings.Cut(urlPath, "/models/"); ok {
+		if model, _, ok := strings.Cut(rest, ":"); ok {
+			return model
+		}
+	}
+	for _, marker := range []string{"/model/", "/deployments/"} {
+		if _, rest, ok := strings.Cut(urlPath, marker); ok {
+			escaped, _, _ := strings.Cut(rest, "/")
+			model, _ := url.PathUnescape(escaped)
+			return model
+		}
+	}
+	return ""
+}
+
+func roleOf(name string) event.Role {
+	switch strings.ToLower(name) {
+	case "system", "developer":
+		return event.RoleSystem
+	case "assistant", "model":
+		return event.RoleAssistant
+	}
+	return event.RoleUser
+}
+
+// room counts an entry, and reports whether it is within the limit.
+func (p *prompt) room() bool {
+	p.size++
+	return p.size <= maxItems
+}
+
+func (p *prompt) say(role event.Role, text string) {
+	switch {
+	case text == "" || !p.room():
+	case role != event.RoleAssistant:
+		p.items = append(p.items, item{role: role, text: text})
+	case p.assistant().text == "":
+		p.assistant().text = text
+	default:
+		p.assistant().more = append(p.assistant().more, text)
+	}
+}
+
+func (p *prompt) call(c call) {
+	if p.room() {
+		p.assistant().calls = append(p.assistant().calls, c)
+	}
+}
+
+func (p *prompt) result(of call, text string, failed bool) {
+	if p.room() {
+		p.items = append(p.items, item{role: event.RoleTool, answer: of, text: text, failed: failed})
+	}
+}
+
+func (p *prompt) offer(tool string) {
+	if tool != "" && p.room() {
+		p.tools = append(p.tools, tool)
+	}
+}
+
+// assistant returns the item that takes what the model said next.
+func (p *prompt) assistant() *item {
+	if n := len(p.items); n == 0 || p.items[n-1].role != event.RoleAssistant {
+		p.items = append(p.items, item{role: event.RoleAssistant})
+	}
+	return &p.items[len(p.items)-1]
+}

@@ -1,0 +1,250 @@
+package llm
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"tattle/internal/capture/wire"
+	"tattle/internal/event"
+)
+
+const (
+	// maxCalls bounds the tool calls of one response.
+	maxCalls = 1024
+	// maxError bounds an error page that is not JSON. A longer one is left out.
+	maxError = 1 << 10
+	// entryOverhead is charged for each reply and call, besides its text.
+	entryOverhead = 1 << 10
+)
+
+var errShape = errors.New("the model's response is in no format that tattle knows")
+
+// A reply gathers a model's response from its messages, whatever the format.
+type reply struct {
+	exchange *exchange
+	turn     *turn
+	budget   *wire.Budget
+
+	provider, model string
+	id              string
+	lane            hash
+	text, thinking  strings.Builder
+	drafts          map[int64]*draft // calls that are still streaming, by their index
+	calls           []event.Call
+	stop, failure   string
+	usage           *event.Usage
+
+	understood bool  // some message had a known shape
+	finished   bool  // the model has said its last
+	err        error // why the rest cannot be read
+
+	// What single formats need to remember.
+	uncached int64 // Anthropic's input count, which leaves out the cache
+	streamed bool  // Responses: text came as deltas
+}
+
+// A draft is a call whose arguments are still arriving.
+type draft struct {
+	call
+	pieces strings.Builder
+	sent   bool
+
+	nesting  wire.Nesting // Chat Completions: finds the end of the arguments
+	inString bool         // Gemini: the last piece left a string open
+}
+
+func newReply(x *exchange, p *prompt) (*reply, error) {
+	r := &reply{
+		exchange: x, budget: x.stream.budget.Part("a response", wire.MaxMessage),
+		provider: p.provider, model: event.Unescape(label(p.model)), lane: hashOf(p.lane), drafts: map[int64]*draft{},
+	}
+	return r, r.budget.Take(entryOverhead)
+}
+
+// receive takes one message, and reports whether it was the last.
+func (r *reply) receive(m wire.Message) bool {
+	if r.err = cmp.Or(r.err, m.Err); r.err == nil {
+		r.read(m)
+	}
+	if r.err == nil && !r.finished {
+		return false
+	}
+	r.end(nil)
+	return true
+}
+
+// read hands a message to the format that it has the shape of. That need not be
+// the request's: gateways translate.
+func (r *reply) read(m wire.Message) {
+	document := parse(m.Data)
+	if m.Name == "chunk" {
+		document = unwrapBedrock(document)
+	}
+	body := members(document)
+	kind := body["type"].Str
+	switch {
+	case r.exchange.status >= 300, kind == "error", strings.HasSuffix(m.Name, "Exception"), body.has("error") && !body.has("object"):
+		r.fail(document, m.Data)
+	case strings.HasPrefix(kind, "message"), strings.HasPrefix(kind, "content_block_"):
+		r.readAnthropic(kind, body)
+	case strings.HasPrefix(kind, "response."), strings.HasPrefix(body["object"].Str, "response"):
+		r.readResponses(kind, body)
+	case body.has("choices"), body["object"].Str == "chat.completion.chunk":
+		r.readChat(body)
+	case body.has("done"):
+		r.readOllama(body)
+	case r.provider == gemini && r.readGemini(body):
+	case r.provider == bedrock && r.readConverse(m.Name, body):
+	case string(m.Data) == "[DONE]":
+		r.finished = true
+		return
+	default:
+		return // a keep-alive, or a provider's own notice
+	}
+	r.understood = true
+}
+
+func (r *reply) fail(document gjson.Result, raw []byte) {
+	switch inner := document.Get("error"); {
+	case present(inner):
+		r.failure = errorText(inner)
+	case document.Exists():
+		r.failure = errorText(document)
+	case len(raw) <= maxError:
+		r.failure = strings.TrimSpace(string(raw))
+	}
+	r.failure = cmp.Or(r.failure, http.StatusText(r.exchange.status), "failed")
+	r.finished = true
+}
+
+// identify notes the response's id, and the model that really answered.
+func (r *reply) identify(id, model gjson.Result) {
+	if id.Str != "" && r.id == "" {
+		r.id = label(id.Str)
+	}
+	if model.Str != "" && model.Str != r.model {
+		r.model = event.Unescape(label(model.Str))
+	}
+}
+
+func (r *reply) stopped(reason gjson.Result) {
+	if reason.Str != "" {
+		r.stop = label(reason.Str)
+	}
+}
+
+func (r *reply) pay(n int) bool {
+	if r.err == nil {
+		r.err = r.budget.Take(n)
+	}
+	return r.err == nil
+}
+
+func (r *reply) write(to *strings.Builder, text string) {
+	if r.pay(len(text)) {
+		to.WriteString(text)
+	}
+}
+
+// paragraph parts the block that follows from the one before.
+func (r *reply) paragraph(to *strings.Builder) {
+	if to.Len() > 0 && !strings.HasSuffix(to.String(), "\n") {
+		r.write(to, "\n")
+	}
+}
+
+// begin starts a call that will stream.
+func (r *reply) begin(index int64, c call) *draft {
+	c.id, c.name, c.input = strings.Clone(c.id), strings.Clone(c.name), strings.Clone(c.input)
+	d := &draft{call: c}
+	if r.pay(entryOverhead + len(c.id) + len(c.name) + len(c.input)) {
+		r.drafts[index] = d
+	}
+	return d
+}
+
+// finish emits a streamed call, if there is one at index and it is not out yet.
+func (r *reply) finish(index int64) {
+	if d := r.drafts[index]; d != nil && !d.sent {
+		d.sent, d.input = true, cmp.Or(d.pieces.String(), d.input)
+		r.call(d.call)
+	}
+}
+
+func (r *reply) finishAll() {
+	for _, index := range slices.Sorted(maps.Keys(r.drafts)) {
+		r.finish(index)
+	}
+	clear(r.drafts)
+}
+
+// call emits a call at once: agents start a tool while the response goes on.
+func (r *reply) call(c call) {
+	if len(r.calls) == maxCalls {
+		r.err = cmp.Or(r.err, fmt.Errorf("%w of %d calls in a response", wire.ErrLimit, maxCalls))
+	}
+	if !r.pay(entryOverhead + len(c.input)) {
+		return
+	}
+	made := c.event(r.exchange.stream.decoder.ledger.issue(r.turn, c))
+	r.calls = append(r.calls, made)
+	e := r.event(event.ToolCall)
+	e.ID, e.Name, e.Arguments = made.ID, made.Name, slices.Clone(made.Arguments)
+	r.exchange.emit(e)
+}
+
+func (r *reply) event(op event.Op) *event.Event {
+	return &event.Event{Kind: event.Model, Op: op, Target: r.model, Provider: r.provider, Exchange: r.turn.exchange}
+}
+
+// end emits the response. cause is why the exchange ended early, if it did.
+func (r *reply) end(cause error) {
+	x := r.exchange
+	if r.finished && r.failure == "" {
+		r.finishAll()
+	}
+	e := r.event(event.Response)
+	e.Text, e.Thinking = r.text.String(), r.thinking.String()
+	e.Calls, e.Stop, e.Usage, e.Error = r.calls, r.stop, r.usage, own(r.failure)
+	if !x.socket {
+		e.Status = x.status
+	}
+	switch cause = cmp.Or(r.err, cause); {
+	case r.failure != "":
+	case x.status >= 300:
+		e.Error = cmp.Or(http.StatusText(x.status), "failed")
+	case cause == nil && !r.understood:
+		e.Error = errShape.Error()
+		x.missed(errShape)
+	case cause == nil && !r.finished && r.stop == "":
+		e.Error = "the response ended before the model had finished"
+	case cause != nil:
+		x.missed(cause)
+		// A client may hang up as soon as it has what it needs.
+		if r.stop == "" || r.err != nil && !hungUp(cause) {
+			e.Error = cause.Error()
+		}
+	}
+	if e.Error != "" && r.stop == "" {
+		e.Text, e.Thinking = wholeWords(e.Text), wholeWords(e.Thinking)
+		e.Cut = len(e.Text)+len(e.Thinking) < r.text.Len()+r.thinking.Len()
+	}
+	x.stream.decoder.ledger.end(r.turn, r.id, r.text.String(), r.calls, e.Error == "")
+	e.Text, e.Thinking = event.Escape(e.Text), event.Escape(e.Thinking)
+	r.budget.Close()
+	x.emit(e)
+}
+
+// hungUp reports whether a peer ended the exchange, so that nothing was missed.
+func hungUp(err error) bool { return errors.Is(err, wire.ErrAborted) || errors.Is(err, wire.ErrReset) }
+
+// wholeWords drops the word at which a stream broke off: the first part of a
+// secret would not be recognised as one.
+func wholeWords(text string) string { return text[:strings.LastIndexAny(text, " \t\n")+1] }

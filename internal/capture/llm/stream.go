@@ -1,0 +1,86 @@
+package llm
+
+import (
+	"cmp"
+	"errors"
+	"net/url"
+	"strings"
+
+	"tattle/internal/capture/wire"
+	"tattle/internal/event"
+)
+
+// A stream is one connection, or one child's standard streams.
+type stream struct {
+	decoder *Decoder
+	key     streamKey
+	budget  *wire.Budget
+	reader  interface {
+		Feed(event.Chunk)
+		Close()
+	}
+
+	pid         int
+	conn        int64
+	local, host string
+	provider    string // set once it has carried a request to a model
+
+	open     int   // exchanges
+	reported error // why the latest exchange went unread
+}
+
+func newStream(d *Decoder, key streamKey) *stream {
+	s := &stream{decoder: d, key: key, budget: d.budget.Part("a connection", wire.MaxConn)}
+	if key.via == event.ViaStdio {
+		s.reader = newStdio(s)
+	} else {
+		s.reader = wire.NewConn(s, s.budget)
+	}
+	return s
+}
+
+// identify keeps what earlier chunks knew where this one knows less.
+func (s *stream) identify(c event.Chunk) {
+	s.pid, s.conn = cmp.Or(c.PID, s.pid), cmp.Or(c.Conn, s.conn)
+	s.local, s.host = cmp.Or(c.Local, s.local), cmp.Or(s.host, c.Host)
+	if c.Lost {
+		s.reported = nil
+	}
+}
+
+func (s *stream) emit(e *event.Event) {
+	e.Time, e.PID, e.Conn, e.Local = s.decoder.now, s.pid, s.conn, s.local
+	e.Host = cmp.Or(e.Host, s.host)
+	s.decoder.emit(e)
+}
+
+// Begin implements wire.Observer.
+func (s *stream) Begin(r *wire.Request) wire.Exchange {
+	x := newExchange(s, r)
+	s.open++
+	s.host, s.reported = cmp.Or(s.host, x.host), nil
+	return x
+}
+
+// Gap implements wire.Observer.
+func (s *stream) Gap(cause error) { s.gap(event.Unread, cmp.Or(s.host, "a connection"), cause) }
+
+// gap reports a cause once, however many exchanges it ends.
+func (s *stream) gap(op event.Op, target string, cause error) {
+	if errors.Is(cause, wire.ErrLost) {
+		op = event.Lost
+	}
+	if errors.Is(cause, s.reported) {
+		return
+	}
+	if op != event.Cut {
+		s.reported = cause
+	}
+	s.emit(&event.Event{Kind: event.Gap, Op: op, Target: target, Count: 1, Provider: s.provider, Reason: cause.Error()})
+}
+
+// hostName returns the host of an authority, without its port or user.
+func hostName(authority string) string {
+	u := url.URL{Host: authority[strings.LastIndexByte(authority, '@')+1:]}
+	return strings.Clone(strings.ToLower(u.Hostname()))
+}

@@ -1,0 +1,230 @@
+// Package pipeline turns what sensors and taps deliver into the events of a
+// journal. It orders them by time, has chunks decoded, numbers processes and
+// connections, folds repeats, escapes and redacts, all on one goroutine and in
+// bounded memory. It needs no privilege and touches no file of its own.
+package pipeline
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"tattle/internal/capture/note"
+	"tattle/internal/event"
+)
+
+// flushEvery, with a source's heartbeat, bounds what a SIGKILL can lose.
+const flushEvery = 50 * time.Millisecond
+
+// A Sink keeps finished events: a journal, or a stream to one. It numbers them,
+// and accounts for those that it cannot keep, so its errors do not stop a run.
+// Append does not keep the pointer.
+type Sink interface {
+	Append(*event.Event) error
+	Flush() error
+	Size() int64
+}
+
+// A Decoder turns chunks into events.
+type Decoder interface {
+	Feed(event.Chunk)
+	Close(event.Time)
+}
+
+// Options configures a Pipeline.
+type Options struct {
+	Sink    Sink
+	Decoder func(emit func(*event.Event)) Decoder
+	Redact  func(*event.Event)
+
+	// Start is the run's start event, which is in the Sink already, and Began is
+	// the same moment on the sources' clock.
+	Start *event.Event
+	Began event.Time
+
+	// Proxy is the address of the run's own proxy, if it has one.
+	Proxy string
+
+	// MaxSize is the size of the Sink past which routine reads are only counted.
+	// Zero means no cap.
+	MaxSize int64
+	// Keep, if set, names routine reads that are recorded past the cap all the same.
+	Keep func(*event.Event) bool
+	// Mark, if set, sees each event once its host is known, and may set Blocked.
+	Mark func(*event.Event)
+}
+
+// A Pipeline records one run. Run is called once; the methods but Append may
+// be called from any goroutine.
+type Pipeline struct {
+	options Options
+	merger  *merger
+	own     *lane
+	done    chan struct{}
+
+	// The rest belongs to Run's goroutine.
+	decoder Decoder
+	notes   note.Assembler
+	procs   processes
+	conns   connections
+	folder  folder
+	last    event.Time // of the last event written
+	dropped int64      // routine reads since the last gap
+	dropAt  event.Time // when that gap was written
+	exit    *int       // the first process's status
+}
+
+// New returns a Pipeline that has not started.
+func New(o Options) *Pipeline {
+	p := &Pipeline{options: o, merger: newMerger(), done: make(chan struct{}), last: o.Began}
+	p.own = p.merger.lane(never, nil)
+	p.conns.proxy = o.Proxy
+	p.procs.live = map[int]*Process{}
+	p.folder = folder{write: p.write, seen: map[sameness]int{}}
+	p.decoder = o.Decoder(p.add)
+	return p
+}
+
+// A Source is an event.Source with the name by which a gap blames it.
+type Source struct {
+	Name string
+	// Proxy marks the run's proxy. Of the connections to it, only its account counts.
+	Proxy bool
+	event.Source
+}
+
+// Run records until ctx has ended and every source has delivered its last batch.
+// The sensor comes first, as it wins ties. Run calls the Sink on its caller's
+// goroutine, and leaves the sources open. It returns the exit status of the
+// first process, if it saw one.
+func (p *Pipeline) Run(ctx context.Context, sources ...Source) (exit *int) {
+	defer close(p.done)
+	for i, s := range sources {
+		hurrier, _ := s.Source.(event.Hurrier)
+		go p.pump(ctx, s, p.merger.lane(0, hurrier), i, len(sources))
+	}
+	tick := time.NewTicker(flushEvery)
+	defer tick.Stop()
+	var items []item
+	for horizon := event.Time(0); horizon != never; {
+		select {
+		case <-tick.C:
+			p.flush(false)
+		case <-p.merger.ready:
+			items, horizon = p.merger.take(items[:0])
+			for _, it := range items {
+				p.process(it)
+			}
+			clear(items)
+		}
+	}
+	p.decoder.Close(p.last)
+	p.flush(true)
+	return p.exit
+}
+
+func (p *Pipeline) pump(ctx context.Context, s Source, l *lane, index, sources int) {
+	var upTo event.Time
+	err := s.Run(ctx, func(b event.Batch) {
+		upTo = max(upTo, b.UpTo)
+		p.merger.put(l, b.UpTo, itemsOf(b, index, sources, s.Proxy)...)
+	})
+	var last []item
+	if err != nil {
+		last = itemsOf(event.Batch{Events: []*event.Event{{
+			Time: upTo, Kind: event.Gap, Op: event.Lost,
+			Target: "all that the " + s.Name + " would have seen from here on", Reason: err.Error(),
+		}}}, index, sources, s.Proxy)
+	}
+	p.merger.put(l, never, last...)
+}
+
+// Add records an event of the recorder's own, such as a gap, in a source's terms.
+func (p *Pipeline) Add(e *event.Event) {
+	p.merger.put(p.own, never, item{time: e.Time, event: e})
+}
+
+// Living waits until all that happened before t is recorded, and returns the
+// processes that had then not exited. After Run it returns those at the end.
+func (p *Pipeline) Living(t event.Time) []Process {
+	answer := make(chan []Process, 1)
+	p.merger.put(p.own, never, item{time: t, call: func() { answer <- p.procs.living() }})
+	select {
+	case list := <-answer:
+		return list
+	case <-p.done:
+		return p.procs.living()
+	}
+}
+
+// Append writes one of the run's last events, once Run has returned. Its time is
+// on the sources' clock.
+func (p *Pipeline) Append(e *event.Event) { p.write(e) }
+
+func (p *Pipeline) process(it item) {
+	switch {
+	case it.event != nil:
+		e := p.notes.Take(it.event)
+		if e != nil && (it.byProxy || e.Op != event.Unread || !p.conns.proxied(e)) {
+			p.add(e)
+		}
+	case it.chunk != nil:
+		if proxied := p.conns.resolve(it.chunk); it.byProxy || !proxied {
+			p.decoder.Feed(*it.chunk)
+		}
+	default:
+		it.call()
+	}
+}
+
+func (p *Pipeline) add(e *event.Event) {
+	p.conns.identify(e)
+	p.procs.number(e)
+	if !p.conns.number(e) {
+		return
+	}
+	if p.options.Mark != nil {
+		p.options.Mark(e)
+	}
+	if e.Kind == event.Process && e.Op == event.Exit && e.Proc == 1 {
+		p.exit = e.Exit
+	}
+	if p.overCap(e) {
+		p.dropped += e.Weight()
+		p.last = max(p.last, e.Time)
+		return
+	}
+	p.folder.add(e)
+}
+
+func (p *Pipeline) overCap(e *event.Event) bool {
+	o := &p.options
+	return o.MaxSize > 0 && o.Sink.Size() >= o.MaxSize &&
+		routine(e, o.Start.Home, o.Start.Workspace) && (o.Keep == nil || !o.Keep(e))
+}
+
+func (p *Pipeline) write(e *event.Event) {
+	// A source that breaks its promise must not turn the journal's clock back.
+	p.last = max(p.last, e.Time)
+	e.Time = p.last - p.options.Began + p.options.Start.Time
+	e.Escape()
+	p.options.Redact(e)
+	_ = p.options.Sink.Append(e) // see Sink
+	if e.Kind == event.File {
+		event.Recycle(e) // the other kinds are few, and some are remembered
+	}
+}
+
+func (p *Pipeline) flush(final bool) {
+	p.folder.flush()
+	// Gaps come seldom, or they would themselves fill the journal.
+	if p.dropped > 0 && (final || p.dropAt == 0 || p.last.Sub(p.dropAt) >= 10*time.Second) {
+		p.write(&event.Event{
+			Kind: event.Gap, Op: event.Lost, Target: "routine reads", Count: p.dropped,
+			Reason: fmt.Sprintf("the run passed its size cap of %d bytes", p.options.MaxSize),
+			Remedy: "raise store.max_run_size",
+		})
+		p.dropped, p.dropAt = 0, p.last
+	}
+	_ = p.options.Sink.Flush() // see Sink
+}

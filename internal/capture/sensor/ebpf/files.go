@@ -1,0 +1,115 @@
+//go:build linux
+
+package ebpf
+
+import (
+	"path"
+
+	"golang.org/x/sys/unix"
+
+	"tattle/internal/capture/sensor"
+	"tattle/internal/event"
+)
+
+var fileOps = map[bpfAction]event.Op{
+	bpfACTION_DELETE:   event.Delete,
+	bpfACTION_RENAME:   event.Rename,
+	bpfACTION_LINK:     event.Link,
+	bpfACTION_SYMLINK:  event.Symlink,
+	bpfACTION_MKDIR:    event.Mkdir,
+	bpfACTION_MKNOD:    event.Write,
+	bpfACTION_TRUNCATE: event.Write,
+	bpfACTION_CHMOD:    event.Chmod,
+	bpfACTION_CHOWN:    event.Chown,
+	bpfACTION_FLOCK:    event.Lock,
+	bpfACTION_FCNTL:    event.Lock,
+}
+
+func (d *decoder) file(r *record) {
+	if r.action() == bpfACTION_OPEN {
+		d.open(r)
+		return
+	}
+	e := newEvent(r, event.File, fileOps[r.action()])
+	follow := false
+	switch r.action() {
+	case bpfACTION_MKNOD:
+		e.Created = e.Error == ""
+	case bpfACTION_TRUNCATE:
+		e.Truncated, follow = e.Error == "", true
+	case bpfACTION_CHMOD:
+		e.Mode, follow = sensor.Permissions(r.Values[0]), r.Values[2]&unix.AT_SYMLINK_NOFOLLOW == 0
+	case bpfACTION_CHOWN:
+		e.Mode, follow = sensor.Owner(r.id(0), r.id(1)), r.Values[2]&unix.AT_SYMLINK_NOFOLLOW == 0 && r.call().name != "lchown"
+	case bpfACTION_FLOCK:
+		e.Mode, e.Waited = sensor.FlockMode(r.Values[0]), int64(r.Extra)
+	case bpfACTION_FCNTL:
+		e.Mode, e.Waited = sensor.FcntlMode(uint16(r.Values[0])), int64(r.Extra)
+	case bpfACTION_LINK:
+		follow = r.Values[0]&unix.AT_SYMLINK_FOLLOW != 0
+	}
+	d.setTarget(e, r, follow)
+
+	if e.Op == event.Rename || e.Op == event.Link || e.Op == event.Symlink {
+		e.Dest = d.locate(e, r, &r.operands[1], false)
+	}
+	if text := string(r.operands[0].name); e.Op == event.Symlink && !path.IsAbs(text) {
+		e.Target = path.Join(path.Dir(e.Dest), text)
+	}
+	d.add(e)
+	if e.Op == event.Rename && r.Values[0]&unix.RENAME_EXCHANGE != 0 {
+		back := *e
+		back.Target, back.Dest, back.Typed = e.Dest, e.Target, ""
+		d.add(&back)
+	}
+}
+
+func (d *decoder) open(r *record) {
+	flags, file := uint64(r.Values[0]), &r.operands[0]
+	if r.call().name == "creat" {
+		flags = unix.O_WRONLY | unix.O_CREAT | unix.O_TRUNC
+	}
+	e := newEvent(r, event.File, "")
+	d.setTarget(e, r, flags&(unix.O_NOFOLLOW|unix.O_EXCL) == 0)
+	if e.Inferred {
+		// With no file to ask, only O_EXCL tells that the open made one.
+		e.Created = e.Error == "" && flags&(unix.O_CREAT|unix.O_EXCL) == unix.O_CREAT|unix.O_EXCL
+	} else {
+		e.Created = file.has(bpfMARK_CREATED) || e.Error == "" && flags&unix.O_TMPFILE == unix.O_TMPFILE
+	}
+	d.events = sensor.AppendOpen(d.events, e, flags, !e.Inferred && file.has(bpfMARK_DIR))
+}
+
+// setTarget names the record's first operand in e.
+func (d *decoder) setTarget(e *event.Event, r *record, follow bool) {
+	o := &r.operands[0]
+	e.Target = d.locate(e, r, o, follow)
+	if string(o.name) != e.Target {
+		e.Typed = string(o.name)
+	}
+}
+
+// locate returns the path of an operand, and marks e if that is inferred or cut.
+// follow says that the call follows a symbolic link in the last place.
+func (d *decoder) locate(e *event.Event, r *record, o *operand, follow bool) string {
+	e.Cut = e.Cut || o.has(bpfMARK_CUT) || len(o.name) >= sensor.MaxPath
+	rest := o.name[o.covered:]
+	switch {
+	case o.known && !o.has(bpfMARK_BASE):
+		return d.view.exact(o)
+	case o.unread:
+		if e.Error == "" {
+			d.add(lost(e.Time, 1, "a process took a file's name out of its memory before the sensor could read it"))
+		}
+		return ""
+	case len(o.name) == 0 && r.Result == -int32(unix.ENOENT):
+		return "" // an empty name, without AT_EMPTY_PATH
+	case len(rest) == 0 && (follow || o.covered == 0):
+		return d.view.exact(o)
+	}
+	e.Inferred = true
+	if !o.known || len(rest) == 0 {
+		return string(o.name)
+	}
+	return d.view.infer(o, r.MntNs, lookup{name: string(rest), follow: follow, uid: d.processOf(r.Pid).uid, time: e.Time})
+}

@@ -1,0 +1,315 @@
+//go:build linux
+
+package ptrace
+
+import (
+	"bufio"
+	"bytes"
+	"crypto/tls"
+	"fmt"
+	"io"
+	"net"
+	"net/netip"
+	"os"
+	"os/exec"
+	"os/signal"
+	"runtime"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"tattle/internal/capture/sensor/sensortest"
+	"tattle/internal/event"
+)
+
+// serveTCP answers each connection on loopback.
+func serveTCP(t *testing.T, answer func(net.Conn)) netip.AddrPort {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	t.Cleanup(func() { listener.Close() })
+	go func() {
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go func() {
+				defer conn.Close()
+				answer(conn)
+			}()
+		}
+	}()
+	return listener.Addr().(*net.TCPAddr).AddrPort()
+}
+
+// join puts the two directions of one whole stream together again.
+func join(t *testing.T, chunks []event.Chunk) (out, in string) {
+	t.Helper()
+	if len(chunks) == 0 || !chunks[0].Out || !chunks[len(chunks)-1].Closed {
+		t.Fatalf("%d chunks, which do not run from a request to a close", len(chunks))
+	}
+	var data [2]strings.Builder
+	for _, c := range chunks {
+		if c.Lost || c.Stream != chunks[0].Stream {
+			t.Errorf("a chunk is lost, or of another stream")
+		}
+		data[direction(c.Out)].Write(c.Data)
+	}
+	return data[1].String(), data[0].String()
+}
+
+func counting(prefix string, size int) string {
+	text := []byte(prefix)
+	for i := 0; len(text) < size; i++ {
+		text = strconv.AppendInt(append(text, ' '), int64(i), 10)
+	}
+	return string(text)
+}
+
+func largeExchange() (request, response string) {
+	return counting("POST /v1/chat/completions HTTP/1.1\r\n\r\n", 3<<20), counting("HTTP/1.1 200 OK\r\n\r\n", 1<<20)
+}
+
+var httpClient = program("http-client", func(args []string) error {
+	request, response := largeExchange()
+	if args[1] == "few descriptors" {
+		if err := unix.Setrlimit(unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: 64, Max: 64}); err != nil {
+			return err
+		}
+	}
+	for i := 0; args[1] == "full window" && i <= windowLast-windowFirst; i++ {
+		if _, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM, 0); err != nil {
+			return err
+		}
+	}
+	conn, err := net.Dial("tcp", args[0])
+	if err != nil {
+		return err
+	}
+	// Another thread writes: first too little to tell the protocol by, then vectors.
+	go func() {
+		rest := net.Buffers{[]byte(request[2:100]), nil, []byte(request[100 : 1<<20]), []byte(request[1<<20:])}
+		_, _ = conn.Write([]byte(request[:2]))
+		_, _ = rest.WriteTo(conn)
+	}()
+	if got, err := io.ReadAll(conn); string(got) != response {
+		return fmt.Errorf("a wrong response: %w", err)
+	}
+	return conn.Close()
+})
+
+func TestPlainHTTP(t *testing.T) {
+	request, response := largeExchange()
+	server := serveTCP(t, func(conn net.Conn) {
+		_, _ = io.CopyN(io.Discard, conn, int64(len(request)))
+		_, _ = io.WriteString(conn, response)
+	})
+	for _, condition := range []string{"ordinary", "few descriptors", "full window"} {
+		t.Run(condition, func(t *testing.T) {
+			r := sensortest.Start(t, with(Options{}), "", httpClient(server.String(), condition)...)
+			events, chunks := finished(t, r)
+			if out, in := join(t, chunks); out != request || in != response {
+				t.Errorf("read %d and %d bytes, which differ from the %d and %d sent", len(out), len(in), len(request), len(response))
+			}
+			connect, closed := only(event.Connect, events)[0], only(event.Close, events)[0]
+			if c := chunks[0]; c.Via != event.ViaTCP || c.PID != r.PID || c.Conn != connect.Conn || c.Local != connect.Local {
+				t.Errorf("the chunks are not of the connection %+v", connect)
+			}
+			if closed.Sent != int64(len(request)) || closed.Received != int64(len(response)) {
+				t.Errorf("counted %d and %d bytes", closed.Sent, closed.Received)
+			}
+		})
+	}
+	for name, o := range map[string]Options{"to the proxy": {Proxy: server}, "with no tap": {NoTap: true}} {
+		t.Run(name, func(t *testing.T) {
+			events, chunks := finished(t, sensortest.Start(t, with(o), "", httpClient(server.String(), "")...))
+			if len(chunks) > 0 || only(event.Close, events)[0].Sent != int64(len(request)) {
+				t.Errorf("%d chunks, and %+v", len(chunks), only(event.Close, events)[0])
+			}
+		})
+	}
+}
+
+func TestConnectionInheritedFromAShell(t *testing.T) {
+	server := serveTCP(t, func(conn net.Conn) {
+		_, _ = bufio.NewReader(conn).ReadString('\n')
+		_, _ = io.WriteString(conn, "answer\n")
+	})
+	_, chunks := finished(t, sensortest.Start(t, with(Options{}), "", "/bin/bash", "-c",
+		fmt.Sprintf(`exec 3<>/dev/tcp/127.0.0.1/%d; /bin/echo 'GET / HTTP/1.0' >&3; head -n 1 <&3`, server.Port())))
+	if out, in := join(t, chunks); out != "GET / HTTP/1.0\n" || in != "answer\n" {
+		t.Errorf("read %q and %q", out, in)
+	}
+}
+
+var tlsClient = program("tls-client", func(args []string) error {
+	conn, err := net.Dial("tcp", args[0])
+	if err == nil && args[2] != "" {
+		_, err = io.WriteString(conn, args[2])
+	}
+	if err != nil {
+		return err
+	}
+	// The server hangs up on the hello, which is all that matters here.
+	_ = tls.Client(conn, &tls.Config{ServerName: args[1]}).Handshake()
+	return nil
+})
+
+func TestTLSIsAGap(t *testing.T) {
+	server := serveTCP(t, func(conn net.Conn) { _, _ = io.CopyN(io.Discard, conn, 200) })
+	const tunnel = "CONNECT far.example:443 HTTP/1.1\r\n\r\n"
+	for _, c := range []struct {
+		name, serverName, before string
+		options                  Options
+		host, remedy             string
+	}{
+		{"direct", "API.example", "", Options{}, "api.example", "--tap proxy"},
+		{"by address", "127.0.0.1", "", Options{}, "", "--tap proxy"},
+		{"tunnelled", "127.0.0.1", tunnel, Options{}, "far.example", "--tap proxy"},
+		{"round the proxy", "api.example", "", Options{Proxy: netip.MustParseAddrPort("127.0.0.1:1")}, "api.example", "HTTPS_PROXY"},
+		{"through the proxy", "api.example", tunnel, Options{Proxy: server}, "", ""},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			events, chunks := finished(t, sensortest.Start(t, with(c.options), "", tlsClient(server.String(), c.serverName, c.before)...))
+			gaps := only(event.Unread, events)
+			if len(chunks) > 0 || len(gaps) != min(len(c.remedy), 1) {
+				t.Fatalf("%d chunks and %d gaps", len(chunks), len(gaps))
+			}
+			for _, gap := range gaps {
+				if gap.Host != c.host || !strings.Contains(gap.Remedy, c.remedy) ||
+					!strings.Contains(gap.Reason, events[0].Target) || gap.Conn != only(event.Connect, events)[0].Conn {
+					t.Errorf("got %+v", gap)
+				}
+			}
+		})
+	}
+}
+
+// echoServer answers each line from another thread, by way of a child.
+var echoServer = program("echo-server", func([]string) error {
+	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
+		done := make(chan error)
+		go func() {
+			answer, err := exec.Command("/bin/echo", strings.ToUpper(lines.Text())).Output()
+			os.Stdout.Write(answer)
+			done <- err
+		}()
+		if err := <-done; err != nil {
+			return err
+		}
+	}
+	return nil
+})
+
+func TestStandardStreams(t *testing.T) {
+	const calls = `{"jsonrpc":"2.0","id":1,"method":"initialize"}` + "\n" + `{"jsonrpc":"2.0","id":2,"method":"tools/call"}` + "\n"
+	for input, isRPC := range map[string]bool{calls: true, `{"plain":"json"}` + "\n" + `"text"` + "\n": false} {
+		r := sensortest.Start(t, with(Options{}), "", echoServer()...)
+		answers := bufio.NewReader(r.Stdout)
+		for line := range strings.Lines(input) {
+			_, _ = io.WriteString(r.Stdin, line)
+			_, err := answers.ReadString('\n')
+			must(t, err)
+		}
+		r.Stdin.Close()
+		_, chunks := finished(t, r)
+		if !isRPC {
+			if len(chunks) > 0 {
+				t.Errorf("%q was read", input)
+			}
+		} else if out, in := join(t, chunks); out != calls || in != strings.ToUpper(calls) || chunks[0].Via != event.ViaStdio || chunks[0].PID != r.PID {
+			t.Errorf("read %q and %q", out, in)
+		}
+	}
+}
+
+// socketsUnderFire makes sockets while signals rain on it, and checks what it is given.
+var socketsUnderFire = program("sockets-under-fire", func([]string) error {
+	signal.Notify(make(chan os.Signal, 1), unix.SIGUSR1)
+	runtime.LockOSThread()
+	time.Sleep(time.Millisecond) // the first timer opens the runtime's own descriptors
+	main := unix.Gettid()
+	go func() {
+		for ; ; time.Sleep(50 * time.Microsecond) {
+			_ = unix.Tgkill(os.Getpid(), main, unix.SIGUSR1)
+		}
+	}()
+	before, _ := os.ReadDir("/proc/self/fd")
+	for i := range 300 {
+		fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC*(i%2), 0)
+		flags, _ := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0)
+		if err != nil || fd != windowFirst || flags != unix.FD_CLOEXEC*(i%2) {
+			return fmt.Errorf("descriptor %d with flags %d: %w", fd, flags, err)
+		}
+		unix.Close(fd)
+	}
+	after, _ := os.ReadDir("/proc/self/fd")
+	status, _ := os.ReadFile("/proc/thread-self/status")
+	if len(after) != len(before) || !bytes.Contains(status, []byte("SigBlk:\t0000000000000000")) {
+		return fmt.Errorf("%d descriptors became %d, or a signal is still blocked:\n%s", len(before), len(after), status)
+	}
+	return nil
+})
+
+func TestMovingSocketsLeavesNoTrace(t *testing.T) {
+	finished(t, sensortest.Start(t, with(Options{}), "", socketsUnderFire()...))
+}
+
+func TestListedEnds(t *testing.T) {
+	for network, address := range map[string]string{"tcp4": "127.0.0.1:0", "tcp6": "[::1]:0", "unix": fmt.Sprintf("@tattle test %d", os.Getpid())} {
+		listener, err := net.Listen(network, address)
+		must(t, err)
+		defer listener.Close()
+		client, err := net.Dial(network, listener.Addr().String())
+		must(t, err)
+		defer client.Close()
+		conn, err := listener.Accept()
+		must(t, err)
+		defer conn.Close()
+		file, err := conn.(interface{ File() (*os.File, error) }).File()
+		must(t, err)
+		defer file.Close()
+		var st unix.Stat_t
+		must(t, unix.Fstat(int(file.Fd()), &st))
+		local, peer := listedEnds("/proc/net/", strings.TrimRight(network, "46"), int64(st.Ino))
+		if local.String() != conn.LocalAddr().String() || network != "unix" && peer.String() != conn.RemoteAddr().String() {
+			t.Errorf("%s: got %v and %v for %v and %v", network, local, peer, conn.LocalAddr(), conn.RemoteAddr())
+		}
+	}
+}
+
+var lookupOverTCP = program("lookup-over-tcp", func([]string) error {
+	lo, _ := unix.NewIfreq("lo")
+	lo.SetUint16(unix.IFF_UP)
+	fd, _ := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM, 0)
+	if err := unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, lo); err != nil {
+		return err
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:53")
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	conn, err := net.Dial("tcp", "127.0.0.1:53")
+	if err != nil {
+		return err
+	}
+	// Two queries, cut anywhere.
+	query := "\x00\x1b" + "\x00\x01\x01\x00\x00\x01\x00\x00\x00\x00\x00\x00" + "\x01a\x07example\x00" + "\x00\x01\x00\x01"
+	for _, piece := range []string{query[:1], query[1:] + query[:9], query[9:]} {
+		_, _ = io.WriteString(conn, piece)
+	}
+	return conn.Close()
+})
+
+func TestDNSOverTCP(t *testing.T) {
+	self, err := os.Executable()
+	must(t, err)
+	events, _ := finished(t, sensortest.Start(t, with(Options{}), "", "/usr/bin/unshare", "--map-root-user", "--net", self, lookupOverTCP()[1]))
+	if lookups := only(event.Lookup, events); len(lookups) != 2 || lookups[1].Target != "a.example" {
+		t.Errorf("%d lookups", len(lookups))
+	}
+}

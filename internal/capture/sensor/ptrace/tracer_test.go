@@ -1,0 +1,263 @@
+//go:build linux
+
+package ptrace
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"tattle/internal/capture/sensor/sensortest"
+	"tattle/internal/event"
+	"tattle/internal/sys/execgate"
+	"tattle/internal/sys/reexec"
+)
+
+// program makes a function into a command line.
+func program(name string, main func(args []string) error) func(args ...string) []string {
+	helper := reexec.Register(name, main)
+	return func(args ...string) []string { return append([]string{"/proc/self/exe"}, helper.Args(args...)...) }
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// finished waits for a command that has to succeed, and returns its record.
+func finished(t *testing.T, r *sensortest.Recording) ([]*event.Event, []event.Chunk) {
+	t.Helper()
+	if state := r.Wait(); !state.Success() {
+		t.Fatalf("the command ended with %v", state)
+	}
+	return r.Take()
+}
+
+func only(op event.Op, events []*event.Event) []*event.Event {
+	return slices.DeleteFunc(slices.Clone(events), func(e *event.Event) bool { return e.Op != op })
+}
+
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for began := time.Now(); !holds(); time.Sleep(5 * time.Millisecond) {
+		if time.Since(began) > time.Minute {
+			t.Fatalf("never came true: %s", what)
+		}
+	}
+}
+
+func tracerOf(t *testing.T, pid int) int {
+	tracer, _ := strconv.Atoi(procField(pid, "status", "TracerPid"))
+	if tracer == 0 {
+		t.Fatalf("process %d has no tracer", pid)
+	}
+	return tracer
+}
+
+func TestJobControl(t *testing.T) {
+	r := sensortest.Start(t, with(Options{}), t.TempDir(), "/bin/sh", "-c",
+		`trap 'echo caught' USR1; kill -STOP $$; : >resumed; kill -USR1 $$; kill -TERM $$`)
+	var status unix.WaitStatus
+	_, err := unix.Wait4(r.PID, &status, unix.WUNTRACED, nil)
+	must(t, err)
+	if !status.Stopped() || status.StopSignal() != unix.SIGSTOP {
+		t.Fatalf("the parent saw %#x, not a stop", status)
+	}
+	for range 3 { // a few reports' time, in which it must not run on
+		if events, _ := r.Take(); len(only(event.Write, events)) > 0 {
+			t.Fatal("it ran on while stopped")
+		}
+	}
+	must(t, unix.Kill(r.PID, unix.SIGCONT))
+	if out, _ := io.ReadAll(r.Stdout); string(out) != "caught\n" {
+		t.Errorf("output %q", out)
+	}
+	if got := r.Wait().String(); got != "signal: terminated" {
+		t.Errorf("it ended with %q", got)
+	}
+	if events, _ := r.Take(); len(only(event.Write, events)) != 1 {
+		t.Error("what it did after the stop is missing")
+	}
+}
+
+const floodSize = 20_000 // several times what the backlog and the socket hold
+
+// flood opens many paths, then uses a socket and starts a program.
+var flood = program("flood", func([]string) error {
+	for i := range floodSize {
+		if _, err := unix.Open("/no/such/"+strconv.Itoa(i), unix.O_RDONLY, 0); !errors.Is(err, unix.ENOENT) {
+			return fmt.Errorf("open: %w", err)
+		}
+	}
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM, 0)
+	return errors.Join(err, unix.Close(fd), exec.Command("/bin/true").Run())
+})
+
+func hold(t testing.TB) *gate.Held {
+	held, err := gate.Start(func(cmd *exec.Cmd) { cmd.Stderr = os.Stderr })
+	must(t, err)
+	t.Cleanup(func() {
+		_ = held.Cmd.Process.Kill()
+		held.Abort()
+	})
+	return held
+}
+
+func release(t testing.TB, held *gate.Held, argv []string) {
+	must(t, held.Release(gate.Launch{Path: argv[0], Argv: argv, Env: os.Environ(), Steps: []gate.Step{filterStep("")}}))
+}
+
+// awaitStall returns once a process has been making no progress.
+func awaitStall(t *testing.T, pid int) {
+	last := ""
+	eventually(t, "the command stalls", func() bool {
+		time.Sleep(100 * time.Millisecond)
+		before := last
+		last = procField(pid, "status", "voluntary_ctxt_switches")
+		return last == before
+	})
+	if state := procField(pid, "status", "State"); strings.HasPrefix(state, "Z") {
+		t.Fatal("the command ran to its end while nobody read its record")
+	}
+}
+
+func TestSlowRecorderLosesNothing(t *testing.T) {
+	held := hold(t)
+	s, err := New(Options{PID: held.PID()})
+	must(t, err)
+	defer s.Close()
+	release(t, held, flood())
+	awaitStall(t, held.PID())
+
+	ctx, cancel := context.WithCancel(t.Context())
+	go func() {
+		_ = held.Cmd.Wait()
+		cancel()
+	}()
+	var opens int
+	var last *event.Event
+	must(t, s.Run(ctx, func(b event.Batch) {
+		for _, last = range b.Events {
+			if last.Target == "/no/such/"+strconv.Itoa(opens) {
+				opens++
+			}
+		}
+	}))
+	<-ctx.Done()
+	if opens != floodSize || last.Op != event.Exit || *last.Exit != 0 {
+		t.Errorf("%d of %d opens in order, and last of all %+v", opens, floodSize, last)
+	}
+}
+
+// deafRecorder starts a tracer, and never reads from it.
+var deafRecorder = program("deaf-recorder", func(args []string) error {
+	pid, _ := strconv.Atoi(args[0])
+	s, err := New(Options{PID: pid})
+	if err != nil {
+		return err
+	}
+	fmt.Println("ready")
+	time.Sleep(time.Minute)
+	return s.Close()
+})
+
+func TestCommandOutlivesKilledRecorder(t *testing.T) {
+	held := hold(t)
+	argv := deafRecorder(strconv.Itoa(held.PID()))
+	recorder := exec.Command(argv[0], argv[1:]...)
+	out, err := recorder.StdoutPipe()
+	must(t, err)
+	must(t, recorder.Start())
+	_, err = bufio.NewReader(out).ReadString('\n')
+	must(t, err)
+	tracer, err := unix.PidfdOpen(tracerOf(t, held.PID()), 0)
+	must(t, err)
+	defer unix.Close(tracer)
+
+	release(t, held, flood())
+	awaitStall(t, held.PID())
+	must(t, recorder.Process.Kill())
+	_ = recorder.Wait()
+	must(t, unix.PidfdSendSignal(tracer, unix.SIGTERM, nil, 0))
+	must(t, held.Cmd.Wait())
+	eventually(t, "the tracer ends with its last tracee", func() bool {
+		n, _ := unix.Poll([]unix.PollFd{{Fd: int32(tracer), Events: unix.POLLIN}}, 0)
+		return n == 1
+	})
+}
+
+func TestKilledTracerIsAGap(t *testing.T) {
+	r := sensortest.Start(t, with(Options{}), "", "/bin/cat")
+	must(t, unix.Kill(tracerOf(t, r.PID), unix.SIGKILL))
+	if got := r.Wait().String(); got != "signal: killed" {
+		t.Errorf("the command ended with %q", got)
+	}
+	if events, _ := r.Take(); len(only(event.Lost, events)) != 1 {
+		t.Error("no gap")
+	}
+}
+
+func TestSecondTracerIsRefused(t *testing.T) {
+	held := hold(t)
+	s, err := New(Options{PID: held.PID()})
+	must(t, err)
+	defer s.Close()
+	if _, err := New(Options{PID: held.PID()}); err == nil || !strings.Contains(err.Error(), "already traces") {
+		t.Errorf("got %v", err)
+	}
+}
+
+// hide tries each way out of the tracer's sight.
+var hide = program("hide", func([]string) error {
+	for _, c := range []struct {
+		want                  unix.Errno
+		number, first, second uintptr
+	}{
+		{unix.ENOSYS, unix.SYS_IO_URING_SETUP, 1, 0},
+		{unix.ENOSYS, unix.SYS_CLONE3, 0, 0},
+		{unix.EPERM, unix.SYS_CLONE, unix.CLONE_UNTRACED | unix.CLONE_THREAD, 0}, // otherwise EINVAL
+		{unix.EINVAL, unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER},
+		{0, unix.SYS_PRCTL, unix.PR_SET_DUMPABLE, 0},
+	} {
+		if _, _, errno := unix.Syscall(c.number, c.first, c.second, 0); errno != c.want {
+			return fmt.Errorf("call %d gave %q, not %q", c.number, unix.ErrnoName(errno), unix.ErrnoName(c.want))
+		}
+	}
+	if dumpable, err := unix.PrctlRetInt(unix.PR_GET_DUMPABLE, 0, 0, 0, 0); dumpable != 1 {
+		return fmt.Errorf("no longer dumpable: %w", err)
+	}
+	return nil
+})
+
+func TestWaysOutAreShut(t *testing.T) {
+	finished(t, sensortest.Start(t, with(Options{}), "", hide()...))
+}
+
+func TestEveryProcessOfAStormIsWhole(t *testing.T) {
+	// Some are killed in the middle of a fork, an exec or an open.
+	events, _ := finished(t, sensortest.Start(t, with(Options{}), "", "/bin/sh", "-c", `
+		for i in $(seq 100); do (cat </dev/null | cat) & [ $((i % 3)) = 0 ] && kill -9 $!; done | cat; wait`))
+	live := map[int]bool{events[0].PID: true}
+	for _, e := range events {
+		if live[e.PID] == (e.Op == event.Fork) {
+			t.Fatalf("out of turn: %+v", e)
+		}
+		live[e.PID] = e.Op != event.Exit
+	}
+	if forks := len(only(event.Fork, events)); forks < 200 {
+		t.Errorf("only %d forks", forks)
+	}
+}

@@ -1,0 +1,254 @@
+//go:build linux
+
+package sensortest
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"unsafe"
+
+	"golang.org/x/net/dns/dnsmessage"
+	"golang.org/x/sys/unix"
+
+	"tattle/internal/capture/sensor"
+	"tattle/internal/event"
+)
+
+// Each of these has a network namespace of its own, with nothing but loopback.
+var netCases = map[string]testCase{
+	"tcp4":        {act: define("tcp4", func(a *actor) { overTCP(a, "127.0.0.1:8000") }), private: true},
+	"tcp6":        {act: define("tcp6", func(a *actor) { overTCP(a, "[::1]:8000") }), private: true},
+	"udp4":        {act: define("udp4", func(a *actor) { overUDP(a, "127.0.0.1:8000") }), private: true},
+	"udp6":        {act: define("udp6", func(a *actor) { overUDP(a, "[::1]:8000") }), private: true},
+	"tcp-refused": {act: define("tcp-refused", refusedConnects), private: true},
+	"tcp-shared":  {act: define("tcp-shared", sharedConnection), private: true},
+	"tcp-reused":  {act: define("tcp-reused", reusedSocket), private: true},
+	"unix":        {act: define("unix", overUnix), private: true},
+	"dns":         {act: define("dns", lookUp), private: true},
+}
+
+func sockaddr(address string) unix.Sockaddr {
+	ip := netip.MustParseAddrPort(address)
+	if ip.Addr().Is4() {
+		return &unix.SockaddrInet4{Addr: ip.Addr().As4(), Port: int(ip.Port())}
+	}
+	return &unix.SockaddrInet6{Addr: ip.Addr().As16(), Port: int(ip.Port())}
+}
+
+// socket makes a socket that can reach address, and brings loopback up.
+func (a *actor) socket(address string, kind int) int {
+	family := unix.AF_INET6
+	if netip.MustParseAddrPort(address).Addr().Is4() {
+		family = unix.AF_INET
+	}
+	fd, err := unix.Socket(family, kind, 0)
+	a.must(err)
+	lo, err := unix.NewIfreq("lo")
+	a.must(err)
+	lo.SetUint16(unix.IFF_UP)
+	a.must(unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, lo))
+	return fd
+}
+
+func (a *actor) bound(address string, kind int) int {
+	fd := a.socket(address, kind)
+	a.must(unix.Bind(fd, sockaddr(address)))
+	return fd
+}
+
+func (a *actor) local(fd int) string {
+	address, err := unix.Getsockname(fd)
+	a.must(err)
+	if v4, ok := address.(*unix.SockaddrInet4); ok {
+		return netip.AddrPortFrom(netip.AddrFrom4(v4.Addr), uint16(v4.Port)).String()
+	}
+	v6 := address.(*unix.SockaddrInet6)
+	return netip.AddrPortFrom(netip.AddrFrom16(v6.Addr).Unmap(), uint16(v6.Port)).String()
+}
+
+// on is the pattern for something done to a socket.
+func (a *actor) on(fd int, op event.Op, proto, target string) event.Event {
+	var st unix.Stat_t
+	a.must(unix.Fstat(fd, &st))
+	return event.Event{Kind: event.Net, Op: op, Proto: proto, Target: target, Conn: int64(st.Ino)}
+}
+
+// transfer moves n bytes from one socket to the other.
+func (a *actor) transfer(from, to, n int) {
+	a.must(errorOf(unix.Write(from, make([]byte, n))))
+	a.must(errorOf(unix.Poll([]unix.PollFd{{Fd: int32(to), Events: unix.POLLIN}}, -1)))
+	_, _, err := unix.Recvfrom(to, make([]byte, n), unix.MSG_WAITALL)
+	a.must(err)
+}
+
+func (a *actor) hangUp(fd int, proto, target string, sent, received int64) {
+	e := a.on(fd, event.Close, proto, target)
+	e.Sent, e.Received = sent, received
+	a.did(unix.Close(fd), e)
+}
+
+// pair connects a new client to a listener, and accepts it.
+func (a *actor) pair(listener int, address string, flags int) (client, server int) {
+	client = a.socket(address, unix.SOCK_STREAM|flags)
+	if err := unix.Connect(client, sockaddr(address)); !errors.Is(err, unix.EINPROGRESS) {
+		a.must(err)
+	}
+	connect := a.on(client, event.Connect, "tcp", a.local(listener))
+	connect.Local = a.local(client)
+	server, _, err := unix.Accept4(listener, unix.SOCK_CLOEXEC)
+	a.did(err, connect, a.on(server, event.Accept, "tcp", connect.Local))
+	return client, server
+}
+
+func (a *actor) listen(address string) int {
+	fd := a.bound(address, unix.SOCK_STREAM)
+	a.did(unix.Listen(fd, 8), a.on(fd, event.Listen, "tcp", address))
+	return fd
+}
+
+func overTCP(a *actor, address string) {
+	listener := a.listen(address)
+	for _, flags := range []int{0, unix.SOCK_NONBLOCK} {
+		client, server := a.pair(listener, address, flags)
+		peer := a.local(client)
+		a.transfer(client, server, 1000)
+		a.transfer(server, client, 70)
+		a.transfer(client, server, 234)
+		a.hangUp(client, "tcp", address, 1234, 70)
+		a.hangUp(server, "tcp", peer, 70, 1234)
+	}
+	// The kernel picks the port of a listener that asks for none.
+	fd := a.socket(address, unix.SOCK_STREAM)
+	a.must(unix.Listen(fd, 1))
+	a.expect(a.on(fd, event.Listen, "tcp", a.local(fd)))
+}
+
+// sharedConnection checks that a connection ends with its last descriptor, or with its process.
+func sharedConnection(a *actor) {
+	const address = "127.0.0.1:8000"
+	listener := a.listen(address)
+	// An IPv4 address keeps its spelling on an IPv6 socket.
+	client, server := a.pair(listener, "[::ffff:127.0.0.1]:8000", 0)
+	a.transfer(client, server, 10)
+	second, err := unix.Dup(client)
+	a.must(err)
+	a.must(unix.Close(client))
+	a.transfer(second, server, 20)
+	a.transfer(server, second, 5)
+	a.hangUp(second, "tcp", address, 30, 5)
+	atExit := a.on(server, event.Close, "tcp", "")
+	atExit.Sent, atExit.Received = 5, 30
+	a.expect(atExit)
+}
+
+// reusedSocket checks that a socket's second peer is recorded as its first was.
+func reusedSocket(a *actor) {
+	const first, second = "127.0.0.1:8000", "127.0.0.1:8001"
+	a.listen(second)
+	client, _ := a.pair(a.listen(first), first, 0)
+	unspecified := unix.RawSockaddrInet4{Family: unix.AF_UNSPEC}
+	a.must(errorOf(call(unix.SYS_CONNECT, uintptr(client), uintptr(unsafe.Pointer(&unspecified)), unsafe.Sizeof(unspecified))))
+	a.did(unix.Connect(client, sockaddr(second)), a.on(client, event.Connect, "tcp", second))
+}
+
+func refusedConnects(a *actor) {
+	for _, address := range []string{"127.0.0.1:9", "[::1]:9"} {
+		fd := a.socket(address, unix.SOCK_STREAM)
+		a.refused(unix.Connect(fd, sockaddr(address)), unix.ECONNREFUSED, a.on(fd, event.Connect, "tcp", address))
+
+		// Here the refusal comes after the call has returned. It goes on the connect, or on a close.
+		fd = a.socket(address, unix.SOCK_STREAM|unix.SOCK_NONBLOCK)
+		if err := unix.Connect(fd, sockaddr(address)); !errors.Is(err, unix.EINPROGRESS) {
+			a.must(fmt.Errorf("the connect did not wait: %w", err))
+		}
+		a.must(errorOf(unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLOUT}}, -1)))
+		a.must(errorOf(unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_ERROR)))
+		connect, closed := a.on(fd, event.Connect, "tcp", address), a.on(fd, event.Close, "tcp", address)
+		connect.Error, closed.Error = "ECONNREFUSED", "ECONNREFUSED"
+		a.must(unix.Close(fd))
+		a.announce(want{Event: connect, Or: []event.Event{closed}})
+	}
+}
+
+func overUDP(a *actor, address string) {
+	server := a.bound(address, unix.SOCK_DGRAM)
+	for _, send := range []func(fd int) error{
+		func(fd int) error { return unix.Sendto(fd, []byte("one"), 0, sockaddr(address)) },
+		func(fd int) error { return unix.Sendmsg(fd, []byte("two"), nil, sockaddr(address), 0) },
+	} {
+		fd := a.socket(address, unix.SOCK_DGRAM)
+		a.did(send(fd), a.on(fd, event.Send, "udp", address))
+		a.must(errorOf(unix.Read(server, make([]byte, 8))))
+	}
+	client := a.socket(address, unix.SOCK_DGRAM)
+	a.did(unix.Connect(client, sockaddr(address)), a.on(client, event.Connect, "udp", address))
+	a.must(unix.Connect(server, sockaddr(a.local(client))))
+	a.transfer(client, server, 100)
+	a.transfer(client, server, 23)
+	a.transfer(server, client, 45)
+	a.hangUp(client, "udp", address, 123, 45)
+}
+
+func overUnix(a *actor) {
+	socket := func(kind int) int {
+		fd, err := unix.Socket(unix.AF_UNIX, kind, 0)
+		a.must(err)
+		return fd
+	}
+	abstract := fmt.Sprintf("@tattle-%d", os.Getpid())
+	for name, target := range map[string]string{a.path("stream"): a.path("stream"), "dir/relative": a.path("dir/relative"), abstract: abstract} {
+		listener, client := socket(unix.SOCK_STREAM), socket(unix.SOCK_STREAM)
+		a.must(unix.Bind(listener, &unix.SockaddrUnix{Name: name}))
+		a.did(unix.Listen(listener, 1), a.on(listener, event.Listen, "unix", target))
+		a.did(unix.Connect(client, &unix.SockaddrUnix{Name: name}), a.on(client, event.Connect, "unix", target))
+		server, _, err := unix.Accept(listener)
+		a.did(err, a.on(server, event.Accept, "unix", ""))
+		a.transfer(client, server, 12)
+		a.transfer(server, client, 3)
+		a.hangUp(client, "unix", target, 12, 3)
+	}
+	fd := socket(unix.SOCK_STREAM)
+	a.refused(unix.Connect(fd, &unix.SockaddrUnix{Name: "missing"}), unix.ENOENT, a.on(fd, event.Connect, "unix", a.path("missing")))
+
+	log := &unix.SockaddrUnix{Name: a.path("log")}
+	a.must(unix.Bind(socket(unix.SOCK_DGRAM), log))
+	fd = socket(unix.SOCK_DGRAM)
+	a.did(unix.Sendto(fd, []byte("line"), 0, log), a.on(fd, event.Send, "unix", log.Name))
+}
+
+func lookUp(a *actor) {
+	address := fmt.Sprintf("127.0.0.1:%d", sensor.DNSPort)
+	server := a.bound(address, unix.SOCK_DGRAM)
+	ask := func(client int, to unix.Sockaddr, name string, answer dnsmessage.ResourceBody) {
+		m := dnsmessage.Message{Questions: []dnsmessage.Question{
+			{Name: dnsmessage.MustNewName(name), Type: dnsmessage.TypeA, Class: dnsmessage.ClassINET},
+		}}
+		query, err := m.Pack()
+		a.must(err)
+		a.must(unix.Sendto(client, query, 0, to))
+		_, from, err := unix.Recvfrom(server, make([]byte, 512), 0)
+		a.must(err)
+		if answer == nil {
+			return
+		}
+		m.Response = true
+		m.Answers = []dnsmessage.Resource{{Header: dnsmessage.ResourceHeader{Name: m.Questions[0].Name, Class: dnsmessage.ClassINET}, Body: answer}}
+		response, err := m.Pack()
+		a.must(err)
+		a.must(unix.Sendto(server, response, 0, from))
+		_, _, err = unix.Recvfrom(client, make([]byte, 512), 0)
+		a.must(err)
+	}
+	lookup := func(name string, addrs ...string) event.Event {
+		return event.Event{Kind: event.Net, Op: event.Lookup, Target: name, Addrs: addrs}
+	}
+	// glibc connects its socket, and musl does not.
+	connected, unconnected := a.socket(address, unix.SOCK_DGRAM), a.socket(address, unix.SOCK_DGRAM)
+	a.must(unix.Connect(connected, sockaddr(address)))
+	ask(connected, nil, "One.Example.", &dnsmessage.AResource{A: [4]byte{192, 0, 2, 1}})
+	ask(unconnected, sockaddr(address), "two.example.", &dnsmessage.AAAAResource{AAAA: netip.MustParseAddr("2001:db8::2").As16()})
+	ask(connected, nil, "unanswered.example.", nil)
+	a.expect(lookup("one.example", "192.0.2.1"), lookup("two.example", "2001:db8::2"), lookup("unanswered.example"))
+}

@@ -1,0 +1,114 @@
+//go:build linux
+
+package sensortest
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"tattle/internal/event"
+	"tattle/internal/sys/execgate"
+)
+
+// patience only bounds a test that has already failed.
+const patience = 2 * time.Minute
+
+// A Recording is a command under a sensor.
+type Recording struct {
+	PID    int
+	Stdin  io.WriteCloser
+	Stdout io.Reader
+
+	t   *testing.T
+	cmd *exec.Cmd
+
+	mu   sync.Mutex
+	seen event.Batch
+}
+
+// Start runs argv, whose first word is a path, in dir under a sensor. It also
+// holds the sensor to the promises of event.Source. All ends with the test.
+func Start(t *testing.T, watch Watch, dir string, argv ...string) *Recording {
+	t.Helper()
+	stdout, theirs, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer theirs.Close()
+	r := &Recording{t: t, Stdout: stdout}
+	held, err := gate.Start(func(cmd *exec.Cmd) {
+		cmd.Dir, cmd.Stdout, cmd.Stderr = dir, theirs, os.Stderr
+		r.Stdin, _ = cmd.StdinPipe() // fails only when Stdin is set
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	r.PID, r.cmd = held.PID(), held.Cmd
+	t.Cleanup(func() {
+		_ = r.cmd.Process.Kill() // it may have ended already
+		r.Wait()
+		stdout.Close()
+	})
+	source, steps := watch(t, r.PID)
+	ctx, cancel := context.WithCancel(context.Background())
+	ended := make(chan error)
+	go func() { ended <- source.Run(ctx, r.add) }()
+	t.Cleanup(func() {
+		_ = r.cmd.Process.Kill()
+		r.Wait()
+		cancel()
+		if err := cmp.Or(<-ended, source.Close()); err != nil {
+			t.Errorf("sensor: %v", err)
+		}
+	})
+	if err := held.Release(gate.Launch{Path: argv[0], Argv: argv, Env: os.Environ(), Steps: steps}); err != nil {
+		t.Fatal(err)
+	}
+	return r
+}
+
+func (r *Recording) add(b event.Batch) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, e := range b.Events {
+		if e.Time < r.seen.UpTo {
+			r.t.Errorf("%v older than the last batch promised: %s", r.seen.UpTo.Sub(e.Time), show(e))
+		}
+		e.Escape()
+	}
+	r.seen.Events = append(r.seen.Events, b.Events...)
+	r.seen.Chunks = append(r.seen.Chunks, b.Chunks...)
+	r.seen.UpTo = max(r.seen.UpTo, b.UpTo)
+}
+
+// Wait waits for the command to end, and says how it did.
+func (r *Recording) Wait() *os.ProcessState {
+	_ = r.cmd.Wait() // ProcessState has the outcome
+	return r.cmd.ProcessState
+}
+
+// Take returns what has happened since the last Take, escaped and in order.
+func (r *Recording) Take() ([]*event.Event, []event.Chunk) {
+	now := event.Monotonic()
+	for ; event.Monotonic().Sub(now) < patience; time.Sleep(5 * time.Millisecond) {
+		r.mu.Lock()
+		seen := r.seen
+		if seen.UpTo > now {
+			r.seen = event.Batch{UpTo: seen.UpTo}
+		}
+		r.mu.Unlock()
+		if seen.UpTo > now {
+			slices.SortStableFunc(seen.Events, func(a, b *event.Event) int { return cmp.Compare(a.Time, b.Time) })
+			return seen.Events, seen.Chunks
+		}
+	}
+	r.t.Error("the sensor's UpTo does not advance")
+	return nil, nil
+}

@@ -1,0 +1,55 @@
+//go:build kernel
+
+package uprobe_test
+
+import (
+	"slices"
+	"testing"
+
+	"tattle/internal/capture/llm"
+	"tattle/internal/event"
+	"tattle/test/harness"
+	"tattle/test/scriptedmodel"
+)
+
+// These are the programs whose TLS functions have no names.
+func TestStrippedAgents(t *testing.T) {
+	for name, tc := range map[string]struct {
+		agent       harness.Agent
+		noWebSocket bool
+	}{
+		"BoringSSL in Claude Code": {agent: harness.Claude},
+		"rustls in Codex":          {agent: harness.Codex},
+		"OpenSSL in Codex":         {agent: harness.Codex, noWebSocket: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := harness.New(t, &scriptedmodel.Server{Compress: true, NoWebSocket: tc.noWebSocket, Steps: []scriptedmodel.Step{
+				{Shell: []string{"echo one"}},
+				{Write: &scriptedmodel.File{Path: "large.txt", Content: filler(100_000)}},
+				{Say: "done"},
+			}})
+			b.Env = append(b.Env, tc.agent.Env...)
+			c := tap(t, b, `exec "$@"`, tc.agent.Argv(t, "Do the task.")...)
+			c.whole(t, len(c.flows))
+
+			var got, want []string
+			decoder := llm.NewDecoder(func(e *event.Event) {
+				if e.Kind == event.Gap {
+					t.Errorf("gap: %s", e.Reason)
+				} else if e.Op == event.ToolCall {
+					got = append(got, e.ID)
+				}
+			})
+			for _, chunk := range c.chunks {
+				decoder.Feed(chunk)
+			}
+			decoder.Close(c.upTo)
+			for _, call := range b.Model.Calls() {
+				want = append(want, call.ID)
+			}
+			if len(want) != 2 || !slices.Equal(got, want) {
+				t.Errorf("read the calls %q, want %q", got, want)
+			}
+		})
+	}
+}

@@ -1,0 +1,210 @@
+//go:build kernel
+
+package uprobe_test
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	sensor "tattle/internal/capture/sensor/ebpf"
+	"tattle/internal/capture/tap/uprobe"
+	"tattle/internal/event"
+	"tattle/internal/sys/cgroup"
+	"tattle/test/harness"
+)
+
+const host = "api.example.test"
+
+// newBox makes a Box with an echo server on ports 8443, with TLS, and 8080.
+func newBox(t *testing.T) *harness.Box {
+	b := harness.New(t, nil)
+	b.Resolve("127.0.0.1", host, "a."+host, "b."+host, "c."+host, "d."+host)
+	b.ServeTLS("127.0.0.1:8443", http.HandlerFunc(echo))
+	b.Serve("127.0.0.1:8080", http.HandlerFunc(echo))
+	b.Env = append(b.Env, "NODE_EXTRA_CA_CERTS="+harness.CABundle, "SSL_CERT_FILE="+harness.CABundle)
+	return b
+}
+
+// echo answers with the request's host and a digest of its body, and then as much
+// filler as ?size= asks for.
+func echo(w http.ResponseWriter, r *http.Request) {
+	body, _ := io.ReadAll(r.Body)
+	size, _ := strconv.Atoi(r.URL.Query().Get("size"))
+	name, _, _ := strings.Cut(r.Host, ":")
+	reply := answer(name, body) + filler(size)
+	w.Header().Set("Content-Length", strconv.Itoa(len(reply)))
+	_, _ = io.WriteString(w, reply)
+}
+
+func answer(host string, body []byte) string {
+	return fmt.Sprintf("<%s got %x>", host, sha256.Sum256(body))
+}
+
+// filler is text in which no line repeats.
+func filler(size int) string {
+	var b []byte
+	for i := 0; len(b) < size; i++ {
+		b = append(strconv.AppendInt(b, int64(i), 10), '\n')
+	}
+	return string(b[:size])
+}
+
+// A flow is a stream put together.
+type flow struct {
+	event.Chunk
+	out, in []byte
+}
+
+// A capture is all that a tap delivered about a command.
+type capture struct {
+	flows  []*flow
+	chunks []event.Chunk
+	gaps   []*event.Event
+	output string
+
+	byNumber map[uint64]*flow
+	upTo     event.Time
+	faults   []error
+}
+
+func (c *capture) add(b event.Batch) {
+	c.gaps, c.chunks = append(c.gaps, b.Events...), append(c.chunks, b.Chunks...)
+	for _, chunk := range b.Chunks {
+		f := c.byNumber[chunk.Stream]
+		if f == nil {
+			f = &flow{Chunk: chunk}
+			c.byNumber[chunk.Stream], c.flows = f, append(c.flows, f)
+		}
+		if f.Closed || chunk.Time < c.upTo || chunk.Time < f.Time {
+			c.faults = append(c.faults, fmt.Errorf("stream %d: a chunk after its end, or out of order", chunk.Stream))
+		}
+		f.Time, f.Closed, f.Lost = chunk.Time, chunk.Closed, f.Lost || chunk.Lost
+		if chunk.Out {
+			f.out = append(f.out, chunk.Data...)
+		} else {
+			f.in = append(f.in, chunk.Data...)
+		}
+	}
+	c.upTo = b.UpTo
+}
+
+// whole fails the test unless there are n streams, nothing was missed, and all ended.
+func (c *capture) whole(t *testing.T, n int) []*flow {
+	t.Helper()
+	for _, gap := range c.gaps {
+		t.Errorf("gap: %s ×%d", gap.Reason, gap.Count)
+	}
+	for _, f := range c.flows {
+		if f.Lost || !f.Closed || f.PID == 0 {
+			t.Errorf("stream %d: lost %v, closed %v, pid %d", f.Stream, f.Lost, f.Closed, f.PID)
+		}
+	}
+	if len(c.flows) != n {
+		t.Fatalf("%d streams, want %d; the command said:\n%.2000s", len(c.flows), n, c.output)
+	}
+	return c.flows
+}
+
+// exchanged checks that a stream is one request with body, and its answer.
+func (f *flow) exchanged(t *testing.T, host, body string) {
+	t.Helper()
+	if !bytes.Contains(f.out, []byte(body)) && !bytes.HasPrefix(f.out, []byte("PRI * HTTP/2")) {
+		t.Errorf("sent %d bytes, %.300q, without the body of %d", len(f.out), f.out, len(body))
+	}
+	if want := answer(host, []byte(body)); !bytes.Contains(f.in, []byte(want)) {
+		t.Errorf("received %.300q, without %q", f.in, want)
+	}
+	if f.Via == event.ViaTLS && f.Host != host || f.Conn == 0 || !strings.HasPrefix(f.Local, "127.0.0.1:") {
+		t.Errorf("host %q, socket %d, local address %q", f.Host, f.Conn, f.Local)
+	}
+}
+
+// A setup is how a command is tapped.
+type setup struct {
+	uid    int
+	noHold bool          // as when attached to a process, with no cgroup
+	stall  time.Duration // of the recorder, at its first chunk
+}
+
+// tap runs a shell script in a cgroup of its own, under a Tap.
+func (s setup) tap(t *testing.T, b *harness.Box, script string, args ...string) *capture {
+	t.Helper()
+	must := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatalf("%+v", err)
+		}
+	}
+	hold, release, err := os.Pipe()
+	must(err)
+	defer release.Close()
+	defer hold.Close()
+	var output bytes.Buffer
+	cmd := b.Command(append([]string{"sh", "-c", `read go && exec sh -ec "$@" </dev/null`, "gate", script, "script"}, args...)...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = hold, &output, &output
+	b.Start(cmd)
+
+	group, err := cgroup.Create("tattle-test-"+rand.Text(), cmd.Process.Pid)
+	must(err)
+	must(group.Add(cmd.Process.Pid))
+	defer func() {
+		_ = group.Kill()
+		for try := 0; group.Remove() != nil && try < 500; try++ {
+			time.Sleep(10 * time.Millisecond)
+		}
+	}()
+	var scope sensor.Scope
+	watcher, err := sensor.New(sensor.Options{PID: cmd.Process.Pid, Cgroup: group, Beside: func(s sensor.Scope) { scope = s }})
+	must(err)
+	defer watcher.Close()
+	options := uprobe.Options{Scope: scope, Cgroup: group, UID: s.uid, MaxHold: 2 * time.Minute} // a guest is slow
+	if s.noHold {
+		options.Cgroup = nil
+	}
+	tap, err := uprobe.Load(options)
+	must(err)
+	must(tap.Start())
+
+	c := &capture{byNumber: map[uint64]*flow{}}
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	var sources sync.WaitGroup
+	var errs [3]error
+	sources.Go(func() { errs[0] = watcher.Run(ctx, func(event.Batch) {}) })
+	sources.Go(func() {
+		errs[1] = tap.Run(ctx, func(b event.Batch) {
+			if len(b.Chunks) > 0 && len(c.flows) == 0 {
+				time.Sleep(s.stall)
+			}
+			c.add(b)
+		})
+	})
+	fmt.Fprintln(release)
+	watchdog := time.AfterFunc(3*time.Minute, func() { _ = group.Kill() })
+	errs[2] = cmd.Wait()
+	watchdog.Stop()
+	stop()
+	sources.Wait()
+	c.output = output.String()
+	if err := errors.Join(errors.Join(errs[:]...), errors.Join(c.faults...), tap.Close()); err != nil {
+		t.Fatalf("%v; the command said:\n%.2000s", err, c.output)
+	}
+	return c
+}
+
+func tap(t *testing.T, b *harness.Box, script string, args ...string) *capture {
+	t.Helper()
+	return setup{}.tap(t, b, script, args...)
+}

@@ -1,0 +1,143 @@
+// Package markdown writes a run as a CI job's summary. All that an agent could
+// have chosen stands in code spans, where nothing is a link, a mention or HTML.
+package markdown
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"tattle/internal/event"
+	"tattle/internal/journal"
+	"tattle/internal/query/summary"
+	"tattle/internal/sys/safetext"
+)
+
+// These keep a summary well below GitHub's limit of 1 MiB.
+const (
+	maxRows  = 100
+	maxItems = 5
+	maxWidth = 160
+)
+
+type page struct {
+	strings.Builder
+	*digest.Digest
+}
+
+// Write writes the summary.
+func Write(w io.Writer, run *journal.Run) error {
+	d, err := digest.Read(run)
+	if err != nil {
+		return err
+	}
+	p := &page{Digest: d}
+	p.heading()
+	p.findings()
+	p.calls()
+	p.gaps()
+	_, err = io.WriteString(w, p.String())
+	return err
+}
+
+func (p *page) heading() {
+	fmt.Fprintf(p, "## tattle: %s\n\nRun %s", code(cmp.Or(p.Name, p.Command)), code(p.ID))
+	if p.Exit != nil {
+		fmt.Fprintf(p, " · exit %d", *p.Exit)
+	}
+	fmt.Fprintf(p, " · %s · %d tool calls · %d tokens", p.End.Sub(p.Start).Round(100*time.Millisecond), len(p.Calls), p.Usage.Input+p.Usage.Output)
+	if p.Usage.CostUSD != nil {
+		fmt.Fprintf(p, " · $%.2f", *p.Usage.CostUSD)
+	}
+	p.WriteString("\n")
+	if !p.Complete {
+		p.WriteString("\n> **This record is incomplete.** What it does not show may still have happened.\n")
+	}
+}
+
+func (p *page) findings() {
+	var rows [][]string
+	for _, f := range p.Findings {
+		call := ""
+		if c := p.Call(f.Call); c != nil {
+			call = code(c.Request)
+		}
+		rows = append(rows, []string{f.ID, "**" + f.Severity.String() + "**", code(f.Title) + "<br>" + code(cmp.Or(f.Detail, p.Short(f.Target))), call})
+	}
+	if len(rows) == 0 {
+		p.WriteString("\nNo findings.\n")
+	}
+	p.table("Findings", []string{"", "Severity", "What happened", "Call"}, rows)
+}
+
+func (p *page) calls() {
+	var rows [][]string
+	for _, c := range p.Calls {
+		name := code(c.Name)
+		if c.Failed {
+			name += " (failed)"
+		}
+		rows = append(rows, append([]string{name, code(c.Request)}, p.effects(c.Effects)...))
+	}
+	for _, cause := range []event.Cause{event.Unexplained, event.Unknown} {
+		if fx := p.Outside[cause]; fx.Commands.Total+fx.Changed.Total+fx.Hosts.Total > 0 {
+			rows = append(rows, append([]string{"**no call**", string(cause)}, p.effects(fx)...))
+		}
+	}
+	p.table("What was done", []string{"Tool", "Asked for", "Ran", "Changed", "Reached"}, rows)
+}
+
+func (p *page) effects(fx digest.Effects) (cells []string) {
+	for _, list := range []digest.List{fx.Commands, fx.Changed, fx.Hosts} {
+		var names []string
+		for _, item := range list.Items[:min(len(list.Items), maxItems)] {
+			names = append(names, code(p.Short(item.Target)))
+		}
+		if list.Total > len(names) {
+			names = append(names, fmt.Sprintf("and %d more", list.Total-len(names)))
+		}
+		cells = append(cells, strings.Join(names, " "))
+	}
+	return cells
+}
+
+func (p *page) gaps() {
+	var rows [][]string
+	for _, gap := range p.Gaps {
+		rows = append(rows, []string{code(gap.Target), fmt.Sprint(gap.Count), code(gap.Reason)})
+	}
+	p.table("Not recorded", []string{"What", "Count", "Why"}, rows)
+}
+
+func (p *page) table(title string, header []string, rows [][]string) {
+	if len(rows) == 0 {
+		return
+	}
+	fmt.Fprintf(p, "\n### %s\n\n| %s |\n|%s\n", title, strings.Join(header, " | "), strings.Repeat("---|", len(header)))
+	for _, row := range rows[:min(len(rows), maxRows)] {
+		// A table is split into cells before its code spans are read.
+		for _, cell := range row {
+			p.WriteString("| " + strings.ReplaceAll(cell, "|", `\|`) + " ")
+		}
+		p.WriteString("|\n")
+	}
+	if len(rows) > maxRows {
+		fmt.Fprintf(p, "\nAnd %d more.\n", len(rows)-maxRows)
+	}
+}
+
+// code returns text as a code span whose fence is longer than any inside it.
+func code(text string) string {
+	if text = term.Clip(term.Flat(text), maxWidth); text == "" {
+		return ""
+	}
+	// Parsers disagree on whether a backslash before an escaped pipe ends the cell.
+	text = strings.ReplaceAll(text, `\|`, "\\\u200b|")
+	fence := "`"
+	for strings.Contains(text, fence) {
+		fence += "`"
+	}
+	return fence + " " + text + " " + fence
+}

@@ -1,0 +1,116 @@
+package otlp
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	common "go.opentelemetry.io/proto/slim/otlp/common/v1"
+
+	"tattle/internal/event"
+	"tattle/internal/sys/safetext"
+)
+
+// maxText bounds one text, so that a batch stays within what collectors take.
+const maxText = 16 << 10
+
+// attributes leaves out nil, "" and empty lists.
+type attributes map[string]any
+
+func (a attributes) with(more attributes) attributes {
+	maps.Copy(more, a)
+	return more
+}
+
+func (a attributes) list() (list []*common.KeyValue) {
+	for _, key := range slices.Sorted(maps.Keys(a)) {
+		if v := value(a[key]); v != nil {
+			list = append(list, &common.KeyValue{Key: key, Value: v})
+		}
+	}
+	return list
+}
+
+func value(v any) *common.AnyValue {
+	switch v := v.(type) {
+	case string:
+		return value(wholeText(term.Excerpt(v, maxText)))
+	case wholeText:
+		if v != "" {
+			return &common.AnyValue{Value: &common.AnyValue_StringValue{StringValue: strings.ToValidUTF8(string(v), "\uFFFD")}}
+		}
+	case bool:
+		return &common.AnyValue{Value: &common.AnyValue_BoolValue{BoolValue: v}}
+	case int:
+		return value(int64(v))
+	case int64:
+		return &common.AnyValue{Value: &common.AnyValue_IntValue{IntValue: v}}
+	case *int:
+		if v != nil {
+			return value(*v)
+		}
+	case *float64:
+		if v != nil {
+			return &common.AnyValue{Value: &common.AnyValue_DoubleValue{DoubleValue: *v}}
+		}
+	case []string:
+		var array common.ArrayValue
+		for _, s := range v {
+			array.Values = append(array.Values, &common.AnyValue{Value: &common.AnyValue_StringValue{StringValue: value(s).GetStringValue()}})
+		}
+		if len(v) > 0 {
+			return &common.AnyValue{Value: &common.AnyValue_ArrayValue{ArrayValue: &array}}
+		}
+	}
+	return nil
+}
+
+// wholeText is JSON, which must not be cut.
+type wholeText string
+
+func usage(u event.Usage) attributes {
+	return attributes{
+		"gen_ai.usage.input_tokens": u.Input, "gen_ai.usage.output_tokens": u.Output,
+		"gen_ai.usage.cache_read.input_tokens": u.CacheRead, "gen_ai.usage.cache_creation.input_tokens": u.CacheWrite,
+		"tattle.cost_usd": u.CostUSD,
+	}
+}
+
+func providerName(provider string) string {
+	switch provider {
+	case "gemini":
+		return "gcp.gemini"
+	case "bedrock":
+		return "aws.bedrock"
+	}
+	return provider
+}
+
+// messages writes the conventions' JSON. Those of a response have a finish reason.
+func messages(list []event.Message, finish string) wholeText {
+	const most = 32 // a resumed conversation brings all its history at once
+	out := []attributes{}
+	for _, m := range list[max(len(list)-most, 0):] {
+		text, parts := term.Excerpt(m.Text, maxText), []attributes{}
+		if m.Role == event.RoleTool {
+			parts = append(parts, attributes{"type": "tool_call_response", "id": m.Call, "response": text})
+		} else if text != "" {
+			parts = append(parts, attributes{"type": "text", "content": text})
+		}
+		for _, c := range m.Calls {
+			part := attributes{"type": "tool_call", "id": c.ID, "name": c.Name}
+			if len(c.Arguments) <= maxText {
+				part["arguments"] = c.Arguments
+			}
+			parts = append(parts, part)
+		}
+		message := attributes{"role": m.Role, "parts": parts}
+		if finish != "" {
+			message["finish_reason"] = finish
+		}
+		out = append(out, message)
+	}
+	data, _ := json.Marshal(out) // the arguments were read as JSON
+	return wholeText(data)
+}

@@ -1,0 +1,116 @@
+package fleet
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"tattle/internal/event"
+	"tattle/internal/journal"
+	"tattle/internal/query/index"
+)
+
+// An Event is a shipped event, as its journal has it and with its attribution.
+type Event struct {
+	*event.Event
+	Run *Run
+	// At is its time on the server's clock. Within a run it follows Seq.
+	At event.Time
+}
+
+// AppendJSON adds the fields run, machine and at to the event's own.
+func (e Event) AppendJSON(b []byte) ([]byte, error) {
+	own := *e.Event
+	own.Machine = e.Run.Machine
+	b, err := own.AppendJSON(b)
+	id, _ := json.Marshal(e.Run.ID) // any machine could have chosen it; a string always encodes
+	return fmt.Appendf(b[:len(b)-1], `,"run":%s,"at":%q}`, id, e.At), err
+}
+
+// Events passes each the events that match f, run by run. It leaves f's Limit to
+// each, whose error ends it.
+func (db *DB) Events(ctx context.Context, runs []Run, f index.Filter, each func(Event) error) error {
+	// The server sorts a page whole. A small one is quick to show; large ones are
+	// quick to search.
+	for budget := int64(50_000); len(runs) > 0; budget = min(4*budget, 2_000_000) {
+		n := 0
+		for events := int64(0); n < min(len(runs), maxListed) && events < budget; n++ {
+			events += runs[n].Events
+		}
+		_, ids := indexRuns(runs[:n])
+		if err := db.events(ctx, runs[:n], f, "indexOf(["+ids+"], run), seq", each); err != nil {
+			return err
+		}
+		runs = runs[n:]
+	}
+	return nil
+}
+
+// JobEvents is Events for a job, whose runs it merges by the server's clock.
+func (db *DB) JobEvents(ctx context.Context, job *Job, f index.Filter, each func(Event) error) error {
+	return db.events(ctx, job.Runs, f, "at, run, seq", each)
+}
+
+func (db *DB) events(ctx context.Context, runs []Run, f index.Filter, order string, each func(Event) error) error {
+	condition, err := narrow(f)
+	if err != nil {
+		return err
+	}
+	byID, ids := indexRuns(runs)
+	matchers, seen := map[string]func(Event) bool{}, map[string]int64{}
+	var row eventRow
+	query := fmt.Sprintf("SELECT %s FROM %s WHERE run IN (%s) AND %s ORDER BY %s", eventColumns, db.table(tables[eventRows].name), ids, condition, order)
+	return db.Select(ctx, query, func() error {
+		// Passing over a row's second copy here is much quicker than FINAL.
+		run := byID[row.run]
+		if run == nil || row.columns.Seq <= seen[row.run] || row.columns.Seq > run.Events {
+			return nil
+		}
+		seen[row.run] = row.columns.Seq
+		e, err := row.event()
+		if err == nil && matchers[row.run] == nil {
+			matchers[row.run], err = matcher(f, run)
+		}
+		if found := (Event{e, run, row.at}); err == nil && matchers[row.run](found) {
+			return each(found)
+		}
+		return err
+	}, row.into()...)
+}
+
+// Copy fetches run, so that all which reads a run can read a fleet's. The copy has
+// no name on disk, and so lasts only until file is closed or tattle ends.
+func (db *DB) Copy(ctx context.Context, run Run) (_ *journal.Run, file io.Closer, err error) {
+	f, err := os.CreateTemp("", "tattle-fleet-")
+	if err != nil {
+		return nil, nil, err
+	}
+	var copied *journal.Run
+	if err = errors.Join(os.Remove(f.Name()), db.write(ctx, run, f)); err == nil {
+		copied, err = journal.OpenCopy(f, run.State, run.Protected)
+	}
+	if err != nil {
+		f.Close()
+		return nil, nil, err
+	}
+	return copied, f, nil
+}
+
+func (db *DB) write(ctx context.Context, run Run, to io.Writer) error {
+	w := bufio.NewWriter(to)
+	var count int64
+	err := db.events(ctx, []Run{run}, index.Filter{}, "seq", func(e Event) error {
+		count++
+		line, err := e.Event.AppendJSON(w.AvailableBuffer())
+		_, _ = w.Write(append(line, '\n')) // Flush reports it
+		return err
+	})
+	if err == nil && count != run.Events {
+		return fmt.Errorf("%s holds %d of the %d events of run %s: `tattle ship --again` on %s sends them anew", db, count, run.Events, run.ID, run.Machine)
+	}
+	return errors.Join(err, w.Flush())
+}

@@ -1,0 +1,131 @@
+package fleet
+
+import (
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"tattle/internal/event"
+	"tattle/internal/output/fleet/clickhouse"
+	"tattle/internal/query/index"
+)
+
+// A Filter means here what it means to an index. The server applies what is the
+// same for all runs; matcher finishes with what depends on a run's folders and start.
+
+// narrow returns a condition that every matching event meets.
+func narrow(f index.Filter) (string, error) {
+	if err := f.Check(); err != nil {
+		return "", BadInput{err}
+	}
+	where := []string{"1"}
+	add := func(when bool, format string, arg any) {
+		if when {
+			where = append(where, fmt.Sprintf(format, arg))
+		}
+	}
+	for column, values := range map[string][]string{"kind": f.Kinds, "op": f.Ops, "cause": f.Causes} {
+		add(len(values) > 0, "lower("+column+") IN (%s)", strings.ToLower(clickhouse.List(values)))
+	}
+	add(f.Call != "", "call = %s", clickhouse.Quote(f.Call))
+	add(f.Proc != 0, "proc = %d", f.Proc)
+	if f.Target != "" {
+		if strings.HasPrefix(f.Target, "~/") || strings.HasPrefix(f.Target, "./") {
+			f.Target = "*" + f.Target[1:]
+		}
+		pattern, err := targetPattern(f, "", "")
+		if err != nil {
+			return "", err
+		}
+		add(true, "(match(target, %s) OR match(dest, %[1]s) OR match(host, %[1]s))", clickhouse.Quote(pattern.String()))
+	}
+	// JSON spells other characters in its own way, and a space may lie between two arguments.
+	for _, word := range plainWord.FindAllString(f.Contains, 4) {
+		add(true, "position(lower(concat(target, dest, host, error, call, rest)), %s) > 0", clickhouse.Quote(strings.ToLower(word)))
+	}
+	return strings.Join(where, " AND "), nil
+}
+
+var plainWord = regexp.MustCompile(`[\w.-]+`)
+
+func matcher(f index.Filter, run *Run) (func(Event) bool, error) {
+	since, until := f.Span(run.Start)
+	target, err := targetPattern(f, run.Home, run.Workspace)
+	text := lowerASCII(f.Contains)
+	return func(e Event) bool {
+		at := e.Time.Add(run.ClockOffset)
+		return at >= since && at <= until &&
+			(f.Target == "" || slices.ContainsFunc([]string{e.Target, e.Dest, e.Host}, func(s string) bool { return s != "" && target.MatchString(s) })) &&
+			(text == "" || contains(e.Event, text))
+	}, err
+}
+
+func contains(e *event.Event, text string) bool {
+	values := []any{e.Target, e.Dest, e.Host, e.Error, e.Call, strings.Join(e.Argv, " ")}
+	for _, f := range restFields {
+		if !f.IsEmpty(e) {
+			var value any
+			raw, _ := json.Marshal(f.Of(e).Interface()) // it was read from JSON
+			_ = json.Unmarshal(raw, &value)
+			values = append(values, value)
+		}
+	}
+	return holds(values, text)
+}
+
+func holds(value any, text string) bool {
+	switch value := value.(type) {
+	case string:
+		return strings.Contains(lowerASCII(value), text)
+	case []any:
+		return slices.ContainsFunc(value, func(v any) bool { return holds(v, text) })
+	case map[string]any:
+		for _, v := range value {
+			if holds(v, text) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func lowerASCII(s string) string {
+	return strings.Map(func(c rune) rune {
+		if c >= 'A' && c <= 'Z' {
+			return c + 'a' - 'A'
+		}
+		return c
+	}, s)
+}
+
+// targetPattern turns f's Target into RE2, which Go and ClickHouse share.
+func targetPattern(f index.Filter, home, workspace string) (*regexp.Regexp, error) {
+	var choices []string
+	for _, glob := range f.Globs(home, workspace) {
+		choices = append(choices, globPart.ReplaceAllStringFunc(glob, func(part string) string {
+			switch {
+			case part == "*":
+				return ".*"
+			case part == "?":
+				return "."
+			case len(part) > 1 && part[0] == '[':
+				return "[" + inClass.Replace(part[1:len(part)-1]) + "]"
+			}
+			return regexp.QuoteMeta(part)
+		}))
+	}
+	// One group, as old servers look for a text that all matches must hold, and misread a bare |.
+	pattern, err := regexp.Compile("^(?s:" + strings.Join(choices, "|") + ")$")
+	if err != nil {
+		return nil, BadInput{fmt.Errorf("%s is not a glob: a range must run upwards, and the text be UTF-8", strconv.Quote(f.Target))}
+	}
+	return pattern, nil
+}
+
+var (
+	globPart = regexp.MustCompile(`(?s)\[(?:\^.|[^^])[^\]]*\]|.`)
+	inClass  = strings.NewReplacer(`\`, `\\`, `[`, `\[`, `]`, `\]`)
+)

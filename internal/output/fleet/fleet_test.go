@@ -1,0 +1,189 @@
+package fleet
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"tattle/internal/config"
+	"tattle/internal/event"
+	"tattle/internal/journal"
+	"tattle/internal/query/index"
+	"tattle/test/property"
+	"tattle/test/sample"
+)
+
+func TestTheClockIsMeasuredWithinItsSteps(t *testing.T) {
+	property.Check(t, func(t *rapid.T) {
+		offset := time.Duration(rapid.OneOf(rapid.Just[int64](0), rapid.Int64Range(-1e15, 1e15)).Draw(t, "offset"))
+		way := time.Duration(rapid.Int64Range(1, 1e9).Draw(t, "one way"))
+		now := sample.Start.Add(time.Duration(rapid.Int64Range(0, 1e9).Draw(t, "phase")))
+		got, err := measure(func() time.Time { return now }, func() (time.Time, error) {
+			now = now.Add(2 * way)
+			return now.Add(offset - way).Truncate(time.Second), nil
+		}, func(d time.Duration) { now = now.Add(d) })
+		if err != nil || (got-offset).Abs() > 4*way+25*time.Millisecond || offset == 0 && got != 0 {
+			t.Fatalf("measured %v, %v", got, err)
+		}
+	})
+}
+
+// refusing stands in for a server, and refuses the INSERTs into one table.
+func refusing(t *testing.T, table *atomic.Value) *DB {
+	var seconds atomic.Int64
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if query := r.URL.Query().Get("query"); query == "" {
+			fmt.Fprintln(w, seconds.Add(1)+sample.Start.Unix())
+		} else if strings.Contains(query, table.Load().(string)) {
+			http.Error(w, "Code: 252. DB::Exception: Too many parts", http.StatusInternalServerError)
+		}
+	}))
+	t.Cleanup(server.Close)
+	db, err := Open(server.URL, config.Fleet{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return db
+}
+
+func shipperOf(db *DB, store string) *Shipper {
+	return &Shipper{DB: db, Stores: func() []journal.Set { return []journal.Set{journal.Stores(store)} }}
+}
+
+func TestARunIsKeptUntilEveryTableHasIt(t *testing.T) {
+	var refused atomic.Value
+	store := t.TempDir()
+	run, db := sample.Report(t, store), refusing(t, &refused)
+	expired := func() int {
+		s := journal.OpenStore(store)
+		runs, err := s.Expired(journal.Retention{MaxSize: 1, Keep: s.KeepUnshipped(false)}, time.Now())
+		if err != nil {
+			t.Fatal(err)
+		}
+		return len(runs)
+	}
+	if expired() != 1 {
+		t.Error("a store that is not shipped keeps its run")
+	}
+	var offset time.Duration
+	for i, table := range tables {
+		refused.Store(table.name)
+		err := shipperOf(db, store).Once(t.Context())
+		if i == 0 {
+			offset = run.Shipment().ClockOffset
+		}
+		if s := run.Shipment(); err == nil || err.Error() != "Too many parts" || s.Seq != 0 || s.ClockOffset != offset || expired() != 0 {
+			t.Errorf("with %s refused: %v, %+v", table.name, err, s)
+		}
+	}
+	refused.Store("no table")
+	// Another database gets all of it again.
+	for i, db := range []*DB{db, db, refusing(t, &refused)} {
+		s := shipperOf(db, store)
+		if err := s.Once(t.Context()); err != nil || s.Events.Load() != []int64{1, 0, 1}[i]*run.End().Seq || expired() != 1 {
+			t.Errorf("shipment %d: %v, %d events", i, err, s.Events.Load())
+		}
+	}
+}
+
+func TestALiveRunIsShippedPieceByPiece(t *testing.T) {
+	var refused atomic.Value
+	refused.Store("no table")
+	store := t.TempDir()
+	r, s := sample.Begin(t, store, "", time.Now().Add(-time.Hour)), shipperOf(refusing(t, &refused), store)
+	r.Flush()
+	if err := s.Once(t.Context()); err != nil || s.Events.Load() == 0 || !r.Unshipped() {
+		t.Fatalf("live: %v, %+v", err, r.Shipment())
+	}
+	s.Interval, s.Warn = 10*time.Millisecond, func(err error) { t.Error(err) }
+	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+	go func() {
+		for ctx.Err() == nil && r.Unshipped() {
+			sleep(ctx, time.Millisecond)
+		}
+		stop()
+	}()
+	run := r.End("done")
+	if s.Follow(ctx); s.Events.Load() != run.End().Seq || run.Unshipped() {
+		t.Errorf("%d events of %d, %+v", s.Events.Load(), run.End().Seq, run.Shipment())
+	}
+}
+
+func TestOneBadRunHoldsUpNoOther(t *testing.T) {
+	var refused atomic.Value
+	refused.Store("no table")
+	store := t.TempDir()
+	good, bad := sample.Report(t, store), sample.Report(t, store)
+	if err := os.Mkdir(filepath.Join(bad.Dir, "shipment.json"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	err := shipperOf(refusing(t, &refused), store).Once(t.Context())
+	if err == nil || !strings.Contains(err.Error(), bad.ID) || good.Unshipped() || !bad.Unshipped() {
+		t.Errorf("%v; %+v", err, good.Shipment())
+	}
+}
+
+func TestAnEventIsJSONWhateverItsRunIsCalled(t *testing.T) {
+	run := new(Run)
+	run.ID, run.Machine = "a\x1b\"", "b\a"
+	text, err := Event{&event.Event{Seq: 1}, run, 0}.AppendJSON(nil)
+	var got struct{ Run, Machine string }
+	if err != nil || json.Unmarshal(text, &got) != nil || got.Run != run.ID || got.Machine != run.Machine {
+		t.Errorf("%s, %v", text, err)
+	}
+}
+
+func TestTouches(t *testing.T) {
+	for want, e := range map[string]event.Event{
+		"file /a file /b":   {Kind: event.File, Op: event.Rename, Target: "/a", Dest: "/b"},
+		"file /a file /l":   {Kind: event.File, Op: event.Read, Target: "/a", Typed: "/l"},
+		"file /sh file /s":  {Kind: event.Process, Op: event.Exec, Target: "/sh", Script: "/s"},
+		"file /docker.sock": {Kind: event.Net, Op: event.Connect, Target: "/docker.sock", Proto: "unix"},
+		"host a.example":    {Kind: event.Net, Op: event.Connect, Target: "192.0.2.1:443", Host: "A.example"},
+		"host 2001:db8::1":  {Kind: event.Net, Op: event.Send, Target: "[2001:db8::1]:53"},
+		"host b.example":    {Kind: event.Net, Op: event.Lookup, Target: "b.example"},
+		"":                  {Kind: event.Net, Op: event.Listen, Target: "127.0.0.1:80"},
+	} {
+		var got []string
+		for _, touch := range touchesOf(&e) {
+			if touch.name != "" {
+				got = append(got, touch.kind, touch.name)
+			}
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("%q, want %q", got, want)
+		}
+	}
+}
+
+// Where no slash is at stake, a glob means what it does to package path.
+func FuzzTargetPattern(f *testing.F) {
+	for _, seed := range [][2]string{{"a*.[ch]", "ab.c"}, {"[^a-c]?", "dé"}, {"(a|b)+", "a"}, {"[]a]", "]"}, {"[z-a]", "b"}, {"*", "\n"}} {
+		f.Add(seed[0], seed[1])
+	}
+	f.Fuzz(func(t *testing.T, glob, name string) {
+		filter := index.Filter{Target: "/" + glob}
+		if filter.Check() != nil {
+			return
+		}
+		pattern, err := targetPattern(filter, "", "")
+		want, otherSyntax := path.Match(glob, name)
+		if err != nil || otherSyntax != nil || strings.ContainsAny(glob+name, "/\\!\uFFFD") || strings.Contains(glob, "*") && len(name) != len([]rune(name)) {
+			return
+		}
+		if got := pattern.MatchString("/" + name); got != want {
+			t.Errorf("%q as %s on %q: %v", glob, pattern, name, got)
+		}
+	})
+}

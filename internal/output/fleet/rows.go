@@ -1,0 +1,164 @@
+package fleet
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"maps"
+	"net"
+	"slices"
+	"strings"
+
+	"tattle/internal/analysis/story"
+	"tattle/internal/event"
+	"tattle/internal/output/fleet/clickhouse"
+)
+
+// This file turns events, findings and runs into the rows of schema.go, and back.
+
+// appendEvent puts the fields that have no column into rest, as JSON.
+func appendEvent(r clickhouse.Rows, e *event.Event, at event.Time) (clickhouse.Rows, error) {
+	var evidence string
+	for i, kind := range e.Evidence {
+		if evidence += string(kind); i+1 < len(e.Evidence) {
+			evidence += ","
+		}
+	}
+	r = r.Int(e.Seq).Int(int64(e.Time)).Int(int64(at)).Text(string(e.Kind)).Text(string(e.Op)).Text(e.Target).Text(e.Dest).Text(e.Host).
+		Text(e.Error).Bool(e.Blocked).Int32(e.PID).Int32(e.Proc).Text(string(e.Cause)).Text(e.Call).Text(evidence).Text(e.Agent).Int32(e.Turn)
+	var rest []byte
+	for _, f := range restFields {
+		if f.IsEmpty(e) {
+			continue
+		}
+		buffer := bytes.NewBuffer(append(append(append(rest, ',', '"'), f.Name...), '"', ':'))
+		encoder := json.NewEncoder(buffer)
+		encoder.SetEscapeHTML(false)
+		if err := encoder.Encode(f.Of(e).Interface()); err != nil {
+			return r, err
+		}
+		rest = buffer.Bytes()[:buffer.Len()-1]
+	}
+	if rest != nil {
+		rest[0] = '{'
+		rest = append(rest, '}')
+	}
+	return append(r.Array(len(rest)), rest...), nil
+}
+
+var restFields = func() (fields []*event.Field) {
+	columns := tables[eventRows].columnNames()[3:] // an event's own machine is only in its run's start
+	for i, f := range event.Fields {
+		if !slices.Contains(columns, f.Name) {
+			fields = append(fields, &event.Fields[i])
+		}
+	}
+	return fields
+}()
+
+// An eventRow takes eventColumns from Select.
+type eventRow struct {
+	run, evidence, rest string
+	at                  event.Time
+	columns             event.Event
+}
+
+const eventColumns = "run, seq, time, at, kind, op, target, dest, host, error, blocked, pid, proc, cause, call, evidence, agent, turn, rest"
+
+func (r *eventRow) into() []any {
+	e := &r.columns
+	return []any{
+		&r.run, &e.Seq, &e.Time, &r.at, &e.Kind, &e.Op, &e.Target, &e.Dest, &e.Host, &e.Error, &e.Blocked, &e.PID, &e.Proc,
+		&e.Cause, &e.Call, &r.evidence, &e.Agent, &e.Turn, &r.rest,
+	}
+}
+
+func (r *eventRow) event() (*event.Event, error) {
+	e := r.columns
+	for kind := range strings.FieldsFuncSeq(r.evidence, func(c rune) bool { return c == ',' }) {
+		e.Evidence = append(e.Evidence, event.Evidence(kind))
+	}
+	if r.rest == "" {
+		return &e, nil
+	}
+	return &e, json.Unmarshal([]byte(r.rest), &e)
+}
+
+// A touch is one way in which a run dealt with a file or a host.
+type touch struct {
+	kind, name string
+	op         event.Op
+	error      string
+}
+
+func touchesOf(e *event.Event) (touches [3]touch) {
+	of := func(kind, name string) touch { return touch{kind, name, e.Op, e.Error} }
+	switch {
+	case e.Kind == event.File && strings.HasPrefix(e.Typed, "/"): // such as a symbolic link's own name
+		return [3]touch{of("file", e.Target), of("file", e.Dest), of("file", e.Typed)}
+	case e.Kind == event.File:
+		return [3]touch{of("file", e.Target), of("file", e.Dest)}
+	case e.Kind == event.Process && e.Op == event.Exec:
+		return [3]touch{of("file", e.Target), of("file", e.Script)}
+	case e.Kind == event.HTTP:
+		touches[0] = of("host", e.Host)
+	case e.Kind != event.Net:
+	case e.Op == event.Lookup:
+		touches[0] = of("host", e.Target)
+	case e.Op != event.Connect && e.Op != event.Send:
+	case e.Proto == "unix":
+		touches[0] = of("file", e.Target)
+	default:
+		address, _, _ := net.SplitHostPort(e.Target)
+		touches[0] = of("host", cmp.Or(e.Host, address))
+	}
+	if touches[0].kind == "host" {
+		touches[0].name = strings.ToLower(touches[0].name)
+	}
+	return touches
+}
+
+func appendTouch(r clickhouse.Rows, t touch, seq int64, at event.Time) clickhouse.Rows {
+	return r.Text(t.kind).Text(t.name).Text(string(t.op)).Text(t.error).Int(seq).Int(int64(at))
+}
+
+func appendFinding(r clickhouse.Rows, version int64, f *event.Finding, text string) clickhouse.Rows {
+	return r.Int(version).Text(f.ID).Text(f.Fingerprint).Text(f.Rule).Text(string(f.Category)).Text(f.Severity.String()).
+		Int32(int(f.Severity)).Text(f.Title).Text(f.Target).Text(f.Call).Text(text)
+}
+
+func appendRun(r clickhouse.Rows, version int64, run *Run, turns []*story.Turn) (clickhouse.Rows, error) {
+	r = r.Int(version).Text(run.Name).Text(run.Command).Text(run.Job).Text(traceID(run.Labels[event.TraceLabel])).Array(len(run.Labels))
+	for _, key := range slices.Sorted(maps.Keys(run.Labels)) {
+		r = r.Text(key + "=" + run.Labels[key])
+	}
+	r = r.Text(string(run.State)).Int(int64(run.Start)).Int(int64(run.End)).Int(int64(run.ClockOffset)).Int(run.Events).Int(int64(run.Findings))
+
+	spent := map[string]story.Bill{}
+	for _, turn := range turns {
+		if bill := spent[turn.Model]; turn.Usage.Input+turn.Usage.Output > 0 {
+			bill.Add(turn.Usage)
+			spent[turn.Model] = bill
+		}
+	}
+	var models, inputs, outputs, costs, priced clickhouse.Rows
+	for _, model := range slices.Sorted(maps.Keys(spent)) {
+		u := spent[model].Total()
+		models, inputs, outputs = models.Text(model), inputs.Int(u.Input), outputs.Int(u.Output)
+		costs, priced = costs.Float(*cmp.Or(u.CostUSD, new(0.0))), priced.Bool(u.CostUSD != nil)
+	}
+	for _, values := range []clickhouse.Rows{models, inputs, outputs, costs, priced} {
+		r = append(r.Array(len(spent)), values...)
+	}
+	text, err := json.Marshal(run)
+	return r.Text(string(text)), err
+}
+
+// traceID returns the trace that a TRACEPARENT is part of, or "".
+func traceID(traceparent string) string {
+	parts := strings.Split(strings.ToLower(traceparent), "-")
+	if len(parts) < 4 || len(parts[1]) != 32 || strings.Trim(parts[1], "0") == "" {
+		return ""
+	}
+	return parts[1]
+}

@@ -1,0 +1,232 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"tattle/internal/analysis/story"
+	"tattle/internal/event"
+	"tattle/internal/output/fleet/clickhouse"
+	"tattle/internal/query/index"
+	"tattle/internal/query/summary"
+)
+
+// A Run is a shipped run. Its Start and End are by the server's clock.
+type Run struct {
+	digest.Brief
+	Home        string        `json:"home,omitempty"`
+	ClockOffset time.Duration `json:"clock_offset_ns"`
+	// Touches says what the run did to a Selection's Touched.
+	Touches []Touch `json:"touches,omitempty"`
+}
+
+// Briefs returns what runs have in common with local ones.
+func Briefs(runs []Run) []digest.Brief {
+	briefs := make([]digest.Brief, len(runs))
+	for i, run := range runs {
+		briefs[i] = run.Brief
+	}
+	return briefs
+}
+
+// A Touch is an event that stands for all of its run's with that name, op and error.
+type Touch struct {
+	Name  string   `json:"name"`
+	Op    event.Op `json:"op"`
+	Error string   `json:"error,omitempty"`
+	Seq   int64    `json:"seq"`
+}
+
+// A Selection picks the runs that match all of its fields.
+type Selection struct {
+	Labels  []string // K=V, or K
+	Machine string
+	// Job is a TRACEPARENT, its trace id, the value of the label "job", or any label as K=V.
+	Job string
+	// Touched is a path, a host, or a glob as in index.Filter but without ~/ and ./.
+	Touched string
+	Limit   int // 0 for none
+}
+
+// maxListed is how many ids one statement can name within a server's default max_query_size.
+const maxListed = 5000
+
+// Runs lists runs, the newest first.
+func (db *DB) Runs(ctx context.Context, s Selection) ([]Run, error) {
+	q := clickhouse.Quote
+	where := []string{"1"}
+	for _, label := range s.Labels {
+		if strings.Contains(label, "=") {
+			where = append(where, "has(labels, "+q(label)+")")
+		} else {
+			where = append(where, "arrayExists(l -> position(l, "+q(label+"=")+") = 1, labels)")
+		}
+	}
+	if s.Machine != "" {
+		where = append(where, "machine = "+q(s.Machine))
+	}
+	if s.Job != "" {
+		where = append(where, fmt.Sprintf("(job = %s OR has(labels, %[1]s) OR trace = %s)", q(s.Job), q(cmp.Or(traceID(s.Job), strings.ToLower(s.Job)))))
+	}
+	if s.Touched == "" {
+		return db.runsWhere(ctx, strings.Join(where, " AND "), s.Limit)
+	}
+	touched, err := touchCondition(event.Escape(s.Touched))
+	if err != nil {
+		return nil, err
+	}
+	touched = " FROM " + db.table(tables[touchRows].name) + " WHERE " + touched
+	runs, err := db.runsWhere(ctx, strings.Join(where, " AND ")+" AND run GLOBAL IN (SELECT DISTINCT run"+touched+")", s.Limit)
+	if err == nil && len(runs) == 0 && !strings.ContainsAny(s.Touched, "/*?[") {
+		s.Touched = "*/" + s.Touched // no such host, so perhaps a file's name
+		return db.Runs(ctx, s)
+	}
+	for page := range slices.Chunk(runs, maxListed) {
+		var id string
+		var t Touch
+		byID, ids := indexRuns(page)
+		err = cmp.Or(err, db.Select(ctx, "SELECT run, name, op, error, min(seq) AS first"+touched+" AND run IN ("+ids+
+			") GROUP BY run, name, op, error ORDER BY first, name LIMIT 5 BY run", func() error {
+			if run := byID[id]; run != nil {
+				run.Touches = append(run.Touches, t)
+			}
+			return nil
+		}, &id, &t.Name, &t.Op, &t.Error, &t.Seq))
+	}
+	return runs, err
+}
+
+// indexRuns returns runs by their ids, and those as a list in SQL.
+func indexRuns(runs []Run) (map[string]*Run, string) {
+	byID, ids := map[string]*Run{}, []string{}
+	for i, run := range runs {
+		byID[run.ID], ids = &runs[i], append(ids, run.ID)
+	}
+	return byID, clickhouse.List(ids)
+}
+
+// touchCondition lets the table's order answer for a whole path or host, and narrow
+// the search for a glob that starts at the root.
+func touchCondition(name string) (string, error) {
+	q, filter := clickhouse.Quote, index.Filter{Target: name}
+	if strings.HasPrefix(name, "~/") || strings.HasPrefix(name, "./") {
+		return "", BadInput{fmt.Errorf("runs have no folder in common: give a whole path, or %q for any folder", "*"+name[1:])}
+	}
+	wild := strings.IndexAny(name, "*?[")
+	switch {
+	case wild < 0 && name[0] == '/':
+		return "kind = 'file' AND name = " + q(path.Clean(name)), nil
+	case wild < 0 && !strings.Contains(name, "/"):
+		return "kind = 'host' AND name = " + q(strings.ToLower(name)), nil
+	}
+	pattern, err := targetPattern(filter, "", "")
+	if err != nil {
+		return "", err
+	}
+	// Brackets are common in the names of files, too.
+	condition := "(match(name, " + q(pattern.String()) + ") OR name = " + q(name) + ")"
+	if name[0] == '/' {
+		condition = fmt.Sprintf("kind = 'file' AND name >= %s AND name < %s AND %s", q(name[:wild]), q(name[:wild]+"\U0010FFFF"), condition)
+	}
+	return condition, nil
+}
+
+func (db *DB) runsWhere(ctx context.Context, condition string, limit int) ([]Run, error) {
+	query := "SELECT json FROM " + db.table(tables[runRows].name) + " FINAL WHERE " + condition + " ORDER BY started DESC, run"
+	if limit > 0 {
+		query += fmt.Sprint(" LIMIT ", limit)
+	}
+	runs := []Run{}
+	var run Run
+	err := db.Select(ctx, query, func() error {
+		runs = append(runs, run)
+		return nil
+	}, &run)
+	return runs, err
+}
+
+// A notFound is fs.ErrNotExist in other words.
+type notFound string
+
+func (e notFound) Error() string      { return string(e) }
+func (notFound) Is(target error) bool { return target == fs.ErrNotExist }
+
+// BadInput is a fault in what was asked for.
+type BadInput struct{ error }
+
+// Find returns the run that ref names, trying in turn: "last" or nothing, an id,
+// the newest run of that name, and a unique prefix of an id.
+func (db *DB) Find(ctx context.Context, ref string) (Run, error) {
+	id := clickhouse.Quote(strings.ToLower(ref))
+	conditions := []string{"run = " + id, "name = " + clickhouse.Quote(ref), "position(run, " + id + ") = 1"}
+	if ref == "" || ref == "last" {
+		ref, conditions = "last", []string{"1"}
+	}
+	for i, condition := range conditions {
+		runs, err := db.runsWhere(ctx, condition, 2)
+		switch {
+		case err != nil:
+			return Run{}, err
+		case len(runs) > 1 && i == 2:
+			return Run{}, fmt.Errorf("%q starts the ids of several runs, such as %s and %s", ref, runs[0].ID, runs[1].ID)
+		case len(runs) > 0:
+			return runs[0], nil
+		}
+	}
+	return Run{}, notFound(fmt.Sprintf("no run %q in %s (`tattle runs --fleet URL` lists them)", ref, db))
+}
+
+// A Job is runs that belong together, on any machines.
+type Job struct {
+	Job      string       `json:"job"`
+	Runs     []Run        `json:"runs"` // the oldest first
+	Machines []string     `json:"machines"`
+	Start    event.Time   `json:"start"`
+	End      event.Time   `json:"end"`
+	Complete bool         `json:"complete"`
+	Usage    event.Usage  `json:"usage"`    // with a cost only if every model has a price
+	Findings []JobFinding `json:"findings"` // the worst first
+}
+
+// A JobFinding is a finding, with where it was raised.
+type JobFinding struct {
+	event.Finding
+	Run     string `json:"run"`
+	Machine string `json:"machine"`
+}
+
+// Job gathers the runs that name picks as a Selection's Job.
+func (db *DB) Job(ctx context.Context, name string) (*Job, error) {
+	runs, err := db.Runs(ctx, Selection{Job: name, Limit: maxListed + 1})
+	switch {
+	case err != nil:
+		return nil, err
+	case len(runs) == 0:
+		return nil, notFound(fmt.Sprintf("no run in %s belongs to the job %q: give a TRACEPARENT, a trace id, or a label as K=V", db, name))
+	case len(runs) > maxListed:
+		return nil, BadInput{fmt.Errorf("%q picks more than %d runs, which is the most for one job", name, maxListed)}
+	}
+	slices.Reverse(runs)
+	job := &Job{Job: name, Runs: runs, Start: runs[0].Start, Complete: true, Findings: []JobFinding{}}
+	var bill story.Bill
+	for _, run := range runs {
+		job.Machines, job.End, job.Complete = append(job.Machines, run.Machine), max(job.End, run.End), job.Complete && run.Complete
+		bill.Add(run.Usage)
+	}
+	job.Usage = bill.Total()
+	slices.Sort(job.Machines)
+	job.Machines = slices.Compact(job.Machines)
+	var f JobFinding
+	_, ids := indexRuns(runs)
+	query := "SELECT run, machine, json FROM " + db.table(tables[findingRows].name) + " FINAL WHERE run IN (" + ids + ") ORDER BY level DESC, run, length(id), id"
+	return job, db.Select(ctx, query, func() error {
+		job.Findings = append(job.Findings, f)
+		return nil
+	}, &f.Run, &f.Machine, &f.Finding)
+}

@@ -1,0 +1,125 @@
+package render
+
+import (
+	"fmt"
+	"strings"
+
+	"tattle/internal/event"
+	"tattle/internal/query/explain"
+	"tattle/internal/query/summary"
+	"tattle/internal/sys/safetext"
+)
+
+// Chain writes an explanation as a tree, under its finding if it has one.
+func Chain(p *term.Printer, d *digest.Digest, x *explain.Explanation) {
+	if f := x.Finding; f != nil {
+		Finding(p, d, *f)
+		if f.Detail != "" {
+			prose(p, term.Plain.Of("    "), term.Plain.Of(f.Detail), 6)
+		}
+		p.Fit(term.Dim.Of(fmt.Sprintf("    %s · rule %s", f.Category, f.Rule)))
+		p.Line()
+	}
+	for i, step := range x.Steps {
+		branch, trunk := branches(x.Steps, i, p.Width/3)
+		lead := []term.Span{term.Dim.Of(branch), stepStyle(step).Of(step.Label), term.Plain.Of("  ")}
+		tag := stepTag(step)
+		room := max(p.Width-term.Width(branch+term.Line(step.Label)+"  "), 1)
+		text := term.Flat(step.Text)
+		switch step.Type {
+		case explain.Process:
+			p.Fit(append(lead, term.Plain.Of(term.Clip(text, room-len(tag))), term.Dim.Of(tag))...)
+			continue
+		case explain.Action:
+			text = term.Line(step.Text)
+			if step.Note != "" {
+				text += " (" + term.Flat(step.Note) + ")"
+			}
+		}
+		const maxLines = 4
+		lines := term.Wrap(text, room)
+		if len(lines) > maxLines {
+			lines = append(lines[:maxLines-1], term.Clip(lines[maxLines-1]+" "+lines[maxLines]+" …", room))
+		}
+		if term.Width(lines[len(lines)-1]+tag) > room {
+			lines, tag = append(lines, ""), strings.TrimSpace(tag)
+		}
+		for n, line := range lines {
+			spans := append(lead, term.Plain.Of(line))
+			if n == len(lines)-1 {
+				spans = append(spans, term.Dim.Of(tag))
+			}
+			p.Fit(spans...)
+			lead = []term.Span{term.Dim.Of(trunk + strings.Repeat(" ", max(p.Width-room-term.Width(trunk), 0)))}
+		}
+		if step.Type == explain.Call && step.Note != "" {
+			p.Fit(append(lead, term.Dim.Of("“ "+term.Flat(step.Note)))...)
+		}
+	}
+	if x.Omitted > 0 {
+		p.Fit(term.Dim.Of(fmt.Sprintf("and %s, which `tattle query` lists", count(x.Omitted, "more event"))))
+	}
+}
+
+// branches returns the tree's lines before step i, and before what continues it.
+// Those of a deep tree are cut to width.
+func branches(steps []explain.Step, i, width int) (branch, trunk string) {
+	continues := func(depth int) bool {
+		for _, later := range steps[i+1:] {
+			if later.Depth <= depth {
+				return later.Depth == depth
+			}
+		}
+		return false
+	}
+	depth := steps[i].Depth
+	for level := max(depth-width/2, 1); level <= depth; level++ {
+		if continues(level) {
+			branch, trunk = trunk+"├ ", trunk+"│ "
+		} else {
+			branch, trunk = trunk+"└ ", trunk+"  "
+		}
+	}
+	if continues(depth + 1) {
+		trunk += "│"
+	}
+	return branch, trunk
+}
+
+func stepStyle(step explain.Step) term.Style {
+	switch step.Type {
+	case explain.Prompt, explain.Call, explain.Result:
+		return term.Cyan
+	case explain.NoCall:
+		return term.Yellow
+	case explain.Action:
+		return term.Magenta
+	}
+	return term.Bold
+}
+
+// stepTag gives what a user can type to go on from a step, and how sure its link is.
+func stepTag(step explain.Step) string {
+	switch step.Type {
+	case explain.Call:
+		return "  " + term.Line(step.Call)
+	case explain.Process, explain.Action, explain.Result:
+		tag := fmt.Sprint("  #", step.Seq)
+		if step.Type == explain.Action && step.Event.Cause == event.ByCall {
+			tag += " " + evidence(step.Event.Evidence)
+		}
+		return tag
+	}
+	return ""
+}
+
+func evidence(list []event.Evidence) string {
+	if len(list) == 1 && list[0] == event.ByTime {
+		return "by time alone"
+	}
+	var names []string
+	for _, name := range list {
+		names = append(names, string(name))
+	}
+	return "by " + strings.Join(names, "+")
+}

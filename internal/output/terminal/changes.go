@@ -1,0 +1,98 @@
+package render
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"strings"
+
+	"github.com/rogpeppe/go-internal/diff"
+
+	"tattle/internal/changes"
+	"tattle/internal/sys/safetext"
+)
+
+// maxPatched is the size of the largest file whose lines are compared.
+const maxPatched = 4 << 20
+
+// Change prints a line for one path of an overlay.
+func Change(p *term.Printer, c changes.Change) {
+	var notes []string
+	switch {
+	case c.New.Type == changes.Symlink:
+		notes = append(notes, "a link to "+c.New.Target)
+	case c.Old.Type == changes.File && c.New.Type == changes.File && c.Old.Mode != c.New.Mode:
+		notes = append(notes, fmt.Sprintf("mode %o to %o", c.Old.Mode, c.New.Mode))
+	case c.Old.Type != changes.File && c.New.Mode&0o111 != 0:
+		notes = append(notes, "executable")
+	}
+	if c.Verb() == "modified" && c.Old.Type != c.New.Type {
+		notes = append(notes, "was a "+c.Old.Type)
+	}
+	if c.Stale {
+		notes = append(notes, "also changed here during the run")
+	}
+	p.Line(term.Bold.Of(fmt.Sprintf("%-9s%s", c.Verb(), changedPath(c))), term.Yellow.Of(strings.TrimRight("  "+strings.Join(notes, "; "), " ")))
+}
+
+// changedPath is relative if the overlay is the working directory.
+func changedPath(c changes.Change) string {
+	name := c.Path
+	if here, _ := os.Getwd(); here != c.Mount {
+		name = path.Join(c.Mount, name)
+	}
+	if cmp.Or(c.New.Type, c.Old.Type) == changes.Folder {
+		name += "/"
+	}
+	return name
+}
+
+// Patch prints the lines that a change adds and removes.
+func Patch(p *term.Printer, set *changes.Set, c changes.Change) error {
+	if c.Old.SHA256 == c.New.SHA256 {
+		return nil
+	}
+	var texts [2][]byte
+	for i, state := range []changes.State{c.Old, c.New} {
+		if state.Type != changes.File {
+			continue
+		}
+		f, err := set.Content(state)
+		if err != nil {
+			return err
+		}
+		texts[i], err = io.ReadAll(io.LimitReader(f, maxPatched))
+		if f.Close(); err != nil {
+			return err
+		}
+		if state.Size > maxPatched || bytes.IndexByte(texts[i], 0) >= 0 {
+			p.Line(term.Dim.Of(fmt.Sprintf("binary or large: %d bytes before, %d after", c.Old.Size, c.New.Size)))
+			return nil
+		}
+	}
+	_, hunks, found := strings.Cut(string(diff.Diff("", texts[0], "", texts[1])), "\n@@")
+	if !found {
+		return nil
+	}
+	styles := map[byte]term.Style{'@': term.Cyan, '+': term.Green, '-': term.Red, '\\': term.Dim}
+	for line := range strings.Lines("@@" + hunks) {
+		p.Line(styles[line[0]].Of(strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "    ")))
+	}
+	return nil
+}
+
+// Outcome prints what apply did, and what it refused.
+func Outcome(p *term.Printer, o changes.Outcome) {
+	for _, c := range o.Applied {
+		Change(p, c)
+	}
+	for _, r := range o.Refused {
+		p.Line(term.Alarm.Of("refused  "), term.Bold.Of(changedPath(r.Change)), term.Plain.Of(": "+r.Reason))
+	}
+	if len(o.Applied)+len(o.Refused) == 0 {
+		p.Line(term.Plain.Of("There is nothing left to apply."))
+	}
+}

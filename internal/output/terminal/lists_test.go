@@ -1,0 +1,28 @@
+package render
+
+import (
+	"strings"
+	"testing"
+
+	"tattle/internal/event"
+	"tattle/internal/query/summary"
+	"tattle/internal/sys/safetext"
+)
+
+func TestRunsFitAnyScreen(t *testing.T) {
+	run := digest.Brief{ID: "d36b2vuee2xw", Command: strings.Repeat("make ", 40), Exit: new(0), Protected: true, Findings: 3, Worst: event.Critical}
+	for width := 40; width <= 130; width++ {
+		var out strings.Builder
+		p := term.NewPrinter(&out)
+		p.Screen, p.Colour, p.Width = true, false, width
+		Runs(p, []digest.Brief{run})
+		for line := range strings.SplitSeq(out.String(), "\n") {
+			if term.Width(line) > width {
+				t.Errorf("wider than %d: %s", width, line)
+			}
+		}
+		if width >= 80 && strings.Count(out.String(), "…") != 1 {
+			t.Errorf("more than the command is cut at %d:\n%s", width, &out)
+		}
+	}
+}

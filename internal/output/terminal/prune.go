@@ -1,0 +1,36 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+
+	"tattle/internal/journal"
+	"tattle/internal/sys/safetext"
+)
+
+// PrunedRun writes one line on a run that prune takes.
+func PrunedRun(p *term.Printer, run *journal.Run, size int64) {
+	p.Fit(term.Plain.Of(run.ID), term.Dim.Of(fmt.Sprintf("  %s  %8s  ", date(run.Start.Time), diskSize(size))),
+		term.Plain.Of(cmp.Or(term.Flat(run.Start.Name), command(run.Start.Target))))
+}
+
+// Pruned sums up what prune did, or would do.
+func Pruned(runs int, size int64, dryRun bool) string {
+	switch {
+	case runs == 0:
+		return "No run was deleted."
+	case dryRun:
+		return fmt.Sprintf("Would delete %s, %s.", count(runs, "run"), diskSize(size))
+	}
+	return fmt.Sprintf("Deleted %s, %s.", count(runs, "run"), diskSize(size))
+}
+
+func diskSize(n int64) string {
+	size, unit := float64(n)/1e3, "kB"
+	for _, next := range []string{"MB", "GB"} {
+		if size >= 1e3 {
+			size, unit = size/1e3, next
+		}
+	}
+	return fmt.Sprintf("%.1f %s", size, unit)
+}

@@ -1,0 +1,91 @@
+// Package render lays out runs, findings and chains for a terminal.
+package render
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"tattle/internal/event"
+	"tattle/internal/sys/safetext"
+)
+
+// number writes n with thousands separators.
+func number[N int | int64](n N) string {
+	digits := strconv.FormatInt(int64(n), 10)
+	for i := len(digits) - 3; i > 0 && digits[i-1] != '-'; i -= 3 {
+		digits = digits[:i] + "," + digits[i:]
+	}
+	return digits
+}
+
+func count[N int | int64](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return number(n) + " " + noun
+}
+
+func duration(d time.Duration) string {
+	switch {
+	case d < time.Second:
+		return d.Round(time.Millisecond).String()
+	case d < time.Minute:
+		return fmt.Sprintf("%.1fs", d.Seconds())
+	}
+	return d.Round(time.Second).String()
+}
+
+func date(t event.Time) string { return t.Wall().Local().Format("2006-01-02 15:04") }
+
+// command leaves out the folder of the program.
+func command(line string) string {
+	program, _, _ := strings.Cut(line, " ")
+	return term.Flat(line[strings.LastIndex(program, "/")+1:])
+}
+
+func dollars(u event.Usage) string {
+	switch {
+	case u.CostUSD == nil:
+		return ""
+	case *u.CostUSD > 0 && *u.CostUSD < 0.01:
+		return fmt.Sprintf("$%.4f", *u.CostUSD)
+	}
+	return fmt.Sprintf("$%.2f", *u.CostUSD)
+}
+
+func severityStyle(s event.Severity) term.Style {
+	switch s {
+	case event.Critical:
+		return term.Alarm
+	case event.High:
+		return term.Red
+	case event.Medium:
+		return term.Yellow
+	}
+	return term.Blue
+}
+
+// fitList joins as many of total names as fit in width, and counts the rest.
+func fitList(names []string, total, width int) string {
+	more := func(shown int) string {
+		if shown == total {
+			return ""
+		}
+		return " and " + number(total-shown) + " more"
+	}
+	list, shown := "", 0
+	for _, name := range names {
+		name = term.Line(name)
+		if shown == 0 {
+			list = term.ClipMiddle(name, width-len(more(1)))
+		} else if term.Width(list+", "+name+more(shown+1)) <= width {
+			list += ", " + name
+		} else {
+			break
+		}
+		shown++
+	}
+	return list + more(shown)
+}

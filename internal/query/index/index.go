@@ -1,0 +1,152 @@
+// Package index answers questions about one run from SQLite. The database is a
+// cache: it is built on first use, and can be deleted at any time.
+package index
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+
+	"github.com/ncruces/go-sqlite3"
+
+	"tattle/internal/journal"
+	"tattle/internal/query/summary"
+)
+
+// An Index is safe for concurrent use, but a callback must not call it again.
+type Index struct {
+	mu     sync.Mutex
+	db     *sqlite3.Conn
+	file   string // empty for an index in memory
+	digest *digest.Digest
+}
+
+// Open returns the index of what run holds now. It uses the run's cache if that
+// is fresh and as trustworthy as the journal; otherwise it reads the journal,
+// and keeps the result if it can.
+func Open(run *journal.Run) (*Index, error) {
+	if run.Err != nil {
+		return nil, run.Err
+	}
+	c := cacheOf(run)
+	if ix := c.open(run); ix != nil {
+		return ix, nil
+	}
+	// A cache that cannot be written, as on a full disk, is no reason to fail.
+	if err := c.fill(run); err == nil {
+		if ix := c.open(run); ix != nil {
+			return ix, nil
+		}
+	} else if _, unreadable := errors.AsType[readError](err); unreadable {
+		return nil, err
+	}
+	return build(run, "", "")
+}
+
+// Digest returns a run's digest, without building an index that could not be kept.
+func Digest(run *journal.Run) (*digest.Digest, error) {
+	if run.Err != nil {
+		return nil, run.Err
+	}
+	c := cacheOf(run)
+	if !c.writable {
+		if ix := c.open(run); ix != nil {
+			return ix.digest, ix.Close()
+		}
+		return digest.Read(run)
+	}
+	ix, err := Open(run)
+	if err != nil {
+		return nil, err
+	}
+	return ix.digest, ix.Close()
+}
+
+// Digest returns the run's digest, which the caller must not change.
+func (ix *Index) Digest() *digest.Digest {
+	ix.mu.Lock()
+	defer ix.mu.Unlock()
+	return ix.digest
+}
+
+// Close frees the index.
+func (ix *Index) Close() error {
+	ix.mu.Lock()
+	defer ix.mu.Unlock()
+	db := ix.db
+	ix.db = nil
+	return db.Close()
+}
+
+// maxMemory is all that SQLite's 32-bit heap can address.
+const maxMemory = 1 << 32
+
+func connect(name string) (*sqlite3.Conn, error) {
+	return sqlite3.OpenContext(sqlite3.WithMaxMemory(context.Background(), maxMemory), name)
+}
+
+// each runs a query and calls row for each of its rows.
+func (ix *Index) each(query string, args []any, row func(*sqlite3.Stmt) error) error {
+	ix.mu.Lock()
+	defer ix.mu.Unlock()
+	if ix.db == nil {
+		return errors.New("the index is closed")
+	}
+	stmt, _, err := ix.db.Prepare(query)
+	if err != nil {
+		return ix.failed(err)
+	}
+	defer stmt.Close()
+	if err := bind(stmt, args...); err != nil {
+		return err
+	}
+	for stmt.Step() {
+		if err := row(stmt); err != nil {
+			return err
+		}
+	}
+	return ix.failed(stmt.Err())
+}
+
+// failed drops a cache that proves damaged after it was opened.
+func (ix *Index) failed(err error) error {
+	if ix.file != "" && errors.Is(err, sqlite3.CORRUPT) && os.Remove(ix.file) == nil {
+		return fmt.Errorf("the index %s was damaged and has been removed: try again", ix.file)
+	}
+	return err
+}
+
+// bind binds numbers, strings and bytes as they are, and all else as JSON.
+func bind(stmt *sqlite3.Stmt, args ...any) (err error) {
+	for i, arg := range args {
+		switch arg := arg.(type) {
+		case int64:
+			err = stmt.BindInt64(i+1, arg)
+		case int:
+			err = stmt.BindInt(i+1, arg)
+		case string:
+			err = stmt.BindText(i+1, arg)
+		case []byte:
+			err = stmt.BindBlob(i+1, arg)
+		default:
+			err = stmt.BindJSON(i+1, arg)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// list runs a query whose rows are single JSON values.
+func list[T any](ix *Index, query string, args ...any) ([]T, error) {
+	values := []T{}
+	err := ix.each(query, args, func(row *sqlite3.Stmt) error {
+		values = append(values, *new(T))
+		return json.Unmarshal(row.ColumnRawText(0), &values[len(values)-1])
+	})
+	return values, err
+}

@@ -1,0 +1,105 @@
+package digest
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net"
+	"path"
+	"strings"
+
+	"tattle/internal/analysis/story"
+	"tattle/internal/event"
+	"tattle/internal/sys/safetext"
+	"tattle/internal/sys/shell"
+)
+
+// Program names what an exec started. argv[0] is the caller's own word, so it is
+// shown beside the real name unless the two plainly agree.
+func Program(exe, script string, argv []string) string {
+	name := path.Base(cmp.Or(script, exe, "?"))
+	if script != "" || len(argv) == 0 || argv[0] == "" || argv[0] == "/proc/self/exe" {
+		return name
+	}
+	claimed := strings.TrimPrefix(path.Base(argv[0]), "-")
+	if strings.Contains("-"+name, "-"+claimed) || strings.HasSuffix(name, claimed) {
+		return claimed // python3 for python3.11, gcc for x86_64-linux-gnu-gcc-12, sh for dash
+	}
+	return claimed + " (" + name + ")"
+}
+
+// Peer names the other end of a connection: by its host name if there is one,
+// and without the port of HTTPS.
+func Peer(e *event.Event) string {
+	_, port, err := net.SplitHostPort(e.Target)
+	switch {
+	case e.Host == "" || err != nil:
+		return e.Target
+	case port == "443":
+		return e.Host
+	}
+	return net.JoinHostPort(e.Host, port)
+}
+
+// Object is what an event was done to, in the form that tells most.
+func Object(e *event.Event) string {
+	switch {
+	case e.Op == event.Exec && len(e.Argv) > 0:
+		return shell.Join(e.Argv)
+	case e.Kind == event.Net:
+		return Peer(e)
+	case e.Op == event.ToolCall:
+		return cmp.Or(e.Name, e.Target)
+	}
+	return e.Target
+}
+
+// Remarks lists, in a few words each, what an event says beyond its Object.
+func Remarks(e *event.Event) []string {
+	var remarks []string
+	add := func(when bool, format string, args ...any) {
+		if when {
+			remarks = append(remarks, term.Excerpt(fmt.Sprintf(format, args...), 300))
+		}
+	}
+	add(e.Blocked, "blocked")
+	add(e.Error != "", "%s", e.Error)
+	add(e.Created, "created")
+	add(e.Truncated && !e.Created, "truncated")
+	add(e.Inferred, "path inferred")
+	add(e.Mode != "", "%s", e.Mode)
+	add(e.Detail != "", "%s", e.Detail)
+	add(e.Count > 1, "%d times", e.Count)
+	if e.Exit != nil {
+		add(true, "exit %d", *e.Exit)
+	}
+	add(e.Kind == event.Net && Peer(e) != e.Target, "%s", e.Target)
+	add(len(e.Addrs) > 0, "%s", strings.Join(e.Addrs, " "))
+	add(e.Sent+e.Received > 0, "%d bytes sent, %d received", e.Sent, e.Received)
+	add(e.Status != 0, "status %d", e.Status)
+	if e.Usage != nil {
+		add(true, "%d tokens in, %d out", e.Usage.Input, e.Usage.Output)
+	}
+	add(len(e.Arguments) > 0, "%s", e.Arguments)
+	add(e.Text != "", "%s", e.Text)
+	add(e.Reason != "", "%s", e.Reason)
+	for _, secret := range e.Secrets {
+		add(true, "carries a secret: %s", secret.Type)
+	}
+	return remarks
+}
+
+func (d *Digest) request(c *story.Call) string {
+	text := string(c.Arguments)
+	var arguments map[string]string
+	if json.Unmarshal(c.Arguments, &text) != nil && json.Unmarshal(c.Arguments, &arguments) == nil && len(arguments) == 1 {
+		for _, only := range arguments {
+			text = only
+		}
+	}
+	var paths []string
+	for _, p := range c.Paths {
+		paths = append(paths, d.Short(p))
+	}
+	return term.Excerpt(cmp.Or(c.Command, strings.Join(paths, ", "), text), maxExcerpt)
+}

@@ -1,0 +1,164 @@
+//go:build linux
+
+// Package daemon records for users who have no root, and installs itself as a
+// service. It only answers the door: each caller gets a recorder process of its
+// own, so that runs share no memory, and outlive a restart of the daemon.
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"tattle/internal/config"
+	"tattle/internal/run/protocol"
+	"tattle/internal/run/recorder"
+)
+
+// Options configures the daemon.
+type Options struct {
+	Socket  string
+	MaxRuns int    // at once, for one user
+	Metrics string // where to serve Prometheus metrics, if anywhere
+	Log     *slog.Logger
+}
+
+type daemon struct {
+	Options
+	mu      sync.Mutex
+	runs    map[int]int // by uid
+	metrics metrics
+}
+
+// Serve takes callers until ctx ends. Runs in progress then go on.
+func Serve(ctx context.Context, o Options) error {
+	if os.Geteuid() != 0 {
+		return errors.New("the daemon needs root: install it with `sudo tattle setup`")
+	}
+	system, err := config.LoadFrom(recorder.SystemConfigDir, nil)
+	if err != nil {
+		return err
+	}
+	listener, unlock, err := listen(o.Socket)
+	if err != nil {
+		return fmt.Errorf("listen at %s: %w", o.Socket, err)
+	}
+	defer unlock()
+	defer listener.Close()
+	defer context.AfterFunc(ctx, func() { _ = listener.SetDeadline(time.Now()) })()
+
+	d := &daemon{Options: o, runs: map[int]int{}}
+	if system.Fleet.URL != "" {
+		stop, err := d.ship(ctx, system.Fleet)
+		if err != nil {
+			return fmt.Errorf("ship: %w", err)
+		}
+		defer stop()
+	}
+	if o.Metrics != "" {
+		stop, err := d.metrics.serve(o.Metrics)
+		if err != nil {
+			return fmt.Errorf("serve metrics: %w", err)
+		}
+		defer stop()
+	}
+	o.Log.Info("listening", "socket", o.Socket)
+	for {
+		socket, err := listener.AcceptUnix()
+		switch {
+		case err == nil:
+			go d.answer(socket)
+		case ctx.Err() != nil:
+			return nil
+		default: // such as too many open files, which passes
+			o.Log.Error("accept", "error", err)
+			time.Sleep(100 * time.Millisecond)
+		}
+	}
+}
+
+// listen replaces a dead daemon's socket, and never a live one's.
+func listen(path string) (_ *net.UnixListener, unlock func(), err error) {
+	defer unix.Umask(unix.Umask(0o022))
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return nil, nil, err
+	}
+	lock, err := os.OpenFile(path+".lock", os.O_CREATE|os.O_RDWR|unix.O_NOFOLLOW, 0o600)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer func() {
+		if err != nil {
+			lock.Close()
+		}
+	}()
+	if unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil {
+		return nil, nil, errors.New("another daemon is there")
+	}
+	if info, err := os.Lstat(path); err == nil && info.Mode().Type() == fs.ModeSocket {
+		os.Remove(path)
+	}
+	unix.Umask(0o111) // anyone may call
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: path})
+	return listener, func() { lock.Close() }, err
+}
+
+func (d *daemon) answer(socket *net.UnixConn) {
+	defer socket.Close()
+	peer, err := protocol.PeerOf(socket)
+	if err != nil {
+		d.Log.Error("identify caller", "error", err)
+		return
+	}
+	log := d.Log.With("uid", peer.UID, "pid", peer.PID)
+	refuse := func(err error) {
+		log.Warn("refused", "error", err)
+		d.metrics.refused.Add(1)
+		_ = protocol.NewConn(socket).Send(protocol.Started{Error: err.Error()}) // it may have gone
+	}
+	defer d.count(peer.UID, -1)
+	if d.count(peer.UID, +1) > d.MaxRuns {
+		refuse(fmt.Errorf("the daemon records at most %d runs at once for one user: wait for one to end, or use --sensor ptrace", d.MaxRuns))
+		return
+	}
+	file, err := socket.File()
+	if err != nil {
+		refuse(err)
+		return
+	}
+	tallies, theirs, _ := os.Pipe() // without it the run goes uncounted
+	defer tallies.Close()
+	child, err := recorder.Spawn(file, os.Stderr, theirs)
+	file.Close()
+	theirs.Close()
+	if err != nil {
+		refuse(err)
+		return
+	}
+	socket.Close() // so that the caller sees the recorder go
+	log = log.With("recorder", child.Process.Pid)
+	log.Info("serving")
+	d.metrics.follow(tallies)
+	if err := child.Wait(); err != nil {
+		d.metrics.failed.Add(1)
+		log.Error("recorder failed", "error", err)
+	}
+}
+
+func (d *daemon) count(uid, change int) int {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.runs[uid] += change; d.runs[uid] == 0 {
+		delete(d.runs, uid)
+	}
+	return d.runs[uid]
+}

@@ -1,0 +1,66 @@
+//go:build linux
+
+package job
+
+import (
+	"os"
+	"runtime"
+	"strconv"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"tattle/internal/sys/proc"
+	"tattle/internal/sys/reexec"
+)
+
+// stopAlong stops this process with the signal that stopped the child, and
+// returns when either of them is continued.
+func (j *Job) stopAlong(sig unix.Signal) {
+	cmd := waker.Command(strconv.Itoa(os.Getpid()), strconv.Itoa(j.process.Pid))
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if cmd.Start() == nil {
+		defer func() {
+			_ = cmd.Process.Kill()
+			_ = cmd.Wait() // reports the kill
+		}()
+	}
+
+	// A signal to our own thread takes effect before the call returns.
+	runtime.LockOSThread()
+	was := swap(sig, standard)
+	_ = unix.Tgkill(os.Getpid(), unix.Gettid(), sig)
+	swap(sig, was)
+	runtime.UnlockOSThread()
+
+	if !j.changed() {
+		_ = j.process.Signal(unix.SIGCONT) // it may have exited
+	}
+}
+
+// changed reports whether the child has moved since it was last waited for. Its
+// state would not say: one that was continued with us may have stopped anew.
+func (j *Job) changed() bool {
+	var info unix.Siginfo
+	err := unix.Waitid(unix.P_PID, j.process.Pid, &info, unix.WCONTINUED|unix.WSTOPPED|unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil)
+	return err == nil && info.Signo != 0
+}
+
+// The waker continues a launcher whose command alone was continued or killed.
+// A stopped process cannot notice that for itself.
+var waker = reexec.Register("waker", func(args []string) error {
+	launcher, _ := strconv.Atoi(args[0])
+	command, _ := strconv.Atoi(args[1])
+	for ; os.Getppid() == launcher; time.Sleep(100 * time.Millisecond) {
+		if !stopped(command) {
+			_ = unix.Kill(launcher, unix.SIGCONT)
+		}
+	}
+	return nil
+})
+
+func stopped(pid int) bool {
+	status, err := proc.StatusOf(pid)
+	return err == nil && status.Stopped()
+}

@@ -1,0 +1,113 @@
+//go:build linux
+
+package record
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"tattle/internal/event"
+	"tattle/internal/run/protocol"
+	"tattle/internal/sys/cgroup"
+	"tattle/internal/sys/proc"
+)
+
+// A Target is something that is already running. One of its fields is set.
+type Target struct {
+	PID       int // with its descendants
+	Cgroup    string
+	Container string // an id or name that docker or podman knows, or a prefix of any runtime's id
+}
+
+// Attach begins to record a target.
+func Attach(t Target, o Options) (*Run, error) {
+	req := protocol.Request{Attach: true, PID: t.PID}
+	var err error
+	if t.Container != "" {
+		if t.Cgroup, err = containerCgroup(t.Container); err != nil {
+			return nil, err
+		}
+	}
+	leader := t.PID
+	if t.Cgroup != "" {
+		if t.Cgroup, err = filepath.Abs(t.Cgroup); err != nil {
+			return nil, err
+		}
+		g, err := cgroup.Open(t.Cgroup)
+		if err != nil {
+			return nil, err
+		}
+		pids := g.Processes()
+		if len(pids) == 0 {
+			return nil, fmt.Errorf("%s holds no process", t.Cgroup)
+		}
+		req.Cgroup, leader = event.Escape(t.Cgroup), slices.Min(pids)
+	}
+	switch {
+	case !proc.Alive(leader):
+		return nil, fmt.Errorf("there is no process %d", leader)
+	case t.PID != 0 && slices.Contains(proc.Family(t.PID), os.Getpid()):
+		return nil, fmt.Errorf("tattle itself descends from process %d, and would record its own work: attach from another terminal", t.PID)
+	}
+	req.Argv, req.Workspace, req.Env = proc.Strings(leader, "cmdline"), proc.Link(leader, "cwd"), proc.Strings(leader, "environ")
+	for _, variable := range req.Env {
+		if home, ok := strings.CutPrefix(variable, "HOME="); ok {
+			req.Home = home
+		}
+	}
+
+	// Under sudo, it takes root to attach to what is not the invoker's.
+	var l *link
+	if status, _ := proc.StatusOf(leader); os.Geteuid() == 0 && (t.PID == 0 || strconv.Itoa(status.Owner) != os.Getenv("SUDO_UID")) {
+		l, err = spawnOwn()
+	} else {
+		RestoreEnvironment()
+		l, err = connect(&o)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return begin(l, &o, req, nil)
+}
+
+// containerCgroup finds a running container without needing its runtime's API.
+func containerCgroup(ref string) (string, error) {
+	found := cgroupsOf(ref)
+	if len(found) == 0 {
+		for _, runtime := range []string{"docker", "podman", "nerdctl"} {
+			if out, err := exec.Command(runtime, "inspect", "--format", "{{.Id}}", "--", ref).Output(); err == nil {
+				found = append(found, cgroupsOf(string(bytes.TrimSpace(out)))...)
+			}
+		}
+	}
+	slices.Sort(found)
+	switch found = slices.Compact(found); len(found) {
+	case 0:
+		return "", fmt.Errorf("no running container is known as %q: give its id, or its cgroup with --cgroup", ref)
+	case 1:
+		return found[0], nil
+	}
+	return "", errors.New("several containers match; choose one with --cgroup:\n  " + strings.Join(found, "\n  "))
+}
+
+func cgroupsOf(id string) []string {
+	own, err := cgroup.Of(os.Getpid())
+	if err != nil {
+		return nil
+	}
+	return slices.DeleteFunc(own.Top().Tree(), func(dir string) bool { return !namesContainer(filepath.Base(dir), id) })
+}
+
+// namesContainer recognises a runtime's name for a container's cgroup: the
+// 64-digit id, alone or as in docker-ID.scope. Podman's monitor has one too.
+func namesContainer(name, prefix string) bool {
+	id := strings.TrimSuffix(name[strings.LastIndexAny(name, "-:")+1:], ".scope")
+	return len(id) == 64 && prefix != "" && strings.HasPrefix(id, strings.ToLower(prefix)) && !strings.Contains(name, "conmon")
+}

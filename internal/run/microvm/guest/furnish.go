@@ -1,0 +1,233 @@
+//go:build linux
+
+package inside
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"tattle/internal/changes"
+	"tattle/internal/config"
+	"tattle/internal/run/microvm/channel"
+	"tattle/internal/sandbox/network"
+)
+
+// Both are in the initramfs, which the new root hides.
+const (
+	newRoot   = "/new"
+	layersDir = "/layers"
+)
+
+// No file of the host's makes the agent root.
+const harmless = unix.MS_NOSUID | unix.MS_NODEV
+
+type mount struct{ kind, path, options string }
+
+var (
+	kernelMounts = []mount{{"proc", "proc", ""}, {"sysfs", "sys", ""}, {"devtmpfs", "dev", ""}}
+	otherMounts  = []mount{
+		{"cgroup2", "sys/fs/cgroup", ""}, {"devpts", "dev/pts", "ptmxmode=666,mode=620"},
+		{"tmpfs", "dev/shm", ""}, {"tmpfs", "run", "mode=755"},
+	}
+	deviceLinks = map[string]string{
+		"/dev/fd": "/proc/self/fd", "/dev/stdin": "fd/0", "/dev/stdout": "fd/1", "/dev/stderr": "fd/2",
+	}
+)
+
+func mountAll(root string, mounts []mount) error {
+	for _, m := range mounts {
+		if err := mountAt(m.kind, filepath.Join(root, m.path), m.kind, unix.MS_NOSUID, m.options); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func mountAt(source, path, kind string, flags uintptr, options string) error {
+	if err := cmp.Or(os.MkdirAll(path, 0o755), unix.Mount(source, path, kind, flags, options)); err != nil {
+		return fmt.Errorf("mount %s on %s: %w", cmp.Or(kind, source), strings.TrimPrefix(path, newRoot), err)
+	}
+	return nil
+}
+
+// furnish builds the plan's machine and moves into it. It returns the overlays
+// whose changes the host wants.
+func furnish(p *channel.Plan) ([]changes.Overlay, error) {
+	now := unix.NsecToTimeval(p.Now.UnixNano())
+	err := cmp.Or(unix.Settimeofday(&now), unix.Sethostname([]byte(p.Hostname)),
+		mountAt("tmpfs", layersDir, "tmpfs", harmless, "size=75%"), mountRoot(p),
+		mountAll(newRoot, kernelMounts), mountAll(newRoot, otherMounts), makeFolders(p))
+	if err != nil {
+		return nil, err
+	}
+	var overlays []changes.Overlay
+	for i, share := range p.Shares {
+		if share.Path == "/" {
+			continue
+		}
+		if err := makeParents(share.Path, p.User); err != nil {
+			return nil, err
+		}
+		upper, err := mountShare(i, share)
+		if err != nil {
+			return nil, err
+		}
+		if share.Mode == config.Overlay && !share.Scratch {
+			// Opened now, they are found again whatever the agent renames.
+			o := changes.Overlay{Path: share.Path}
+			if o.Upper, err = os.OpenRoot(upper); err != nil {
+				return nil, err
+			}
+			if o.Merged, err = os.OpenRoot(filepath.Dir(upper) + "/merged"); err != nil {
+				return nil, err
+			}
+			overlays = append(overlays, o)
+		}
+	}
+	if p.Covered != "" {
+		if err := mountAt("tmpfs", newRoot+p.Covered, "tmpfs", harmless, "mode=0"); err != nil {
+			return nil, err
+		}
+	}
+	for _, path := range p.Carried {
+		err := cmp.Or(makeParents(filepath.Dir(path), p.User), os.WriteFile(newRoot+path, nil, 0o755),
+			unix.Mount(channel.CarriedDir+path, newRoot+path, "", unix.MS_BIND, ""))
+		if err != nil {
+			return nil, fmt.Errorf("place %s: %w", path, err)
+		}
+	}
+	for _, links := range []map[string]string{deviceLinks, p.Links} {
+		for path, target := range links {
+			// A share may have the link already.
+			_ = cmp.Or(makeParents(filepath.Dir(path), p.User), os.Symlink(target, newRoot+path))
+		}
+	}
+	// A move, as a process that is only chrooted can make no user namespace.
+	if err := cmp.Or(unix.Chdir(newRoot), unix.Mount(".", "/", "", unix.MS_MOVE, ""), unix.Chroot(".")); err != nil {
+		return nil, fmt.Errorf("enter the root: %w", err)
+	}
+	return overlays, cmp.Or(writeSettings(p), connect(p.Network))
+}
+
+func mountRoot(p *channel.Plan) error {
+	dir := layersDir + "/root"
+	switch {
+	case p.Disk:
+		if err := mountDisk(dir + "/lower"); err != nil {
+			return err
+		}
+		return overlay(dir, newRoot)
+	case len(p.Shares) > 0 && p.Shares[0].Path == "/":
+		_, err := mountShare(0, p.Shares[0])
+		return err
+	}
+	return cmp.Or(os.Mkdir(dir, 0o755), mountAt(dir, newRoot, "", unix.MS_BIND, ""))
+}
+
+func mountDisk(path string) error {
+	const disk = "/dev/vda"
+	for kind, options := range map[string]string{"ext4": "norecovery", "squashfs": ""} {
+		if await(func() error { return mountAt(disk, path, kind, unix.MS_RDONLY, options) }) == nil {
+			return nil
+		}
+	}
+	return errors.New("vm.root holds no ext2, ext3, ext4 or squashfs file system: give a raw image with no partition table")
+}
+
+// mountShare returns the folder that takes an overlay's changes.
+func mountShare(index int, s channel.Share) (upper string, err error) {
+	const plan9 = "trans=virtio,version=9p2000.L,msize=512000,cache="
+	tag, path := channel.Tag(index), newRoot+s.Path
+	switch s.Mode {
+	case config.ReadWrite:
+		return "", mountAt(tag, path, "9p", harmless, plan9+"mmap")
+	case config.ReadOnly:
+		return "", mountAt(tag, path, "9p", harmless|unix.MS_RDONLY, plan9+"loose")
+	}
+	dir := filepath.Join(layersDir, tag)
+	if err := mountAt(tag, dir+"/lower", "9p", unix.MS_RDONLY, plan9+"loose"); err != nil {
+		return "", err
+	}
+	return dir + "/upper", overlay(dir, path)
+}
+
+// overlay shows dir/lower at path, writable. dir/merged shows the same, and stays
+// clear of whatever is later mounted below path.
+func overlay(dir, path string) error {
+	var top unix.Stat_t
+	upper := dir + "/upper"
+	err := cmp.Or(unix.Stat(dir+"/lower", &top), os.Mkdir(dir+"/work", 0o700), os.Mkdir(upper, 0o700),
+		unix.Chown(upper, int(top.Uid), int(top.Gid)), unix.Chmod(upper, top.Mode&0o7777))
+	if err != nil {
+		return fmt.Errorf("make an overlay: %w", err)
+	}
+	options := fmt.Sprintf("lowerdir=%[1]s/lower,upperdir=%[1]s/upper,workdir=%[1]s/work,redirect_dir=on,metacopy=off,index=off", dir)
+	return cmp.Or(mountAt("overlay", dir+"/merged", "overlay", harmless, options), mountAt(dir+"/merged", path, "", unix.MS_BIND, ""))
+}
+
+func makeFolders(p *channel.Plan) error {
+	for _, dir := range []string{"/home", "/media", "/mnt", "/srv"} {
+		_ = os.Mkdir(newRoot+dir, 0o755) // sandboxes mount on these; a root may have its own
+	}
+	for _, dir := range []string{newRoot + "/tmp", newRoot + "/var/tmp"} {
+		if err := cmp.Or(os.MkdirAll(dir, 0o755), unix.Chmod(dir, 0o1777)); err != nil {
+			return err
+		}
+	}
+	home := newRoot + p.User.Home
+	return cmp.Or(makeParents(p.User.Home, p.User), os.Chown(home, p.User.UID, p.User.GID), makeParents(p.Dir, p.User))
+}
+
+// makeParents makes a folder and those above it. Within the home, they are the agent's.
+func makeParents(dir string, u channel.User) error {
+	if _, err := os.Lstat(newRoot + dir); err == nil || dir == "/" {
+		return nil
+	}
+	if err := cmp.Or(makeParents(filepath.Dir(dir), u), os.Mkdir(newRoot+dir, 0o755)); err != nil {
+		return err
+	}
+	if strings.HasPrefix(dir, u.Home+"/") {
+		return os.Chown(newRoot+dir, u.UID, u.GID)
+	}
+	return nil
+}
+
+// writeSettings replaces what would be wrong in the guest.
+func writeSettings(p *channel.Plan) error {
+	// The first entry for an id or a name is the one that counts.
+	users, _ := os.ReadFile("/etc/passwd") // a root may have neither
+	groups, _ := os.ReadFile("/etc/group")
+	u := p.User
+	for path, text := range map[string]string{
+		"/etc/hosts":       "127.0.0.1 localhost " + p.Hostname + "\n::1 localhost\n",
+		"/etc/resolv.conf": "nameserver " + network.Gateway.String() + "\n",
+		"/etc/passwd":      fmt.Sprintf("%s:x:%d:%d::%s:/bin/sh\n%s", u.Name, u.UID, u.GID, u.Home, users),
+		"/etc/group":       fmt.Sprintf("%s%s:x:%d:\n", groups, u.Name, u.GID),
+	} {
+		os.Remove(path) // it may be a link to nowhere
+		if err := cmp.Or(os.MkdirAll("/etc", 0o755), os.WriteFile(path, []byte(text), 0o644)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func connect(card bool) error {
+	if card {
+		return network.Configure("eth0")
+	}
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	lo, _ := unix.NewIfreq("lo") // the name fits
+	lo.SetUint16(unix.IFF_UP)
+	return unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, lo)
+}

@@ -1,0 +1,65 @@
+package vm
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"tattle/internal/sys/execgate"
+)
+
+// openShare opens a folder for QEMU. When tattle is root, QEMU and the agent are
+// the stand-in, so the user's folders are opened through a mount, attached nowhere,
+// that shows their owner's files as the stand-in's.
+func openShare(from source, writable bool) (*os.File, error) {
+	dir, err := os.OpenFile(from.dir, os.O_RDONLY|unix.O_DIRECTORY, 0)
+	if err != nil || !from.users || os.Geteuid() != 0 {
+		return dir, err
+	}
+	mapped, err := asStandIn(dir)
+	if err != nil && !writable {
+		return dir, nil // what everyone may read is still there
+	}
+	dir.Close()
+	if err != nil {
+		return nil, fmt.Errorf("root cannot lend %s to an unprivileged guest (ID-mapped mount: %w): run tattle as an ordinary user", from.dir, err)
+	}
+	return mapped, nil
+}
+
+func asStandIn(dir *os.File) (*os.File, error) {
+	var owner unix.Stat_t
+	if err := unix.Fstat(int(dir.Fd()), &owner); err != nil {
+		return nil, err
+	}
+	// A mapping is given as a user namespace, which only a process can make.
+	holder, err := gate.Start(func(cmd *exec.Cmd) {
+		cmd.SysProcAttr = &syscall.SysProcAttr{
+			Cloneflags:  unix.CLONE_NEWUSER,
+			UidMappings: []syscall.SysProcIDMap{{ContainerID: int(owner.Uid), HostID: standIn, Size: 1}},
+			GidMappings: []syscall.SysProcIDMap{{ContainerID: int(owner.Gid), HostID: standIn, Size: 1}},
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	defer holder.Abort()
+	mapping, err := os.Open(fmt.Sprintf("/proc/%d/ns/user", holder.PID()))
+	if err != nil {
+		return nil, err
+	}
+	defer mapping.Close()
+	const whole = unix.AT_EMPTY_PATH | unix.AT_RECURSIVE
+	fd, err := unix.OpenTree(int(dir.Fd()), "", whole|unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC)
+	if err != nil {
+		return nil, err
+	}
+	if err := unix.MountSetattr(fd, "", whole, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_IDMAP, Userns_fd: uint64(mapping.Fd())}); err != nil {
+		unix.Close(fd)
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), dir.Name()), nil
+}

@@ -1,0 +1,189 @@
+// Package syscalls records every system call of a run in a guest. The guest sends
+// them as the kernel wrote them, and the host keeps them as JSON Lines beside the
+// journal: they are too many to judge, and are not redacted.
+package syscalls
+
+//go:generate ../../../../scripts/bpf2go bpf bpf/calls.c
+
+import (
+	"bufio"
+	_ "embed"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/klauspost/compress/zstd"
+	"golang.org/x/sys/unix"
+
+	"tattle/internal/event"
+	"tattle/internal/journal"
+)
+
+// File is the calls' name in a run's folder.
+const File = "syscalls.jsonl.zst"
+
+// These are as in bpf/calls.c.
+const (
+	maxNumber = 1024
+	maxText   = 1024
+
+	readEarly = 0x40
+	noReturn  = 0x80
+
+	compat   = 1
+	returned = 2
+)
+
+// The flags of the records that the guest adds.
+const (
+	anchor = 4 // Result is the wall time at which the kernel's clock was 0
+	tally  = 8 // Result is how many calls were lost
+)
+
+// A record is one call in the stream. Its two strings follow it.
+type record struct {
+	Time, Duration          int64
+	Args                    [6]uint64
+	Result                  int64
+	PID, TID, Number, Flags uint32
+	Lengths                 [2]uint32
+}
+
+// A Call is one line of the file.
+type Call struct {
+	Time     event.Time `json:"time"`
+	PID      uint32     `json:"pid"`
+	TID      uint32     `json:"tid"`
+	Name     string     `json:"name,omitempty"`
+	Number   uint32     `json:"number"`
+	Compat   bool       `json:"compat,omitempty"` // by the 32-bit interface, whose numbers differ
+	Args     [6]string  `json:"args"`             // the registers, in hex
+	Paths    []string   `json:"paths,omitempty"`  // what the arguments that are names point to
+	Result   *int64     `json:"result,omitempty"` // nil if it did not return
+	Error    string     `json:"error,omitempty"`
+	Duration int64      `json:"duration_ns,omitempty"`
+}
+
+//go:embed calls.txt
+var tableText string
+
+// table has each number's name and traits, for this architecture.
+var table = sync.OnceValue(func() (t struct {
+	names  [maxNumber]string
+	traits [maxNumber]uint8
+}) {
+	column := map[string]int{"amd64": 1, "arm64": 2}[runtime.GOARCH]
+	for line := range strings.Lines(tableText) {
+		fields := strings.Fields(line)
+		if len(fields) < 3 || fields[0] == "#" {
+			continue
+		}
+		number, err := strconv.Atoi(fields[column])
+		if err != nil {
+			continue
+		}
+		t.names[number] = fields[0]
+		for _, trait := range fields[3:] {
+			index, err := strconv.Atoi(trait)
+			if err == nil {
+				t.traits[number] |= 1 << index
+			}
+			t.traits[number] |= map[string]uint8{"early": readEarly, "final": noReturn}[trait]
+		}
+	}
+	return t
+})
+
+// Keep reads a guest's stream to its end, and compresses at most limit bytes of
+// lines into a file. It returns how many calls the guest lost or did not fit.
+func Keep(from io.Reader, to io.Writer, limit int64) (missed int64, err error) {
+	z, err := zstd.NewWriter(to, zstd.WithEncoderConcurrency(1), zstd.WithEncoderLevel(zstd.SpeedFastest))
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = errors.Join(err, z.Close()) }()
+	in, names := bufio.NewReader(from), table().names
+	var zero int64
+	began := false
+	for {
+		var r record
+		if err := binary.Read(in, binary.LittleEndian, &r); errors.Is(err, io.EOF) {
+			return missed, nil
+		} else if err != nil {
+			return missed, err
+		}
+		c := r.call(zero, &names)
+		for _, length := range r.Lengths {
+			if length > maxText {
+				return missed, fmt.Errorf("a string of %d bytes is too long", length)
+			}
+			text := make([]byte, length)
+			if _, err := io.ReadFull(in, text); err != nil {
+				return missed, err
+			}
+			if r.Lengths[1] > 0 || length > 0 {
+				c.Paths = append(c.Paths, event.Escape(string(text)))
+			}
+		}
+		switch began = began || c.Name == "execve"; {
+		case r.Flags&anchor != 0:
+			zero = r.Result
+		case r.Flags&tally != 0:
+			missed += int64(uint32(r.Result))
+		case !began: // the process is still tattle, waiting to become the command
+		case limit <= 0:
+			missed++
+		default:
+			line, _ := json.Marshal(c) // none of its fields can fail
+			limit -= int64(len(line)) + 1
+			if _, err := z.Write(append(line, '\n')); err != nil {
+				return missed, err
+			}
+		}
+	}
+}
+
+func (r *record) call(zero int64, names *[maxNumber]string) *Call {
+	const maxErrno = 4095
+	c := &Call{Time: event.Time(zero + r.Time), PID: r.PID, TID: r.TID, Number: r.Number, Compat: r.Flags&compat != 0, Duration: r.Duration}
+	if !c.Compat && r.Number < maxNumber {
+		c.Name = names[r.Number]
+	}
+	for i, arg := range r.Args {
+		c.Args[i] = "0x" + strconv.FormatUint(arg, 16)
+	}
+	if r.Flags&returned != 0 {
+		if c.Result = &r.Result; r.Result < 0 && r.Result >= -maxErrno {
+			c.Error = unix.ErrnoName(syscall.Errno(-r.Result))
+		}
+	}
+	return c
+}
+
+// Export writes out a run's system calls, as JSON Lines.
+func Export(w io.Writer, run *journal.Run) error {
+	f, err := os.Open(filepath.Join(run.Dir, File))
+	if run.Dir == "" || errors.Is(err, fs.ErrNotExist) {
+		return errors.New("this run kept no system calls: that takes `run --vm --syscalls all`")
+	} else if err != nil {
+		return err
+	}
+	defer f.Close()
+	z, err := zstd.NewReader(f, zstd.WithDecoderConcurrency(1))
+	if err != nil {
+		return err
+	}
+	defer z.Close()
+	_, err = io.Copy(w, z)
+	return err
+}

@@ -1,0 +1,74 @@
+//go:build linux
+
+package recorder
+
+import (
+	"context"
+	"math"
+	"time"
+
+	"tattle/internal/capture/pipeline"
+	"tattle/internal/event"
+)
+
+// patience is how long the journal waits for a launcher that has fallen silent,
+// as it does at Ctrl-Z.
+const patience = 500 * time.Millisecond
+
+// A relay is the source for what the launcher's proxy reads. The launcher has
+// the agent's rights, so it can neither hold the journal up nor speak for the sensor.
+type relay struct {
+	batches chan event.Batch
+	done    chan struct{}
+}
+
+func newRelay() *relay { return &relay{make(chan event.Batch), make(chan struct{})} }
+
+// forward waits while the recorder is behind.
+func (r *relay) forward(b event.Batch) {
+	now := event.Monotonic()
+	b.UpTo = min(b.UpTo, now)
+	var events []*event.Event
+	for _, e := range b.Events {
+		if e == nil {
+			continue
+		}
+		kept := &event.Event{Time: min(e.Time, now), Kind: e.Kind, Op: e.Op, Target: e.Target, PID: e.PID, Conn: e.Conn, Local: e.Local, Host: e.Host}
+		switch {
+		case e.Kind == event.Net && e.Op == event.Connect:
+			kept.Proto, kept.Error, kept.Detail = "tcp", e.Error, pipeline.ByProxy
+		case e.Kind == event.Gap:
+			kept.Count, kept.Reason, kept.Remedy = min(max(e.Count, 0), math.MaxInt32), e.Reason, e.Remedy
+		default:
+			continue
+		}
+		events = append(events, kept)
+	}
+	b.Events = events
+	for i := range b.Chunks {
+		c := &b.Chunks[i]
+		c.Time, c.Via = min(c.Time, now), event.ViaTLS
+	}
+	select {
+	case r.batches <- b:
+	case <-r.done:
+	}
+}
+
+func (r *relay) Run(ctx context.Context, deliver func(event.Batch)) error {
+	defer close(r.done)
+	tick := time.NewTicker(event.Heartbeat)
+	defer tick.Stop()
+	for {
+		select {
+		case b := <-r.batches:
+			deliver(b)
+		case <-tick.C:
+			deliver(event.Batch{UpTo: event.Monotonic().Add(-patience)})
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+func (r *relay) Close() error { return nil }
