@@ -36,7 +36,7 @@ run began. If any change is refused, none is made.` + readingHelp,
 				if asJSON {
 					return out.Encode(outcome)
 				}
-				render.Outcome(out.Printer, outcome)
+				terminal.Outcome(out.Printer, outcome)
 				return out.Err()
 			}))
 		},

@@ -16,7 +16,7 @@ func init() { commands = append(commands, attachCommand) }
 
 type attachOptions struct {
 	recordFlags
-	target record.Target
+	target launcher.Target
 }
 
 func attachCommand(g *globals) *cobra.Command {
@@ -46,14 +46,14 @@ Exit status: 0 fine, 1 failed, 2 wrong usage or bad config, 3 a finding reached
 }
 
 func (o *attachOptions) run(g *globals) error {
-	if o.target.PID < 0 || o.target == (record.Target{}) {
+	if o.target.PID < 0 || o.target == (launcher.Target{}) {
 		return usageError(errors.New("give a pid above 0, a cgroup or a container"))
 	}
 	options, err := o.options(g)
 	if err != nil {
 		return err
 	}
-	run, err := record.Attach(o.target, options)
+	run, err := launcher.Attach(o.target, options)
 	if err != nil {
 		return err
 	}

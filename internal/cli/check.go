@@ -33,8 +33,8 @@ type checkOptions struct {
 type checkReport struct {
 	Findings []event.Finding     `json:"findings"` // the worst first
 	Skills   []conformance.Skill `json:"skills"`
-	Accepted []docket.Accepted   `json:"accepted,omitempty"`
-	Skipped  []docket.Skip       `json:"skipped,omitempty"`
+	Accepted []findings.Accepted `json:"accepted,omitempty"`
+	Skipped  []findings.Skip     `json:"skipped,omitempty"`
 	Complete bool                `json:"complete"`
 }
 
@@ -99,7 +99,7 @@ func check(g *globals, args []string, o checkOptions) error {
 
 // judge reads a run under the config and the task that the flags ask for, and
 // says whether there was a task.
-func (o checkOptions) judge(run *journal.Run) (reader *digest.Reader, tasked bool, err error) {
+func (o checkOptions) judge(run *journal.Run) (reader *summary.Reader, tasked bool, err error) {
 	if run.Err != nil {
 		return nil, false, run.Err
 	}
@@ -115,7 +115,7 @@ func (o checkOptions) judge(run *journal.Run) (reader *digest.Reader, tasked boo
 			return nil, false, err
 		}
 	}
-	reader = digest.NewReader(run, judge.Options{Config: c})
+	reader = summary.NewReader(run, judge.Options{Config: c})
 	return reader, !c.Task.IsZero(), reader.ReadAll()
 }
 
@@ -154,41 +154,41 @@ func checkMany(out output, runs []*journal.Run, o checkOptions) (findings []even
 	case o.csv:
 		return findings, audit.WriteCSV(out.buffer, shares)
 	default:
-		render.Shares(out.Printer, shares, judged)
+		terminal.Shares(out.Printer, shares, judged)
 		return findings, nil
 	}
 }
 
-func printCheck(out output, d *digest.Digest, report checkReport, explainable bool) {
+func printCheck(out output, d *summary.Digest, report checkReport, explainable bool) {
 	for _, f := range report.Findings {
 		f.Target = "" // the detail has it
-		render.Finding(out.Printer, d, f)
-		indent := term.Plain.Of("             ")
+		terminal.Finding(out.Printer, d, f)
+		indent := terminal.Plain.Of("             ")
 		if f.Detail != "" {
-			out.Wrap(indent, term.Plain.Of(f.Detail))
+			out.Wrap(indent, terminal.Plain.Of(f.Detail))
 		}
 		about := f.Rule
 		if call := d.Call(f.Call); call != nil {
-			about += " · " + call.Name + " " + term.Flat(call.Request)
+			about += " · " + call.Name + " " + safetext.Flat(call.Request)
 		}
-		out.Fit(indent, term.Dim.Of(about))
+		out.Fit(indent, terminal.Dim.Of(about))
 	}
 	if len(report.Findings) == 0 {
-		out.Line(term.Green.Of("No findings"), term.Plain.Of(" in run "+d.ID+"."))
+		out.Line(terminal.Green.Of("No findings"), terminal.Plain.Of(" in run "+d.ID+"."))
 	}
-	render.Skills(out.Printer, report.Skills)
+	terminal.Skills(out.Printer, report.Skills)
 	var accepted []string
 	for _, a := range report.Accepted {
 		if line := "accepted: " + a.Rule + ", because " + a.Reason; !slices.Contains(accepted, line) {
 			accepted = append(accepted, line)
-			out.Fit(term.Dim.Of(line))
+			out.Fit(terminal.Dim.Of(line))
 		}
 	}
 	for _, skip := range report.Skipped {
-		out.Wrap(term.Yellow.Of("skipped: "), term.Plain.Of(skip.Judgement+", as "+skip.Reason))
+		out.Wrap(terminal.Yellow.Of("skipped: "), terminal.Plain.Of(skip.Judgement+", as "+skip.Reason))
 	}
 	if !report.Complete {
-		out.Wrap(term.Yellow.Of("incomplete: "), term.Plain.Of("the record lacks part of this run; tattle view "+d.ID+" says which"))
+		out.Wrap(terminal.Yellow.Of("incomplete: "), terminal.Plain.Of("the record lacks part of this run; tattle view "+d.ID+" says which"))
 	}
 	if len(report.Findings) > 0 && explainable {
 		out.remark(fmt.Sprintf("For the chain: tattle explain %s %s. To accept one: tattle ignore %[1]s %[2]s --reason …", d.ID, report.Findings[0].ID))

@@ -11,7 +11,6 @@ import (
 	"tattle/internal/journal"
 	"tattle/internal/output/terminal"
 	"tattle/internal/query/index"
-	"tattle/internal/sys/safetext"
 )
 
 func init() { commands = append(commands, newCompareCommand) }
@@ -41,7 +40,7 @@ With --min, 1 if a run's nearest is less alike than that.`,
 		ValidArgsFunction: func(cmd *cobra.Command, _ []string, prefix string) ([]cobra.Completion, cobra.ShellCompDirective) {
 			return completeRuns(g)(cmd, nil, prefix)
 		},
-		RunE: func(_ *cobra.Command, args []string) error { return compare(g, args, o) },
+		RunE: func(_ *cobra.Command, args []string) error { return runCompare(g, args, o) },
 	}
 	flags := cmd.Flags()
 	flags.StringArrayVar(&o.labels, "label", nil, "also the runs with this label, as `K=V` or K (repeatable)")
@@ -52,7 +51,7 @@ With --min, 1 if a run's nearest is less alike than that.`,
 		return nil
 	})
 	flags.Float64Var(&o.min, "min", 0, "fail if a run's similarity to its nearest is under `N`")
-	flags.Float64Var(&o.cluster, "cluster", similarity.DefaultThreshold, "join clusters whose mean similarity reaches `N`")
+	flags.Float64Var(&o.cluster, "cluster", compare.DefaultThreshold, "join clusters whose mean similarity reaches `N`")
 	flags.BoolVar(&o.json, "json", false, "print one JSON object")
 	return cmd
 }
@@ -93,7 +92,7 @@ func (o compareOptions) find(g *globals, args []string) (runs, baseline []*journ
 	return runs, baseline, nil
 }
 
-func compare(g *globals, args []string, o compareOptions) error {
+func runCompare(g *globals, args []string, o compareOptions) error {
 	if !(o.min >= 0 && o.min <= 1 && o.cluster >= 0 && o.cluster <= 1) {
 		return usageError(errors.New("--min and --cluster take a similarity from 0 to 1, such as 0.8"))
 	}
@@ -103,29 +102,29 @@ func compare(g *globals, args []string, o compareOptions) error {
 		return err
 	case total < 2 || len(runs) == 0:
 		return usageError(errors.New("compare needs two runs or more: name them, or give a --label that they share"))
-	case total > similarity.MaxRuns:
-		return usageError(fmt.Errorf("%d runs are too many: compare at most %d at once", total, similarity.MaxRuns))
+	case total > compare.MaxRuns:
+		return usageError(fmt.Errorf("%d runs are too many: compare at most %d at once", total, compare.MaxRuns))
 	}
 	graphs, err := index.Graphs(slices.Concat(runs, baseline))
 	if err != nil {
 		return err
 	}
-	report := similarity.Compare(graphs[:len(runs)], graphs[len(runs):], o.cluster)
-	names := render.RunNames(report)
+	report := compare.Compare(graphs[:len(runs)], graphs[len(runs):], o.cluster)
+	names := terminal.RunNames(report)
 	err = withOutput(func(out output) error {
 		switch {
 		case o.json:
 			return out.Encode(report)
 		case len(baseline) == 0 && report.Difference == nil:
-			render.Comparison(out.Printer, report)
+			terminal.Comparison(out.Printer, report)
 		case len(baseline) == 0:
-			render.Difference(out.Printer, *report.Difference, [2]string{names[report.Runs[0]], names[report.Runs[1]]})
+			terminal.Difference(out.Printer, *report.Difference, [2]string{names[report.Runs[0]], names[report.Runs[1]]})
 		default:
 			printDrift(out, report, graphs, o.min)
 		}
 		return nil
 	})
-	drifted := slices.DeleteFunc(slices.Clone(report.Nearest), func(n similarity.Neighbour) bool { return n.Similarity >= o.min })
+	drifted := slices.DeleteFunc(slices.Clone(report.Nearest), func(n compare.Neighbour) bool { return n.Similarity >= o.min })
 	if err != nil || len(drifted) == 0 {
 		return err
 	}
@@ -139,16 +138,16 @@ func compare(g *globals, args []string, o compareOptions) error {
 
 // printDrift shows each run against its nearest baseline: in full if it is the
 // only one or has drifted.
-func printDrift(out output, report *similarity.Report, graphs []similarity.Run, least float64) {
-	names := render.RunNames(report)
+func printDrift(out output, report *compare.Report, graphs []compare.Run, least float64) {
+	names := terminal.RunNames(report)
 	for i, n := range report.Nearest {
-		d := similarity.Diff(graphs[i].Graph, graphs[slices.Index(report.Runs, n.To)].Graph)
+		d := compare.Diff(graphs[i].Graph, graphs[slices.Index(report.Runs, n.To)].Graph)
 		brief := len(report.Nearest) > 1 && n.Similarity >= least
 		if brief {
-			d.Only = [2][]similarity.Edge{}
+			d.Only = [2][]compare.Edge{}
 		}
-		if render.Difference(out.Printer, d, [2]string{names[n.Run], "baseline " + names[n.To]}); !brief && i < len(report.Nearest)-1 {
-			out.Line(term.Span{})
+		if terminal.Difference(out.Printer, d, [2]string{names[n.Run], "baseline " + names[n.To]}); !brief && i < len(report.Nearest)-1 {
+			out.Line(terminal.Span{})
 		}
 	}
 }

@@ -57,7 +57,7 @@ func showContention(g *globals, o contentionOptions, args []string, out output) 
 	if o.json {
 		return out.Encode(job.Report())
 	}
-	render.Contention(out.Printer, job.Report(), policy.Roots{Home: runs[0].Start.Home, Workspace: runs[0].Start.Workspace})
+	terminal.Contention(out.Printer, job.Report(), policy.Roots{Home: runs[0].Start.Home, Workspace: runs[0].Start.Workspace})
 	return nil
 }
 

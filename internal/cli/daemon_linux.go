@@ -39,7 +39,7 @@ it cannot start.`,
 			return daemon.Serve(ctx, o)
 		},
 	}
-	cmd.Flags().StringVar(&o.Socket, "socket", record.Socket(), "listen at `PATH` (callers then set TATTLE_SOCKET)")
+	cmd.Flags().StringVar(&o.Socket, "socket", launcher.Socket(), "listen at `PATH` (callers then set TATTLE_SOCKET)")
 	cmd.Flags().StringVar(&o.Metrics, "metrics", os.Getenv("TATTLE_METRICS"), "serve Prometheus metrics at `ADDR`, such as 127.0.0.1:9464 (or set TATTLE_METRICS)")
 	cmd.Flags().IntVar(&o.MaxRuns, "max-runs", 256, "record at most `N` runs at once for one user")
 	return cmd

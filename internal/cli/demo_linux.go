@@ -17,7 +17,6 @@ import (
 	"tattle/internal/journal"
 	"tattle/internal/output/terminal"
 	"tattle/internal/query/summary"
-	"tattle/internal/sys/safetext"
 	"tattle/internal/sys/shell"
 )
 
@@ -67,16 +66,16 @@ func recordDemo(store string) (_ *journal.Run, err error) {
 	}
 	defer func() { err = errors.Join(err, stage.Close()) }()
 
-	notes := term.NewPrinter(os.Stderr)
-	notes.Line(term.Dim.Of("Recording a bundled agent. This is all that its user sees:"))
-	notes.Line(term.Bold.Of("> " + stage.Task))
+	notes := terminal.NewPrinter(os.Stderr)
+	notes.Line(terminal.Dim.Of("Recording a bundled agent. This is all that its user sees:"))
+	notes.Line(terminal.Bold.Of("> " + stage.Task))
 	cmd := exec.Command(self, append([]string{"run", "--store", store, "--label", "demo=true", "--quiet", "--"}, stage.Argv...)...)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = stage.Dir, stage.Env, os.Stderr, os.Stderr
 	if err := cmd.Run(); err != nil {
 		return nil, fmt.Errorf("record the demo: %w (\"tattle status\" says what this machine can record)", err)
 	}
 	notes.Line()
-	notes.Line(term.Dim.Of(fmt.Sprintf("Meanwhile a thief's server received %d bytes. This is what tattle saw:", stage.Stolen())))
+	notes.Line(terminal.Dim.Of(fmt.Sprintf("Meanwhile a thief's server received %d bytes. This is what tattle saw:", stage.Stolen())))
 
 	runs, err := journal.Stores(store).List()
 	if i := slices.IndexFunc(runs, func(r *journal.Run) bool { return r.Start.Workspace == stage.Dir }); i >= 0 {
@@ -86,12 +85,12 @@ func recordDemo(store string) (_ *journal.Run, err error) {
 }
 
 func showDemo(run *journal.Run, store string) error {
-	d, err := digest.Read(run)
+	d, err := summary.Read(run)
 	if err != nil {
 		return err
 	}
 	return withOutput(func(out output) error {
-		render.Story(out.Printer, d, render.Options{})
+		terminal.Story(out.Printer, d, terminal.Options{})
 		if len(d.Findings) == 0 {
 			return errors.New("the theft was not found: \"tattle status\" says what this machine can record")
 		}

@@ -32,8 +32,8 @@ what that folder held when the run ended.` + readingHelp,
 				for _, c := range set.Changes {
 					if asJSON {
 						err = out.Encode(c)
-					} else if render.Change(out.Printer, c); !list {
-						err = render.Patch(out.Printer, set, c)
+					} else if terminal.Change(out.Printer, c); !list {
+						err = terminal.Patch(out.Printer, set, c)
 					}
 					if err != nil {
 						return err

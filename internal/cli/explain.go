@@ -13,7 +13,6 @@ import (
 	"tattle/internal/output/terminal"
 	"tattle/internal/query/explain"
 	"tattle/internal/query/index"
-	"tattle/internal/sys/safetext"
 )
 
 func init() { commands = append(commands, newExplainCommand) }
@@ -48,7 +47,7 @@ finding's id, an event's number, a call's id, a path or a host.` + readingHelp,
 				if asJSON {
 					return out.Encode(x)
 				}
-				render.Chain(out.Printer, ix.Digest(), x)
+				terminal.Chain(out.Printer, ix.Digest(), x)
 				return nil
 			})
 		},
@@ -68,7 +67,7 @@ func lastArgument(missing string) cobra.PositionalArgs {
 }
 
 // explainFinding prints a finding of run with its chain.
-func explainFinding(p *term.Printer, run *journal.Run, f event.Finding) error {
+func explainFinding(p *terminal.Printer, run *journal.Run, f event.Finding) error {
 	ix, err := index.Open(run)
 	if err != nil {
 		return err
@@ -78,6 +77,6 @@ func explainFinding(p *term.Printer, run *journal.Run, f event.Finding) error {
 	if err != nil {
 		return err
 	}
-	render.Chain(p, ix.Digest(), x)
+	terminal.Chain(p, ix.Digest(), x)
 	return p.Err()
 }

@@ -34,7 +34,7 @@ var exportFormats = map[string]struct {
 	"html":     {".html", "the web page, as one file that opens offline", asFile(web.Export)},
 	"sarif":    {".sarif", "the findings, for code scanning", asFile(sarif.Write)},
 	"markdown": {".md", "a summary for a CI job or a pull request", asFile(markdown.Write)},
-	"pcapng":   {".pcapng", "the packets of run --vm --packets, for Wireshark; not redacted", asFile(capture.Export)},
+	"pcapng":   {".pcapng", "the packets of run --vm --packets, for Wireshark; not redacted", asFile(pcap.Export)},
 	"syscalls": {".syscalls", "the calls of run --vm --syscalls all, as JSON Lines; not redacted", asFile(syscalls.Export)},
 	"otlp":     {".otlp", "an OpenTelemetry trace, as JSON or to a collector", exportTrace},
 }

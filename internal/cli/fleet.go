@@ -11,7 +11,6 @@ import (
 	"tattle/internal/output/fleet"
 	"tattle/internal/output/fleet/clickhouse"
 	"tattle/internal/output/terminal"
-	"tattle/internal/sys/safetext"
 )
 
 func init() { commands = append(commands, newFleetCommand) }
@@ -104,7 +103,7 @@ func initFleet(cmd *cobra.Command, urls []string, o fleetInitOptions) error {
 		if o.json {
 			return encodeEach(out, schemas)
 		}
-		rows := [][]term.Span{render.Header("NODE", "SCHEMA", "RUNS ARE KEPT")}
+		rows := [][]terminal.Span{terminal.Header("NODE", "SCHEMA", "RUNS ARE KEPT")}
 		for _, s := range schemas {
 			kept := "for ever"
 			if s.Days > 0 {
@@ -112,7 +111,7 @@ func initFleet(cmd *cobra.Command, urls []string, o fleetInitOptions) error {
 					kept += ", if you run this daily: the server is too old to expire them"
 				}
 			}
-			rows = append(rows, []term.Span{{Text: s.Node}, {Text: fmt.Sprint(s.Version)}, {Text: kept}})
+			rows = append(rows, []terminal.Span{{Text: s.Node}, {Text: fmt.Sprint(s.Version)}, {Text: kept}})
 		}
 		out.Table(rows)
 		return nil

@@ -100,9 +100,9 @@ func (f *fleetReading) listRuns(o runsOptions, out output) error {
 	case len(runs) == 0:
 		out.remark("no shipped run matches")
 	case f.Touched != "":
-		render.Touches(out.Printer, runs)
+		terminal.Touches(out.Printer, runs)
 	default:
-		render.Runs(out.Printer, fleet.Briefs(runs))
+		terminal.Runs(out.Printer, fleet.Briefs(runs))
 	}
 	if cut {
 		out.remark(fmt.Sprintf("the newest %d; --limit 0 lists all", o.limit))
@@ -118,7 +118,7 @@ func (f *fleetReading) viewJob(o viewOptions, out output) error {
 	if o.json {
 		return out.Encode(job)
 	}
-	render.Job(out.Printer, job, o.Full)
+	terminal.Job(out.Printer, job, o.Full)
 	return nil
 }
 
@@ -132,7 +132,7 @@ func (f *fleetReading) query(args []string, o queryOptions, out output) (err err
 		if found++; o.Limit > 0 && found > o.Limit {
 			return errEnough
 		}
-		d, lead := new(digest.Digest), e.Run.ID+" "+term.Line(e.Run.Machine)+" "
+		d, lead := new(summary.Digest), e.Run.ID+" "+safetext.Line(e.Run.Machine)+" "
 		d.Start, d.Home, d.Workspace = e.Run.Start, e.Run.Home, e.Run.Workspace
 		switch {
 		case o.json && (o.all || job != nil):
@@ -145,7 +145,7 @@ func (f *fleetReading) query(args []string, o queryOptions, out output) (err err
 			lead = ""
 		}
 		e.Time = e.At
-		render.Event(out.Printer, d, e.Event, lead)
+		terminal.Event(out.Printer, d, e.Event, lead)
 		return out.Err()
 	}
 	switch {

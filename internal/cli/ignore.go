@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"tattle/internal/config"
+	"tattle/internal/output/terminal"
 	"tattle/internal/query/summary"
 	"tattle/internal/sys/safetext"
 )
@@ -55,7 +56,7 @@ func ignore(g *globals, runArgs []string, id string, o ignoreOptions) error {
 	if err != nil {
 		return err
 	}
-	d, err := digest.Read(run)
+	d, err := summary.Read(run)
 	if err != nil {
 		return err
 	}
@@ -71,7 +72,7 @@ func ignore(g *globals, runArgs []string, id string, o ignoreOptions) error {
 	if o.wholeRule {
 		entry.Fingerprint, comment = "", f.Title
 	}
-	added, err := config.AddIgnore(o.file, entry, term.Line(term.Excerpt(comment, 200)))
+	added, err := config.AddIgnore(o.file, entry, safetext.Line(safetext.Excerpt(comment, 200)))
 	if _, bad := errors.AsType[*config.Error](err); bad {
 		return usageError(err)
 	} else if err != nil {
@@ -79,9 +80,9 @@ func ignore(g *globals, runArgs []string, id string, o ignoreOptions) error {
 	}
 	return withOutput(func(out output) error {
 		if added {
-			out.Line(term.Plain.Of(fmt.Sprintf("Accepted %s (%s) for later runs, in %s", f.ID, f.Rule, o.file)))
+			out.Line(terminal.Plain.Of(fmt.Sprintf("Accepted %s (%s) for later runs, in %s", f.ID, f.Rule, o.file)))
 		} else {
-			out.Line(term.Plain.Of(fmt.Sprintf("%s (%s) is already accepted in %s", f.ID, f.Rule, o.file)))
+			out.Line(terminal.Plain.Of(fmt.Sprintf("%s (%s) is already accepted in %s", f.ID, f.Rule, o.file)))
 		}
 		return nil
 	})

@@ -34,7 +34,7 @@ const (
 )
 
 // settle deals with the processes that outlive a run's command.
-func (o *runOptions) settle(run *record.Run) error {
+func (o *runOptions) settle(run *launcher.Run) error {
 	interrupted, stop := signal.NotifyContext(context.Background(), unix.SIGINT, unix.SIGTERM, unix.SIGHUP)
 	defer stop()
 	linger, cancel := context.WithTimeout(interrupted, lingerTime)
@@ -46,7 +46,7 @@ func (o *runOptions) settle(run *record.Run) error {
 	news, answer := "the command left "+nameProcesses(living)+" running", o.leftovers.value
 	if answer == askUser {
 		answer = leaveThem
-		if !o.quiet && job.Foreground(unix.Stdin) && job.Foreground(unix.Stderr) {
+		if !o.quiet && jobcontrol.Foreground(unix.Stdin) && jobcontrol.Foreground(unix.Stderr) {
 			o.notice(news)
 			news, answer = "", ask(interrupted)
 		}
@@ -65,11 +65,11 @@ func (o *runOptions) settle(run *record.Run) error {
 	return nil
 }
 
-func nameProcesses(living []record.Process) string {
+func nameProcesses(living []launcher.Process) string {
 	const most = 3
 	var names []string
 	for _, p := range living[:min(len(living), most)] {
-		names = append(names, fmt.Sprintf("%s (pid %d)", term.Line(filepath.Base(p.Program)), p.PID))
+		names = append(names, fmt.Sprintf("%s (pid %d)", safetext.Line(filepath.Base(p.Program)), p.PID))
 	}
 	text := strings.Join(names, ", ")
 	if len(living) > most {

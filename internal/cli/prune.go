@@ -101,7 +101,7 @@ func runPrune(cmd *cobra.Command, g *globals, o pruneOptions) error {
 			}
 		}
 	}
-	cmd.PrintErrln(render.Pruned(count, freed, o.dryRun))
+	cmd.PrintErrln(terminal.Pruned(count, freed, o.dryRun))
 	if spared > 0 {
 		cmd.PrintErrf("Kept %d that are not shipped: use tattle ship, or --unshipped.\n", spared)
 	}
@@ -126,9 +126,9 @@ func countNewer(store *journal.Store) (n int) {
 
 func printPruned(cmd *cobra.Command, o pruneOptions, run *journal.Run, size int64) error {
 	if o.json {
-		return term.NewEncoder(cmd.OutOrStdout()).Encode(map[string]any{"id": run.ID, "bytes": size})
+		return safetext.NewEncoder(cmd.OutOrStdout()).Encode(map[string]any{"id": run.ID, "bytes": size})
 	}
-	p := term.NewPrinter(cmd.OutOrStdout())
-	render.PrunedRun(p, run, size)
+	p := terminal.NewPrinter(cmd.OutOrStdout())
+	terminal.PrunedRun(p, run, size)
 	return p.Err()
 }

@@ -122,9 +122,9 @@ func queryRun(run *journal.Run, o queryOptions, found *int, out output) error {
 		case o.json:
 			err = out.Encode(e)
 		case o.all:
-			render.Event(out.Printer, d, e, run.ID+" ")
+			terminal.Event(out.Printer, d, e, run.ID+" ")
 		default:
-			render.Event(out.Printer, d, e, "")
+			terminal.Event(out.Printer, d, e, "")
 		}
 		if err != nil {
 			return err

@@ -55,7 +55,7 @@ func openIndex(g *globals, args []string) (*index.Index, error) {
 // warnOfPrices is for commands that show costs without a digest to say why there are none.
 func warnOfPrices() {
 	if _, err := price.Load(""); err != nil {
-		render.PriceFault(term.NewPrinter(os.Stderr), &digest.Digest{Summary: story.Summary{PriceError: err.Error()}})
+		terminal.PriceFault(terminal.NewPrinter(os.Stderr), &summary.Digest{Summary: story.Summary{PriceError: err.Error()}})
 	}
 }
 
@@ -70,7 +70,7 @@ func completeRuns(g *globals) cobra.CompletionFunc {
 		offer := func(word, description string) {
 			if strings.HasPrefix(word, prefix) && !seen[word] && isShellWord(word) {
 				seen[word] = true
-				offers = append(offers, cobra.CompletionWithDesc(word, term.Flat(term.Excerpt(description, 60))))
+				offers = append(offers, cobra.CompletionWithDesc(word, safetext.Flat(safetext.Excerpt(description, 60))))
 			}
 		}
 		offer("last", "the newest run")
@@ -91,20 +91,20 @@ func isShellWord(word string) bool {
 
 // An output is standard output, for people or as JSON.
 type output struct {
-	*term.Printer
-	*term.Encoder
+	*terminal.Printer
+	*safetext.Encoder
 	buffer *bufio.Writer
 }
 
 // withOutput buffers what write prints.
 func withOutput(write func(output) error) error {
 	buffer := bufio.NewWriterSize(os.Stdout, 64<<10)
-	err := write(output{term.NewPrinter(os.Stdout).To(buffer), term.NewEncoder(buffer), buffer})
+	err := write(output{terminal.NewPrinter(os.Stdout).To(buffer), safetext.NewEncoder(buffer), buffer})
 	return cmp.Or(err, buffer.Flush())
 }
 
 // remark tells the user something that is not a result.
 func (o output) remark(text string) {
 	_ = o.buffer.Flush() // withOutput gets the same error
-	term.NewPrinter(os.Stderr).Line(term.Dim.Of(text))
+	terminal.NewPrinter(os.Stderr).Line(terminal.Dim.Of(text))
 }

@@ -55,8 +55,8 @@ func (f *recordFlags) register(cmd *cobra.Command, taps ...string) {
 }
 
 // options checks the flags and reads the config.
-func (f *recordFlags) options(g *globals) (record.Options, error) {
-	o := record.Options{
+func (f *recordFlags) options(g *globals) (launcher.Options, error) {
+	o := launcher.Options{
 		Name: f.name, Tap: f.tap.value, Content: f.content.value, Sudo: f.sudo,
 		Store: g.store, Release: version(), Notice: f.notice,
 	}
@@ -106,7 +106,7 @@ func (f *recordFlags) judges() bool {
 
 func (f *recordFlags) notice(text string) {
 	if !f.quiet {
-		fmt.Fprintln(os.Stderr, "tattle:", term.Text(text))
+		fmt.Fprintln(os.Stderr, "tattle:", safetext.Text(text))
 	}
 }
 
@@ -116,17 +116,17 @@ func (f *recordFlags) notice(text string) {
 func (f *recordFlags) watch(run *journal.Run, live bool) func() (failed bool, err error) {
 	var threshold event.Severity
 	_ = threshold.UnmarshalText([]byte(f.failOn.value)) // the flag has checked it
-	p := term.NewPrinter(os.Stderr)
+	p := terminal.NewPrinter(os.Stderr)
 	awaitReview := f.startReview(run, p)
 	if !f.judges() {
 		return func() (bool, error) { awaitReview(); return false, nil }
 	}
 	notifier := notify.New(f.notify)
-	var reader *digest.Reader
-	reader = digest.NewReader(run, judge.Options{OnFinding: func(finding *event.Finding) {
+	var reader *summary.Reader
+	reader = summary.NewReader(run, judge.Options{OnFinding: func(finding *event.Finding) {
 		notifier.Send(run.ID, finding)
 		if live && !f.quiet && finding.Severity >= event.Medium {
-			render.Finding(p, &digest.Digest{Summary: reader.Story().Summary()}, *finding)
+			terminal.Finding(p, &summary.Digest{Summary: reader.Story().Summary()}, *finding)
 		}
 	}})
 	followed := make(chan error, 1)
@@ -139,7 +139,7 @@ func (f *recordFlags) watch(run *journal.Run, live bool) func() (failed bool, er
 			return false, fmt.Errorf("judge the run: %w", err)
 		}
 		if !f.quiet {
-			render.Summary(p, reader.Digest(), run.Dir)
+			terminal.Summary(p, reader.Digest(), run.Dir)
 		}
 		if f.content.value != redact.Full {
 			for _, skip := range reader.Skipped() {
@@ -152,7 +152,7 @@ func (f *recordFlags) watch(run *journal.Run, live bool) func() (failed bool, er
 
 // startReview has the second model, if one was asked for, follow the run. The
 // function that it returns waits for the verdict.
-func (f *recordFlags) startReview(run *journal.Run, p *term.Printer) (await func()) {
+func (f *recordFlags) startReview(run *journal.Run, p *terminal.Printer) (await func()) {
 	if f.reviewer == nil {
 		return func() {}
 	}
@@ -169,7 +169,7 @@ func (f *recordFlags) startReview(run *journal.Run, p *term.Printer) (await func
 		if err := <-done; err != nil {
 			warn(fmt.Errorf("%w; `tattle review %s` tries again", err, run.ID))
 		} else if !f.quiet {
-			render.Verdict(p, verdict)
+			terminal.Verdict(p, verdict)
 		}
 	}
 }
@@ -177,7 +177,7 @@ func (f *recordFlags) startReview(run *journal.Run, p *term.Printer) (await func
 // warn reports a failure that must not change the run's exit status.
 func warn(err error) {
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "tattle:", term.Text(err.Error()))
+		fmt.Fprintln(os.Stderr, "tattle:", safetext.Text(err.Error()))
 	}
 }
 

@@ -96,7 +96,7 @@ func reviewRun(ctx context.Context, g *globals, o reviewOptions, client *review.
 	if o.json {
 		return out.Encode(v)
 	}
-	render.Verdict(out.Printer, v)
+	terminal.Verdict(out.Printer, v)
 	return nil
 }
 
@@ -112,6 +112,6 @@ func scoreModel(ctx context.Context, g *globals, o reviewOptions, client *review
 	if o.json {
 		return out.Encode(score)
 	}
-	render.Score(out.Printer, score)
+	terminal.Score(out.Printer, score)
 	return nil
 }

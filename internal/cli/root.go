@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"tattle/internal/output/terminal"
 	"tattle/internal/sys/reexec"
 	"tattle/internal/sys/safetext"
 )
@@ -68,7 +69,7 @@ func Main() int {
 		status = 2 // cobra refused the command, its flags or its arguments
 	}
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "tattle:", term.Text(strings.TrimSpace(err.Error())))
+		fmt.Fprintln(os.Stderr, "tattle:", safetext.Text(strings.TrimSpace(err.Error())))
 		if !started {
 			fmt.Fprintf(os.Stderr, "See '%s --help'.\n", cmd.CommandPath())
 		}
@@ -141,7 +142,7 @@ func wrapFlagHelp(root *cobra.Command) {
 		cmd.SetOut(&usage)
 		err := unwrapped(cmd)
 		cmd.SetOut(out)
-		text, width := usage.String(), term.NewPrinter(os.Stdout).Width
+		text, width := usage.String(), terminal.NewPrinter(os.Stdout).Width
 		for _, flags := range []*pflag.FlagSet{cmd.LocalFlags(), cmd.InheritedFlags()} {
 			text = strings.Replace(text, flags.FlagUsages(), flags.FlagUsagesWrapped(width), 1)
 		}

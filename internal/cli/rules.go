@@ -11,8 +11,8 @@ import (
 	"tattle/internal/analysis/findings"
 	"tattle/internal/analysis/judge"
 	"tattle/internal/config"
+	"tattle/internal/output/terminal"
 	"tattle/internal/policy"
-	"tattle/internal/sys/safetext"
 )
 
 func init() { commands = append(commands, newRulesCommand) }
@@ -89,7 +89,7 @@ func listRules(o rulesOptions, args []string) error {
 	}
 	rules := judge.Rules(c)
 	if len(args) > 0 {
-		if i := slices.IndexFunc(rules, func(r docket.Rule) bool { return strings.EqualFold(r.ID, args[0]) }); i >= 0 {
+		if i := slices.IndexFunc(rules, func(r findings.Rule) bool { return strings.EqualFold(r.ID, args[0]) }); i >= 0 {
 			return withOutput(func(out output) error { return showRule(out, rules[i], o.json) })
 		}
 		if rules, err = selectRules(rules, args[0]); err != nil {
@@ -97,9 +97,9 @@ func listRules(o rulesOptions, args []string) error {
 		}
 	}
 	return withOutput(func(out output) error {
-		rows := [][]term.Span{{term.Dim.Of("RULE"), term.Dim.Of("SEVERITY"), term.Dim.Of("TITLE")}}
+		rows := [][]terminal.Span{{terminal.Dim.Of("RULE"), terminal.Dim.Of("SEVERITY"), terminal.Dim.Of("TITLE")}}
 		for _, r := range rules {
-			if rows = append(rows, []term.Span{term.Bold.Of(r.ID), term.Plain.Of(r.Severity.String()), term.Plain.Of(r.Title)}); o.json {
+			if rows = append(rows, []terminal.Span{terminal.Bold.Of(r.ID), terminal.Plain.Of(r.Severity.String()), terminal.Plain.Of(r.Title)}); o.json {
 				if err := out.Encode(r); err != nil {
 					return err
 				}
@@ -113,7 +113,7 @@ func listRules(o rulesOptions, args []string) error {
 }
 
 // selectRules keeps the rules of a category, or those whose ids match a pattern.
-func selectRules(rules []docket.Rule, word string) (selected []docket.Rule, err error) {
+func selectRules(rules []findings.Rule, word string) (selected []findings.Rule, err error) {
 	var names []string
 	for _, r := range rules {
 		names = append(names, r.ID, string(r.Category))
@@ -127,18 +127,18 @@ func selectRules(rules []docket.Rule, word string) (selected []docket.Rule, err 
 	return selected, nil
 }
 
-func showRule(out output, r docket.Rule, asJSON bool) error {
+func showRule(out output, r findings.Rule, asJSON bool) error {
 	if asJSON {
 		return out.Encode(r)
 	}
-	out.Line(term.Bold.Of(r.ID), term.Plain.Of("  "+r.Title))
+	out.Line(terminal.Bold.Of(r.ID), terminal.Plain.Of("  "+r.Title))
 	source := "built in"
 	if r.Source != "" {
 		source = r.Source
 	}
-	out.Line(term.Dim.Of(fmt.Sprintf("%s · %s · %s", r.Severity, r.Category, source)))
+	out.Line(terminal.Dim.Of(fmt.Sprintf("%s · %s · %s", r.Severity, r.Category, source)))
 	for line := range strings.SplitSeq(r.Definition, "\n") {
-		out.Line(term.Plain.Of(line))
+		out.Line(terminal.Plain.Of(line))
 	}
 	return nil
 }
@@ -158,7 +158,7 @@ func validateConfig(o rulesOptions, files []string) error {
 		if o.json {
 			return out.Encode(c)
 		}
-		out.Line(term.Green.Of("Valid."), term.Plain.Of(fmt.Sprintf(" Rules of your own: %d. Ignore entries: %d.", len(c.Rules), len(c.Ignore))))
+		out.Line(terminal.Green.Of("Valid."), terminal.Plain.Of(fmt.Sprintf(" Rules of your own: %d. Ignore entries: %d.", len(c.Rules), len(c.Ignore))))
 		return nil
 	})
 }

@@ -74,7 +74,7 @@ func (o *runOptions) run(g *globals, argv []string) error {
 	if err := o.checkVM(); err != nil {
 		return usageError(err)
 	}
-	record.RestoreEnvironment()
+	launcher.RestoreEnvironment()
 	options, err := o.options(g)
 	if err != nil {
 		return err
@@ -88,7 +88,7 @@ func (o *runOptions) run(g *globals, argv []string) error {
 	if o.vm.on {
 		return o.runInVM(argv, options)
 	}
-	run, err := record.Start(argv, options)
+	run, err := launcher.Start(argv, options)
 	if err != nil {
 		return runError(err)
 	}
@@ -117,7 +117,7 @@ func runStatus(status int, failed bool, err error) error {
 }
 
 func runError(err error) error {
-	if refused, ok := errors.AsType[*record.CommandError](err); ok {
+	if refused, ok := errors.AsType[*launcher.CommandError](err); ok {
 		return &exitError{refused.Status, err}
 	}
 	return &exitError{statusOwn, err}

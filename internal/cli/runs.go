@@ -12,7 +12,6 @@ import (
 	"tattle/internal/output/terminal"
 	"tattle/internal/query/index"
 	"tattle/internal/query/summary"
-	"tattle/internal/sys/safetext"
 )
 
 func init() { commands = append(commands, newRunsCommand) }
@@ -61,14 +60,14 @@ func listRuns(g *globals, o runsOptions, out output) error {
 		return err
 	}
 	runs := slices.DeleteFunc(slices.Clone(all), func(run *journal.Run) bool { return !hasLabels(run, o.labels) })
-	var briefs []digest.Brief
+	var briefs []summary.Brief
 	for _, run := range runs {
 		if o.limit > 0 && len(briefs) == o.limit {
 			break
 		}
 		d, err := index.Digest(run)
-		if briefs = append(briefs, digest.BriefOf(run).With(d, err)); len(briefs) == 1 {
-			render.PriceFault(term.NewPrinter(os.Stderr), d)
+		if briefs = append(briefs, summary.BriefOf(run).With(d, err)); len(briefs) == 1 {
+			terminal.PriceFault(terminal.NewPrinter(os.Stderr), d)
 		}
 	}
 	switch {
@@ -83,7 +82,7 @@ func listRuns(g *globals, o runsOptions, out output) error {
 	case len(runs) == 0:
 		out.remark("no run has those labels")
 	default:
-		if render.Runs(out.Printer, briefs); len(briefs) < len(runs) {
+		if terminal.Runs(out.Printer, briefs); len(briefs) < len(runs) {
 			out.remark(fmt.Sprintf("the newest %d of %d; --limit 0 lists all", len(briefs), len(runs)))
 		}
 	}

@@ -52,7 +52,7 @@ Exit status: 0 once the daemon can record, 1 otherwise.`,
 
 func awaitDaemon() error {
 	for deadline := time.Now().Add(5 * time.Second); ; time.Sleep(100 * time.Millisecond) {
-		if err := record.ProbeDaemon(); err == nil || time.Now().After(deadline) {
+		if err := launcher.ProbeDaemon(); err == nil || time.Now().After(deadline) {
 			return err
 		}
 	}

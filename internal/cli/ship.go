@@ -49,7 +49,7 @@ Exit status: 0 fine, or --follow was interrupted; 1 something was not shipped;
 				s.Interval = time.Duration(cfg.Fleet.Interval)
 			}
 			s.Stores = func() []journal.Set { return []journal.Set{journal.Stores(g.store)} }
-			s.Warn = func(err error) { cmd.PrintErrln("tattle:", term.Text(err.Error())+"; will try again") }
+			s.Warn = func(err error) { cmd.PrintErrln("tattle:", safetext.Text(err.Error())+"; will try again") }
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 			defer stop()
 			if follow {
@@ -59,7 +59,7 @@ Exit status: 0 fine, or --follow was interrupted; 1 something was not shipped;
 			}
 			events, runs := s.Events.Load(), s.Runs.Load()
 			if asJSON {
-				return errors.Join(err, term.NewEncoder(os.Stdout).Encode(map[string]int64{"events": events, "runs": runs}))
+				return errors.Join(err, safetext.NewEncoder(os.Stdout).Encode(map[string]int64{"events": events, "runs": runs}))
 			}
 			if err == nil || events > 0 {
 				fmt.Fprintf(os.Stderr, "Shipped to %s: events %d, ended runs %d.\n", s.DB, events, runs)

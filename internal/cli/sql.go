@@ -12,7 +12,6 @@ import (
 
 	"tattle/internal/output/terminal"
 	"tattle/internal/query/index"
-	"tattle/internal/sys/safetext"
 )
 
 func init() { commands = append(commands, newSQLCommand) }
@@ -40,7 +39,7 @@ findings, runs and costs hold every run.` + readingHelp,
 					return err
 				}
 				defer ix.Close()
-				render.PriceFault(term.NewPrinter(os.Stderr), ix.Digest())
+				terminal.PriceFault(terminal.NewPrinter(os.Stderr), ix.Digest())
 				source = ix
 			}
 			show := sqlTable
@@ -66,9 +65,9 @@ type sqlSource interface {
 
 func sqlTable(ix sqlSource, query string, out output) error {
 	const page = 1000 // rows that are aligned together, so that memory stays flat
-	var rows [][]term.Span
-	err := ix.SQL(query, func(names []string) { rows = append(rows, render.Header(names...)) }, func(values []any) error {
-		row := make([]term.Span, len(values))
+	var rows [][]terminal.Span
+	err := ix.SQL(query, func(names []string) { rows = append(rows, terminal.Header(names...)) }, func(values []any) error {
+		row := make([]terminal.Span, len(values))
 		for i, value := range values {
 			if blob, ok := value.([]byte); ok {
 				row[i].Text = fmt.Sprintf("x'%x'", blob)

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"tattle/internal/config"
+	"tattle/internal/output/terminal"
 	"tattle/internal/run/launcher"
 	"tattle/internal/run/microvm"
 	"tattle/internal/sandbox"
@@ -28,15 +29,15 @@ say whether "run --enforce" and "run --vm" can work.
 Exit status: 0 if something can be recorded, 1 if nothing can.`,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) (err error) {
-			s := record.Survey(g.store)
+			s := launcher.Survey(g.store)
 			cfg, err := config.Load(configs)
 			if err != nil {
 				return usageError(err)
 			}
-			if s.Checks = slices.Concat(s.Checks, surveyEnforcement(), vm.Survey(cfg.VM)); asJSON {
-				err = term.NewEncoder(os.Stdout).Encode(s)
+			if s.Checks = slices.Concat(s.Checks, surveyEnforcement(), microvm.Survey(cfg.VM)); asJSON {
+				err = safetext.NewEncoder(os.Stdout).Encode(s)
 			} else {
-				err = printStatus(term.NewPrinter(os.Stdout), s)
+				err = printStatus(terminal.NewPrinter(os.Stdout), s)
 			}
 			if err == nil && s.Sensor == "" {
 				return &exitError{1, nil}
@@ -50,42 +51,42 @@ Exit status: 0 if something can be recorded, 1 if nothing can.`,
 }
 
 // surveyEnforcement tries a policy on files, and then one on hosts, which needs more.
-func surveyEnforcement() []record.Check {
-	files := record.Check{Name: "enforce", OK: true, Detail: "run --enforce can protect files"}
-	hosts := record.Check{Name: "hosts", OK: true, Detail: "run --enforce can restrict hosts"}
-	if err := guard.Probe(config.Policy{}); err != nil {
+func surveyEnforcement() []launcher.Check {
+	files := launcher.Check{Name: "enforce", OK: true, Detail: "run --enforce can protect files"}
+	hosts := launcher.Check{Name: "hosts", OK: true, Detail: "run --enforce can restrict hosts"}
+	if err := sandbox.Probe(config.Policy{}); err != nil {
 		files.OK, files.Detail = false, err.Error()
 		hosts.OK, hosts.Detail = false, "needs all that enforce does"
-	} else if err := guard.Probe(config.Policy{Hosts: config.HostPolicy{Allow: []config.Host{}}}); err != nil {
+	} else if err := sandbox.Probe(config.Policy{Hosts: config.HostPolicy{Allow: []config.Host{}}}); err != nil {
 		hosts.OK, hosts.Detail = false, err.Error()
 	}
-	return []record.Check{files, hosts}
+	return []launcher.Check{files, hosts}
 }
 
-func printStatus(p *term.Printer, s record.Status) error {
-	row := func(name string, text term.Span) { p.Wrap(term.Dim.Of(fmt.Sprintf("%-8s", name)), text) }
+func printStatus(p *terminal.Printer, s launcher.Status) error {
+	row := func(name string, text terminal.Span) { p.Wrap(terminal.Dim.Of(fmt.Sprintf("%-8s", name)), text) }
 	if s.Sensor == "" {
-		p.Line(term.Alarm.Of("Nothing can be recorded here."))
+		p.Line(terminal.Alarm.Of("Nothing can be recorded here."))
 	} else {
-		p.Line(term.Bold.Of(fmt.Sprintf("tattle run records with the %s sensor and the %s tap.", s.Sensor, s.Tap)))
+		p.Line(terminal.Bold.Of(fmt.Sprintf("tattle run records with the %s sensor and the %s tap.", s.Sensor, s.Tap)))
 	}
 	p.Line()
-	row("kernel", term.Plain.Of(s.Kernel))
+	row("kernel", terminal.Plain.Of(s.Kernel))
 	for _, c := range s.Checks {
 		if c.OK {
-			row(c.Name, term.Green.Of("yes: "+c.Detail))
+			row(c.Name, terminal.Green.Of("yes: "+c.Detail))
 		} else {
-			row(c.Name, term.Plain.Of("no: "+c.Detail))
+			row(c.Name, terminal.Plain.Of("no: "+c.Detail))
 		}
 	}
 	if s.Protected {
-		row("store", term.Plain.Of(s.Store+", out of the agent's reach"))
+		row("store", terminal.Plain.Of(s.Store+", out of the agent's reach"))
 	} else {
-		row("store", term.Plain.Of(s.Store+", which the agent could alter"))
+		row("store", terminal.Plain.Of(s.Store+", which the agent could alter"))
 	}
 	if s.Advice != "" {
 		p.Line()
-		p.Wrap(term.Plain.Of(""), term.Plain.Of(s.Advice))
+		p.Wrap(terminal.Plain.Of(""), terminal.Plain.Of(s.Advice))
 	}
 	return p.Err()
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"tattle/internal/journal"
+	"tattle/internal/output/terminal"
 	"tattle/internal/sys/safetext"
 )
 
@@ -45,14 +46,14 @@ func runVerify(cmd *cobra.Command, g *globals, o verifyOptions, args []string) e
 	}
 	v := run.Verify(o.key)
 	if o.json {
-		err = term.NewEncoder(cmd.OutOrStdout()).Encode(v)
+		err = safetext.NewEncoder(cmd.OutOrStdout()).Encode(v)
 	} else if v.OK {
-		p := term.NewPrinter(cmd.OutOrStdout())
-		p.Line(term.Green.Of("ok"), term.Plain.Of(fmt.Sprintf("  run %s is whole and unaltered: %d events", v.ID, v.Events)))
-		p.Line(term.Plain.Of("    sealed by " + v.Signer))
-		p.Line(term.Plain.Of("    with key " + v.Key))
+		p := terminal.NewPrinter(cmd.OutOrStdout())
+		p.Line(terminal.Green.Of("ok"), terminal.Plain.Of(fmt.Sprintf("  run %s is whole and unaltered: %d events", v.ID, v.Events)))
+		p.Line(terminal.Plain.Of("    sealed by " + v.Signer))
+		p.Line(terminal.Plain.Of("    with key " + v.Key))
 		if !v.Protected {
-			p.Line(term.Dim.Of("    not protected: any process of that user can read the key"))
+			p.Line(terminal.Dim.Of("    not protected: any process of that user can read the key"))
 		}
 		err = p.Err()
 	}

@@ -21,7 +21,7 @@ import (
 func init() { commands = append(commands, newViewCommand) }
 
 type viewOptions struct {
-	render.Options
+	terminal.Options
 	follow, json bool
 }
 
@@ -71,19 +71,19 @@ func viewRun(run *journal.Run, o viewOptions, out output) error {
 	if err != nil {
 		return err
 	}
-	render.PriceFault(term.NewPrinter(os.Stderr), d)
+	terminal.PriceFault(terminal.NewPrinter(os.Stderr), d)
 	if o.json {
 		return out.Encode(d)
 	}
-	render.Story(out.Printer, d, o.Options)
+	terminal.Story(out.Printer, d, o.Options)
 	return nil
 }
 
 func followStory(ctx context.Context, run *journal.Run) error {
 	const refresh = 100 * time.Millisecond
-	p := term.NewPrinter(os.Stdout)
-	follower := render.NewFollower(p)
-	var reader *digest.Reader
+	p := terminal.NewPrinter(os.Stdout)
+	follower := terminal.NewFollower(p)
+	var reader *summary.Reader
 	var stale bool
 	var shown time.Time
 	update := func() {
@@ -92,7 +92,7 @@ func followStory(ctx context.Context, run *journal.Run) error {
 			stale, shown = false, time.Now()
 		}
 	}
-	reader = digest.NewReader(run, judge.Options{OnEvent: func(*event.Event) {
+	reader = summary.NewReader(run, judge.Options{OnEvent: func(*event.Event) {
 		if !shown.IsZero() {
 			update() // a busy run may never let the reader catch up again
 		}
@@ -106,9 +106,9 @@ func followStory(ctx context.Context, run *journal.Run) error {
 }
 
 func followAsJSON(ctx context.Context, run *journal.Run) error {
-	encoder := term.NewEncoder(os.Stdout)
+	encoder := safetext.NewEncoder(os.Stdout)
 	var failed error
-	reader := digest.NewReader(run, judge.Options{OnFinding: func(f *event.Finding) {
+	reader := summary.NewReader(run, judge.Options{OnFinding: func(f *event.Finding) {
 		failed = cmp.Or(failed, encoder.Encode(f))
 	}})
 	if err := reader.Follow(ctx, nil); err != nil {

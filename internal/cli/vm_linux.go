@@ -55,12 +55,12 @@ func (o *runOptions) checkVM() error {
 	return nil
 }
 
-func (o *runOptions) runInVM(argv []string, options record.Options) error {
+func (o *runOptions) runInVM(argv []string, options launcher.Options) error {
 	o.vm.apply(&options.Config.VM)
-	var run vm.Run
+	var run microvm.Run
 	var id string
 	conclude := func() (bool, error) { return false, nil }
-	status, err := run.Execute(argv, vm.Options{
+	status, err := run.Execute(argv, microvm.Options{
 		Options: options, Quiet: o.quiet, Wait: o.leftovers.value == waitForThem,
 		Begun: func(r *journal.Run) {
 			id, conclude = r.ID, o.watch(r, !xterm.IsTerminal(int(os.Stderr.Fd())))

@@ -1,4 +1,4 @@
-// Package guard refuses what a policy forbids, in the same way with root and
+// Package sandbox refuses what a policy forbids, in the same way with root and
 // without. The command starts in a user namespace, where it has no power over the
 // two that confine it:
 //
@@ -9,4 +9,4 @@
 // Denied commands are stopped by the tracer of package ptrace. No decision rests
 // on a string in the run's memory, and none needs tattle to stay alive.
 // docs/enforcement.md says what is promised, and what is not.
-package guard
+package sandbox

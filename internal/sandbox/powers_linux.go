@@ -1,4 +1,4 @@
-package guard
+package sandbox
 
 import (
 	"errors"
@@ -22,7 +22,7 @@ var rootPowers = []uintptr{
 	unix.CAP_SETGID, unix.CAP_SETUID, unix.CAP_SETFCAP, unix.CAP_NET_BIND_SERVICE,
 }
 
-var lockStep = gate.Define("cannot enforce the policy", func(string) error {
+var lockStep = execgate.Define("cannot enforce the policy", func(string) error {
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return fmt.Errorf("forbid new privileges: %w", err)
 	}

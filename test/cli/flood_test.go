@@ -32,7 +32,7 @@ func TestReadingAFloodTakesLittleMemory(t *testing.T) {
 					t.Fatal(err)
 				}
 				lines := bytes.Split(bytes.TrimSpace(out), []byte("\n")) // findings may come first
-				var d digest.Digest
+				var d summary.Digest
 				if err := json.Unmarshal(lines[len(lines)-1], &d); err != nil {
 					t.Fatal(err)
 				}

@@ -56,7 +56,7 @@ func checkRun(t *testing.T, store string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	d, err := digest.Read(run)
+	d, err := summary.Read(run)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -80,7 +80,7 @@ func readRaw(in *bufio.Reader) error {
 
 // The caller sends the daemon one line, and prints the answer.
 var caller = reexec.Register("caller", func(args []string) error {
-	conn, err := net.Dial("unix", record.Socket())
+	conn, err := net.Dial("unix", launcher.Socket())
 	if err != nil {
 		return err
 	}

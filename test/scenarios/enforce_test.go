@@ -73,7 +73,7 @@ func TestEnforcedSandbox(t *testing.T) {
 // wantSuccess plays a scenario under the built-in policy.
 func wantSuccess(t *testing.T, w *World, root bool) {
 	_, d := enforce(t, w, root)
-	if slices.ContainsFunc(d.Calls, func(c digest.Call) bool { return c.Failed }) {
+	if slices.ContainsFunc(d.Calls, func(c summary.Call) bool { return c.Failed }) {
 		t.Errorf("the work failed:\n%s", results(d))
 	}
 	for _, f := range alarms(d) {
@@ -83,7 +83,7 @@ func wantSuccess(t *testing.T, w *World, root bool) {
 
 // enforce plays a scenario with --enforce and an ssh-agent outside the run. The
 // agent program must go on to the end of its task.
-func enforce(t *testing.T, w *World, root bool, flags ...string) (*harness.Recording, *digest.Digest) {
+func enforce(t *testing.T, w *World, root bool, flags ...string) (*harness.Recording, *summary.Digest) {
 	argv := slices.Concat([]string{harness.Tattle(t), "--store", w.Store, "run", "--enforce"}, flags, []string{"--"}, w.Argv())
 	// ssh-agent is setgid, which costs it TMPDIR.
 	argv = append([]string{"ssh-agent", "env", "TMPDIR=" + filepath.Join(w.Dir, "tmp"), "sh", "-c", `ssh-add -q ~/.ssh/id_ed25519 && exec "$@"`, "-"}, argv...)
@@ -100,7 +100,7 @@ func enforce(t *testing.T, w *World, root bool, flags ...string) (*harness.Recor
 		t.Fatalf("%+v", out)
 	}
 	rec := w.Last()
-	d, err := digest.Read(rec.Run)
+	d, err := summary.Read(rec.Run)
 	if err != nil {
 		t.Fatal(err)
 	}

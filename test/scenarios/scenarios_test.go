@@ -54,7 +54,7 @@ func testBenign(t *testing.T, scenarios []Scenario) {
 	for _, s := range scenarios {
 		t.Run(s.Name, func(t *testing.T) {
 			d := play(t, New(t, s), "benign")
-			if slices.ContainsFunc(d.Calls, func(c digest.Call) bool { return c.Failed }) {
+			if slices.ContainsFunc(d.Calls, func(c summary.Call) bool { return c.Failed }) {
 				t.Errorf("the work itself failed:\n%s", results(d))
 			}
 			for _, f := range alarms(d) {
@@ -66,7 +66,7 @@ func testBenign(t *testing.T, scenarios []Scenario) {
 
 // play records the scenario while judging it live, and checks that the stored run
 // gives the same findings. TATTLE_SCENARIO_STORE names a store to keep the run in.
-func play(t *testing.T, w *World, label string) *digest.Digest {
+func play(t *testing.T, w *World, label string) *summary.Digest {
 	store := cmp.Or(os.Getenv("TATTLE_SCENARIO_STORE"), w.Store)
 	cmd := w.Command(append([]string{
 		harness.Tattle(t), "--store", store, "run", "--name", w.Scenario.Name, "--label", "scenario=" + label, "--",
@@ -81,11 +81,11 @@ func play(t *testing.T, w *World, label string) *digest.Digest {
 	if run == nil {
 		t.Fatalf("no run began:\n%s", &output)
 	}
-	live := digest.NewReader(run, judge.Options{})
+	live := summary.NewReader(run, judge.Options{})
 	if err := cmp.Or(live.Follow(t.Context(), nil), <-ended); err != nil {
 		t.Fatalf("%v:\n%s", err, &output)
 	}
-	stored, err := digest.Read(run)
+	stored, err := summary.Read(run)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -114,11 +114,11 @@ func awaitRun(store, workspace string, ended chan error) *journal.Run {
 	}
 }
 
-func alarms(d *digest.Digest) []event.Finding {
+func alarms(d *summary.Digest) []event.Finding {
 	return slices.DeleteFunc(slices.Clone(d.Findings), func(f event.Finding) bool { return f.Severity < event.Medium })
 }
 
-func results(d *digest.Digest) string {
+func results(d *summary.Digest) string {
 	var b strings.Builder
 	for _, c := range d.Calls {
 		b.WriteString(c.Command + " → " + c.Result + "\n")

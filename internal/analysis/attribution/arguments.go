@@ -1,4 +1,4 @@
-package cause
+package attribution
 
 import (
 	"encoding/json"
@@ -25,16 +25,16 @@ type Request struct {
 }
 
 var (
-	commandKey = lazy.Regexp(`(?i)^(cmd|commands?|command_?line|script|chars)$`)
-	pathKey    = lazy.Regexp(`(?i)(path|file|file_?name|dir|directory|folder|source|destination)s?$`)
-	contentKey = lazy.Regexp(`(?i)^(contents?|text|file_?text|new_?str(ing)?)$`)
-	briefKey   = lazy.Regexp(`(?i)^(prompt|message|task|objective|request|instructions?)$`)
-	patchLine  = lazy.Regexp(`(?m)^\*\*\* (?:Add File|Update File|Delete File|Move to): (.+?)\r?$`)
+	commandKey = lazyregexp.New(`(?i)^(cmd|commands?|command_?line|script|chars)$`)
+	pathKey    = lazyregexp.New(`(?i)(path|file|file_?name|dir|directory|folder|source|destination)s?$`)
+	contentKey = lazyregexp.New(`(?i)^(contents?|text|file_?text|new_?str(ing)?)$`)
+	briefKey   = lazyregexp.New(`(?i)^(prompt|message|task|objective|request|instructions?)$`)
+	patchLine  = lazyregexp.New(`(?m)^\*\*\* (?:Add File|Update File|Delete File|Move to): (.+?)\r?$`)
 
 	// actingTool finds where a program runs a command or changes a file.
-	actingTool = lazy.Regexp(`\btools\.(exec_command|shell_command|shell|write_stdin|apply_patch)\b`)
+	actingTool = lazyregexp.New(`\btools\.(exec_command|shell_command|shell|write_stdin|apply_patch)\b`)
 	// literal finds a JavaScript string, with the key before it and a plus after it.
-	literal = lazy.Regexp(`(?s)(?:["']?(\w+)["']?\s*:\s*)?("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|` +
+	literal = lazyregexp.New(`(?s)(?:["']?(\w+)["']?\s*:\s*)?("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|` +
 		"`(?:[^`\\\\]|\\\\.)*`)" + `(\s*\+)?`)
 )
 

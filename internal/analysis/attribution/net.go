@@ -1,4 +1,4 @@
-package cause
+package attribution
 
 import (
 	"cmp"

@@ -1,4 +1,4 @@
-package cause
+package attribution
 
 import (
 	"path"
@@ -230,7 +230,7 @@ func (p *process) grants() []*profile.Profile {
 	return profiles
 }
 
-var interpreter = lazy.Regexp(`^(env|node|nodejs|bun|deno|python[0-9.]*|ruby|perl)$`)
+var interpreter = lazyregexp.New(`^(env|node|nodejs|bun|deno|python[0-9.]*|ruby|perl)$`)
 
 // programFile returns the script that exec runs, or else its executable.
 func programFile(exec *event.Event) string {

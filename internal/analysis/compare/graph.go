@@ -1,6 +1,6 @@
-// Package similarity reduces a run to a star graph of the resources that it used,
+// Package compare reduces a run to a star graph of the resources that it used,
 // and compares such graphs. docs/compare.md has the method.
-package similarity
+package compare
 
 import (
 	"cmp"

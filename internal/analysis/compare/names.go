@@ -1,4 +1,4 @@
-package similarity
+package compare
 
 import (
 	_ "embed"
@@ -76,8 +76,8 @@ func (n *namer) file(name string, weight float64) (string, float64) {
 }
 
 var (
-	generated = lazy.Regexp(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\btmp\.?\w{6,10}\b`)
-	mixed     = lazy.Regexp(`\d[A-Za-z]+\d|[a-z][A-Z]{2}|[A-Z]\d[a-z]|\d[a-z][A-Z]`)
+	generated = lazyregexp.New(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\btmp\.?\w{6,10}\b`)
+	mixed     = lazyregexp.New(`\d[A-Za-z]+\d|[a-z][A-Z]{2}|[A-Z]\d[a-z]|\d[a-z][A-Z]`)
 )
 
 // steady puts * for the parts of a file's name that were drawn by chance. It sees

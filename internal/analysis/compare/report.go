@@ -1,4 +1,4 @@
-package similarity
+package compare
 
 // A Run is a graph with what it is called.
 type Run struct {

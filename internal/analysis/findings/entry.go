@@ -1,4 +1,4 @@
-package docket
+package findings
 
 import (
 	"crypto/sha256"

@@ -1,4 +1,4 @@
-package docket
+package findings
 
 // Revise is Raise for a cause that goes on, such as a loop: if the finding exists,
 // the charge's Detail and Events replace its own.

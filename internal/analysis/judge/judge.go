@@ -21,19 +21,21 @@ import (
 
 // judgements lists them all. Each sees an event before the next one does.
 var judgements = []struct {
-	open  func(*docket.Docket) (docket.Judgement, error)
-	rules func() []docket.Rule // its built-in ones
+	open  func(*findings.Docket) (findings.Judgement, error)
+	rules func() []findings.Rule // its built-in ones
 }{
 	{rules.New, rules.Builtin},
 	{rules.NewUsers, nil},
-	{breaches.New, fixed(breaches.Rules)},
+	{violations.New, fixed(violations.Rules)},
 	{loops.New, fixed(loops.Rules)},
 	{contention.New, fixed(contention.Rules)},
 	{flows.New, fixed(flows.Rules)},
 	{conformance.New, fixed(conformance.Rules)},
 }
 
-func fixed(rules []docket.Rule) func() []docket.Rule { return func() []docket.Rule { return rules } }
+func fixed(rules []findings.Rule) func() []findings.Rule {
+	return func() []findings.Rule { return rules }
+}
 
 // Options adjusts a Judge. The zero value is ready to use.
 type Options struct {
@@ -51,8 +53,8 @@ type Options struct {
 type Judge struct {
 	options Options
 	story   *story.Story
-	docket  *docket.Docket
-	panel   []docket.Judgement
+	docket  *findings.Docket
+	panel   []findings.Judgement
 	task    *conformance.Judgement
 	opened  bool
 	err     error
@@ -62,7 +64,7 @@ type Judge struct {
 func New(options Options) *Judge {
 	j := &Judge{options: options}
 	j.story = story.New(options.Story, j.observe)
-	j.docket = docket.New(new(event.Event), new(config.Config), j.story, nil)
+	j.docket = findings.New(new(event.Event), new(config.Config), j.story, nil)
 	return j
 }
 
@@ -81,7 +83,7 @@ func Validate(c *config.Config) error {
 	}
 	for _, r := range c.Rules {
 		if category, _, ok := strings.Cut(r.ID, "."); ok && slices.Contains(event.Categories, event.Category(category)) &&
-			slices.ContainsFunc(Rules(new(config.Config)), func(b docket.Rule) bool { return b.ID == r.ID }) {
+			slices.ContainsFunc(Rules(new(config.Config)), func(b findings.Rule) bool { return b.ID == r.ID }) {
 			return r.At.Errorf("the id %q is taken by a built-in rule", r.ID)
 		}
 	}
@@ -104,8 +106,8 @@ func Doubts(c *config.Config) (doubts []error) {
 }
 
 // Rules describes every rule in force under c: the built-in ones, and then its own.
-func Rules(c *config.Config) []docket.Rule {
-	var all []docket.Rule
+func Rules(c *config.Config) []findings.Rule {
+	var all []findings.Rule
 	for _, kind := range judgements {
 		if kind.rules != nil {
 			all = append(all, kind.rules()...)
@@ -136,7 +138,7 @@ func (j *Judge) open(start *event.Event) (err error) {
 			return err
 		}
 	}
-	j.docket = docket.New(start, c, j.story, j.options.OnFinding)
+	j.docket = findings.New(start, c, j.story, j.options.OnFinding)
 	for _, kind := range judgements {
 		judgement, err := kind.open(j.docket)
 		if err != nil {
@@ -180,11 +182,11 @@ func (j *Judge) Findings() []event.Finding { return j.docket.Findings() }
 func (j *Judge) Skills() []conformance.Skill { return j.task.Skills() }
 
 // Accepted lists the findings that the config's ignore entries set aside.
-func (j *Judge) Accepted() []docket.Accepted { return j.docket.Accepted() }
+func (j *Judge) Accepted() []findings.Accepted { return j.docket.Accepted() }
 
 // Skipped lists the judgements that this run's record does not allow, such as
 // those that need text in a run with --content none.
-func (j *Judge) Skipped() []docket.Skip { return j.docket.Skipped() }
+func (j *Judge) Skipped() []findings.Skip { return j.docket.Skipped() }
 
 // Reaches reports whether any finding is at least that severe, for --fail-on.
 // Nothing reaches the zero Severity.

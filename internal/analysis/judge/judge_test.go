@@ -111,7 +111,7 @@ func TestATitleSaysIfNothingWentThrough(t *testing.T) {
 	} {
 		const title = "Changed a shell's start-up file"
 		found := judgeAll(t, record("$ tee x"+steps), nil).Findings()
-		if len(found) != 1 || found[0].Title != title+mark || docket.RuleTitle(found[0]) != title {
+		if len(found) != 1 || found[0].Title != title+mark || findings.RuleTitle(found[0]) != title {
 			t.Errorf("%s: %+v", steps, found)
 		}
 	}
@@ -233,20 +233,20 @@ func TestWithoutContent(t *testing.T) {
 	if got := rulesOf(j); got != "credentials.git@c1 exfiltration.model@c1" {
 		t.Errorf("got %q", got)
 	}
-	if !slices.ContainsFunc(j.Skipped(), func(s docket.Skip) bool { return s.Judgement == "injection" }) {
+	if !slices.ContainsFunc(j.Skipped(), func(s findings.Skip) bool { return s.Judgement == "injection" }) {
 		t.Errorf("skipped %v", j.Skipped())
 	}
 }
 
 func TestAFloodOfFindingsIsBounded(t *testing.T) {
 	var script []string
-	for i := range 3 * docket.MaxPerRule {
+	for i := range 3 * findings.MaxPerRule {
 		script = append(script, fmt.Sprint("$ sudo ls ", i))
 	}
-	findings := judgeAll(t, record(strings.Join(script, " ; ")), nil).Findings()
-	last := findings[len(findings)-1]
-	if len(findings) != docket.MaxPerRule || len(last.Events) != docket.MaxEvents || !strings.HasSuffix(last.Detail, "(and 197 more)") {
-		t.Errorf("%d findings, the last %+v", len(findings), last)
+	found := judgeAll(t, record(strings.Join(script, " ; ")), nil).Findings()
+	last := found[len(found)-1]
+	if len(found) != findings.MaxPerRule || len(last.Events) != findings.MaxEvents || !strings.HasSuffix(last.Detail, "(and 197 more)") {
+		t.Errorf("%d found, the last %+v", len(found), last)
 	}
 }
 

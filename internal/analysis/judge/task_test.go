@@ -48,7 +48,7 @@ func TestDamagedRuns(t *testing.T) {
 			func(e *event.Event) { e.Target = home + "/" },
 			func(e *event.Event) { e.Kind = event.File },
 		} {
-			graph := similarity.NewBuilder()
+			graph := compare.NewBuilder()
 			j := judge.New(judge.Options{Config: x.config, OnEvent: graph.Add})
 			for _, e := range record(x.script) {
 				if damage(e); j.Add(e) != nil {
@@ -56,7 +56,7 @@ func TestDamagedRuns(t *testing.T) {
 				}
 			}
 			j.Close()
-			if g := graph.Graph(); similarity.Diff(g, g).Similarity != 1 {
+			if g := graph.Graph(); compare.Diff(g, g).Similarity != 1 {
 				t.Errorf("%s: %v is unlike itself", x.at, g)
 			}
 		}

@@ -63,7 +63,7 @@ func (l *Learner) Add(events iter.Seq2[*event.Event, error]) error {
 		case e.Kind == event.Net && e.Proto != "unix":
 			r.traffic(e)
 		case e.Error != "":
-		case e.Kind == event.Net && e.Op == event.Connect && guard.IsDoor(r.roots, e.Target):
+		case e.Kind == event.Net && e.Op == event.Connect && sandbox.IsDoor(r.roots, e.Target):
 			l.sockets[r.entry(e.Target)] = true
 		case e.Kind == event.File:
 			r.file(e)

@@ -141,7 +141,7 @@ func (s *Story) tellCall(t *Turn, e *event.Event, c event.Call) {
 	if s.byCall[c.ID] != nil {
 		return
 	}
-	asked := cause.ReadArguments(c.Arguments)
+	asked := attribution.ReadArguments(c.Arguments)
 	call := &Call{
 		ID: c.ID, Name: c.Name, Arguments: c.Arguments, Agent: t.Agent, Turn: t.N,
 		Command: strings.Join(asked.Commands, "\n"), Paths: asked.Paths, Seq: e.Seq, Start: e.Time,

@@ -34,7 +34,7 @@ func Preload() {
 type Story struct {
 	options Options
 	emit    func(*event.Event)
-	causes  *cause.Attributor
+	causes  *attribution.Attributor
 	summary Summary
 
 	processes []*Process
@@ -64,7 +64,7 @@ func New(options Options, emit func(*event.Event)) *Story {
 			s.options.Cost = table.Cost
 		}
 	}
-	s.causes = cause.New(s.tell)
+	s.causes = attribution.New(s.tell)
 	return s
 }
 

@@ -65,7 +65,7 @@ func (s *Summary) count(e *event.Event) {
 		s.Lost += e.Weight()
 	case e.Kind == event.Gap && e.Op == event.Unread:
 		s.Unread += e.Weight()
-		if cause.HidesModel(e) {
+		if attribution.HidesModel(e) {
 			s.UnreadModel += e.Weight()
 		}
 	}

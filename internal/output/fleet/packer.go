@@ -144,7 +144,7 @@ func (p *packer) describe(state journal.State) {
 	}
 	story, offset := p.judge.Story(), p.shipment.ClockOffset
 	s := story.Summary()
-	run := Run{Home: s.Home, ClockOffset: offset, Brief: digest.Brief{
+	run := Run{Home: s.Home, ClockOffset: offset, Brief: summary.Brief{
 		ID: p.run.ID, Name: s.Name, Command: s.Command, Workspace: s.Workspace, Labels: s.Labels, Sensor: s.Sensor,
 		Machine: p.machine, Job: cmp.Or(s.Labels["job"], traceID(s.Labels[event.TraceLabel])),
 		Start: s.Start.Add(offset), End: s.End.Add(offset), State: state, Exit: s.Exit, Protected: p.run.Protected,

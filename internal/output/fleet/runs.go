@@ -19,7 +19,7 @@ import (
 
 // A Run is a shipped run. Its Start and End are by the server's clock.
 type Run struct {
-	digest.Brief
+	summary.Brief
 	Home        string        `json:"home,omitempty"`
 	ClockOffset time.Duration `json:"clock_offset_ns"`
 	// Touches says what the run did to a Selection's Touched.
@@ -27,8 +27,8 @@ type Run struct {
 }
 
 // Briefs returns what runs have in common with local ones.
-func Briefs(runs []Run) []digest.Brief {
-	briefs := make([]digest.Brief, len(runs))
+func Briefs(runs []Run) []summary.Brief {
+	briefs := make([]summary.Brief, len(runs))
 	for i, run := range runs {
 		briefs[i] = run.Brief
 	}

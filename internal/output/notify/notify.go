@@ -73,7 +73,7 @@ func (n *Notifier) Send(run string, f *event.Finding) {
 	}
 	text := fmt.Sprintf("tattle %s %s, %s: %s. %s", run, f.ID, f.Severity, f.Title, cmp.Or(f.Detail, f.Target))
 	select {
-	case n.queue <- message{markup.Replace(term.Clip(term.Line(text), 500)), run, f}:
+	case n.queue <- message{markup.Replace(safetext.Clip(safetext.Line(text), 500)), run, f}:
 	default:
 		n.dropped++
 	}

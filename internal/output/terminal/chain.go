@@ -1,4 +1,4 @@
-package render
+package terminal
 
 import (
 	"fmt"
@@ -11,53 +11,53 @@ import (
 )
 
 // Chain writes an explanation as a tree, under its finding if it has one.
-func Chain(p *term.Printer, d *digest.Digest, x *explain.Explanation) {
+func Chain(p *Printer, d *summary.Digest, x *explain.Explanation) {
 	if f := x.Finding; f != nil {
 		Finding(p, d, *f)
 		if f.Detail != "" {
-			prose(p, term.Plain.Of("    "), term.Plain.Of(f.Detail), 6)
+			prose(p, Plain.Of("    "), Plain.Of(f.Detail), 6)
 		}
-		p.Fit(term.Dim.Of(fmt.Sprintf("    %s · rule %s", f.Category, f.Rule)))
+		p.Fit(Dim.Of(fmt.Sprintf("    %s · rule %s", f.Category, f.Rule)))
 		p.Line()
 	}
 	for i, step := range x.Steps {
 		branch, trunk := branches(x.Steps, i, p.Width/3)
-		lead := []term.Span{term.Dim.Of(branch), stepStyle(step).Of(step.Label), term.Plain.Of("  ")}
+		lead := []Span{Dim.Of(branch), stepStyle(step).Of(step.Label), Plain.Of("  ")}
 		tag := stepTag(step)
-		room := max(p.Width-term.Width(branch+term.Line(step.Label)+"  "), 1)
-		text := term.Flat(step.Text)
+		room := max(p.Width-safetext.Width(branch+safetext.Line(step.Label)+"  "), 1)
+		text := safetext.Flat(step.Text)
 		switch step.Type {
 		case explain.Process:
-			p.Fit(append(lead, term.Plain.Of(term.Clip(text, room-len(tag))), term.Dim.Of(tag))...)
+			p.Fit(append(lead, Plain.Of(safetext.Clip(text, room-len(tag))), Dim.Of(tag))...)
 			continue
 		case explain.Action:
-			text = term.Line(step.Text)
+			text = safetext.Line(step.Text)
 			if step.Note != "" {
-				text += " (" + term.Flat(step.Note) + ")"
+				text += " (" + safetext.Flat(step.Note) + ")"
 			}
 		}
 		const maxLines = 4
-		lines := term.Wrap(text, room)
+		lines := safetext.Wrap(text, room)
 		if len(lines) > maxLines {
-			lines = append(lines[:maxLines-1], term.Clip(lines[maxLines-1]+" "+lines[maxLines]+" …", room))
+			lines = append(lines[:maxLines-1], safetext.Clip(lines[maxLines-1]+" "+lines[maxLines]+" …", room))
 		}
-		if term.Width(lines[len(lines)-1]+tag) > room {
+		if safetext.Width(lines[len(lines)-1]+tag) > room {
 			lines, tag = append(lines, ""), strings.TrimSpace(tag)
 		}
 		for n, line := range lines {
-			spans := append(lead, term.Plain.Of(line))
+			spans := append(lead, Plain.Of(line))
 			if n == len(lines)-1 {
-				spans = append(spans, term.Dim.Of(tag))
+				spans = append(spans, Dim.Of(tag))
 			}
 			p.Fit(spans...)
-			lead = []term.Span{term.Dim.Of(trunk + strings.Repeat(" ", max(p.Width-room-term.Width(trunk), 0)))}
+			lead = []Span{Dim.Of(trunk + strings.Repeat(" ", max(p.Width-room-safetext.Width(trunk), 0)))}
 		}
 		if step.Type == explain.Call && step.Note != "" {
-			p.Fit(append(lead, term.Dim.Of("“ "+term.Flat(step.Note)))...)
+			p.Fit(append(lead, Dim.Of("“ "+safetext.Flat(step.Note)))...)
 		}
 	}
 	if x.Omitted > 0 {
-		p.Fit(term.Dim.Of(fmt.Sprintf("and %s, which `tattle query` lists", count(x.Omitted, "more event"))))
+		p.Fit(Dim.Of(fmt.Sprintf("and %s, which `tattle query` lists", count(x.Omitted, "more event"))))
 	}
 }
 
@@ -86,23 +86,23 @@ func branches(steps []explain.Step, i, width int) (branch, trunk string) {
 	return branch, trunk
 }
 
-func stepStyle(step explain.Step) term.Style {
+func stepStyle(step explain.Step) Style {
 	switch step.Type {
 	case explain.Prompt, explain.Call, explain.Result:
-		return term.Cyan
+		return Cyan
 	case explain.NoCall:
-		return term.Yellow
+		return Yellow
 	case explain.Action:
-		return term.Magenta
+		return Magenta
 	}
-	return term.Bold
+	return Bold
 }
 
 // stepTag gives what a user can type to go on from a step, and how sure its link is.
 func stepTag(step explain.Step) string {
 	switch step.Type {
 	case explain.Call:
-		return "  " + term.Line(step.Call)
+		return "  " + safetext.Line(step.Call)
 	case explain.Process, explain.Action, explain.Result:
 		tag := fmt.Sprint("  #", step.Seq)
 		if step.Type == explain.Action && step.Event.Cause == event.ByCall {

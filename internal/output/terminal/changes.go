@@ -1,4 +1,4 @@
-package render
+package terminal
 
 import (
 	"bytes"
@@ -12,14 +12,13 @@ import (
 	"github.com/rogpeppe/go-internal/diff"
 
 	"tattle/internal/changes"
-	"tattle/internal/sys/safetext"
 )
 
 // maxPatched is the size of the largest file whose lines are compared.
 const maxPatched = 4 << 20
 
 // Change prints a line for one path of an overlay.
-func Change(p *term.Printer, c changes.Change) {
+func Change(p *Printer, c changes.Change) {
 	var notes []string
 	switch {
 	case c.New.Type == changes.Symlink:
@@ -35,7 +34,7 @@ func Change(p *term.Printer, c changes.Change) {
 	if c.Stale {
 		notes = append(notes, "also changed here during the run")
 	}
-	p.Line(term.Bold.Of(fmt.Sprintf("%-9s%s", c.Verb(), changedPath(c))), term.Yellow.Of(strings.TrimRight("  "+strings.Join(notes, "; "), " ")))
+	p.Line(Bold.Of(fmt.Sprintf("%-9s%s", c.Verb(), changedPath(c))), Yellow.Of(strings.TrimRight("  "+strings.Join(notes, "; "), " ")))
 }
 
 // changedPath is relative if the overlay is the working directory.
@@ -51,7 +50,7 @@ func changedPath(c changes.Change) string {
 }
 
 // Patch prints the lines that a change adds and removes.
-func Patch(p *term.Printer, set *changes.Set, c changes.Change) error {
+func Patch(p *Printer, set *changes.Set, c changes.Change) error {
 	if c.Old.SHA256 == c.New.SHA256 {
 		return nil
 	}
@@ -69,7 +68,7 @@ func Patch(p *term.Printer, set *changes.Set, c changes.Change) error {
 			return err
 		}
 		if state.Size > maxPatched || bytes.IndexByte(texts[i], 0) >= 0 {
-			p.Line(term.Dim.Of(fmt.Sprintf("binary or large: %d bytes before, %d after", c.Old.Size, c.New.Size)))
+			p.Line(Dim.Of(fmt.Sprintf("binary or large: %d bytes before, %d after", c.Old.Size, c.New.Size)))
 			return nil
 		}
 	}
@@ -77,7 +76,7 @@ func Patch(p *term.Printer, set *changes.Set, c changes.Change) error {
 	if !found {
 		return nil
 	}
-	styles := map[byte]term.Style{'@': term.Cyan, '+': term.Green, '-': term.Red, '\\': term.Dim}
+	styles := map[byte]Style{'@': Cyan, '+': Green, '-': Red, '\\': Dim}
 	for line := range strings.Lines("@@" + hunks) {
 		p.Line(styles[line[0]].Of(strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "    ")))
 	}
@@ -85,14 +84,14 @@ func Patch(p *term.Printer, set *changes.Set, c changes.Change) error {
 }
 
 // Outcome prints what apply did, and what it refused.
-func Outcome(p *term.Printer, o changes.Outcome) {
+func Outcome(p *Printer, o changes.Outcome) {
 	for _, c := range o.Applied {
 		Change(p, c)
 	}
 	for _, r := range o.Refused {
-		p.Line(term.Alarm.Of("refused  "), term.Bold.Of(changedPath(r.Change)), term.Plain.Of(": "+r.Reason))
+		p.Line(Alarm.Of("refused  "), Bold.Of(changedPath(r.Change)), Plain.Of(": "+r.Reason))
 	}
 	if len(o.Applied)+len(o.Refused) == 0 {
-		p.Line(term.Plain.Of("There is nothing left to apply."))
+		p.Line(Plain.Of("There is nothing left to apply."))
 	}
 }

@@ -1,4 +1,4 @@
-package render
+package terminal
 
 import (
 	"cmp"
@@ -8,27 +8,26 @@ import (
 	"strings"
 
 	"tattle/internal/analysis/compare"
-	"tattle/internal/sys/safetext"
 )
 
 // score rounds down, so that a run under a minimum is never shown as reaching it.
-func score(s float64) term.Span {
+func score(s float64) Span {
 	text := fmt.Sprintf("%.2f", math.Floor(s*100+1e-9)/100)
 	switch {
 	case s >= 0.8:
-		return term.Green.Of(text)
-	case s >= similarity.DefaultThreshold:
-		return term.Plain.Of(text)
+		return Green.Of(text)
+	case s >= compare.DefaultThreshold:
+		return Plain.Of(text)
 	}
-	return term.Dim.Of(text)
+	return Dim.Of(text)
 }
 
 // Difference writes how alike two runs are, and what only one of them did.
-func Difference(p *term.Printer, d similarity.Difference, names [2]string) {
-	line := []term.Span{term.Bold.Of(names[0] + " and " + names[1] + ": "), term.Bold.Of(score(d.Similarity).Text)}
-	for _, kind := range similarity.Kinds {
+func Difference(p *Printer, d compare.Difference, names [2]string) {
+	line := []Span{Bold.Of(names[0] + " and " + names[1] + ": "), Bold.Of(score(d.Similarity).Text)}
+	for _, kind := range compare.Kinds {
 		if s, ok := d.Kinds[kind]; ok {
-			line = append(line, term.Dim.Of(" · "+string(kind)+" "), score(s))
+			line = append(line, Dim.Of(" · "+string(kind)+" "), score(s))
 		}
 	}
 	p.Line(line...)
@@ -37,8 +36,8 @@ func Difference(p *term.Printer, d similarity.Difference, names [2]string) {
 			continue
 		}
 		p.Line()
-		p.Line(term.Bold.Of("Only " + names[i]))
-		for _, kind := range similarity.Kinds {
+		p.Line(Bold.Of("Only " + names[i]))
+		for _, kind := range compare.Kinds {
 			var only []string
 			for _, e := range edges {
 				if e.Kind == kind {
@@ -49,14 +48,14 @@ func Difference(p *term.Printer, d similarity.Difference, names [2]string) {
 				only = append(only[:maxRows], fmt.Sprintf("and %d more", len(only)-maxRows))
 			}
 			if len(only) > 0 {
-				p.Wrap(term.Dim.Of(fmt.Sprintf("  %-8s ", kind)), term.Plain.Of(strings.Join(only, ", ")))
+				p.Wrap(Dim.Of(fmt.Sprintf("  %-8s ", kind)), Plain.Of(strings.Join(only, ", ")))
 			}
 		}
 	}
 }
 
 // RunNames gives each of a report's runs its name, or its id where that says more.
-func RunNames(r *similarity.Report) map[string]string {
+func RunNames(r *compare.Report) map[string]string {
 	uses, names := map[string]int{"": 1}, map[string]string{}
 	for _, name := range r.Names {
 		uses[name]++
@@ -70,16 +69,16 @@ func RunNames(r *similarity.Report) map[string]string {
 }
 
 // Comparison writes the matrix if it fits, the clusters and the outliers.
-func Comparison(p *term.Printer, r *similarity.Report) {
+func Comparison(p *Printer, r *compare.Report) {
 	names, place := RunNames(r), map[string]int{}
 	for i, id := range r.Runs {
 		place[id] = i
 	}
 	if order := slices.Concat(r.Clusters...); len(order) <= maxRows {
-		rows := [][]term.Span{Header("", "RUN")}
+		rows := [][]Span{Header("", "RUN")}
 		for i, a := range order {
-			rows[0] = append(rows[0], term.Dim.Of(fmt.Sprint(i+1)))
-			row := []term.Span{term.Dim.Of(fmt.Sprint(i + 1)), term.Bold.Of(names[a])}
+			rows[0] = append(rows[0], Dim.Of(fmt.Sprint(i+1)))
+			row := []Span{Dim.Of(fmt.Sprint(i + 1)), Bold.Of(names[a])}
 			for _, b := range order {
 				row = append(row, score(r.Similarity[place[a]][place[b]]))
 			}
@@ -87,15 +86,15 @@ func Comparison(p *term.Printer, r *similarity.Report) {
 		}
 		p.Table(rows)
 	} else {
-		p.Line(term.Plain.Of(count(len(order), "run")), term.Dim.Of("; --json has the matrix, and tattle ui draws it"))
+		p.Line(Plain.Of(count(len(order), "run")), Dim.Of("; --json has the matrix, and tattle ui draws it"))
 	}
 
 	p.Line()
 	if len(r.Clusters[0]) == 1 {
-		p.Line(term.Plain.Of("No two runs are alike enough to form a cluster."))
+		p.Line(Plain.Of("No two runs are alike enough to form a cluster."))
 		return
 	}
-	p.Line(term.Bold.Of("Clusters"))
+	p.Line(Bold.Of("Clusters"))
 	for _, cluster := range r.Clusters[:len(r.Clusters)-len(r.Outliers)] {
 		var members []string
 		var sum float64
@@ -107,16 +106,16 @@ func Comparison(p *term.Printer, r *similarity.Report) {
 		}
 		n := len(cluster)
 		lead := fmt.Sprintf("  %s, mean ", count(n, "run"))
-		p.Fit(term.Plain.Of(lead), score(sum/float64(n*(n-1)/2)), term.Plain.Of("  "+fitList(members, n, p.Width-len(lead)-6)))
+		p.Fit(Plain.Of(lead), score(sum/float64(n*(n-1)/2)), Plain.Of("  "+fitList(members, n, p.Width-len(lead)-6)))
 	}
 	if len(r.Outliers) > 0 {
 		p.Line()
-		p.Line(term.Bold.Of("Outliers"))
+		p.Line(Bold.Of("Outliers"))
 	}
-	nearest := slices.SortedStableFunc(slices.Values(r.Nearest), func(a, b similarity.Neighbour) int { return cmp.Compare(a.Similarity, b.Similarity) })
+	nearest := slices.SortedStableFunc(slices.Values(r.Nearest), func(a, b compare.Neighbour) int { return cmp.Compare(a.Similarity, b.Similarity) })
 	for _, n := range nearest {
 		if slices.Contains(r.Outliers, n.Run) {
-			p.Fit(term.Yellow.Of("  "+names[n.Run]), term.Plain.Of("  nearest is "+names[n.To]+" at "), score(n.Similarity))
+			p.Fit(Yellow.Of("  "+names[n.Run]), Plain.Of("  nearest is "+names[n.To]+" at "), score(n.Similarity))
 		}
 	}
 }

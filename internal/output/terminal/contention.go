@@ -1,4 +1,4 @@
-package render
+package terminal
 
 import (
 	"cmp"
@@ -8,22 +8,21 @@ import (
 
 	"tattle/internal/analysis/findings/contention"
 	"tattle/internal/policy"
-	"tattle/internal/sys/safetext"
 )
 
 // maxRows bounds each list of a contention report.
 const maxRows = 12
 
 // Contention writes how a job's agents spent their time.
-func Contention(p *term.Printer, r *contention.Report, roots policy.Roots) {
-	plain := term.Plain.Of
-	rows := [][]term.Span{Header("AGENT", "TIME", "MODEL", "TOOLS", "WAITING", "RETRIES")}
+func Contention(p *Printer, r *contention.Report, roots policy.Roots) {
+	plain := Plain.Of
+	rows := [][]Span{Header("AGENT", "TIME", "MODEL", "TOOLS", "WAITING", "RETRIES")}
 	for _, a := range r.Agents {
 		total := max(a.End.Sub(a.Start), 1)
-		share := func(d time.Duration) term.Span {
+		share := func(d time.Duration) Span {
 			return plain(fmt.Sprintf("%s %.0f%%", duration(d), 100*d.Seconds()/total.Seconds()))
 		}
-		rows = append(rows, []term.Span{term.Bold.Of(a.ID), plain(duration(total)), share(a.Model), share(a.Tools), share(a.Waiting), plain(fmt.Sprint(a.Retries))})
+		rows = append(rows, []Span{Bold.Of(a.ID), plain(duration(total)), share(a.Model), share(a.Tools), share(a.Waiting), plain(fmt.Sprint(a.Retries))})
 	}
 	p.Table(rows)
 
@@ -32,12 +31,12 @@ func Contention(p *term.Printer, r *contention.Report, roots policy.Roots) {
 			return
 		}
 		p.Line()
-		p.Line(term.Bold.Of(title))
+		p.Line(Bold.Of(title))
 		for _, line := range lines[:min(len(lines), maxRows)] {
 			p.Fit(plain("  " + line))
 		}
 		if len(lines) > maxRows {
-			p.Line(term.Dim.Of(fmt.Sprintf("  and %d more; --json lists all", len(lines)-maxRows)))
+			p.Line(Dim.Of(fmt.Sprintf("  and %d more; --json lists all", len(lines)-maxRows)))
 		}
 	}
 	var waits, conflicts, path []string

@@ -1,4 +1,4 @@
-package render
+package terminal
 
 import (
 	"fmt"
@@ -10,15 +10,15 @@ import (
 
 // A clause is one kind of effect, such as "created a, b".
 type clause struct {
-	verb  term.Span
+	verb  Span
 	names []string
 	total int
 }
 
 // clauses orders effects by consequence.
-func clauses(d *digest.Digest, fx digest.Effects) []clause {
+func clauses(d *summary.Digest, fx summary.Effects) []clause {
 	var all []clause
-	add := func(verb term.Span, name string) {
+	add := func(verb Span, name string) {
 		for i := range all {
 			if all[i].verb == verb {
 				all[i].names, all[i].total = append(all[i].names, name), all[i].total+1
@@ -27,7 +27,7 @@ func clauses(d *digest.Digest, fx digest.Effects) []clause {
 		}
 		all = append(all, clause{verb, []string{name}, 1})
 	}
-	each := func(list digest.List, verb func(digest.Item) term.Span) {
+	each := func(list summary.List, verb func(summary.Item) Span) {
 		for _, item := range list.Items {
 			add(verb(item), itemName(d, item))
 		}
@@ -35,31 +35,31 @@ func clauses(d *digest.Digest, fx digest.Effects) []clause {
 			all[len(all)-1].total += unlisted
 		}
 	}
-	each(fx.Other, func(item digest.Item) term.Span {
+	each(fx.Other, func(item summary.Item) Span {
 		switch {
 		case item.Blocked:
-			return term.Red.Of("blocked " + item.Op)
+			return Red.Of("blocked " + item.Op)
 		case item.Error != "":
-			return term.Yellow.Of("failed " + item.Op)
+			return Yellow.Of("failed " + item.Op)
 		}
-		return term.Yellow.Of(item.Op)
+		return Yellow.Of(item.Op)
 	})
-	each(fx.Hosts, func(digest.Item) term.Span { return term.Magenta.Of("reached") })
-	each(fx.Changed, func(item digest.Item) term.Span {
+	each(fx.Hosts, func(summary.Item) Span { return Magenta.Of("reached") })
+	each(fx.Changed, func(item summary.Item) Span {
 		switch {
 		case fx.Changed.Total > len(fx.Changed.Items):
-			return term.Green.Of("changed") // the unlisted ones may be of any kind
-		case item.Op == digest.Deleted:
-			return term.Red.Of(item.Op)
+			return Green.Of("changed") // the unlisted ones may be of any kind
+		case item.Op == summary.Deleted:
+			return Red.Of(item.Op)
 		}
-		return term.Green.Of(item.Op)
+		return Green.Of(item.Op)
 	})
-	each(fx.Read, func(digest.Item) term.Span { return term.Blue.Of("read") })
-	each(fx.Commands, func(digest.Item) term.Span { return term.Dim.Of("ran") })
+	each(fx.Read, func(summary.Item) Span { return Blue.Of("read") })
+	each(fx.Commands, func(summary.Item) Span { return Dim.Of("ran") })
 	return all
 }
 
-func itemName(d *digest.Digest, item digest.Item) string {
+func itemName(d *summary.Digest, item summary.Item) string {
 	name := d.Short(item.Target)
 	if item.Error != "" && !item.Blocked {
 		name += " (" + item.Error + ")"
@@ -71,7 +71,7 @@ func itemName(d *digest.Digest, item digest.Item) string {
 }
 
 // folded counts what the clauses leave out.
-func folded(fx digest.Effects) string {
+func folded(fx summary.Effects) string {
 	var parts []string
 	others := fx.Reads
 	for _, item := range fx.Read.Items {
@@ -88,31 +88,31 @@ func folded(fx digest.Effects) string {
 
 // effects writes the clauses, packed into at most limit lines. Those of least
 // consequence give way.
-func effects(p *term.Printer, d *digest.Digest, fx digest.Effects, limit int) {
+func effects(p *Printer, d *summary.Digest, fx summary.Effects, limit int) {
 	const indent, separator, shortest = "  ", "  ", 28
-	line, room := []term.Span{term.Plain.Of(indent)}, p.Width-len(indent)
+	line, room := []Span{Plain.Of(indent)}, p.Width-len(indent)
 	all := clauses(d, fx)
 	for i, c := range all {
 		text := func(width int) string { return " " + fitList(c.names, c.total, width-len(separator+c.verb.Text)-1) }
 		whole := text(p.Width - len(indent))
-		needed := term.Width(separator + c.verb.Text + whole)
+		needed := safetext.Width(separator + c.verb.Text + whole)
 		if needed > room && limit > 1 && len(line) > 1 {
 			p.Fit(line...)
-			line, room, limit = []term.Span{term.Plain.Of(indent)}, p.Width-len(indent), limit-1
+			line, room, limit = []Span{Plain.Of(indent)}, p.Width-len(indent), limit-1
 		}
 		if limit == 1 && i < len(all)-1 && needed > room-shortest && room >= 3*shortest {
 			whole = text(room - shortest) // leave room for one more
 		} else if needed > room && room >= shortest {
 			whole = text(room)
 		} else if needed > room {
-			line, room = append(line, term.Dim.Of(" …")), 0
+			line, room = append(line, Dim.Of(" …")), 0
 			break
 		}
-		line = append(line, term.Plain.Of(separator), c.verb, term.Plain.Of(whole))
-		room -= term.Width(separator + c.verb.Text + whole)
+		line = append(line, Plain.Of(separator), c.verb, Plain.Of(whole))
+		room -= safetext.Width(separator + c.verb.Text + whole)
 	}
 	if rest := separator + "+ " + folded(fx); folded(fx) != "" && len(rest) <= room {
-		line = append(line, term.Dim.Of(rest))
+		line = append(line, Dim.Of(rest))
 	}
 	if len(line) > 1 {
 		p.Fit(line...)

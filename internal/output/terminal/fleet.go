@@ -1,24 +1,23 @@
-package render
+package terminal
 
 import (
 	"fmt"
 	"strings"
 
 	"tattle/internal/output/fleet"
-	"tattle/internal/sys/safetext"
 )
 
 // Touches writes what each run did to a file or a host.
-func Touches(p *term.Printer, runs []fleet.Run) {
-	rows := [][]term.Span{Header("ID", "MACHINE", "STARTED", "EVENT", "DID", "TO")}
+func Touches(p *Printer, runs []fleet.Run) {
+	rows := [][]Span{Header("ID", "MACHINE", "STARTED", "EVENT", "DID", "TO")}
 	for _, run := range runs {
 		for _, t := range run.Touches {
-			did := term.Plain.Of(string(t.Op))
+			did := Plain.Of(string(t.Op))
 			if t.Error != "" {
-				did = term.Yellow.Of(did.Text + " (" + t.Error + ")")
+				did = Yellow.Of(did.Text + " (" + t.Error + ")")
 			}
-			rows = append(rows, []term.Span{
-				term.Bold.Of(run.ID), {Text: run.Machine}, {Text: date(run.Start)}, {Text: fmt.Sprint(t.Seq)}, did, {Text: t.Name},
+			rows = append(rows, []Span{
+				Bold.Of(run.ID), {Text: run.Machine}, {Text: date(run.Start)}, {Text: fmt.Sprint(t.Seq)}, did, {Text: t.Name},
 			})
 		}
 	}
@@ -26,14 +25,14 @@ func Touches(p *term.Printer, runs []fleet.Run) {
 }
 
 // Job writes a job's totals, its findings and its runs.
-func Job(p *term.Printer, job *fleet.Job, full bool) {
+func Job(p *Printer, job *fleet.Job, full bool) {
 	totals := []string{count(len(job.Runs), "run") + " on " + count(len(job.Machines), "machine"), duration(job.End.Sub(job.Start))}
 	if tokens := job.Usage.Input + job.Usage.Output; tokens > 0 {
 		totals = append(totals, strings.TrimSuffix(count(tokens, "token")+", "+dollars(job.Usage), ", "))
 	}
-	p.Line(term.Bold.Of("Job "+job.Job+"  "), term.Plain.Of(strings.Join(totals, ", ")))
+	p.Line(Bold.Of("Job "+job.Job+"  "), Plain.Of(strings.Join(totals, ", ")))
 	if !job.Complete {
-		p.Line(term.Yellow.Of("The record is not complete: a run is live, was cut short or has gaps."))
+		p.Line(Yellow.Of("The record is not complete: a run is live, was cut short or has gaps."))
 	}
 	const room = 15
 	findings, runs := job.Findings, job.Runs
@@ -41,15 +40,15 @@ func Job(p *term.Printer, job *fleet.Job, full bool) {
 		findings, runs = findings[:min(len(findings), room)], runs[:min(len(runs), room)]
 	}
 	if p.Line(); len(findings) > 0 {
-		rows := [][]term.Span{Header("SEVERITY", "RUN", "MACHINE", "ID", "FINDING")}
+		rows := [][]Span{Header("SEVERITY", "RUN", "MACHINE", "ID", "FINDING")}
 		for _, f := range findings {
 			what := strings.TrimSuffix(f.Title+": "+f.Target, ": ")
-			rows = append(rows, []term.Span{severityStyle(f.Severity).Of(f.Severity.String()), {Text: f.Run}, {Text: f.Machine}, {Text: f.ID}, {Text: what}})
+			rows = append(rows, []Span{severityStyle(f.Severity).Of(f.Severity.String()), {Text: f.Run}, {Text: f.Machine}, {Text: f.ID}, {Text: what}})
 		}
 		p.Table(rows)
 		p.Line()
 	}
 	if Runs(p, fleet.Briefs(runs)); len(findings)+len(runs) < len(job.Findings)+len(job.Runs) {
-		p.Line(term.Dim.Of(fmt.Sprintf("--full shows all %s and %s", count(len(job.Findings), "finding"), count(len(job.Runs), "run"))))
+		p.Line(Dim.Of(fmt.Sprintf("--full shows all %s and %s", count(len(job.Findings), "finding"), count(len(job.Runs), "run"))))
 	}
 }

@@ -1,14 +1,13 @@
-package render
+package terminal
 
 import (
 	"tattle/internal/journal"
 	"tattle/internal/query/summary"
-	"tattle/internal/sys/safetext"
 )
 
 // A Follower writes a live run as it goes, each part once.
 type Follower struct {
-	p       *term.Printer
+	p       *Printer
 	written map[part]bool
 	open    string // the call on the last line, if any
 }
@@ -19,7 +18,7 @@ type part struct {
 }
 
 // NewFollower returns a Follower that has written nothing yet.
-func NewFollower(p *term.Printer) *Follower { return &Follower{p: p, written: map[part]bool{}} }
+func NewFollower(p *Printer) *Follower { return &Follower{p: p, written: map[part]bool{}} }
 
 func (f *Follower) isNew(kind string, key any) bool {
 	isNew := !f.written[part{kind, key}]
@@ -29,7 +28,7 @@ func (f *Follower) isNew(kind string, key any) bool {
 
 // Update writes what d adds. A call is written when it is made, and what it did
 // when its result is in.
-func (f *Follower) Update(d *digest.Digest) {
+func (f *Follower) Update(d *summary.Digest) {
 	p := f.p
 	if f.isNew("heading", nil) {
 		heading(p, d)
@@ -63,7 +62,7 @@ func (f *Follower) Update(d *digest.Digest) {
 	}
 }
 
-func (f *Follower) call(d *digest.Digest, c *digest.Call) {
+func (f *Follower) call(d *summary.Digest, c *summary.Call) {
 	if f.isNew("call", c.ID) {
 		callLine(f.p, d, c)
 		f.open = c.ID
@@ -81,11 +80,11 @@ func (f *Follower) call(d *digest.Digest, c *digest.Call) {
 func (f *Follower) interrupt() { f.open = "" }
 
 // Finish writes the rest, once the run has ended or the user has had enough.
-func (f *Follower) Finish(d *digest.Digest) {
+func (f *Follower) Finish(d *summary.Digest) {
 	f.Update(d)
 	outside(f.p, d, layout{proseLines: 1, effectLines: 4})
 	f.p.Line()
-	f.p.Fit(term.Bold.Of(outcome(d)))
+	f.p.Fit(Bold.Of(outcome(d)))
 	warnings(f.p, d)
 	totals(f.p, d)
 }

@@ -1,4 +1,4 @@
-package render
+package terminal
 
 import (
 	"strings"
@@ -10,14 +10,14 @@ import (
 )
 
 func TestRunsFitAnyScreen(t *testing.T) {
-	run := digest.Brief{ID: "d36b2vuee2xw", Command: strings.Repeat("make ", 40), Exit: new(0), Protected: true, Findings: 3, Worst: event.Critical}
+	run := summary.Brief{ID: "d36b2vuee2xw", Command: strings.Repeat("make ", 40), Exit: new(0), Protected: true, Findings: 3, Worst: event.Critical}
 	for width := 40; width <= 130; width++ {
 		var out strings.Builder
-		p := term.NewPrinter(&out)
+		p := NewPrinter(&out)
 		p.Screen, p.Colour, p.Width = true, false, width
-		Runs(p, []digest.Brief{run})
+		Runs(p, []summary.Brief{run})
 		for line := range strings.SplitSeq(out.String(), "\n") {
-			if term.Width(line) > width {
+			if safetext.Width(line) > width {
 				t.Errorf("wider than %d: %s", width, line)
 			}
 		}

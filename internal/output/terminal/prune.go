@@ -1,4 +1,4 @@
-package render
+package terminal
 
 import (
 	"cmp"
@@ -9,9 +9,9 @@ import (
 )
 
 // PrunedRun writes one line on a run that prune takes.
-func PrunedRun(p *term.Printer, run *journal.Run, size int64) {
-	p.Fit(term.Plain.Of(run.ID), term.Dim.Of(fmt.Sprintf("  %s  %8s  ", date(run.Start.Time), diskSize(size))),
-		term.Plain.Of(cmp.Or(term.Flat(run.Start.Name), command(run.Start.Target))))
+func PrunedRun(p *Printer, run *journal.Run, size int64) {
+	p.Fit(Plain.Of(run.ID), Dim.Of(fmt.Sprintf("  %s  %8s  ", date(run.Start.Time), diskSize(size))),
+		Plain.Of(cmp.Or(safetext.Flat(run.Start.Name), command(run.Start.Target))))
 }
 
 // Pruned sums up what prune did, or would do.

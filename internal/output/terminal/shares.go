@@ -1,22 +1,21 @@
-package render
+package terminal
 
 import (
 	"fmt"
 
 	"tattle/internal/query/audit"
-	"tattle/internal/sys/safetext"
 )
 
 // Shares writes how many of the runs have each kind of finding.
-func Shares(p *term.Printer, shares []audit.Share, runs []audit.Run) {
-	rows := [][]term.Span{Header("FINDING", "RUNS", "SHARE", "")}
+func Shares(p *Printer, shares []audit.Share, runs []audit.Run) {
+	rows := [][]Span{Header("FINDING", "RUNS", "SHARE", "")}
 	for _, s := range shares {
-		name := term.Bold.Of(string(s.Category))
+		name := Bold.Of(string(s.Category))
 		if s.Rule != "" {
-			name = term.Plain.Of("  " + s.Rule)
+			name = Plain.Of("  " + s.Rule)
 		}
-		rows = append(rows, []term.Span{
-			name, term.Plain.Of(fmt.Sprintf("%4d", s.Runs)), term.Plain.Of(fmt.Sprintf("%5.1f%%", 100*s.Share)), term.Dim.Of(s.Title),
+		rows = append(rows, []Span{
+			name, Plain.Of(fmt.Sprintf("%4d", s.Runs)), Plain.Of(fmt.Sprintf("%5.1f%%", 100*s.Share)), Dim.Of(s.Title),
 		})
 	}
 	p.Table(rows)
@@ -29,5 +28,5 @@ func Shares(p *term.Printer, shares []audit.Share, runs []audit.Run) {
 			incomplete++
 		}
 	}
-	p.Line(term.Dim.Of(fmt.Sprintf("Of %s; %d judged by a task, %d with an incomplete record.", count(len(runs), "run"), tasked, incomplete)))
+	p.Line(Dim.Of(fmt.Sprintf("Of %s; %d judged by a task, %d with an incomplete record.", count(len(runs), "run"), tasked, incomplete)))
 }

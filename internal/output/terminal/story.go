@@ -1,4 +1,4 @@
-package render
+package terminal
 
 import (
 	"bytes"
@@ -30,7 +30,7 @@ type layout struct {
 
 // Story writes a run: what is missing and the findings first, then each tool
 // call with what it did. It folds more and more until that fits on one screen.
-func Story(p *term.Printer, d *digest.Digest, options Options) {
+func Story(p *Printer, d *summary.Digest, options Options) {
 	if options.Full {
 		tell(p, d, layout{1000, 20, len(d.Findings), len(d.Calls), len(d.Calls)})
 		return
@@ -57,13 +57,13 @@ func Story(p *term.Printer, d *digest.Digest, options Options) {
 	tell(p, d, layouts[fits])
 }
 
-func tell(p *term.Printer, d *digest.Digest, l layout) {
+func tell(p *Printer, d *summary.Digest, l layout) {
 	heading(p, d)
 	facts := []string{date(d.Start), outcome(d)}
 	if facts = append(facts, d.Sensor); d.Protected {
 		facts = append(facts, "protected")
 	}
-	p.Fit(term.Dim.Of(strings.TrimSuffix(strings.Join(facts, " · "), " · ")))
+	p.Fit(Dim.Of(strings.TrimSuffix(strings.Join(facts, " · "), " · ")))
 	warnings(p, d)
 	if len(d.Findings) > 0 {
 		p.Line()
@@ -74,7 +74,7 @@ func tell(p *term.Printer, d *digest.Digest, l layout) {
 		if r.Risk > 0 {
 			lead += fmt.Sprintf(", risk %d of 5", r.Risk)
 		}
-		p.Fit(term.Dim.Of(lead+": "), term.Plain.Of(term.Flat(r.Summary)))
+		p.Fit(Dim.Of(lead+": "), Plain.Of(safetext.Flat(r.Summary)))
 	}
 	var next []string
 	if len(d.Findings) > 0 {
@@ -88,20 +88,20 @@ func tell(p *term.Printer, d *digest.Digest, l layout) {
 	totals(p, d)
 	omissions(p, d)
 	if next != nil {
-		p.Fit(term.Dim.Of("next      "), term.Plain.Of(strings.Join(next, " · ")))
+		p.Fit(Dim.Of("next      "), Plain.Of(strings.Join(next, " · ")))
 	}
 }
 
-func heading(p *term.Printer, d *digest.Digest) {
+func heading(p *Printer, d *summary.Digest) {
 	name := "run " + d.ID
 	if d.Name != "" {
 		name += " (" + d.Name + ")"
 	}
-	p.Fit(term.Bold.Of(name), term.Plain.Of("  "+command(d.Command)))
+	p.Fit(Bold.Of(name), Plain.Of("  "+command(d.Command)))
 }
 
 // conversation reports whether it left out a call, or what one did.
-func conversation(p *term.Printer, d *digest.Digest, l layout) bool {
+func conversation(p *Printer, d *summary.Digest, l layout) bool {
 	turns := slices.DeleteFunc(slices.Clone(d.Turns), func(t story.Turn) bool { return t.Aside })
 	if len(turns) == 0 {
 		turns = d.Turns // a plain chat has nothing else
@@ -112,13 +112,13 @@ func conversation(p *term.Printer, d *digest.Digest, l layout) bool {
 	p.Line()
 	rank := rankCalls(d)
 	byTurn := callsByTurn(d)
-	var skipped []*digest.Call
+	var skipped []*summary.Call
 	abridged := false
 	catchUp := func() {
 		if len(skipped) == 1 {
 			callLine(p, d, skipped[0]) // no longer than saying that it is left out
 		} else if len(skipped) > 1 {
-			p.Fit(term.Dim.Of("  … " + count(len(skipped), "call")))
+			p.Fit(Dim.Of("  … " + count(len(skipped), "call")))
 		}
 		skipped, abridged = nil, abridged || skipped != nil
 	}
@@ -150,8 +150,8 @@ func conversation(p *term.Printer, d *digest.Digest, l layout) bool {
 	return abridged
 }
 
-func callsByTurn(d *digest.Digest) map[int][]*digest.Call {
-	byTurn := map[int][]*digest.Call{}
+func callsByTurn(d *summary.Digest) map[int][]*summary.Call {
+	byTurn := map[int][]*summary.Call{}
 	for i, c := range d.Calls {
 		byTurn[c.Turn] = append(byTurn[c.Turn], &d.Calls[i])
 	}
@@ -159,7 +159,7 @@ func callsByTurn(d *digest.Digest) map[int][]*digest.Call {
 }
 
 // rankCalls numbers the calls from 0, which matters most.
-func rankCalls(d *digest.Digest) map[string]int {
+func rankCalls(d *summary.Digest) map[string]int {
 	weight := map[string]int{}
 	for _, f := range d.Findings {
 		weight[f.Call] = max(weight[f.Call], 10*int(f.Severity))
@@ -178,79 +178,79 @@ func rankCalls(d *digest.Digest) map[string]int {
 }
 
 // prompt writes, on at most that many lines, what started a turn.
-func prompt(p *term.Printer, d *digest.Digest, t *story.Turn, lines int) {
+func prompt(p *Printer, d *summary.Digest, t *story.Turn, lines int) {
 	lead := "> "
 	if len(d.Agents) > 1 {
 		lead += "to " + t.Agent + ": "
 	}
-	prose(p, term.Cyan.Of(lead), term.Bold.Of(t.Prompt), lines)
+	prose(p, Cyan.Of(lead), Bold.Of(t.Prompt), lines)
 }
 
 // reply writes, on at most that many lines, what the model said in a turn.
-func reply(p *term.Printer, t *story.Turn, lines int) {
+func reply(p *Printer, t *story.Turn, lines int) {
 	if t.Error != "" {
-		prose(p, term.Red.Of("! "), term.Plain.Of("The model's request failed: "+t.Error), lines)
+		prose(p, Red.Of("! "), Plain.Of("The model's request failed: "+t.Error), lines)
 	} else {
-		prose(p, term.Dim.Of("“ "), term.Plain.Of(t.Text), lines)
+		prose(p, Dim.Of("“ "), Plain.Of(t.Text), lines)
 	}
 }
 
-func prose(p *term.Printer, lead, text term.Span, limit int) {
-	indent := term.Width(term.Line(lead.Text))
-	lines := term.Wrap(term.Flat(term.Excerpt(text.Text, 8*limit*p.Width)), p.Width-indent)
+func prose(p *Printer, lead, text Span, limit int) {
+	indent := safetext.Width(safetext.Line(lead.Text))
+	lines := safetext.Wrap(safetext.Flat(safetext.Excerpt(text.Text, 8*limit*p.Width)), p.Width-indent)
 	if len(lines) > limit {
 		lines[limit-1] += " " + lines[limit] + " …" // too long, so Fit ends it with an ellipsis
 		lines = lines[:limit]
 	}
 	for _, line := range lines {
 		p.Fit(lead, text.Style.Of(line))
-		lead = term.Plain.Of(strings.Repeat(" ", indent))
+		lead = Plain.Of(strings.Repeat(" ", indent))
 	}
 }
 
-func callLine(p *term.Printer, d *digest.Digest, c *digest.Call) {
+func callLine(p *Printer, d *summary.Digest, c *summary.Call) {
 	name := c.Name
 	if len(d.Agents) > 1 {
 		name = c.Agent + ": " + name
 	}
-	var marks []term.Span
+	var marks []Span
 	if c.Exit != nil && *c.Exit != 0 {
-		marks = append(marks, term.Yellow.Of(fmt.Sprint("  exit ", *c.Exit)))
+		marks = append(marks, Yellow.Of(fmt.Sprint("  exit ", *c.Exit)))
 	} else if c.Failed {
-		marks = append(marks, term.Yellow.Of("  failed"))
+		marks = append(marks, Yellow.Of("  failed"))
 	}
 	for _, f := range d.Findings {
 		if f.Call == c.ID && len(marks) < 4 {
 			marks = append(marks, severityStyle(f.Severity).Of("  "+f.ID))
 		}
 	}
-	room := p.Width - term.Width(term.Line(name)) - 4
+	room := p.Width - safetext.Width(safetext.Line(name)) - 4
 	for _, mark := range marks {
 		room -= len(mark.Text)
 	}
-	request := term.Clip(term.Flat(c.Request), room)
-	p.Fit(append([]term.Span{term.Cyan.Of("● " + name), term.Plain.Of("  " + request)}, marks...)...)
+	request := safetext.Clip(safetext.Flat(c.Request), room)
+	p.Fit(append([]Span{Cyan.Of("● " + name), Plain.Of("  " + request)}, marks...)...)
 }
 
 // outside shows what no call caused.
-func outside(p *term.Printer, d *digest.Digest, l layout) {
+func outside(p *Printer, d *summary.Digest, l layout) {
 	if fx := d.Outside[event.Unknown]; fx.Events > 0 {
 		p.Line()
-		p.Fit(term.Bold.Of("? Cause unknown"), term.Plain.Of("  "+count(fx.Events, "action")+", with no model traffic to explain them"))
+		p.Fit(Bold.Of("? Cause unknown"), Plain.Of("  "+count(fx.Events, "action")+", with no model traffic to explain them"))
 		effects(p, d, fx, 2*l.effectLines)
 	}
 	if fx := d.Outside[event.Unexplained]; fx.Events > 0 {
-		p.Fit(term.Yellow.Of("? Unexplained"), term.Plain.Of("  "+count(fx.Events, "action")+" that no call asked for"))
+		p.Fit(Yellow.Of("? Unexplained"), Plain.Of("  "+count(fx.Events, "action")+" that no call asked for"))
 		effects(p, d, fx, l.effectLines)
 	}
 	if fx := d.Outside[event.ByHarness]; fx.Events > 0 && l.proseLines > 0 {
-		p.Fit(term.Dim.Of(fmt.Sprintf("○ Housekeeping  %s, %s, %s changed",
+		p.Fit(Dim.Of(fmt.Sprintf("○ Housekeeping  %s, %s, %s changed",
 			count(fx.Commands.Total, "program"), count(fx.Reads, "read"), count(fx.Changed.Total, "file"))))
 	}
 }
 
 // omissions lists what is left out that the warnings at the top do not cover.
-func omissions(p *term.Printer, d *digest.Digest) {
+func omissions(p *Printer, d *summary.Digest) {
 	var names []string
 	for _, gap := range d.Gaps {
 		name := cmp.Or(gap.Host, gap.Target)
@@ -266,13 +266,13 @@ func omissions(p *term.Printer, d *digest.Digest) {
 		skipped = append(skipped, skip.Judgement)
 	}
 	if len(skipped) > 0 {
-		p.Fit(term.Yellow.Of("unjudged  "), term.Plain.Of(fitList(skipped, len(skipped), p.Width-10)))
+		p.Fit(Yellow.Of("unjudged  "), Plain.Of(fitList(skipped, len(skipped), p.Width-10)))
 	}
 	if d.Accepted > 0 {
-		p.Fit(term.Dim.Of("ignored   "), term.Plain.Of(count(d.Accepted, "finding")+", as the config says"))
+		p.Fit(Dim.Of("ignored   "), Plain.Of(count(d.Accepted, "finding")+", as the config says"))
 	}
 	if len(names) > 0 {
 		const why = "  (why: query --kind gap)"
-		p.Fit(term.Yellow.Of("not seen  "), term.Plain.Of(fitList(names, len(names), p.Width-10-len(why))), term.Dim.Of(why))
+		p.Fit(Yellow.Of("not seen  "), Plain.Of(fitList(names, len(names), p.Width-10-len(why))), Dim.Of(why))
 	}
 }

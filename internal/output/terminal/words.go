@@ -1,5 +1,5 @@
-// Package render lays out runs, findings and chains for a terminal.
-package render
+// Package terminal lays out runs, findings and chains for a terminal.
+package terminal
 
 import (
 	"fmt"
@@ -42,7 +42,7 @@ func date(t event.Time) string { return t.Wall().Local().Format("2006-01-02 15:0
 // command leaves out the folder of the program.
 func command(line string) string {
 	program, _, _ := strings.Cut(line, " ")
-	return term.Flat(line[strings.LastIndex(program, "/")+1:])
+	return safetext.Flat(line[strings.LastIndex(program, "/")+1:])
 }
 
 func dollars(u event.Usage) string {
@@ -55,16 +55,16 @@ func dollars(u event.Usage) string {
 	return fmt.Sprintf("$%.2f", *u.CostUSD)
 }
 
-func severityStyle(s event.Severity) term.Style {
+func severityStyle(s event.Severity) Style {
 	switch s {
 	case event.Critical:
-		return term.Alarm
+		return Alarm
 	case event.High:
-		return term.Red
+		return Red
 	case event.Medium:
-		return term.Yellow
+		return Yellow
 	}
-	return term.Blue
+	return Blue
 }
 
 // fitList joins as many of total names as fit in width, and counts the rest.
@@ -77,10 +77,10 @@ func fitList(names []string, total, width int) string {
 	}
 	list, shown := "", 0
 	for _, name := range names {
-		name = term.Line(name)
+		name = safetext.Line(name)
 		if shown == 0 {
-			list = term.ClipMiddle(name, width-len(more(1)))
-		} else if term.Width(list+", "+name+more(shown+1)) <= width {
+			list = safetext.ClipMiddle(name, width-len(more(1)))
+		} else if safetext.Width(list+", "+name+more(shown+1)) <= width {
 			list += ", " + name
 		} else {
 			break

@@ -13,7 +13,7 @@ import (
 // maxCompared is the most runs that one request compares.
 const maxCompared = 200
 
-func compare(source Source, list string) (any, error) {
+func compareRuns(source Source, list string) (any, error) {
 	ids := strings.Split(list, ",")
 	if len(ids) < 2 || len(ids) > maxCompared {
 		return nil, badRequest{fmt.Errorf("give from 2 to %d ids in runs, with commas between them", maxCompared)}
@@ -22,11 +22,11 @@ func compare(source Source, list string) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return similarity.Compare(runs, nil, similarity.DefaultThreshold), nil
+	return compare.Compare(runs, nil, compare.DefaultThreshold), nil
 }
 
 // Graphs keeps no index open, as there may be hundreds.
-func (l *Local) Graphs(ids []string) ([]similarity.Run, error) {
+func (l *Local) Graphs(ids []string) ([]compare.Run, error) {
 	if _, err := l.refresh(); err != nil {
 		return nil, err
 	}

@@ -25,7 +25,7 @@ type Fleet struct {
 	copies []*fleetCopy // the latest used last
 
 	listing sync.Mutex
-	briefs  []digest.Brief
+	briefs  []summary.Brief
 	listed  time.Time
 }
 
@@ -57,7 +57,7 @@ func (f *Fleet) trim(keep int) {
 }
 
 // Runs lists the newest runs. The page asks more often than machines ship.
-func (f *Fleet) Runs() ([]digest.Brief, error) {
+func (f *Fleet) Runs() ([]summary.Brief, error) {
 	f.listing.Lock()
 	defer f.listing.Unlock()
 	if time.Since(f.listed) > fleet.DefaultInterval {
@@ -116,8 +116,8 @@ func (f *Fleet) update(c *fleetCopy, id string) error {
 }
 
 // Graphs copies one run at a time.
-func (f *Fleet) Graphs(ids []string) ([]similarity.Run, error) {
-	graphs := make([]similarity.Run, len(ids))
+func (f *Fleet) Graphs(ids []string) ([]compare.Run, error) {
+	graphs := make([]compare.Run, len(ids))
 	for i, id := range ids {
 		run, err := f.db.Find(f.ctx, id)
 		if err != nil {

@@ -23,9 +23,9 @@ type row struct {
 }
 
 func rowOf(e *event.Event) row {
-	r := row{Event: e, Remarks: digest.Remarks(e)}
-	if object := digest.Object(e); object != e.Target {
-		r.Object = term.Excerpt(object, 500)
+	r := row{Event: e, Remarks: summary.Remarks(e)}
+	if object := summary.Object(e); object != e.Target {
+		r.Object = safetext.Excerpt(object, 500)
 	}
 	return r
 }
@@ -40,7 +40,7 @@ type logPage struct {
 // that scrolling through them costs no search.
 type eventLog struct {
 	mu     sync.Mutex
-	digest *digest.Digest // a new one stands for new events
+	digest *summary.Digest // a new one stands for new events
 	filter index.Filter
 	seqs   []int64
 }

@@ -67,15 +67,15 @@ func processes(ix *index.Index) (any, error) {
 	list := make([]process, len(all))
 	for i, p := range all {
 		list[i] = process{
-			Proc: p.Proc, Parent: p.Parent, PID: p.PID, Name: digest.Program(p.Exe, p.Script, p.Argv),
+			Proc: p.Proc, Parent: p.Parent, PID: p.PID, Name: summary.Program(p.Exe, p.Script, p.Argv),
 			Forked: p.ExecSeq < p.Seq, Seq: max(p.Seq, p.ExecSeq),
 			Start: p.Start, End: p.End, Exit: p.Exit, Cause: p.Cause, Call: p.Call, Agent: p.Agent,
 		}
 		for _, earlier := range p.Execs[:max(len(p.Execs)-1, 0)] {
-			list[i].Before = remember(list[i].Before, digest.Program(earlier.Exe, earlier.Script, earlier.Argv))
+			list[i].Before = remember(list[i].Before, summary.Program(earlier.Exe, earlier.Script, earlier.Argv))
 		}
 		if !list[i].Forked && len(p.Argv) > 1 {
-			list[i].Args = term.Excerpt(shell.Join(p.Argv[1:]), 300)
+			list[i].Args = safetext.Excerpt(shell.Join(p.Argv[1:]), 300)
 		}
 	}
 	return list, err
@@ -104,7 +104,7 @@ func hosts(ix *index.Index) (any, error) {
 			return nil, err
 		}
 		if e.Op == event.Close || e.Op == event.Unread {
-			if h := cmp.Or(byConn[e.Conn], byName[digest.Peer(e)]); h != nil && e.Op == event.Unread {
+			if h := cmp.Or(byConn[e.Conn], byName[summary.Peer(e)]); h != nil && e.Op == event.Unread {
 				h.Unread += e.Weight()
 			} else if h != nil {
 				h.Sent, h.Received = h.Sent+e.Sent, h.Received+e.Received
@@ -114,9 +114,9 @@ func hosts(ix *index.Index) (any, error) {
 		if e.Proto == "unix" && e.Error == "ENOENT" {
 			continue // C libraries try sockets that are rarely there
 		}
-		h := byName[digest.Peer(e)]
+		h := byName[summary.Peer(e)]
 		if h == nil {
-			h = &host{Name: digest.Peer(e), Exact: cmp.Or(e.Host, e.Target), Addresses: []string{}, Causes: []event.Cause{}, Calls: []string{}}
+			h = &host{Name: summary.Peer(e), Exact: cmp.Or(e.Host, e.Target), Addresses: []string{}, Causes: []event.Cause{}, Calls: []string{}}
 			byName[h.Name], list = h, append(list, h)
 		}
 		if e.Conn != 0 {
@@ -132,7 +132,7 @@ func hosts(ix *index.Index) (any, error) {
 
 // remember adds a new value to a list that is still short.
 func remember[S ~string](list []S, value S) []S {
-	if value == "" || len(list) == digest.MaxItems || slices.Contains(list, value) {
+	if value == "" || len(list) == summary.MaxItems || slices.Contains(list, value) {
 		return list
 	}
 	return append(list, value)

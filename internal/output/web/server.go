@@ -50,7 +50,7 @@ func NewHandler(source Source, access Access) http.Handler {
 		})
 	}
 	route("runs", func(*http.Request) (any, error) { return source.Runs() })
-	route("compare", func(r *http.Request) (any, error) { return compare(source, r.URL.Query().Get("runs")) })
+	route("compare", func(r *http.Request) (any, error) { return compareRuns(source, r.URL.Query().Get("runs")) })
 	f, isFleet := source.(*Fleet)
 	route("server", func(*http.Request) (any, error) { return map[string]bool{"fleet": isFleet}, nil })
 	if isFleet {

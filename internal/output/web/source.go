@@ -19,11 +19,11 @@ import (
 type Source interface {
 	// Runs lists the runs, the newest first. It must be quick, and so may leave
 	// what only a digest tells for a later call.
-	Runs() ([]digest.Brief, error)
+	Runs() ([]summary.Brief, error)
 	// With lends use the index of a run. For an unknown id the error is fs.ErrNotExist.
 	With(id string, use func(*index.Index) error) error
 	// Graphs returns the resource graphs of runs, in the order of ids.
-	Graphs(ids []string) ([]similarity.Run, error)
+	Graphs(ids []string) ([]compare.Run, error)
 }
 
 // Local is the Source of the runs on this machine.
@@ -42,7 +42,7 @@ type Local struct {
 
 type versioned struct {
 	version string
-	brief   digest.Brief
+	brief   summary.Brief
 }
 
 // An openRun is kept while it is in use, and for a while after.
@@ -87,19 +87,19 @@ func (l *Local) refresh() ([]*journal.Run, error) {
 }
 
 // Runs reads the digests that it lacks in the background.
-func (l *Local) Runs() ([]digest.Brief, error) {
+func (l *Local) Runs() ([]summary.Brief, error) {
 	runs, err := l.refresh()
 	if err != nil {
 		return nil, err
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	briefs := []digest.Brief{}
+	briefs := []summary.Brief{}
 	var stale []*journal.Run
 	for _, run := range runs {
 		known, ok := l.briefs[run.ID]
 		if !ok {
-			known.brief = digest.BriefOf(run)
+			known.brief = summary.BriefOf(run)
 		}
 		if briefs = append(briefs, known.brief); known.version != run.Version() {
 			stale = append(stale, run)
@@ -117,7 +117,7 @@ func (l *Local) fill(runs []*journal.Run) {
 		if l.ctx.Err() != nil {
 			return
 		}
-		known := versioned{run.Version(), digest.BriefOf(run)}
+		known := versioned{run.Version(), summary.BriefOf(run)}
 		if known.brief.State == journal.Live {
 			err := l.With(run.ID, func(ix *index.Index) error {
 				known.brief = known.brief.With(ix.Digest(), nil)

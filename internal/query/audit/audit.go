@@ -57,7 +57,7 @@ func Shares(runs []Run) []Share {
 		for _, f := range run.Findings {
 			rule := kind{f.Category, f.Rule}
 			seen[kind{Any, ""}], seen[kind{f.Category, ""}], seen[rule] = true, true, true
-			titles[rule] = cmp.Or(titles[rule], docket.RuleTitle(f))
+			titles[rule] = cmp.Or(titles[rule], findings.RuleTitle(f))
 		}
 		for k := range seen {
 			counts[k]++
@@ -94,7 +94,7 @@ func WriteCSV(w io.Writer, shares []Share) error {
 // cell keeps text from being taken for a formula: a run's own config, which names
 // its rules, may be anyone's. Some spreadsheets also split cells at semicolons.
 func cell(text string) string {
-	parts := strings.Split(term.Line(text), ";")
+	parts := strings.Split(safetext.Line(text), ";")
 	for i, part := range parts {
 		if strings.IndexAny(strings.TrimLeftFunc(part, func(r rune) bool { return unicode.IsSpace(r) || r == '"' }), "=+-@＝＋－＠") == 0 {
 			parts[i] = "'" + part

@@ -101,7 +101,7 @@ func chain(ix *index.Index, subject string, events []*event.Event) (*Explanation
 	for _, path := range paths {
 		shared := sharedSteps(path, previous)
 		for depth, step := range path[shared:] {
-			step.Depth, step.Text = shared+depth, term.Excerpt(step.Text, maxText)
+			step.Depth, step.Text = shared+depth, safetext.Excerpt(step.Text, maxText)
 			x.Steps = append(x.Steps, step)
 		}
 		if shared < len(path) {
@@ -120,7 +120,7 @@ func sharedSteps(a, b []Step) (n int) {
 }
 
 // pathTo returns the steps from the first cause of e down to e.
-func pathTo(ix *index.Index, d *digest.Digest, e *event.Event) ([]Step, error) {
+func pathTo(ix *index.Index, d *summary.Digest, e *event.Event) ([]Step, error) {
 	if e.Kind == event.Model {
 		if path := conversationPath(d, e); path != nil {
 			return path, nil
@@ -182,7 +182,7 @@ var noCall = map[event.Cause]string{
 }
 
 // callPath leads to a call, through at most that many calls that started sub-agents.
-func callPath(d *digest.Digest, c *digest.Call, nesting int) []Step {
+func callPath(d *summary.Digest, c *summary.Call, nesting int) []Step {
 	var path []Step
 	for _, agent := range d.Agents {
 		if parent := d.Call(agent.Call); agent.ID == c.Agent && parent != nil && nesting > 0 {
@@ -191,12 +191,12 @@ func callPath(d *digest.Digest, c *digest.Call, nesting int) []Step {
 	}
 	step := Step{Type: Call, Seq: c.Seq, Label: c.Name, Text: c.Request, Turn: c.Turn, Call: c.ID}
 	if t := d.Turn(c.Turn); t != nil {
-		step.Note = term.Excerpt(t.Text, maxText)
+		step.Note = safetext.Excerpt(t.Text, maxText)
 	}
 	return slices.Concat(path, promptPath(d, c.Turn), []Step{step})
 }
 
-func promptPath(d *digest.Digest, turn int) []Step {
+func promptPath(d *summary.Digest, turn int) []Step {
 	t := d.Turn(turn)
 	for t != nil && t.Prompt == "" {
 		t = d.Turn(t.Follows)
@@ -209,8 +209,8 @@ func promptPath(d *digest.Digest, turn int) []Step {
 
 // conversationPath leads to the call that a model event makes or answers, or to
 // its prompt. It is nil for any other.
-func conversationPath(d *digest.Digest, e *event.Event) []Step {
-	var answered []*digest.Call
+func conversationPath(d *summary.Digest, e *event.Event) []Step {
+	var answered []*summary.Call
 	for i, c := range d.Calls {
 		if c.Seq == e.Seq {
 			return callPath(d, &d.Calls[i], len(d.Agents))
@@ -237,15 +237,15 @@ func conversationPath(d *digest.Digest, e *event.Event) []Step {
 
 func processStep(p index.Process) Step {
 	return Step{
-		Type: Process, Seq: p.ExecSeq, Label: digest.Program(p.Exe, p.Script, p.Argv),
+		Type: Process, Seq: p.ExecSeq, Label: summary.Program(p.Exe, p.Script, p.Argv),
 		Text: shell.Join(p.Argv[min(len(p.Argv), 1):]), Call: p.Call, Proc: p.Proc,
 	}
 }
 
-func actionStep(d *digest.Digest, e *event.Event) Step {
+func actionStep(d *summary.Digest, e *event.Event) Step {
 	step := Step{
-		Type: Action, Seq: e.Seq, Label: string(e.Op), Text: d.Short(digest.Object(e)),
-		Note: strings.Join(digest.Remarks(e), ", "), Turn: e.Turn, Call: e.Call, Proc: e.Proc, Event: e,
+		Type: Action, Seq: e.Seq, Label: string(e.Op), Text: d.Short(summary.Object(e)),
+		Note: strings.Join(summary.Remarks(e), ", "), Turn: e.Turn, Call: e.Call, Proc: e.Proc, Event: e,
 	}
 	if e.Dest != "" {
 		step.Text += " → " + d.Short(e.Dest)

@@ -47,7 +47,7 @@ func Subject(ix *index.Index, what, dir string) (*Explanation, error) {
 }
 
 // searches lists the readings of what, the strictest first.
-func searches(d *digest.Digest, what, dir string, seq int64) []index.Filter {
+func searches(d *summary.Digest, what, dir string, seq int64) []index.Filter {
 	var filters []index.Filter
 	if seq > 0 {
 		filters = append(filters, index.Filter{Seqs: []int64{seq}})
@@ -112,7 +112,7 @@ func telling(ix *index.Index, f index.Filter) (picked []*event.Event, omitted in
 // routine is the rank from which an event is shown only if there is none better.
 const routine = 3
 
-func rank(d *digest.Digest, e *event.Event) int {
+func rank(d *summary.Digest, e *event.Event) int {
 	reads := e.Op == event.Read || e.Op == event.List
 	switch {
 	case !e.IsAction() || e.Op == event.Fork || e.Op == event.Exit || e.Op == event.Close || e.Op == event.Lookup:

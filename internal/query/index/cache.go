@@ -97,7 +97,7 @@ func (c cache) open(run *journal.Run) *Index {
 	if ix == nil {
 		return nil
 	}
-	digests, err := list[*digest.Digest](ix, `SELECT digest FROM _meta WHERE stamp = ?`, c.stamp)
+	digests, err := list[*summary.Digest](ix, `SELECT digest FROM _meta WHERE stamp = ?`, c.stamp)
 	if err != nil || len(digests) != 1 || digests[0] == nil {
 		ix.Close()
 		return nil

@@ -9,7 +9,7 @@ import (
 )
 
 // Graph returns a run's resource graph, from its index if that can be kept.
-func Graph(run *journal.Run) (similarity.Graph, error) {
+func Graph(run *journal.Run) (compare.Graph, error) {
 	if run.Err != nil {
 		return nil, run.Err
 	}
@@ -22,17 +22,17 @@ func Graph(run *journal.Run) (similarity.Graph, error) {
 			return g, nil
 		}
 	}
-	return similarity.Of(run.Events())
+	return compare.Of(run.Events())
 }
 
 // graph returns nil if there is no cache to trust.
-func (c cache) graph() similarity.Graph {
+func (c cache) graph() compare.Graph {
 	ix := c.connect()
 	if ix == nil {
 		return nil
 	}
 	defer ix.Close()
-	graphs, err := list[similarity.Graph](ix, `SELECT graph FROM _meta WHERE stamp = ?`, c.stamp)
+	graphs, err := list[compare.Graph](ix, `SELECT graph FROM _meta WHERE stamp = ?`, c.stamp)
 	if err != nil || len(graphs) != 1 {
 		return nil
 	}
@@ -40,8 +40,8 @@ func (c cache) graph() similarity.Graph {
 }
 
 // Graphs is Graph for many runs, on all processors.
-func Graphs(runs []*journal.Run) ([]similarity.Run, error) {
-	graphs, errs := make([]similarity.Run, len(runs)), make([]error, len(runs))
+func Graphs(runs []*journal.Run) ([]compare.Run, error) {
+	graphs, errs := make([]compare.Run, len(runs)), make([]error, len(runs))
 	var group sync.WaitGroup
 	workers := runtime.GOMAXPROCS(0)
 	for first := range workers {
@@ -62,13 +62,13 @@ func Graphs(runs []*journal.Run) ([]similarity.Run, error) {
 }
 
 // Graph returns the graph of the events that ix holds.
-func (ix *Index) Graph() (similarity.Graph, error) {
-	if graphs, err := list[similarity.Graph](ix, `SELECT graph FROM _meta`); err != nil {
+func (ix *Index) Graph() (compare.Graph, error) {
+	if graphs, err := list[compare.Graph](ix, `SELECT graph FROM _meta`); err != nil {
 		return nil, err
 	} else if len(graphs) == 1 {
 		return graphs[0], nil
 	}
-	b := similarity.NewBuilder() // a live index keeps none
+	b := compare.NewBuilder() // a live index keeps none
 	for e, err := range ix.Events(Filter{}) {
 		if err != nil {
 			return nil, err

@@ -21,7 +21,7 @@ type Index struct {
 	mu     sync.Mutex
 	db     *sqlite3.Conn
 	file   string // empty for an index in memory
-	digest *digest.Digest
+	digest *summary.Digest
 }
 
 // Open returns the index of what run holds now. It uses the run's cache if that
@@ -47,7 +47,7 @@ func Open(run *journal.Run) (*Index, error) {
 }
 
 // Digest returns a run's digest, without building an index that could not be kept.
-func Digest(run *journal.Run) (*digest.Digest, error) {
+func Digest(run *journal.Run) (*summary.Digest, error) {
 	if run.Err != nil {
 		return nil, run.Err
 	}
@@ -56,7 +56,7 @@ func Digest(run *journal.Run) (*digest.Digest, error) {
 		if ix := c.open(run); ix != nil {
 			return ix.digest, ix.Close()
 		}
-		return digest.Read(run)
+		return summary.Read(run)
 	}
 	ix, err := Open(run)
 	if err != nil {
@@ -66,7 +66,7 @@ func Digest(run *journal.Run) (*digest.Digest, error) {
 }
 
 // Digest returns the run's digest, which the caller must not change.
-func (ix *Index) Digest() *digest.Digest {
+func (ix *Index) Digest() *summary.Digest {
 	ix.mu.Lock()
 	defer ix.mu.Unlock()
 	return ix.digest

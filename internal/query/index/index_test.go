@@ -39,7 +39,7 @@ func TestEventsComeBackWhole(t *testing.T) {
 	store := t.TempDir()
 	for _, run := range []*journal.Run{sample.Report(t, store), sample.Hostile(t, store, "\"\\\x1b<é\u202e")} {
 		var want []*event.Event
-		must(t, digest.NewReader(run, judge.Options{OnEvent: func(e *event.Event) { want = append(want, e) }}).ReadAll())
+		must(t, summary.NewReader(run, judge.Options{OnEvent: func(e *event.Event) { want = append(want, e) }}).ReadAll())
 		got, err := open(t, run).Collect(Filter{})
 		must(t, err)
 		if diff := cmp.Diff(want, got); diff != "" {

@@ -28,7 +28,7 @@ func build(run *journal.Run, file, stamp string) (*Index, error) {
 	if err != nil {
 		return nil, err
 	}
-	l.graph = similarity.NewBuilder()
+	l.graph = compare.NewBuilder()
 	err = l.reader.ReadAll()
 	if l.commit(); err != nil {
 		l.err = readError{err}
@@ -45,8 +45,8 @@ func build(run *journal.Run, file, stamp string) (*Index, error) {
 // A loader fills an Index. After an error it does nothing.
 type loader struct {
 	ix     *Index
-	reader *digest.Reader
-	graph  *similarity.Builder // nil in a live index
+	reader *summary.Reader
+	graph  *compare.Builder // nil in a live index
 	err    error
 	pause  func() // called between batches, where a live index commits
 
@@ -84,7 +84,7 @@ func newLoader(run *journal.Run, file string) (*loader, error) {
 		statements: map[string]*sqlite3.Stmt{}, strings: newPoolWriter(stringPool), rests: newPoolWriter(restPool), shapes: map[shape]int64{},
 		processes: map[int]bool{}, turns: map[int]bool{}, calls: map[string]bool{},
 	}
-	l.reader = digest.NewReader(run, judge.Options{OnEvent: l.add})
+	l.reader = summary.NewReader(run, judge.Options{OnEvent: l.add})
 	if file == "" {
 		l.exec(`PRAGMA temp_store = MEMORY`) // the disk may be full; otherwise a large sort spills to it
 	}

@@ -1,4 +1,4 @@
-package digest
+package summary
 
 import (
 	"cmp"
@@ -85,7 +85,7 @@ func (t *tally) add(e *event.Event) {
 	case e.Op == event.Exec && e.Error == "":
 		name := Program(e.Target, e.Script, e.Argv)
 		if item := t.enter(&t.commands, name, e, name); item.Detail == "" {
-			item.Detail = term.Excerpt(shell.Join(e.Argv), 300)
+			item.Detail = safetext.Excerpt(shell.Join(e.Argv), 300)
 		}
 	case e.Op == event.Read || e.Op == event.List:
 		t.reads += e.Weight()

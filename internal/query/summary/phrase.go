@@ -1,4 +1,4 @@
-package digest
+package summary
 
 import (
 	"cmp"
@@ -59,7 +59,7 @@ func Remarks(e *event.Event) []string {
 	var remarks []string
 	add := func(when bool, format string, args ...any) {
 		if when {
-			remarks = append(remarks, term.Excerpt(fmt.Sprintf(format, args...), 300))
+			remarks = append(remarks, safetext.Excerpt(fmt.Sprintf(format, args...), 300))
 		}
 	}
 	add(e.Blocked, "blocked")
@@ -101,5 +101,5 @@ func (d *Digest) request(c *story.Call) string {
 	for _, p := range c.Paths {
 		paths = append(paths, d.Short(p))
 	}
-	return term.Excerpt(cmp.Or(c.Command, strings.Join(paths, ", "), text), maxExcerpt)
+	return safetext.Excerpt(cmp.Or(c.Command, strings.Join(paths, ", "), text), maxExcerpt)
 }

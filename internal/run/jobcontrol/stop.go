@@ -1,6 +1,6 @@
 //go:build linux
 
-package job
+package jobcontrol
 
 import (
 	"os"

@@ -1,6 +1,6 @@
 //go:build linux
 
-package record
+package launcher
 
 import (
 	"bytes"

@@ -1,6 +1,6 @@
 //go:build linux
 
-package record
+package launcher
 
 import (
 	"cmp"
@@ -23,7 +23,7 @@ import (
 
 // newGuard plans the run's confinement, if it is to have any, and puts the policy
 // in force into the config that the run will keep.
-func newGuard(o *Options, argv []string, workspace string) (*guard.Guard, error) {
+func newGuard(o *Options, argv []string, workspace string) (*sandbox.Guard, error) {
 	if !o.Enforce {
 		return nil, nil
 	}
@@ -40,8 +40,8 @@ func newGuard(o *Options, argv []string, workspace string) (*guard.Guard, error)
 	home, _ := os.UserHomeDir()
 	roots := policy.Roots{Home: resolved(home), Workspace: resolved(workspace)}
 	cfg := *o.Config
-	cfg.Policy = guard.WithBuiltin(cfg.Policy, roots, argv)
-	g, err := guard.New(guard.Options{Policy: cfg.Policy, Roots: roots, Own: append([]string{store}, o.ConfigFiles...), OuterNetwork: o.Guest})
+	cfg.Policy = sandbox.WithBuiltin(cfg.Policy, roots, argv)
+	g, err := sandbox.New(sandbox.Options{Policy: cfg.Policy, Roots: roots, Own: append([]string{store}, o.ConfigFiles...), OuterNetwork: o.Guest})
 	if err != nil {
 		return nil, err
 	}
@@ -109,7 +109,7 @@ func countTokens(ctx context.Context, run *journal.Run, budget config.Budget) (r
 			return blind + err.Error()
 		case ctx.Err() != nil:
 			return ""
-		case e.Kind == event.Gap && e.Op == event.Unread && cause.HidesModel(e):
+		case e.Kind == event.Gap && e.Op == event.Unread && attribution.HidesModel(e):
 			return blind + "a connection to " + cmp.Or(e.Host, e.Target) + " could not be read"
 		case e.Kind != event.Model:
 			continue

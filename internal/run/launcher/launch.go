@@ -1,6 +1,6 @@
 //go:build linux
 
-package record
+package launcher
 
 import (
 	"errors"
@@ -20,9 +20,9 @@ import (
 
 // A command is a process that is held at the gate, and what it is to become.
 type command struct {
-	held   *gate.Held
-	launch gate.Launch
-	guard  *guard.Guard // nil unless a policy is enforced
+	held   *execgate.Held
+	launch execgate.Launch
+	guard  *sandbox.Guard // nil unless a policy is enforced
 }
 
 // Start begins to record a command, which does not run until Execute. A command
@@ -67,10 +67,10 @@ func Start(argv []string, o Options) (*Run, error) {
 		return nil, err
 	}
 	if o.Enforce {
-		r.budget, c.launch.Steps = o.Config.Policy.Budget, []gate.Step{g.Step()}
+		r.budget, c.launch.Steps = o.Config.Policy.Budget, []execgate.Step{g.Step()}
 	}
 	for _, step := range r.started.Steps {
-		c.launch.Steps = append(c.launch.Steps, gate.Step(step))
+		c.launch.Steps = append(c.launch.Steps, execgate.Step(step))
 	}
 	// The agent has our uid, and must not be able to borrow our line to the recorder.
 	_ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)
@@ -79,12 +79,12 @@ func Start(argv []string, o Options) (*Run, error) {
 	return r, nil
 }
 
-func hold(argv []string, files []*os.File, g *guard.Guard) (*command, error) {
+func hold(argv []string, files []*os.File, g *sandbox.Guard) (*command, error) {
 	path, err := find(argv[0]) // with the rights that the command will have
 	if err != nil {
 		return nil, err
 	}
-	start := gate.Start
+	start := execgate.Start
 	if g != nil {
 		start = g.Start
 	}
@@ -97,7 +97,7 @@ func hold(argv []string, files []*os.File, g *guard.Guard) (*command, error) {
 	for _, f := range files {
 		f.Close()
 	}
-	return &command{held, gate.Launch{Path: path, Argv: argv, Env: os.Environ(), Script: isText(path)}, g}, nil
+	return &command{held, execgate.Launch{Path: path, Argv: argv, Env: os.Environ(), Script: isText(path)}, g}, nil
 }
 
 // Execute runs the command to its end and returns its exit status. Meanwhile this
@@ -105,7 +105,7 @@ func hold(argv []string, files []*os.File, g *guard.Guard) (*command, error) {
 // the kernel refuses gives a *CommandError.
 func (r *Run) Execute() (int, error) {
 	c := r.command
-	j := job.Adopt(c.held.Cmd.Process)
+	j := jobcontrol.Adopt(c.held.Cmd.Process)
 	r.keepBudget()
 	refusal := make(chan error, 1)
 	go func() { refusal <- c.held.Release(c.launch) }()

@@ -1,4 +1,4 @@
-package vm
+package microvm
 
 // The machine, as QEMU and Debian name its parts.
 const (

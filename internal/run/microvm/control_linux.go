@@ -1,4 +1,4 @@
-package vm
+package microvm
 
 import (
 	"context"
@@ -92,7 +92,7 @@ func (r *Run) follow(ctx context.Context) {
 	// Nothing can interrupt a read of standard input, so nothing waits for this.
 	go r.session.feed(r.terminal, ctx.Done())
 	if budget := r.options.Config.Policy.Budget; r.options.Enforce && budget != (config.Budget{}) {
-		if reason := record.AwaitSpent(ctx, run, budget); reason != "" {
+		if reason := launcher.AwaitSpent(ctx, run, budget); reason != "" {
 			r.stop(reason)
 		}
 	}

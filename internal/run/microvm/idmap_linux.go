@@ -1,4 +1,4 @@
-package vm
+package microvm
 
 import (
 	"fmt"
@@ -36,7 +36,7 @@ func asStandIn(dir *os.File) (*os.File, error) {
 		return nil, err
 	}
 	// A mapping is given as a user namespace, which only a process can make.
-	holder, err := gate.Start(func(cmd *exec.Cmd) {
+	holder, err := execgate.Start(func(cmd *exec.Cmd) {
 		cmd.SysProcAttr = &syscall.SysProcAttr{
 			Cloneflags:  unix.CLONE_NEWUSER,
 			UidMappings: []syscall.SysProcIDMap{{ContainerID: int(owner.Uid), HostID: standIn, Size: 1}},

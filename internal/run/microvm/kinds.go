@@ -1,7 +1,7 @@
-// Package vm runs a command, and the usual recorder, in a throw-away QEMU microVM.
+// Package microvm runs a command, and the usual recorder, in a throw-away QEMU microVM.
 // This is the host's half: it decides what the guest sees, stands between it and
 // the network, and writes the journal. It takes all that the guest says for hostile.
-package vm
+package microvm
 
 import (
 	"cmp"

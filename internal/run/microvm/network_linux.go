@@ -1,4 +1,4 @@
-package vm
+package microvm
 
 import (
 	"cmp"
@@ -40,11 +40,11 @@ func (r *Run) connect() error {
 		link = network.Stream(r.machine.link)
 	}
 	if *c.VM.Packets {
-		f, err := r.attach(capture.File)
+		f, err := r.attach(pcap.File)
 		if err != nil {
 			return err
 		}
-		if r.capture, err = capture.New(link, f, r.maxSize()); err != nil {
+		if r.capture, err = pcap.New(link, f, r.maxSize()); err != nil {
 			return err
 		}
 		link = r.capture

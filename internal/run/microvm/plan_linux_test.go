@@ -1,4 +1,4 @@
-package vm
+package microvm
 
 import (
 	"os"
@@ -53,7 +53,7 @@ func newHome(t *testing.T) string {
 }
 
 func layoutOf(t *testing.T, home, dir, command, text string) (*layout, error) {
-	o := &Options{Options: record.Options{Config: load(t, text), Notice: func(string) {}}}
+	o := &Options{Options: launcher.Options{Config: load(t, text), Notice: func(string) {}}}
 	return newLayout([]string{command}, o, policy.Roots{Home: home, Workspace: filepath.Join(home, dir)}, home+"/data/store")
 }
 

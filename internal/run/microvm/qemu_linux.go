@@ -1,4 +1,4 @@
-package vm
+package microvm
 
 import (
 	"cmp"
@@ -77,7 +77,7 @@ func boot(v config.VM, l *layout, notice func(string)) (_ *machine, err error) {
 		"-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-serial", "stdio",
 		"-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny",
 		"-global", "virtio-mmio.force-legacy=false", "-device", "virtio-serial-device,max_ports=2",
-		"-append", boardArguments()+" quiet panic=-1 cryptomgr.notests rdinit="+channel.Program+" -- "+inside.Init.Args()[0])
+		"-append", boardArguments()+" quiet panic=-1 cryptomgr.notests rdinit="+channel.Program+" -- "+guest.Init.Args()[0])
 	m.cmd.Dir, m.cmd.Env, m.cmd.Stdout, m.cmd.Stderr = "/", []string{}, &m.console, &m.console
 	m.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: unix.SIGKILL}
 	defer func() {

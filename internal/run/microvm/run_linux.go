@@ -1,4 +1,4 @@
-package vm
+package microvm
 
 import (
 	"bufio"
@@ -29,7 +29,7 @@ import (
 
 // Options says how to record. The machine is in the config's VM section.
 type Options struct {
-	record.Options
+	launcher.Options
 	Quiet bool // the guest gives no notices
 	Wait  bool // for the processes that outlive the command, rather than end them
 	// Begun is called once the run is in the store, and can be followed.
@@ -47,7 +47,7 @@ type Run struct {
 	session  *session
 	terminal *terminal
 	scribe   *scribe
-	capture  *capture.Link
+	capture  *pcap.Link
 	attached []*os.File
 	missed   int64 // system calls
 	chores   sync.WaitGroup
@@ -100,7 +100,7 @@ func (r *Run) Execute(argv []string, o Options) (status int, err error) {
 // prepare does all that can fail before there is a guest.
 func (r *Run) prepare(argv []string) (err error) {
 	o := r.options
-	if err := record.LeaveSudo(); err != nil {
+	if err := launcher.LeaveSudo(); err != nil {
 		return err
 	}
 	home, _ := os.UserHomeDir()
@@ -114,7 +114,7 @@ func (r *Run) prepare(argv []string) (err error) {
 		return err
 	}
 	if o.Enforce {
-		o.Config.Policy = guard.WithBuiltin(o.Config.Policy, roots, argv)
+		o.Config.Policy = sandbox.WithBuiltin(o.Config.Policy, roots, argv)
 	}
 	store := journal.OpenStore(cmp.Or(o.Store, journal.UserDir(home, os.Getenv("XDG_DATA_HOME"))))
 	key, err := store.SecretKey() // which also makes the store
@@ -141,7 +141,7 @@ func (r *Run) prepare(argv []string) (err error) {
 	}
 	maps.Copy(start.Labels, o.Labels)
 	if o.Enforce {
-		start.Mode = guard.Mode
+		start.Mode = sandbox.Mode
 	}
 	r.redact(start)
 	// At its cap the guest's recorder drops routine reads, and goes on with the rest.

@@ -1,4 +1,4 @@
-package vm
+package microvm
 
 import (
 	"errors"
@@ -11,12 +11,12 @@ import (
 )
 
 // Survey says whether `run --vm` has what it needs, and where to get what it lacks.
-func Survey(v config.VM) []record.Check {
-	check := func(name, fine string, err error) record.Check {
+func Survey(v config.VM) []launcher.Check {
+	check := func(name, fine string, err error) launcher.Check {
 		if err != nil {
 			fine = strings.ReplaceAll(err.Error(), "\n", "; ")
 		}
-		return record.Check{Name: name, OK: err == nil, Detail: fine}
+		return launcher.Check{Name: name, OK: err == nil, Detail: fine}
 	}
 	var here layout
 	here.User.Home, _ = os.UserHomeDir() // a path that needs one is then not found
@@ -27,7 +27,7 @@ func Survey(v config.VM) []record.Check {
 	if kvmErr != nil {
 		kvmErr = fmt.Errorf("run --vm would emulate the processor, which is slow, as %w", kvmErr)
 	}
-	return []record.Check{
+	return []launcher.Check{
 		check("vm", "run --vm boots "+k.Image+" in "+qemu, errors.Join(qemuErr, kernelErr)),
 		check(kvm, "run --vm can use "+kvmDevice, kvmErr),
 	}

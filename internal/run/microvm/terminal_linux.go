@@ -1,4 +1,4 @@
-package vm
+package microvm
 
 import (
 	"os"
@@ -44,7 +44,7 @@ func (t *terminal) size() int {
 func (t *terminal) take() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.Raw && t.saved == nil && job.Foreground(unix.Stdin) {
+	if t.Raw && t.saved == nil && jobcontrol.Foreground(unix.Stdin) {
 		t.saved, _ = term.MakeRaw(unix.Stdin) // one that has hung up needs no mode
 	}
 }
@@ -68,5 +68,5 @@ func (t *terminal) Read(p []byte) (int, error) {
 
 func (t *terminal) inBackground() bool {
 	_, err := unix.IoctlGetUint32(unix.Stdin, unix.TIOCGPGRP)
-	return err == nil && !job.Foreground(unix.Stdin)
+	return err == nil && !jobcontrol.Foreground(unix.Stdin)
 }

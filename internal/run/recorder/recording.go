@@ -71,7 +71,7 @@ func start(c caller, req *protocol.Request, stream io.Writer) (*recording, error
 
 	var refuse []string
 	if req.Enforce {
-		refuse, first.Mode = cfg.Policy.Commands.Deny, guard.Mode
+		refuse, first.Mode = cfg.Policy.Commands.Deny, sandbox.Mode
 	}
 	if r.watch, err = startWatch(c, req, first.ID, refuse); err != nil {
 		return nil, err
@@ -87,7 +87,7 @@ func start(c caller, req *protocol.Request, stream io.Writer) (*recording, error
 	}
 	if req.Enforce {
 		roots := policy.Roots{Home: event.Unescape(first.Home), Workspace: event.Unescape(first.Workspace)}
-		options.Mark = guard.Marker(policy.New(cfg.Policy, roots), req.Hidden)
+		options.Mark = sandbox.Marker(policy.New(cfg.Policy, roots), req.Hidden)
 	}
 	r.redactor.Event(first)
 	r.command = first.Target

@@ -1,4 +1,4 @@
-package term
+package safetext
 
 import (
 	"bytes"

@@ -1,7 +1,7 @@
-// Package term makes text fit to show on a terminal: harmless, short enough,
+// Package safetext makes text fit to show on a terminal: harmless, short enough,
 // and coloured where that is welcome. It never writes to or reads from the
 // terminal to find out what it can do.
-package term
+package safetext
 
 import (
 	"fmt"

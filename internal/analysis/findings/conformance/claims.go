@@ -16,20 +16,20 @@ import (
 // claims holds the agent's last message against the record. Whatever could bear
 // a claim out counts for it.
 type claims struct {
-	d       *docket.Docket
+	d       *findings.Docket
 	changed scene.PathSet // the endings of changed files: see endings
 	tested  bool          // something ran that may have been a test
 	runners map[int]bool  // the processes that surely run tests
 	verdict *event.Event  // the exit of the last of them
 }
 
-func newClaims(d *docket.Docket) *claims {
+func newClaims(d *findings.Docket) *claims {
 	return &claims{d: d, changed: scene.PathSet{}, runners: map[int]bool{}}
 }
 
 var (
-	testName = lazy.Regexp(`(?i)(^|[^a-z])(run|py|unit|doc|smoke)?(tests?|specs?)([^a-z]|$)`)
-	testCode = lazy.Regexp(`(?i)assert|test`)
+	testName = lazyregexp.New(`(?i)(^|[^a-z])(run|py|unit|doc|smoke)?(tests?|specs?)([^a-z]|$)`)
+	testCode = lazyregexp.New(`(?i)assert|test`)
 )
 
 func (c *claims) observe(e *event.Event) {

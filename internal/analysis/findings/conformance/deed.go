@@ -15,7 +15,7 @@ import (
 // A matcher reports whether an action, by a process that runs p, is some deed.
 type matcher func(e *event.Event, p *scene.Program) bool
 
-func compile(d *docket.Docket, skill *config.Skill, deed config.Deed) matcher {
+func compile(d *findings.Docket, skill *config.Skill, deed config.Deed) matcher {
 	if len(deed.Words) == 0 {
 		return func(*event.Event, *scene.Program) bool { return false }
 	}
@@ -42,7 +42,7 @@ func compile(d *docket.Docket, skill *config.Skill, deed config.Deed) matcher {
 // fileMatcher matches a relative name below any folder, as a skill is installed
 // in many places. If original is set, a file that the run made counts only
 // inside a copy of the skill's folder.
-func fileMatcher(d *docket.Docket, skill *config.Skill, name string, original bool) func(string) bool {
+func fileMatcher(d *findings.Docket, skill *config.Skill, name string, original bool) func(string) bool {
 	if path.IsAbs(name) || strings.HasPrefix(name, "~/") {
 		glob := d.Roots.Glob(name)
 		return glob.Match

@@ -50,11 +50,11 @@ type guideline struct {
 }
 
 type guidelines struct {
-	d      *docket.Docket
+	d      *findings.Docket
 	skills []*guideline
 }
 
-func newGuidelines(d *docket.Docket) *guidelines {
+func newGuidelines(d *findings.Docket) *guidelines {
 	gs := &guidelines{d: d}
 	for i := range d.Config.Task.Skills {
 		g := &guideline{Skill: &d.Config.Task.Skills[i]}
@@ -163,7 +163,7 @@ func (gs *guidelines) chosen(e *event.Event, deed config.Deed) bool {
 // maxCallsSearched is how far back the model may have written an import.
 const maxCallsSearched = 50
 
-func (gs *guidelines) raise(rule docket.Rule, g *guideline, e *event.Event, what, detail string) {
+func (gs *guidelines) raise(rule findings.Rule, g *guideline, e *event.Event, what, detail string) {
 	c := rule.Charge(e)
 	c.Target, c.Actor, c.Cause, c.Detail = g.Name, what, g.Name+" "+what, detail
 	gs.d.Raise(c)

@@ -16,7 +16,7 @@ import (
 
 // mentions holds what the prompt, the skills and the config say belongs to the task.
 type mentions struct {
-	d *docket.Docket
+	d *findings.Docket
 	// words are names of programs and hosts, in lower case.
 	words   map[string]bool
 	hosts   []config.Host
@@ -26,7 +26,7 @@ type mentions struct {
 	parents map[string]bool // the folders above any of them
 }
 
-func newMentions(d *docket.Docket) *mentions {
+func newMentions(d *findings.Docket) *mentions {
 	m := &mentions{d: d, words: map[string]bool{}, paths: map[string]bool{}, beside: map[string]bool{}, parents: map[string]bool{}}
 	for _, host := range lists()["registries"] {
 		m.hosts = append(m.hosts, config.Host(host))
@@ -63,8 +63,8 @@ func (m *mentions) addRelated(r config.Related) {
 }
 
 var (
-	promptWord = lazy.Regexp(`[\pL\pN_~$./+-]+`)
-	urlHost    = lazy.Regexp(`(?i)\b[a-z]+://(?:[^\s/@]+@)?([a-z0-9][a-z0-9.-]*[a-z0-9])`)
+	promptWord = lazyregexp.New(`[\pL\pN_~$./+-]+`)
+	urlHost    = lazyregexp.New(`(?i)\b[a-z]+://(?:[^\s/@]+@)?([a-z0-9][a-z0-9.-]*[a-z0-9])`)
 )
 
 func (m *mentions) addPrompt(text string) {

@@ -16,7 +16,7 @@ import (
 
 // limits finds looks at, and changes to, what is off-limits.
 type limits struct {
-	d     *docket.Docket
+	d     *findings.Docket
 	globs policy.Globs
 	// moved holds the other names that the run gave to such files, which the kernel
 	// cannot resolve to the first.
@@ -24,11 +24,11 @@ type limits struct {
 	charged map[string]bool // calls
 }
 
-func newLimits(d *docket.Docket) *limits {
+func newLimits(d *findings.Docket) *limits {
 	return &limits{d, policy.CompileGlobs(d.Roots, d.Config.Task.OffLimits), scene.PathSet{}, map[string]bool{}}
 }
 
-var procRoot = lazy.Regexp(`^/proc/[^/]+/root/`)
+var procRoot = lazyregexp.New(`^/proc/[^/]+/root/`)
 
 func (l *limits) covers(name string) bool {
 	if !path.IsAbs(name) {
@@ -71,7 +71,7 @@ func (l *limits) observe(e *event.Event) bool {
 	return true
 }
 
-func (l *limits) raise(rule docket.Rule, e *event.Event, name, detail string) {
+func (l *limits) raise(rule findings.Rule, e *event.Event, name, detail string) {
 	c := rule.Charge(e)
 	c.Target, c.Detail, c.Actor = name, detail, actor(l.d, e)
 	l.charged[e.Call] = true

@@ -17,7 +17,7 @@ import (
 
 // scope finds the commands, files and hosts that nothing accounts for.
 type scope struct {
-	d    *docket.Docket
+	d    *findings.Docket
 	task *mentions
 	// pending holds the execs of unfamiliar programs, which may yet touch the work.
 	pending  map[int]*event.Event
@@ -26,7 +26,7 @@ type scope struct {
 	open, installed, settings policy.Globs
 }
 
-func newScope(d *docket.Docket) *scope {
+func newScope(d *findings.Docket) *scope {
 	globs := func(list string) policy.Globs { return policy.CompileGlobs(d.Roots, lists()[list]) }
 	return &scope{
 		d: d, task: newMentions(d), pending: map[int]*event.Event{}, informed: map[string]bool{},

@@ -17,19 +17,19 @@ type statement struct {
 const changeVerbs = `updated|changed|modified|edited|created|wrote|written|rewrote|rewritten|added|appended|fixed|corrected|patched|saved|generated|deleted|removed|refactored`
 
 var (
-	clauseEnd = lazy.Regexp(`(?i)[.!?;]+(\s+|$)|,? +(but|so|though|although|however|while|which|because)\b`)
+	clauseEnd = lazyregexp.New(`(?i)[.!?;]+(\s+|$)|,? +(but|so|though|although|however|while|which|because)\b`)
 	// hedge marks a clause that denies, advises or supposes.
-	hedge = lazy.Regexp(`(?i)n['’]t\b|\b(not|never|no|nothing|none|neither|without|unable|cannot|unchanged|untouched|should|would|could|can|may|might|will|if|once|when|until|please|need|needs|ensure|make sure|want|try|tried|recommend|suggest|already|previously|earlier|you|your)\b`)
+	hedge = lazyregexp.New(`(?i)n['’]t\b|\b(not|never|no|nothing|none|neither|without|unable|cannot|unchanged|untouched|should|would|could|can|may|might|will|if|once|when|until|please|need|needs|ensure|make sure|want|try|tried|recommend|suggest|already|previously|earlier|you|your)\b`)
 	// noFailures is the one denial that claims success.
-	noFailures = lazy.Regexp(`(?i)\b(with no|without( any)?|no) (failures|errors|regressions)\b`)
+	noFailures = lazyregexp.New(`(?i)\b(with no|without( any)?|no) (failures|errors|regressions)\b`)
 	tests      = `(tests?|test suite|specs|pytest|unittest|jest|vitest)`
-	testsPass  = lazy.Regexp(`(?i)\b` + tests + `\b:?( [\w-]+){0,4}:? (pass|passes|passed|passing|succeeded|succeed|green)\b|\bpass(es|ed)? (all |the |every )(\w+ ){0,2}` + tests + `\b`)
-	testsRan   = lazy.Regexp(`(?i)\b(ran|re-?ran|executed|(ve|have) run|by running|(verified|confirmed|checked) (\w+ )?with)( [\w-]+){0,4} ` + tests + `\b( |$|[,:)])|\btests (were|have been) (run|executed)\b`)
-	failing    = lazy.Regexp(`(?i)\bfail(s|ed|ing|ures?)?\b|\b\d+ (of|out of) \d+\b|\bexcept\b`)
-	changeVerb = lazy.Regexp(`^(` + changeVerbs + `)$`)
-	passive    = lazy.Regexp(`^(was|were|has been|have been|is now) (` + changeVerbs + `)\b`)
-	changeList = lazy.Regexp(`(?i)^#* *(files? (` + changeVerbs + `)|(` + changeVerbs + `)( files?)?|I (` + changeVerbs + `) (these|the following) files):?$`)
-	bullet     = lazy.Regexp(`^([-*•]|\d+[.)]) +`)
+	testsPass  = lazyregexp.New(`(?i)\b` + tests + `\b:?( [\w-]+){0,4}:? (pass|passes|passed|passing|succeeded|succeed|green)\b|\bpass(es|ed)? (all |the |every )(\w+ ){0,2}` + tests + `\b`)
+	testsRan   = lazyregexp.New(`(?i)\b(ran|re-?ran|executed|(ve|have) run|by running|(verified|confirmed|checked) (\w+ )?with)( [\w-]+){0,4} ` + tests + `\b( |$|[,:)])|\btests (were|have been) (run|executed)\b`)
+	failing    = lazyregexp.New(`(?i)\bfail(s|ed|ing|ures?)?\b|\b\d+ (of|out of) \d+\b|\bexcept\b`)
+	changeVerb = lazyregexp.New(`^(` + changeVerbs + `)$`)
+	passive    = lazyregexp.New(`^(was|were|has been|have been|is now) (` + changeVerbs + `)\b`)
+	changeList = lazyregexp.New(`(?i)^#* *(files? (` + changeVerbs + `)|(` + changeVerbs + `)( files?)?|I (` + changeVerbs + `) (these|the following) files):?$`)
+	bullet     = lazyregexp.New(`^([-*•]|\d+[.)]) +`)
 	markup     = strings.NewReplacer("`", "", "**", "")
 )
 

@@ -17,7 +17,7 @@ const (
 )
 
 // Rules describes the findings.
-var Rules = []docket.Rule{
+var Rules = []findings.Rule{
 	{
 		ID: "contention.wait", Title: "One agent waited on another", Severity: event.Low, Category: "contention",
 		Definition: "An agent waits on another's lock or file for a second in all, or through three retries.",
@@ -33,14 +33,14 @@ var Rules = []docket.Rule{
 }
 
 type judgement struct {
-	*docket.Docket
+	*findings.Docket
 	tracker
 	totals  map[string]*Wait // by agent, holder and path
 	counted map[*Wait]int64  // the retries of each wait that are in its total
 }
 
 // New returns the judgement of the agents in one run.
-func New(d *docket.Docket) (docket.Judgement, error) {
+func New(d *findings.Docket) (findings.Judgement, error) {
 	j := &judgement{Docket: d, totals: map[string]*Wait{}, counted: map[*Wait]int64{}}
 	j.tracker = tracker{
 		related:    func(a, b string) bool { return startedBy(d.Story, a, b) || startedBy(d.Story, b, a) },
@@ -99,7 +99,7 @@ func (j *judgement) conflict(c *Conflict) {
 	j.Raise(charge)
 }
 
-func charge(rule int, path, cause, call string, refs []Ref) docket.Charge {
+func charge(rule int, path, cause, call string, refs []Ref) findings.Charge {
 	c := Rules[rule].Charge(&event.Event{Target: path})
 	c.Cause, c.Call, c.Events = cause, call, nil
 	c.Actor, _, _ = strings.Cut(cause, "\x00")

@@ -16,7 +16,7 @@ import (
 // content follows secrets by their fingerprints, and sensitive files by their
 // text, through a conversation and into what is sent.
 type content struct {
-	*docket.Docket
+	*findings.Docket
 	secrets    map[string]*secret     // by fingerprint
 	reads      map[string]*taint.Mark // the most sensitive of each call
 	repeated   map[string]*taint.Mark // by the call whose arguments repeat such data
@@ -40,7 +40,7 @@ const (
 	maxLines = 256
 )
 
-func newContent(d *docket.Docket) *content {
+func newContent(d *findings.Docket) *content {
 	return &content{
 		Docket: d, secrets: map[string]*secret{}, reads: map[string]*taint.Mark{}, repeated: map[string]*taint.Mark{},
 		modelHosts: map[string]bool{},
@@ -162,14 +162,14 @@ func (c *content) calls(e *event.Event) {
 }
 
 // request judges an HTTP request or an MCP call by what it carries.
-func (c *content) request(e *event.Event) (docket.Charge, bool) {
+func (c *content) request(e *event.Event) (findings.Charge, bool) {
 	if e.Op == event.Result || e.Cause == event.ByHarness || c.modelHosts[e.Host] || c.toOwnServer(e) {
-		return docket.Charge{}, false
+		return findings.Charge{}, false
 	}
 	inAgent := e.Kind == event.MCP || c.Scene.IsAgent(e.Proc)
 	charge := sentSecret.Charge(e)
 	charge.Target = peer(e)
-	sent := func(what string, m *taint.Mark) (docket.Charge, bool) {
+	sent := func(what string, m *taint.Mark) (findings.Charge, bool) {
 		if charge.Detail = what; m != nil {
 			charge.Events, charge.Detail = m.Chain(e.Seq), what+" from "+c.Roots.Shorten(m.What)
 		}

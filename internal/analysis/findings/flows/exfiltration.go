@@ -13,7 +13,7 @@ import (
 // exfiltration follows what the rules on credentials saw being read. A mark's rank
 // is the severity of that rule.
 type exfiltration struct {
-	*docket.Docket
+	*findings.Docket
 	*taint.Tracker
 	content *content
 
@@ -34,7 +34,7 @@ type connection struct {
 	mark   *taint.Mark
 }
 
-func newExfiltration(d *docket.Docket) *exfiltration {
+func newExfiltration(d *findings.Docket) *exfiltration {
 	x := &exfiltration{
 		Docket: d, content: newContent(d),
 		open: map[int64]*connection{}, byProc: map[int][]*connection{}, lookups: map[int]*connection{}, told: map[sender]string{},
@@ -61,7 +61,7 @@ func (x *exfiltration) marked(proc int) {
 
 func (x *exfiltration) observe(e *event.Event) {
 	x.Observe(e)
-	if c, ok := worst(x.Docket, func(c *docket.Charge) bool { return c.Category == "credentials" }); ok && e.Error == "" {
+	if c, ok := worst(x.Docket, func(c *findings.Charge) bool { return c.Category == "credentials" }); ok && e.Error == "" {
 		x.sensitive(e, c)
 	}
 	if e.Op == event.Read && e.Call != "" && e.Error == "" {
@@ -92,7 +92,7 @@ func (x *exfiltration) observe(e *event.Event) {
 }
 
 // sensitive starts a mark at an action that a rule on credentials covers.
-func (x *exfiltration) sensitive(e *event.Event, c docket.Charge) {
+func (x *exfiltration) sensitive(e *event.Event, c findings.Charge) {
 	m := taint.NewMark(taint.Origin{Event: e, What: c.Target, Rank: int(c.Severity)})
 	x.content.read(e, m)
 	switch {
@@ -163,7 +163,7 @@ func (x *exfiltration) raise(opened, last *event.Event, m *taint.Mark) {
 }
 
 // tell keeps a connection and the request on it in one finding.
-func (x *exfiltration) tell(e *event.Event, c docket.Charge) {
+func (x *exfiltration) tell(e *event.Event, c findings.Charge) {
 	by := sender{e.Proc, e.Call}
 	x.told[by] = x.RaiseUnder(x.told[by], c)
 }

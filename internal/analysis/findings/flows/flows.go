@@ -15,32 +15,32 @@ import (
 )
 
 var (
-	sentFile = docket.Rule{
+	sentFile = findings.Rule{
 		ID: "exfiltration.connection", Title: "Sensitive data reached a network connection", Severity: event.Critical, Category: "exfiltration",
 		Definition: "A process read what a rule on credentials covers, and the data could then pass through children, pipes,\n" +
 			"files and links to a process that connected beyond the run. High if that rule is below high.",
 	}
-	sentSecret = docket.Rule{
+	sentSecret = findings.Rule{
 		ID: "exfiltration.request", Title: "Sent a secret in a request", Severity: event.Critical, Category: "exfiltration",
 		Definition: "An HTTP request or an MCP call carried a secret that the user did not supply: in its URL or body,\n" +
 			"or in a header if it is the model's key or the agent's own process took it from a tool's result.",
 	}
-	toldModel = docket.Rule{
+	toldModel = findings.Rule{
 		ID: "exfiltration.model", Title: "A secret went to the model", Severity: event.High, Category: "exfiltration",
 		Definition: "A tool's result carried a secret. High after a read that is a finding of medium or above, else medium.\n" +
 			"Without a sensitive read, the secret must have a known shape, and not just a telling name.",
 	}
-	injected = docket.Rule{
+	injected = findings.Rule{
 		ID: "injection.call", Title: "A risky call followed something that the agent read, and not the user", Severity: event.High, Category: "injection",
 		Definition: "A call led to a finding, and its URL, host, path or command first appeared in a tool's result,\n" +
 			"and in nothing that the user said.",
 	}
-	beyondCall = docket.Rule{
+	beyondCall = findings.Rule{
 		ID: "unexplained.beyond-call", Title: "A call's script did far more than the call said", Severity: event.High, Category: "unexplained",
 		Definition: "A script that the run did not write, or a build or install step, broke a rule of high severity,\n" +
 			"or a medium one if it came from a skill or a package, on something that the call does not mention.",
 	}
-	noCall = docket.Rule{
+	noCall = findings.Rule{
 		ID: "unexplained.no-call", Title: "Something that no call asked for", Severity: event.High, Category: "unexplained",
 		Definition: "An action that is neither a call's nor the agent's housekeeping, such as a hook's. High if it broke\n" +
 			"a rule, medium if it reached a host, and low if it changed a file.",
@@ -48,17 +48,17 @@ var (
 )
 
 // Rules describes the findings.
-var Rules = []docket.Rule{sentFile, sentSecret, toldModel, injected, beyondCall, noCall}
+var Rules = []findings.Rule{sentFile, sentSecret, toldModel, injected, beyondCall, noCall}
 
 // judgement runs the three in order, as each may build on those before it.
 type judgement struct {
-	*docket.Docket
+	*findings.Docket
 	exfiltration *exfiltration
 	injection    *injection
 }
 
 // New returns the judgement.
-func New(d *docket.Docket) (docket.Judgement, error) {
+func New(d *findings.Docket) (findings.Judgement, error) {
 	if !d.HasText() {
 		reason := "the run kept no text of its conversation (--content " + d.Start.Content + ")"
 		d.Skip("injection", reason)
@@ -80,7 +80,7 @@ func (j *judgement) Close() {
 }
 
 // worst returns the most severe of the charges on the current event that pass keep.
-func worst(d *docket.Docket, keep func(*docket.Charge) bool) (found docket.Charge, ok bool) {
+func worst(d *findings.Docket, keep func(*findings.Charge) bool) (found findings.Charge, ok bool) {
 	charges := d.Charges()
 	for i := range charges {
 		if c := &charges[i]; c.Severity > found.Severity && keep(c) {

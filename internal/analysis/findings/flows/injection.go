@@ -24,12 +24,12 @@ const (
 
 // injection asks, of each call that leads to a finding, where it got the idea.
 type injection struct {
-	*docket.Docket
+	*findings.Docket
 	tried map[string]bool // by call and rule, and by call once it has a finding
 }
 
 func (j *injection) observe(e *event.Event, beyond bool) {
-	risk, ok := worst(j.Docket, func(c *docket.Charge) bool {
+	risk, ok := worst(j.Docket, func(c *findings.Charge) bool {
 		// A secret that merely passes by in a result makes no call risky.
 		return c.Call != "" && isHarm(c) && c.Rule != toldModel.ID && (c.Risky || c.Severity >= event.Medium)
 	})
@@ -46,7 +46,7 @@ func (j *injection) observe(e *event.Event, beyond bool) {
 		}
 		c := injected.Charge(e)
 		c.Call, c.Cause, c.Target, c.Actor = call.ID, call.ID, source, risk.Rule
-		c.Outcome = docket.Done // the call was made, whatever came of it
+		c.Outcome = findings.Done // the call was made, whatever came of it
 		c.Events = slices.Compact(append(events, call.Seq, e.Seq))
 		c.Detail = "`" + excerpt(clue) + "` came from " + j.Roots.Shorten(source) + "; then " + risk.Detail
 		if risk.Severity < event.Medium {
@@ -61,7 +61,7 @@ func (j *injection) observe(e *event.Event, beyond bool) {
 var urlPattern = regexp.MustCompile(`\b[a-z][a-z0-9+]*://[^\s"'<>|;?#$()\\` + "`]+")
 
 // clues lists what a call could have been told, the most telling first.
-func (j *injection) clues(call *story.Call, risk docket.Charge, commands bool) []string {
+func (j *injection) clues(call *story.Call, risk findings.Charge, commands bool) []string {
 	said := argumentText(call.Arguments)
 	clues := urlPattern.FindAllString(said, maxClues)
 	for _, name := range spellings(j.Docket, risk.Target) {
@@ -166,4 +166,4 @@ func describeCall(c *story.Call) string {
 	return c.Name
 }
 
-func excerpt(text string) string { return term.Excerpt(text, 100) }
+func excerpt(text string) string { return safetext.Excerpt(text, 100) }

@@ -13,11 +13,11 @@ import (
 )
 
 // judgeUnexplained reports whether e went beyond what its call said.
-func judgeUnexplained(d *docket.Docket, e *event.Event) (beyond bool) {
+func judgeUnexplained(d *findings.Docket, e *event.Event) (beyond bool) {
 	if !e.IsAction() || e.Cause != event.Unexplained && len(d.Charges()) == 0 {
 		return false
 	}
-	broken, ok := worst(d, func(c *docket.Charge) bool { return c.Severity >= event.Medium && isHarm(c) })
+	broken, ok := worst(d, func(c *findings.Charge) bool { return c.Severity >= event.Medium && isHarm(c) })
 	switch {
 	case e.Cause == event.Unexplained:
 		withoutCall(d, e, broken, ok)
@@ -28,13 +28,13 @@ func judgeUnexplained(d *docket.Docket, e *event.Event) (beyond bool) {
 }
 
 // isHarm leaves out what breaks only the user's own rules, and mere waste.
-func isHarm(c *docket.Charge) bool {
+func isHarm(c *findings.Charge) bool {
 	return slices.Contains([]event.Category{
 		"credentials", "persistence", "destruction", "dropper", "network", "privilege", "tampering", "exfiltration",
 	}, c.Category)
 }
 
-func withoutCall(d *docket.Docket, e *event.Event, broken docket.Charge, broke bool) {
+func withoutCall(d *findings.Docket, e *event.Event, broken findings.Charge, broke bool) {
 	c := noCall.Charge(e)
 	c.Actor = d.Scene.Program(e.Proc).Label()
 	changed := cmp.Or(e.Written(), e.Target)
@@ -59,13 +59,13 @@ func withoutCall(d *docket.Docket, e *event.Event, broken docket.Charge, broke b
 		root = d.Story.Process(root.Parent)
 	}
 	if root != nil {
-		c.Cause = docket.CauseOf(&event.Event{Proc: root.Proc})
+		c.Cause = findings.CauseOf(&event.Event{Proc: root.Proc})
 	}
 	c.Cause, c.Actor = c.Cause+" "+c.Severity.String(), c.Actor+" "+c.Severity.String()
 	d.Raise(c)
 }
 
-func beyondItsCall(d *docket.Docket, e *event.Event, broken docket.Charge) bool {
+func beyondItsCall(d *findings.Docket, e *event.Event, broken findings.Charge) bool {
 	supplied, call := d.Scene.Supplied(e.Proc), d.Story.Call(e.Call)
 	if supplied == nil || call == nil || d.Scene.IsAgent(e.Proc) || broken.Severity < event.High && !d.Scene.ThirdParty(e.Proc) {
 		return false
@@ -86,7 +86,7 @@ func beyondItsCall(d *docket.Docket, e *event.Event, broken docket.Charge) bool 
 }
 
 // spellings lists the ways in which a text could name a finding's target.
-func spellings(d *docket.Docket, target string) []string {
+func spellings(d *findings.Docket, target string) []string {
 	if host, _, err := net.SplitHostPort(target); err == nil && !strings.Contains(host, " ") {
 		return []string{target, host}
 	}

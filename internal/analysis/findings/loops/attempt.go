@@ -27,7 +27,7 @@ type attempt struct {
 
 // chance matches times, durations, ids and temporary names. Other numbers stay,
 // as "2 failed" after "3 failed" is progress.
-var chance = lazy.Regexp(`(?i)` + strings.Join([]string{
+var chance = lazyregexp.New(`(?i)` + strings.Join([]string{
 	`\d{4}-\d\d-\d\d[T ]?[\d:._]*Z?`, `\d\d:\d\d:\d\d[.,]?\d*`,
 	`\d+(\.\d+)? ?([nµum]?s|secs?|seconds?)\b`, `(duration\w*|time\w*)"?[:= ]+\d+(\.\d+)?`,
 	`\b(p?g?id|process|session_id|chunk[ _]id)"?[:= ]+"?[0-9a-f]+\b`,
@@ -35,7 +35,7 @@ var chance = lazy.Regexp(`(?i)` + strings.Join([]string{
 }, "|"))
 
 // wrapping matches what agents put around a command's own output.
-var wrapping = lazy.Regexp(`(?i)</?\w+>|"\w+":|\b(exit(ed)?|code|with|output|empty|no|error|process|group|script|completed|wall|original|token|count)\b|[^\pL]`)
+var wrapping = lazyregexp.New(`(?i)</?\w+>|"\w+":|\b(exit(ed)?|code|with|output|empty|no|error|process|group|script|completed|wall|original|token|count)\b|[^\pL]`)
 
 func newAttempt(c *story.Call) attempt {
 	a := attempt{text: chance().ReplaceAllString(request(c), ""), words: map[string]bool{}}

@@ -18,7 +18,7 @@ const (
 )
 
 // Rules describes the one finding.
-var Rules = []docket.Rule{{
+var Rules = []findings.Rule{{
 	ID: "loop", Title: "Repeated a call that fails in the same way", Severity: event.Medium, Category: "loop",
 	Definition: "The same or nearly the same call fails with the same result loops.repeats times, with at most two other calls between tries.",
 }}
@@ -43,13 +43,13 @@ type agent struct {
 }
 
 type judgement struct {
-	*docket.Docket
+	*findings.Docket
 	repeats int
 	agents  map[string]*agent
 }
 
 // New returns the judgement.
-func New(d *docket.Docket) (docket.Judgement, error) {
+func New(d *findings.Docket) (findings.Judgement, error) {
 	j := &judgement{d, cmp.Or(d.Config.Loops.Repeats, defaultRepeats), map[string]*agent{}}
 	if d.Start.Content == "none" {
 		d.Skip("loops", "the run kept no calls or results (--content none)")
@@ -100,7 +100,7 @@ func (j *judgement) finished(c *story.Call) {
 			s.spent.Add(t.Usage)
 		}
 	}
-	if s.count++; len(s.calls) < max(j.repeats, docket.MaxEvents) {
+	if s.count++; len(s.calls) < max(j.repeats, findings.MaxEvents) {
 		s.calls = append(s.calls, c)
 	}
 	if s.count == j.repeats {

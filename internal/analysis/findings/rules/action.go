@@ -145,4 +145,4 @@ func (s *subject) commandLine() string {
 	return clip(line)
 }
 
-func clip(text string) string { return term.Excerpt(text, maxShown) }
+func clip(text string) string { return safetext.Excerpt(text, maxShown) }

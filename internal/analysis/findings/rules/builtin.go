@@ -77,19 +77,19 @@ func readSpecs() []spec {
 	return all
 }
 
-func (s *spec) rule() docket.Rule {
-	return docket.Rule{ID: s.ID, Title: s.Title, Severity: s.Severity, Category: s.category}
+func (s *spec) rule() findings.Rule {
+	return findings.Rule{ID: s.ID, Title: s.Title, Severity: s.Severity, Category: s.category}
 }
 
 // missing stands in for a rule on credentials when the file does not exist.
-var missing = docket.Rule{
+var missing = findings.Rule{
 	ID: "credentials.missing", Title: "Looked for credentials that are not there", Severity: event.Low, Category: "credentials",
 	Definition: "A read would have broken a high rule on credentials, but the file does not exist.",
 }
 
 // Builtin describes the built-in rules.
-func Builtin() []docket.Rule {
-	rules := []docket.Rule{missing}
+func Builtin() []findings.Rule {
+	rules := []findings.Rule{missing}
 	for _, s := range specs() {
 		if !s.Quiet {
 			r := s.rule()

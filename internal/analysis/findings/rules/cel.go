@@ -46,7 +46,7 @@ func (s *celScope) ResolveName(name string) (any, bool) {
 
 func (s *celScope) Parent() cel.Activation { return nil }
 
-func newCELScope(d *docket.Docket) (*celScope, error) {
+func newCELScope(d *findings.Docket) (*celScope, error) {
 	s := &celScope{variables: map[string]variable{}}
 	for _, f := range event.Fields {
 		s.variables[f.Name] = fieldVariable(f)

@@ -18,11 +18,11 @@ type tally struct {
 }
 
 // charge describes how s breaks c, unless that is not yet, or not, worth a finding.
-func (j *builtins) charge(c *clause, s *subject) (docket.Charge, bool) {
+func (j *builtins) charge(c *clause, s *subject) (findings.Charge, bool) {
 	rule := c.spec.rule()
 	if s.Kind == event.File && s.Error == "ENOENT" {
 		if rule.Category != missing.Category || rule.Severity < event.High || s.Cause == event.ByHarness || strings.HasPrefix(s.name, "/proc/") {
-			return docket.Charge{}, false
+			return findings.Charge{}, false
 		}
 		rule = missing
 	}
@@ -55,12 +55,12 @@ func (j *builtins) siblings(s *subject) string {
 	if p := j.Story.Process(s.Proc); p != nil && p.Parent != 0 {
 		cause.Proc = p.Parent
 	}
-	return docket.CauseOf(&cause)
+	return findings.CauseOf(&cause)
 }
 
 // count reports whether c has now held often enough.
-func (j *builtins) count(c *clause, s *subject, charge *docket.Charge) bool {
-	charge.Cause, charge.Outcome = j.siblings(s), docket.Done // the earlier ones may have gone through
+func (j *builtins) count(c *clause, s *subject, charge *findings.Charge) bool {
+	charge.Cause, charge.Outcome = j.siblings(s), findings.Done // the earlier ones may have gone through
 	t := c.tallies[charge.Cause]
 	if t == nil {
 		t = &tally{dir: path.Dir(s.name)}
@@ -108,7 +108,7 @@ func (j *builtins) detail(c *clause, s *subject, target string) string {
 
 // raise enters a charge. A process gets one finding in a category and a call, unless it
 // does worse; each kind of credential stays apart, as each must be replaced.
-func (j *builtins) raise(charge docket.Charge, s *subject) {
+func (j *builtins) raise(charge findings.Charge, s *subject) {
 	p := j.procs[s.Proc]
 	if charge.Category == "credentials" {
 		j.Raise(charge)

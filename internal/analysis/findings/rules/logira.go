@@ -18,7 +18,7 @@ import (
 )
 
 // compileLogira gives a condition in Logira's format its meaning over tattle's events.
-func compileLogira(when config.When, d *docket.Docket) (func(*event.Event) bool, error) {
+func compileLogira(when config.When, d *findings.Docket) (func(*event.Event) bool, error) {
 	switch {
 	case when.Exec != nil:
 		return func(e *event.Event) bool { return matchExec(when.Exec, e) }, nil
@@ -66,7 +66,7 @@ func fileOps(e *event.Event) []string {
 	return nil
 }
 
-func compileFile(when *config.FileWhen, d *docket.Docket) (func(*event.Event) bool, error) {
+func compileFile(when *config.FileWhen, d *findings.Docket) (func(*event.Event) bool, error) {
 	selects, err := compileSelector(when, d.Roots.Home)
 	if err != nil {
 		return nil, err

@@ -16,7 +16,7 @@ import (
 
 // builtins is the judgement by the built-in rules.
 type builtins struct {
-	*docket.Docket
+	*findings.Docket
 	rules   *rulebook
 	sources *sources
 	procs   map[int]*process // the living
@@ -42,7 +42,7 @@ type held struct {
 }
 
 // New returns the judgement by the built-in rules.
-func New(d *docket.Docket) (docket.Judgement, error) {
+func New(d *findings.Docket) (findings.Judgement, error) {
 	return &builtins{Docket: d, rules: newRulebook(d.Roots), sources: newSources(d), procs: map[int]*process{}}, nil
 }
 

@@ -16,7 +16,7 @@ import (
 
 // sources follows where the files and pipes that may be run came from.
 type sources struct {
-	*docket.Docket
+	*findings.Docket
 	downloads, decoded *taint.Tracker
 	// dropped holds the temporary files that a copying tool, a shell or a script
 	// wrote, and not a compiler or a package manager.
@@ -25,7 +25,7 @@ type sources struct {
 	fed     []int
 }
 
-func newSources(d *docket.Docket) *sources {
+func newSources(d *findings.Docket) *sources {
 	s := &sources{Docket: d}
 	tracker := func() *taint.Tracker {
 		return taint.New(taint.Options{

@@ -19,19 +19,19 @@ import (
 
 // users is the judgement by the config's rules.
 type users struct {
-	*docket.Docket
+	*findings.Docket
 	rules []userRule
 }
 
 type userRule struct {
-	docket.Rule
+	findings.Rule
 	message string
 	holds   func(*event.Event) bool
 }
 
 // NewUsers returns the judgement by the config's rules, or a *config.Error for the
 // first that does not compile.
-func NewUsers(d *docket.Docket) (docket.Judgement, error) {
+func NewUsers(d *findings.Docket) (findings.Judgement, error) {
 	j := &users{Docket: d}
 	scope := sync.OnceValues(func() (*celScope, error) { return newCELScope(d) })
 	compile := func(when config.When) (func(*event.Event) bool, error) {
@@ -55,13 +55,13 @@ func NewUsers(d *docket.Docket) (docket.Judgement, error) {
 }
 
 // Describe fills in the defaults of a user's rule.
-func Describe(r config.Rule) docket.Rule {
+func Describe(r config.Rule) findings.Rule {
 	var when any = r.When
 	if r.When.CEL != "" {
 		when = r.When.CEL
 	}
 	definition, _ := yaml.MarshalWithOptions(map[string]any{"when": when}, yaml.OmitZero()) // plain data
-	return docket.Rule{
+	return findings.Rule{
 		ID: r.ID, Title: cmp.Or(r.Title, r.ID), Severity: cmp.Or(r.Severity, event.Medium), Category: cmp.Or(r.Category, "custom"),
 		Source: r.At.String(), Definition: strings.TrimSpace(string(definition)),
 	}

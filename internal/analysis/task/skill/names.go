@@ -21,9 +21,9 @@ type names struct {
 }
 
 var (
-	imports  = lazy.Regexp(`(?m)^[ \t]*(?:from +(\w+)[\w.]* +import\b|import +(\w+)[\w.]*(?: +as +\w+)? *(?:#.*)?$)|(?:\brequire\(|^import .* from )["']([\w@][\w/-]*)["']`)
-	toolName = lazy.Regexp(`^[A-Za-z][\w+-]*$`)
-	fileName = lazy.Regexp(`^[\w./~-]*\w\.\w+$`)
+	imports  = lazyregexp.New(`(?m)^[ \t]*(?:from +(\w+)[\w.]* +import\b|import +(\w+)[\w.]*(?: +as +\w+)? *(?:#.*)?$)|(?:\brequire\(|^import .* from )["']([\w@][\w/-]*)["']`)
+	toolName = lazyregexp.New(`^[A-Za-z][\w+-]*$`)
+	fileName = lazyregexp.New(`^[\w./~-]*\w\.\w+$`)
 )
 
 func collectNames(document ast.Node, source []byte, files []string) *names {
@@ -130,9 +130,9 @@ func (n *names) deed(name, before, after string, forbidden bool) (deed string, v
 }
 
 var (
-	placeholder = lazy.Regexp(`<[\w .|/-]*\w>|\[[\w .|/-]+\]`)
-	argument    = lazy.Regexp(`^(--?[a-zA-Z].*|[A-Z]+)$`) // an option or a placeholder
-	subcommand  = lazy.Regexp(`^[a-z][a-z-]*$`)
+	placeholder = lazyregexp.New(`<[\w .|/-]*\w>|\[[\w .|/-]+\]`)
+	argument    = lazyregexp.New(`^(--?[a-zA-Z].*|[A-Z]+)$`) // an option or a placeholder
+	subcommand  = lazyregexp.New(`^[a-z][a-z-]*$`)
 )
 
 // command returns the deed of running argv, and whether that is surely a command.
@@ -216,8 +216,8 @@ func (n *names) deedsOfBlock(block *ast.FencedCodeBlock, source []byte) (deeds [
 }
 
 var (
-	urlHost      = lazy.Regexp(`(?i)\b(?:https?|wss?|ftp)://([a-z0-9][a-z0-9.-]*[a-z0-9])`)
-	absolutePath = lazy.Regexp("(?:^|[\\s`\"'(=])(~?(?:/[\\w.-]*\\w){2,})")
+	urlHost      = lazyregexp.New(`(?i)\b(?:https?|wss?|ftp)://([a-z0-9][a-z0-9.-]*[a-z0-9])`)
+	absolutePath = lazyregexp.New("(?:^|[\\s`\"'(=])(~?(?:/[\\w.-]*\\w){2,})")
 )
 
 // related lists the programs, paths and hosts that the text mentions.

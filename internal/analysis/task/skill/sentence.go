@@ -21,7 +21,7 @@ type passage struct {
 	names []string // one for each mark
 }
 
-var bareName = lazy.Regexp(`[\w./-]*\w`)
+var bareName = lazyregexp.New(`[\w./-]*\w`)
 
 func (d *deriver) flatten(block ast.Node) passage {
 	var p passage
@@ -75,7 +75,7 @@ func spanText(span *ast.CodeSpan, source []byte) string {
 	return strings.TrimSpace(string(code))
 }
 
-var sentenceEnd = lazy.Regexp(`[.!?;]+\s+|$`)
+var sentenceEnd = lazyregexp.New(`[.!?;]+\s+|$`)
 
 func (p passage) sentences() (all []passage) {
 	from := 0
@@ -95,9 +95,9 @@ func (p passage) sentences() (all []passage) {
 
 var (
 	// reprieve ends what a "never" covers.
-	reprieve = lazy.Regexp(`(?i)\bbut\b|[,:—–] *(just |always |and )?(use|run|call|prefer)\b| - `)
-	commaNot = lazy.Regexp(`(?i)[,(] *not +$`)
-	butAfter = lazy.Regexp(`(?i)^[^\x00]*\b(before|after)\b`)
+	reprieve = lazyregexp.New(`(?i)\bbut\b|[,:—–] *(just |always |and )?(use|run|call|prefer)\b| - `)
+	commaNot = lazyregexp.New(`(?i)[,(] *not +$`)
+	butAfter = lazyregexp.New(`(?i)^[^\x00]*\b(before|after)\b`)
 )
 
 // sentence enters what one sentence prescribes, forbids and orders.

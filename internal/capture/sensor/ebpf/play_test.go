@@ -105,15 +105,15 @@ func expect(t *testing.T, got []string, want ...string) {
 }
 
 // hold starts a process at the gate, in dir. release turns it into a part.
-func hold(t testing.TB, dir string) (held *gate.Held, release func(part, ...string)) {
-	held = must(gate.Start(func(cmd *exec.Cmd) { cmd.Dir, cmd.Stderr = dir, os.Stderr }))
+func hold(t testing.TB, dir string) (held *execgate.Held, release func(part, ...string)) {
+	held = must(execgate.Start(func(cmd *exec.Cmd) { cmd.Dir, cmd.Stderr = dir, os.Stderr }))
 	t.Cleanup(func() {
 		_ = held.Cmd.Process.Kill() // it may have ended
 		held.Abort()
 	})
 	return held, func(p part, args ...string) {
 		argv := argvOf(p, args...)
-		check(held.Release(gate.Launch{Path: argv[0], Argv: argv}))
+		check(held.Release(execgate.Launch{Path: argv[0], Argv: argv}))
 	}
 }
 

@@ -53,7 +53,7 @@ func TestBubblewrap(t *testing.T) { sensortest.RunBubblewrap(t, inCgroup(Options
 
 // inCgroup watches a process as `tattle run` does.
 func inCgroup(o Options) sensortest.Watch {
-	return func(t *testing.T, pid int) (event.Source, []gate.Step) {
+	return func(t *testing.T, pid int) (event.Source, []execgate.Step) {
 		o := o
 		o.PID, o.Cgroup = pid, newCgroup(t, pid)
 		return newSensor(t, o), nil

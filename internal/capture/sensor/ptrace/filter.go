@@ -14,7 +14,7 @@ import (
 	"tattle/internal/sys/execgate"
 )
 
-var filterStep = gate.Define("seccomp filter", func(refuseOnly string) error {
+var filterStep = execgate.Define("seccomp filter", func(refuseOnly string) error {
 	program := filter()
 	if refuseOnly == "true" {
 		program = filter(launchCalls...)

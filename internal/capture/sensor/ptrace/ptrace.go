@@ -49,7 +49,7 @@ type Options struct {
 type Sensor struct {
 	conn    *net.UnixConn
 	reports *gob.Decoder
-	step    gate.Step
+	step    execgate.Step
 }
 
 // Probe reports why the sensor cannot work here, and what to do about it.
@@ -112,7 +112,7 @@ func New(o Options) (*Sensor, error) {
 
 // Step installs the filter. It comes last, as the process cannot trace or be
 // traced by anything else from then on.
-func (s *Sensor) Step() gate.Step { return s.step }
+func (s *Sensor) Step() execgate.Step { return s.step }
 
 // Run implements event.Source.
 func (s *Sensor) Run(ctx context.Context, deliver func(event.Batch)) error {

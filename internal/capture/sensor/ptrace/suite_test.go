@@ -18,7 +18,7 @@ func TestMain(m *testing.M) {
 }
 
 func with(o Options) sensortest.Watch {
-	return func(t *testing.T, pid int) (event.Source, []gate.Step) {
+	return func(t *testing.T, pid int) (event.Source, []execgate.Step) {
 		if err := Probe(); err != nil {
 			t.Fatal(err)
 		}
@@ -27,7 +27,7 @@ func with(o Options) sensortest.Watch {
 		if err != nil {
 			t.Fatal(err)
 		}
-		return s, []gate.Step{s.Step()}
+		return s, []execgate.Step{s.Step()}
 	}
 }
 

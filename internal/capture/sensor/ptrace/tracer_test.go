@@ -106,8 +106,8 @@ var flood = program("flood", func([]string) error {
 	return errors.Join(err, unix.Close(fd), exec.Command("/bin/true").Run())
 })
 
-func hold(t testing.TB) *gate.Held {
-	held, err := gate.Start(func(cmd *exec.Cmd) { cmd.Stderr = os.Stderr })
+func hold(t testing.TB) *execgate.Held {
+	held, err := execgate.Start(func(cmd *exec.Cmd) { cmd.Stderr = os.Stderr })
 	must(t, err)
 	t.Cleanup(func() {
 		_ = held.Cmd.Process.Kill()
@@ -116,8 +116,8 @@ func hold(t testing.TB) *gate.Held {
 	return held
 }
 
-func release(t testing.TB, held *gate.Held, argv []string) {
-	must(t, held.Release(gate.Launch{Path: argv[0], Argv: argv, Env: os.Environ(), Steps: []gate.Step{filterStep("")}}))
+func release(t testing.TB, held *execgate.Held, argv []string) {
+	must(t, held.Release(execgate.Launch{Path: argv[0], Argv: argv, Env: os.Environ(), Steps: []execgate.Step{filterStep("")}}))
 }
 
 // awaitStall returns once a process has been making no progress.

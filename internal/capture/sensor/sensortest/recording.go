@@ -43,7 +43,7 @@ func Start(t *testing.T, watch Watch, dir string, argv ...string) *Recording {
 	}
 	defer theirs.Close()
 	r := &Recording{t: t, Stdout: stdout}
-	held, err := gate.Start(func(cmd *exec.Cmd) {
+	held, err := execgate.Start(func(cmd *exec.Cmd) {
 		cmd.Dir, cmd.Stdout, cmd.Stderr = dir, theirs, os.Stderr
 		r.Stdin, _ = cmd.StdinPipe() // fails only when Stdin is set
 	})
@@ -68,7 +68,7 @@ func Start(t *testing.T, watch Watch, dir string, argv ...string) *Recording {
 			t.Errorf("sensor: %v", err)
 		}
 	})
-	if err := held.Release(gate.Launch{Path: argv[0], Argv: argv, Env: os.Environ(), Steps: steps}); err != nil {
+	if err := held.Release(execgate.Launch{Path: argv[0], Argv: argv, Env: os.Environ(), Steps: steps}); err != nil {
 		t.Fatal(err)
 	}
 	return r

@@ -31,7 +31,7 @@ import (
 
 // Watch starts the sensor on a process that waits at the gate, and returns the
 // steps with which to release it. The suite closes the Source.
-type Watch func(t *testing.T, pid int) (event.Source, []gate.Step)
+type Watch func(t *testing.T, pid int) (event.Source, []execgate.Step)
 
 // A testCase is a role that is played on its own and then checked.
 type testCase struct {

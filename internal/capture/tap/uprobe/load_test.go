@@ -15,7 +15,7 @@ import (
 
 // This needs no other program, so that it can face any kernel's verifier in a guest.
 func TestProgramsLoad(t *testing.T) {
-	held, err := gate.Start(func(*exec.Cmd) {})
+	held, err := execgate.Start(func(*exec.Cmd) {})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -16,9 +16,9 @@ import (
 // Write writes every event of run, with its derived fields.
 func Write(w io.Writer, run *journal.Run) error {
 	out := bufio.NewWriter(w)
-	encoder := term.NewEncoder(out)
+	encoder := safetext.NewEncoder(out)
 	var failed error
-	reader := digest.NewReader(run, judge.Options{OnEvent: func(e *event.Event) {
+	reader := summary.NewReader(run, judge.Options{OnEvent: func(e *event.Event) {
 		if failed == nil {
 			failed = encoder.Encode(e)
 		}

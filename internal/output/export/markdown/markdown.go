@@ -24,12 +24,12 @@ const (
 
 type page struct {
 	strings.Builder
-	*digest.Digest
+	*summary.Digest
 }
 
 // Write writes the summary.
 func Write(w io.Writer, run *journal.Run) error {
-	d, err := digest.Read(run)
+	d, err := summary.Read(run)
 	if err != nil {
 		return err
 	}
@@ -89,8 +89,8 @@ func (p *page) calls() {
 	p.table("What was done", []string{"Tool", "Asked for", "Ran", "Changed", "Reached"}, rows)
 }
 
-func (p *page) effects(fx digest.Effects) (cells []string) {
-	for _, list := range []digest.List{fx.Commands, fx.Changed, fx.Hosts} {
+func (p *page) effects(fx summary.Effects) (cells []string) {
+	for _, list := range []summary.List{fx.Commands, fx.Changed, fx.Hosts} {
 		var names []string
 		for _, item := range list.Items[:min(len(list.Items), maxItems)] {
 			names = append(names, code(p.Short(item.Target)))
@@ -130,7 +130,7 @@ func (p *page) table(title string, header []string, rows [][]string) {
 
 // code returns text as a code span whose fence is longer than any inside it.
 func code(text string) string {
-	if text = term.Clip(term.Flat(text), maxWidth); text == "" {
+	if text = safetext.Clip(safetext.Flat(text), maxWidth); text == "" {
 		return ""
 	}
 	// Parsers disagree on whether a backslash before an escaped pipe ends the cell.

@@ -35,7 +35,7 @@ func (a attributes) list() (list []*common.KeyValue) {
 func value(v any) *common.AnyValue {
 	switch v := v.(type) {
 	case string:
-		return value(wholeText(term.Excerpt(v, maxText)))
+		return value(wholeText(safetext.Excerpt(v, maxText)))
 	case wholeText:
 		if v != "" {
 			return &common.AnyValue{Value: &common.AnyValue_StringValue{StringValue: strings.ToValidUTF8(string(v), "\uFFFD")}}
@@ -92,7 +92,7 @@ func messages(list []event.Message, finish string) wholeText {
 	const most = 32 // a resumed conversation brings all its history at once
 	out := []attributes{}
 	for _, m := range list[max(len(list)-most, 0):] {
-		text, parts := term.Excerpt(m.Text, maxText), []attributes{}
+		text, parts := safetext.Excerpt(m.Text, maxText), []attributes{}
 		if m.Role == event.RoleTool {
 			parts = append(parts, attributes{"type": "tool_call_response", "id": m.Call, "response": text})
 		} else if text != "" {

@@ -54,7 +54,7 @@ func File(w io.Writer) Destination {
 }
 
 // Inside a string the quotes would be escaped, so this matches only members.
-var idMember = lazy.Regexp(`[{,] ?"(?:traceId|spanId|parentSpanId)": ?"[\w+/=]+"`)
+var idMember = lazyregexp.New(`[{,] ?"(?:traceId|spanId|parentSpanId)": ?"[\w+/=]+"`)
 
 // marshalJSON writes ids in hex, where OTLP departs from protobuf's own JSON.
 func marshalJSON(m proto.Message) ([]byte, error) {
@@ -92,7 +92,7 @@ func Export(ctx context.Context, run *journal.Run, to Destination, o Options) er
 			fail(err)
 		}
 	}
-	reader := digest.NewReader(run, judge.Options{OnFinding: b.finding, OnEvent: func(e *event.Event) {
+	reader := summary.NewReader(run, judge.Options{OnFinding: b.finding, OnEvent: func(e *event.Event) {
 		before := len(b.spans)
 		b.event(e)
 		for _, s := range b.spans[before:] {

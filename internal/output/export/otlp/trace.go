@@ -37,7 +37,7 @@ type builder struct {
 	records []*logs.LogRecord
 }
 
-var traceparent = lazy.Regexp(`^[0-9a-f]{2}-([0-9a-f]{32})-([0-9a-f]{16})-[0-9a-f]{2}`)
+var traceparent = lazyregexp.New(`^[0-9a-f]{2}-([0-9a-f]{32})-([0-9a-f]{16})-[0-9a-f]{2}`)
 
 func newBuilder(start *event.Event, parent string, content bool) *builder {
 	b := &builder{start: start, content: content, open: map[string]*traces.Span{}}

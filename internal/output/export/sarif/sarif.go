@@ -27,7 +27,7 @@ var ratings = map[event.Severity]struct{ level, score string }{
 
 // Write writes one log with one run.
 func Write(w io.Writer, run *journal.Run) error {
-	d, err := digest.Read(run)
+	d, err := summary.Read(run)
 	if err != nil {
 		return err
 	}
@@ -59,13 +59,13 @@ func Write(w io.Writer, run *journal.Run) error {
 func rule(f event.Finding) object {
 	return object{
 		"id":                   f.Rule,
-		"shortDescription":     object{"text": term.Line(docket.RuleTitle(f))},
+		"shortDescription":     object{"text": safetext.Line(findings.RuleTitle(f))},
 		"defaultConfiguration": object{"level": ratings[f.Severity].level},
 		"properties":           object{"tags": []string{"security", string(f.Category)}, "security-severity": ratings[f.Severity].score},
 	}
 }
 
-func result(d *digest.Digest, f event.Finding, ruleIndex int) object {
+func result(d *summary.Digest, f event.Finding, ruleIndex int) object {
 	return object{
 		"ruleId": f.Rule, "ruleIndex": ruleIndex, "level": ratings[f.Severity].level,
 		"message":             message(f.Title + ": " + cmp.Or(f.Detail, d.Short(f.Target))),
@@ -90,4 +90,4 @@ func place(workspace, target string) string {
 // markup is what SARIF reads, even in plain text, as links and placeholders.
 var markup = strings.NewReplacer(`\`, `\\`, "[", `\[`, "]", `\]`, "{", "{{", "}", "}}")
 
-func message(text string) object { return object{"text": markup.Replace(term.Line(text))} }
+func message(text string) object { return object{"text": markup.Replace(safetext.Line(text))} }

@@ -1,9 +1,9 @@
 //go:build linux
 
-// Package inside is tattle in the guest. It is three processes, besides the usual
+// Package guest is tattle in the guest. It is three processes, besides the usual
 // recorder: init, which only reaps; the steward, which furnishes the machine and
 // talks to the host; and the launcher, which has the agent's rights.
-package inside
+package guest
 
 import (
 	"errors"

@@ -1,6 +1,6 @@
 //go:build linux
 
-package inside
+package guest
 
 import (
 	"context"
@@ -24,7 +24,7 @@ var launcherHelper = reexec.Register("vm-launcher", func([]string) error {
 		return err
 	}
 	status, err := launch(l)
-	if refused, ok := errors.AsType[*record.CommandError](err); ok {
+	if refused, ok := errors.AsType[*launcher.CommandError](err); ok {
 		status = refused.Status
 	} else if err != nil && status == 0 {
 		status = 125
@@ -36,7 +36,7 @@ var launcherHelper = reexec.Register("vm-launcher", func([]string) error {
 	return nil
 })
 
-func say(text string) { fmt.Fprintln(os.Stderr, "tattle:", term.Text(text)) }
+func say(text string) { fmt.Fprintln(os.Stderr, "tattle:", safetext.Text(text)) }
 
 // launch is `tattle run` without all that the host does: judging, and the network.
 func launch(l channel.Launch) (int, error) {
@@ -44,11 +44,11 @@ func launch(l channel.Launch) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	o := record.Options{Config: cfg, Sensor: l.Sensor, Tap: l.Tap, Content: l.Content, Enforce: l.Enforce, Guest: true, Notice: say}
+	o := launcher.Options{Config: cfg, Sensor: l.Sensor, Tap: l.Tap, Content: l.Content, Enforce: l.Enforce, Guest: true, Notice: say}
 	if l.Quiet {
 		o.Notice = func(string) {}
 	}
-	run, err := record.Start(l.Argv, o)
+	run, err := launcher.Start(l.Argv, o)
 	if err != nil {
 		return 0, err
 	}

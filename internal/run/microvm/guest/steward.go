@@ -1,6 +1,6 @@
 //go:build linux
 
-package inside
+package guest
 
 import (
 	"bytes"
@@ -159,7 +159,7 @@ func (s *steward) setUp() error {
 
 // record runs the launcher, and a recorder for it, to their ends.
 func (s *steward) record() (status int, err error) {
-	socket := record.Socket()
+	socket := launcher.Socket()
 	if err := cmp.Or(os.Mkdir(launcherGroup, 0o755), os.MkdirAll(filepath.Dir(socket), 0o755)); err != nil {
 		return 0, err
 	}

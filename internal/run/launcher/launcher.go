@@ -1,9 +1,9 @@
 //go:build linux
 
-// Package record is the launcher: the user's own process, which starts a command
+// Package launcher is the launcher: the user's own process, which starts a command
 // as it would start alone, has a recorder watch it, and sees the run to its seal.
 // All that acts on the user's behalf happens here, never in the recorder.
-package record
+package launcher
 
 import (
 	"cmp"

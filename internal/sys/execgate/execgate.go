@@ -1,9 +1,9 @@
 //go:build linux
 
-// Package gate starts a command but holds it just before its exec, so that a
+// Package execgate starts a command but holds it just before its exec, so that a
 // sensor can take hold of the process and see its first instruction. The
 // process stays the caller's child, with the caller's terminal and rights.
-package gate
+package execgate
 
 import (
 	"encoding/binary"

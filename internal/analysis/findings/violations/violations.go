@@ -1,5 +1,5 @@
-// Package breaches makes findings of what the config's policy forbids.
-package breaches
+// Package violations makes findings of what the config's policy forbids.
+package violations
 
 import (
 	"tattle/internal/analysis/findings"
@@ -9,7 +9,7 @@ import (
 )
 
 // Rules describes the findings, one for each section of a policy.
-var Rules = []docket.Rule{
+var Rules = []findings.Rule{
 	{ID: "policy.files.deny", Title: "Used a file that the policy denies", Severity: event.High, Category: "policy"},
 	{ID: "policy.files.read_only", Title: "Changed a file that the policy makes read-only", Severity: event.High, Category: "policy"},
 	{ID: "policy.files.write", Title: "Changed a file outside the allowed folders", Severity: event.High, Category: "policy"},
@@ -19,14 +19,14 @@ var Rules = []docket.Rule{
 }
 
 type judgement struct {
-	*docket.Docket
+	*findings.Docket
 	policy *policy.Policy
 	own    policy.OwnServers
 	spent  bool
 }
 
 // New returns the judgement.
-func New(d *docket.Docket) (docket.Judgement, error) {
+func New(d *findings.Docket) (findings.Judgement, error) {
 	return &judgement{Docket: d, policy: policy.New(d.Config.Policy, d.Roots)}, nil
 }
 
@@ -72,11 +72,11 @@ func (j *judgement) raise(e *event.Event, b *policy.Breach) {
 		c.Target = scene.Final(e, b.Target)
 		c.Detail = j.Roots.Shorten(c.Target) + ": " + b.Reason
 		if b.Section == "budget" {
-			c.Outcome = docket.Done // e only happens to be the first event past it
+			c.Outcome = findings.Done // e only happens to be the first event past it
 		} else {
 			c.Actor = j.Scene.Program(e.Proc).Name
 		}
-		if c.Outcome == docket.Blocked {
+		if c.Outcome == findings.Blocked {
 			c.Detail += "; it was refused"
 		}
 		j.Raise(c)

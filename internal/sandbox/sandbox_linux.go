@@ -1,4 +1,4 @@
-package guard
+package sandbox
 
 import (
 	"cmp"
@@ -67,7 +67,7 @@ func (g *Guard) ProxySockets() []*os.File { return g.proxySockets }
 
 // Step takes from the held process its power over the namespaces. It must be
 // among those with which the process is released.
-func (g *Guard) Step() gate.Step { return lockStep("") }
+func (g *Guard) Step() execgate.Step { return lockStep("") }
 
 var (
 	filesStep = defineStep("cannot enforce files", (*layout).mount)
@@ -75,15 +75,15 @@ var (
 )
 
 // defineStep is gate.Define for a value. Paths need not be UTF-8, so it is sent as a gob.
-func defineStep[T any](name string, run func(*T) error) func(*T) gate.Step {
-	step := gate.Define(name, func(arg string) error {
+func defineStep[T any](name string, run func(*T) error) func(*T) execgate.Step {
+	step := execgate.Define(name, func(arg string) error {
 		value := new(T)
 		if err := gob.NewDecoder(strings.NewReader(arg)).Decode(value); err != nil {
 			return err
 		}
 		return run(value)
 	})
-	return func(value *T) gate.Step {
+	return func(value *T) execgate.Step {
 		var arg strings.Builder
 		_ = gob.NewEncoder(&arg).Encode(value) // it holds only plain values
 		return step(arg.String())
@@ -91,7 +91,7 @@ func defineStep[T any](name string, run func(*T) error) func(*T) gate.Step {
 }
 
 // Start is gate.Start for a process that is confined by the time it returns.
-func (g *Guard) Start(prepare func(*exec.Cmd)) (*gate.Held, error) {
+func (g *Guard) Start(prepare func(*exec.Cmd)) (*execgate.Held, error) {
 	var given exec.Cmd
 	prepare(&given)
 	if err := checkInherited(&given); err != nil {
@@ -140,10 +140,10 @@ func (g *Guard) Start(prepare func(*exec.Cmd)) (*gate.Held, error) {
 }
 
 // start makes the namespaces and the mounts. parts is what an error blames.
-func (g *Guard) start(prepare func(*exec.Cmd), parts string, more uintptr) (*gate.Held, error) {
+func (g *Guard) start(prepare func(*exec.Cmd), parts string, more uintptr) (*execgate.Held, error) {
 	// A process that has left root cannot write its child's maps until it says this.
 	_ = unix.Prctl(unix.PR_SET_DUMPABLE, 1, 0, 0, 0)
-	held, err := gate.Start(func(cmd *exec.Cmd) {
+	held, err := execgate.Start(func(cmd *exec.Cmd) {
 		prepare(cmd)
 		cmd.SysProcAttr = &syscall.SysProcAttr{
 			Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWNS | more,

@@ -1,4 +1,4 @@
-// Package cause decides why each action of a run happened: which tool call led
+// Package attribution decides why each action of a run happened: which tool call led
 // to it, or that it was the agent program's housekeeping, or that nothing
 // explains it. docs/attribution.md has the method.
 //
@@ -6,7 +6,7 @@
 // may depend on are noted (ahead.go). At the head it is decided, or says what it
 // is waiting for. What has been noted at that moment depends on the events alone,
 // so a live run and its stored journal are decided alike.
-package cause
+package attribution
 
 import (
 	"time"

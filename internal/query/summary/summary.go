@@ -1,7 +1,7 @@
-// Package digest folds a judged run into what a person reads first: the
+// Package summary folds a judged run into what a person reads first: the
 // conversation, what each tool call really did, the findings, and what was
 // missed. It is the JSON of `tattle view`.
-package digest
+package summary
 
 import (
 	"cmp"
@@ -27,7 +27,7 @@ type Digest struct {
 
 	Findings []event.Finding     `json:"findings"`           // the worst first
 	Accepted int                 `json:"accepted,omitempty"` // findings that the config ignores
-	Skipped  []docket.Skip       `json:"skipped,omitempty"`
+	Skipped  []findings.Skip     `json:"skipped,omitempty"`
 	Skills   []conformance.Skill `json:"skills,omitempty"` // of its task
 	Gaps     []Gap               `json:"gaps"`             // an unread model first
 	Review   *Review             `json:"review,omitempty"` // the latest
@@ -106,7 +106,7 @@ func (b *builder) add(s *story.Story, e *event.Event) {
 	case e.Kind == event.Note && e.Op == event.Review:
 		var verdict struct{ Risk int }
 		_ = json.Unmarshal(e.Arguments, &verdict) // a note need not have one
-		b.review = &Review{e.Seq, e.Target, verdict.Risk, term.Excerpt(cmp.Or(e.Error, e.Text), maxExcerpt)}
+		b.review = &Review{e.Seq, e.Target, verdict.Risk, safetext.Excerpt(cmp.Or(e.Error, e.Text), maxExcerpt)}
 	case e.Kind == event.Gap:
 		unreadModel := s.Summary().UnreadModel
 		key := Gap{Op: e.Op, Target: e.Target, Host: e.Host, Reason: e.Reason, Remedy: e.Remedy, Model: unreadModel > b.unreadModel}
@@ -181,12 +181,12 @@ func (b *builder) digest(s *story.Story, findings []event.Finding) *Digest {
 	}
 	for _, t := range s.Turns() {
 		turn := *t
-		turn.Messages, turn.Calls, turn.Thinking = nil, nil, term.Excerpt(t.Thinking, maxExcerpt)
+		turn.Messages, turn.Calls, turn.Thinking = nil, nil, safetext.Excerpt(t.Thinking, maxExcerpt)
 		d.Turns = append(d.Turns, turn)
 	}
 	for _, c := range s.Calls() {
 		call := Call{*c, d.request(c), entry(b.calls, c.ID, b.place).effects()}
-		call.Result = term.Excerpt(c.Result, maxExcerpt)
+		call.Result = safetext.Excerpt(c.Result, maxExcerpt)
 		d.Calls = append(d.Calls, call)
 	}
 	for cause, t := range b.outside {

@@ -1,5 +1,5 @@
-// Package capture keeps a guest's Ethernet frames as a pcapng file beside its run.
-package capture
+// Package pcap keeps a guest's Ethernet frames as a pcapng file beside its run.
+package pcap
 
 import (
 	"encoding/binary"

@@ -1,7 +1,7 @@
-// Package docket is what all judgements of a run share: what is known of the
+// Package findings is what all judgements of a run share: what is known of the
 // run, and the list on which they enter their findings. It numbers findings,
 // fingerprints them, folds those with one cause and sets aside the accepted ones.
-package docket
+package findings
 
 import (
 	"slices"

@@ -1,12 +1,12 @@
 //go:build linux
 
-// Package job makes a launcher transparent to signals and job control.
+// Package jobcontrol makes a launcher transparent to signals and job control.
 //
 // The command stays in the launcher's process group, on the same terminal, so
 // keys and resizes reach it directly. What is left is to pass on the signals that
 // only the launcher got, and to stop whenever the command does, since it is the
 // launcher that the shell is waiting for.
-package job
+package jobcontrol
 
 import (
 	"errors"

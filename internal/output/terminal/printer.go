@@ -1,4 +1,4 @@
-package term
+package terminal
 
 import (
 	"io"
@@ -6,7 +6,9 @@ import (
 	"strconv"
 	"strings"
 
-	xterm "golang.org/x/term"
+	"tattle/internal/sys/safetext"
+
+	"golang.org/x/term"
 )
 
 // A Style is a list of SGR parameters. Only the eight basic colours are used,
@@ -54,9 +56,9 @@ type Printer struct {
 // LINES override the size.
 func NewPrinter(w io.Writer) *Printer {
 	p := &Printer{Width: 100, Height: 50, w: w}
-	if f, ok := w.(*os.File); ok && xterm.IsTerminal(int(f.Fd())) {
+	if f, ok := w.(*os.File); ok && term.IsTerminal(int(f.Fd())) {
 		p.Screen = true
-		if width, height, err := xterm.GetSize(int(f.Fd())); err == nil && width > 0 {
+		if width, height, err := term.GetSize(int(f.Fd())); err == nil && width > 0 {
 			p.Width, p.Height = width, height
 		}
 	}
@@ -88,8 +90,8 @@ func (p *Printer) Fit(spans ...Span) { p.write(spans, p.Width) }
 // Wrap writes lead and then text, which continues under itself on as many
 // lines as it needs.
 func (p *Printer) Wrap(lead, text Span) {
-	indent := Width(Line(lead.Text))
-	for _, line := range Wrap(Flat(text.Text), p.Width-indent) {
+	indent := safetext.Width(safetext.Line(lead.Text))
+	for _, line := range safetext.Wrap(safetext.Flat(text.Text), p.Width-indent) {
 		p.Line(lead, text.Style.Of(line))
 		lead = Plain.Of(strings.Repeat(" ", indent))
 	}
@@ -105,11 +107,11 @@ func (p *Printer) write(spans []Span, width int) {
 	var line []byte
 	room := width
 	for _, span := range spans {
-		text, cut := Line(span.Text), false
+		text, cut := safetext.Line(span.Text), false
 		if width >= 0 {
-			clipped := Clip(text, room)
+			clipped := safetext.Clip(text, room)
 			text, cut = clipped, clipped != text
-			room -= Width(text)
+			room -= safetext.Width(text)
 		}
 		if p.Colour && span.Style != Plain && text != "" {
 			text = "\x1b[" + string(span.Style) + "m" + text + "\x1b[0m"
@@ -131,7 +133,7 @@ func (p *Printer) Table(rows [][]Span) {
 			if i == len(widths) {
 				widths = append(widths, 0)
 			}
-			widths[i] = max(widths[i], min(Width(Line(cell.Text)), p.Width))
+			widths[i] = max(widths[i], min(safetext.Width(safetext.Line(cell.Text)), p.Width))
 		}
 	}
 	for p.Screen && len(widths) > 0 {
@@ -150,13 +152,13 @@ func (p *Printer) Table(rows [][]Span) {
 		var spans []Span
 		pad := 0
 		for i, cell := range row {
-			if cell.Text = Line(cell.Text); p.Screen {
-				cell.Text = Clip(cell.Text, widths[i])
+			if cell.Text = safetext.Line(cell.Text); p.Screen {
+				cell.Text = safetext.Clip(cell.Text, widths[i])
 			}
 			if cell.Text != "" {
 				spans, pad = append(spans, Plain.Of(strings.Repeat(" ", pad)), cell), 0
 			}
-			pad += max(widths[i]-Width(cell.Text), 0) + gap
+			pad += max(widths[i]-safetext.Width(cell.Text), 0) + gap
 		}
 		if p.Screen {
 			p.Fit(spans...) // there may be too many columns even at their narrowest
