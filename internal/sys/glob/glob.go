@@ -1,5 +1,5 @@
-// Package glob makes long lists of path patterns cheap to try on every event. It
-// only narrows the choice: whether a pattern matches is for its user to say.
+// Package glob matches paths. [Under] and [Within] say whether a path lies in a
+// directory, and an [Index] makes a long list of patterns cheap to try on every event.
 package glob
 
 import (
