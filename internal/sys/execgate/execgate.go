@@ -19,6 +19,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"tattle/internal/sys/debuglog"
 	"tattle/internal/sys/reexec"
 )
 
@@ -147,6 +148,8 @@ func hold(args []string) error {
 	control := os.NewFile(uintptr(fd), "gate")
 	// Yama lets only ancestors trace, and the tracer is a sibling. Without Yama this fails.
 	_ = unix.Prctl(unix.PR_SET_PTRACER, uintptr(os.Getppid()), 0, 0, 0)
+	// Once a sensor attaches, whatever this process does is recorded as the command's.
+	debuglog.Stop()
 	if _, err := control.Write([]byte{0}); err != nil {
 		return err
 	}

@@ -1,5 +1,5 @@
-// Package reexec lets one static binary be its own helper processes, such as
-// the keeper and the tracer.
+// Package reexec starts helper processes, such as the recorder and the tracer, by
+// running this same binary again with a special first argument.
 package reexec
 
 import (
@@ -7,6 +7,8 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+
+	"tattle/internal/sys/debuglog"
 )
 
 // prefix marks a first argument as a helper's name.
@@ -17,7 +19,8 @@ var helpers = map[string]func(args []string) error{}
 // A Helper is a function that runs as a process of its own.
 type Helper string
 
-// Register names a helper. Call it while initialising a package variable.
+// Register makes main available as the helper called name. Call it while
+// initialising a package variable, so that it comes before Dispatch.
 func Register(name string, main func(args []string) error) Helper {
 	helpers[name] = main
 	return Helper(name)
@@ -28,26 +31,43 @@ func (h Helper) Args(args ...string) []string {
 	return append([]string{prefix + string(h)}, args...)
 }
 
-// Command prepares the helper's process. It works even after the binary has
-// been replaced on disk.
+// Command prepares the helper's process. It works even after the binary has been
+// replaced on disk. The helper inherits this process's environment and debug log; a
+// caller that replaces the command's Env includes debuglog.Env() in it.
 func (h Helper) Command(args ...string) *exec.Cmd {
-	return &exec.Cmd{Path: "/proc/self/exe", Args: append([]string{"tattle"}, h.Args(args...)...)}
+	cmd := &exec.Cmd{Path: "/proc/self/exe", Args: append([]string{"tattle"}, h.Args(args...)...)}
+	if debuglog.Enabled() {
+		cmd.Env = append(os.Environ(), debuglog.Env()...)
+	}
+	return cmd
 }
 
-// Dispatch runs the helper that the arguments name, and exits. If they name
-// none, it returns. It comes first in main, and in TestMain.
+// Dispatch starts the debug log. Then, if the program's arguments name a helper, it
+// runs the helper and exits; otherwise it returns. Call it first in main, and in
+// TestMain.
 func Dispatch() {
-	if len(os.Args) < 2 {
+	name, main := requested()
+	if main == nil {
+		debuglog.Start("main")
 		return
 	}
-	name, marked := strings.CutPrefix(os.Args[1], prefix)
-	main := helpers[name]
-	if !marked || main == nil {
-		return
-	}
+	debuglog.Start(name)
 	if err := main(os.Args[2:]); err != nil {
 		fmt.Fprintf(os.Stderr, "tattle: %s: %v\n", name, err)
 		os.Exit(125)
 	}
 	os.Exit(0)
+}
+
+// requested returns the helper that the program's arguments name. main is nil if they
+// name none.
+func requested() (name string, main func(args []string) error) {
+	if len(os.Args) < 2 {
+		return "", nil
+	}
+	name, marked := strings.CutPrefix(os.Args[1], prefix)
+	if !marked {
+		return "", nil
+	}
+	return name, helpers[name]
 }
