@@ -1,6 +1,6 @@
 //go:build linux
 
-// Package cgroup makes and controls the cgroup v2 that holds a run.
+// Package cgroup creates and controls the cgroup v2 that contains a run's processes.
 package cgroup
 
 import (
@@ -16,6 +16,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 )
 
@@ -23,13 +24,13 @@ import (
 type Group struct {
 	Path string
 	ID   uint64 // as bpf_get_current_cgroup_id gives it
-	Ours bool   // tattle made it, and so may freeze, kill and remove it
+	Ours bool   // Create made it, so tattle may add to it and freeze it
 
-	mu      sync.Mutex
-	holders int // callers that want it frozen
+	mu          sync.Mutex
+	freezeCount int // Freeze(true) calls not yet matched by Freeze(false)
 }
 
-var errNotOurs = errors.New("tattle did not make this cgroup")
+var errNotOwned = errors.New("tattle did not make this cgroup")
 
 // Of returns the cgroup that a process is in.
 func Of(pid int) (*Group, error) {
@@ -37,7 +38,7 @@ func Of(pid int) (*Group, error) {
 	if err != nil {
 		return nil, err
 	}
-	mounts, err := os.ReadFile("/proc/self/mountinfo")
+	mounts, err := mountinfo.GetMounts(mountinfo.FSTypeFilter("cgroup2"))
 	if err != nil {
 		return nil, err
 	}
@@ -46,13 +47,9 @@ func Of(pid int) (*Group, error) {
 		if !ok {
 			continue
 		}
-		for mount := range strings.Lines(string(mounts)) {
-			f := strings.Fields(mount)
-			if !strings.Contains(mount, " - cgroup2 ") {
-				continue
-			}
-			if rel, err := filepath.Rel(f[3], path); err == nil && filepath.IsLocal(rel) {
-				return Open(filepath.Join(f[4], rel))
+		for _, mount := range mounts {
+			if rel, err := filepath.Rel(mount.Root, path); err == nil && filepath.IsLocal(rel) {
+				return Open(filepath.Join(mount.Mountpoint, rel))
 			}
 		}
 	}
@@ -69,8 +66,8 @@ func Open(path string) (*Group, error) {
 	return &Group{Path: path, ID: st.Ino}, nil
 }
 
-// Create makes a cgroup for pid, below the one that it is in, so that the same
-// resource limits hold.
+// Create makes an empty cgroup below the one that pid is in, so that the same resource
+// limits apply to it.
 func Create(name string, pid int) (*Group, error) {
 	parent, err := Of(pid)
 	if err != nil {
@@ -88,21 +85,22 @@ func Create(name string, pid int) (*Group, error) {
 	return g, nil
 }
 
-// Add moves a process into the group. That waits some 20 ms for every processor.
+// Add moves a process into the group. It takes some 20 ms, because the kernel waits for
+// an RCU grace period.
 func (g *Group) Add(pid int) error { return g.write("cgroup.procs", strconv.Itoa(pid)) }
 
-// Freeze stops every process in the group, or lets go of it. Calls come in
-// pairs, and the group resumes when the last holder has let go.
+// Freeze freezes or thaws every process in the group. Calls are counted: the group
+// thaws once each Freeze(true) has been matched by a Freeze(false).
 func (g *Group) Freeze(frozen bool) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if frozen {
-		if g.holders++; g.holders > 1 {
+		if g.freezeCount++; g.freezeCount > 1 {
 			return nil
 		}
 		return g.write("cgroup.freeze", "1")
 	}
-	if g.holders = max(g.holders-1, 0); g.holders > 0 {
+	if g.freezeCount = max(g.freezeCount-1, 0); g.freezeCount > 0 {
 		return nil
 	}
 	return g.write("cgroup.freeze", "0")
@@ -114,7 +112,7 @@ func (g *Group) Kill() error { return g.write("cgroup.kill", "1") }
 // Remove deletes the group, which must be empty.
 func (g *Group) Remove() error {
 	if !g.Ours {
-		return errNotOurs
+		return errNotOwned
 	}
 	return os.Remove(g.Path)
 }
@@ -123,7 +121,7 @@ func (g *Group) Remove() error {
 func (g *Group) Processes() []int {
 	var pids []int
 	for _, dir := range g.Tree() {
-		data, _ := os.ReadFile(filepath.Join(dir, "cgroup.procs")) // it may just have gone
+		data, _ := os.ReadFile(filepath.Join(dir, "cgroup.procs")) // the cgroup may just have been removed
 		for field := range strings.FieldsSeq(string(data)) {
 			// A process outside our pid namespace shows as 0.
 			if pid, _ := strconv.Atoi(field); pid > 0 {
@@ -146,9 +144,9 @@ func (g *Group) Tree() []string {
 	return dirs
 }
 
-// Dissolve undoes Create, in any process: it thaws the group at path, moves what
-// still runs in it back to its parent, and removes it with any below it. A group
-// that is gone already is no error.
+// Dissolve undoes Create, from any process: it thaws the group at path, moves the
+// processes that are still in it to its parent, and removes it and its descendants. It
+// is no error if the group does not exist.
 func Dissolve(path string) error {
 	g := &Group{Path: path, Ours: true}
 	_ = g.write("cgroup.freeze", "0") // moving a process out thaws it too
@@ -156,7 +154,7 @@ func Dissolve(path string) error {
 	// A process may fork, or be slow to exit, while the others are moved.
 	for delay := time.Millisecond; delay < 5*time.Second; delay *= 2 {
 		for _, pid := range g.Processes() {
-			_ = move(pid, filepath.Dir(g.Path)) // if it matters, the removal fails
+			_ = move(pid, filepath.Dir(g.Path)) // a process that stays makes the removal fail
 		}
 		err = nil
 		for _, dir := range slices.Backward(g.Tree()) {
@@ -170,8 +168,8 @@ func Dissolve(path string) error {
 	return fmt.Errorf("remove cgroup: %w", err)
 }
 
-// Shelter moves this process out of any cgroup that is delegated to a user, who
-// could freeze or kill it there, into the top one.
+// Shelter moves this process to the root cgroup if its own cgroup, or an ancestor, is
+// delegated to a user. That user could otherwise freeze or kill it.
 func Shelter() error {
 	g, err := Of(os.Getpid())
 	if err != nil {
@@ -186,7 +184,7 @@ func Shelter() error {
 	return nil
 }
 
-// Top returns the highest cgroup above g that is in view.
+// Top returns the root of g's hierarchy, as far up as this process has it mounted.
 func (g *Group) Top() *Group {
 	for {
 		parent, err := Open(filepath.Dir(g.Path))
@@ -203,7 +201,7 @@ func move(pid int, dir string) error {
 
 func (g *Group) write(file, value string) error {
 	if !g.Ours {
-		return errNotOurs
+		return errNotOwned
 	}
 	return os.WriteFile(filepath.Join(g.Path, file), []byte(value), 0)
 }
