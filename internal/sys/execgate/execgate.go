@@ -1,8 +1,13 @@
 //go:build linux
 
-// Package execgate starts a command but holds it just before its exec, so that a
-// sensor can take hold of the process and see its first instruction. The
-// process stays the caller's child, with the caller's terminal and rights.
+// Package execgate starts a command's process but holds it just before its exec, so that
+// a sensor can attach and see the command from its first instruction. The process stays
+// the caller's child, with the caller's terminal and credentials.
+//
+// Until the exec, the process runs a stub: this binary, as the helper "gate". The stub
+// writes one byte to a control socket when it is ready, and then reads gob-encoded
+// ExecSpecs from it. It answers one that has no Path with stepOK. On a failure it writes
+// a 32-bit errno, or 0 followed by a message, and exits.
 package execgate
 
 import (
@@ -23,43 +28,44 @@ import (
 	"tattle/internal/sys/reexec"
 )
 
-var stub = reexec.Register("gate", hold)
+var stub = reexec.Register("gate", runStub)
 
-// A Step is something that the held process does to itself last of all, on the
-// thread that then execs: installing a seccomp filter, say.
+// A Step is a set-up action that the held process performs on the thread that will exec,
+// such as installing a seccomp filter.
 type Step struct {
-	Name string // as given to Define
+	Name string // as registered
 	Arg  string
 }
 
 var steps = map[string]func(arg string) error{}
 
-// Define names a kind of Step. Call it while initialising a package variable.
+// Define registers a kind of Step, and returns a constructor for it. Call it while
+// initialising a package variable, so that the stub has it too.
 func Define(name string, run func(arg string) error) func(arg string) Step {
 	steps[name] = run
 	return func(arg string) Step { return Step{name, arg} }
 }
 
-// A Launch is what the held process becomes.
+// A Launch says which program the held process executes, and how.
 type Launch struct {
 	Path  string
 	Argv  []string
 	Env   []string
-	Steps []Step
-	// Script has /bin/sh run a file that the kernel cannot, as a shell would.
+	Steps []Step // run in order, just before the exec
+	// Script falls back to /bin/sh if the exec fails with ENOEXEC, as a shell does for a
+	// script with no #! line.
 	Script bool
 }
 
-// Held is a process that waits to be released.
+// Held is a process that waits to be released. It is not safe for concurrent use.
 type Held struct {
-	Cmd     *exec.Cmd
-	control *os.File
-	orders  *gob.Encoder
+	Cmd      *exec.Cmd
+	control  *os.File
+	requests *gob.Encoder
 }
 
-// Start starts a held process. prepare sets its streams, directory and
-// credentials. It returns once the process is idle and lets its parent's
-// descendants trace it.
+// Start starts a held process. prepare sets its streams, directory and credentials.
+// Start returns once the process is idle and the caller's descendants may trace it.
 func Start(prepare func(*exec.Cmd)) (*Held, error) {
 	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
@@ -87,34 +93,34 @@ func Start(prepare func(*exec.Cmd)) (*Held, error) {
 // PID is the process that will become the command.
 func (h *Held) PID() int { return h.Cmd.Process.Pid }
 
-// Do has the process take a step now, and go on waiting. If the step fails, the
-// process exits, and the caller calls Abort.
+// Do runs one step in the held process now, and leaves it held. If the step fails, the
+// process exits, and the caller must call Abort.
 func (h *Held) Do(s Step) error {
-	if err := h.orders.Encode(Launch{Steps: []Step{s}}); err != nil {
+	if err := h.requests.Encode(Launch{Steps: []Step{s}}); err != nil {
 		return fmt.Errorf("instruct gate: %w", err)
 	}
 	var head [4]byte
 	if _, err := io.ReadFull(h.control, head[:]); err != nil {
 		return fmt.Errorf("instruct gate: %w", err)
 	}
-	if binary.LittleEndian.Uint32(head[:]) == stepDone {
+	if binary.LittleEndian.Uint32(head[:]) == stepOK {
 		return nil
 	}
 	text, _ := io.ReadAll(h.control)
 	return errors.New(string(text))
 }
 
-// stepDone is sent in place of an errno when the process waits again.
-const stepDone = 1<<32 - 1
+// stepOK is sent in place of an errno when a step succeeded and the process is still held.
+const stepOK = 1<<32 - 1
 
 // Release lets the process exec, and waits until it has. If the exec itself
 // fails, the error wraps its syscall.Errno. The caller still waits for Cmd.
 func (h *Held) Release(l Launch) error {
 	defer h.control.Close()
-	if err := h.orders.Encode(l); err != nil {
+	if err := h.requests.Encode(l); err != nil {
 		return fmt.Errorf("release gate: %w", err)
 	}
-	// A successful exec closes the other end without a word.
+	// The stub's end is close-on-exec, so a successful exec gives an empty reply.
 	reply, _ := io.ReadAll(h.control)
 	if len(reply) < 4 {
 		return nil
@@ -128,18 +134,19 @@ func (h *Held) Release(l Launch) error {
 // Abort ends a process that was never released.
 func (h *Held) Abort() {
 	h.control.Close()
-	_ = h.Cmd.Wait() // it has nothing to report
+	_ = h.Cmd.Wait() // the stub exits when the socket closes; its status means nothing
 }
 
-// The main goroutine keeps the first thread, so that the exec comes from the
-// thread that a tracer knows by the pid.
+// The stub's main goroutine is locked to the main thread, so that the exec comes from the
+// thread whose id is the pid, which is the one that a tracer attaches to.
 func init() {
 	if len(os.Args) > 1 && os.Args[1] == stub.Args()[0] {
 		runtime.LockOSThread()
 	}
 }
 
-func hold(args []string) error {
+// runStub is the held process's main function. args[0] is its control socket's descriptor.
+func runStub(args []string) error {
 	fd, err := strconv.Atoi(args[0])
 	if err != nil {
 		return err
@@ -158,8 +165,8 @@ func hold(args []string) error {
 		os.Exit(125)
 	}
 	var l Launch
-	for orders := gob.NewDecoder(control); l.Path == ""; {
-		if l = (Launch{}); orders.Decode(&l) != nil {
+	for requests := gob.NewDecoder(control); l.Path == ""; {
+		if l = (Launch{}); requests.Decode(&l) != nil {
 			return nil // aborted
 		}
 		for _, s := range l.Steps {
@@ -168,7 +175,7 @@ func hold(args []string) error {
 			}
 		}
 		if l.Path == "" {
-			_, _ = control.Write(binary.LittleEndian.AppendUint32(nil, stepDone)) // the next read fails too
+			_, _ = control.Write(binary.LittleEndian.AppendUint32(nil, stepOK)) // if this fails, so does the next read
 		}
 	}
 	err = syscall.Exec(l.Path, l.Argv, l.Env)

@@ -13,24 +13,26 @@ import (
 	"syscall"
 )
 
-// A Process stays the same process even if its pid is reused.
+// A Process is a handle on one process's /proc directory. It keeps referring to that
+// process even if the pid is reused.
 type Process struct {
 	PID int
 	dir *os.Root
 }
 
-// Status is what a process is at one moment.
+// Status is a snapshot of /proc/PID/status.
 type Status struct {
 	Name    string
 	State   byte // as ps shows it
 	PPID    int
 	UIDs    [4]int // real, effective, saved and file system
 	Threads int
-	// Owner is root for a process that guards its memory, as setuid ones do.
+	// Owner owns the process's /proc files. It is root for a process that is not
+	// dumpable, such as a setuid program.
 	Owner int
 }
 
-// Open finds a process. The caller closes it.
+// Open returns a handle on the process with this pid. The caller closes it.
 func Open(pid int) (*Process, error) {
 	dir, err := os.OpenRoot("/proc/" + strconv.Itoa(pid))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -42,10 +44,10 @@ func Open(pid int) (*Process, error) {
 	return &Process{pid, dir}, nil
 }
 
-// Close lets go of the process.
+// Close releases the handle.
 func (p *Process) Close() error { return p.dir.Close() }
 
-// Status fails once the process has been reaped.
+// Status reads the process's status. It fails once the process has been reaped.
 func (p *Process) Status() (Status, error) {
 	data, err := p.dir.ReadFile("status")
 	if err != nil {
@@ -77,7 +79,7 @@ func (p *Process) Status() (Status, error) {
 	return s, nil
 }
 
-// StatusOf is Status for a process that is looked at only once.
+// StatusOf reads the status of whichever process has this pid now.
 func StatusOf(pid int) (Status, error) {
 	p, err := Open(pid)
 	if err != nil {
@@ -87,7 +89,7 @@ func StatusOf(pid int) (Status, error) {
 	return p.Status()
 }
 
-// Stopped reports whether a signal or a tracer holds the process.
+// Stopped reports whether a signal or a tracer has stopped the process.
 func (s Status) Stopped() bool { return s.State == 'T' || s.State == 't' }
 
 // Alive reports whether pid exists and has not exited.
@@ -97,7 +99,8 @@ func Alive(pid int) bool {
 	return err == nil && (s.State != 'Z' && s.State != 'X' || s.Threads > 1)
 }
 
-// Strings reads a file of NUL-terminated strings: "cmdline" or "environ".
+// Strings reads a /proc file of NUL-terminated strings: "cmdline" or "environ". It
+// returns nil if the file is empty or cannot be read.
 func Strings(pid int, name string) []string {
 	data, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, name))
 	if len(data) == 0 {
@@ -129,9 +132,9 @@ func Children(pid int) []int {
 
 // Family lists a process and its descendants, parents first.
 func Family(pid int) []int {
-	family := []int{pid}
-	for i := 0; i < len(family); i++ {
-		family = append(family, Children(family[i])...)
+	pids := []int{pid}
+	for i := 0; i < len(pids); i++ {
+		pids = append(pids, Children(pids[i])...)
 	}
-	return family
+	return pids
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/rivo/uniseg"
 )
 
-// Width returns the number of columns that harmless, unstyled text takes.
+// Width returns the number of columns that s takes. s must be escaped and unstyled.
 func Width(s string) int { return uniseg.StringWidth(s) }
 
 // Clip shortens s to at most width columns, with an ellipsis at the end.
@@ -66,8 +66,8 @@ func Wrap(s string, width int) []string {
 	}
 }
 
-// prefix returns the longest start of s that fits in width columns. Combining
-// marks take no columns, so their bytes are limited as well.
+// prefix returns the longest prefix of s that fits in width columns. Its length in bytes
+// is limited too, because any number of combining marks fit in one column.
 func prefix(s string, width int) string {
 	const maxBytesPerColumn = 32
 	rest, room := s, width

@@ -9,8 +9,9 @@ import (
 	"unicode/utf8"
 )
 
-// An Encoder writes JSON Lines that are harmless on a terminal. encoding/json
-// alone lets DEL, the C1 controls and the bidirectional overrides through.
+// An Encoder writes JSON Lines that are safe to print on a terminal. encoding/json alone
+// leaves DEL, the C1 controls and the bidirectional overrides unescaped. An Encoder is not
+// safe for concurrent use.
 type Encoder struct {
 	w    io.Writer
 	line bytes.Buffer
@@ -28,9 +29,9 @@ func NewEncoder(w io.Writer) *Encoder {
 // Encode writes v, by its AppendJSON method if it has one, and a line break.
 func (e *Encoder) Encode(v any) (err error) {
 	e.line.Reset()
-	if quick, ok := v.(interface{ AppendJSON([]byte) ([]byte, error) }); ok {
+	if appender, ok := v.(interface{ AppendJSON([]byte) ([]byte, error) }); ok {
 		var text []byte
-		text, err = quick.AppendJSON(e.line.AvailableBuffer())
+		text, err = appender.AppendJSON(e.line.AvailableBuffer())
 		e.line.Write(append(text, '\n'))
 	} else {
 		err = e.enc.Encode(v)
@@ -42,27 +43,28 @@ func (e *Encoder) Encode(v any) (err error) {
 	return err
 }
 
-// escapeJSON relies on bytes above '~' occurring only inside strings.
+// escapeJSON writes the characters of JSON text that needsEscape names as \u escapes. It
+// need not parse the text, because bytes above '~' occur only inside strings.
 func escapeJSON(text []byte) []byte {
 	var out []byte
-	kept := 0
+	copied := 0
 	for i := 0; i < len(text); {
 		if text[i] <= '~' {
 			i++
 			continue
 		}
 		r, size := utf8.DecodeRune(text[i:])
-		if isHarmful(r) || r == utf8.RuneError && size == 1 {
-			out = append(out, text[kept:i]...)
+		if needsEscape(r) || r == utf8.RuneError && size == 1 {
+			out = append(out, text[copied:i]...)
 			for _, unit := range utf16.AppendRune(nil, r) {
 				out = fmt.Appendf(out, `\u%04x`, unit)
 			}
-			kept = i + size
+			copied = i + size
 		}
 		i += size
 	}
 	if out == nil {
 		return text
 	}
-	return append(out, text[kept:]...)
+	return append(out, text[copied:]...)
 }

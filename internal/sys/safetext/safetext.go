@@ -1,6 +1,5 @@
-// Package safetext makes text fit to show on a terminal: harmless, short enough,
-// and coloured where that is welcome. It never writes to or reads from the
-// terminal to find out what it can do.
+// Package safetext makes untrusted text safe to print on a terminal, by escaping what a
+// terminal would interpret or hide, and fits text to a width.
 package safetext
 
 import (
@@ -10,12 +9,12 @@ import (
 	"unicode/utf8"
 )
 
-// Line returns s as one harmless line. Control characters, escape sequences,
-// invisible or reordering characters and stray bytes become visible escapes
-// such as \n, \x1b and \u202e, so that nothing is hidden and nothing is obeyed.
+// Line returns s as one line that is safe to print. Control characters, escape sequences,
+// invisible or reordering characters and invalid UTF-8 become visible escapes such as \n,
+// \x1b and \u202e, so that the terminal neither hides nor interprets them.
 func Line(s string) string { return escape(s, false) }
 
-// Text is Line for text whose line breaks and tabs are to be kept.
+// Text is Line for text whose line breaks and tabs are to be copied.
 func Text(s string) string { return escape(strings.ReplaceAll(s, "\r\n", "\n"), true) }
 
 // Flat is Line for prose: each run of white space becomes one space.
@@ -23,12 +22,12 @@ func Flat(s string) string { return Line(strings.Join(strings.Fields(s), " ")) }
 
 func escape(s string, keepLayout bool) string {
 	var out []byte
-	kept := 0
+	copied := 0
 	for i := 0; i < len(s); {
 		r, size := utf8.DecodeRuneInString(s[i:])
-		stray := r == utf8.RuneError && size == 1
-		if stray || isHarmful(r) && (!keepLayout || r != '\n' && r != '\t') {
-			out = append(out, s[kept:i]...)
+		invalid := r == utf8.RuneError && size == 1
+		if invalid || needsEscape(r) && (!keepLayout || r != '\n' && r != '\t') {
+			out = append(out, s[copied:i]...)
 			switch {
 			case r == '\n':
 				out = append(out, `\n`...)
@@ -43,20 +42,20 @@ func escape(s string, keepLayout bool) string {
 			default:
 				out = fmt.Appendf(out, `\U%08x`, r)
 			}
-			kept = i + size
+			copied = i + size
 		}
 		i += size
 	}
 	if out == nil {
 		return s
 	}
-	return string(append(out, s[kept:]...))
+	return string(append(out, s[copied:]...))
 }
 
-// isHarmful covers C0 and C1 controls, line separators, and the format class,
-// which holds the bidirectional overrides, zero-width characters and the tag
-// characters that smuggle instructions past a reader.
-func isHarmful(r rune) bool {
+// needsEscape reports whether r is a C0 or C1 control, a line separator or a format
+// character. Format characters include the bidirectional overrides, the zero-width
+// characters, and the tag characters that can hide instructions from a human reader.
+func needsEscape(r rune) bool {
 	if r < utf8.RuneSelf {
 		return r < ' ' || r == 0x7f
 	}

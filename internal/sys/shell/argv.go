@@ -25,18 +25,18 @@ func Script(argv []string) (string, bool) {
 	if !IsShell(argv[0]) {
 		return "", false
 	}
-	inline := false
+	hasDashC := false
 	for i := 1; i < len(argv); i++ {
 		switch arg := argv[i]; {
 		case arg == "--rcfile" || arg == "--init-file":
 			i++
 		case strings.HasPrefix(arg, "--"):
 		case strings.HasPrefix(arg, "-") || strings.HasPrefix(arg, "+"):
-			inline = inline || strings.Contains(arg, "c")
+			hasDashC = hasDashC || strings.Contains(arg, "c")
 			if strings.ContainsAny(arg, "oO") {
 				i++
 			}
-		case inline:
+		case hasDashC:
 			return arg, true
 		default:
 			return "", false
@@ -47,30 +47,30 @@ func Script(argv []string) (string, bool) {
 
 // A wrapper is a program whose job is to run the rest of its arguments.
 type wrapper struct {
-	valued   string // the short options that take a value
-	operands int    // how many words precede the command
+	optionsWithValue string // the short options that take a value
+	operands         int    // how many words precede the command
 }
 
 var wrappers = map[string]wrapper{
 	"builtin": {},
 	"busybox": {},
 	"command": {},
-	"doas":    {valued: "Cu"},
-	"env":     {valued: "uC"},
-	"exec":    {valued: "a"},
-	"ionice":  {valued: "cn"},
-	"nice":    {valued: "n"},
+	"doas":    {optionsWithValue: "Cu"},
+	"env":     {optionsWithValue: "uC"},
+	"exec":    {optionsWithValue: "a"},
+	"ionice":  {optionsWithValue: "cn"},
+	"nice":    {optionsWithValue: "n"},
 	"nohup":   {},
 	"setsid":  {},
-	"stdbuf":  {valued: "ioe"},
-	"sudo":    {valued: "CDghpRrTtUu"},
-	"time":    {valued: "fo"},
-	"timeout": {valued: "ks", operands: 1},
-	"xargs":   {valued: "adEILnPs"},
+	"stdbuf":  {optionsWithValue: "ioe"},
+	"sudo":    {optionsWithValue: "CDghpRrTtUu"},
+	"time":    {optionsWithValue: "fo"},
+	"timeout": {optionsWithValue: "ks", operands: 1},
+	"xargs":   {optionsWithValue: "adEILnPs"},
 }
 
-// Unwrap strips the programs that only start another, such as sudo, env and
-// timeout, with their options.
+// Unwrap strips leading wrapper programs, such as sudo, env and timeout, with their
+// options, and returns the command that they run.
 func Unwrap(argv []string) []string {
 	for len(argv) > 0 {
 		w, ok := wrappers[path.Base(argv[0])]
@@ -80,7 +80,7 @@ func Unwrap(argv []string) []string {
 		i := 1
 		for ; i < len(argv) && (strings.HasPrefix(argv[i], "-") || strings.Contains(argv[i], "=")); i++ {
 			arg := argv[i]
-			if arg[0] == '-' && !strings.HasPrefix(arg, "--") && strings.IndexAny(arg, w.valued) == len(arg)-1 {
+			if arg[0] == '-' && !strings.HasPrefix(arg, "--") && strings.IndexAny(arg, w.optionsWithValue) == len(arg)-1 {
 				i++
 			}
 		}

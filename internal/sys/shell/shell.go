@@ -14,7 +14,7 @@ const (
 	// MaxLine is the longest line that Parse reads. It is the kernel's limit for
 	// one argument, and so for the text of sh -c.
 	MaxLine = 128 << 10
-	// maxNesting bounds how many layers of eval and sh -c are opened.
+	// maxNesting limits how many nested layers of eval and sh -c are parsed.
 	maxNesting = 8
 )
 
@@ -27,7 +27,7 @@ type Command struct {
 	Env       []string // the NAME=value words before Argv
 	Redirects []Redirect
 	// Inner holds the commands substituted into its words: the curl of
-	// sh <(curl URL). Parse lists their pipelines in their own right too.
+	// sh <(curl URL). Parse also lists their pipelines separately.
 	Inner []Command
 }
 
@@ -36,7 +36,7 @@ type Command struct {
 type Redirect struct{ Op, Target string }
 
 // A Pipeline is commands joined by pipes, or one command alone. Where a stage
-// is a compound, such as a subshell or a loop, its commands stand in for it.
+// is a compound, such as a subshell or a loop, its commands take its place.
 type Pipeline []Command
 
 // Name returns the program's name without its directory, or "" for a bare
@@ -57,16 +57,16 @@ func Parse(line string) ([]Pipeline, error) {
 		return nil, fmt.Errorf("command line of %d bytes is over the limit of %d", len(line), MaxLine)
 	}
 	var found []Pipeline
-	err := (&reader{line: line, found: &found}).read()
+	err := (&parser{line: line, found: &found}).parse()
 	return found, err
 }
 
 // Commands returns the commands of all the pipelines that Parse finds.
 func Commands(line string) []Command {
-	pipelines, _ := Parse(line) // what precedes an error is all that can run
+	pipelines, _ := Parse(line) // a shell runs only the statements before an error
 	var commands []Command
-	for _, p := range pipelines {
-		commands = append(commands, p...)
+	for _, pipeline := range pipelines {
+		commands = append(commands, pipeline...)
 	}
 	return commands
 }
@@ -83,28 +83,28 @@ func Join(argv []string) string {
 	return strings.Join(words, " ")
 }
 
-// A reader collects the pipelines of one line.
-type reader struct {
-	line    string
-	nesting int
-	found   *[]Pipeline
-	spent   bool // its substitutions have been listed
+// A parser collects the pipelines of one line.
+type parser struct {
+	line              string
+	nesting           int
+	found             *[]Pipeline
+	skipSubstitutions bool // an enclosing layer has listed them already
 }
 
-func (r *reader) read() error {
-	for stmt, err := range syntax.NewParser().StmtsSeq(strings.NewReader(r.line)) {
+func (p *parser) parse() error {
+	for stmt, err := range syntax.NewParser().StmtsSeq(strings.NewReader(p.line)) {
 		if err != nil {
 			return fmt.Errorf("parse command line: %w", err)
 		}
-		r.walk(stmt, r.add)
+		p.walk(stmt, p.add)
 	}
 	return nil
 }
 
-func (r *reader) add(p Pipeline) { *r.found = append(*r.found, p) }
+func (p *parser) add(pipeline Pipeline) { *p.found = append(*p.found, pipeline) }
 
 // walk passes each pipeline under node to add, in order.
-func (r *reader) walk(node syntax.Node, add func(Pipeline)) {
+func (p *parser) walk(node syntax.Node, add func(Pipeline)) {
 	syntax.Walk(node, func(n syntax.Node) bool {
 		stmt, ok := n.(*syntax.Stmt)
 		if !ok {
@@ -112,19 +112,19 @@ func (r *reader) walk(node syntax.Node, add func(Pipeline)) {
 		}
 		switch cmd := stmt.Cmd.(type) {
 		case nil:
-			r.simple(stmt, &syntax.CallExpr{}, add)
+			p.simpleCommand(stmt, &syntax.CallExpr{}, add)
 		case *syntax.CallExpr:
-			r.simple(stmt, cmd, add)
+			p.simpleCommand(stmt, cmd, add)
 		default:
 			if isPipe(stmt) {
-				var p Pipeline
-				r.stages(stmt, &p)
-				add(p)
+				var pipeline Pipeline
+				p.stages(stmt, &pipeline)
+				add(pipeline)
 			} else {
-				r.walk(cmd, add)
+				p.walk(cmd, add)
 			}
 			if len(stmt.Redirs) > 0 {
-				r.simple(stmt, &syntax.CallExpr{}, add)
+				p.simpleCommand(stmt, &syntax.CallExpr{}, add)
 			}
 		}
 		return false
@@ -136,54 +136,56 @@ func isPipe(stmt *syntax.Stmt) bool {
 	return ok && (b.Op == syntax.Pipe || b.Op == syntax.PipeAll)
 }
 
-func (r *reader) stages(stmt *syntax.Stmt, p *Pipeline) {
+// stages appends the commands of each stage of a pipe to pipeline.
+func (p *parser) stages(stmt *syntax.Stmt, pipeline *Pipeline) {
 	if !isPipe(stmt) {
-		r.walk(stmt, func(inner Pipeline) { *p = append(*p, inner...) })
+		p.walk(stmt, func(inner Pipeline) { *pipeline = append(*pipeline, inner...) })
 		return
 	}
 	pipe := stmt.Cmd.(*syntax.BinaryCmd)
-	r.stages(pipe.X, p)
-	r.stages(pipe.Y, p)
+	p.stages(pipe.X, pipeline)
+	p.stages(pipe.Y, pipeline)
 }
 
-func (r *reader) simple(stmt *syntax.Stmt, call *syntax.CallExpr, add func(Pipeline)) {
+// simpleCommand passes one command to add, and lists the pipelines nested in it.
+func (p *parser) simpleCommand(stmt *syntax.Stmt, call *syntax.CallExpr, add func(Pipeline)) {
 	var c Command
-	substituted := func(p Pipeline) {
-		c.Inner = append(c.Inner, p...)
-		r.add(p)
+	substituted := func(pipeline Pipeline) {
+		c.Inner = append(c.Inner, pipeline...)
+		p.add(pipeline)
 	}
 	for _, a := range call.Assigns {
 		if a.Name != nil {
-			value, _ := r.word(a.Value)
+			value, _ := p.word(a.Value)
 			c.Env = append(c.Env, a.Name.Value+"="+value)
 		}
 	}
 	for _, w := range call.Args {
-		text, dynamic := r.word(w)
+		text, dynamic := p.word(w)
 		c.Argv, c.Dynamic = append(c.Argv, text), c.Dynamic || dynamic
 	}
-	if !r.spent {
-		r.walk(call, substituted)
+	if !p.skipSubstitutions {
+		p.walk(call, substituted)
 	}
 	for _, redirect := range stmt.Redirs {
 		w := redirect.Word
 		if redirect.Hdoc != nil {
 			w = redirect.Hdoc
 		}
-		text, _ := r.word(w)
+		text, _ := p.word(w)
 		if redirect.Hdoc != nil && isQuoted(redirect.Word) {
 			text = w.Lit()
 		}
 		c.Redirects = append(c.Redirects, Redirect{redirect.Op.String(), text})
-		if !r.spent {
-			r.walk(redirect, substituted)
+		if !p.skipSubstitutions {
+			p.walk(redirect, substituted)
 		}
 	}
 	add(Pipeline{c})
-	if text, ok := Script(Unwrap(c.Argv)); ok && r.nesting < maxNesting {
+	if text, ok := Script(Unwrap(c.Argv)); ok && p.nesting < maxNesting {
 		// The substitutions of this command were listed above. They show again in its
 		// text, and listing them at every layer would double the work each time.
-		inner := reader{text, r.nesting + 1, r.found, r.spent || len(c.Inner) > 0}
-		_ = inner.read() // its error is not the outer line's
+		inner := parser{text, p.nesting + 1, p.found, p.skipSubstitutions || len(c.Inner) > 0}
+		_ = inner.parse() // a syntax error in the inner text does not stop the outer line
 	}
 }

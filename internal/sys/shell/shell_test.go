@@ -29,77 +29,87 @@ func show(pipelines []Pipeline) string {
 }
 
 func TestParse(t *testing.T) {
-	for line, want := range map[string]string{
-		``:                                "",
-		`r''m -rf "/a b" \x`:              "rm -rf /a·b x",
-		`echo "rm -rf /"`:                 "echo rm·-rf·/",
-		`$'\x72m' "a\"\b" 100%`:           `rm a"\b 100%`,
-		`a | b |& c && d`:                 "a | b | c; d",
-		`(curl u; true) | sh`:             "curl u | true | sh",
-		`A=1 b > out 2>&1`:                "A=1 b >out >&1",
-		`for f in *; do rm "$f"; done >x`: "rm $f; >x",
-		`if a; then b; fi; f() { c; }`:    "a; b; c",
-		`sh <(curl u)`:                    "curl u; sh <(curl·u)",
-		`export A=$(id)`:                  "id",
-		`sudo bash -lc 'eval "rm x"'`:     `sudo bash -lc eval·"rm·x"; eval rm·x; rm x`,
-		`sh -c "rm $(cat list)"`:          "cat list; sh -c rm·$(cat·list); rm $(cat·list)",
-		"cat <<'E'\n$(rm x) \\$\nE":       "cat <<$(rm·x)·\\$\n",
-		"a\r\nb\r\n":                      "a; b",
+	for _, c := range []struct{ name, line, want string }{
+		{"empty", ``, ""},
+		{"quotes are removed", `r''m -rf "/a b" \x`, "rm -rf /a·b x"},
+		{"a quoted command is a word", `echo "rm -rf /"`, "echo rm·-rf·/"},
+		{"escapes", `$'\x72m' "a\"\b" 100%`, `rm a"\b 100%`},
+		{"pipes and lists", `a | b |& c && d`, "a | b | c; d"},
+		{"subshell as a stage", `(curl u; true) | sh`, "curl u | true | sh"},
+		{"assignment and redirects", `A=1 b > out 2>&1`, "A=1 b >out >&1"},
+		{"redirected loop", `for f in *; do rm "$f"; done >x`, "rm $f; >x"},
+		{"conditional and function", `if a; then b; fi; f() { c; }`, "a; b; c"},
+		{"process substitution", `sh <(curl u)`, "curl u; sh <(curl·u)"},
+		{"substitution in a declaration", `export A=$(id)`, "id"},
+		{"nested scripts", `sudo bash -lc 'eval "rm x"'`, `sudo bash -lc eval·"rm·x"; eval rm·x; rm x`},
+		{"a substitution is listed once", `sh -c "rm $(cat list)"`, "cat list; sh -c rm·$(cat·list); rm $(cat·list)"},
+		{"literal here-document", "cat <<'E'\n$(rm x) \\$\nE", "cat <<$(rm·x)·\\$\n"},
+		{"CRLF", "a\r\nb\r\n", "a; b"},
 	} {
-		got, err := Parse(line)
-		if err != nil || show(got) != want {
-			t.Errorf("Parse(%q) = %q, %v; want %q", line, show(got), err, want)
-		}
+		t.Run(c.name, func(t *testing.T) {
+			if got, err := Parse(c.line); err != nil || show(got) != c.want {
+				t.Errorf("Parse(%q): got %q, %v, want %q", c.line, show(got), err, c.want)
+			}
+		})
 	}
 }
 
 func TestParseKeepsWhatPrecedesAnError(t *testing.T) {
 	got, err := Parse("rm x\necho 'open")
 	if err == nil || show(got) != "rm x" {
-		t.Errorf("got %q, %v", show(got), err)
+		t.Errorf(`Parse: got %q, %v, want "rm x" and an error`, show(got), err)
 	}
 }
 
-func TestParseLimits(t *testing.T) {
+func TestParseRejectsALongLine(t *testing.T) {
 	if _, err := Parse(strings.Repeat("a", MaxLine+1)); err == nil {
-		t.Error("an over-long line was accepted")
+		t.Error("Parse of MaxLine+1 bytes: got no error, want one")
 	}
-	for _, line := range []string{
-		strings.Repeat("eval ", 2000) + "x",
-		strings.Repeat(`eval "$(`, 200) + "x" + strings.Repeat(`)"`, 200),
-		strings.Repeat("(", MaxLine),
+}
+
+func TestNestingDoesNotMultiplyCommands(t *testing.T) {
+	for name, line := range map[string]string{
+		"evals":         strings.Repeat("eval ", 2000) + "x",
+		"substitutions": strings.Repeat(`eval "$(`, 200) + "x" + strings.Repeat(`)"`, 200),
+		"subshells":     strings.Repeat("(", MaxLine),
 	} {
-		if n := len(Commands(line)); n > len(line) {
-			t.Errorf("%d commands from %d bytes of %.20q", n, len(line), line)
-		}
+		t.Run(name, func(t *testing.T) {
+			if n := len(Commands(line)); n > len(line) {
+				t.Errorf("Commands(%.20q): got %d commands, want at most %d", line, n, len(line))
+			}
+		})
 	}
 }
 
 func TestScript(t *testing.T) {
-	for line, want := range map[string]string{
-		"/bin/bash -c -l TEXT":       "TEXT",
-		"bash -euo pipefail -c TEXT": "TEXT",
-		"sh --norc -c TEXT name":     "TEXT",
-		"bash file -c TEXT":          "",
-		"python -c TEXT":             "",
-		"sh -c":                      "",
+	for _, c := range []struct{ name, line, want string }{
+		{"option after -c", "/bin/bash -c -l TEXT", "TEXT"},
+		{"option with a value", "bash -euo pipefail -c TEXT", "TEXT"},
+		{"long option and $0", "sh --norc -c TEXT name", "TEXT"},
+		{"-c belongs to a script file", "bash file -c TEXT", ""},
+		{"not a shell", "python -c TEXT", ""},
+		{"no text", "sh -c", ""},
 	} {
-		if got, ok := Script(strings.Fields(line)); got != want || ok != (want != "") {
-			t.Errorf("Script(%s) = %q, %v", line, got, ok)
-		}
+		t.Run(c.name, func(t *testing.T) {
+			if got, ok := Script(strings.Fields(c.line)); got != c.want || ok != (c.want != "") {
+				t.Errorf("Script(%s): got %q, %v, want %q", c.line, got, ok, c.want)
+			}
+		})
 	}
 }
 
 func TestUnwrap(t *testing.T) {
-	for line, want := range map[string]string{
-		"sudo -u root env A=1 timeout -k 1 5 nice -n19 rm x": "rm x",
-		"xargs -0 -I {} rm {}":                               "rm {}",
-		"env":                                                "env",
-		"sudo -u":                                            "sudo -u",
+	for _, c := range []struct{ name, line, want string }{
+		{"several wrappers", "sudo -u root env A=1 timeout -k 1 5 nice -n19 rm x", "rm x"},
+		{"xargs", "xargs -0 -I {} rm {}", "rm {}"},
+		{"no command", "env", "env"},
+		{"missing option value", "sudo -u", "sudo -u"},
 	} {
-		if got := strings.Join(Unwrap(strings.Fields(line)), " "); got != want {
-			t.Errorf("Unwrap(%s) = %q", line, got)
-		}
+		t.Run(c.name, func(t *testing.T) {
+			if got := strings.Join(Unwrap(strings.Fields(c.line)), " "); got != c.want {
+				t.Errorf("Unwrap(%s): got %q, want %q", c.line, got, c.want)
+			}
+		})
 	}
 }
 
@@ -108,7 +118,7 @@ func TestJoinSplitsBack(t *testing.T) {
 	property.Check(t, func(t *rapid.T) {
 		argv := append([]string{"run"}, rapid.SliceOf(word).Draw(t, "arguments")...)
 		if diff := cmp.Diff([]Command{{Argv: argv}}, Commands(Join(argv))); diff != "" {
-			t.Fatal(diff)
+			t.Fatalf("Commands(Join(%q)) mismatch (-want +got):\n%s", argv, diff)
 		}
 	})
 }
@@ -118,7 +128,7 @@ func FuzzParse(f *testing.F) {
 	f.Add("cat <<E\n`x`\nE\n$'\\u00e9'")
 	f.Fuzz(func(t *testing.T, line string) {
 		if n := len(Commands(line)); n > (maxNesting+1)*len(line) {
-			t.Errorf("%d commands from %d bytes", n, len(line))
+			t.Errorf("Commands(%q): got %d commands, want at most %d", line, n, (maxNesting+1)*len(line))
 		}
 	})
 }

@@ -8,16 +8,16 @@ import (
 )
 
 // word removes w's quotes, and reports whether it holds an expansion.
-func (r *reader) word(w *syntax.Word) (text string, dynamic bool) {
+func (p *parser) word(w *syntax.Word) (text string, dynamic bool) {
 	if w == nil {
 		return "", false
 	}
 	var b strings.Builder
-	dynamic = r.unquote(&b, w.Parts, false)
+	dynamic = p.unquote(&b, w.Parts, false)
 	return b.String(), dynamic
 }
 
-func (r *reader) unquote(b *strings.Builder, parts []syntax.WordPart, quoted bool) (dynamic bool) {
+func (p *parser) unquote(b *strings.Builder, parts []syntax.WordPart, quoted bool) (dynamic bool) {
 	for _, part := range parts {
 		switch part := part.(type) {
 		case *syntax.Lit:
@@ -25,13 +25,13 @@ func (r *reader) unquote(b *strings.Builder, parts []syntax.WordPart, quoted boo
 		case *syntax.SglQuoted:
 			text := part.Value
 			if part.Dollar {
-				text, _, _ = expand.Format(&expand.Config{}, text, nil) // fails only on a % verb, and nil turns those off
+				text, _, _ = expand.Format(&expand.Config{}, text, nil) // only a % verb can fail, and nil arguments disable verbs
 			}
 			b.WriteString(text)
 		case *syntax.DblQuoted:
-			dynamic = r.unquote(b, part.Parts, true) || dynamic
+			dynamic = p.unquote(b, part.Parts, true) || dynamic
 		default:
-			b.WriteString(r.source(part))
+			b.WriteString(p.source(part))
 			dynamic = true
 		}
 	}
@@ -44,15 +44,18 @@ func isQuoted(delimiter *syntax.Word) bool {
 	return text == "" || strings.Contains(text, `\`)
 }
 
-// maxSource bounds an expansion's text, which each enclosing word repeats.
+// maxSource limits the text kept for one expansion. Each enclosing word repeats that text,
+// so without a limit nested expansions would take quadratic space.
 const maxSource = 512
 
-func (r *reader) source(n syntax.Node) string {
-	end := min(int(n.End().Offset()), len(r.line))
+// source returns n as it is written in the line.
+func (p *parser) source(n syntax.Node) string {
+	end := min(int(n.End().Offset()), len(p.line))
 	start := min(int(n.Pos().Offset()), end)
-	return r.line[start:min(end, start+maxSource)]
+	return p.line[start:min(end, start+maxSource)]
 }
 
+// unescape writes s without the backslashes that a shell would remove.
 func unescape(b *strings.Builder, s string, quoted bool) {
 	for i := 0; i < len(s); i++ {
 		if s[i] == '\\' && i+1 < len(s) && (!quoted || strings.IndexByte("$`\"\\", s[i+1]) >= 0) {
