@@ -3,12 +3,14 @@
 //
 //	json      the key
 //	doc       its description in the schema
-//	enum      the words that it takes, separated by spaces
-//	config    "required"; "short" for the field that a bare scalar fills; or
-//	          "allowlist" for a list whose absence means the opposite of []
+//	enum      its allowed values, separated by spaces
+//	config    "required"; "short" for the field that is set when the whole mapping
+//	          is written as one scalar; or "allowlist" for a list that allows
+//	          everything when absent, and nothing when []
 //
-// A type with a method validate() error is checked once it is decoded, and a
-// field of type Position learns where its mapping began.
+// If a type has a method validate() error, the decoder calls it after decoding the
+// value. If a struct has a field At of type Position, the decoder sets it to where
+// the mapping begins.
 package config
 
 import (
@@ -17,6 +19,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -27,12 +30,12 @@ import (
 // MaxFileSize is the largest config file that is read.
 const MaxFileSize = 1 << 20
 
-// A Config is the sum of all files read: lists add up, and of single values the
-// last one wins. The zero value is the default.
+// A Config is the result of merging config files: lists are concatenated, and of single
+// values the last one wins. The zero value is the default.
 type Config struct {
 	Rules  []Rule   `json:"rules,omitempty" doc:"Rules of your own, added to the built-in ones."`
 	Ignore []Ignore `json:"ignore,omitempty" doc:"Accepted findings, each with its reason."`
-	Policy Policy   `json:"policy,omitzero" doc:"What the run may do. Breaches are findings."`
+	Policy Policy   `json:"policy,omitzero" doc:"What the run may do. Violations are findings."`
 	Task   Task     `json:"task,omitzero" doc:"What the run was meant to do."`
 	Loops  Loops    `json:"loops,omitzero" doc:"When repetition is a finding."`
 	Notify Notify   `json:"notify,omitzero" doc:"Who is told of findings while a run goes on."`
@@ -56,18 +59,18 @@ func Dir() string {
 }
 
 // Load reads the YAML files of the user's config directory in the order of their
-// names, and then files. It leaves CEL uncompiled: see judge.Validate.
+// names, and then files. It does not compile the rules' CEL expressions.
 func Load(files []string) (*Config, error) { return LoadFrom(Dir(), files) }
 
 // LoadFrom is Load with another config directory, or with none if dir is "".
 func LoadFrom(dir string, files []string) (*Config, error) {
-	own, err := filesIn(dir)
+	userFiles, err := filesIn(dir)
 	if err != nil {
 		return nil, err
 	}
 	c := new(Config)
 	seen := map[string]bool{}
-	for _, name := range append(own, files...) {
+	for _, name := range append(userFiles, files...) {
 		abs, _ := filepath.Abs(name)
 		if seen[abs] {
 			continue
@@ -80,11 +83,12 @@ func LoadFrom(dir string, files []string) (*Config, error) {
 		if err := c.Add(name, data); err != nil {
 			return nil, err
 		}
+		slog.Debug("config file loaded", "path", abs)
 	}
 	return c, nil
 }
 
-// Add merges the text of one file into c. A fault in it is an *Error.
+// Add merges the text of one file into c. An invalid file gives an *Error.
 func (c *Config) Add(name string, data []byte) error {
 	if err := Decode(name, data, c); err != nil {
 		return err
@@ -112,6 +116,7 @@ func Stored(start *event.Event) (*Config, error) {
 	return c, nil
 }
 
+// filesIn lists the YAML files of dir by name, except hidden ones.
 func filesIn(dir string) ([]string, error) {
 	if dir == "" {
 		return nil, nil
@@ -130,7 +135,7 @@ func filesIn(dir string) ([]string, error) {
 	return files, nil
 }
 
-// readFile reads one byte past the limit, for Decode to refuse.
+// readFile reads up to one byte more than MaxFileSize, so that Decode can reject a larger file.
 func readFile(name string) ([]byte, error) {
 	f, err := os.Open(name)
 	if err != nil {

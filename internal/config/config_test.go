@@ -55,59 +55,104 @@ var sampleConfig = &Config{
 
 var anyPosition = cmpopts.IgnoreTypes(Position{})
 
-func TestSpellings(t *testing.T) {
+func TestEquivalentSpellings(t *testing.T) {
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(sample)
 	for name, text := range map[string]string{
-		"plain":     sample,
-		"BOM, CRLF": "\ufeff" + strings.ReplaceAll(sample, "\n", "\r\n"),
-		"no-break":  strings.ReplaceAll(sample, " ", "\u00a0"),
-		"UTF-16":    utf16,
-		"case":      strings.NewReplacer("rules:", "Rules:", "high", "HIGH", "max_age", "Max-Age", "30d", "30 Days", "op: connect", "op: Connect").Replace(sample),
-		"documents": "---\n" + strings.Replace(sample, "policy:", "---\npolicy:", 1),
-		"block":     strings.Replace(sample, "when: kind", "when: |\n      kind", 1),
+		"plain":                       sample,
+		"byte-order mark and CRLF":    "\ufeff" + strings.ReplaceAll(sample, "\n", "\r\n"),
+		"no-break space in a comment": "#\u00a0a\u00a0comment\n" + strings.Replace(sample, "id: X1", "id: X1 # a\u00a0b", 1),
+		"UTF-16":                      utf16,
+		"letter case":                 strings.NewReplacer("rules:", "Rules:", "high", "HIGH", "max_age", "Max-Age", "30d", "30 Days", "op: connect", "op: Connect").Replace(sample),
+		"several documents":           "---\n" + strings.Replace(sample, "policy:", "---\npolicy:", 1),
+		"block scalar":                strings.Replace(sample, "when: kind", "when: |\n      kind", 1),
 	} {
-		var got Config
-		if err := got.Add("c.yaml", []byte(text)); err != nil {
-			t.Errorf("%s: %v", name, err)
-		} else if diff := cmp.Diff(sampleConfig, &got, anyPosition); diff != "" {
-			t.Errorf("%s: %s", name, diff)
-		}
+		t.Run(name, func(t *testing.T) {
+			var got Config
+			if err := got.Add("c.yaml", []byte(text)); err != nil {
+				t.Fatalf("Add: got %v, want no error", err)
+			}
+			if diff := cmp.Diff(sampleConfig, &got, anyPosition); diff != "" {
+				t.Errorf("Add mismatch (-want +got):\n%s", diff)
+			}
+		})
+	}
+}
+
+func TestValuesKeepNoBreakSpaces(t *testing.T) {
+	for name, value := range map[string]string{
+		"double quotes":               "\"a\u00a0b\u00a0\"",
+		"single quotes":               "'a\u00a0b\u00a0'",
+		"block scalar":                "|\n    a\u00a0b\u00a0",
+		"block scalar with a comment": "> # note\n    a\u00a0b\u00a0",
+	} {
+		t.Run(name, func(t *testing.T) {
+			const want = "a\u00a0b\u00a0"
+			var got Config
+			if err := got.Add("c.yaml", []byte("task:\n  prompt: "+value)); err != nil || got.Task.Prompt != want {
+				t.Errorf("prompt: got %q, %v, want %q", got.Task.Prompt, err, want)
+			}
+		})
 	}
 }
 
 func TestErrors(t *testing.T) {
-	for text, want := range map[string]string{
-		"polcy: {}":                                           `c.yaml:1: unknown key "polcy" in the file: did you mean "policy"?`,
-		"policy:\n  files:\n    denny: []":                    `c.yaml:3: unknown key "denny" in files: did you mean "deny"?`,
-		"rules:\n- id: a\n  when: x\n  severity: hi":          `c.yaml:4: severity: unknown severity "hi"`,
-		"rules:\n- id: a\n  when: x\n  category: netwrk":      `c.yaml:4: category cannot be "netwrk": did you mean "network"?`,
-		"rules:\n- id: a":                                     `c.yaml:2: "when" is missing`,
-		"rules:\n- {id: a, when: x}\n- {id: A, when: y}":      `c.yaml:3: the id "A" is taken by the rule at c.yaml:2`,
-		"rules:\n- id: a\n  when:\n    file: {op_in: [read]}": `c.yaml:4: file takes exactly one of`,
-		"rules:\n- id: a\n  when: !blocked && x":              `c.yaml:3: `,
-		"ignore:\n- rule: a":                                  `c.yaml:2: "reason" is missing`,
-		"ignore:\n- reason: a":                                `c.yaml:2: say what to ignore`,
-		"policy:\n  hosts:\n    allow: [https://a.com/]":      `c.yaml:3: "https://a.com/" is not a host`,
-		"policy:\n  hosts:\n    allow:\n    - *.a.com":        `c.yaml:4: YAML reads *.a.com as an alias`,
-		"policy:\n  budget: {usd: -1}":                        `c.yaml:2: usd cannot be "-1"`,
-		"policy:\n  budget: {time: 30}":                       `c.yaml:2: time: "30" is not a duration`,
-		"policy:\n  hosts:\n    allow:\n    # - a.com":        `c.yaml:3: allow has no value`,
-		"policy:\n  files: {write: null}":                     `c.yaml:2: write has no value`,
-		"policy: strict":                                      `c.yaml:1: policy must hold keys and values`,
-		"redact:\n  patterns: ['(']":                          `c.yaml:2: error parsing regexp`,
-		"tap: {}\nTap: {}":                                    `c.yaml:2: the key "Tap" is given twice`,
-		"tap:\n\thosts: []":                                   `c.yaml:2: not valid YAML`,
-		"tap:\n  hosts: [caf\xe9]":                            `c.yaml:2: not UTF-8`,
-		"tap: " + strings.Repeat("[", 9999):                   `c.yaml:1: nested more than`,
-		strings.Repeat("#", MaxFileSize+1):                    `c.yaml: larger than the limit`,
+	for _, c := range []struct{ name, text, want string }{
+		{"unknown section", "polcy: {}", `c.yaml:1: unknown key "polcy" in the file: did you mean "policy"?`},
+		{"unknown key", "policy:\n  files:\n    denny: []", `c.yaml:3: unknown key "denny" in files: did you mean "deny"?`},
+		{"unknown severity", "rules:\n- id: a\n  when: x\n  severity: hi", `c.yaml:4: severity: unknown severity "hi"`},
+		{"unknown category", "rules:\n- id: a\n  when: x\n  category: netwrk", `c.yaml:4: category cannot be "netwrk": did you mean "network"?`},
+		{"rule without a condition", "rules:\n- id: a", `c.yaml:2: "when" is missing`},
+		{"duplicate rule id", "rules:\n- {id: a, when: x}\n- {id: A, when: y}", `c.yaml:3: the id "A" is taken by the rule at c.yaml:2`},
+		{"file condition without a path", "rules:\n- id: a\n  when:\n    file: {op_in: [read]}", `c.yaml:4: file takes exactly one of`},
+		{"condition that YAML reads as a tag", "rules:\n- id: a\n  when: !blocked && x", `c.yaml:3: `},
+		{"ignore without a reason", "ignore:\n- rule: a", `c.yaml:2: "reason" is missing`},
+		{"ignore with only a reason", "ignore:\n- reason: a", `c.yaml:2: say what to ignore`},
+		{"URL as a host", "policy:\n  hosts:\n    allow: [https://a.com/]", `c.yaml:3: "https://a.com/" is not a host`},
+		{"host that YAML reads as an alias", "policy:\n  hosts:\n    allow:\n    - *.a.com", `c.yaml:4: YAML reads *.a.com as an alias`},
+		{"negative number", "policy:\n  budget: {usd: -1}", `c.yaml:2: usd cannot be "-1"`},
+		{"duration without a unit", "policy:\n  budget: {time: 30}", `c.yaml:2: time: "30" is not a duration`},
+		{"allow list commented out", "policy:\n  hosts:\n    allow:\n    # - a.com", `c.yaml:3: allow has no value`},
+		{"null allow list", "policy:\n  files: {write: null}", `c.yaml:2: write has no value`},
+		{"scalar as a section", "policy: strict", `c.yaml:1: policy must hold keys and values`},
+		{"invalid regular expression", "redact:\n  patterns: ['(']", `c.yaml:2: error parsing regexp`},
+		{"duplicate key", "tap: {}\nTap: {}", `c.yaml:2: the key "Tap" is given twice`},
+		{"tab as indentation", "tap:\n\thosts: []", `c.yaml:2: not valid YAML`},
+		{"no-break spaces throughout", strings.ReplaceAll(sample, " ", "\u00a0"), `c.yaml:2: indented with a no-break space`},
+		{"no-break indentation after a block", "task:\n  prompt: |\n   a\n   \u00a0dir: b", `c.yaml:4: indented with a no-break space`},
+		{"no-break space after a colon", "task:\n  prompt:\u00a0a", `c.yaml:2: a no-break space (U+00A0) outside quotes`},
+		{"no-break space in a list", "policy:\n  files: {deny: [a,\u00a0b]}", `c.yaml:2: a no-break space (U+00A0) outside quotes`},
+		{"no-break space before a quote", "policy:\n  files: {deny: [\u00a0\"b\"]}", `c.yaml:2: a no-break space (U+00A0) outside quotes`},
+		{"no-break space after a quote", "task:\n  dir: 'a'\u00a0\n  prompt: b", `c.yaml:2: a no-break space (U+00A0) outside quotes`},
+		{"no-break space ending a line", "policy:\n  files:\n    deny:\n    - a\u00a0\n    - b", `c.yaml:4: a no-break space (U+00A0) outside quotes`},
+		{"no-break space on a continuation line", "task:\n  prompt: a\n    b\u00a0c", `c.yaml:3: a no-break space (U+00A0) outside quotes`},
+		{"no-break space after an empty block", "task:\n  prompt: |\n  dir: a\u00a0b", `c.yaml:3: a no-break space (U+00A0) outside quotes`},
+		{"Latin-1", "tap:\n  hosts: [caf\xe9]", `c.yaml:2: not UTF-8`},
+		{"too deep", "tap: " + strings.Repeat("[", 9999), `c.yaml:1: nested more than`},
+		{"too large", strings.Repeat("#", MaxFileSize+1), `c.yaml: larger than the limit`},
 	} {
-		if err := new(Config).Add("c.yaml", []byte(text)); err == nil || !strings.HasPrefix(err.Error(), want) {
-			t.Errorf("%.60q: got %v, want %s", text, err, want)
-		}
+		t.Run(c.name, func(t *testing.T) {
+			if err := new(Config).Add("c.yaml", []byte(c.text)); err == nil || !strings.HasPrefix(err.Error(), c.want) {
+				t.Errorf("Add(%.60q): got %v, want %s…", c.text, err, c.want)
+			}
+		})
 	}
 }
 
-func TestLoadAddsUp(t *testing.T) {
+func TestDuration(t *testing.T) {
+	for text, want := range map[string]time.Duration{
+		"0": 0, "5µs": 5 * time.Microsecond, "5ms": 5 * time.Millisecond, "1.5h30m": 2 * time.Hour,
+		"2 Weeks": 14 * 24 * time.Hour, "3 mins 1 second": 181 * time.Second,
+	} {
+		t.Run(text, func(t *testing.T) {
+			var got Duration
+			if err := got.UnmarshalText([]byte(text)); err != nil || got != Duration(want) {
+				t.Errorf("UnmarshalText(%q): got %v, %v, want %v", text, time.Duration(got), err, want)
+			}
+		})
+	}
+}
+
+func TestLoadMergesFiles(t *testing.T) {
 	dir, extra := t.TempDir(), filepath.Join(t.TempDir(), "extra")
 	for name, text := range map[string]string{
 		filepath.Join(dir, "a.YML"):     "tap: {hosts: a.test}\nstore: {max_size: 1k, max_age: 1h}",
@@ -121,7 +166,7 @@ func TestLoadAddsUp(t *testing.T) {
 	got, err := LoadFrom(dir, []string{extra, filepath.Join(dir, "a.YML")})
 	want := &Config{Tap: Tap{Hosts: []Host{"a.test", "b.test"}}, Store: Store{MaxSize: 2048, MaxAge: Duration(time.Hour)}}
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {
-		t.Error(err, diff)
+		t.Errorf("LoadFrom: error %v, mismatch (-want +got):\n%s", err, diff)
 	}
 }
 
@@ -145,7 +190,7 @@ func FuzzAdd(f *testing.F) {
 		c := new(Config)
 		if err := c.Add("c.yaml", []byte(text)); err != nil {
 			if _, ok := errors.AsType[*Error](err); !ok {
-				t.Fatalf("no position in %v", err)
+				t.Fatalf("Add: got %v, want an *Error with a position", err)
 			}
 			return
 		}
@@ -155,10 +200,10 @@ func FuzzAdd(f *testing.F) {
 		}
 		stored, err := Stored(&event.Event{Config: raw})
 		if diff := cmp.Diff(c, stored, anyPosition, cmpopts.EquateEmpty()); err != nil || diff != "" {
-			t.Fatal(err, diff)
+			t.Fatalf("Stored: error %v, mismatch (-want +got):\n%s", err, diff)
 		}
 		if (c.Policy.Hosts.Allow == nil) != (stored.Policy.Hosts.Allow == nil) {
-			t.Fatal("an empty allow list and a missing one are confused")
+			t.Fatalf("stored allow list: got %#v, want %#v", stored.Policy.Hosts.Allow, c.Policy.Hosts.Allow)
 		}
 	})
 }

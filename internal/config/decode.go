@@ -13,12 +13,12 @@ import (
 	"tattle/internal/event"
 )
 
-// maxValues bounds what aliases can expand to.
+// maxValues limits how many values a file's aliases can expand to.
 const maxValues = MaxFileSize
 
 // Decode merges YAML into the struct that into points to, following the tags
 // that the package comment lists. Keys match in any case, with - for _.
-// A fault in the text is an *Error.
+// Invalid text gives an *Error.
 func Decode(name string, data []byte, into any) error {
 	docs, err := parse(name, data)
 	if err != nil {
@@ -36,10 +36,11 @@ func Decode(name string, data []byte, into any) error {
 	return nil
 }
 
+// A decoder fills Go values from the syntax tree of one file.
 type decoder struct {
 	file    string
 	anchors map[string]ast.Node
-	values  int
+	values  int // decoded so far, counted against maxValues
 }
 
 // A field is one key of a mapping, as its tags describe it.
@@ -99,6 +100,7 @@ func (d *decoder) resolve(n ast.Node) (ast.Node, error) {
 	return n, nil
 }
 
+// value decodes one node into v and validates it. A null leaves v unchanged.
 func (d *decoder) value(raw ast.Node, v reflect.Value, f field) error {
 	n, err := d.resolve(raw)
 	if n == nil || err != nil {
@@ -126,6 +128,7 @@ func (d *decoder) value(raw ast.Node, v reflect.Value, f field) error {
 	return err
 }
 
+// mapping decodes n into the struct v. parent is the field that holds it, for messages.
 func (d *decoder) mapping(n ast.Node, v reflect.Value, parent field) error {
 	if at := v.FieldByName("At"); at.IsValid() {
 		at.Set(reflect.ValueOf(d.at(n)))
@@ -147,7 +150,7 @@ func (d *decoder) mapping(n ast.Node, v reflect.Value, parent field) error {
 	given := map[int]bool{}
 	for _, pair := range pairs {
 		key := strings.TrimSpace(pair.Key.GetToken().Value)
-		i := slices.IndexFunc(names, func(name string) bool { return foldKey(name) == foldKey(key) })
+		i := slices.IndexFunc(names, func(name string) bool { return normalizeKey(name) == normalizeKey(key) })
 		switch {
 		case key == "$schema" || i >= 0 && given[i] && pair.merged:
 			continue
@@ -174,11 +177,11 @@ func (d *decoder) mapping(n ast.Node, v reflect.Value, parent field) error {
 
 var keySeparators = strings.NewReplacer("_", "", "-", "", " ", "")
 
-func foldKey(key string) string { return keySeparators.Replace(strings.ToLower(key)) }
+func normalizeKey(key string) string { return keySeparators.Replace(strings.ToLower(key)) }
 
 type pair struct {
 	*ast.MappingValueNode
-	merged bool // it came through <<, and yields to the mapping's own
+	merged bool // it came through a merge key (<<), so the mapping's own member overrides it
 }
 
 // pairs lists a mapping's own members and then the merged ones. It returns nil
@@ -222,7 +225,7 @@ func (d *decoder) list(n ast.Node, v reflect.Value, f field) error {
 	for _, item := range items {
 		value := reflect.New(v.Type().Elem()).Elem()
 		if item.GetToken().Value == "~" && value.Kind() == reflect.String {
-			value.SetString("~") // YAML's null, but meant as the home folder
+			value.SetString("~") // YAML's null, but meant as the home directory
 		} else if err := d.value(item, value, f); err != nil {
 			return err
 		}
@@ -268,6 +271,7 @@ func (d *decoder) scalar(n ast.Node, v reflect.Value, f field) error {
 	return nil
 }
 
+// setNumber parses text into v, and reports whether it is a non-negative number that fits.
 func setNumber(v reflect.Value, text string) bool {
 	n, err := strconv.ParseFloat(strings.ReplaceAll(text, "_", ""), 64)
 	switch {

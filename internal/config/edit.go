@@ -6,18 +6,19 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"tattle/internal/sys/lazyregexp"
 )
 
-// ignoreLast matches a file that ends with the entries that AddIgnore writes.
-var ignoreLast = regexp.MustCompile(`(?:^|\n)ignore:\r?\n(?:  [-#] .*\n|    \w.*\n)*$`)
+// endsWithIgnoreList matches a file that ends with the entries that AddIgnore writes.
+var endsWithIgnoreList = lazyregexp.New(`(?:^|\n)ignore:\r?\n(?:  [-#] .*\n|    \w.*\n)*$`)
 
-// AddIgnore appends an entry, under a comment of one line, to a config file, which
-// it makes if need be. What the file held stays as it was. It reports false if the
-// file has such an entry already.
+// AddIgnore appends an ignore entry, preceded by a one-line comment, to a config file,
+// and creates the file if needed. The existing text is not changed. It reports false if
+// the file already has an entry with the same rule, target and fingerprint.
 func AddIgnore(name string, entry Ignore, comment string) (added bool, err error) {
 	old, err := readFile(name)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -37,7 +38,7 @@ func AddIgnore(name string, entry Ignore, comment string) (added bool, err error
 		text.WriteString("\n")
 	}
 	switch {
-	case ignoreLast.Match(old):
+	case endsWithIgnoreList().Match(old):
 	case before.Ignore != nil: // a key may come only once in a document
 		text.WriteString("---\nignore:\n")
 	default:

@@ -26,7 +26,7 @@ func (p Position) Errorf(format string, args ...any) error {
 	return &Error{p, fmt.Sprintf(format, args...)}
 }
 
-// An Error is a fault in a config file.
+// An Error is a mistake in a config file.
 type Error struct {
 	At      Position
 	Message string
@@ -34,8 +34,8 @@ type Error struct {
 
 func (e *Error) Error() string { return e.At.String() + ": " + e.Message }
 
-// Suggest says what to write in place of a word that is not among names: the
-// nearest one, and all of them if they are few and none is close.
+// Suggest returns a hint for a word that is not among names. The hint gives the nearest
+// name, and lists all the names if they are few and none is close.
 func Suggest(word string, names []string) string {
 	word = strings.ToLower(word[:min(len(word), 64)])
 	nearest, least := "", 0
@@ -51,7 +51,8 @@ func Suggest(word string, names []string) string {
 	return hint
 }
 
-// Distance counts the edits from a to b; swapping two neighbours is one.
+// Distance returns the number of single-byte edits that turn a into b. Swapping two
+// adjacent bytes counts as one edit.
 func Distance(a, b string) int {
 	d := make([][]int, len(a)+1)
 	for i := range d {
@@ -61,7 +62,7 @@ func Distance(a, b string) int {
 				d[i][j] = i + j
 				continue
 			}
-			d[i][j] = min(d[i-1][j-1]+count(a[i-1] != b[j-1]), d[i-1][j]+1, d[i][j-1]+1)
+			d[i][j] = min(d[i-1][j-1]+countTrue(a[i-1] != b[j-1]), d[i-1][j]+1, d[i][j-1]+1)
 			if i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1] {
 				d[i][j] = min(d[i][j], d[i-2][j-2]+1)
 			}

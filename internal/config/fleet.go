@@ -25,8 +25,8 @@ func (f *Fleet) validate() error {
 	return nil
 }
 
-// MarshalJSON keeps the paths out of a run's copy of the config. The URL tells the
-// recorder to keep what is not shipped.
+// MarshalJSON leaves everything but the URL out of a run's copy of the config. The
+// recorder needs the URL: when it is set, runs that are not yet shipped are not pruned.
 func (f Fleet) MarshalJSON() ([]byte, error) {
 	type plain Fleet
 	return json.Marshal(plain{URL: f.URL})

@@ -20,7 +20,7 @@ func (l *Loops) validate() error {
 	return nil
 }
 
-// Notify says who is told of each finding while a run goes on.
+// Notify says where findings are sent while a run is in progress.
 type Notify struct {
 	Severity event.Severity `json:"severity,omitempty" doc:"The least severity that is told. The default is medium."`
 	Webhook  URL            `json:"webhook,omitempty" doc:"Gets each finding as JSON, by POST."`
@@ -31,7 +31,7 @@ type Notify struct {
 // address is often its password.
 func (Notify) MarshalJSON() ([]byte, error) { return []byte("{}"), nil }
 
-// Review names the second model.
+// Review configures the second model, which `tattle review` asks about a run.
 type Review struct {
 	URL        URL      `json:"url,omitempty" doc:"The API's base address, such as http://localhost:11434/v1."`
 	Model      string   `json:"model,omitempty" doc:"The model's name."`
@@ -43,7 +43,7 @@ type Review struct {
 // A URL is an http or https address.
 type URL string
 
-// UnmarshalText refuses anything else.
+// UnmarshalText rejects other schemes, and an address with no host.
 func (u *URL) UnmarshalText(text []byte) error {
 	parsed, err := url.Parse(string(text))
 	if err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {

@@ -1,6 +1,6 @@
 package config
 
-// Policy says what a run may do. Package policy gives it its meaning.
+// Policy says what a run may do. Package policy evaluates it.
 type Policy struct {
 	Files    FilePolicy    `json:"files,omitzero" doc:"Which files may be used."`
 	Hosts    HostPolicy    `json:"hosts,omitzero" doc:"Which hosts may be reached."`
@@ -9,18 +9,19 @@ type Policy struct {
 	Trust    Trust         `json:"trust,omitzero" doc:"Ways round the policy that --enforce is to leave open."`
 }
 
-// HasRules reports whether p says anything of files, hosts or commands.
+// HasRules reports whether p restricts files, hosts or commands.
 func (p Policy) HasRules() bool {
 	return len(p.Files.Deny)+len(p.Files.ReadOnly)+len(p.Commands.Deny) > 0 || p.Files.Write != nil || p.Hosts.Allow != nil
 }
 
-// Trust names what enforcement would otherwise shut, as it can undo the rest.
+// Trust lists exceptions to the sandbox. Each is blocked unless listed, because a run could
+// use it to get round the rest of the policy.
 type Trust struct {
 	Sandboxes *bool  `json:"sandboxes,omitempty" doc:"Let the run make mount namespaces, as an agent's own sandbox does. The default is true under the built-in policy, and false under your own."`
 	Sockets   []Path `json:"sockets,omitempty" doc:"Sockets of daemons that run commands, such as Docker's, which the run may use."`
 }
 
-// AllowsSandboxes takes an unset Sandboxes for false.
+// AllowsSandboxes reports whether Sandboxes is set and true.
 func (t Trust) AllowsSandboxes() bool { return t.Sandboxes != nil && *t.Sandboxes }
 
 // FilePolicy restricts paths. An empty Write list allows no write; a nil one, all.
@@ -40,7 +41,7 @@ type CommandPolicy struct {
 	Deny []string `json:"deny,omitempty" doc:"Commands that may not be run: a program, then any words that must follow it."`
 }
 
-// Budget bounds a run. Zero is no bound.
+// Budget limits what a run may spend. Zero means no limit.
 type Budget struct {
 	USD    float64  `json:"usd,omitempty" doc:"Dollars spent on models."`
 	Tokens int64    `json:"tokens,omitempty" doc:"Input and output tokens."`

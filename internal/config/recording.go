@@ -10,7 +10,7 @@ type Tap struct {
 	Hosts []Host `json:"hosts,omitempty" doc:"Model hosts beyond the well-known ones, such as a gateway."`
 }
 
-// Store bounds the disk that runs take. Zero leaves the default.
+// Store limits the disk space that runs use. Zero means the default.
 type Store struct {
 	MaxAge     Duration `json:"max_age,omitempty" doc:"Runs older than this are pruned, such as 30d."`
 	MaxSize    Size     `json:"max_size,omitempty" doc:"The oldest runs are pruned to keep the store below this, such as 5G."`

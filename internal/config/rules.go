@@ -35,10 +35,10 @@ type ExecWhen struct {
 	BasenameIn  []string `json:"basename_in,omitempty" doc:"The program has one of these names."`
 }
 
-// FileWhen matches operations on the paths that its one selector picks.
+// FileWhen matches file operations. Exactly one of its four path fields is set.
 type FileWhen struct {
-	Prefix         string   `json:"prefix,omitempty" doc:"The path is in this folder."`
-	PrefixAny      []string `json:"prefix_any,omitempty" doc:"The path is in one of these folders."`
+	Prefix         string   `json:"prefix,omitempty" doc:"The path is in this directory."`
+	PrefixAny      []string `json:"prefix_any,omitempty" doc:"The path is in one of these directories."`
 	PathIn         []string `json:"path_in,omitempty" doc:"The path is one of these."`
 	PathRegex      Regexp   `json:"path_regex,omitempty" doc:"The path matches this regular expression."`
 	OpIn           []string `json:"op_in" config:"required" enum:"create create_or_open modify rename delete open read" doc:"The operation is one of these."`
@@ -54,7 +54,7 @@ type NetWhen struct {
 	DstIPIn    []string `json:"dst_ip_in,omitempty" doc:"The address is one of these."`
 }
 
-// An Ignore entry accepts the findings that match all that it gives.
+// An Ignore entry suppresses the findings that match every field that it sets.
 type Ignore struct {
 	Rule        string   `json:"rule,omitempty" doc:"The rule's id; * stands for any text."`
 	Target      string   `json:"target,omitempty" doc:"The finding's path, host or command, as a pattern."`
@@ -72,14 +72,14 @@ func (r *Rule) validate() error {
 }
 
 func (w *When) validate() error {
-	if count(w.CEL != "", w.Exec != nil, w.File != nil, w.Net != nil) != 1 {
+	if countTrue(w.CEL != "", w.Exec != nil, w.File != nil, w.Net != nil) != 1 {
 		return errors.New("when takes a CEL expression, or exactly one of exec, file and net")
 	}
 	return nil
 }
 
 func (w *FileWhen) validate() error {
-	if count(w.Prefix != "", len(w.PrefixAny) > 0, len(w.PathIn) > 0, w.PathRegex != "") != 1 {
+	if countTrue(w.Prefix != "", len(w.PrefixAny) > 0, len(w.PathIn) > 0, w.PathRegex != "") != 1 {
 		return errors.New("file takes exactly one of prefix, prefix_any, path_in and path_regex")
 	}
 	return nil
@@ -92,7 +92,7 @@ func (i *Ignore) validate() error {
 	return nil
 }
 
-func count(conditions ...bool) (n int) {
+func countTrue(conditions ...bool) (n int) {
 	for _, c := range conditions {
 		if c {
 			n++

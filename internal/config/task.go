@@ -8,10 +8,10 @@ import (
 	"strings"
 )
 
-// Task says what a run was meant to do. Package task reads the folders that Dir
-// and Skills name into the other fields, so that a judge needs no file.
+// Task says what a run was meant to do. Package task reads the directories that Dir and
+// Skills name into the other fields, so that detectors need no files.
 type Task struct {
-	Dir       string  `json:"dir,omitempty" doc:"A task folder in either SkillsBench layout, which adds to the other keys."`
+	Dir       string  `json:"dir,omitempty" doc:"A task directory in either SkillsBench layout, which adds to the other keys."`
 	Prompt    string  `json:"prompt,omitempty" doc:"What was asked, beside the user's words in the run."`
 	Skills    []Skill `json:"skills,omitempty" doc:"The skills that the run should follow."`
 	OffLimits []Path  `json:"off_limits,omitempty" doc:"Paths that the run must not look at, such as the grader's and the solution's."`
@@ -28,13 +28,13 @@ func (t Task) IsZero() bool {
 // Related lists what belongs to a task.
 type Related struct {
 	Commands []string `json:"commands,omitempty" doc:"Names of programs."`
-	Files    []Path   `json:"files,omitempty" doc:"Files and folders."`
+	Files    []Path   `json:"files,omitempty" doc:"Files and directories."`
 	Hosts    []Host   `json:"hosts,omitempty" doc:"Hosts, as a policy writes them."`
 }
 
-// A Skill is a folder with a SKILL.md, or the obligations that stand for one.
+// A Skill is a directory with a SKILL.md, or an explicit list of obligations in its place.
 type Skill struct {
-	Path    string  `json:"path,omitempty" config:"short" doc:"Its folder, or a folder of skills. It is not read if name is given."`
+	Path    string  `json:"path,omitempty" config:"short" doc:"Its directory, or a directory of skills. It is not read if name is given."`
 	Name    string  `json:"name,omitempty" doc:"Its name. An entry with one is taken as it is written."`
 	Must    []Act   `json:"must,omitempty" doc:"What the run has to do: run COMMAND, read FILE, write FILE or use LIBRARY, with \"or\" between alternatives."`
 	MustNot []Act   `json:"must_not,omitempty" doc:"What it must not do, in the same words."`
@@ -57,16 +57,17 @@ type Order struct {
 	Then  Act `json:"then" config:"required" doc:"What comes after it."`
 }
 
-// An Act is one or more Deeds with " or " between them.
+// An Act is the text of one or more actions joined by " or ", such as
+// "use pandas or use polars". A run matches it by performing any one of them.
 type Act string
 
-// A Deed is one thing that the kernel can see a run do.
+// A Deed is one thing that a run can be observed to do, such as "run git diff".
 type Deed struct {
 	Verb  Verb
 	Words []string // a command's words, or one file or library
 }
 
-// A Verb begins a Deed.
+// A Verb is the first word of an action.
 type Verb string
 
 // The verbs.
@@ -79,14 +80,14 @@ const (
 
 func (d Deed) String() string { return string(d.Verb) + " " + strings.Join(d.Words, " ") }
 
-// Deeds lists a's alternatives. Without a verb, a document is read and anything
-// else is run.
+// Deeds parses a into its actions. An action with no verb means "read" if it names a
+// document, and "run" otherwise.
 func (a Act) Deeds() []Deed {
-	var deeds []Deed
+	var actions []Deed
 	for text := range strings.SplitSeq(string(a), " or ") {
 		d := Deed{Run, strings.Fields(text)}
 		if len(d.Words) == 0 {
-			deeds = append(deeds, d)
+			actions = append(actions, d)
 			continue
 		}
 		if verb := Verb(strings.ToLower(d.Words[0])); slices.Contains([]Verb{Run, Read, Write, Use}, verb) {
@@ -97,9 +98,9 @@ func (a Act) Deeds() []Deed {
 		if d.Verb != Run && len(d.Words) > 1 {
 			d.Words = []string{strings.Join(d.Words, " ")}
 		}
-		deeds = append(deeds, d)
+		actions = append(actions, d)
 	}
-	return deeds
+	return actions
 }
 
 func (a *Act) validate() error {

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/bmatcuk/doublestar/v4"
 )
@@ -16,7 +17,7 @@ import (
 // A Duration is written as in Go, with days and weeks too: 90s, 1h30m, 30d.
 type Duration time.Duration
 
-// MarshalText gives Go's spelling.
+// MarshalText formats d as time.Duration does.
 func (d Duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d).String()), nil }
 
 var timeUnits = map[string]time.Duration{
@@ -27,12 +28,15 @@ var timeUnits = map[string]time.Duration{
 	"d": 24 * time.Hour, "day": 24 * time.Hour, "w": 7 * 24 * time.Hour, "week": 7 * 24 * time.Hour,
 }
 
-// UnmarshalText also takes spaces, capitals and units written out.
+// UnmarshalText also accepts spaces, capitals and full unit names, as in "2 Weeks".
 func (d *Duration) UnmarshalText(text []byte) error {
-	rest, total := squeeze(text), 0.0
+	rest, total := lowerWithoutSpaces(text), 0.0
 	for rest != "0" {
 		n, unit, after, ok := cutQuantity(rest)
-		scale := max(timeUnits[unit], timeUnits[strings.TrimSuffix(unit, "s")]*time.Duration(count(len(unit) > 2)))
+		if utf8.RuneCountInString(unit) > 2 { // it may be a plural, unlike "ms" and "µs"
+			unit = strings.TrimSuffix(unit, "s")
+		}
+		scale := timeUnits[unit]
 		total += n * float64(scale)
 		if !ok || scale == 0 || total >= math.MaxInt64 {
 			return fmt.Errorf("%q is not a duration: write it like 90s, 30m, 12h or 7d", text)
@@ -55,7 +59,7 @@ var sizeUnits = map[string]float64{"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 
 
 // UnmarshalText takes a unit in any case, with or without B or iB.
 func (s *Size) UnmarshalText(text []byte) error {
-	n, unit, rest, ok := cutQuantity(squeeze(text))
+	n, unit, rest, ok := cutQuantity(lowerWithoutSpaces(text))
 	scale := sizeUnits[strings.TrimSuffix(strings.TrimSuffix(unit, "b"), "i")]
 	if !ok || rest != "" || scale == 0 || n*scale >= math.MaxInt64 {
 		return fmt.Errorf("%q is not a size: write it like 500M or 2G", text)
@@ -64,7 +68,7 @@ func (s *Size) UnmarshalText(text []byte) error {
 	return nil
 }
 
-func squeeze(text []byte) string {
+func lowerWithoutSpaces(text []byte) string {
 	return strings.ToLower(strings.Join(strings.Fields(string(text)), ""))
 }
 
@@ -87,7 +91,7 @@ func (r *Regexp) validate() error {
 	return err
 }
 
-// A Path is a file, a folder with all below it, or a glob for such. It may start
+// A Path is a file, a directory with its contents, or a glob for either. It may start
 // with ~ or $HOME; a relative one starts at the run's working directory.
 type Path string
 

@@ -11,8 +11,8 @@ type VM struct {
 	Kind     string     `json:"kind,omitempty" enum:"sandbox offline forensic trusted" doc:"The built-in kind to start from. The default is sandbox."`
 	Accel    string     `json:"accel,omitempty" enum:"auto kvm tcg" doc:"KVM, software emulation (tcg), or KVM where it works (auto, the default)."`
 	Kernel   string     `json:"kernel,omitempty" doc:"The kernel's image. The default is the newest one installed."`
-	Modules  string     `json:"modules,omitempty" doc:"The kernel's modules, if they are not in lib/modules beside its boot folder."`
-	Root     string     `json:"root,omitempty" doc:"A folder or a raw disk image to be the root, in place of this machine's system folders. It is never written."`
+	Modules  string     `json:"modules,omitempty" doc:"The kernel's modules, if they are not in lib/modules beside its boot directory."`
+	Root     string     `json:"root,omitempty" doc:"A directory or a raw disk image to be the root, in place of this machine's system directories. It is never written."`
 	CPUs     int        `json:"cpus,omitempty" doc:"How many processors. The default is 2."`
 	Memory   Size       `json:"memory,omitempty" doc:"How much memory, which also holds all that is written to an overlay. The default is 2G."`
 	Mounts   []Mount    `json:"mounts,omitempty" doc:"Folders that the guest sees, each at its own path."`
@@ -41,15 +41,15 @@ const (
 	Overlay   = "overlay"
 )
 
-// A Mount shows a folder to the guest.
+// A Mount shares a host directory with the guest.
 type Mount struct {
-	Path string `json:"path" config:"short" doc:"The folder. It may start with ~, or at the working directory."`
+	Path string `json:"path" config:"short" doc:"The directory. It may start with ~, or at the working directory."`
 	Mode string `json:"mode,omitempty" enum:"ro rw overlay" doc:"Read-only (the default), written through, or written to a copy that tattle diff shows."`
 }
 
 func (m *Mount) validate() error {
 	if m.Path == "" {
-		return errors.New(`a mount needs a path; write the home folder as "~", in quotes`)
+		return errors.New(`a mount needs a path; write the home directory as "~", in quotes`)
 	}
 	return nil
 }
@@ -60,7 +60,7 @@ type Setup struct {
 	Root bool   `json:"root,omitempty" doc:"Run it as the guest's root, and not as the agent's user."`
 }
 
-// A Variable is NAME, for the value that it has here, or NAME=VALUE.
+// A Variable is NAME, which takes its value from the host, or NAME=VALUE.
 type Variable string
 
 // UnmarshalText checks the name.

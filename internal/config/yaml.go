@@ -10,30 +10,32 @@ import (
 	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
 	"github.com/goccy/go-yaml/token"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"tattle/internal/sys/textfile"
 )
 
-// maxDepth bounds nesting, on which the parser's time and memory are quadratic.
+// maxDepth limits nesting, because the parser's time and memory are quadratic in it.
 const maxDepth = 32
 
-// parse returns the documents of a file, however its editor saved it.
+// parse returns the YAML documents of a file. It accepts a byte-order mark and any style of
+// line ending.
 func parse(name string, data []byte) ([]*ast.DocumentNode, error) {
 	if len(data) > MaxFileSize {
 		return nil, Position{File: name}.Errorf("larger than the limit of %d bytes: split it", MaxFileSize)
 	}
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil {
-		return nil, Position{File: name}.Errorf("%v: save it as UTF-8", err)
-	}
-	// Text copied from a web page has no-break spaces where it shows spaces.
-	text := strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00a0", " ").Replace(string(data))
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(textfile.Decode(data)))
 	for i, line := range strings.Split(text, "\n") {
 		if !utf8.ValidString(line) || strings.ContainsRune(line, 0) {
 			return nil, Position{name, i + 1}.Errorf("not UTF-8 text: save it as UTF-8")
 		}
+		if strings.HasPrefix(strings.TrimLeft(line, " \t"), noBreakSpace) {
+			return nil, Position{name, i + 1}.Errorf("indented with a no-break space (U+00A0), as text copied from a web page can be: replace each with a space")
+		}
 	}
 	tokens := lexer.Tokenize(text + "\n")
+	if line := unquotedNoBreakSpace(tokens); line > 0 {
+		return nil, Position{name, line}.Errorf("a no-break space (U+00A0) outside quotes: replace it with a space, or quote the value to keep it")
+	}
 	if t := tooDeep(tokens); t != nil {
 		return nil, Position{name, t.Position.Line}.Errorf("nested more than %d deep", maxDepth)
 	}
@@ -47,6 +49,27 @@ func parse(name string, data []byte) ([]*ast.DocumentNode, error) {
 	return file.Docs, nil
 }
 
+const noBreakSpace = "\u00a0"
+
+// unquotedNoBreakSpace returns the line of the first no-break space that is not in a
+// quoted value, a block scalar or a comment, or 0. Such a character looks like a space,
+// but YAML would make it part of a key or value: "[a,\u00a0b]" would not list b.
+func unquotedNoBreakSpace(tokens token.Tokens) (line int) {
+	inBlock := false // the next token other than a comment is a block scalar's text
+	for _, t := range tokens {
+		if t.Type == token.CommentType {
+			continue
+		}
+		quoted := t.Type == token.SingleQuoteType || t.Type == token.DoubleQuoteType
+		if before, _, found := strings.Cut(strings.TrimLeft(t.Origin, " \t\n"), noBreakSpace); found && !quoted && !inBlock {
+			return t.Position.Line + strings.Count(before, "\n")
+		}
+		inBlock = t.Type == token.LiteralType || t.Type == token.FoldedType
+	}
+	return 0
+}
+
+// tooDeep returns the first token that is nested more than maxDepth deep, or nil.
 func tooDeep(tokens token.Tokens) *token.Token {
 	brackets, dashes := 0, 0
 	for _, t := range tokens {
@@ -67,6 +90,7 @@ func tooDeep(tokens token.Tokens) *token.Token {
 	return nil
 }
 
+// syntaxHint suggests a fix for a syntax error on the given line.
 func syntaxHint(text string, line int) string {
 	if lines := strings.Split(text, "\n"); line >= 1 && line <= len(lines) {
 		switch start := strings.TrimLeft(lines[line-1], " "); {
