@@ -1,10 +1,10 @@
-// Package changes carries what an agent did to an overlay out of the guest, keeps
-// it beside the run, and applies it on request.
+// Package changes transfers the files that an agent changed in a microVM's overlay mounts
+// to the host, stores them in the run's directory, and applies them on request.
 //
-// The guest sends a tar stream of absolute paths, in which a character device
-// means that the path, with all below it, has gone. The host believes none of it:
-// it writes no file under a name that the guest chose until Apply, and works out
-// for itself what each path held before.
+// The guest sends a tar stream of absolute paths. As in overlayfs, a character device is a
+// whiteout: the path and everything below it were deleted. The host does not trust the
+// stream. It writes no file under a name that the guest chose until Apply, and it reads
+// each path's previous state from its own file system.
 package changes
 
 import (
@@ -25,11 +25,12 @@ import (
 )
 
 const (
-	typeGone = tar.TypeChar
+	typeWhiteout = tar.TypeChar
 
-	// A run's folder has this one, with the list and each content under its hash.
-	keptDir  = "changes"
-	listFile = "list.json"
+	// changesDir, in a run's directory, holds listFile and each file's content, named by
+	// its SHA-256.
+	changesDir = "changes"
+	listFile   = "list.json"
 )
 
 // The types of State.
@@ -40,7 +41,7 @@ const (
 	Other   = "other" // a socket, a pipe or a device
 )
 
-// A State is what a path holds. The zero value is nothing.
+// A State is what is at a path. The zero value means that the path does not exist.
 type State struct {
 	Type   string      `json:"type"`
 	Mode   fs.FileMode `json:"mode,omitempty"` // of a file: its permission bits
@@ -49,13 +50,14 @@ type State struct {
 	Target string      `json:"target,omitempty"`
 }
 
-// A Change is one path's. Its strings have been through event.Escape.
+// A Change is one path's state before and after a run. Its strings are escaped with
+// event.Escape.
 type Change struct {
 	Mount string `json:"mount"`
 	Path  string `json:"path"` // within Mount
 	Old   State  `json:"old,omitzero"`
 	New   State  `json:"new,omitzero"`
-	// Stale says that the host's own file changed during the run, so that the
+	// Stale reports that the host's own file changed during the run, so that the
 	// agent may not have started from Old.
 	Stale bool `json:"stale,omitempty"`
 }
@@ -77,9 +79,9 @@ type Set struct {
 	dir     string
 }
 
-// Open reads the changes that are kept in a run's folder.
+// Open reads the changes that are stored in a run's directory.
 func Open(runDir string) (*Set, error) {
-	s := &Set{dir: filepath.Join(runDir, keptDir)}
+	s := &Set{dir: filepath.Join(runDir, changesDir)}
 	list, err := os.ReadFile(filepath.Join(s.dir, listFile))
 	if runDir == "" || errors.Is(err, fs.ErrNotExist) {
 		return nil, errors.New("this run kept no changes: that takes `run --vm` with an overlay mount, and a guest that lasts to the end")
@@ -93,30 +95,31 @@ func Open(runDir string) (*Set, error) {
 	return s, nil
 }
 
-// Content opens what a file held.
+// Content opens the stored content of a file's State.
 func (s *Set) Content(state State) (*os.File, error) { return os.OpenInRoot(s.dir, state.SHA256) }
 
-// keep stores a file's content, and describes it.
-func (s *Set) keep(content io.Reader, mode fs.FileMode) (State, error) {
+// storeContent stores a file's content under its hash, and returns its State.
+func (s *Set) storeContent(content io.Reader, mode fs.FileMode) (State, error) {
 	f, err := os.CreateTemp(s.dir, ".")
 	if err != nil {
 		return State{}, err
 	}
-	state, err := describe(io.TeeReader(content, f), mode)
+	state, err := fileState(io.TeeReader(content, f), mode)
 	if err := errors.Join(err, f.Close()); err != nil {
 		return State{}, err
 	}
 	return state, os.Rename(f.Name(), filepath.Join(s.dir, state.SHA256))
 }
 
-func describe(content io.Reader, mode fs.FileMode) (State, error) {
+// fileState hashes a file's content, and returns its State.
+func fileState(content io.Reader, mode fs.FileMode) (State, error) {
 	hash := sha256.New()
 	size, err := io.Copy(hash, content)
 	return State{Type: File, Mode: mode.Perm(), Size: size, SHA256: hex.EncodeToString(hash.Sum(nil))}, err
 }
 
-// lstat follows no link, not even among name's parents: what lies behind one is
-// not at name. It returns nil if nothing is.
+// lstat is Lstat that follows no symbolic link, not even among name's parents: a path below
+// a link counts as missing. It returns nil and no error for a missing path.
 func lstat(root *os.Root, name string) (fs.FileInfo, error) {
 	if parent := path.Dir(name); parent != "." {
 		if info, err := lstat(root, parent); info == nil || !info.IsDir() {
@@ -130,8 +133,8 @@ func lstat(root *os.Root, name string) (fs.FileInfo, error) {
 	return info, err
 }
 
-// look finds the State of name, and has read describe a file.
-func look(root *os.Root, name string, read func(io.Reader, fs.FileMode) (State, error)) (State, error) {
+// stateOf returns the State of name. For a regular file it calls read with the content.
+func stateOf(root *os.Root, name string, read func(io.Reader, fs.FileMode) (State, error)) (State, error) {
 	info, err := lstat(root, name)
 	if info == nil {
 		return State{}, err

@@ -31,10 +31,10 @@ func must(t failer, err error) {
 	}
 }
 
-// A tree maps paths to a file's text, "/" for a folder, or "->" and a link's target.
+// A tree maps paths to a file's text, "/" for a directory, or "->" and a link's target.
 type tree map[string]string
 
-func (tr tree) plant(t failer, dir string) {
+func (tr tree) create(t failer, dir string) {
 	for _, name := range slices.Sorted(maps.Keys(tr)) {
 		path := filepath.Join(dir, name)
 		must(t, os.RemoveAll(path))
@@ -48,7 +48,7 @@ func (tr tree) plant(t failer, dir string) {
 	}
 }
 
-func treeOf(t failer, dir string) tree {
+func readTree(t failer, dir string) tree {
 	tr := tree{}
 	must(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		name, _ := filepath.Rel(dir, path)
@@ -64,7 +64,8 @@ func treeOf(t failer, dir string) tree {
 	return tr
 }
 
-// stream takes names and what they hold, in turn, as in a tree or "" for gone.
+// stream builds a guest's tar stream from pairs of name and content. A content is written as
+// in a tree, or as "" for a whiteout.
 func stream(mount string, pairs ...string) *bytes.Buffer {
 	var b bytes.Buffer
 	w := tar.NewWriter(&b)
@@ -76,7 +77,7 @@ func stream(mount string, pairs ...string) *bytes.Buffer {
 		case pair[1] == "/":
 			h.Typeflag = tar.TypeDir
 		case pair[1] == "":
-			h.Typeflag = typeGone
+			h.Typeflag = typeWhiteout
 		default:
 			h.Size = int64(len(pair[1]))
 		}
@@ -87,7 +88,7 @@ func stream(mount string, pairs ...string) *bytes.Buffer {
 	return &b
 }
 
-func TestApplyMakesAnyTreeOfAnyOther(t *testing.T) {
+func TestApplyTurnsAnyTreeIntoAnyOther(t *testing.T) {
 	trees := rapid.Custom(func(t *rapid.T) tree {
 		tr := tree{".": "/"}
 		for _, name := range []string{"a", "a.b", "a/b", "a/b/c", "a/\xff\n", "d"} {
@@ -102,28 +103,28 @@ func TestApplyMakesAnyTreeOfAnyOther(t *testing.T) {
 	property.Check(t, func(t *rapid.T) {
 		dir, err := os.MkdirTemp(scratch, "")
 		must(t, err)
-		tree{"mount": "/", "guest": "/"}.plant(t, dir)
+		tree{"mount": "/", "guest": "/"}.create(t, dir)
 		mount, before, after := dir+"/mount", trees.Draw(t, "before"), trees.Draw(t, "after")
-		before.plant(t, mount)
-		after.plant(t, dir+"/guest")
+		before.create(t, mount)
+		after.create(t, dir+"/guest")
 		guest, err := os.OpenRoot(dir + "/guest")
 		must(t, err)
 		defer guest.Close()
 		sent := stream(mount, "a", "", "a.b", "", "d", "")
-		sent.Truncate(sent.Len() - 1024) // its end
+		sent.Truncate(sent.Len() - 1024) // drop the end marker, so that Send continues the archive
 		must(t, Send(sent, []Overlay{{mount, guest, guest}}))
 
 		_, err = Survey([]string{mount}).Receive(sent, dir, 1<<20)
 		must(t, err)
-		if diff := cmp.Diff(before, treeOf(t, mount)); diff != "" {
-			t.Fatal("receiving changed the folder:", diff)
+		if diff := cmp.Diff(before, readTree(t, mount)); diff != "" {
+			t.Fatalf("directory after Receive mismatch (-want +got):\n%s", diff)
 		}
 		set, err := Open(dir)
 		must(t, err)
 		for round := range 2 {
 			out, err := set.Apply(false)
-			if diff := cmp.Diff(after, treeOf(t, mount)); err != nil || diff != "" || len(out.Refused) > 0 || round > 0 && len(out.Applied) > 0 {
-				t.Fatal(round, out, err, diff)
+			if diff := cmp.Diff(after, readTree(t, mount)); err != nil || diff != "" || len(out.Refused) > 0 || round > 0 && len(out.Applied) > 0 {
+				t.Fatalf("Apply %d: got %+v, %v, want no refusal, and nothing applied twice; mismatch (-want +got):\n%s", round, out, err, diff)
 			}
 		}
 	})
@@ -135,54 +136,60 @@ func TestApplyRefuses(t *testing.T) {
 		during, since tree
 		reason        string
 	}{
-		"a link upwards":               {sent: []string{"l", "->../outside"}, reason: "leads out"},
-		"an absolute link":             {sent: []string{"l", "->/etc"}, reason: "leads out"},
-		"a link by way of another":     {sent: []string{"dir", "/", "dir/up", "->..", "l", "->dir/up/.."}, reason: "leads out"},
-		"an edit during the run":       {sent: []string{"file", "theirs"}, during: tree{"file": "my edit"}, reason: "during the run"},
-		"a file made during the run":   {sent: []string{"dir", ""}, during: tree{"dir/mine": "mine"}, reason: "during the run"},
-		"an edit since":                {sent: []string{"file", "theirs"}, since: tree{"file": "mine"}, reason: "since the run"},
-		"deleting what was edited":     {sent: []string{"file", ""}, since: tree{"file": "mine"}, reason: "since the run"},
-		"a folder that gained a file":  {sent: []string{"dir", ""}, since: tree{"dir/mine": "mine"}, reason: "still holds mine"},
-		"a parent that became a link":  {sent: []string{"dir", "/", "dir/new", "x"}, since: tree{"dir": "->../outside"}, reason: "not a folder"},
-		"below a folder that is taken": {sent: []string{"new", "/", "new/x", "x"}, since: tree{"new": "->../outside"}, reason: "since the run"},
+		"a link upwards":                  {sent: []string{"l", "->../outside"}, reason: "leads out"},
+		"an absolute link":                {sent: []string{"l", "->/etc"}, reason: "leads out"},
+		"a link by way of another":        {sent: []string{"dir", "/", "dir/up", "->..", "l", "->dir/up/.."}, reason: "leads out"},
+		"an edit during the run":          {sent: []string{"file", "theirs"}, during: tree{"file": "my edit"}, reason: "during the run"},
+		"a file made during the run":      {sent: []string{"dir", ""}, during: tree{"dir/mine": "mine"}, reason: "during the run"},
+		"an edit since":                   {sent: []string{"file", "theirs"}, since: tree{"file": "mine"}, reason: "since the run"},
+		"deleting what was edited":        {sent: []string{"file", ""}, since: tree{"file": "mine"}, reason: "since the run"},
+		"a directory that gained a file":  {sent: []string{"dir", ""}, since: tree{"dir/mine": "mine"}, reason: "still holds mine"},
+		"a parent that became a link":     {sent: []string{"dir", "/", "dir/new", "x"}, since: tree{"dir": "->../outside"}, reason: "not a folder"},
+		"below a name that is now a link": {sent: []string{"new", "/", "new/x", "x"}, since: tree{"new": "->../outside"}, reason: "since the run"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
 			mount := dir + "/mount"
-			tree{"mount": "/", "mount/file": "old", "mount/dir": "/", "outside": "/"}.plant(t, dir)
+			tree{"mount": "/", "mount/file": "old", "mount/dir": "/", "outside": "/"}.create(t, dir)
 			base := Survey([]string{mount})
-			c.during.plant(t, mount)
+			c.during.create(t, mount)
 			set, err := base.Receive(stream(mount, append(c.sent, "fine", "fine")...), dir, 1<<20)
 			must(t, err)
-			c.since.plant(t, mount)
-			want := treeOf(t, mount)
-			for _, partly := range []bool{false, true} {
-				out, err := set.Apply(partly)
+			c.since.create(t, mount)
+			want := readTree(t, mount)
+			for _, partial := range []bool{false, true} {
+				out, err := set.Apply(partial)
 				if err != nil || len(out.Refused) == 0 || !strings.Contains(out.Refused[0].Reason, c.reason) {
-					t.Fatalf("got %+v, %v", out, err)
+					t.Fatalf("Apply(%v): got %+v, %v, want a refusal with %q", partial, out, err, c.reason)
 				}
-				got := treeOf(t, mount)
-				if delete(got, "dir/up"); partly {
+				got := readTree(t, mount)
+				if delete(got, "dir/up"); partial {
 					want["fine"] = "fine"
 				}
-				if diff := cmp.Diff(want, got); diff != "" || len(treeOf(t, dir+"/outside")) > 0 {
-					t.Errorf("partly %v: %s", partly, diff)
+				if diff := cmp.Diff(want, got); diff != "" {
+					t.Errorf("directory after Apply(%v) mismatch (-want +got):\n%s", partial, diff)
+				}
+				if got := readTree(t, dir+"/outside"); len(got) > 0 {
+					t.Errorf("outside the mount after Apply(%v): got %v, want nothing", partial, got)
 				}
 			}
 			if info, err := os.Stat(mount + "/fine"); err != nil || info.Mode() != 0o644 {
-				t.Errorf("the mode is %v, %v", info, err)
+				t.Errorf("Stat of an applied file: got %v, %v, want mode 0644 without the setuid bit", info, err)
 			}
 		})
 	}
 }
 
-func TestApplyDoubtsItsList(t *testing.T) {
-	dir := t.TempDir()
-	for _, name := range []string{"../x", "/x", "a/../../x", ".", ""} {
-		set := Set{Changes: []Change{{Mount: dir, Path: name, New: State{Type: Folder}}}}
-		if out, err := set.Apply(true); err != nil || len(out.Refused) != 1 {
-			t.Errorf("%q: got %+v, %v", name, out, err)
-		}
+func TestApplyValidatesStoredPaths(t *testing.T) {
+	for name, path := range map[string]string{
+		"parent": "../x", "absolute": "/x", "parent after a name": "a/../../x", "the mount itself": ".", "empty": "",
+	} {
+		t.Run(name, func(t *testing.T) {
+			set := Set{Changes: []Change{{Mount: t.TempDir(), Path: path, New: State{Type: Folder}}}}
+			if out, err := set.Apply(true); err != nil || len(out.Refused) != 1 {
+				t.Errorf("Apply of %q: got %+v, %v, want one refusal", path, out, err)
+			}
+		})
 	}
 }
 
@@ -197,10 +204,12 @@ func TestReceiveRefuses(t *testing.T) {
 		"too large":     stream(mount, "x", strings.Repeat("x", 60), "y", strings.Repeat("y", 60)),
 		"cut short":     bytes.NewBuffer(stream(mount, "x", "x", "y", "y").Bytes()[:1024]),
 	} {
-		dir := t.TempDir()
-		if _, err := Survey([]string{mount}).Receive(sent, dir, 100); err == nil || len(treeOf(t, dir)) > 0 {
-			t.Errorf("%s: got %v, and kept %v", name, err, treeOf(t, dir))
-		}
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			if _, err := Survey([]string{mount}).Receive(sent, dir, 100); err == nil || len(readTree(t, dir)) > 0 {
+				t.Errorf("Receive: got %v and stored %v, want an error and nothing stored", err, readTree(t, dir))
+			}
+		})
 	}
 }
 
@@ -209,15 +218,15 @@ func FuzzNothingEscapes(f *testing.F) {
 	f.Add("d\x00/\x00d/l\x00->..\x00out\x00\x00e\x00->d/l/out")
 	f.Fuzz(func(t *testing.T, text string) {
 		dir := t.TempDir()
-		tree{"mount": "/", "mount/out": "->../outside", "outside": "/", "outside/secret": "secret"}.plant(t, dir)
+		tree{"mount": "/", "mount/out": "->../outside", "outside": "/", "outside/secret": "secret"}.create(t, dir)
 		pairs := strings.Split(text, "\x00")
 		set, err := Survey([]string{dir + "/mount"}).Receive(stream(dir+"/mount", pairs[:len(pairs)&^1]...), dir, 1<<20)
 		if err != nil {
 			return
 		}
 		_, _ = set.Apply(true) // a name may be too long
-		if got := treeOf(t, dir+"/outside"); !maps.Equal(got, tree{"secret": "secret"}) {
-			t.Errorf("outside is now %v", got)
+		if got := readTree(t, dir+"/outside"); !maps.Equal(got, tree{"secret": "secret"}) {
+			t.Errorf("outside the mount: got %v, want only the unchanged secret", got)
 		}
 	})
 }

@@ -20,46 +20,46 @@ import (
 
 // The limits of one stream.
 const (
-	maxEntries = 1 << 20
-	maxDepth   = 128
-	maxPath    = 4096
-	maxNames   = 256 << 20 // all paths and targets together
+	maxEntries   = 1 << 20
+	maxDepth     = 128
+	maxPath      = 4096
+	maxNameBytes = 256 << 20 // all paths and targets together
 )
 
-// A Base is the host's folders as they were when a run began.
+// A Base is a snapshot of the metadata of the host's directories, taken when a run begins.
 type Base struct {
-	mounts []string
-	stamps map[string]stamp
-	size   int64 // of all the files, which a guest can move without holding them
+	mounts   []string
+	metadata map[string]fileMetadata
+	size     int64 // of all files; a guest that renames them sends this much without using its memory
 }
 
-// A stamp changes with its file. A folder's changes only with its type.
-type stamp struct {
+// fileMetadata is what shows that a file was modified. For a directory it is only the type.
+type fileMetadata struct {
 	mode           fs.FileMode
 	size, modified int64
 }
 
-func stampOf(info fs.FileInfo) stamp {
+func metadataOf(info fs.FileInfo) fileMetadata {
 	switch {
 	case info == nil:
-		return stamp{}
+		return fileMetadata{}
 	case info.IsDir():
-		return stamp{mode: fs.ModeDir}
+		return fileMetadata{mode: fs.ModeDir}
 	}
-	return stamp{info.Mode(), info.Size(), info.ModTime().UnixNano()}
+	return fileMetadata{info.Mode(), info.Size(), info.ModTime().UnixNano()}
 }
 
-// Survey notes what the folders hold, without reading any file.
+// Survey records the metadata of every file below mounts. It reads no file's content.
 func Survey(mounts []string) *Base {
-	// The longest comes first, as one may lie within another.
-	b := &Base{slices.SortedFunc(slices.Values(mounts), func(a, b string) int { return len(b) - len(a) }), map[string]stamp{}, 0}
+	// Sort the longest first, because one mount may be inside another.
+	b := &Base{slices.SortedFunc(slices.Values(mounts), func(a, b string) int { return len(b) - len(a) }), map[string]fileMetadata{}, 0}
 	for _, mount := range mounts {
-		// What cannot be listed now counts as changed, should it matter later.
-		_ = filepath.WalkDir(mount, func(name string, entry fs.DirEntry, err error) error {
+		// A path that cannot be listed now is missing from the snapshot, so a change to it is Stale.
+		_ = filepath.WalkDir(mount, func(name string, file fs.DirEntry, err error) error {
 			if err == nil {
-				info, _ := entry.Info()
-				b.stamps[name] = stampOf(info)
-				b.size += b.stamps[name].size
+				info, _ := file.Info()
+				b.metadata[name] = metadataOf(info)
+				b.size += b.metadata[name].size
 			}
 			return nil
 		})
@@ -67,10 +67,10 @@ func Survey(mounts []string) *Base {
 	return b
 }
 
-// Receive reads a guest's stream, of at most limit bytes more than the folders
-// held, and keeps the changes in a run's folder. If it fails it keeps none.
+// Receive reads a guest's stream and stores the changes in runDir. The stream's files may
+// total at most limit bytes more than the snapshot's. If Receive fails, it stores nothing.
 func (b *Base) Receive(from io.Reader, runDir string, limit int64) (_ *Set, err error) {
-	s := &Set{Changes: []Change{}, dir: filepath.Join(runDir, keptDir)}
+	s := &Set{Changes: []Change{}, dir: filepath.Join(runDir, changesDir)}
 	if err := os.Mkdir(s.dir, 0o700); err != nil {
 		return nil, err
 	}
@@ -79,12 +79,12 @@ func (b *Base) Receive(from io.Reader, runDir string, limit int64) (_ *Set, err 
 			os.RemoveAll(s.dir)
 		}
 	}()
-	claims, err := b.read(tar.NewReader(endless{from}), s, limit+b.size)
+	entries, err := b.readEntries(tar.NewReader(eofIsError{from}), s, limit+b.size)
 	if err != nil {
 		return nil, err
 	}
-	for _, mount := range slices.Sorted(maps.Keys(claims)) {
-		if err := b.compare(mount, claims[mount], s); err != nil {
+	for _, mount := range slices.Sorted(maps.Keys(entries)) {
+		if err := b.diff(mount, entries[mount], s); err != nil {
 			return nil, err
 		}
 	}
@@ -92,11 +92,12 @@ func (b *Base) Receive(from io.Reader, runDir string, limit int64) (_ *Set, err 
 	return s, cmp.Or(err, os.WriteFile(filepath.Join(s.dir, listFile), list, 0o600))
 }
 
-// endless makes an error of a stream's end. Package tar takes an end between two
-// entries for the archive's, and reads no further than the real one.
-type endless struct{ io.Reader }
+// eofIsError turns io.EOF into io.ErrUnexpectedEOF, to detect a truncated stream. Package tar
+// would accept an EOF between two entries as the archive's end. In a complete archive it stops
+// at the end marker, and never sees EOF.
+type eofIsError struct{ io.Reader }
 
-func (e endless) Read(p []byte) (int, error) {
+func (e eofIsError) Read(p []byte) (int, error) {
 	n, err := e.Reader.Read(p)
 	if errors.Is(err, io.EOF) {
 		err = io.ErrUnexpectedEOF
@@ -104,59 +105,61 @@ func (e endless) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// A claim is what the guest says of a path.
-type claim struct {
-	state State
-	anew  bool // nothing that the host has below it is left
+// An entry is the state that the guest reports for a path.
+type entry struct {
+	state  State
+	opaque bool // whatever the host has below this path was deleted
 }
 
-func (b *Base) read(archive *tar.Reader, s *Set, limit int64) (map[string]map[string]claim, error) {
-	claims := map[string]map[string]claim{}
+// readEntries validates the stream and stores its file contents in s. It returns the entries
+// by mount, and then by path within the mount.
+func (b *Base) readEntries(archive *tar.Reader, s *Set, limit int64) (map[string]map[string]entry, error) {
+	entries := map[string]map[string]entry{}
 	for _, mount := range b.mounts {
-		claims[mount] = map[string]claim{}
+		entries[mount] = map[string]entry{}
 	}
-	for entries, names := 0, 0; ; entries++ {
+	for count, nameBytes := 0, 0; ; count++ {
 		h, err := archive.Next()
 		if errors.Is(err, io.EOF) {
-			return claims, nil
+			return entries, nil
 		} else if err != nil && !errors.Is(err, tar.ErrInsecurePath) {
 			return nil, err
 		}
-		names += len(h.Name) + len(h.Linkname)
-		if limit -= h.Size; limit < 0 || entries == maxEntries || names > maxNames {
+		nameBytes += len(h.Name) + len(h.Linkname)
+		if limit -= h.Size; limit < 0 || count == maxEntries || nameBytes > maxNameBytes {
 			return nil, fmt.Errorf("they are larger than the guest's memory, or more than %d", maxEntries)
 		}
-		mount, name, ok := b.place(h.Name)
+		mount, name, ok := b.splitMount(h.Name)
 		if !ok || len(h.Linkname) > maxPath {
-			return nil, fmt.Errorf("%.200q is outside the overlays, or more than %d bytes long or %d folders deep", h.Name, maxPath, maxDepth)
+			return nil, fmt.Errorf("%.200q is outside the overlays, or more than %d bytes long or %d directories deep", h.Name, maxPath, maxDepth)
 		}
-		if parent := path.Dir(name); parent != "." && claims[mount][parent].state.Type != Folder {
-			return nil, fmt.Errorf("%q lies in no folder", h.Name)
+		if parent := path.Dir(name); parent != "." && entries[mount][parent].state.Type != Folder {
+			return nil, fmt.Errorf("%q has no parent directory in the stream", h.Name)
 		}
-		earlier, repeated := claims[mount][name]
+		earlier, repeated := entries[mount][name]
 		if repeated && earlier.state != (State{}) {
 			return nil, fmt.Errorf("%q comes twice", h.Name)
 		}
-		c := claim{anew: true}
+		e := entry{opaque: true}
 		switch h.Typeflag {
-		case typeGone:
+		case typeWhiteout:
 		case tar.TypeDir:
-			c = claim{State{Type: Folder}, repeated}
+			e = entry{State{Type: Folder}, repeated}
 		case tar.TypeSymlink:
-			c.state = State{Type: Symlink, Target: event.Escape(h.Linkname)}
+			e.state = State{Type: Symlink, Target: event.Escape(h.Linkname)}
 		case tar.TypeReg:
-			if c.state, err = s.keep(archive, fs.FileMode(h.Mode&0o777)); err != nil {
+			if e.state, err = s.storeContent(archive, fs.FileMode(h.Mode&0o777)); err != nil {
 				return nil, err
 			}
 		default:
 			return nil, fmt.Errorf("%q is of an unknown type", h.Name)
 		}
-		claims[mount][name] = c
+		entries[mount][name] = e
 	}
 }
 
-// place splits an absolute path into its overlay and the rest.
-func (b *Base) place(full string) (mount, name string, ok bool) {
+// splitMount splits an absolute path into the mount that contains it and the path within it.
+func (b *Base) splitMount(full string) (mount, name string, ok bool) {
 	if full != path.Clean(full) || len(full) > maxPath || strings.Count(full, "/") > maxDepth {
 		return "", "", false
 	}
@@ -168,16 +171,17 @@ func (b *Base) place(full string) (mount, name string, ok bool) {
 	return "", "", false
 }
 
-// compare adds to s those claims that differ from the host's folder.
-func (b *Base) compare(mount string, claims map[string]claim, s *Set) error {
+// diff adds a Change to s for each entry that differs from the host's directory, and for each
+// host file that an opaque entry deletes.
+func (b *Base) diff(mount string, entries map[string]entry, s *Set) error {
 	root, err := os.OpenRoot(mount)
 	if err != nil {
 		return err
 	}
 	defer root.Close()
-	swept := map[string]bool{}
-	for _, name := range slices.Sorted(maps.Keys(claims)) {
-		if !claims[name].anew || swept[name] {
+	visited := map[string]bool{}
+	for _, name := range slices.Sorted(maps.Keys(entries)) {
+		if !entries[name].opaque || visited[name] {
 			continue
 		}
 		if info, _ := lstat(root, name); info == nil || !info.IsDir() {
@@ -185,9 +189,9 @@ func (b *Base) compare(mount string, claims map[string]claim, s *Set) error {
 		}
 		err := filepath.WalkDir(path.Join(mount, name), func(full string, _ fs.DirEntry, err error) error {
 			below := full[len(mount)+1:]
-			swept[below] = true
-			if _, claimed := claims[below]; !claimed {
-				claims[below] = claim{}
+			visited[below] = true
+			if _, sent := entries[below]; !sent {
+				entries[below] = entry{}
 			}
 			return err
 		})
@@ -195,13 +199,13 @@ func (b *Base) compare(mount string, claims map[string]claim, s *Set) error {
 			return err
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(claims)) {
-		c := Change{Mount: event.Escape(mount), Path: event.Escape(name), New: claims[name].state}
-		if c.Old, err = look(root, name, s.keep); err != nil {
+	for _, name := range slices.Sorted(maps.Keys(entries)) {
+		c := Change{Mount: event.Escape(mount), Path: event.Escape(name), New: entries[name].state}
+		if c.Old, err = stateOf(root, name, s.storeContent); err != nil {
 			return err
 		}
-		info, _ := lstat(root, name) // as look found it
-		if c.Stale = stampOf(info) != b.stamps[path.Join(mount, name)]; c.Old != c.New {
+		info, _ := lstat(root, name) // stateOf has just reported any error
+		if c.Stale = metadataOf(info) != b.metadata[path.Join(mount, name)]; c.Old != c.New {
 			s.Changes = append(s.Changes, c)
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// An Overlay is an overlayfs mount in the guest, which nothing writes any more.
+// An Overlay is an overlayfs mount in the guest. Nothing may write to it during Send.
 type Overlay struct {
 	Path          string
 	Upper, Merged *os.Root
@@ -24,7 +24,7 @@ func Send(to io.Writer, overlays []Overlay) error {
 	buffer := bufio.NewWriterSize(to, 64<<10)
 	archive := tar.NewWriter(buffer)
 	for _, o := range overlays {
-		if err := (sender{o, archive}).folder(".", false); err != nil {
+		if err := (sender{o, archive}).sendDir(".", false); err != nil {
 			return fmt.Errorf("collect the changes in %s: %w", o.Path, err)
 		}
 	}
@@ -36,8 +36,8 @@ type sender struct {
 	archive *tar.Writer
 }
 
-// folder sends what changed in dir, or with whole, all that it holds.
-func (s sender) folder(dir string, whole bool) error {
+// sendDir sends the entries of dir that changed or, if whole is set, all of them.
+func (s sender) sendDir(dir string, whole bool) error {
 	layer := s.Upper
 	if whole {
 		layer = s.Merged
@@ -49,14 +49,14 @@ func (s sender) folder(dir string, whole bool) error {
 	names, err := f.Readdirnames(0)
 	f.Close()
 	for _, name := range names {
-		if err := s.entry(layer, path.Join(dir, name), whole); err != nil {
+		if err := s.sendEntry(layer, path.Join(dir, name), whole); err != nil {
 			return err
 		}
 	}
 	return err
 }
 
-func (s sender) entry(layer *os.Root, name string, whole bool) error {
+func (s sender) sendEntry(layer *os.Root, name string, whole bool) error {
 	info, err := layer.Lstat(name)
 	if err != nil {
 		return err
@@ -64,14 +64,14 @@ func (s sender) entry(layer *os.Root, name string, whole bool) error {
 	h := &tar.Header{Name: path.Join(s.Path, name), Mode: int64(info.Mode().Perm()), Format: tar.FormatGNU}
 	switch info.Mode().Type() {
 	case fs.ModeDir:
-		if !whole && s.replaced(name) {
+		if !whole && s.hidesLower(name) {
 			whole = true
-			if err := s.archive.WriteHeader(&tar.Header{Name: h.Name, Typeflag: typeGone, Format: h.Format}); err != nil {
+			if err := s.archive.WriteHeader(&tar.Header{Name: h.Name, Typeflag: typeWhiteout, Format: h.Format}); err != nil {
 				return err
 			}
 		}
 		h.Typeflag = tar.TypeDir
-		return errors.Join(s.archive.WriteHeader(h), s.folder(name, whole))
+		return errors.Join(s.archive.WriteHeader(h), s.sendDir(name, whole))
 	case fs.ModeSymlink:
 		h.Typeflag = tar.TypeSymlink
 		if h.Linkname, err = layer.Readlink(name); err != nil {
@@ -90,20 +90,21 @@ func (s sender) entry(layer *os.Root, name string, whole bool) error {
 		_, err = io.Copy(s.archive, f)
 		return err
 	default: // a whiteout; or a socket or a pipe, which means nothing outside the guest
-		h.Typeflag = typeGone
+		h.Typeflag = typeWhiteout
 	}
 	return s.archive.WriteHeader(h)
 }
 
-// replaced reports whether a folder no longer shows the lower one of its name.
-func (s sender) replaced(dir string) bool {
+// hidesLower reports whether a directory of the upper layer hides the lower directory of the
+// same name, because it was recreated or renamed.
+func (s sender) hidesLower(dir string) bool {
 	f, err := s.Upper.Open(dir)
 	if err != nil {
 		return true
 	}
 	defer f.Close()
-	for _, mark := range []string{"trusted.overlay.opaque", "trusted.overlay.redirect"} {
-		if _, err := unix.Fgetxattr(int(f.Fd()), mark, nil); err == nil {
+	for _, xattr := range []string{"trusted.overlay.opaque", "trusted.overlay.redirect"} {
+		if _, err := unix.Fgetxattr(int(f.Fd()), xattr, nil); err == nil {
 			return true
 		}
 	}
