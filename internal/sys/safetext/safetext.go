@@ -14,7 +14,7 @@ import (
 // \x1b and \u202e, so that the terminal neither hides nor interprets them.
 func Line(s string) string { return escape(s, false) }
 
-// Text is Line for text whose line breaks and tabs are to be copied.
+// Text is Line for text whose line breaks and tabs are to be kept.
 func Text(s string) string { return escape(strings.ReplaceAll(s, "\r\n", "\n"), true) }
 
 // Flat is Line for prose: each run of white space becomes one space.
