@@ -2,11 +2,13 @@ package price
 
 import (
 	"bytes"
+	"cmp"
 	_ "embed"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"log/slog"
 	"maps"
 	"math"
 	"os"
@@ -17,15 +19,18 @@ import (
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/token"
+
+	"tattle/internal/config"
+	"tattle/internal/sys/textfile"
 )
 
-// maxFile bounds the user's file.
-const maxFile = 256 << 10
+// maxFileSize limits the size of the user's file.
+const maxFileSize = 256 << 10
 
 //go:embed prices.yaml
 var builtInFile []byte
 
-// builtIn is read when a model is first priced, which many runs never need.
+// builtIn parses the embedded prices on first use, because many runs price nothing.
 var builtIn = sync.OnceValue(func() map[string]price {
 	f, err := parse(builtInFile)
 	if err != nil {
@@ -34,55 +39,56 @@ var builtIn = sync.OnceValue(func() map[string]price {
 	return f.Models
 })
 
-type file struct {
+type priceFile struct {
 	Date   string           `yaml:"date"` // for people: when the prices were current
 	Models map[string]price `yaml:"models"`
 }
 
-// Load returns the built-in prices under those of the file at override. With no
-// override it reads tattle/models/prices.yaml in the user's config directory. A
-// file that does not exist is no error.
-func Load(override string) (*Table, error) {
-	t := new(Table)
-	if override == "" {
-		dir, err := os.UserConfigDir()
-		if err != nil {
-			return t, nil // no home, so no file
-		}
-		override = filepath.Join(dir, "tattle", "models", "prices.yaml") // tattle/*.yaml is config
+// UserFile returns the path of the user's price file, which need not exist, or "" if
+// there is no home. It is in a subdirectory because every tattle/*.yaml is read as config.
+func UserFile() string {
+	if dir := config.Dir(); dir != "" {
+		return filepath.Join(dir, "models", "prices.yaml")
 	}
-	own, err := read(override)
-	if errors.Is(err, fs.ErrNotExist) {
-		return t, nil
-	} else if err != nil {
-		return nil, fmt.Errorf("prices in %s: %w", override, err)
-	}
-	t.own = own.Models
-	return t, nil
+	return ""
 }
 
-func read(path string) (*file, error) {
+// Load returns the built-in prices, overridden by those of the file at override, or of
+// UserFile if override is "". It is no error if the file does not exist.
+func Load(override string) (*Table, error) {
+	name := cmp.Or(override, UserFile())
+	user, err := read(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return new(Table), nil
+	} else if err != nil {
+		return nil, fmt.Errorf("prices in %s: %w", name, err)
+	}
+	slog.Debug("price file loaded", "path", name, "models", len(user.Models))
+	return &Table{user: user.Models}, nil
+}
+
+func read(path string) (*priceFile, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	text, err := io.ReadAll(io.LimitReader(f, maxFile+1))
+	text, err := io.ReadAll(io.LimitReader(f, maxFileSize+1))
 	if err != nil {
 		return nil, err
 	}
-	if len(text) > maxFile {
-		return nil, fmt.Errorf("the file is over the limit of %d KiB", maxFile>>10)
+	if len(text) > maxFileSize {
+		return nil, fmt.Errorf("the file is over the limit of %d KiB", maxFileSize>>10)
 	}
 	return parse(text)
 }
 
-func parse(text []byte) (*file, error) {
-	text = bytes.ReplaceAll(bytes.TrimPrefix(text, []byte("\ufeff")), []byte("\r\n"), []byte("\n"))
+func parse(text []byte) (*priceFile, error) {
+	text = bytes.ReplaceAll(textfile.Decode(text), []byte("\r\n"), []byte("\n"))
 	if err := checkDepth(text); err != nil {
 		return nil, err
 	}
-	var f file
+	var f priceFile
 	if err := yaml.UnmarshalWithOptions(text, &f, yaml.Strict()); err != nil {
 		return nil, errors.New(yaml.FormatError(err, false, false))
 	}
@@ -92,18 +98,19 @@ func parse(text []byte) (*file, error) {
 		if err := p.check(); err != nil {
 			return nil, fmt.Errorf("model %q: %w", name, err)
 		}
-		if _, twice := models[key(name)]; twice {
+		if _, duplicate := models[modelKey(name)]; duplicate {
 			return nil, fmt.Errorf("model %q is listed twice, in different spellings", name)
 		}
-		models[key(name)] = p
+		models[modelKey(name)] = p
 	}
 	f.Models = models
 	return &f, nil
 }
 
-// checkDepth runs first, because the parser's cost is quadratic in the depth.
+// checkDepth rejects nesting that no price file has. It runs before the parser, whose cost
+// is quadratic in the depth.
 func checkDepth(text []byte) error {
-	const deepest = 4 // the file, its models, a model, and long
+	const maxDepth = 4 // the file, its models, a model, and long
 	depth := 0
 	for _, t := range lexer.Tokenize(string(text)) {
 		switch t.Type {
@@ -112,9 +119,9 @@ func checkDepth(text []byte) error {
 		case token.MappingEndType:
 			depth--
 		case token.SequenceStartType, token.SequenceEntryType, token.MappingKeyType:
-			depth = deepest + 1
+			depth = maxDepth + 1
 		}
-		if depth > deepest {
+		if depth > maxDepth {
 			return fmt.Errorf("line %d: expected models by name, as in {models: {NAME: {input: 1, output: 5}}}", t.Position.Line)
 		}
 	}

@@ -7,11 +7,12 @@ import (
 	"strings"
 
 	"tattle/internal/event"
+	"tattle/internal/sys/lazyregexp"
 )
 
 // A Table holds prices by model. It is safe for concurrent use.
 type Table struct {
-	own map[string]price // the user's, which go before the built-in ones
+	user map[string]price // from the user's file; these override the built-in prices
 }
 
 // rates are US dollars for a million tokens. A missing cache rate falls back to
@@ -33,14 +34,14 @@ type price struct {
 	} `yaml:"long"`
 }
 
-// Cost prices the usage of one response. Sums of responses must be priced one by
-// one, as long requests cost more. An unknown model has no cost, which is not a
-// cost of zero.
+// Cost returns the price of one response's usage. Price responses one by one, never their
+// sum, because a long request has higher rates. For a model that is not in the table,
+// known is false, which must not be shown as a cost of zero.
 func (t *Table) Cost(model string, u event.Usage) (usd float64, known bool) {
-	names := spellings(model)
-	for _, layer := range []map[string]price{t.own, builtIn()} {
+	names := candidateKeys(model)
+	for _, prices := range []map[string]price{t.user, builtIn()} {
 		for _, name := range names {
-			if p, ok := layer[name]; ok {
+			if p, ok := prices[name]; ok {
 				return p.cost(u), true
 			}
 		}
@@ -54,15 +55,15 @@ func (p price) cost(u event.Usage) float64 {
 		r = p.Long.Rates
 	}
 	hour := min(u.CacheWriteHour, u.CacheWrite)
-	return (charge(u.Input-u.CacheRead-u.CacheWrite, r.Input) +
-		charge(u.Output, r.Output) +
-		charge(u.CacheRead, r.CacheRead, r.Input) +
-		charge(u.CacheWrite-hour, r.CacheWrite, r.Input) +
-		charge(hour, r.CacheWriteHour, r.CacheWrite, r.Input)) / 1e6
+	return (costAtFirstRate(u.Input-u.CacheRead-u.CacheWrite, r.Input) +
+		costAtFirstRate(u.Output, r.Output) +
+		costAtFirstRate(u.CacheRead, r.CacheRead, r.Input) +
+		costAtFirstRate(u.CacheWrite-hour, r.CacheWrite, r.Input) +
+		costAtFirstRate(hour, r.CacheWriteHour, r.CacheWrite, r.Input)) / 1e6
 }
 
-// charge applies the first rate that is set.
-func charge(tokens int64, choices ...*float64) float64 {
+// costAtFirstRate multiplies tokens by the first of choices that is set.
+func costAtFirstRate(tokens int64, choices ...*float64) float64 {
 	for _, rate := range choices {
 		if rate != nil {
 			return float64(max(tokens, 0)) * *rate
@@ -71,27 +72,27 @@ func charge(tokens int64, choices ...*float64) float64 {
 	return 0
 }
 
-// decorations are what clouds, gateways and snapshots add to a model's name.
-// Nothing else is taken off: gpt-5-mini is not gpt-5.
-var decorations = []*regexp.Regexp{
-	regexp.MustCompile(`^.*/`),
-	regexp.MustCompile(`^([a-z-]+\.)?(anthropic|openai)\.`),
-	regexp.MustCompile(`-v\d+(:\d+)?$`),
-	regexp.MustCompile(`([-@]\d{8}|-\d{4}-\d\d-\d\d|-00\d|[-:@]latest)$`),
+// nameAffixes match the prefixes and suffixes that clouds, gateways and snapshots add to a
+// model's name. Nothing else is removed: gpt-5-mini is not gpt-5.
+var nameAffixes = []func() *regexp.Regexp{
+	lazyregexp.New(`^.*/`),
+	lazyregexp.New(`^([a-z-]+\.)?(anthropic|openai)\.`),
+	lazyregexp.New(`-v\d+(:\d+)?$`),
+	lazyregexp.New(`([-@]\d{8}|-\d{4}-\d\d-\d\d|-00\d|[-:@]latest)$`),
 }
 
-// spellings returns the keys to try for a model, the most exact first.
-func spellings(model string) []string {
+// candidateKeys returns the keys to try for a model, the most exact first.
+func candidateKeys(model string) []string {
 	model = strings.ToLower(model)
-	names := []string{key(model)}
-	for _, decoration := range decorations {
-		model = decoration.ReplaceAllString(model, "")
-		names = append(names, key(model))
+	names := []string{modelKey(model)}
+	for _, affix := range nameAffixes {
+		model = affix().ReplaceAllString(model, "")
+		names = append(names, modelKey(model))
 	}
 	return names
 }
 
-// key makes claude-opus-4.5 and claude-opus-4-5 one name.
-func key(model string) string {
+// modelKey normalizes a model's name, so that Claude-Opus-4.5 and claude-opus-4-5 are equal.
+func modelKey(model string) string {
 	return strings.ReplaceAll(strings.ToLower(strings.TrimSpace(model)), ".", "-")
 }
