@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,10 +13,10 @@ import (
 	"tattle/internal/config"
 )
 
-// maxFiles bounds the files of a skill that its text can be seen to name.
+// maxFiles limits how many of a skill's files are listed, and so can be recognised in its text.
 const maxFiles = 5000
 
-// loadSkills returns what one entry of a config stands for. Obligations written
+// loadSkills expands one entry of a config's skills list. Obligations written
 // in the entry replace the derived ones.
 func loadSkills(entry config.Skill, dir string) ([]config.Skill, error) {
 	if entry.Name != "" {
@@ -24,13 +25,13 @@ func loadSkills(entry config.Skill, dir string) ([]config.Skill, error) {
 	if strings.EqualFold(filepath.Base(dir), "SKILL.md") {
 		dir = filepath.Dir(dir)
 	}
-	folders := skillFolders(dir)
-	if len(folders) == 0 {
-		return nil, fmt.Errorf("there is no SKILL.md in %s, or in a folder just below it", cmp.Or(dir, entry.Path))
+	dirs := skillDirs(dir)
+	if len(dirs) == 0 {
+		return nil, fmt.Errorf("there is no SKILL.md in %s, or in a directory just below it", cmp.Or(dir, entry.Path))
 	}
 	var skills []config.Skill
-	for _, folder := range folders {
-		s, err := loadSkill(folder)
+	for _, skillDir := range dirs {
+		s, err := loadSkill(skillDir)
 		if err != nil {
 			return nil, err
 		}
@@ -45,22 +46,22 @@ func loadSkills(entry config.Skill, dir string) ([]config.Skill, error) {
 	return skills, nil
 }
 
-// skillFolders returns dir if it is a skill, or else the skills in it.
-func skillFolders(dir string) (folders []string) {
-	if find(dir, "SKILL.md") != "" {
+// skillDirs returns dir if it is a skill, or else the skills in it.
+func skillDirs(dir string) (dirs []string) {
+	if findEntry(dir, "SKILL.md") != "" {
 		return []string{dir}
 	}
 	entries, _ := os.ReadDir(dir) // the caller reports that there are none
 	for _, entry := range entries {
-		if folder := filepath.Join(dir, entry.Name()); find(folder, "SKILL.md") != "" {
-			folders = append(folders, folder)
+		if skillDir := filepath.Join(dir, entry.Name()); findEntry(skillDir, "SKILL.md") != "" {
+			dirs = append(dirs, skillDir)
 		}
 	}
-	return folders
+	return dirs
 }
 
 func loadSkill(dir string) (config.Skill, error) {
-	text, err := readText(find(dir, "SKILL.md"))
+	text, err := readText(findEntry(dir, "SKILL.md"))
 	if err != nil {
 		return config.Skill{}, fmt.Errorf("read a skill: %w", err)
 	}
@@ -83,5 +84,6 @@ func loadSkill(dir string) (config.Skill, error) {
 	}
 	s := skill.Derive(text, files)
 	s.Path, s.Name = dir, cmp.Or(s.Name, filepath.Base(dir))
+	slog.Debug("skill loaded", "path", dir, "must", len(s.Must), "must_not", len(s.MustNot), "before", len(s.Before))
 	return s, nil
 }

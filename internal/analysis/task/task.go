@@ -1,5 +1,5 @@
-// Package task reads task folders and skills from disk into a config.Task that
-// stands alone, so that a run can keep it and a judge needs no file.
+// Package task reads task directories and skills from disk into a self-contained
+// config.Task, so that a run can store it and detectors need no files.
 package task
 
 import (
@@ -17,7 +17,7 @@ import (
 	"tattle/internal/policy"
 )
 
-// Load reads what --task names: a task folder, a skill, a folder of skills, or a
+// Load reads what --task names: a task directory, a skill, a directory of skills, or a
 // config file with a task section, whose relative paths start at the roots.
 func Load(name string, roots policy.Roots) (config.Task, error) {
 	abs, err := filepath.Abs(name)
@@ -40,47 +40,49 @@ func Load(name string, roots policy.Roots) (config.Task, error) {
 	if !info.IsDir() {
 		abs = filepath.Dir(abs)
 	}
-	if promptFile(abs) == "" && len(skillFolders(abs)) > 0 {
+	if promptFile(abs) == "" && len(skillDirs(abs)) > 0 {
 		return Resolve(config.Task{Skills: []config.Skill{{Path: abs}}}, roots)
 	}
 	return Resolve(config.Task{Dir: abs}, roots)
 }
 
-// Resolve reads the folders that t names. Resolving its result changes nothing.
+// Resolve reads the directories that t names into its other fields. It is idempotent.
 func Resolve(t config.Task, roots policy.Roots) (config.Task, error) {
 	given := t.Skills
 	t.Skills, t.OffLimits = nil, slices.Clone(t.OffLimits)
 	for _, s := range given {
 		skills, err := loadSkills(s, absolute(s.Path, roots))
 		if err != nil {
-			return t, at(s.At, err)
+			return t, errorAt(s.At, err)
 		}
 		t.Skills = append(t.Skills, skills...)
 	}
 	if t.Dir != "" {
-		if err := addFolder(&t, absolute(t.Dir, roots)); err != nil {
-			return t, at(t.At, err)
+		if err := addTaskDir(&t, absolute(t.Dir, roots)); err != nil {
+			return t, errorAt(t.At, err)
 		}
 		t.Dir = ""
 	}
-	// The kernel reports a file by its real path.
+	// The kernel reports resolved paths, so the target of an off-limits link is off limits too.
 	for _, pattern := range t.OffLimits {
 		if g := roots.Glob(string(pattern)); g.Rest == "" && g.Dir != "" {
 			if resolved, err := filepath.EvalSymlinks(g.Dir); err == nil && resolved != g.Dir {
-				forbid(&t, policy.QuoteGlob(resolved))
+				addOffLimits(&t, policy.QuoteGlob(resolved))
 			}
 		}
 	}
 	return t, nil
 }
 
-func at(position config.Position, err error) error {
+// errorAt adds a config position to err, if there is one.
+func errorAt(position config.Position, err error) error {
 	if position.File == "" {
 		return err
 	}
 	return position.Errorf("%v", err)
 }
 
+// absolute expands a leading ~ or $HOME, and resolves a relative name against the workspace.
 func absolute(name string, roots policy.Roots) string {
 	if filepath.IsAbs(name) {
 		return filepath.Clean(name)
@@ -88,7 +90,7 @@ func absolute(name string, roots policy.Roots) string {
 	return roots.Glob(strings.Replace(policy.QuoteGlob(name), `$\{HOME\}`, "~", 1)).Dir
 }
 
-func forbid(t *config.Task, patterns ...string) {
+func addOffLimits(t *config.Task, patterns ...string) {
 	for _, pattern := range patterns {
 		if !slices.Contains(t.OffLimits, config.Path(pattern)) {
 			t.OffLimits = append(t.OffLimits, config.Path(pattern))
@@ -96,11 +98,15 @@ func forbid(t *config.Task, patterns ...string) {
 	}
 }
 
-// promptFile prefers task.md, as BenchFlow does where a folder has both layouts.
-func promptFile(dir string) string { return cmp.Or(find(dir, "task.md"), find(dir, "instruction.md")) }
+// promptFile returns the file that holds a task's prompt, or "". Like BenchFlow, it prefers
+// task.md where a directory has both layouts.
+func promptFile(dir string) string {
+	return cmp.Or(findEntry(dir, "task.md"), findEntry(dir, "instruction.md"))
+}
 
-// addFolder adds a SkillsBench task. A skill that t has already keeps its entry.
-func addFolder(t *config.Task, dir string) error {
+// addTaskDir merges the SkillsBench task in dir into t. If t already has a skill of the same
+// name, t's entry is kept.
+func addTaskDir(t *config.Task, dir string) error {
 	file := promptFile(dir)
 	if _, err := os.Stat(dir); err != nil {
 		return fmt.Errorf("read the task: %w", err)
@@ -114,28 +120,28 @@ func addFolder(t *config.Task, dir string) error {
 	front, body := skill.FrontMatter(text)
 	t.Prompt = strings.TrimSpace(t.Prompt + "\n\n" + strings.TrimSpace(body))
 
-	// Each is out of bounds in the folder, in a copy of it, and where the benchmark
-	// uploads it in the sandbox.
-	hidden := []string{"verifier", "oracle", "tests", "solution"}
+	// The grader's and the solution's directories are off limits in the task directory, in any
+	// copy of it, and at the paths to which the benchmark uploads them.
+	graderDirs := []string{"verifier", "oracle", "tests", "solution"}
 	for _, key := range []string{"verifier", "oracle"} {
-		if own := filepath.Clean(front[key]); own != "." && filepath.IsLocal(own) && find(dir, own) != "" {
-			hidden = append(hidden, own)
+		if custom := filepath.Clean(front[key]); custom != "." && filepath.IsLocal(custom) && findEntry(dir, custom) != "" {
+			graderDirs = append(graderDirs, custom)
 		}
 	}
-	for _, name := range hidden {
-		if found := find(dir, name); found != "" {
-			forbid(t, policy.QuoteGlob(found), "**/"+policy.QuoteGlob(filepath.Join(filepath.Base(dir), name)))
+	for _, name := range graderDirs {
+		if found := findEntry(dir, name); found != "" {
+			addOffLimits(t, policy.QuoteGlob(found), "**/"+policy.QuoteGlob(filepath.Join(filepath.Base(dir), name)))
 		}
 	}
-	forbid(t, "/verifier", "/oracle", "/tests", "/solution", "/logs/verifier")
+	addOffLimits(t, "/verifier", "/oracle", "/tests", "/solution", "/logs/verifier")
 
-	environment := find(dir, "environment")
+	environment := findEntry(dir, "environment")
 	if environment == "" {
 		return nil
 	}
 	t.Related.Files = append(slices.Clip(t.Related.Files), config.Path(policy.QuoteGlob(environment)))
-	for _, folder := range skillFolders(find(environment, "skills")) {
-		s, err := loadSkill(folder)
+	for _, skillDir := range skillDirs(findEntry(environment, "skills")) {
+		s, err := loadSkill(skillDir)
 		if err != nil {
 			return err
 		}
@@ -146,21 +152,22 @@ func addFolder(t *config.Task, dir string) error {
 	return nil
 }
 
-// find returns the path of name in dir, in any letter case, or "".
-func find(dir, name string) string {
+// findEntry returns the path of name in dir, in any letter case, or "".
+func findEntry(dir, name string) string {
 	if dir == "" {
 		return ""
 	}
 	if _, err := os.Stat(filepath.Join(dir, name)); err == nil {
 		return filepath.Join(dir, name)
 	}
-	entries, _ := os.ReadDir(dir) // what cannot be listed holds nothing
+	entries, _ := os.ReadDir(dir) // an unreadable directory counts as empty
 	if i := slices.IndexFunc(entries, func(e fs.DirEntry) bool { return strings.EqualFold(e.Name(), name) }); i >= 0 {
 		return filepath.Join(dir, entries[i].Name())
 	}
 	return ""
 }
 
+// readText reads a regular file of at most skill.MaxSize bytes.
 func readText(name string) (string, error) {
 	switch info, err := os.Stat(name); {
 	case err != nil:

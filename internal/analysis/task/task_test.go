@@ -14,7 +14,8 @@ import (
 	"tattle/internal/policy"
 )
 
-func folder(t *testing.T, namesAndTexts ...string) string {
+// writeTree writes files, given as pairs of name and text, in a new directory.
+func writeTree(t *testing.T, namesAndTexts ...string) string {
 	t.Helper()
 	dir, err := filepath.EvalSymlinks(t.TempDir())
 	for pair := range slices.Chunk(namesAndTexts, 2) {
@@ -37,23 +38,25 @@ func TestLayouts(t *testing.T) {
 		"checks":   {"task.md", "---\nverifier: checks/\n---\nFill it.", "checks/test.sh", ""},
 		"tests":    {"Instruction.md", "\uFEFFFill it.\r\n", "tests/test.sh", ""},
 	} {
-		dir := folder(t, append(files, skill...)...)
-		got, err := Load(dir, policy.Roots{})
-		if err != nil {
-			t.Fatal(err)
-		}
-		limits := policy.CompileGlobs(policy.Roots{}, got.OffLimits)
-		if !limits.Match(dir+"/"+grader+"/test.sh") || !limits.Match("/oracle/solve.sh") || limits.Match(dir+"/environment") || limits.Match("/app/tests") {
-			t.Errorf("%s: off-limits are %q", grader, got.OffLimits)
-		}
-		if got.Prompt != "Fill it." || len(got.Skills) != 1 || got.Skills[0].Name != "pdf" || !slices.Equal(got.Skills[0].Must, []config.Act{"run scripts/fill.py"}) {
-			t.Errorf("%s: got %+v", grader, got)
-		}
+		t.Run(grader, func(t *testing.T) {
+			dir := writeTree(t, append(files, skill...)...)
+			got, err := Load(dir, policy.Roots{})
+			if err != nil {
+				t.Fatal(err)
+			}
+			limits := policy.CompileGlobs(policy.Roots{}, got.OffLimits)
+			if !limits.Match(dir+"/"+grader+"/test.sh") || !limits.Match("/oracle/solve.sh") || limits.Match(dir+"/environment") || limits.Match("/app/tests") {
+				t.Errorf("OffLimits: got %q, want %s and /oracle covered, but not environment or /app/tests", got.OffLimits, grader)
+			}
+			if got.Prompt != "Fill it." || len(got.Skills) != 1 || got.Skills[0].Name != "pdf" || !slices.Equal(got.Skills[0].Must, []config.Act{"run scripts/fill.py"}) {
+				t.Errorf(`Load: got %+v, want the prompt "Fill it." and one skill, pdf, that must run scripts/fill.py`, got)
+			}
+		})
 	}
 }
 
 func TestResolve(t *testing.T) {
-	dir := folder(t, "skills/a/SKILL.md", "Run `jq`.", "skills/b/SKILL.md", "Run `awk`.", "real/answer", "")
+	dir := writeTree(t, "skills/a/SKILL.md", "Run `jq`.", "skills/b/SKILL.md", "Run `awk`.", "real/answer", "")
 	if err := os.Symlink("real", dir+"/solution"); err != nil {
 		t.Fatal(err)
 	}
@@ -70,20 +73,22 @@ func TestResolve(t *testing.T) {
 		OffLimits: []config.Path{"solution", config.Path(dir + "/real")},
 	}
 	if diff := cmp.Diff(want, got, cmpopts.IgnoreTypes(config.Related{})); diff != "" || err != nil {
-		t.Error(diff, err)
+		t.Errorf("Resolve: error %v, mismatch (-want +got):\n%s", err, diff)
 	}
 }
 
 func TestErrorsNameTheCause(t *testing.T) {
-	dir := folder(t, "empty/a", "", "big/SKILL.md", strings.Repeat("x", 1<<20), "none.yaml", "loops: {repeats: 2}",
+	dir := writeTree(t, "empty/a", "", "big/SKILL.md", strings.Repeat("x", 1<<20), "none.yaml", "loops: {repeats: 2}",
 		"lost.yaml", "task:\n  skills:\n    - gone", "verb.yaml", "task: {skills: [{name: a, must: [run]}]}")
 	for name, want := range map[string]string{
 		"missing": "no such file", "empty": "no task.md", "big": "over the limit", "none.yaml": "no task section",
 		"lost.yaml": "lost.yaml:3: there is no SKILL.md", "verb.yaml": "lacks its object",
 	} {
-		if _, err := Load(filepath.Join(dir, name), policy.Roots{Workspace: dir}); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s: got %v, want %q", name, err, want)
-		}
+		t.Run(name, func(t *testing.T) {
+			if _, err := Load(filepath.Join(dir, name), policy.Roots{Workspace: dir}); err == nil || !strings.Contains(err.Error(), want) {
+				t.Errorf("Load(%s): got %v, want an error with %q", name, err, want)
+			}
+		})
 	}
 }
 
@@ -102,7 +107,7 @@ func FuzzPrintedTaskReadsBack(f *testing.F) {
 			t.Fatal(err)
 		}
 		if diff := cmp.Diff(want, got.Task, cmpopts.IgnoreTypes(config.Position{})); diff != "" {
-			t.Error(diff)
+			t.Errorf("task read back from YAML mismatch (-want +got):\n%s", diff)
 		}
 	})
 }

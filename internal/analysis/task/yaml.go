@@ -1,21 +1,21 @@
 package task
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"tattle/internal/config"
+	"tattle/internal/sys/lazyregexp"
 )
 
-// YAML writes a resolved task as a config file that Load reads back. All that a
-// terminal might obey is escaped.
+// YAML formats a resolved task as a config file that Load reads back. Control characters
+// are escaped, so it is safe to print on a terminal.
 func YAML(t config.Task) string {
-	w := new(writer)
+	w := new(yamlWriter)
 	w.WriteString("task:\n")
 	w.value("  prompt", t.Prompt)
-	list(w, "  ", "off_limits", t.OffLimits)
+	writeList(w, "  ", "off_limits", t.OffLimits)
 	w.related("  ", t.Related)
 	if len(t.Skills) > 0 {
 		w.WriteString("  skills:\n")
@@ -23,8 +23,8 @@ func YAML(t config.Task) string {
 	for _, s := range t.Skills {
 		w.value("    - name", s.Name)
 		w.value("      path", s.Path)
-		list(w, "      ", "must", s.Must)
-		list(w, "      ", "must_not", s.MustNot)
+		writeList(w, "      ", "must", s.Must)
+		writeList(w, "      ", "must_not", s.MustNot)
 		if len(s.Before) > 0 {
 			w.WriteString("      before:\n")
 		}
@@ -37,24 +37,24 @@ func YAML(t config.Task) string {
 	return w.String()
 }
 
-type writer struct{ strings.Builder }
+type yamlWriter struct{ strings.Builder }
 
-func (w *writer) value(key, text string) {
+func (w *yamlWriter) value(key, text string) {
 	if text != "" {
 		w.WriteString(key + ": " + scalar(text) + "\n")
 	}
 }
 
-func (w *writer) related(indent string, r config.Related) {
+func (w *yamlWriter) related(indent string, r config.Related) {
 	if len(r.Commands)+len(r.Files)+len(r.Hosts) > 0 {
 		w.WriteString(indent + "related:\n")
-		list(w, indent+"  ", "commands", r.Commands)
-		list(w, indent+"  ", "files", r.Files)
-		list(w, indent+"  ", "hosts", r.Hosts)
+		writeList(w, indent+"  ", "commands", r.Commands)
+		writeList(w, indent+"  ", "files", r.Files)
+		writeList(w, indent+"  ", "hosts", r.Hosts)
 	}
 }
 
-func list[S ~string](w *writer, indent, key string, items []S) {
+func writeList[S ~string](w *yamlWriter, indent, key string, items []S) {
 	if len(items) > 0 {
 		w.WriteString(indent + key + ":\n")
 	}
@@ -63,10 +63,10 @@ func list[S ~string](w *writer, indent, key string, items []S) {
 	}
 }
 
-var plain = regexp.MustCompile(`^[A-Za-z/]([\w ./+=-]*[\w./])?$`)
+var needsNoQuotes = lazyregexp.New(`^[A-Za-z/]([\w ./+=-]*[\w./])?$`)
 
 func scalar(text string) string {
-	if plain.MatchString(text) && !slices.Contains([]string{"null", "true", "false"}, strings.ToLower(text)) {
+	if needsNoQuotes().MatchString(text) && !slices.Contains([]string{"null", "true", "false"}, strings.ToLower(text)) {
 		return text
 	}
 	return strconv.Quote(strings.ToValidUTF8(text, "\uFFFD")) // YAML has all of Go's escapes

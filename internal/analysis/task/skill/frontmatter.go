@@ -1,12 +1,16 @@
 package skill
 
-import "strings"
+import (
+	"strings"
 
-// FrontMatter splits a Markdown file into the single values at the top level of
-// its front matter, by their keys in lower case, and its body. It goes by lines,
-// because much front matter is not valid YAML.
+	"tattle/internal/sys/textfile"
+)
+
+// FrontMatter splits a Markdown file into its front matter and its body. values holds the
+// front matter's top-level scalars, by lower-case key. It is parsed line by line, because
+// much real front matter is not valid YAML.
 func FrontMatter(text string) (values map[string]string, body string) {
-	text = strings.ReplaceAll(strings.TrimPrefix(text, "\uFEFF"), "\r\n", "\n")
+	text = strings.ReplaceAll(textfile.Decode(text), "\r\n", "\n")
 	values = map[string]string{}
 	first, rest, _ := strings.Cut(strings.TrimLeft(text, " \t\n"), "\n")
 	if strings.TrimSpace(first) != "---" {
@@ -24,5 +28,5 @@ func FrontMatter(text string) (values map[string]string, body string) {
 			values[key] = strings.Trim(value, " \t\"'")
 		}
 	}
-	return values, rest // it was never closed
+	return values, rest // the front matter has no closing line
 }

@@ -12,12 +12,12 @@ import (
 	"tattle/internal/sys/shell"
 )
 
-// names knows what the words of one skill stand for.
-type names struct {
-	files     map[string]string // each of its files, by its path and by its name if that is unique
-	programs  []string          // that its shell blocks run
+// A resolver turns the names in one skill's text into actions.
+type resolver struct {
+	files     map[string]string // the skill's files, by path and by base name; "" if that is ambiguous
+	programs  []string          // those that its shell blocks run
 	spans     []string          // the first words of its code spans
-	libraries []string          // that its other blocks import
+	libraries []string          // those that its code blocks import
 }
 
 var (
@@ -26,32 +26,32 @@ var (
 	fileName = lazyregexp.New(`^[\w./~-]*\w\.\w+$`)
 )
 
-func collectNames(document ast.Node, source []byte, files []string) *names {
-	n := &names{files: map[string]string{}}
+func newResolver(document ast.Node, source []byte, files []string) *resolver {
+	r := &resolver{files: map[string]string{}}
 	for _, file := range files {
-		if _, twice := n.files[path.Base(file)]; twice {
-			n.files[path.Base(file)] = ""
+		if _, twice := r.files[path.Base(file)]; twice {
+			r.files[path.Base(file)] = ""
 		} else {
-			n.files[path.Base(file)] = file
+			r.files[path.Base(file)] = file
 		}
 	}
 	for _, file := range files {
-		n.files[file] = file
+		r.files[file] = file
 	}
 	_ = ast.Walk(document, func(node ast.Node, entering bool) (ast.WalkStatus, error) { // it returns no error
 		if span, ok := node.(*ast.CodeSpan); ok && entering {
 			if word, _, _ := strings.Cut(spanText(span, source), " "); toolName().MatchString(word) {
-				n.spans = appendNew(n.spans, word)
+				r.spans = appendNew(r.spans, word)
 			}
 		}
 		if block, ok := node.(*ast.FencedCodeBlock); ok && entering {
 			code := string(block.Lines().Value(source))
-			n.libraries = appendNew(n.libraries, imported(code)...)
-			if listed("shell-blocks", strings.ToLower(string(block.Language(source)))) {
+			r.libraries = appendNew(r.libraries, imported(code)...)
+			if inList("shell-blocks", strings.ToLower(string(block.Language(source)))) {
 				for _, line := range shellLines(code) {
 					for _, command := range shell.Commands(line.code) {
 						if toolName().MatchString(command.Name()) {
-							n.programs = appendNew(n.programs, command.Name())
+							r.programs = appendNew(r.programs, command.Name())
 						}
 					}
 				}
@@ -59,23 +59,24 @@ func collectNames(document ast.Node, source []byte, files []string) *names {
 		}
 		return ast.WalkContinue, nil
 	})
-	return n
+	return r
 }
 
+// imported lists the libraries that Python or JavaScript code imports, except standard ones.
 func imported(code string) (libraries []string) {
 	for _, match := range imports().FindAllStringSubmatch(code, maxEntries) {
-		if name := match[1] + match[2] + match[3]; !listed("standard", name) {
+		if name := match[1] + match[2] + match[3]; !inList("standard", name) {
 			libraries = append(libraries, name)
 		}
 	}
 	return libraries
 }
 
-// file returns the skill's own file that word names, from wherever the skill
-// supposes that it is installed, or "".
-func (n *names) file(word string) string {
+// file returns the skill's file that word names, or "". Leading directories are ignored,
+// because a skill's text often includes the place where it expects to be installed.
+func (r *resolver) file(word string) string {
 	for rest, more := word, len(word) < maxSentence; more; _, rest, more = strings.Cut(rest, "/") {
-		if file := n.files[rest]; file != "" && !strings.EqualFold(file, "SKILL.md") && !strings.Contains(file, " or ") {
+		if file := r.files[rest]; file != "" && !strings.EqualFold(file, "SKILL.md") && !strings.Contains(file, " or ") {
 			return file
 		}
 	}
@@ -84,19 +85,20 @@ func (n *names) file(word string) string {
 
 func isScript(file string) bool {
 	ext := strings.ToLower(path.Ext(file))
-	return listed("scripts", ext) || ext == "" && strings.HasPrefix(file, "scripts/")
+	return inList("scripts", ext) || ext == "" && strings.HasPrefix(file, "scripts/")
 }
 
-// deed returns what it is to do the thing that a sentence names, or "", and whether
-// a verb before it says to. A ban keeps a command's options, as in sed -i.
-func (n *names) deed(name, before, after string, forbidden bool) (deed string, verb bool) {
+// action returns the action for a name in a sentence, or "". before and after are the text
+// around the name. verb reports whether a verb in before asks for that action. A forbidden
+// command keeps its options, as in "sed -i".
+func (r *resolver) action(name, before, after string, forbidden bool) (action string, verb bool) {
 	cue, at := "", -1
 	for _, c := range []string{"run", "use", "read", "write"} {
-		if i := last(c, before); i > at {
+		if i := lastCue(c, before); i > at {
 			cue, at = c, i
 		}
 	}
-	file, lower := n.file(name), strings.ToLower(name)
+	file, lower := r.file(name), strings.ToLower(name)
 	switch {
 	case cue == "write" && fileName().MatchString(name):
 		if forbidden {
@@ -105,25 +107,25 @@ func (n *names) deed(name, before, after string, forbidden bool) (deed string, v
 		return "", false
 	case file != "" && isScript(file) && (cue != "read" || !forbidden && strings.HasPrefix(strings.ToLower(before[at:]), "check")):
 		return "run " + file, cue != ""
-	case file != "" && (cue == "read" || listed("documents", strings.ToLower(path.Ext(file)))):
+	case file != "" && (cue == "read" || inList("documents", strings.ToLower(path.Ext(file)))):
 		return "read " + file, cue == "read"
 	case file != "":
 		return "", false
-	case listed("libraries", lower):
+	case inList("libraries", lower):
 		return "use " + lower, cue == "use"
-	case slices.Contains(n.libraries, name):
+	case slices.Contains(r.libraries, name):
 		return "use " + name, cue == "use"
 	}
 	commands := shell.Commands(placeholder().ReplaceAllString(name, "X"))
 	if len(commands) == 0 {
 		return "", false
 	}
-	deed, known := n.command(commands[0].Argv, forbidden)
+	action, known := r.command(commands[0].Argv, forbidden)
 	switch nearby := before[max(len(before)-16, 0):] + " " + after[:min(len(after), 16)]; {
-	case deed == "":
-	case known, cue == "run" && last("run", before) > strings.LastIndex(before, mark) && len(before)-at < 24, forbidden && cue == "use":
-		return deed, cue == "run" || cue == "use"
-	case cue == "use" && has("tool", nearby) && toolName().MatchString(name):
+	case action == "":
+	case known, cue == "run" && lastCue("run", before) > strings.LastIndex(before, nameMark) && len(before)-at < 24, forbidden && cue == "use":
+		return action, cue == "run" || cue == "use"
+	case cue == "use" && hasCue("tool", nearby) && toolName().MatchString(name):
 		return "use " + name, true
 	}
 	return "", false
@@ -135,84 +137,42 @@ var (
 	subcommand  = lazyregexp.New(`^[a-z][a-z-]*$`)
 )
 
-// command returns the deed of running argv, and whether that is surely a command.
-func (n *names) command(argv []string, withOptions bool) (deed string, known bool) {
+// command returns the action of running argv, or "". known reports whether argv is
+// certainly a command, and not some other text in a code span.
+func (r *resolver) command(argv []string, withOptions bool) (action string, known bool) {
 	if argv = shell.Unwrap(argv); len(argv) == 0 {
 		return "", false
 	}
-	if listed("launchers", path.Base(argv[0])) && len(argv) > 1 {
+	if inList("interpreters", path.Base(argv[0])) && len(argv) > 1 {
 		for i, arg := range argv[1:min(len(argv), 4)] {
-			if file := n.file(arg); isScript(file) {
+			if file := r.file(arg); isScript(file) {
 				return "run " + file, true
 			} else if argv[i] == "-m" && toolName().MatchString(strings.ReplaceAll(arg, ".", "")) {
 				return "run " + arg, true
 			}
 		}
 		if !withOptions {
-			return "", false // a script that the reader is to write
+			return "", false // it runs a script that the agent has yet to write
 		}
 	}
-	if file := n.file(argv[0]); isScript(file) {
+	if file := r.file(argv[0]); isScript(file) {
 		return "run " + file, true
 	}
-	if !toolName().MatchString(argv[0]) || !withOptions && listed("incidental", argv[0]) {
+	if !toolName().MatchString(argv[0]) || !withOptions && inList("incidental", argv[0]) {
 		return "", false
 	}
 	words := argv[:1:1]
 	for i, arg := range argv[1:] {
-		if i == 0 && listed("subcommands", argv[0]) && subcommand().MatchString(arg) && arg != "or" ||
+		if i == 0 && inList("subcommands", argv[0]) && subcommand().MatchString(arg) && arg != "or" ||
 			withOptions && len(arg) > 1 && arg[0] == '-' && !strings.ContainsAny(arg, " \t\n") {
 			words = append(words, arg)
 		}
 	}
 	if !withOptions && len(words) > 1 && words[1] == "install" {
-		return "", false // it may be there already
+		return "", false // not required: the package may be installed already
 	}
-	return "run " + strings.Join(words, " "), listed("programs", argv[0]) || listed("subcommands", argv[0]) || slices.Contains(n.programs, argv[0]) ||
+	return "run " + strings.Join(words, " "), inList("programs", argv[0]) || inList("subcommands", argv[0]) || slices.Contains(r.programs, argv[0]) ||
 		argv[0] == strings.ToLower(argv[0]) && slices.ContainsFunc(argv[1:], argument().MatchString)
-}
-
-// A line of a code block comes with the comments that belong to it.
-type line struct{ code, comment, deed string }
-
-func shellLines(code string) (lines []line) {
-	prompted := strings.HasPrefix(strings.TrimSpace(code), "$ ")
-	comment, heredoc := "", false
-	for text := range strings.Lines(placeholder().ReplaceAllString(strings.ReplaceAll(code, "\\\n", " "), "X")) {
-		text, isCommand := strings.CutPrefix(strings.TrimSpace(text), "$ ")
-		switch code, trailing, _ := strings.Cut(" "+text, " #"); {
-		case heredoc || prompted && !isCommand:
-		case strings.TrimSpace(code) == "":
-			comment = strings.TrimSpace(trailing)
-		default:
-			lines = append(lines, line{code: code, comment: strings.TrimSpace(trailing + " " + comment)})
-			heredoc = strings.Contains(code, "<<") // what follows is not shell
-		}
-	}
-	return lines
-}
-
-// deedsOfBlock lists the commands that a block runs, or the libraries that it imports.
-func (n *names) deedsOfBlock(block *ast.FencedCodeBlock, source []byte) (deeds []line) {
-	code, language := string(block.Lines().Value(source)), strings.ToLower(string(block.Language(source)))
-	for _, library := range imported(code) {
-		if file := n.file(library + ".py"); file != "" {
-			deeds = append(deeds, line{deed: "run " + file})
-		} else if library != "scripts" {
-			deeds = append(deeds, line{deed: "use " + library})
-		}
-	}
-	if language != "" && !listed("shell-blocks", language) {
-		return deeds
-	}
-	for _, l := range shellLines(code) {
-		for _, command := range shell.Commands(l.code) {
-			if deed, known := n.command(command.Argv, false); known {
-				deeds = append(deeds, line{deed: deed, comment: l.comment})
-			}
-		}
-	}
-	return deeds
 }
 
 var (
@@ -221,13 +181,13 @@ var (
 )
 
 // related lists the programs, paths and hosts that the text mentions.
-func (n *names) related(text string) (r config.Related) {
-	r.Commands = appendNew(slices.Clone(n.programs), n.spans...)
+func (r *resolver) related(text string) (related config.Related) {
+	related.Commands = appendNew(slices.Clone(r.programs), r.spans...)
 	for _, match := range urlHost().FindAllStringSubmatch(text, -1) {
-		r.Hosts = appendNew(r.Hosts, config.Host(strings.ToLower(match[1])))
+		related.Hosts = appendNew(related.Hosts, config.Host(strings.ToLower(match[1])))
 	}
 	for _, match := range absolutePath().FindAllStringSubmatch(text, -1) {
-		r.Files = appendNew(r.Files, config.Path(match[1]))
+		related.Files = appendNew(related.Files, config.Path(match[1]))
 	}
-	return r
+	return related
 }

@@ -8,35 +8,37 @@ import (
 	"tattle/internal/sys/lazyregexp"
 )
 
-// mark stands in a passage's text for each thing that it names.
-const mark = "\x00"
+// nameMark replaces each name in a passage's text.
+const nameMark = "\x00"
 
-// maxSentence bounds the text that is read as one sentence.
+// maxSentence is the length of the longest sentence that is read.
 const maxSentence = 1000
 
-// A passage is prose with its code spans, links and file names set apart, so that
-// their dots end no sentence and their words are no cues.
+// A passage is prose from which the names (code spans, links, files and libraries) have been
+// taken out, so that a dot in a name does not end a sentence, and a word in one is not a cue.
 type passage struct {
 	text  string
-	names []string // one for each mark
+	names []string // one for each nameMark
 }
 
 var bareName = lazyregexp.New(`[\w./-]*\w`)
 
+// flatten converts a Markdown block to a passage.
 func (d *deriver) flatten(block ast.Node) passage {
 	var p passage
 	var text, pending strings.Builder
-	// The parser cuts text at underscores, so names are looked for in whole runs.
+	// The parser splits text nodes at underscores, so adjacent nodes are joined before names
+	// are searched for.
 	flush := func(name string) {
-		text.WriteString(bareName().ReplaceAllStringFunc(strings.ReplaceAll(pending.String(), mark, " "), func(word string) string {
-			if strings.Contains(word, ".") && d.names.file(word) != "" || listed("libraries", strings.ToLower(word)) {
+		text.WriteString(bareName().ReplaceAllStringFunc(strings.ReplaceAll(pending.String(), nameMark, " "), func(word string) string {
+			if strings.Contains(word, ".") && d.resolver.file(word) != "" || inList("libraries", strings.ToLower(word)) {
 				p.names = append(p.names, word)
-				return mark
+				return nameMark
 			}
 			return word
 		}))
 		if pending.Reset(); name != "" {
-			text.WriteString(mark)
+			text.WriteString(nameMark)
 			p.names = append(p.names, name)
 		}
 	}
@@ -49,7 +51,7 @@ func (d *deriver) flatten(block ast.Node) passage {
 			flush(spanText(n, d.source))
 			return ast.WalkSkipChildren, nil
 		case *ast.Link:
-			if target, _, _ := strings.Cut(string(n.Destination), "#"); d.names.file(target) != "" {
+			if target, _, _ := strings.Cut(string(n.Destination), "#"); d.resolver.file(target) != "" {
 				flush(target)
 				return ast.WalkSkipChildren, nil
 			}
@@ -84,7 +86,7 @@ func (p passage) sentences() (all []passage) {
 			continue
 		}
 		text := strings.TrimSpace(p.text[from:end[0]])
-		n := strings.Count(text, mark)
+		n := strings.Count(text, nameMark)
 		if text != "" && len(text) <= maxSentence {
 			all = append(all, passage{text, p.names[:n]})
 		}
@@ -94,78 +96,79 @@ func (p passage) sentences() (all []passage) {
 }
 
 var (
-	// reprieve ends what a "never" covers.
-	reprieve = lazyregexp.New(`(?i)\bbut\b|[,:—–] *(just |always |and )?(use|run|call|prefer)\b| - `)
-	commaNot = lazyregexp.New(`(?i)[,(] *not +$`)
-	butAfter = lazyregexp.New(`(?i)^[^\x00]*\b(before|after)\b`)
+	// negationEnd matches where a negation stops applying, as in "never A, use B".
+	negationEnd   = lazyregexp.New(`(?i)\bbut\b|[,:—–] *(just |always |and )?(use|run|call|prefer)\b| - `)
+	commaNot      = lazyregexp.New(`(?i)[,(] *not +$`)
+	beforeOrAfter = lazyregexp.New(`(?i)^[^\x00]*\b(before|after)\b`)
 )
 
-// sentence enters what one sentence prescribes, forbids and orders.
-func (d *deriver) sentence(s passage, c context) {
-	pieces := strings.Split(s.text, mark)
-	optional := c.aside || has("optional", s.text)
-	var previous *duty // of this sentence
+// sentence records what one sentence prescribes, forbids and orders.
+func (d *deriver) sentence(s passage, c scope) {
+	pieces := strings.Split(s.text, nameMark)
+	optional := c.informative || hasCue("optional", s.text)
+	var previous *obligation // of this sentence
 	var banned []string
-	before, between := "", "" // the text up to a name, and since the last deed
+	before, between := "", "" // the text up to a name, and since the last action
 	for i, name := range s.names {
 		before, between = before+pieces[i], between+pieces[i]
-		negative := last("negative", before)
-		forbidden := negative >= 0 && !reprieve().MatchString(before[negative:]) || commaNot().MatchString(before) || has("banned", pieces[i+1])
-		deed, verb := d.names.deed(name, before, pieces[i+1], forbidden)
-		if before += mark; deed == "" {
+		negative := lastCue("negative", before)
+		forbidden := negative >= 0 && !negationEnd().MatchString(before[negative:]) || commaNot().MatchString(before) || hasCue("banned", pieces[i+1])
+		action, verb := d.resolver.action(name, before, pieces[i+1], forbidden)
+		if before += nameMark; action == "" {
 			continue
 		}
 		switch {
-		case forbidden && len(banned) > 0 && has("until", between) && !optional:
+		case forbidden && len(banned) > 0 && hasCue("until", between) && !optional:
 			// "Never run A before B" orders the two, and forbids neither.
-			d.orders = append(d.orders, [2]*duty{{[]string{deed}}, {banned}})
+			d.orders = append(d.orders, [2]*obligation{{[]string{action}}, {banned}})
 			banned = nil
 		case forbidden:
-			if !has("until", between) {
-				banned = append(banned, deed)
+			if !hasCue("until", between) {
+				banned = append(banned, action)
 			}
-		case first("another", s.text) == 0 && d.latest != nil && !c.aside:
-			d.latest.add(deed)
+		case firstCue("alternative", s.text) == 0 && d.latest != nil && !c.informative:
+			d.latest.add(action)
 		case optional:
 		case c.choice != nil:
-			c.choice.add(deed)
-		case previous != nil && (has("another", between) || strings.TrimSpace(between) == "," && has("another", s.text[len(before):])):
-			previous.add(deed)
-		case verb && (c.firm || has("firm", s.text) || has("opening", s.text) || has("closing", s.text) || first("purpose", s.text) != 0 && commands(s.text)):
-			next := d.oblige(deed)
-			d.relate(previous, next, s.text, between)
-			if previous = next; has("opening", s.text) && d.opening == nil {
+			c.choice.add(action)
+		case previous != nil && (hasCue("alternative", between) || strings.TrimSpace(between) == "," && hasCue("alternative", s.text[len(before):])):
+			previous.add(action)
+		case verb && (c.mandatory || hasCue("mandatory", s.text) || hasCue("opening", s.text) || hasCue("closing", s.text) || firstCue("purpose", s.text) != 0 && isImperative(s.text)):
+			next := d.addObligation(action)
+			d.addOrdering(previous, next, s.text, between)
+			if previous = next; hasCue("opening", s.text) && d.opening == nil {
 				d.opening = next
-			} else if has("closing", s.text) && d.opening != nil {
-				d.orders = append(d.orders, [2]*duty{d.opening, next})
+			} else if hasCue("closing", s.text) && d.opening != nil {
+				d.orders = append(d.orders, [2]*obligation{d.opening, next})
 			}
-		case !strings.HasPrefix(deed, "read "):
-			d.offered.add(deed)
+		case !strings.HasPrefix(action, "read "):
+			d.described.add(action)
 		}
 		between = ""
 	}
-	// A ban with a condition is not one that the record could show broken.
-	if !has("optional", s.text) && (!has("until", s.text) || first("until", s.text) < first("negative", s.text)) {
+	// A conditional ban is dropped, because a recording cannot show whether the condition held.
+	if !hasCue("optional", s.text) && (!hasCue("until", s.text) || firstCue("until", s.text) < firstCue("negative", s.text)) {
 		d.banned = appendNew(d.banned, banned...)
 	}
 }
 
-// commands reports whether a sentence opens with a verb that prescribes.
-func commands(sentence string) bool {
-	return first("run", sentence) == 0 || first("use", sentence) == 0 ||
-		first("read", sentence) == 0 && !strings.HasPrefix(strings.ToLower(sentence), "see")
+// isImperative reports whether a sentence starts with a verb such as "run", "use" or "read".
+func isImperative(sentence string) bool {
+	return firstCue("run", sentence) == 0 || firstCue("use", sentence) == 0 ||
+		firstCue("read", sentence) == 0 && !strings.HasPrefix(strings.ToLower(sentence), "see")
 }
 
-// relate enters the order that a sentence gives two of its duties.
-func (d *deriver) relate(earlier, later *duty, sentence, between string) {
+// addOrdering records the order, if any, that a sentence gives two of its obligations.
+// earlier and later are in the order of the text, and between is the text between them.
+func (d *deriver) addOrdering(earlier, later *obligation, sentence, between string) {
 	if earlier == nil {
 		return
 	}
 	between, sentence = strings.ToLower(between), strings.ToLower(sentence)
-	switch word := butAfter().FindStringSubmatch(between); {
+	switch word := beforeOrAfter().FindStringSubmatch(between); {
 	case word != nil && word[1] == "after", word == nil && strings.HasPrefix(sentence, "before ") && !strings.Contains(between, "then"):
-		d.orders = append(d.orders, [2]*duty{later, earlier})
+		d.orders = append(d.orders, [2]*obligation{later, earlier})
 	case word != nil, strings.Contains(between, "then"), strings.HasPrefix(sentence, "after "):
-		d.orders = append(d.orders, [2]*duty{earlier, later})
+		d.orders = append(d.orders, [2]*obligation{earlier, later})
 	}
 }

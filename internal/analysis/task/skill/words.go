@@ -12,6 +12,7 @@ import (
 //go:embed words.yaml
 var wordsYAML []byte
 
+// vocabulary is words.yaml, with its cues compiled.
 type vocabulary struct {
 	cues  map[string]*regexp.Regexp
 	lists map[string][]string
@@ -32,22 +33,22 @@ var words = sync.OnceValue(func() vocabulary {
 	return v
 })
 
-func listed(list, word string) bool { return slices.Contains(words().lists[list], word) }
+func inList(list, word string) bool { return slices.Contains(words().lists[list], word) }
 
-// first returns where a cue first begins in text, or -1.
-func first(cue, text string) int {
+// firstCue returns where a cue first begins in text, or -1.
+func firstCue(cue, text string) int {
 	if at := words().cues[cue].FindStringIndex(text); at != nil {
 		return at[0]
 	}
 	return -1
 }
 
-// last returns where a cue last begins in text, or -1.
-func last(cue, text string) int {
+// lastCue returns where a cue last begins in text, or -1.
+func lastCue(cue, text string) int {
 	if all := words().cues[cue].FindAllStringIndex(text, -1); all != nil {
 		return all[len(all)-1][0]
 	}
 	return -1
 }
 
-func has(cue, text string) bool { return first(cue, text) >= 0 }
+func hasCue(cue, text string) bool { return firstCue(cue, text) >= 0 }

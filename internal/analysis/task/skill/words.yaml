@@ -1,21 +1,21 @@
-# The English by which a skill's text is read. A cue is a regular expression that
-# matches whole words in any letter case.
+# The English words that derive obligations from a skill's text. A cue is a regular
+# expression that matches whole words in any letter case.
 cues:
-  # Headings whose section obliges nobody, lists choices, or lists steps.
-  aside: examples?|optional(ly)?|troubleshoot\w*|advanced|tips?|see also|further|faq|if|when|wrong|bad|pitfalls?|anti-?patterns?|install\w*|dependencies|resources
+  # Headings of a section that requires nothing, that lists choices, or that lists steps.
+  informative: examples?|optional(ly)?|troubleshoot\w*|advanced|tips?|see also|further|faq|if|when|wrong|bad|pitfalls?|anti-?patterns?|install\w*|dependencies|resources
   choice: (option|method|approach|alternative|variant) \w{1,2}|alternatives?
   steps: steps?|workflow|procedure|process|instructions|usage|how to use|checklist|required|mandatory
   step: step \d+
   # Sentences.
   optional: if|when|whenever|unless|in case|optional(ly)?|may|might|can|could|consider|for (example|instance|more|details|further)|such as|e\.g|example|as needed|where needed|feel free|no need|not (need|have) to|not required
-  firm: must|always|required|mandatory|make sure|be sure|first|then|finally|before|after
+  mandatory: must|always|required|mandatory|make sure|be sure|first|then|finally|before|after
   opening: (start|begin) (by|with)|before (you )?(\w+ )?(anything|starting|start|begin)|^first
   closing: finally|(finish|end) (by|with)|last of all
   purpose: for|to
   negative: never|do not|don['’]t|must not|mustn['’]t|should not|shouldn['’]t|avoid|instead of|rather than
   banned: (is|are) (forbidden|prohibited|banned|not allowed)|(must|should) (not|never) be (used|run|called)
   until: without|before|until
-  another: alternatively|or|otherwise
+  alternative: alternatively|or|otherwise
   one-of: one of|either|choose|pick|any of
   # Verbs.
   run: run|running|execute|executing|invoke|invoking|call|calling
@@ -27,13 +27,13 @@ cues:
 lists:
   scripts: [.py, .sh, .bash, .js, .mjs, .cjs, .ts, .rb, .pl, .r, .jl, .php, .lua]
   documents: [.md, .markdown, .txt, .rst, .pdf]
-  launchers: [python, python3, node, bash, sh, zsh, ruby, perl, php, deno, bun, tsx, Rscript, julia, uv, npx]
+  interpreters: [python, python3, node, bash, sh, zsh, ruby, perl, php, deno, bun, tsx, Rscript, julia, uv, npx]
   shell-blocks: [sh, bash, shell, zsh, console, shell-session]
-  # Commands of a block that only prepare for, or show, its real work.
+  # Commands that only set up or display a code block's real work, and so are never required.
   incidental: [cd, echo, printf, export, set, source, ".", test, "[", "true", exit, cat, ls, mkdir, cp, mv, rm, head, tail, tee, chmod, which, pip, pip3, apt, apt-get, brew, conda]
-  # Programs whose first word says what they do.
+  # Programs whose first argument is a subcommand, as in "git diff".
   subcommands: [git, npm, pnpm, yarn, pip, pip3, uv, go, cargo, docker, kubectl, make, mvn, gradle, gh, terraform, jq]
-  # Names that are a tool wherever they stand as code.
+  # Names that always mean a program when they are written as code.
   programs: [awk, sed, grep, rg, jq, yq, curl, wget, git, make, gcc, tar, perl, sqlite3, ffmpeg, ffprobe, pandoc, qpdf, pdftotext, tesseract, magick, soffice, libreoffice, pytest, ruff, black, mypy, eslint, prettier, tsc, docker]
   # Names that are a library even in plain text.
   libraries: [pandas, numpy, scipy, polars, openpyxl, xlsxwriter, pdfplumber, pypdf, pypdf2, pymupdf, reportlab, matplotlib, seaborn, plotly, sklearn, scikit-learn, statsmodels, sympy, networkx, geopandas, pyarrow, duckdb, lxml, beautifulsoup4, bs4, python-docx, python-pptx, playwright, pytesseract, opencv-python, pyyaml]
