@@ -17,25 +17,35 @@ import (
 // maxDepth limits nesting, because the parser's time and memory are quadratic in it.
 const maxDepth = 32
 
-// parse returns the YAML documents of a file. It accepts a byte-order mark and any style of
-// line ending.
+// YAMLText returns the text of a YAML file as UTF-8 with LF line endings, whatever byte-order
+// mark and line endings it was saved with. It returns an *Error for what YAML would misread:
+// another encoding, or a no-break space in the place of a space.
+func YAMLText(name string, data []byte) (string, error) {
+	text := textfile.UnixLineEndings(string(textfile.Decode(data)))
+	for i, line := range strings.Split(text, "\n") {
+		if !utf8.ValidString(line) || strings.ContainsRune(line, 0) {
+			return "", Position{name, i + 1}.Errorf("not UTF-8 text: save it as UTF-8")
+		}
+		if strings.HasPrefix(strings.TrimLeft(line, " \t"), noBreakSpace) {
+			return "", Position{name, i + 1}.Errorf("indented with a no-break space (U+00A0), as text copied from a web page can be: replace each with a space")
+		}
+	}
+	if line := unquotedNoBreakSpace(text); line > 0 {
+		return "", Position{name, line}.Errorf("a no-break space (U+00A0) outside quotes: replace it with a space, or quote the value to keep it")
+	}
+	return text, nil
+}
+
+// parse returns the YAML documents of a file.
 func parse(name string, data []byte) ([]*ast.DocumentNode, error) {
 	if len(data) > MaxFileSize {
 		return nil, Position{File: name}.Errorf("larger than the limit of %d bytes: split it", MaxFileSize)
 	}
-	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(textfile.Decode(data)))
-	for i, line := range strings.Split(text, "\n") {
-		if !utf8.ValidString(line) || strings.ContainsRune(line, 0) {
-			return nil, Position{name, i + 1}.Errorf("not UTF-8 text: save it as UTF-8")
-		}
-		if strings.HasPrefix(strings.TrimLeft(line, " \t"), noBreakSpace) {
-			return nil, Position{name, i + 1}.Errorf("indented with a no-break space (U+00A0), as text copied from a web page can be: replace each with a space")
-		}
+	text, err := YAMLText(name, data)
+	if err != nil {
+		return nil, err
 	}
 	tokens := lexer.Tokenize(text + "\n")
-	if line := unquotedNoBreakSpace(tokens); line > 0 {
-		return nil, Position{name, line}.Errorf("a no-break space (U+00A0) outside quotes: replace it with a space, or quote the value to keep it")
-	}
 	if t := tooDeep(tokens); t != nil {
 		return nil, Position{name, t.Position.Line}.Errorf("nested more than %d deep", maxDepth)
 	}
@@ -54,9 +64,12 @@ const noBreakSpace = "\u00a0"
 // unquotedNoBreakSpace returns the line of the first no-break space that is not in a
 // quoted value, a block scalar or a comment, or 0. Such a character looks like a space,
 // but YAML would make it part of a key or value: "[a,\u00a0b]" would not list b.
-func unquotedNoBreakSpace(tokens token.Tokens) (line int) {
+func unquotedNoBreakSpace(text string) (line int) {
+	if !strings.Contains(text, noBreakSpace) {
+		return 0
+	}
 	inBlock := false // the next token other than a comment is a block scalar's text
-	for _, t := range tokens {
+	for _, t := range lexer.Tokenize(text + "\n") {
 		if t.Type == token.CommentType {
 			continue
 		}

@@ -1,7 +1,6 @@
 package price
 
 import (
-	"bytes"
 	"cmp"
 	_ "embed"
 	"errors"
@@ -21,7 +20,6 @@ import (
 	"github.com/goccy/go-yaml/token"
 
 	"tattle/internal/config"
-	"tattle/internal/sys/textfile"
 )
 
 // maxFileSize limits the size of the user's file.
@@ -83,13 +81,16 @@ func read(path string) (*priceFile, error) {
 	return parse(text)
 }
 
-func parse(text []byte) (*priceFile, error) {
-	text = bytes.ReplaceAll(textfile.Decode(text), []byte("\r\n"), []byte("\n"))
+func parse(data []byte) (*priceFile, error) {
+	text, err := config.YAMLText("", data)
+	if invalid, ok := errors.AsType[*config.Error](err); ok {
+		return nil, fmt.Errorf("line %d: %s", invalid.At.Line, invalid.Message) // Load adds the file's name
+	}
 	if err := checkDepth(text); err != nil {
 		return nil, err
 	}
 	var f priceFile
-	if err := yaml.UnmarshalWithOptions(text, &f, yaml.Strict()); err != nil {
+	if err := yaml.UnmarshalWithOptions([]byte(text), &f, yaml.Strict()); err != nil {
 		return nil, errors.New(yaml.FormatError(err, false, false))
 	}
 	models := make(map[string]price, len(f.Models))
@@ -109,10 +110,10 @@ func parse(text []byte) (*priceFile, error) {
 
 // checkDepth rejects nesting that no price file has. It runs before the parser, whose cost
 // is quadratic in the depth.
-func checkDepth(text []byte) error {
+func checkDepth(text string) error {
 	const maxDepth = 4 // the file, its models, a model, and long
 	depth := 0
-	for _, t := range lexer.Tokenize(string(text)) {
+	for _, t := range lexer.Tokenize(text) {
 		switch t.Type {
 		case token.MappingStartType:
 			depth++

@@ -6,6 +6,7 @@ package textfile
 
 import (
 	"io"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -22,3 +23,8 @@ func Decode[T ~string | ~[]byte](text T) T {
 // NewReader returns a reader that decodes r. Its first Read waits for three bytes
 // of r, or for its end.
 func NewReader(r io.Reader) io.Reader { return transform.NewReader(r, decoder()) }
+
+// UnixLineEndings replaces each CRLF, and each lone CR, with LF.
+func UnixLineEndings(text string) string {
+	return strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
+}

@@ -10,7 +10,7 @@ import (
 // front matter's top-level scalars, by lower-case key. It is parsed line by line, because
 // much real front matter is not valid YAML.
 func FrontMatter(text string) (values map[string]string, body string) {
-	text = strings.ReplaceAll(textfile.Decode(text), "\r\n", "\n")
+	text = textfile.UnixLineEndings(textfile.Decode(text))
 	values = map[string]string{}
 	first, rest, _ := strings.Cut(strings.TrimLeft(text, " \t\n"), "\n")
 	if strings.TrimSpace(first) != "---" {

@@ -67,7 +67,7 @@ func TestDerive(t *testing.T) {
 			plain := strings.ReplaceAll(c.text, "'", "`")
 			windows := "\uFEFF---\r\nname: s\r\n---\r\n" + strings.ReplaceAll(plain, "\n", "\r\n")
 			utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(plain)
-			for _, text := range []string{plain, windows, utf16} {
+			for _, text := range []string{plain, windows, utf16, strings.ReplaceAll(windows, "\r\n", "\r")} {
 				if got := summary(Derive(text, files)); got != c.want {
 					t.Fatalf("Derive(%q):\n got %s\nwant %s", text, got, c.want)
 				}
