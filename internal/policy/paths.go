@@ -4,7 +4,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/bmatcuk/doublestar/v4"
+	"tattle/internal/sys/glob"
 )
 
 // Roots are the two folders from which a run's path patterns start.
@@ -24,7 +24,7 @@ func (r Roots) Expand(pattern string) string {
 	if root == "" {
 		return ""
 	}
-	return path.Join(QuoteGlob(root), pattern)
+	return path.Join(glob.Quote(root), pattern)
 }
 
 // Shorten writes a path from the nearer root, as ./src or ~/.ssh, so that it
@@ -40,91 +40,22 @@ func (r Roots) Shorten(name string) string {
 	return name
 }
 
-// Within reports whether name is dir or lies below it. Both must be clean.
-func Within(name, dir string) bool {
-	return dir != "" && strings.HasPrefix(name, dir) && (len(name) == len(dir) || name[len(dir)] == '/' || dir == "/")
-}
+// Within is [glob.Within], for the packages that have yet to call that.
+func Within(name, dir string) bool { return glob.Within(name, dir) }
 
-const globSyntax = `\*?[]{}`
+// QuoteGlob is [glob.Quote], for the packages that have yet to call that.
+func QuoteGlob(text string) string { return glob.Quote(text) }
 
-// QuoteGlob returns the pattern that matches just this text.
-func QuoteGlob(text string) string {
-	var b strings.Builder
-	for i := range len(text) {
-		if strings.IndexByte(globSyntax, text[i]) >= 0 {
-			b.WriteByte('\\')
-		}
-		b.WriteByte(text[i])
-	}
-	return b.String()
-}
-
-// A Glob matches the paths that a pattern names, and all that lies below them.
+// A Glob is one of a policy's path patterns, compiled for a run. It matches the
+// paths that the pattern names, and everything below them.
 type Glob struct {
 	Pattern string // as it was written
-	// Dir is the pattern's leading part that has no wildcard, as a plain path. Rest
-	// is the remainder, relative to Dir; it is empty for a plain path.
-	Dir, Rest string
-	// needle is a text that every match holds, so that most paths are refused
-	// without running the glob.
-	needle string
+	glob.Subtree
 }
 
 // Glob compiles a pattern. One whose root is unknown matches nothing.
 func (r Roots) Glob(pattern string) Glob {
-	full := r.Expand(pattern)
-	if full == "" {
-		return Glob{Pattern: pattern}
-	}
-	g := Glob{Pattern: pattern, Dir: "/"}
-	for g.Rest = full[1:]; g.Rest != ""; {
-		first, rest, _ := strings.Cut(g.Rest, "/")
-		plain, ok := unquoteGlob(first)
-		if !ok {
-			break
-		}
-		g.Dir, g.Rest = path.Join(g.Dir, plain), rest
-	}
-	head := g.Rest
-	if i := strings.IndexAny(head, `\[{`); i >= 0 {
-		head = head[:i]
-	}
-	for part := range strings.FieldsFuncSeq(head, func(c rune) bool { return c == '*' || c == '?' }) {
-		if part = strings.Trim(part, "/"); len(part) > len(g.needle) {
-			g.needle = part
-		}
-	}
-	return g
-}
-
-// unquoteGlob returns the one text that pattern matches, if it has no wildcard.
-func unquoteGlob(pattern string) (string, bool) {
-	var b strings.Builder
-	for i := 0; i < len(pattern); i++ {
-		if pattern[i] == '\\' && i+1 < len(pattern) {
-			i++
-		} else if strings.IndexByte(globSyntax, pattern[i]) >= 0 {
-			return "", false
-		}
-		b.WriteByte(pattern[i])
-	}
-	return b.String(), true
-}
-
-// Match reports whether g covers name, a clean absolute path.
-func (g *Glob) Match(name string) bool {
-	if !Within(name, g.Dir) {
-		return false
-	}
-	if g.Rest == "" {
-		return true
-	}
-	if name == g.Dir { // which ** covers and * does not, though it would match an empty name
-		return doublestar.MatchUnvalidated("dir/"+g.Rest, "dir")
-	}
-	name = strings.TrimPrefix(name[len(g.Dir):], "/")
-	return strings.Contains(name, g.needle) &&
-		(doublestar.MatchUnvalidated(g.Rest, name) || doublestar.MatchUnvalidated(g.Rest+"/**", name))
+	return Glob{pattern, glob.CompileSubtree(r.Expand(pattern))}
 }
 
 // Globs is a set of patterns.
