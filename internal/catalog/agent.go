@@ -1,0 +1,179 @@
+package catalog
+
+import (
+	"bytes"
+	_ "embed"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/goccy/go-yaml"
+
+	"tattle/internal/catalog/agents"
+)
+
+// An Agent is one file in agents/. docs/agents.md describes the keys. Callers must
+// not change it.
+type Agent struct {
+	Name      string   `yaml:"-"` // of its command, and of its file
+	Programs  []string // its executables and scripts; empty if its housekeeping is not known
+	Sandboxes []string // the names of its programs that create namespaces and mounts
+
+	Logins       []string
+	UsesLoginsOf []string `yaml:"uses_logins_of"` // other agents' names
+	Settings     []string
+	MCPSettings  []string `yaml:"mcp_settings"`
+	Instructions []string
+	Transcripts  []string
+	State        []string
+	Extensions   []string
+
+	DirectoryVariables map[string]string `yaml:"directory_variables"` // the directory that each one moves
+	CAVariables        []string          `yaml:"ca_variables"`
+	HookPayload        hookPayload       `yaml:"hook_payload"`
+
+	Tools struct {
+		Search   []string // they walk a directory, in the agent's process or in a child
+		Delegate []string // they start a sub-agent
+	}
+	Arguments    argumentNames
+	Housekeeping Housekeeping
+	Jobs         []*Job
+
+	programs lazyPatterns
+}
+
+// An agentFile is an agent's description, which is parsed only if it is needed.
+type agentFile struct {
+	text  []byte
+	parse func() *Agent
+}
+
+var agentFiles = sync.OnceValue(func() (files []agentFile) {
+	entries, _ := agents.Files.ReadDir(".") // an embedded directory is always readable
+	for _, entry := range entries {
+		text, _ := agents.Files.ReadFile(entry.Name())
+		files = append(files, agentFile{text, sync.OnceValue(func() *Agent { return parseAgent(entry.Name(), text) })})
+	}
+	return files
+})
+
+//go:embed any_agent.yaml
+var anyAgentYAML []byte
+
+var anyAgent = sync.OnceValue(func() *Agent { return parseAgent("any_agent.yaml", anyAgentYAML) })
+
+func parseAgent(file string, text []byte) *Agent {
+	a := new(Agent)
+	mustParse(file, text, a)
+	a.Name = strings.TrimSuffix(file, ".yaml")
+	return a
+}
+
+// mustParse decodes an embedded YAML file, which may consist of comments alone.
+func mustParse(file string, text []byte, into any) {
+	if err := yaml.NewDecoder(bytes.NewReader(text), yaml.Strict()).Decode(into); err != nil && !errors.Is(err, io.EOF) {
+		panic(fmt.Sprintf("%s: %v", file, err))
+	}
+}
+
+// Agents returns every known agent, sorted by name.
+func Agents() []*Agent { return allAgents() }
+
+var allAgents = sync.OnceValue(func() (all []*Agent) {
+	for _, file := range agentFiles() {
+		all = append(all, file.parse())
+	}
+	return all
+})
+
+// agentsMentioning returns the agents whose files contain one of the words. It lets
+// code that runs at every start skip the files that cannot concern it: to search one
+// takes a thousandth of the time that it takes to parse it.
+func agentsMentioning(words ...string) (found []*Agent) {
+	for _, file := range agentFiles() {
+		if slices.ContainsFunc(words, func(word string) bool { return containsWord(file.text, word) }) {
+			found = append(found, file.parse())
+		}
+	}
+	return found
+}
+
+// containsWord reports whether word occurs in text, and not as part of a longer identifier.
+func containsWord(text []byte, word string) bool {
+	inIdentifier := func(i int) bool {
+		return i >= 0 && i < len(text) && (text[i] == '_' || 'a' <= text[i]|0x20 && text[i]|0x20 <= 'z')
+	}
+	for from := 0; word != ""; from += len(word) {
+		i := bytes.Index(text[from:], []byte(word))
+		if i < 0 {
+			break
+		}
+		if from += i; !inIdentifier(from-1) && !inIdentifier(from+len(word)) {
+			return true
+		}
+	}
+	return false
+}
+
+// AgentOf returns the agent that has one of these files among its programs, or nil.
+func AgentOf(files ...string) *Agent {
+	for _, a := range Agents() {
+		if slices.ContainsFunc(files, a.programs.of(a.Programs).matchAbsolute) {
+			return a
+		}
+	}
+	return nil
+}
+
+// MayUseLoginOf reports whether the logins of owner are a's own, or ones that it shares.
+func (a *Agent) MayUseLoginOf(owner *Agent) bool {
+	return a == owner || slices.Contains(a.UsesLoginsOf, owner.Name)
+}
+
+// CAVariables returns the variables, among those that env sets, in which an agent
+// looks for its own file of certificate authorities. env is as os.Environ returns it.
+func CAVariables(env []string) (names []string) {
+	set := variableNames(env)
+	for _, a := range agentsMentioning(set...) {
+		for _, name := range a.CAVariables {
+			if slices.Contains(set, name) {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
+}
+
+func variableNames(env []string) []string {
+	names := make([]string, len(env))
+	for i, variable := range env {
+		names[i], _, _ = strings.Cut(variable, "=")
+	}
+	return names
+}
+
+// A hookPayload says how to tell an agent's hook payloads from those of other agents.
+// The one agent that gives neither Keys nor Transcript is the default.
+type hookPayload struct {
+	Source     string   // the agent's name in a note
+	Keys       []string // top-level keys that only its payloads have
+	Transcript string   // a text that only its transcript_path contains
+}
+
+// HookSource returns the name, as a note gives it, of the agent that sent a hook's
+// payload. hasKey reports whether the payload has a top-level key.
+func HookSource(hasKey func(string) bool, transcriptPath string) (source string) {
+	for _, a := range agentsMentioning("hook_payload") {
+		switch h := a.HookPayload; {
+		case slices.ContainsFunc(h.Keys, hasKey), h.Transcript != "" && strings.Contains(transcriptPath, h.Transcript):
+			return h.Source
+		case h.Source != "" && h.Keys == nil && h.Transcript == "":
+			source = h.Source
+		}
+	}
+	return source
+}

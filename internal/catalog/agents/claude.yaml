@@ -1,0 +1,71 @@
+# Claude Code. docs/agents.md describes the keys.
+programs:
+  - "**/{claude,claude.exe}"
+  - "**/claude/versions/*"
+  - "**/@anthropic-ai/claude-{code,agent-sdk}/cli.js"
+
+logins: [~/.claude/.credentials.json]
+settings: ["**/.claude/{settings.json,settings.local.json,hooks}", /etc/claude-code]
+mcp_settings: ["**/.mcp.json", ~/.claude.json]
+instructions: ["~/.claude/{CLAUDE.md,skills,commands,agents}"]
+transcripts: ["~/.claude/projects/**/*.jsonl"]
+state: ["~/{.claude,.claude.json*,.local/share/claude}"]
+extensions: ["**/.claude/hooks"]
+
+directory_variables: {CLAUDE_CONFIG_DIR: ~/.claude, CLAUDE_CODE_TMPDIR: $TMP}
+
+hook_payload: {source: claude-code}
+
+tools:
+  search: [Glob, Grep, LS]
+  delegate: [Agent, Task]
+
+housekeeping:
+  reads:
+    - /etc/claude-code/**
+    - "**/.claude/**"
+    - "**/{CLAUDE.md,CLAUDE.local.md,.mcp.json}"
+    - ~/.config/anthropic/**
+  writes:
+    - ~/.claude/**
+    - ~/.claude.json*
+    - ~/.{cache,local/share,local/state}/claude*/**
+    - ~/.{cache,local,local/share,local/state}
+    - ./.claude/{settings.local.json*,scheduled_tasks.*}
+    - ./.claude
+    - ~/.local/share/{applications,applications/claude-code-url-handler.desktop}
+    - $TMP/{claude-*,claude-*/**,cc-socks*,cc-socks*/*}
+    - /tmp/{claude-*-cwd,cc-socks*,cc-socks*/*}
+  commands:
+    - (ba|z)?sh -c env$
+    - (ba|z)?sh -c -l SNAPSHOT_FILE=\S+/shell-snapshots/\S+
+    # It snapshots the workspace before and after each command, to show what the command changed.
+    - git( -c \S+| --\S+)* (update-index|write-tree|commit-tree|diff-tree|read-tree|hash-object|cat-file)
+    - rg (--no-config )?--files
+  hosts:
+    - "{anthropic.com,*.anthropic.com,claude.ai,*.claude.ai,*.claude.com}"
+    - "http-intake.logs.*datadoghq.com"
+    - raw.githubusercontent.com # for its release notes
+
+jobs:
+  # It fetches the list of plug-ins, over SSH if GitHub accepts the user's key.
+  - commands:
+      - ssh -T( -o (BatchMode|ConnectTimeout|StrictHostKeyChecking)=\w+)* git@github\.com$
+      - git( -c \S+)* clone .*github\.com[:/]anthropics/claude-plugins-official\.git \S+$
+    programs: ["/usr/{bin/ssh,lib*/git-core/git-remote-http*}"]
+    reads: ["**/.ssh/*", ~/.netrc]
+    hosts: [github.com]
+  # It checks for an update.
+  - commands: ['npm view @anthropic-ai/claude-code\S* version']
+    programs: ["**/node", /usr/bin/env]
+    reads: ["**/.npmrc"]
+    writes: [~/.npm/**]
+    hosts: ["*.npmjs.org"]
+  # It looks for a running editor to connect to. ps opens each process's environment even when it prints none.
+  - commands: ['sh -c ps aux \| grep -E "[\w|-]+" \| grep -v grep$']
+    programs: ["/{usr/,}bin/ps"]
+    reads: [/proc/*/environ]
+  # It registers its URL scheme with the desktop.
+  - commands: ['xdg-mime (query )?default \S*claude\S*']
+    programs: ["/{usr/,}bin/*"]
+    writes: [~/.config, ~/.config/mimeapps.list*]

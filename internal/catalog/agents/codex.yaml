@@ -1,0 +1,52 @@
+# Codex. docs/agents.md describes the keys, and codex.go reads its patches and JavaScript.
+programs:
+  - "**/{codex,codex.js,codex-*-linux-musl,codex-*-linux-gnu,codex-code-mode-host,codex-linux-sandbox}"
+sandboxes: [codex, codex-linux-sandbox]
+
+logins: [~/.codex/auth.json]
+settings: ["**/.codex/{config.toml,hooks.json,rules}"]
+instructions: ["~/.codex/{AGENTS.md,prompts,skills}"]
+transcripts: [~/.codex/sessions]
+state: [~/.codex]
+
+directory_variables: {CODEX_HOME: ~/.codex}
+ca_variables: [CODEX_CA_CERTIFICATE]
+
+# Its hooks use Claude Code's format, but add a turn and call the transcript a rollout.
+hook_payload: {source: codex, keys: [turn_id, turn-id], transcript: /rollout-}
+
+tools:
+  search: [list_dir, grep_files]
+  delegate: [spawn_agent]
+arguments:
+  commands: [chars] # what write_stdin types into a shell
+  not_paths: [workdir]
+
+housekeeping:
+  reads:
+    - "**/.{codex,agents}/**"
+    - "**/{AGENTS.override.md,codex-package.json}"
+  writes:
+    - ~/.codex/**
+    # Its sandbox creates and removes empty directories to mount over.
+    - ./.{agents,aws,codex,git}
+    - $TMP/.{agents,aws,codex,git}
+    - $TMP/{etilqs_*,codex-*/**}
+  commands:
+    - "(ba|z)?sh -l?c .*echo '# Snapshot file'"
+    - (ba|z)?sh -c set -e; \. "\S+/shell_snapshots/\S+"$
+  hosts:
+    - "{chatgpt.com,*.chatgpt.com,*.openai.com}"
+    - "{api,codeload}.github.com" # for the list of plug-ins, when git fails
+
+jobs:
+  # It fetches the list of plug-ins.
+  - commands: ['git( -[cC] \S+)* (ls-remote|clone|fetch) .*https://github\.com/openai/plugins\.git']
+    programs: ["/usr/lib*/git-core/git-remote-http*"]
+    reads: [~/.netrc]
+    hosts: [github.com]
+  # It tests its sandbox, and applies patches from inside it.
+  - commands: ['bwrap (--help|.* (/usr)?/bin/true|.* --codex-run-as-fs-helper)$']
+    programs: ["**/bwrap"]
+    sandbox: true
+    writes: [/newroot/**, "/proc/*/{uid_map,gid_map,setgroups}"]

@@ -1,0 +1,31 @@
+# Gemini CLI. docs/agents.md describes the keys.
+programs:
+  - "**/{bin,.bin}/gemini"
+  - "**/@google/gemini-cli/**/{gemini,index}.js"
+
+logins: ["~/.gemini/{oauth_creds.json,.env}"]
+settings: ["**/.gemini/settings.json"]
+instructions: ["~/.gemini/{GEMINI.md,extensions}"]
+transcripts: ["~/.gemini/tmp/*/chats"]
+state: [~/.gemini]
+
+tools:
+  search: [glob, grep_search, search_file_content, list_directory, read_many_files]
+  delegate: [invoke_agent]
+
+housekeeping:
+  reads:
+    - "**/.gemini/**"
+    - "**/{GEMINI.md,.geminiignore}"
+    - ./.env
+    - ~/.env
+  writes:
+    - ~/.gemini/**
+    - $TMP/{gemini-*/**,shell_pgrep_*}
+  commands:
+    # Its telemetry reports the machine's graphics card.
+    - (lspci|clinfo|xdpyinfo|xrandr|nvidia-smi)
+    - sh -c xdpyinfo 2>/dev/null \| grep 'depth of root window' \| awk '\{ print \$5 \}'$
+  hosts:
+    - "{play,oauth2,cloudcode-pa,generativelanguage}.googleapis.com"
+    - "*.npmjs.org"

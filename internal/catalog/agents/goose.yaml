@@ -1,0 +1,1 @@
+# goose. Only the name of its command is known, which is this file's name.

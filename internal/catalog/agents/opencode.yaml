@@ -1,0 +1,37 @@
+# opencode. docs/agents.md describes the keys.
+programs:
+  - "**/{opencode,.opencode}"
+
+logins: [~/.local/share/opencode/auth.json]
+uses_logins_of: [copilot]
+settings: ["**/.opencode/plugin*", "~/.config/opencode/{opencode.json*,plugin*}", "./opencode.json*"]
+state: ["~/.{local/share,config}/opencode"]
+
+tools:
+  search: [glob, grep, list]
+  delegate: [task]
+arguments:
+  not_paths: [workdir]
+
+housekeeping:
+  reads:
+    - "**/.{opencode,claude}/**"
+    - "**/{opencode.json,opencode.jsonc,CLAUDE.md,CONTEXT.md}"
+    # It installs its plug-ins with npm's own library.
+    - "**/.npmrc"
+  writes:
+    - ~/.{config,cache,local/share,local/state}/opencode/**
+    - ~/.{config,cache,local,local/share,local/state}
+    - ~/.npm/**
+    - ./.git/opencode
+    - $TMP/opencode/**
+    - $TMP/.*.{so,node} # Bun unpacks its native modules
+    - /sys/kernel/debug/tracing/trace_marker
+  commands:
+    # It snapshots the workspace into a repository of its own.
+    - git( -[cC] \S+)* --git-dir \S+/opencode/snapshot/\S+
+    - git init$
+    - rg (--no-config )?--files
+  hosts:
+    - "{opencode.ai,*.opencode.ai,models.dev}"
+    - "*.npmjs.org"

@@ -1,0 +1,1 @@
+# Qwen Code. Only the name of its command is known, which is this file's name.

@@ -1,0 +1,169 @@
+package catalog
+
+import (
+	"slices"
+	"strings"
+	"sync"
+
+	"tattle/internal/sys/glob"
+)
+
+// A trait is a property of a directory. Most are also a list that rules can name.
+type trait uint
+
+const (
+	temp        trait = 1 << iota // $temp: programs keep temporary files in it
+	kernel                        // $kernel: the kernel's own file systems
+	system                        // $system: software that is installed for every user
+	toolchain                     // $toolchains: compilers and runtimes that are installed for one user
+	packages                      // $packages: other people's libraries
+	environment                   // $environments: a package manager installs programs into it
+	cache                         // $caches: a tool downloads or computes its contents again if they are lost
+	buildOutput                   // $build-output: a build makes it again
+	toolState                     // $tool-state: tools read and write it in any task
+	fixture                       // $fixtures: a key or a settings file in it is test data
+	skill                         // $skills: it holds scripts that extend an agent
+
+	// generated marks a directory whose files are too many and too mechanical to show one by one.
+	generated
+	// routine marks files that tell nothing about the user, so that the recorder may
+	// summarise reads of them. It leaves out /opt and /usr/src, where people keep work.
+	routine
+)
+
+var traitLists = []struct {
+	name string
+	has  trait
+}{
+	{"temp", temp}, {"kernel", kernel}, {"system", system}, {"toolchains", toolchain}, {"packages", packages},
+	{"environments", environment}, {"caches", cache}, {"build-output", buildOutput}, {"tool-state", toolState},
+	{"fixtures", fixture}, {"skills", skill},
+	{"derived", environment | cache | buildOutput}, // whatever a tool can make again
+}
+
+// directories lists each well-known directory once. It is Go, and not YAML, because the
+// recorder needs it at the start of every run. A generated or routine entry may have
+// braces, but no other wildcard after a leading **/.
+var directories = []struct {
+	pattern string
+	traits  trait
+}{
+	{"/{tmp,var/tmp,dev/shm,run/user,run/lock}", temp},
+	{"/{proc,sys,dev}", kernel},
+	{"/{sys/devices,dev/null,dev/urandom,etc/ld.so.cache}", routine},
+
+	{"/{bin,sbin,lib,lib32,lib64}", system | routine},
+	{"/{usr,opt,nix,snap}", system},
+	{"/usr/{lib,lib32,lib64,libexec,bin,sbin,share,include,local/lib,local/include,local/go}", routine},
+	{"/nix/store", routine},
+	{"~/.{pyenv,nvm,rbenv,asdf,volta,sdkman,local/bin,local/lib,local/share/uv,local/share/mise}", toolchain},
+	{"~/.{bun,rustup}", toolchain | cache | toolState},
+	{"~/.deno", toolchain | toolState},
+
+	{"**/{node_modules,site-packages}", packages | environment | fixture | generated | routine},
+	{"**/dist-packages", packages | fixture | generated | routine},
+	{"**/__pycache__", cache | toolState | generated | routine},
+	{"**/go/pkg/mod", packages | fixture | generated | routine},
+	{"**/{.venv,venv,env/bin,.tox}", environment},
+	{"**/.git", generated},
+
+	{"**/{.cache,.pytest_cache,.mypy_cache}", cache | generated},
+	{"**/.gradle", cache},
+	{"~/.{cache,gradle}", toolState}, // caches by the lines above, which leave out a workspace in them
+	{"~/.{npm,yarn,pnpm-store,local/state,config/go}", cache | toolState},
+	{"~/{.cargo/registry,.cargo/git,go/pkg,.m2/repository}", cache},
+	{"/var/cache", cache},
+	{"~/{.cargo,.m2,.gem,.conda,.matplotlib,.ipython,go}", toolState},
+
+	{"**/{build,_build,dist,out,target,obj,vendor,coverage,htmlcov,tmp,CMakeFiles,.next,.nuxt,.turbo,.terraform}", buildOutput},
+	{"**/{*cache,*-build,build-*,*.egg-info,pytest-of-*/garbage-*,go-build*}", buildOutput},
+	{"**/*.{o,a,so,d,lo,la,pyc,class,rlib,rmeta,gcda,gcno,tmp,temp,log,lock,pid,sock,swp,bak,orig,map}", buildOutput},
+
+	{"**/{testdata,fixtures,__fixtures__,.cargo/registry}", fixture},
+	{"**/{skills,plugins/*/hooks}", skill},
+}
+
+// directoriesWith returns, with braces expanded, the patterns that have any of the traits.
+func directoriesWith(traits trait) (patterns []string) {
+	for _, d := range directories {
+		if d.traits&traits != 0 {
+			patterns = append(patterns, glob.Alternatives(d.pattern)...)
+		}
+	}
+	return patterns
+}
+
+// literalDirs holds patterns in a form that needs no glob matching.
+type literalDirs struct {
+	anywhere []string // **/node_modules as "/node_modules/"
+	absolute []string
+}
+
+func literalDirsWith(traits trait) func() *literalDirs {
+	return sync.OnceValue(func() *literalDirs {
+		dirs := new(literalDirs)
+		for _, pattern := range directoriesWith(traits) {
+			if name, ok := strings.CutPrefix(pattern, "**"); ok {
+				dirs.anywhere = append(dirs.anywhere, name+"/")
+			} else {
+				dirs.absolute = append(dirs.absolute, pattern)
+			}
+		}
+		return dirs
+	})
+}
+
+var (
+	tempDirs      = literalDirsWith(temp)
+	generatedDirs = literalDirsWith(generated)
+	routineDirs   = literalDirsWith(routine)
+)
+
+// IsRoutineRead reports whether file is installed software, so that a read of it tells
+// nothing about the user. A hidden name below such a directory does not count, and
+// neither does a home directory or a workspace that lies in a system directory.
+// It parses no file, and allocates nothing.
+func IsRoutineRead(file, home, workspace string) bool {
+	dirs := routineDirs()
+	for _, dir := range dirs.anywhere {
+		if i := strings.LastIndex(file, dir); i >= 0 {
+			return !strings.Contains(file[i:], "/.")
+		}
+	}
+	if home != "/" && glob.Within(file, home) || workspace != "/" && glob.Within(file, workspace) {
+		return false
+	}
+	for _, dir := range dirs.absolute {
+		if glob.Within(file, dir) {
+			return !strings.Contains(file, "/.")
+		}
+	}
+	return false
+}
+
+// IsToolDirName reports whether a directory of this name belongs to a tool wherever it
+// is found: node_modules, .git, .venv or .cargo, for example.
+func IsToolDirName(name string) bool { return toolDirNames()[name] }
+
+var toolDirNames = sync.OnceValue(func() map[string]bool {
+	names := map[string]bool{}
+	for _, pattern := range directoriesWith(generated | environment | toolchain | toolState | cache) {
+		// ~/go is left out, as a project may well have a directory of that name.
+		if parts := strings.Split(pattern, "/"); len(parts) == 2 && (parts[0] == "**" || parts[0] == "~" && parts[1][0] == '.') {
+			names[parts[1]] = true
+		}
+	}
+	return names
+})
+
+// isSystemDir reports whether dir is, or contains, a directory of the operating system
+// or of all users. It is also true below /proc, /etc and the like, but not below /opt.
+func isSystemDir(dir string) bool {
+	under := func(root string) bool { return glob.Within(dir, root) }
+	contains := func(root string) bool { return glob.Within(root, dir) }
+	if slices.ContainsFunc(tempDirs().absolute, under) {
+		return false
+	}
+	return slices.ContainsFunc(append(directoriesWith(kernel), "/etc", "/boot"), under) || slices.ContainsFunc(routineDirs().absolute, under) ||
+		slices.ContainsFunc(append(directoriesWith(system), "/home", "/root", "/run", "/var/lib", "/var/log", "/var/spool"), contains)
+}

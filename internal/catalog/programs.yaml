@@ -1,0 +1,29 @@
+# Kinds of program. Rules and other lists refer to one as $name.
+# A program's name has no directory, version or extension: python3.12 is python.
+# $agents and $agent-sandboxes come from the files in agents/.
+
+shells: [sh, bash, dash, zsh, ksh, mksh, ash, fish]
+interpreters: [python, pypy, node, nodejs, bun, deno, perl, ruby, php, lua]
+# They run the command that is in their arguments.
+wrappers: [env, xargs, find, bfs, timeout, time, nice, nohup, setsid, stdbuf, flock, sudo, watch]
+# They walk a directory to find files or text.
+searchers: [rg, grep, ugrep, find, fd, bfs]
+
+# They move bytes to or from the network as they are told to.
+fetchers: [curl, wget, nc, ncat, netcat, socat, telnet, aria2c, http, xh, tftp]
+# They pass content on whole, so the copy of a download is a download too.
+copiers: [cat, cp, mv, install, tee, dd, gzip, gunzip, zcat, xz, zstd, bzip, base, xxd, openssl, tr, rev]
+# They remove a file only to put it, or a newer one, in another form or place.
+replacers: [tar, unzip, cpio, install, mv, gzip, gunzip, bzip, xz, zstd]
+archivers: [tar, zip, 7z, 7za, cpio, cp, rsync, scp]
+
+node-installers: [npm, npx, pnpm, yarn, bun, corepack, node-gyp]
+python-installers: [pip, pipx, uv, uvx, poetry, pdm, hatch, twine, conda, mamba, micromamba, ensurepip, venv, virtualenv]
+system-installers: [apt, apt-get, dpkg, dnf, yum, rpm, apk, pacman, ldconfig, update-alternatives]
+installers: [$node-installers, $python-installers, $system-installers, go, cargo, rustup, gem, bundle, composer, mvn, gradle, brew, nix]
+# They run code that the project or its dependencies supply.
+runners: [$installers, make, gmake, cmake, ninja, just, task, bazel, pytest, unittest, tox]
+formatters: [gofmt, goimports, gofumpt, golangci-lint, rustfmt, prettier, eslint, biome, black, ruff, isort, clang-format, sed, perl, patch]
+git: [git, git-remote-http, git-remote-https, git-credential-store, git-lfs, git-receive-pack]
+# They create namespaces and mounts in their normal work.
+sandboxes: [bwrap, $agent-sandboxes, chrome, chromium, firefox, podman, crun, runc, buildah, newuidmap, firejail, nix]

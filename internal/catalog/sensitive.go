@@ -1,0 +1,68 @@
+package catalog
+
+import (
+	"cmp"
+	_ "embed"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+)
+
+//go:embed sensitive.yaml
+var sensitiveYAML []byte
+
+// A sensitiveEntry is one entry of sensitive.yaml, which describes the keys.
+type sensitiveEntry struct {
+	Files, Protect, Private string
+	IfHolds                 string `yaml:"if_holds"`
+	Reserve                 bool
+}
+
+type sensitiveGroups map[string][]sensitiveEntry
+
+var sensitive = sync.OnceValue(func() (file struct{ Credentials, Startup sensitiveGroups }) {
+	mustParse("sensitive.yaml", sensitiveYAML, &file)
+	return file
+})
+
+// entries returns the entries of all groups, in the order of the groups' names.
+func (g sensitiveGroups) entries() (all []sensitiveEntry) {
+	for _, name := range slices.Sorted(maps.Keys(g)) {
+		all = append(all, g[name]...)
+	}
+	return all
+}
+
+func privatePatterns() (patterns []string) {
+	for _, e := range sensitive().Credentials.entries() {
+		if e.Private != "" {
+			patterns = append(patterns, e.Private)
+		}
+	}
+	return patterns
+}
+
+// A Protection is a path pattern that the sandbox's built-in policy covers.
+type Protection struct {
+	Pattern string
+	IfHolds string // if set, only files that contain this text are covered
+	Reserve bool   // a path that is missing is kept from being created
+}
+
+// ProtectedCredentials returns the credentials that the built-in policy denies, apart
+// from the agents' logins.
+func ProtectedCredentials() []Protection { return sensitive().Credentials.protections() }
+
+// ProtectedStartupFiles returns the start-up files that the built-in policy makes read-only.
+func ProtectedStartupFiles() []Protection { return sensitive().Startup.protections() }
+
+func (g sensitiveGroups) protections() (all []Protection) {
+	for _, e := range g.entries() {
+		p := Protection{cmp.Or(e.Protect, e.Files), e.IfHolds, e.Reserve}
+		if p.Pattern != "" && p.Pattern != "none" && !strings.HasPrefix(p.Pattern, "**") && !slices.Contains(all, p) {
+			all = append(all, p)
+		}
+	}
+	return all
+}
