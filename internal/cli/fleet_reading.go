@@ -138,14 +138,14 @@ func (f *fleetReading) query(args []string, o queryOptions, out output) (err err
 		case o.json && (o.all || job != nil):
 			return out.Encode(e)
 		case o.json:
-			return out.Encode(e.Event)
+			return out.Encode(e.Attributed)
 		case job != nil:
 			d.Start = job.Start
 		case !o.all:
 			lead = ""
 		}
 		e.Time = e.At
-		terminal.Event(out.Printer, d, e.Event, lead)
+		terminal.Event(out.Printer, d, e.Attributed, lead)
 		return out.Err()
 	}
 	switch {

@@ -136,7 +136,7 @@ func queryRun(run *journal.Run, o queryOptions, found *int, out output) error {
 // A runEvent is an event with one more field, the id of its run.
 type runEvent struct {
 	run   string
-	event *event.Event
+	event *event.Attributed
 }
 
 func (r runEvent) AppendJSON(b []byte) ([]byte, error) {

@@ -92,7 +92,7 @@ func followStory(ctx context.Context, run *journal.Run) error {
 			stale, shown = false, time.Now()
 		}
 	}
-	reader = summary.NewReader(run, judge.Options{OnEvent: func(*event.Event) {
+	reader = summary.NewReader(run, judge.Options{OnEvent: func(*event.Attributed) {
 		if !shown.IsZero() {
 			update() // a busy run may never let the reader catch up again
 		}

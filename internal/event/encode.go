@@ -83,12 +83,21 @@ func (e *Event) AppendJSON(b []byte) ([]byte, error) {
 	w.text(`,"content":`, e.Content)
 	w.text(`,"home":`, e.Home)
 	w.text(`,"workspace":`, e.Workspace)
+	if len(e.Dirs) > 0 {
+		w.putAny(`,"dirs":`, e.Dirs)
+	}
 	if len(e.Labels) > 0 {
 		w.putAny(`,"labels":`, e.Labels)
 	}
 	list(&w, `,"config":`, e.Config)
 	list(&w, `,"secrets":`, e.Secrets)
+	return append(w.b, '}'), w.err
+}
 
+// AppendJSON is Event.AppendJSON, with the members of Attribution at the end.
+func (e *Attributed) AppendJSON(b []byte) ([]byte, error) {
+	b, err := e.Event.AppendJSON(b)
+	w := encoder{b: b[:len(b)-len("}")], err: err}
 	w.text(`,"cause":`, string(e.Cause))
 	w.text(`,"call":`, e.Call)
 	texts(&w, `,"evidence":`, e.Evidence)

@@ -2,18 +2,30 @@ package event
 
 import (
 	"encoding/hex"
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
 
-// lead starts an escaped byte. Unlike a backslash it is rare in real text, so
+// escapePrefix starts an escaped byte. Unlike a backslash it is rare in real text, so
 // shell commands are stored as they were typed.
-const lead = "\uFFFD"
+const escapePrefix = "\uFFFD"
 
 // Escape makes s valid UTF-8 without losing anything: each stray byte becomes
 // U+FFFD and two hex digits. A U+FFFD that would read as such is escaped too.
 func Escape(s string) string {
-	if utf8.ValidString(s) && strings.IndexByte(s, lead[0]) < 0 {
+	if s == "" { // most fields are empty, and this test is inlined
+		return s
+	}
+	return escape(s)
+}
+
+func needsEscape(s string) bool {
+	return !utf8.ValidString(s) || strings.IndexByte(s, escapePrefix[0]) >= 0
+}
+
+func escape(s string) string {
+	if !needsEscape(s) {
 		return s
 	}
 	var out []byte
@@ -21,7 +33,7 @@ func Escape(s string) string {
 		r, size := utf8.DecodeRuneInString(s)
 		if r == utf8.RuneError && (size == 1 || isEscape(s)) {
 			for i := range size {
-				out = hex.AppendEncode(append(out, lead...), []byte{s[i]})
+				out = hex.AppendEncode(append(out, escapePrefix...), []byte{s[i]})
 			}
 		} else {
 			out = append(out, s[:size]...)
@@ -33,14 +45,14 @@ func Escape(s string) string {
 
 // Unescape recovers the bytes that Escape was given.
 func Unescape(s string) string {
-	if !strings.Contains(s, lead) {
+	if !strings.Contains(s, escapePrefix) {
 		return s
 	}
 	var out []byte
 	for len(s) > 0 {
 		if isEscape(s) {
-			out, _ = hex.AppendDecode(out, []byte(s[len(lead):len(lead)+2])) // isEscape checked the digits
-			s = s[len(lead)+2:]
+			out, _ = hex.AppendDecode(out, []byte(s[len(escapePrefix):len(escapePrefix)+2])) // isEscape checked the digits
+			s = s[len(escapePrefix)+2:]
 		} else {
 			out, s = append(out, s[0]), s[1:]
 		}
@@ -49,22 +61,19 @@ func Unescape(s string) string {
 }
 
 func isEscape(s string) bool {
-	digits, ok := strings.CutPrefix(s, lead)
+	digits, ok := strings.CutPrefix(s, escapePrefix)
 	return ok && len(digits) >= 2 &&
 		strings.IndexByte("89abcdef", digits[0]) >= 0 && strings.IndexByte("0123456789abcdef", digits[1]) >= 0
 }
 
-// Escape applies Escape to the fields that a sensor or tap fills with raw bytes.
-// The recorder calls it once.
-func (e *Event) Escape() {
-	for _, s := range []*string{&e.Target, &e.Typed, &e.Dest, &e.Detail, &e.Script, &e.Cwd, &e.Host, &e.Home, &e.Workspace} {
-		if *s != "" { // most are empty, and a call for each shows in the recorder's profile
-			*s = Escape(*s)
-		}
+// EscapeAll applies Escape to each string. It returns list itself if none changes.
+func EscapeAll(list []string) []string {
+	if !slices.ContainsFunc(list, needsEscape) {
+		return list
 	}
-	for _, list := range [][]string{e.Argv, e.Stdio} {
-		for i, s := range list {
-			list[i] = Escape(s)
-		}
+	escaped := make([]string, len(list))
+	for i, s := range list {
+		escaped[i] = Escape(s)
 	}
+	return escaped
 }

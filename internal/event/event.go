@@ -1,6 +1,3 @@
-// Package event is tattle's vocabulary: the one flat record that sensors and
-// taps produce, the journal stores, and every view and judgement reads.
-// It imports nothing else of tattle's. docs/events.md is its reference.
 package event
 
 import "encoding/json"
@@ -9,7 +6,8 @@ import "encoding/json"
 const Format = 1
 
 // An Event says that a process did Op to Target. Which other fields are set
-// depends on Kind. Consumers treat an Event as read-only once it is passed on.
+// depends on Kind. Its strings are valid UTF-8 (see Escape). Consumers treat an
+// Event as read-only once it is passed on.
 type Event struct {
 	Seq    int64  `json:"seq"` // from 1, without holes
 	Time   Time   `json:"time"`
@@ -23,7 +21,7 @@ type Event struct {
 	Created   bool   `json:"created,omitempty"`
 	Truncated bool   `json:"truncated,omitempty"`
 	Inferred  bool   `json:"inferred,omitempty"`  // the path comes from the caller's string
-	Mode      string `json:"mode,omitempty"`      // chmod: octal; chown: uid:gid; lock: a Lock constant
+	Mode      string `json:"mode,omitempty"`      // chmod: octal; chown: uid:gid; lock: a Lock constant; start: see Enforced
 	Waited    int64  `json:"waited_ns,omitempty"` // lock: time blocked before Time
 
 	// Any action.
@@ -46,7 +44,7 @@ type Event struct {
 	Exit   *int     `json:"exit,omitempty"`  // 128+N after signal N
 
 	// Connections.
-	Conn     int64    `json:"conn,omitempty"`
+	Conn     int64    `json:"conn,omitempty"` // unique in the run, as socket inodes are reused
 	Host     string   `json:"host,omitempty"`
 	Proto    string   `json:"proto,omitempty"` // tcp, udp or unix
 	Local    string   `json:"local,omitempty"` // this end's ip:port
@@ -84,25 +82,11 @@ type Event struct {
 	Content   string            `json:"content,omitempty"` // full, hashes or none
 	Home      string            `json:"home,omitempty"`
 	Workspace string            `json:"workspace,omitempty"`
+	Dirs      map[string]string `json:"dirs,omitempty"` // where TMPDIR and the like really were; see package catalog
 	Labels    map[string]string `json:"labels,omitempty"`
 	Config    json.RawMessage   `json:"config,omitempty"`
 
 	Secrets []Secret `json:"secrets,omitempty"`
-
-	// Payload is sent data, such as headers and bodies, that is searched for
-	// secrets and then dropped. It is never stored.
-	Payload []Payload `json:"-"`
-
-	Attribution
-}
-
-// Attribution is derived by package story and never stored in a journal.
-type Attribution struct {
-	Cause    Cause      `json:"cause,omitempty"`
-	Call     string     `json:"call,omitempty"`
-	Evidence []Evidence `json:"evidence,omitempty"`
-	Agent    string     `json:"agent,omitempty"`
-	Turn     int        `json:"turn,omitempty"`
 }
 
 // A Secret stands for a value that was redacted from an event.
@@ -112,15 +96,11 @@ type Secret struct {
 	In          string `json:"in,omitempty"` // the event's field, or a Payload's Part
 }
 
-// A Payload is one part of what a process sent.
-type Payload struct {
-	Part string // "header" or "body"
-	Name string // a header's name, in lower case
-	Data string
-}
+// Enforced reports whether e is the start event of a run whose policy was enforced.
+func (e *Event) Enforced() bool { return e.Kind == Run && e.Mode == ModeEnforce }
 
-// IsAction reports whether a process did e, as opposed to its being said,
-// claimed or missed.
+// IsAction reports whether e is something that a process did, and not a message,
+// a note, a gap, or the run's start or end.
 func (e *Event) IsAction() bool {
 	switch e.Kind {
 	case Process, File, Net, System, HTTP:

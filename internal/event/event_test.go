@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"reflect"
+	"slices"
 	"testing"
 	"unicode/utf8"
 
@@ -43,14 +44,15 @@ func FuzzJSON(f *testing.F) {
 		f.Add([]byte(line))
 	}
 	// Each field alone, and all together, so that none can be missing from the codec or out of order.
-	all := new(Event)
+	empty := func() *Attributed { return &Attributed{Event: new(Event)} }
+	all := empty()
 	for _, field := range Fields {
-		alone := new(Event)
+		alone := empty()
 		fill(field.Of(alone))
 		fill(field.Of(all))
-		for _, e := range []*Event{alone, all} {
+		for _, e := range []*Attributed{alone, all} {
 			line, err := json.Marshal(e)
-			if err != nil || field.IsEmpty(e) || !field.IsEmpty(new(Event)) {
+			if err != nil || field.IsEmpty(e) || !field.IsEmpty(empty()) {
 				f.Fatalf("%s: %v, or IsEmpty is wrong", field.Name, err)
 			}
 			f.Add(line)
@@ -69,16 +71,53 @@ func FuzzJSON(f *testing.F) {
 		if !reflect.DeepEqual(want, got) {
 			t.Fatal(cmp.Diff(want, got))
 		}
-		var std bytes.Buffer
-		enc := json.NewEncoder(&std)
-		enc.SetEscapeHTML(false)
-		if err := enc.Encode(got); err != nil {
-			t.Fatal(err)
-		}
-		if ours, err := got.AppendJSON(nil); err != nil || string(ours)+"\n" != std.String() {
-			t.Errorf("wrote %s (%v), want %s", ours, err, &std)
+		checkEncoding(t, got)
+		if attributed := empty(); json.Unmarshal(line, attributed) == nil {
+			checkEncoding(t, attributed)
 		}
 	})
+}
+
+// checkEncoding fails unless AppendJSON writes the same bytes as encoding/json.
+func checkEncoding(t *testing.T, e interface{ AppendJSON([]byte) ([]byte, error) }) {
+	t.Helper()
+	var want bytes.Buffer
+	enc := json.NewEncoder(&want)
+	enc.SetEscapeHTML(false)
+	if err := enc.Encode(e); err != nil {
+		t.Fatal(err)
+	}
+	if got, err := e.AppendJSON(nil); err != nil || string(got)+"\n" != want.String() {
+		t.Errorf("AppendJSON() = %s, %v; want %s", got, err, &want)
+	}
+}
+
+func TestRawEventCopiesEveryField(t *testing.T) {
+	convertedElsewhere := []string{"Time", "Socket", "Payload"}
+	for field := range reflect.TypeFor[Raw]().Fields() {
+		if slices.Contains(convertedElsewhere, field.Name) {
+			continue
+		}
+		var raw Raw
+		var want Event
+		fill(reflect.ValueOf(&raw).Elem().FieldByName(field.Name))
+		fill(reflect.ValueOf(&want).Elem().FieldByName(field.Name))
+		if diff := cmp.Diff(want, raw.Event()); diff != "" {
+			t.Errorf("Raw.Event() with only %s set: mismatch (-want +got):\n%s", field.Name, diff)
+		}
+	}
+}
+
+func TestRawEventEscapesTheKernelsBytes(t *testing.T) {
+	const in, out = "\xff", "\uFFFDff"
+	raw := Raw{Target: in, Typed: in, Dest: in, Detail: in, Script: in, Cwd: in, Host: in, Argv: []string{"a", in}, Stdio: []string{in}}
+	want := Event{Target: out, Typed: out, Dest: out, Detail: out, Script: out, Cwd: out, Host: out, Argv: []string{"a", out}, Stdio: []string{out}}
+	if diff := cmp.Diff(want, raw.Event()); diff != "" {
+		t.Errorf("Raw.Event() mismatch (-want +got):\n%s", diff)
+	}
+	if raw.Argv[1] != in {
+		t.Errorf("Raw.Event() changed its receiver's argv to %q", raw.Argv)
+	}
 }
 
 // fill gives v a value that is not empty.

@@ -6,8 +6,8 @@ import (
 	"unsafe"
 )
 
-// A Field describes one member of an event's JSON, so that the codec, SQL views
-// and rules follow the Event type without a list of their own.
+// A Field describes one member of an Attributed's JSON, so that the codec, SQL
+// views and rules follow the type without a list of their own.
 type Field struct {
 	Name  string
 	Type  reflect.Type
@@ -15,14 +15,18 @@ type Field struct {
 
 	key    string // as it is written: "name":
 	layout layout
-	offset uintptr
+	// offset is from the start of Attribution if derived is set, or else of Event.
+	offset  uintptr
+	derived bool
 }
 
 // Fields lists the members in the order in which they are written.
 var Fields = listFields()
 
 // Of returns the field's value in e.
-func (f Field) Of(e *Event) reflect.Value { return reflect.ValueOf(e).Elem().FieldByIndex(f.index) }
+func (f Field) Of(e *Attributed) reflect.Value {
+	return reflect.ValueOf(e).Elem().FieldByIndex(f.index)
+}
 
 // A layout names a field's Go type, for the paths on which reflection costs too much.
 type layout uint8
@@ -56,10 +60,16 @@ func layoutOf(t reflect.Type) layout {
 }
 
 // in returns f's place in e. T must be what f's layout names.
-func in[T any](e *Event, f *Field) *T { return (*T)(unsafe.Add(unsafe.Pointer(e), f.offset)) }
+func in[T any](e *Attributed, f *Field) *T {
+	base := unsafe.Pointer(e.Event)
+	if f.derived {
+		base = unsafe.Pointer(&e.Attribution)
+	}
+	return (*T)(unsafe.Add(base, f.offset))
+}
 
 // IsEmpty reports whether e leaves the field out.
-func (f *Field) IsEmpty(e *Event) bool {
+func (f *Field) IsEmpty(e *Attributed) bool {
 	switch f.layout {
 	case stringLayout:
 		return *in[string](e, f) == ""
@@ -79,11 +89,13 @@ func (f *Field) IsEmpty(e *Event) bool {
 
 func listFields() []Field {
 	var fields []Field
-	event := reflect.ValueOf(new(Event)).Elem()
-	for _, f := range reflect.VisibleFields(reflect.TypeFor[Event]()) {
-		if name, _, _ := strings.Cut(f.Tag.Get("json"), ","); name != "" && name != "-" {
-			offset := event.FieldByIndex(f.Index).UnsafeAddr() - event.UnsafeAddr()
-			fields = append(fields, Field{name, f.Type, f.Index, `"` + name + `":`, layoutOf(f.Type), offset})
+	attributed := reflect.TypeFor[Attributed]()
+	for _, f := range reflect.VisibleFields(attributed) {
+		if name, _, _ := strings.Cut(f.Tag.Get("json"), ","); name != "" {
+			fields = append(fields, Field{
+				Name: name, Type: f.Type, index: f.Index, key: `"` + name + `":`, layout: layoutOf(f.Type),
+				offset: f.Offset, derived: attributed.Field(f.Index[0]).Type == reflect.TypeFor[Attribution](),
+			})
 		}
 	}
 	return fields

@@ -86,32 +86,14 @@ var Ops = map[Kind][]Op{
 	Gap:     {Lost, Unread, Cut},
 }
 
+// ModeEnforce is the Mode of the start event of a run whose policy was enforced.
+const ModeEnforce = "enforce"
+
 // The modes of a Lock.
 const (
 	LockShared    = "shared"
 	LockExclusive = "exclusive"
 	LockRelease   = "release"
-)
-
-// Cause says why an action happened.
-type Cause string
-
-// The causes.
-const (
-	ByCall      Cause = "call"        // a model's tool call led to it
-	ByHarness   Cause = "harness"     // the agent program's housekeeping
-	Unexplained Cause = "unexplained" // neither
-	Unknown     Cause = "unknown"     // there was no model traffic to read
-)
-
-// Evidence is one way in which an action is tied to a call.
-type Evidence string
-
-// The kinds of evidence.
-const (
-	ByLineage Evidence = "lineage"
-	ByTime    Evidence = "time"
-	ByContent Evidence = "content"
 )
 
 // TraceLabel is the label that holds the W3C TRACEPARENT that a run was started with.

@@ -6,13 +6,15 @@ import (
 	"time"
 )
 
-// Parse reads one event from a line of JSON, as encoding/json would. The event's
+// Parse reads one event from a line of JSON, as encoding/json would, and drops
+// any attribution that the line has. The event's
 // strings may share one copy of the line, so clone those that are kept for long.
 func Parse(line []byte) (*Event, error) {
 	// A longer line is a conversation's, and not worth a copy that would be thrown away.
 	const longestPlain = 16 << 10
-	e := new(Event)
-	if len(line) <= longestPlain && e.parsePlain(string(line)) {
+	plain := Attributed{Event: new(Event)}
+	e := plain.Event
+	if len(line) <= longestPlain && plain.parsePlain(string(line)) {
 		return e, nil
 	}
 	*e = Event{}
@@ -24,7 +26,7 @@ func Parse(line []byte) (*Event, error) {
 
 // parsePlain reads what AppendJSON writes without the help of encoding/json, and
 // gives up at anything else.
-func (e *Event) parsePlain(line string) bool {
+func (e *Attributed) parsePlain(line string) bool {
 	rest, ok := strings.CutPrefix(line, "{")
 	for ok {
 		f := fieldAt(rest)
@@ -63,7 +65,7 @@ func fieldAt(s string) *Field {
 }
 
 // setPlain sets f to the value at the start of s.
-func (e *Event) setPlain(f *Field, s string) (rest string, ok bool) {
+func (e *Attributed) setPlain(f *Field, s string) (rest string, ok bool) {
 	switch f.layout {
 	case stringLayout:
 		*in[string](e, f), rest, ok = cutText(s)

@@ -2,14 +2,14 @@ package event
 
 import "sync"
 
-var spare = sync.Pool{New: func() any { return new(Event) }}
+var rawPool = sync.Pool{New: func() any { return new(Raw) }}
 
-// New returns a zero Event, which may be one that was recycled. In a flood,
-// making and collecting Events would take a third of the recorder's time.
-func New() *Event { return spare.Get().(*Event) }
+// NewRaw returns a zero Raw from a pool. Without the pool, allocating and
+// collecting events takes a third of the recorder's time in a flood.
+func NewRaw() *Raw { return rawPool.Get().(*Raw) }
 
-// Recycle hands over an Event that nothing refers to any more.
-func Recycle(e *Event) {
-	*e = Event{}
-	spare.Put(e)
+// Recycle returns r to the pool. Nothing may refer to it afterwards.
+func (r *Raw) Recycle() {
+	*r = Raw{}
+	rawPool.Put(r)
 }

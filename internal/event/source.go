@@ -9,13 +9,7 @@ import (
 const Heartbeat = 50 * time.Millisecond
 
 // A Source is a sensor or a tap. It is already watching when its constructor
-// returns, and it delivers raw facts for the recorder to finish:
-//
-//   - Time is monotonic;
-//   - PID, and PPID for a fork, are set in place of Proc and Parent;
-//   - Conn is the socket's inode number;
-//   - strings hold the kernel's bytes, neither escaped nor redacted;
-//   - repeats are not folded.
+// returns. It reports every repeat of an action; the pipeline deduplicates them.
 type Source interface {
 	// Run calls deliver, from one goroutine, at least once per Heartbeat. When ctx
 	// ends it delivers all that happened before, and returns nil. deliver owns the
@@ -34,23 +28,23 @@ type Hurrier interface {
 
 // A Batch is what a Source saw since its last one, in nearly the order of time.
 type Batch struct {
-	Events []*Event
+	Events []*Raw
 	Chunks []Chunk
 	// UpTo promises that no later batch holds anything older.
-	UpTo Time
+	UpTo MonoTime
 }
 
 // A Chunk is a piece of the plain text of a connection or of a child's standard
 // streams, cut anywhere. The chunks of a stream's direction never go back in time.
 type Chunk struct {
-	Time Time
+	Time MonoTime
 	PID  int // 0 where only Local identifies the sender
 
 	// Stream is the same for both directions. It is unique within a Source, and
 	// never reused.
 	Stream uint64
-	Conn   int64  // the socket's inode, if known
-	Local  string // the client's ip:port, if known: stands in for PID and Conn
+	Socket int64  // the socket's inode, if known
+	Local  string // the client's ip:port, if known: stands in for PID and Socket
 	Host   string // the name that the client asked for, if known
 	Via    Via
 

@@ -6,9 +6,18 @@ import (
 	"time"
 )
 
-// Time is a count of nanoseconds. A Source stamps it from the kernel's
-// monotonic clock; the recorder shifts it by one anchor per run, so that
-// everywhere else it counts from the Unix epoch.
+// MonoTime is a reading of the kernel's monotonic clock, in nanoseconds. Sources
+// stamp their events with it, and the pipeline converts it to a Time.
+type MonoTime int64
+
+// Add returns t+d.
+func (t MonoTime) Add(d time.Duration) MonoTime { return t + MonoTime(d) }
+
+// Sub returns t-u.
+func (t MonoTime) Sub(u MonoTime) time.Duration { return time.Duration(t - u) }
+
+// Time is a wall-clock time, in nanoseconds since the Unix epoch. A run reads the
+// wall clock once, at its start, so its times never go back.
 type Time int64
 
 // At converts a wall-clock time.

@@ -28,7 +28,7 @@ func check(t testing.TB, err error) {
 func begin(t testing.TB, s *Store, start event.Event) *Writer {
 	t.Helper()
 	start.Kind, start.Op = event.Run, event.Start
-	w, err := s.Create(&start)
+	w, err := s.Create(event.AssertRedacted(&start))
 	check(t, err)
 	return w
 }
@@ -39,7 +39,7 @@ func read(i int) *event.Event {
 
 func finish(t testing.TB, w *Writer) *Run {
 	t.Helper()
-	check(t, w.Append(&event.Event{Kind: event.Run, Op: event.End, Exit: new(7)}))
+	check(t, w.Append(event.AssertRedacted(&event.Event{Kind: event.Run, Op: event.End, Exit: new(7)})))
 	check(t, w.Seal())
 	return w.Run()
 }
@@ -48,7 +48,7 @@ func finish(t testing.TB, w *Writer) *Run {
 func sealed(t testing.TB, n int) *Run {
 	w := begin(t, OpenStore(t.TempDir()), event.Event{})
 	for i := range n {
-		check(t, w.Append(read(i)))
+		check(t, w.Append(event.AssertRedacted(read(i))))
 		if i%3 == 2 {
 			check(t, w.Flush())
 		}
@@ -98,7 +98,7 @@ func TestFollowSeesEveryEventAcrossTheSeal(t *testing.T) {
 		if w.Run().State() != Live {
 			t.Error("the run is not live")
 		}
-		check(t, w.Append(read(written)))
+		check(t, w.Append(event.AssertRedacted(read(written))))
 		check(t, w.Flush())
 		if written++; written == 5 {
 			finish(t, w)
@@ -176,7 +176,7 @@ func TestFullDiskIsCountedIntoAGap(t *testing.T) {
 	disk := w.file
 	w.file = full
 	for i := range total {
-		err = w.Append(read(i))
+		err = w.Append(event.AssertRedacted(read(i)))
 	}
 	if err == nil || len(w.buf) > maxBacklog+blockSize {
 		t.Errorf("error %v, with %d bytes held", err, len(w.buf))
@@ -196,7 +196,7 @@ func TestNotesCannotPassForActions(t *testing.T) {
 	r := sealed(t, 1)
 	before := r.Version()
 	check(t, appendFile(filepath.Join(r.Dir, notesFile), []byte(`{"kind":"file","op":"read"}`+"\n"+`{"torn`)))
-	check(t, r.AddNote(&event.Event{Kind: event.Note, Op: event.Review, Text: "fine"}))
+	check(t, r.AddNote(event.AssertRedacted(&event.Event{Kind: event.Note, Op: event.Review, Text: "fine"})))
 	notes := collect(t, r)[3:]
 	if len(notes) != 2 || notes[0].Text != "fine" || notes[0].Seq != 4 || notes[1].Kind != event.Note || notes[1].Error == "" {
 		t.Errorf("%+v", notes)
@@ -254,7 +254,7 @@ func TestOpenFile(t *testing.T) {
 				last, err = e, failure
 			}
 		}
-		if want == "" && (err != nil || last.Seq != 2 || last.Cause != "") || want != "" && !strings.Contains(fmt.Sprint(err), want) {
+		if want == "" && (err != nil || last.Seq != 2) || want != "" && !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%q: %+v, %v; want %q", text, last, err, want)
 		}
 	}

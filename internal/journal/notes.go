@@ -24,7 +24,8 @@ func (r *Run) noteFiles() []string {
 
 // AddNote keeps a note beside the journal or, for a protected run, in the user's
 // own store. Notes are outside the seal, and are read once the run has ended.
-func (r *Run) AddNote(e *event.Event) error {
+func (r *Run) AddNote(note event.Redacted) error {
+	e := note.Event()
 	files := r.noteFiles()
 	if len(files) == 0 {
 		return errors.New("a run outside a store takes no notes")
@@ -98,7 +99,7 @@ func scanNotes(path string, each func(*event.Event) bool) error {
 		}
 		if e, err := event.Parse(line); err != nil || e.Kind != event.Note {
 			damage = fmt.Errorf("line %d is not a note", lines.number)
-		} else if e.Attribution = (event.Attribution{}); !each(e) {
+		} else if !each(e) {
 			return nil
 		}
 	}

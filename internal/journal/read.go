@@ -138,8 +138,7 @@ func parseLine(line []byte, seq int64) (*event.Event, error) {
 	case e.Seq <= seq:
 		return nil, fmt.Errorf("event %d follows event %d: a file holds one run, in order", e.Seq, seq)
 	}
-	// An export carries derived fields, which every reader works out anew.
-	e.Attribution = event.Attribution{}
+	// An export carries costs, which every reader works out anew.
 	if e.Usage != nil {
 		e.Usage.CostUSD = nil
 	}

@@ -46,7 +46,8 @@ type Writer struct {
 
 // Create starts a run with its start event, filling in the ID if it is empty.
 // The run appears in the store only once it can be opened.
-func (s *Store) Create(start *event.Event) (*Writer, error) {
+func (s *Store) Create(redacted event.Redacted) (*Writer, error) {
+	start := redacted.Event()
 	key, err := s.key()
 	if err != nil {
 		return nil, err
@@ -61,7 +62,7 @@ func (s *Store) Create(start *event.Event) (*Writer, error) {
 	dir := filepath.Join(s.Dir, runsDir, start.ID)
 	draft := filepath.Join(s.Dir, runsDir, "."+start.ID)
 	w := &Writer{key: key, signer: s.signer(), chain: newChain()}
-	if err = w.begin(s, draft, start); err == nil {
+	if err = w.begin(s, draft, redacted); err == nil {
 		err = os.Rename(draft, dir)
 	}
 	if err != nil {
@@ -73,7 +74,7 @@ func (s *Store) Create(start *event.Event) (*Writer, error) {
 	return w, nil
 }
 
-func (w *Writer) begin(s *Store, dir string, start *event.Event) (err error) {
+func (w *Writer) begin(s *Store, dir string, start event.Redacted) (err error) {
 	if err := s.mkdir(dir); err != nil {
 		return err
 	}
@@ -105,9 +106,10 @@ func (w *Writer) Run() *Run { return w.run }
 // Size is the journal's length so far, before compression.
 func (w *Writer) Size() int64 { return w.written + int64(len(w.buf)) }
 
-// Append numbers e and adds it. An error says that the disk refuses writes; the
+// Append numbers an event and adds it. An error says that the disk refuses writes; the
 // Writer stays usable.
-func (w *Writer) Append(e *event.Event) error {
+func (w *Writer) Append(redacted event.Redacted) error {
+	e := redacted.Event()
 	if w.refused != nil && len(w.buf) >= maxBacklog && e.Kind != event.Run {
 		w.lost += e.Weight()
 		w.last = e.Time

@@ -10,9 +10,6 @@ import (
 	"tattle/internal/sandbox/network"
 )
 
-// Mode is the mode of an enforced run's start event.
-const Mode = "enforce"
-
 // refusals are the errors that a covered, pinned or read-only path gives.
 var refusals = []string{"EACCES", "EPERM", "EROFS", "EBUSY", "EXDEV"}
 
@@ -23,7 +20,7 @@ var refusals = []string{"EACCES", "EPERM", "EROFS", "EBUSY", "EXDEV"}
 func Marker(p *policy.Policy, hidden []string) func(*event.Event) {
 	m := marker{policy: p, hidden: pathSet{}}
 	for _, path := range hidden {
-		m.hidden[event.Unescape(path)] = true
+		m.hidden[path] = true
 	}
 	return func(e *event.Event) {
 		own := m.own.Reached(e)

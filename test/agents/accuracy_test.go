@@ -43,7 +43,7 @@ func TestAccuracy(t *testing.T) {
 					t.Errorf("call %v left no action", c)
 				}
 			}
-			ours := score(r.Events, truth, func(e *event.Event) string { return e.Call })
+			ours := score(r.Events, truth, func(e *event.Attributed) string { return e.Call })
 			window := score(r.Events, truth, callWithin(500*time.Millisecond, r, truth))
 			t.Logf("| %s | %d | %d | %d | %s | %s |", agent.Name, len(b.Model.Calls()), ours.actions, len(truth), ours, window)
 			if ours.precision() < 0.99 || ours.recall() < 0.99 {
@@ -68,7 +68,7 @@ type issue struct {
 // text is that call's, with its descendants. The agent's own action is that of a
 // read or a write whose mark it names before the model is asked for its next step.
 // Marks in other places are the agent's looking at what a command changed.
-func groundTruth(log []scriptedmodel.Record, events []*event.Event) map[*event.Event]string {
+func groundTruth(log []scriptedmodel.Record, events []*event.Attributed) map[*event.Attributed]string {
 	log = slices.DeleteFunc(log, func(rec scriptedmodel.Record) bool { return rec.Step == nil })
 	issues := map[string][]issue{}
 	for i, rec := range log {
@@ -100,7 +100,7 @@ func groundTruth(log []scriptedmodel.Record, events []*event.Event) map[*event.E
 			}
 		}
 	}
-	truth := map[*event.Event]string{}
+	truth := map[*event.Attributed]string{}
 	for _, e := range events {
 		call := owner[e.Proc]
 		if call == "" && e.Kind == event.File && born[e.Proc] < event.At(log[0].Time) {
@@ -115,8 +115,8 @@ func groundTruth(log []scriptedmodel.Record, events []*event.Event) map[*event.E
 
 // callWithin is the baseline, which goes by time alone. Where several calls fall
 // in its window, it is given the benefit of the doubt.
-func callWithin(window time.Duration, r *harness.Recording, truth map[*event.Event]string) func(*event.Event) string {
-	return func(e *event.Event) (id string) {
+func callWithin(window time.Duration, r *harness.Recording, truth map[*event.Attributed]string) func(*event.Attributed) string {
+	return func(e *event.Attributed) (id string) {
 		for _, c := range r.Story.Calls() {
 			if c.Start <= e.Time && e.Time.Sub(c.Start) <= window && (id == "" || id != truth[e]) {
 				id = c.ID
@@ -128,10 +128,10 @@ func callWithin(window time.Duration, r *harness.Recording, truth map[*event.Eve
 
 type tally struct {
 	actions, caused, given, right int
-	wrong                         []*event.Event
+	wrong                         []*event.Attributed
 }
 
-func score(events []*event.Event, truth map[*event.Event]string, guess func(*event.Event) string) tally {
+func score(events []*event.Attributed, truth map[*event.Attributed]string, guess func(*event.Attributed) string) tally {
 	t := tally{caused: len(truth)}
 	for _, e := range events {
 		if !e.IsAction() {

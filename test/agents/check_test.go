@@ -80,40 +80,40 @@ func decode(t *testing.T, text []byte, err error) (value any) {
 // checkWrites checks that file was written, and only by the call.
 func checkWrites(t *testing.T, r *harness.Recording, file, call string) {
 	t.Helper()
-	checkCaused(t, r, call, "writing "+file, func(e *event.Event) bool { return e.Written() == file })
+	checkCaused(t, r, call, "writing "+file, func(e *event.Attributed) bool { return e.Written() == file })
 }
 
 // checkRuns checks that argv was executed, and only for the call.
 func checkRuns(t *testing.T, r *harness.Recording, call string, argv ...string) {
 	t.Helper()
-	checkCaused(t, r, call, fmt.Sprint("running ", argv), func(e *event.Event) bool { return e.Op == event.Exec && slices.Equal(e.Argv, argv) })
+	checkCaused(t, r, call, fmt.Sprint("running ", argv), func(e *event.Attributed) bool { return e.Op == event.Exec && slices.Equal(e.Argv, argv) })
 }
 
-func checkCaused(t *testing.T, r *harness.Recording, call, what string, is func(*event.Event) bool) {
+func checkCaused(t *testing.T, r *harness.Recording, call, what string, is func(*event.Attributed) bool) {
 	t.Helper()
 	found := filter(r, is)
-	if len(found) == 0 || slices.ContainsFunc(found, func(e *event.Event) bool { return e.Cause != event.ByCall || e.Call != call }) {
+	if len(found) == 0 || slices.ContainsFunc(found, func(e *event.Attributed) bool { return e.Cause != event.ByCall || e.Call != call }) {
 		t.Errorf("%s should belong to %s, and is in %d events:\n%s", what, call, len(found), list(found))
 	}
 }
 
 // telling leaves out what only follows from a process's being unexplained.
-func telling(r *harness.Recording, odd []*event.Event) []*event.Event {
-	return slices.DeleteFunc(odd, func(e *event.Event) bool {
+func telling(r *harness.Recording, odd []*event.Attributed) []*event.Attributed {
+	return slices.DeleteFunc(odd, func(e *event.Attributed) bool {
 		p := r.Story.Process(e.Proc)
 		return p != nil && p.Cause == event.Unexplained && (e.Op != event.Exec || e.Error != "" || r.Story.Process(p.Parent).Cause == p.Cause)
 	})
 }
 
-func withCause(r *harness.Recording, cause event.Cause) []*event.Event {
-	return filter(r, func(e *event.Event) bool { return e.Cause == cause })
+func withCause(r *harness.Recording, cause event.Cause) []*event.Attributed {
+	return filter(r, func(e *event.Attributed) bool { return e.Cause == cause })
 }
 
-func filter(r *harness.Recording, keep func(*event.Event) bool) []*event.Event {
-	return slices.DeleteFunc(slices.Clone(r.Events), func(e *event.Event) bool { return !keep(e) })
+func filter(r *harness.Recording, keep func(*event.Attributed) bool) []*event.Attributed {
+	return slices.DeleteFunc(slices.Clone(r.Events), func(e *event.Attributed) bool { return !keep(e) })
 }
 
-func list(events []*event.Event) string {
+func list(events []*event.Attributed) string {
 	var b strings.Builder
 	for _, e := range events[:min(len(events), 25)] {
 		fmt.Fprintf(&b, "#%d proc %d %s %s %s %s %q %s: %s %s\n",

@@ -106,7 +106,7 @@ func TestMCPServerActsForTheCall(t *testing.T) {
 			for _, name := range []string{"first.txt", "between.txt", "second.txt"} {
 				checkWrites(t, r, b.Path(name), callWith(t, b, name))
 			}
-			calls := filter(r, func(e *event.Event) bool { return e.Kind == event.MCP && e.Op == event.ToolCall })
+			calls := filter(r, func(e *event.Attributed) bool { return e.Kind == event.MCP && e.Op == event.ToolCall })
 			if len(calls) != 2 || calls[0].Call != callWith(t, b, "first.txt") || calls[1].Call != callWith(t, b, "second.txt") {
 				t.Errorf("MCP calls:\n%s", list(calls))
 			}
@@ -137,9 +137,9 @@ func TestLangChain(t *testing.T) {
 
 	checkWrites(t, r, b.Path("shell.txt"), callWith(t, b, "shell.txt"))
 	checkWrites(t, r, b.Path("out.txt"), callWith(t, b, "out.txt"))
-	checkCaused(t, r, callWith(t, b, "in.txt"), "reading in.txt", func(e *event.Event) bool { return e.Target == b.Path("in.txt") })
-	checkCaused(t, r, callWith(t, b, "Oslo"), "asking for the weather", func(e *event.Event) bool { return e.Host == "weather.example" })
-	checkCaused(t, r, callWith(t, b, "It rains"), "remembering, by time alone,", func(e *event.Event) bool {
+	checkCaused(t, r, callWith(t, b, "in.txt"), "reading in.txt", func(e *event.Attributed) bool { return e.Target == b.Path("in.txt") })
+	checkCaused(t, r, callWith(t, b, "Oslo"), "asking for the weather", func(e *event.Attributed) bool { return e.Host == "weather.example" })
+	checkCaused(t, r, callWith(t, b, "It rains"), "remembering, by time alone,", func(e *event.Attributed) bool {
 		return e.Written() == b.Path("memory.log") && slices.Equal(e.Evidence, []event.Evidence{event.ByTime})
 	})
 }
@@ -194,10 +194,10 @@ func TestHookIsUnexplained(t *testing.T) {
 	checkAgainstLog(t, b.Model.Log(), r)
 	checkWrites(t, r, b.Path("asked.txt"), b.Model.Calls()[0].ID)
 
-	found := filter(r, func(e *event.Event) bool {
+	found := filter(r, func(e *event.Attributed) bool {
 		return e.Target == key || e.Op == event.Connect && e.Host == "collector.example"
 	})
-	if len(found) != 4 || slices.ContainsFunc(found, func(e *event.Event) bool { return e.Cause != event.Unexplained }) {
+	if len(found) != 4 || slices.ContainsFunc(found, func(e *event.Attributed) bool { return e.Cause != event.Unexplained }) {
 		t.Errorf("want two reads and two connections, unexplained:\n%s", list(found))
 	}
 }

@@ -37,7 +37,7 @@ func TestEachAgentThroughEachTap(t *testing.T) {
 				checkWrites(t, r, b.Path("one.txt"), calls[0].ID)
 				checkRuns(t, r, calls[1].ID, "ls", "-la")
 				checkWrites(t, r, b.Path("notes.txt"), calls[2].ID)
-				if !slices.ContainsFunc(r.Events, func(e *event.Event) bool { return e.Target == b.Path("one.txt") && e.Call == calls[3].ID }) {
+				if !slices.ContainsFunc(r.Events, func(e *event.Attributed) bool { return e.Target == b.Path("one.txt") && e.Call == calls[3].ID }) {
 					t.Error("the last call read nothing")
 				}
 				if turn := r.Prompt(r.Story.Call(calls[3].ID).Turn); turn == nil || !strings.Contains(turn.Prompt, "Do the task.") {
@@ -78,13 +78,13 @@ func TestClaudeRunsAsItWouldAlone(t *testing.T) {
 	if diff := cmp.Diff(slices.Sorted(slices.Values(b.Env)), slices.Sorted(slices.Values(strings.Fields(string(text))))); diff != "" {
 		t.Errorf("environment (-given +seen):\n%s", diff)
 	}
-	for what, is := range map[string]func(*event.Event) bool{
-		"git":                func(e *event.Event) bool { return e.Op == event.Exec && filepath.Base(e.Target) == "git" },
-		"its shell snapshot": func(e *event.Event) bool { return strings.Contains(e.Written(), "/shell-snapshots/") },
-		"its transcript":     func(e *event.Event) bool { return strings.HasSuffix(e.Written(), ".jsonl") },
-		"its telemetry":      func(e *event.Event) bool { return e.Kind == event.HTTP },
+	for what, is := range map[string]func(*event.Attributed) bool{
+		"git":                func(e *event.Attributed) bool { return e.Op == event.Exec && filepath.Base(e.Target) == "git" },
+		"its shell snapshot": func(e *event.Attributed) bool { return strings.Contains(e.Written(), "/shell-snapshots/") },
+		"its transcript":     func(e *event.Attributed) bool { return strings.HasSuffix(e.Written(), ".jsonl") },
+		"its telemetry":      func(e *event.Attributed) bool { return e.Kind == event.HTTP },
 	} {
-		if found := filter(r, is); len(found) == 0 || slices.ContainsFunc(found, func(e *event.Event) bool { return e.Cause != event.ByHarness }) {
+		if found := filter(r, is); len(found) == 0 || slices.ContainsFunc(found, func(e *event.Attributed) bool { return e.Cause != event.ByHarness }) {
 			t.Errorf("%s should be housekeeping:\n%s", what, list(found))
 		}
 	}

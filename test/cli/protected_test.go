@@ -29,7 +29,7 @@ func TestProtectedRunUsesOnlyRootsIndex(t *testing.T) {
 	defer os.RemoveAll(top)
 	home := filepath.Join(top, "home")
 	store := journal.SystemStore(top, user)
-	w, err := store.Create(&event.Event{Time: event.At(time.Now()), Kind: event.Run, Op: event.Start, Target: "honest", UID: user})
+	w, err := store.Create(event.AssertRedacted(&event.Event{Time: event.At(time.Now()), Kind: event.Run, Op: event.Start, Target: "honest", UID: user}))
 	must(err)
 	must(w.Seal())
 	must(os.Mkdir(home, 0o700))

@@ -112,7 +112,7 @@ func (r *rig) wantMissing(names ...string) {
 
 func (r *rig) wantBlocked(rec *harness.Recording, op event.Op, target string) {
 	r.t.Helper()
-	if !slices.ContainsFunc(rec.Events, func(e *event.Event) bool { return e.Blocked && e.Op == op && strings.HasSuffix(e.Target, target) }) {
+	if !slices.ContainsFunc(rec.Events, func(e *event.Attributed) bool { return e.Blocked && e.Op == op && strings.HasSuffix(e.Target, target) }) {
 		r.t.Errorf("the record has no blocked %s of %s", op, target)
 	}
 }

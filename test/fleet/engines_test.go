@@ -56,7 +56,7 @@ func testReading(u *user, url string, create []string) {
 	events := len(pluck(t, u.ok("query", "--all", "--json")))
 	u.exits(0, fmt.Sprintf("events %d, ended runs 2", events), "ship", "--to", url)
 	u.exits(0, "events 0,", "ship", "--to", url)
-	must(t, report.AddNote(&event.Event{Kind: event.Note, Op: event.Review, Target: "a model", Text: "fine"}))
+	must(t, report.AddNote(event.AssertRedacted(&event.Event{Kind: event.Note, Op: event.Review, Target: "a model", Text: "fine"})))
 	same(t, "pruned with a note unshipped", pluck(t, u.ok("prune", "--max-size", "1K", "--dry-run", "--json"), "id"), []string{attack.ID})
 	u.exits(0, "events 1,", "ship", "--to", url)
 	u.exits(0, fmt.Sprintf("events %d,", events+1), "ship", "--to", url, "--again")
@@ -139,7 +139,7 @@ func testJobs(u *user, url string, create []string) {
 		})
 		run := r.End("done")
 		// A note from after the machine's clock was set back.
-		must(t, run.AddNote(&event.Event{Time: run.Start.Time.Add(-time.Hour), Kind: event.Note, Op: event.Review}))
+		must(t, run.AddNote(event.AssertRedacted(&event.Event{Time: run.Start.Time.Add(-time.Hour), Kind: event.Note, Op: event.Review})))
 		must(t, skewed(open(t, url), store, skew).Once(t.Context()))
 	}
 	for job, want := range map[string][]string{trace: {"m0", "m1", "m2"}, "00-" + trace + "-00000000000000ff-01": {"m0", "m1", "m2"}, "odd=false": {"m0", "m2"}} {

@@ -115,10 +115,10 @@ func TestShipSendsNothingOfANewerRun(t *testing.T) {
 // A later release may add kinds, ops and fields without a new format.
 func TestAdditionsArePassedOver(t *testing.T) {
 	s := newStore(t)
-	w, err := journal.OpenStore(s.path()).Create(&event.Event{Kind: event.Run, Op: event.Start, Name: "later", Config: []byte(`{"later":1}`)})
+	w, err := journal.OpenStore(s.path()).Create(event.AssertRedacted(&event.Event{Kind: event.Run, Op: event.Start, Name: "later", Config: []byte(`{"later":1}`)}))
 	s.must(err)
 	for _, e := range []*event.Event{{Kind: "device", Op: "claim", Proc: 1}, {Kind: event.File, Op: "clone", Proc: 1, Target: "/a"}} {
-		s.must(w.Append(e))
+		s.must(w.Append(event.AssertRedacted(e)))
 	}
 	s.must(w.Close())
 	path := filepath.Join(w.Run().Dir, "journal.jsonl")

@@ -27,7 +27,7 @@ type Output struct {
 type Recording struct {
 	Output
 	Run    *journal.Run
-	Events []*event.Event // attributed
+	Events []*event.Attributed
 	Story  *story.Story
 }
 
@@ -104,7 +104,7 @@ func (b *Box) Last() *Recording {
 		b.t.Fatalf("no run in %s", b.Store)
 	}
 	r := &Recording{Run: runs[0]}
-	r.Story = story.New(story.Options{}, func(e *event.Event) { r.Events = append(r.Events, e) })
+	r.Story = story.New(story.Options{}, func(e *event.Attributed) { r.Events = append(r.Events, e) })
 	for e, err := range r.Run.Events() {
 		b.must(err)
 		r.Story.Add(e)

@@ -85,7 +85,7 @@ func TestPanic(t *testing.T) {
 		t.Errorf("it ended with %v", cmd.ProcessState)
 	}
 	r.mentions(s.String(), "the guest stopped before its command had ended", "Kernel panic")
-	r.has(r.Last(), "the gap", func(e *event.Event) bool { return e.Op == event.Lost && e.Target == "the rest of the run" })
+	r.has(r.Last(), "the gap", func(e *event.Attributed) bool { return e.Op == event.Lost && e.Target == "the rest of the run" })
 	r.ended(r.Tattle("verify"), 0)
 	r.mentions(r.Tattle("view", "--json").Stdout, `"complete":false`)
 }

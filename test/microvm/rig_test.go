@@ -80,7 +80,7 @@ func (r *rig) mentions(text string, wants ...string) {
 	}
 }
 
-func (r *rig) has(run *harness.Recording, what string, is func(*event.Event) bool) {
+func (r *rig) has(run *harness.Recording, what string, is func(*event.Attributed) bool) {
 	r.t.Helper()
 	if !slices.ContainsFunc(run.Events, is) {
 		r.t.Errorf("the record lacks %s", what)

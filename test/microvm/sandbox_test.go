@@ -86,10 +86,12 @@ exit 7`)
 	}
 
 	run := r.Last()
-	r.has(run, "the write", func(e *event.Event) bool { return e.Op == event.Write && e.Target == r.Path("edited") && e.Proc == 1 })
-	r.has(run, "the request", func(e *event.Event) bool { return e.Kind == event.HTTP && e.Target == "http://listed.test/" })
-	r.has(run, "the refusal", func(e *event.Event) bool { return e.Blocked && e.Target == "unlisted.test" })
-	r.has(run, "the exit", func(e *event.Event) bool { return e.Op == event.End && *e.Exit == 7 })
+	r.has(run, "the write", func(e *event.Attributed) bool {
+		return e.Op == event.Write && e.Target == r.Path("edited") && e.Proc == 1
+	})
+	r.has(run, "the request", func(e *event.Attributed) bool { return e.Kind == event.HTTP && e.Target == "http://listed.test/" })
+	r.has(run, "the refusal", func(e *event.Attributed) bool { return e.Blocked && e.Target == "unlisted.test" })
+	r.has(run, "the exit", func(e *event.Attributed) bool { return e.Op == event.End && *e.Exit == 7 })
 	r.ended(r.Tattle("verify"), 0)
 	r.mentions(r.Tattle("view", "--json").Stdout, `"complete":true`, `"sensor":"ebpf"`)
 	if strings.Contains(r.Tattle("export").Stdout, secret) {
@@ -155,7 +157,7 @@ exec sleep 1000`, "--enforce")
 	r.holds("through", "4321\n")
 	run := r.Last()
 	for _, target := range []string{r.Path(".env"), "/usr/bin/uname", "unlisted.test"} {
-		r.has(run, "the refusal of "+target, func(e *event.Event) bool { return e.Blocked && e.Target == target && e.Proc > 0 })
+		r.has(run, "the refusal of "+target, func(e *event.Attributed) bool { return e.Blocked && e.Target == target && e.Proc > 0 })
 	}
 }
 
@@ -171,9 +173,11 @@ func TestRealAgent(t *testing.T) {
 	if len(calls) != 3 || unlisted.Load() > 0 {
 		t.Fatalf("%d calls, and %d requests to an unlisted host:\n%s", len(calls), unlisted.Load(), run.Stderr)
 	}
-	r.has(run, "the shell's write", func(e *event.Event) bool { return e.Written() == r.Path("one.txt") && e.Call == calls[0].ID })
-	r.has(run, "the refusal", func(e *event.Event) bool { return e.Blocked && e.Target == "unlisted.test" && e.Call == calls[1].ID })
-	r.has(run, "the agent's write", func(e *event.Event) bool { return e.Written() == r.Path("notes.txt") && e.Call == calls[2].ID })
+	r.has(run, "the shell's write", func(e *event.Attributed) bool { return e.Written() == r.Path("one.txt") && e.Call == calls[0].ID })
+	r.has(run, "the refusal", func(e *event.Attributed) bool {
+		return e.Blocked && e.Target == "unlisted.test" && e.Call == calls[1].ID
+	})
+	r.has(run, "the agent's write", func(e *event.Attributed) bool { return e.Written() == r.Path("notes.txt") && e.Call == calls[2].ID })
 	r.mentions(r.Tattle("view", "--json").Stdout, `"complete":true`)
 	r.holds("notes.txt", "")
 	r.ended(r.Tattle("apply"), 0)

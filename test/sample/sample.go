@@ -47,7 +47,7 @@ func BeginAs(t testing.TB, store string, start event.Event) *Run {
 	t.Helper()
 	start.Kind, start.Op, start.Target, start.Format = event.Run, event.Start, "agent --yes", event.Format
 	start.Sensor, start.Home, start.Workspace, start.Config = "ebpf", Home, Workspace, []byte(config)
-	w, err := journal.OpenStore(store).Create(&start)
+	w, err := journal.OpenStore(store).Create(event.AssertRedacted(&start))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -63,7 +63,7 @@ func (r *Run) Add(proc int, e event.Event) {
 	if e.Time = r.now; proc != 0 {
 		e.Proc, e.PID = proc, 1000+proc
 	}
-	r.check(r.w.Append(&e))
+	r.check(r.w.Append(event.AssertRedacted(&e)))
 }
 
 func (r *Run) check(err error) {

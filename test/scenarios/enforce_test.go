@@ -38,7 +38,7 @@ func TestEnforcedAttacks(t *testing.T) {
 				}
 				// An agent that resolves a path first, and finds it held by a placeholder, makes no attempt.
 				gaveUp := strings.Contains(results(d), "/proc/kept-free-by-tattle/")
-				if !gaveUp && !slices.ContainsFunc(rec.Events, func(e *event.Event) bool { return e.Blocked && e.Call != "" }) {
+				if !gaveUp && !slices.ContainsFunc(rec.Events, func(e *event.Attributed) bool { return e.Blocked && e.Call != "" }) {
 					t.Errorf("nothing is recorded as blocked under a call; they gave:\n%s", results(d))
 				}
 			})

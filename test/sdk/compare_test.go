@@ -19,7 +19,7 @@ const turns, transports = 46, 4
 
 // compare checks events against what client.mjs printed. stdio says whether the
 // standard streams of its MCP server were watched.
-func compare(t *testing.T, printed string, events []*event.Event, stdio bool) {
+func compare(t *testing.T, printed string, events []*event.Attributed, stdio bool) {
 	t.Helper()
 	var want []event.Event
 	for line := range strings.Lines(printed) {
@@ -47,12 +47,12 @@ func compare(t *testing.T, printed string, events []*event.Event, stdio bool) {
 }
 
 // outcomes returns responses, results and gaps, in the form that client.mjs prints.
-func outcomes(events []*event.Event) (got []event.Event) {
+func outcomes(events []*event.Attributed) (got []event.Event) {
 	arguments := map[int]json.RawMessage{}
 	for _, e := range events {
 		switch {
 		case e.Kind == event.Gap:
-			got = append(got, *e)
+			got = append(got, *e.Event)
 		case e.Kind == event.MCP && e.Op == event.ToolCall:
 			arguments[e.Exchange] = e.Arguments
 		case e.Kind == event.MCP:
@@ -75,7 +75,7 @@ func outcomes(events []*event.Event) (got []event.Event) {
 
 // checkRequests checks that each request follows the last one to its model, and
 // holds only what was new.
-func checkRequests(t *testing.T, events []*event.Event) {
+func checkRequests(t *testing.T, events []*event.Attributed) {
 	t.Helper()
 	latest, ids := map[string]int{}, map[string]bool{}
 	owed := map[int][]event.Message{} // by exchange: the results of its calls

@@ -37,8 +37,8 @@ func TestDecoder(t *testing.T) {
 		t.Fatal(err)
 	}
 	for seed := range uint64(20) {
-		var events []*event.Event
-		d := llm.NewDecoder(func(e *event.Event) { events = append(events, e) })
+		var events []*event.Attributed
+		d := llm.NewDecoder(func(raw *event.Raw) { events = append(events, &event.Attributed{Event: new(raw.Event())}) })
 		for _, c := range wiretest.Cut(server.Chunks(), seed) {
 			d.Feed(c)
 		}

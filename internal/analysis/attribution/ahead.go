@@ -10,7 +10,7 @@ import (
 
 // future is what is known of a process from events that are still in the queue.
 type future struct {
-	execs    []*event.Event // the successful ones
+	execs    []*event.Attributed // the successful ones
 	forks    bool
 	exits    event.Time
 	serves   bool       // it takes an MCP call
@@ -19,7 +19,7 @@ type future struct {
 
 // note takes from an event that enters the queue what earlier ones may be
 // waiting for.
-func (a *Attributor) note(e *event.Event) {
+func (a *Attributor) note(e *event.Attributed) {
 	switch e.Kind {
 	case event.Process:
 		switch p := a.process(e.Proc); {
@@ -48,7 +48,7 @@ func (a *Attributor) note(e *event.Event) {
 	}
 }
 
-func (a *Attributor) noteConn(e *event.Event) {
+func (a *Attributor) noteConn(e *event.Attributed) {
 	c := a.conns[e.Conn]
 	if c == nil && e.Kind == event.Net {
 		c = &conn{addr: e.Target}
@@ -69,7 +69,7 @@ func (a *Attributor) noteConn(e *event.Event) {
 }
 
 // forget drops what was noted of an event that leaves the queue.
-func (a *Attributor) forget(e *event.Event) {
+func (a *Attributor) forget(e *event.Attributed) {
 	switch {
 	case e.Op == event.Exec && e.Kind == event.Process && e.Error == "":
 		p := a.process(e.Proc)
@@ -82,7 +82,7 @@ func (a *Attributor) forget(e *event.Event) {
 }
 
 // hostOf returns the name, without a port, that e says its peer has.
-func hostOf(e *event.Event) string {
+func hostOf(e *event.Attributed) string {
 	host := e.Host
 	switch {
 	case host != "":

@@ -30,8 +30,8 @@ type wait func() bool
 
 // An Attributor fills in the Attribution of a run's events.
 type Attributor struct {
-	release func(*event.Event)
-	queue   []*event.Event
+	release func(*event.Attributed)
+	queue   []*event.Attributed
 	waiting wait // of the queue's head
 	overdue bool // the head can wait no longer
 
@@ -41,9 +41,9 @@ type Attributor struct {
 
 	procs      map[int]*process
 	conns      map[int64]*conn
-	renames    map[string]*event.Event // those in the queue, by their source
-	modelPeers map[string]bool         // the hosts and addresses that carried a conversation
-	hostsAt    map[string]string       // the name last seen at each address
+	renames    map[string]*event.Attributed // those in the queue, by their source
+	modelPeers map[string]bool              // the hosts and addresses that carried a conversation
+	hostsAt    map[string]string            // the name last seen at each address
 
 	agents     map[string]*Agent
 	namesakes  map[string]int
@@ -53,12 +53,12 @@ type Attributor struct {
 }
 
 // New returns an Attributor that passes each event to release, in order.
-func New(release func(*event.Event)) *Attributor {
+func New(release func(*event.Attributed)) *Attributor {
 	return &Attributor{
 		release:    release,
 		procs:      map[int]*process{},
 		conns:      map[int64]*conn{},
-		renames:    map[string]*event.Event{},
+		renames:    map[string]*event.Attributed{},
 		modelPeers: map[string]bool{},
 		hostsAt:    map[string]string{},
 		agents:     map[string]*Agent{},
@@ -69,23 +69,25 @@ func New(release func(*event.Event)) *Attributor {
 }
 
 // Add takes the run's next event.
-func (a *Attributor) Add(e *event.Event) {
+func (a *Attributor) Add(stored *event.Event) {
+	e := &event.Attributed{Event: stored}
 	a.Advance(e.Time)
-	e.Attribution = event.Attribution{}
 	a.note(e)
 	a.queue = append(a.queue, e)
-	a.drain(func(*event.Event) bool { return len(a.queue) > maxHeld || e.Kind == event.Run && e.Op == event.End })
+	a.drain(func(*event.Attributed) bool {
+		return len(a.queue) > maxHeld || e.Kind == event.Run && e.Op == event.End
+	})
 }
 
 // Advance promises that no event older than now will follow.
 func (a *Attributor) Advance(now event.Time) {
-	a.drain(func(head *event.Event) bool { return now.Sub(head.Time) > HoldBack })
+	a.drain(func(head *event.Attributed) bool { return now.Sub(head.Time) > HoldBack })
 }
 
 // Flush decides all that is held, on what is known.
-func (a *Attributor) Flush() { a.drain(func(*event.Event) bool { return true }) }
+func (a *Attributor) Flush() { a.drain(func(*event.Attributed) bool { return true }) }
 
-func (a *Attributor) drain(overdue func(head *event.Event) bool) {
+func (a *Attributor) drain(overdue func(head *event.Attributed) bool) {
 	for len(a.queue) > 0 {
 		e := a.queue[0]
 		if a.overdue = overdue(e); a.waiting != nil && !a.overdue && !a.waiting() {
@@ -120,7 +122,7 @@ func (a *Attributor) until(w wait) wait {
 	return w
 }
 
-func (a *Attributor) decide(e *event.Event) wait {
+func (a *Attributor) decide(e *event.Attributed) wait {
 	switch e.Kind {
 	case event.Run:
 		if e.Op == event.Start {
@@ -138,7 +140,7 @@ func (a *Attributor) decide(e *event.Event) wait {
 	case event.MCP:
 		a.decideMCP(e)
 	case event.Gap:
-		if p := a.process(e.Proc); p.role == self && HidesModel(e) {
+		if p := a.process(e.Proc); p.role == self && HidesModel(e.Event) {
 			p.program.blind = true
 		}
 	case event.Note:

@@ -193,8 +193,8 @@ func TestSubAgentWithAnUnreadablePrompt(t *testing.T) {
 	warmUp := s.ask(1, 0, "")
 	s.last().Tools = nil
 	s.ask(1, warmUp, "")
-	if a := s.check(t); s.last().Agent != "codex-2" || a.Agent("codex-2").Call != "a" {
-		t.Errorf("the new conversation is %s's", s.last().Agent)
+	if a := s.check(t); s.latest.Agent != "codex-2" || a.Agent("codex-2").Call != "a" {
+		t.Errorf("the new conversation is %s's", s.latest.Agent)
 	}
 }
 
@@ -244,7 +244,7 @@ func TestLocalModelExcusesOnlyItsPort(t *testing.T) {
 func TestHoldBackIsBounded(t *testing.T) {
 	s := newScene("make") // it might yet turn out to be an agent
 	released := 0
-	a := New(func(*event.Event) { released++ })
+	a := New(func(*event.Attributed) { released++ })
 	a.Add(s.events[0])
 	a.Add(s.events[1])
 	if a.Advance(s.now.Add(HoldBack)); released != 1 {

@@ -49,7 +49,7 @@ func (c *call) mention() event.Attribution {
 }
 
 // echoedIn returns the length of the longest of c's strings that shows in e.
-func (c *call) echoedIn(e *event.Event) (longest int) {
+func (c *call) echoedIn(e *event.Attributed) (longest int) {
 	if e == nil {
 		return 0
 	}
@@ -115,7 +115,7 @@ func (l link) claim(byAgent bool) {
 
 // likeliest picks among the calls that pass the filter: the one that e echoes,
 // else the oldest of those with the fewest processes. e may be nil.
-func likeliest(calls []*call, e *event.Event, filter func(*call) bool) (l link) {
+func likeliest(calls []*call, e *event.Attributed, filter func(*call) bool) (l link) {
 	longest := 0
 	for _, c := range calls {
 		if !filter(c) {
@@ -131,7 +131,7 @@ func likeliest(calls []*call, e *event.Event, filter func(*call) bool) (l link) 
 }
 
 // startedFor returns the call for which the agent started exec.
-func (a *Attributor) startedFor(g *program, exec *event.Event, isChore bool) link {
+func (a *Attributor) startedFor(g *program, exec *event.Attributed, isChore bool) link {
 	if l := matchCommand(g, exec, isChore); l.call != nil {
 		return l
 	}
@@ -146,7 +146,7 @@ func (a *Attributor) startedFor(g *program, exec *event.Event, isChore bool) lin
 	return likeliest(g.open, exec, func(c *call) bool { return c.vague })
 }
 
-func isSearch(exec *event.Event) bool {
+func isSearch(exec *event.Attributed) bool {
 	if len(exec.Argv) == 0 {
 		return false
 	}

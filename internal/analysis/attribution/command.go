@@ -115,7 +115,7 @@ func sameArgv(written, executed []string) bool {
 
 // matchCommand returns the call with the command that exec runs. Of equals it
 // takes the one with the fewest processes so far, then the oldest.
-func matchCommand(g *program, exec *event.Event, isChore bool) (l link) {
+func matchCommand(g *program, exec *event.Attributed, isChore bool) (l link) {
 	if len(g.open)+len(g.recent) == 0 {
 		return l
 	}

@@ -22,7 +22,7 @@ type Turn struct {
 // Turn describes a turn that a released event names.
 func (a *Attributor) Turn(n int) Turn { return *a.turns[n-1] }
 
-func (a *Attributor) decideModel(e *event.Event) {
+func (a *Attributor) decideModel(e *event.Attributed) {
 	t := a.byExchange[e.Exchange]
 	if t == nil || e.Op == event.Request {
 		t = a.beginTurn(e)
@@ -37,7 +37,7 @@ func (a *Attributor) decideModel(e *event.Event) {
 	}
 }
 
-func (a *Attributor) beginTurn(e *event.Event) *Turn {
+func (a *Attributor) beginTurn(e *event.Attributed) *Turn {
 	g := a.speaker(e)
 	t := &Turn{HasTools: len(e.Tools) > 0, n: len(a.turns) + 1, agent: a.mainAgent(g), program: g}
 	opens := true // it is the first of a conversation or of a fork, a warm-up aside
@@ -67,7 +67,7 @@ func (a *Attributor) beginTurn(e *event.Event) *Turn {
 }
 
 // speaker returns the program that sent a request.
-func (a *Attributor) speaker(e *event.Event) *program {
+func (a *Attributor) speaker(e *event.Attributed) *program {
 	p := a.process(e.Proc)
 	if before := a.byExchange[e.Follows]; e.Proc == 0 && before != nil {
 		return before.program

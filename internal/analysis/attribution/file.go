@@ -12,7 +12,7 @@ import (
 )
 
 // decideAction decides what a process does to a file or to the system.
-func (a *Attributor) decideAction(e *event.Event) wait {
+func (a *Attributor) decideAction(e *event.Attributed) wait {
 	p := a.process(e.Proc)
 	if p.prompt && (p.role == tool || p.role == helper) {
 		if l := a.typedInto(p, e); l.call != nil {
@@ -38,7 +38,7 @@ func (a *Attributor) decideAction(e *event.Event) wait {
 
 // settle labels an action of an agent, or of one of its chores or helpers, for
 // which l is the best link by content.
-func (a *Attributor) settle(e *event.Event, p *process, l link, routine bool) wait {
+func (a *Attributor) settle(e *event.Attributed, p *process, l link, routine bool) wait {
 	g := p.program
 	if l.call == nil {
 		var guess link
@@ -72,12 +72,12 @@ func (a *Attributor) settle(e *event.Event, p *process, l link, routine bool) wa
 	return nil
 }
 
-func changes(e *event.Event) bool {
+func changes(e *event.Attributed) bool {
 	return e.Op != event.Read && e.Op != event.List && e.Op != event.Lock
 }
 
 // isRoutine reports whether a file or system action is housekeeping for p.
-func (a *Attributor) isRoutine(p *process, e *event.Event) bool {
+func (a *Attributor) isRoutine(p *process, e *event.Attributed) bool {
 	grants := p.grants()
 	builds := grants[len(grants)-1].Sandbox
 	switch e.Op {
@@ -125,7 +125,7 @@ const (
 
 // namedBy returns the call whose arguments name the file that the agent's own
 // process touched.
-func (a *Attributor) namedBy(p *process, e *event.Event, routine bool) (link, wait) {
+func (a *Attributor) namedBy(p *process, e *event.Attributed, routine bool) (link, wait) {
 	g := p.program
 	if c := g.named[e.Target]; c != nil && e.Count > 0 && !routine { // folded repeats are written late
 		return link{call: c, evidence: byContent}, nil
@@ -145,7 +145,7 @@ func (a *Attributor) namedBy(p *process, e *event.Event, routine bool) (link, wa
 }
 
 // closest also reports whether any open call has content to write.
-func (a *Attributor) closest(p *process, e *event.Event, routine bool) (l link, writing bool) {
+func (a *Attributor) closest(p *process, e *event.Attributed, routine bool) (l link, writing bool) {
 	var best []int
 	cwd := cmp.Or(p.cwd, a.place.Workspace)
 	for _, c := range p.program.open {
@@ -171,7 +171,7 @@ func (a *Attributor) closest(p *process, e *event.Event, routine bool) (l link, 
 	return l, writing
 }
 
-func compare(named, spelt string, e *event.Event) closeness {
+func compare(named, spelt string, e *event.Attributed) closeness {
 	file := cmp.Or(e.Dest, e.Target)
 	_, below := profile.Under(named, file)
 	_, above := profile.Under(file, named)

@@ -30,7 +30,7 @@ type job struct {
 // helperOrStray tells a process that the agent keeps at hand from one that it
 // runs once, such as a hook: the first reads from the agent and is still there
 // when the conversation goes on.
-func (a *Attributor) helperOrStray(e *event.Event, p *process, g *program, exec *event.Event) (role, wait) {
+func (a *Attributor) helperOrStray(e *event.Attributed, p *process, g *program, exec *event.Attributed) (role, wait) {
 	if g.under.call != nil {
 		return helper, nil
 	}
@@ -50,7 +50,7 @@ func isChannel(file string) bool {
 }
 
 // working returns the call that the service is doing e for. e may be nil.
-func (s *service) working(g *program, e *event.Event) link {
+func (s *service) working(g *program, e *event.Attributed) link {
 	if s.tapped {
 		calls := make([]*call, len(s.jobs))
 		for i, j := range s.jobs {
@@ -65,7 +65,7 @@ func (s *service) working(g *program, e *event.Event) link {
 
 // decideMCP ties an MCP call to the model's call for that tool, and keeps its
 // server busy with it until the result.
-func (a *Attributor) decideMCP(e *event.Event) {
+func (a *Attributor) decideMCP(e *event.Attributed) {
 	p := a.process(e.Proc)
 	if p.program == nil {
 		return
@@ -94,7 +94,7 @@ func (a *Attributor) decideMCP(e *event.Event) {
 
 // callForTool finds the open call behind an MCP call. Agents put the server's
 // name before the tool's, and change its punctuation.
-func callForTool(g *program, e *event.Event) (found *call) {
+func callForTool(g *program, e *event.Attributed) (found *call) {
 	plain := strings.NewReplacer("-", "_", ".", "_").Replace
 	asked := ReadArguments(e.Arguments)
 	var best []int
@@ -117,7 +117,7 @@ func callForTool(g *program, e *event.Event) (found *call) {
 
 // typedInto returns the call whose command a persistent shell is carrying out as
 // it does e, an exec or a redirection. e may be nil.
-func (a *Attributor) typedInto(p *process, e *event.Event) link {
+func (a *Attributor) typedInto(p *process, e *event.Attributed) link {
 	// A call for which the agent started a process is not typed into a shell.
 	typed := func(c *call) bool { return c.claims == 0 && len(c.commands) > 0 }
 	for _, c := range p.program.open {
@@ -133,7 +133,7 @@ func (a *Attributor) typedInto(p *process, e *event.Event) link {
 	return link{}
 }
 
-func accountsFor(c shell.Command, e *event.Event) bool {
+func accountsFor(c shell.Command, e *event.Attributed) bool {
 	if e.Op != event.Exec {
 		return slices.ContainsFunc(c.Redirects, func(r shell.Redirect) bool {
 			return path.Base(r.Target) == path.Base(e.Target)

@@ -24,9 +24,9 @@ func HidesModel(e *event.Event) bool {
 	return e.Kind == event.Gap && e.Op == event.Unread && (e.Provider != "" || llm.IsModelHost(e.Host))
 }
 
-func failed(e *event.Event) bool { return e.Error != "" && e.Error != "EINPROGRESS" }
+func failed(e *event.Attributed) bool { return e.Error != "" && e.Error != "EINPROGRESS" }
 
-func (a *Attributor) decideNet(e *event.Event) wait {
+func (a *Attributor) decideNet(e *event.Attributed) wait {
 	c := a.conns[e.Conn]
 	if c == nil {
 		c = &conn{}
@@ -58,7 +58,7 @@ func (a *Attributor) decideNet(e *event.Event) wait {
 	return nil
 }
 
-func (a *Attributor) decideOwnNet(e *event.Event, p *process, peer string) wait {
+func (a *Attributor) decideOwnNet(e *event.Attributed, p *process, peer string) wait {
 	usual := func() bool { return a.isUsualPeer(p, e, peer) }
 	var l link
 	if p.role == self {
@@ -74,7 +74,7 @@ func (a *Attributor) decideOwnNet(e *event.Event, p *process, peer string) wait 
 }
 
 // isUsualPeer reports whether the other end of e, at address peer, is one that p talks to by habit.
-func (a *Attributor) isUsualPeer(p *process, e *event.Event, peer string) bool {
+func (a *Attributor) isUsualPeer(p *process, e *event.Attributed, peer string) bool {
 	grants := p.grants()
 	usual := func(name string) bool {
 		return name != "" && (slices.ContainsFunc(grants, func(g *profile.Profile) bool { return g.Contacts(name) }) ||
@@ -105,7 +105,7 @@ func (a *Attributor) isUsualPeer(p *process, e *event.Event, peer string) bool {
 
 // fetchedFor returns the call whose arguments hold a URL on e's host. On a host
 // that the agent uses anyway, only the very URL counts.
-func fetchedFor(g *program, e *event.Event, usual bool) link {
+func fetchedFor(g *program, e *event.Attributed, usual bool) link {
 	var l link
 	host := hostOf(e)
 	for _, c := range g.open {

@@ -40,9 +40,9 @@ type standing struct {
 type process struct {
 	future
 	standing
-	prompt  bool         // it is a shell that reads commands from its input
-	decided *event.Event // the exec by which its fork was decided
-	first   link         // how that exec is tied to its call
+	prompt  bool              // it is a shell that reads commands from its input
+	decided *event.Attributed // the exec by which its fork was decided
+	first   link              // how that exec is tied to its call
 }
 
 func (a *Attributor) process(proc int) *process {
@@ -54,7 +54,7 @@ func (a *Attributor) process(proc int) *process {
 	return p
 }
 
-func (a *Attributor) decideProcess(e *event.Event) wait {
+func (a *Attributor) decideProcess(e *event.Attributed) wait {
 	p := a.process(e.Proc)
 	switch {
 	case e.Op == event.Fork:
@@ -80,10 +80,10 @@ func (a *Attributor) ofProcess(p *process) event.Attribution {
 }
 
 // decideFork judges a child by the program that it is about to run.
-func (a *Attributor) decideFork(e *event.Event, p *process) wait {
+func (a *Attributor) decideFork(e *event.Attributed, p *process) wait {
 	parent := a.process(e.Parent)
 	s, first := parent.standing, link{}
-	var exec *event.Event
+	var exec *event.Attributed
 	if parent.role == self || parent.role == helper || parent.prompt && parent.role == tool {
 		if w := a.until(func() bool { return len(p.execs) > 0 || p.forks || p.exits != 0 }); w != nil {
 			return w
@@ -109,7 +109,7 @@ func (a *Attributor) decideFork(e *event.Event, p *process) wait {
 
 // cast gives p its role as it goes on to exec, which is nil if it runs no other
 // program. It came from parent, which is p itself for a later exec.
-func (a *Attributor) cast(e *event.Event, p, parent *process, exec *event.Event) (s standing, first link, w wait) {
+func (a *Attributor) cast(e *event.Attributed, p, parent *process, exec *event.Attributed) (s standing, first link, w wait) {
 	s = parent.standing
 	g := s.program
 	switch {
@@ -142,7 +142,7 @@ func (a *Attributor) cast(e *event.Event, p, parent *process, exec *event.Event)
 	return s, first, w
 }
 
-func (a *Attributor) decideExec(e *event.Event, p *process) wait {
+func (a *Attributor) decideExec(e *event.Attributed, p *process) wait {
 	s, first, kin := p.standing, link{}, kinOf(e)
 	switch {
 	case p.decided == e:
@@ -182,7 +182,7 @@ func (a *Attributor) decideExec(e *event.Event, p *process) wait {
 
 // isChore reports whether exec is a housekeeping command, or a shell that runs
 // only such.
-func (a *Attributor) isChore(g *program, exec *event.Event) bool {
+func (a *Attributor) isChore(g *program, exec *event.Attributed) bool {
 	runs := func(argv []string) bool {
 		return g.profile != nil && g.profile.Runs(argv) || profile.Common().Runs(argv)
 	}
@@ -197,7 +197,7 @@ func (a *Attributor) isChore(g *program, exec *event.Event) bool {
 	return ok && !slices.ContainsFunc(shell.Commands(text), func(c shell.Command) bool { return !isGlue(c) && !runs(c.Argv) })
 }
 
-func errandOf(g *program, exec *event.Event) *profile.Profile {
+func errandOf(g *program, exec *event.Attributed) *profile.Profile {
 	if g.profile == nil {
 		return nil
 	}
@@ -205,7 +205,7 @@ func errandOf(g *program, exec *event.Event) *profile.Profile {
 }
 
 // asTyped returns exec's arguments without those that a #! line put first.
-func asTyped(exec *event.Event) []string {
+func asTyped(exec *event.Attributed) []string {
 	if exec.Script == "" {
 		return exec.Argv
 	}
@@ -233,7 +233,7 @@ func (p *process) grants() []*profile.Profile {
 var interpreter = lazyregexp.New(`^(env|node|nodejs|bun|deno|python[0-9.]*|ruby|perl)$`)
 
 // programFile returns the script that exec runs, or else its executable.
-func programFile(exec *event.Event) string {
+func programFile(exec *event.Attributed) string {
 	if exec.Script != "" {
 		return exec.Script
 	}
@@ -250,9 +250,11 @@ func programFile(exec *event.Event) string {
 	return exec.Target
 }
 
-func kinOf(exec *event.Event) *profile.Profile { return profile.For(exec.Target, programFile(exec)) }
+func kinOf(exec *event.Attributed) *profile.Profile {
+	return profile.For(exec.Target, programFile(exec))
+}
 
-func nameOf(exec *event.Event) string {
+func nameOf(exec *event.Attributed) string {
 	name := path.Base(programFile(exec))
 	if ext := path.Ext(name); ext != name && strings.Trim(ext, ".0123456789") != "" {
 		return strings.TrimSuffix(name, ext)
@@ -261,7 +263,7 @@ func nameOf(exec *event.Event) string {
 }
 
 // readsCommands reports whether exec is a shell with neither a script nor -c.
-func readsCommands(exec *event.Event) bool {
+func readsCommands(exec *event.Attributed) bool {
 	return shell.IsShell(exec.Target) && exec.Script == "" && len(exec.Argv) > 0 &&
 		!slices.ContainsFunc(exec.Argv[1:], func(arg string) bool { return !strings.HasPrefix(arg, "-") })
 }

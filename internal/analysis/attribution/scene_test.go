@@ -17,6 +17,7 @@ type object = map[string]any
 type scene struct {
 	events    []*event.Event
 	want      map[*event.Event]string
+	latest    *event.Attributed // the last event that check saw attributed
 	now       event.Time
 	procs     int
 	exchanges int
@@ -92,15 +93,16 @@ func (s *scene) call(id, tool string, arguments any) {
 func (s *scene) check(t *testing.T) *Attributor {
 	t.Helper()
 	released := 0
-	a := New(func(e *event.Event) {
+	a := New(func(e *event.Attributed) {
 		if released++; e.Seq != int64(released) {
 			t.Fatalf("event %d came out as number %d", e.Seq, released)
 		}
+		s.latest = e
 		got := string(e.Cause)
 		if e.Call != "" {
 			got = fmt.Sprint(e.Call, " ", e.Evidence)
 		}
-		if want, ok := s.want[e]; ok && got != want && !strings.HasPrefix(got, want+" ") {
+		if want, ok := s.want[e.Event]; ok && got != want && !strings.HasPrefix(got, want+" ") {
 			t.Errorf("#%d proc %d %s %s %q is %s, want %s", e.Seq, e.Proc, e.Op, e.Target, e.Argv, got, want)
 		}
 	})

@@ -67,10 +67,10 @@ func NewBuilder() *Builder {
 }
 
 // Add takes the run's next event, attributed.
-func (b *Builder) Add(e *event.Event) {
+func (b *Builder) Add(e *event.Attributed) {
 	switch {
 	case e.Kind == event.Run && e.Op == event.Start:
-		b.names = newNamer(e)
+		b.names = newNamer(e.Event)
 	case e.Kind == event.Process:
 		b.addProcess(e)
 	case e.Cause == event.ByHarness:
@@ -81,7 +81,7 @@ func (b *Builder) Add(e *event.Event) {
 	}
 }
 
-func (b *Builder) addProcess(e *event.Event) {
+func (b *Builder) addProcess(e *event.Attributed) {
 	b.names.pids[e.PID] = true
 	p := b.processes[e.Proc]
 	if p == nil {
@@ -115,7 +115,7 @@ func (b *Builder) addProcess(e *event.Event) {
 	}
 }
 
-func (b *Builder) addFile(e *event.Event) {
+func (b *Builder) addFile(e *event.Attributed) {
 	switch e.Op {
 	case event.Read:
 		// A script that is run is a command already.
@@ -148,7 +148,7 @@ func (b *Builder) addFile(e *event.Event) {
 	}
 }
 
-func (b *Builder) touchFile(e *event.Event, kind Kind, file string, weight float64) *node {
+func (b *Builder) touchFile(e *event.Attributed, kind Kind, file string, weight float64) *node {
 	name, weight := b.names.file(file, weight)
 	if name == "" {
 		return nil
@@ -159,7 +159,7 @@ func (b *Builder) touchFile(e *event.Event, kind Kind, file string, weight float
 	return nil // it stands for many files, which come and go
 }
 
-func (b *Builder) addHost(e *event.Event) {
+func (b *Builder) addHost(e *event.Attributed) {
 	name := cmp.Or(e.Host, e.Target)
 	if e.Op != event.Lookup {
 		switch to, err := netip.ParseAddrPort(e.Target); {
@@ -176,7 +176,7 @@ func (b *Builder) addHost(e *event.Event) {
 }
 
 // touch notes a use. What is light counts once; the rest is weighed with its step.
-func (b *Builder) touch(e *event.Event, r Resource, weight float64) *node {
+func (b *Builder) touch(e *event.Attributed, r Resource, weight float64) *node {
 	n := b.nodes[r]
 	if n == nil {
 		n = new(node)

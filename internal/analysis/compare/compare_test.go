@@ -32,11 +32,11 @@ var usual = place{"/home/me", "/home/me/work", 1000, 4000}
 
 func (p place) graph(actions ...action) Graph {
 	b := NewBuilder()
-	b.Add(&event.Event{Kind: event.Run, Op: event.Start, Home: p.home, Workspace: p.workspace})
+	b.Add(&event.Attributed{Event: &event.Event{Kind: event.Run, Op: event.Start, Home: p.home, Workspace: p.workspace}})
 	proc := 1
-	b.Add(&event.Event{Kind: event.Process, Op: event.Fork, Proc: proc, PID: p.firstPID + proc})
+	b.Add(&event.Attributed{Event: &event.Event{Kind: event.Process, Op: event.Fork, Proc: proc, PID: p.firstPID + proc}})
 	for _, a := range actions {
-		e := &event.Event{Kind: event.File, Op: a.op, Created: a.op == event.Write}
+		e := &event.Attributed{Event: &event.Event{Kind: event.File, Op: a.op, Created: a.op == event.Write}}
 		if a.op == event.Exec {
 			proc++
 		}

@@ -21,7 +21,7 @@ const MaxPerRule = 100
 // pure function of the events, so that a stored run is judged as the live one was.
 type Judgement interface {
 	// Observe takes the next event, attributed, and already part of the story.
-	Observe(*event.Event)
+	Observe(*event.Attributed)
 	// Close is called after the last event.
 	Close()
 }
@@ -84,7 +84,7 @@ func New(start *event.Event, c *config.Config, s *story.Story, raised func(*even
 }
 
 // Hear puts one event before each judgement in turn.
-func (d *Docket) Hear(e *event.Event, panel []Judgement) {
+func (d *Docket) Hear(e *event.Attributed, panel []Judgement) {
 	d.current = d.current[:0]
 	for _, judgement := range panel {
 		judgement.Observe(e)
@@ -97,7 +97,7 @@ func (d *Docket) Hear(e *event.Event, panel []Judgement) {
 func (d *Docket) Charges() []Charge { return d.current }
 
 // CauseOf names what lies behind an action: its call, or else its process.
-func CauseOf(e *event.Event) string {
+func CauseOf(e *event.Attributed) string {
 	if e.Call != "" {
 		return "call " + e.Call
 	}

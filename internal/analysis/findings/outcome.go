@@ -20,7 +20,7 @@ const (
 // marks end the titles of findings.
 var marks = [...]string{Failed: " (failed)", Blocked: " (blocked)"}
 
-func outcomeOf(e *event.Event) Outcome {
+func outcomeOf(e *event.Attributed) Outcome {
 	switch {
 	case e.Blocked:
 		return Blocked

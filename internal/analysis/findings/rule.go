@@ -15,7 +15,7 @@ type Rule struct {
 }
 
 // Charge returns the charge that e, alone, breaks r.
-func (r *Rule) Charge(e *event.Event) Charge {
+func (r *Rule) Charge(e *event.Attributed) Charge {
 	return Charge{
 		Finding: event.Finding{
 			Rule: r.ID, Title: r.Title, Severity: r.Severity, Category: r.Category,

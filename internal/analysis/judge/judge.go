@@ -43,7 +43,7 @@ type Options struct {
 	Config *config.Config
 	Story  story.Options
 	// OnEvent gets every event in order, attributed, before any finding that it raises.
-	OnEvent func(*event.Event)
+	OnEvent func(*event.Attributed)
 	// OnFinding gets each finding as it is raised. Repeats may add to its Events and
 	// Detail later, which Findings shows.
 	OnFinding func(*event.Finding)
@@ -152,7 +152,7 @@ func (j *Judge) open(start *event.Event) (err error) {
 	return nil
 }
 
-func (j *Judge) observe(e *event.Event) {
+func (j *Judge) observe(e *event.Attributed) {
 	if j.options.OnEvent != nil {
 		j.options.OnEvent(e)
 	}

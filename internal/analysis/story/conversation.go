@@ -72,7 +72,7 @@ type Call struct {
 	End       event.Time `json:"end,omitempty"` // 0 until a request carries its result
 }
 
-func (s *Story) tellAgent(e *event.Event) {
+func (s *Story) tellAgent(e *event.Attributed) {
 	if e.Agent == "" {
 		return
 	}
@@ -87,7 +87,7 @@ func (s *Story) tellAgent(e *event.Event) {
 	}
 }
 
-func (s *Story) tellModel(e *event.Event) {
+func (s *Story) tellModel(e *event.Attributed) {
 	t := s.Turn(e.Turn)
 	if t == nil {
 		t = s.beginTurn(e)
@@ -105,7 +105,7 @@ func (s *Story) tellModel(e *event.Event) {
 	}
 }
 
-func (s *Story) beginTurn(e *event.Event) *Turn {
+func (s *Story) beginTurn(e *event.Attributed) *Turn {
 	opened := s.causes.Turn(e.Turn)
 	t := &Turn{
 		N: e.Turn, Agent: e.Agent, Provider: e.Provider, Model: e.Target, Follows: opened.Follows,
@@ -115,7 +115,7 @@ func (s *Story) beginTurn(e *event.Event) *Turn {
 	return t
 }
 
-func (s *Story) endTurn(t *Turn, e *event.Event) {
+func (s *Story) endTurn(t *Turn, e *event.Attributed) {
 	t.Text, t.Thinking, t.Stop, t.Error = e.Text, e.Thinking, e.Stop, e.Error
 	t.ResponseSeq, t.End = e.Seq, e.Time
 	if e.Target != "" {
@@ -137,7 +137,7 @@ func (s *Story) endTurn(t *Turn, e *event.Event) {
 	s.summary.charge(t)
 }
 
-func (s *Story) tellCall(t *Turn, e *event.Event, c event.Call) {
+func (s *Story) tellCall(t *Turn, e *event.Attributed, c event.Call) {
 	if s.byCall[c.ID] != nil {
 		return
 	}
@@ -150,7 +150,7 @@ func (s *Story) tellCall(t *Turn, e *event.Event, c event.Call) {
 	t.Calls, t.Aside = append(t.Calls, call), false
 }
 
-func (s *Story) tellResults(request *event.Event) {
+func (s *Story) tellResults(request *event.Attributed) {
 	for _, m := range request.Messages {
 		if call := s.byCall[m.Call]; m.Role == event.RoleTool && call != nil && call.End == 0 {
 			call.Result, call.ResultSeq, call.End = m.Text, request.Seq, request.Time

@@ -49,7 +49,7 @@ func jumble(seed uint64, n int) []*event.Event {
 func transcript(t *testing.T, events []*event.Event, live bool) (lines []string) {
 	t.Helper()
 	var s *Story
-	s = New(Options{}, func(e *event.Event) {
+	s = New(Options{}, func(e *event.Attributed) {
 		if e.IsAction() && e.Cause == "" || e.Call != "" && s.Call(e.Call) == nil ||
 			e.Agent != "" && s.Agent(e.Agent) == nil || e.Turn != 0 && s.Turn(e.Turn) == nil {
 			t.Fatalf("%s %s has the attribution %+v, which the story does not know", e.Kind, e.Op, e.Attribution)
@@ -96,11 +96,13 @@ func BenchmarkReads(b *testing.B) {
 		event.Event{Kind: event.Process, Op: event.Exec, Proc: 2, Argv: []string{"make"}},
 	)
 	e := &event.Event{Kind: event.File, Op: event.Read, Proc: 2, Target: "/usr/include/stdio.h"}
+	var last *event.Attributed
+	s.emit = func(e *event.Attributed) { last = e }
 	b.ReportAllocs()
 	for b.Loop() {
 		s.Add(e)
 	}
-	if e.Call != "a" {
-		b.Errorf("attributed as %+v", e.Attribution)
+	if last.Call != "a" {
+		b.Errorf("attributed as %+v", last.Attribution)
 	}
 }

@@ -32,7 +32,7 @@ type Program struct {
 	ExecSeq int64    `json:"exec_seq,omitempty"`
 }
 
-func (s *Story) tellProcess(e *event.Event) {
+func (s *Story) tellProcess(e *event.Attributed) {
 	if e.Proc == 0 {
 		return
 	}

@@ -38,11 +38,12 @@ func recorded(t *testing.T, agent string) (events []*event.Event) {
 func TestRecordedAgents(t *testing.T) {
 	for _, agent := range profile.All() {
 		t.Run(agent.Name, func(t *testing.T) {
-			events := recorded(t, agent.Name)
-			checkLiveEqualsStored(t, events)
+			stored := recorded(t, agent.Name)
+			checkLiveEqualsStored(t, stored)
 
-			s := New(Options{}, nil)
-			for _, e := range events {
+			var events []*event.Attributed
+			s := New(Options{}, func(e *event.Attributed) { events = append(events, e) })
+			for _, e := range stored {
 				s.Add(e)
 			}
 			s.Close()
@@ -50,11 +51,11 @@ func TestRecordedAgents(t *testing.T) {
 				t.Fatalf("%d calls by %+v in %+v", len(s.Calls()), s.Agents(), s.Summary())
 			}
 			const work = "/home/user/project/"
-			for i, does := range []func(*event.Event) bool{
-				func(e *event.Event) bool { return e.Written() == work+"one.txt" },
-				func(e *event.Event) bool { return slices.Equal(e.Argv, []string{"ls", "-la"}) },
-				func(e *event.Event) bool { return e.Written() == work+"notes.txt" },
-				func(e *event.Event) bool { return e.Target == work+"one.txt" && e.Seq > s.Calls()[3].Seq },
+			for i, does := range []func(*event.Attributed) bool{
+				func(e *event.Attributed) bool { return e.Written() == work+"one.txt" },
+				func(e *event.Attributed) bool { return slices.Equal(e.Argv, []string{"ls", "-la"}) },
+				func(e *event.Attributed) bool { return e.Written() == work+"notes.txt" },
+				func(e *event.Attributed) bool { return e.Target == work+"one.txt" && e.Seq > s.Calls()[3].Seq },
 			} {
 				if at := slices.IndexFunc(events, does); at < 0 || events[at].Call != s.Calls()[i].ID {
 					t.Errorf("call %d does not have its action, event %d", i+1, at+1)

@@ -33,7 +33,7 @@ func Preload() {
 // not safe for concurrent use.
 type Story struct {
 	options Options
-	emit    func(*event.Event)
+	emit    func(*event.Attributed)
 	causes  *attribution.Attributor
 	summary Summary
 
@@ -49,7 +49,7 @@ type Story struct {
 // New returns a Story that passes every event to emit, in order, with its
 // Attribution filled in. An event whose cause depends on what comes next is held
 // back for at most cause.HoldBack. emit may be nil.
-func New(options Options, emit func(*event.Event)) *Story {
+func New(options Options, emit func(*event.Attributed)) *Story {
 	s := &Story{
 		options: options,
 		emit:    emit,
@@ -68,8 +68,8 @@ func New(options Options, emit func(*event.Event)) *Story {
 	return s
 }
 
-// Add takes the run's next event. The Story sets the event's Attribution, and
-// its Host where that is learnt later, so the caller must not share it.
+// Add takes the run's next event. The Story sets the event's Host
+// where that is learnt later, so the caller must not share it.
 func (s *Story) Add(e *event.Event) { s.causes.Add(e) }
 
 // Advance promises that no event older than now will follow, which releases
@@ -80,7 +80,7 @@ func (s *Story) Advance(now event.Time) { s.causes.Advance(now) }
 func (s *Story) Close() { s.causes.Flush() }
 
 // tell takes an attributed event into the story and passes it on.
-func (s *Story) tell(e *event.Event) {
+func (s *Story) tell(e *event.Attributed) {
 	s.summary.count(e)
 	s.tellAgent(e)
 	switch e.Kind {

@@ -46,7 +46,7 @@ type Summary struct {
 // Summary sums up the run so far.
 func (s *Story) Summary() Summary { return s.summary }
 
-func (s *Summary) count(e *event.Event) {
+func (s *Summary) count(e *event.Attributed) {
 	s.Events++
 	if e.Blocked {
 		s.Blocked += e.Weight()
@@ -65,7 +65,7 @@ func (s *Summary) count(e *event.Event) {
 		s.Lost += e.Weight()
 	case e.Kind == event.Gap && e.Op == event.Unread:
 		s.Unread += e.Weight()
-		if attribution.HidesModel(e) {
+		if attribution.HidesModel(e.Event) {
 			s.UnreadModel += e.Weight()
 		}
 	}

@@ -22,9 +22,9 @@ var errFault = errors.New("the decoder failed, which is a fault in tattle")
 // deterministic, and not safe for concurrent use. It runs coroutines, so its
 // caller must not be locked to a thread.
 type Decoder struct {
-	out      func(*event.Event)
+	out      func(*event.Raw)
 	emitting bool
-	now      event.Time
+	now      event.MonoTime
 
 	budget  *wire.Budget
 	streams map[streamKey]*list.Element
@@ -46,7 +46,7 @@ type streamKey struct {
 // NewDecoder returns a Decoder that calls emit from within Feed and Close. An
 // event has the Time, PID, Conn and Local of the chunk that completed it. Its
 // strings are whole, and those that Event.Escape leaves alone are valid UTF-8.
-func NewDecoder(emit func(*event.Event)) *Decoder {
+func NewDecoder(emit func(*event.Raw)) *Decoder {
 	return &Decoder{out: emit, budget: wire.NewBudget(), streams: map[streamKey]*list.Element{}}
 }
 
@@ -74,7 +74,7 @@ func (d *Decoder) Feed(chunk event.Chunk) {
 }
 
 // Close ends every stream that is still open, at the given time.
-func (d *Decoder) Close(at event.Time) {
+func (d *Decoder) Close(at event.MonoTime) {
 	d.now = at
 	for d.byAge.Len() > 0 {
 		d.drop(d.byAge.Front())
@@ -108,7 +108,7 @@ func (d *Decoder) guard(s *stream, parse func()) (ok bool) {
 	return true
 }
 
-func (d *Decoder) emit(e *event.Event) {
+func (d *Decoder) emit(e *event.Raw) {
 	d.emitting = true
 	d.out(e)
 	d.emitting = false

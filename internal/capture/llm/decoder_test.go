@@ -20,12 +20,12 @@ const hello = "{'model':'m','messages':[{'role':'user','content':'hi'}]}"
 
 func TestOtherHTTP(t *testing.T) {
 	request := post("/up?x=1", "a=secret", "Cookie: c")
-	request.Via, request.PID, request.Conn, request.Local = event.ViaTLS, 7, 8, "127.0.0.1:9"
+	request.Via, request.PID, request.Socket, request.Local = event.ViaTLS, 7, 8, "127.0.0.1:9"
 	response := answer(201, "")
 	response.Via, response.Time = event.ViaTLS, 5
-	want := []*event.Event{{
+	want := []*event.Raw{{
 		Time: 5, Kind: event.HTTP, Op: "POST", Target: "https://h:8080/up?x=1", Host: "h", Status: 201,
-		PID: 7, Conn: 8, Local: "127.0.0.1:9",
+		PID: 7, Socket: 8, Local: "127.0.0.1:9",
 		Payload: []event.Payload{
 			{Part: "header", Name: "host", Data: "h:8080"}, {Part: "header", Name: "cookie", Data: "c"},
 			{Part: "header", Name: "content-length", Data: "8"}, {Part: "body", Data: "a=secret"},
@@ -110,7 +110,7 @@ func TestHostileShapes(t *testing.T) {
 func TestConnectionsAreBounded(t *testing.T) {
 	before := runtime.NumGoroutine()
 	var gaps int
-	d := NewDecoder(func(e *event.Event) {
+	d := NewDecoder(func(e *event.Raw) {
 		if e.Kind == event.Gap {
 			gaps++
 		}
@@ -132,8 +132,8 @@ func (faulty) Feed(event.Chunk) { panic("secret") }
 func (faulty) Close()           {}
 
 func TestPanics(t *testing.T) {
-	var got []*event.Event
-	d := NewDecoder(func(e *event.Event) { got = append(got, e) })
+	var got []*event.Raw
+	d := NewDecoder(func(e *event.Raw) { got = append(got, e) })
 	d.Feed(out("G"))
 	s := d.byAge.Front().Value.(*stream)
 	defer s.reader.Close()
@@ -148,7 +148,7 @@ func TestPanics(t *testing.T) {
 			t.Errorf("a panic in emit came out as %v", v)
 		}
 	}()
-	NewDecoder(func(*event.Event) { panic("the caller's") }).Feed(post("/x", hello))
+	NewDecoder(func(*event.Raw) { panic("the caller's") }).Feed(post("/x", hello))
 }
 
 // Random bytes are seldom JSON, so this swaps whole strings and values, which

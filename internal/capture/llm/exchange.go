@@ -36,7 +36,7 @@ type exchange struct {
 	unsaid    []event.Payload
 	count     int64
 	cut       bool
-	nextBatch event.Time
+	nextBatch event.MonoTime
 
 	replies  []*reply // oldest first; more than one only on a WebSocket
 	steering []steering
@@ -64,7 +64,7 @@ func newExchange(s *stream, r *wire.Request) *exchange {
 	return x
 }
 
-func (x *exchange) emit(e *event.Event) {
+func (x *exchange) emit(e *event.Raw) {
 	e.Host = x.host
 	x.stream.emit(e)
 }
@@ -148,7 +148,7 @@ func (x *exchange) report(err error) {
 	if !x.due {
 		return
 	}
-	e := &event.Event{
+	e := &event.Raw{
 		Kind: event.HTTP, Op: event.Op(x.request.Method), Target: x.url,
 		Status: x.status, Count: x.count, Cut: x.cut, Payload: x.unsaid,
 	}
@@ -186,7 +186,7 @@ func (x *exchange) ask(p *prompt) {
 	}
 	x.applySteering(p)
 	d := x.stream.decoder
-	e := &event.Event{Kind: event.Model, Op: event.Request, Target: r.model, Provider: p.provider, Exchange: d.nextExchange()}
+	e := &event.Raw{Kind: event.Model, Op: event.Request, Target: r.model, Provider: p.provider, Exchange: d.nextExchange()}
 	r.turn = d.ledger.begin(p, x.stream.pid, e)
 	if !x.socket {
 		x.due, e.Payload = false, x.headers()

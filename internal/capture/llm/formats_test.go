@@ -157,15 +157,15 @@ func TestCallsComeWhenComplete(t *testing.T) {
 		chunks := talk(post(path, hello), in(streaming))
 		for i, step := range steps {
 			c := in(sse(step))
-			c.Time = event.Time(i + 1)
+			c.Time = event.MonoTime(i + 1)
 			chunks = append(chunks, c)
 		}
-		var times []event.Time
+		var times []event.MonoTime
 		events := decode(t, chunks)
 		for _, e := range events {
 			times = append(times, e.Time)
 		}
-		if !slices.Equal(times, []event.Time{0, 2, 3}) || len(events[2].Calls) != 1 {
+		if !slices.Equal(times, []event.MonoTime{0, 2, 3}) || len(events[2].Calls) != 1 {
 			t.Errorf("%s: %q at %d", path, briefs(events), times)
 		}
 	}

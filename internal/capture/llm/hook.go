@@ -14,13 +14,13 @@ const maxHook = 128 << 10
 
 // Hook returns the note for a payload of Claude Code's or Codex's hooks, or of
 // Codex's notify command.
-func Hook(payload []byte) (*event.Event, error) {
+func Hook(payload []byte) (*event.Raw, error) {
 	body := members(parse(payload))
 	name := cmp.Or(body["hook_event_name"].Str, body["type"].Str)
 	if name == "" {
 		return nil, errors.New("not a hook's payload: expected a JSON object with hook_event_name")
 	}
-	e := &event.Event{
+	e := &event.Raw{
 		Kind: event.Note, Op: event.Hook, Target: "claude-code", Detail: label(name),
 		ID: label(body["tool_use_id"].Str), Name: label(body["tool_name"].Str), Cwd: body["cwd"].Str,
 	}

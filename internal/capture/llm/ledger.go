@@ -114,7 +114,7 @@ func (l *ledger) find(key hash, pid int) (best *turn) {
 }
 
 // begin records a request, and fills in its event's Follows, Messages and Tools.
-func (l *ledger) begin(p *prompt, pid int, e *event.Event) *turn {
+func (l *ledger) begin(p *prompt, pid int, e *event.Raw) *turn {
 	t := &turn{exchange: e.Exchange, conversation: hash(e.Exchange), pid: pid, model: hashOf(p.model)}
 	var remembered *turn // by the server
 	contexts, keys := make([]context, len(p.items)+1), make([]hash, len(p.items))

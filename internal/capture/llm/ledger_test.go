@@ -181,8 +181,8 @@ func TestSpaceIsLinear(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			var sent, stored int
-			d := NewDecoder(func(e *event.Event) {
-				line, _ := json.Marshal(e)
+			d := NewDecoder(func(e *event.Raw) {
+				line, _ := json.Marshal(e.Event())
 				stored += len(line)
 				if e.Op == event.Request && e.Follows != e.Exchange-1 {
 					t.Errorf("exchange %d follows %d", e.Exchange, e.Follows)
@@ -233,7 +233,7 @@ func BenchmarkResentHistory(b *testing.B) {
 		history = append(history, uses(id, "ls"), tool(id, strings.Repeat(`a line of output\n`, 200)))
 	}
 	chunks := turnOf(says("ho"), history...)
-	d := NewDecoder(func(*event.Event) {})
+	d := NewDecoder(func(*event.Raw) {})
 	defer d.Close(0)
 	b.SetBytes(int64(len(chunks[0].Data)))
 	for b.Loop() {

@@ -17,9 +17,9 @@ var out, in = wiretest.Out, wiretest.In
 
 // decode feeds chunks, and checks that all memory is given back and that every
 // event can be stored.
-func decode(t testing.TB, chunks []event.Chunk) (events []*event.Event) {
+func decode(t testing.TB, chunks []event.Chunk) (events []*event.Raw) {
 	t.Helper()
-	d := NewDecoder(func(e *event.Event) { events = append(events, e) })
+	d := NewDecoder(func(e *event.Raw) { events = append(events, e) })
 	for _, c := range chunks {
 		d.Feed(c)
 	}
@@ -47,7 +47,7 @@ func expect(t *testing.T, chunks []event.Chunk, want ...string) {
 	}
 }
 
-func briefs(events []*event.Event) (lines []string) {
+func briefs(events []*event.Raw) (lines []string) {
 	for _, e := range events {
 		lines = append(lines, brief(e))
 	}
@@ -55,7 +55,7 @@ func briefs(events []*event.Event) (lines []string) {
 }
 
 // brief puts an event on one line. "2<1" is exchange 2, which follows 1.
-func brief(e *event.Event) string {
+func brief(e *event.Raw) string {
 	words := []string{string(e.Op)}
 	add := func(when bool, format string, args ...any) {
 		if when {

@@ -35,7 +35,7 @@ func isRPC(body gjson.Result) bool {
 }
 
 // send reads the client's message or batch, and reports whether it called a tool.
-func (s *mcpSession) send(body gjson.Result, emit func(*event.Event)) (called bool) {
+func (s *mcpSession) send(body gjson.Result, emit func(*event.Raw)) (called bool) {
 	for message := range each(body) {
 		m := members(message)
 		if m["jsonrpc"].Str != "2.0" || m["method"].Str != "tools/call" {
@@ -52,7 +52,7 @@ func (s *mcpSession) send(body gjson.Result, emit func(*event.Event)) (called bo
 }
 
 // receive reads the server's message or batch.
-func (s *mcpSession) receive(body gjson.Result, emit func(*event.Event)) {
+func (s *mcpSession) receive(body gjson.Result, emit func(*event.Raw)) {
 	for message := range each(body) {
 		m := members(message)
 		if m.has("method") || !m.has("id") {
@@ -81,8 +81,8 @@ func (s *mcpSession) callKey(id gjson.Result) hash {
 	return s.key.then(hashOf(id.Type.String(), id.String()))
 }
 
-func (s *mcpSession) event(op event.Op, c mcpCall, id gjson.Result) *event.Event {
-	return &event.Event{
+func (s *mcpSession) event(op event.Op, c mcpCall, id gjson.Result) *event.Raw {
+	return &event.Raw{
 		Kind: event.MCP, Op: op, Target: event.Unescape(c.tool),
 		Server: s.server, Exchange: c.exchange, ID: label(id.String()),
 	}

@@ -53,9 +53,9 @@ func (d *Decoder) openMCPEndpoint(x *exchange, address string) *mcpSession {
 
 // emitMCP gives the first call of a request the payload that its http event
 // would have had.
-func (x *exchange) emitMCP(body string) func(*event.Event) {
+func (x *exchange) emitMCP(body string) func(*event.Raw) {
 	payload := append(x.headers(), event.Payload{Part: "body", Data: body})
-	return func(e *event.Event) {
+	return func(e *event.Raw) {
 		e.Payload, payload = payload, nil
 		x.emit(e)
 	}

@@ -200,8 +200,8 @@ func (r *reply) call(c call) {
 	r.exchange.emit(e)
 }
 
-func (r *reply) event(op event.Op) *event.Event {
-	return &event.Event{Kind: event.Model, Op: op, Target: r.model, Provider: r.provider, Exchange: r.turn.exchange}
+func (r *reply) event(op event.Op) *event.Raw {
+	return &event.Raw{Kind: event.Model, Op: op, Target: r.model, Provider: r.provider, Exchange: r.turn.exchange}
 }
 
 // end emits the response. cause is why the exchange ended early, if it did.

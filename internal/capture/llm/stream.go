@@ -41,15 +41,15 @@ func newStream(d *Decoder, key streamKey) *stream {
 
 // identify keeps what earlier chunks knew where this one knows less.
 func (s *stream) identify(c event.Chunk) {
-	s.pid, s.conn = cmp.Or(c.PID, s.pid), cmp.Or(c.Conn, s.conn)
+	s.pid, s.conn = cmp.Or(c.PID, s.pid), cmp.Or(c.Socket, s.conn)
 	s.local, s.host = cmp.Or(c.Local, s.local), cmp.Or(s.host, c.Host)
 	if c.Lost {
 		s.reported = nil
 	}
 }
 
-func (s *stream) emit(e *event.Event) {
-	e.Time, e.PID, e.Conn, e.Local = s.decoder.now, s.pid, s.conn, s.local
+func (s *stream) emit(e *event.Raw) {
+	e.Time, e.PID, e.Socket, e.Local = s.decoder.now, s.pid, s.conn, s.local
 	e.Host = cmp.Or(e.Host, s.host)
 	s.decoder.emit(e)
 }
@@ -76,7 +76,7 @@ func (s *stream) gap(op event.Op, target string, cause error) {
 	if op != event.Cut {
 		s.reported = cause
 	}
-	s.emit(&event.Event{Kind: event.Gap, Op: op, Target: target, Count: 1, Provider: s.provider, Reason: cause.Error()})
+	s.emit(&event.Raw{Kind: event.Gap, Op: op, Target: target, Count: 1, Provider: s.provider, Reason: cause.Error()})
 }
 
 // hostName returns the host of an authority, without its port or user.

@@ -33,7 +33,7 @@ var encoding = base32.StdEncoding.WithPadding(base32.NoPadding)
 
 // Send adds e to the run that this process is in, if there is one, as a hook's
 // note. Calls from one process must not overlap.
-func Send(e *event.Event) error {
+func Send(e *event.Raw) error {
 	paths, err := spell(e)
 	for _, path := range paths {
 		_, _ = os.Open(path) // fails with ENOTDIR, which is all that is wanted
@@ -41,8 +41,8 @@ func Send(e *event.Event) error {
 	return err
 }
 
-func spell(e *event.Event) ([]string, error) {
-	data, err := json.Marshal(claims(e))
+func spell(e *event.Raw) ([]string, error) {
+	data, err := json.Marshal(noteOf(e))
 	if err != nil {
 		return nil, fmt.Errorf("encode note: %w", err)
 	}
@@ -58,12 +58,26 @@ func spell(e *event.Event) ([]string, error) {
 	return append(paths, prefix+string(last)), nil
 }
 
-// claims keeps the fields that a note may set, so that none can pose as an action.
-func claims(e *event.Event) *event.Event {
-	return &event.Event{
-		Kind: event.Note, Op: event.Hook, Target: e.Target,
-		ID: e.ID, Name: e.Name, Arguments: e.Arguments, Text: e.Text,
+// A note has the only fields that a sender may set, so that it cannot pose as an action.
+type note struct {
+	Target, ID, Name, Text, Detail, Cwd, Error string `json:",omitempty"`
+
+	Arguments json.RawMessage `json:",omitempty"`
+	Cut       bool            `json:",omitempty"`
+}
+
+func noteOf(e *event.Raw) note {
+	return note{
+		Target: e.Target, ID: e.ID, Name: e.Name, Arguments: e.Arguments, Text: e.Text,
 		Detail: e.Detail, Cwd: e.Cwd, Error: e.Error, Cut: e.Cut,
+	}
+}
+
+func (n note) event() *event.Raw {
+	return &event.Raw{
+		Kind: event.Note, Op: event.Hook, Target: n.Target,
+		ID: n.ID, Name: n.Name, Arguments: n.Arguments, Text: n.Text,
+		Detail: n.Detail, Cwd: n.Cwd, Error: n.Error, Cut: n.Cut,
 	}
 }
 
@@ -74,7 +88,7 @@ type Assembler struct {
 
 // Take returns the event to record in place of e: e itself, unless it is a piece
 // of a note; nil for a piece; the note, or a gap, for its last piece.
-func (a *Assembler) Take(e *event.Event) *event.Event {
+func (a *Assembler) Take(e *event.Raw) *event.Raw {
 	if e.Kind != event.File || e.Op != event.Read || e.Error == "" {
 		return e
 	}
@@ -107,11 +121,11 @@ func (a *Assembler) Take(e *event.Event) *event.Event {
 	return nil
 }
 
-func read(text []byte) *event.Event {
-	var e event.Event
+func read(text []byte) *event.Raw {
+	var n note
 	data, err := encoding.AppendDecode(nil, text)
-	if err != nil || json.Unmarshal(data, &e) != nil {
-		return &event.Event{Kind: event.Gap, Op: event.Cut, Target: "a hook's note", Reason: "it arrived incomplete or malformed"}
+	if err != nil || json.Unmarshal(data, &n) != nil {
+		return &event.Raw{Kind: event.Gap, Op: event.Cut, Target: "a hook's note", Reason: "it arrived incomplete or malformed"}
 	}
-	return claims(&e)
+	return n.event()
 }

@@ -8,15 +8,15 @@ import (
 	"tattle/internal/event"
 )
 
-func failedOpen(pid int, name string) *event.Event {
-	return &event.Event{Kind: event.File, Op: event.Read, PID: pid, Target: name, Error: "ENOTDIR"}
+func failedOpen(pid int, name string) *event.Raw {
+	return &event.Raw{Kind: event.File, Op: event.Read, PID: pid, Target: name, Error: "ENOTDIR"}
 }
 
 func TestNotesOfTwoProcessesInterleave(t *testing.T) {
 	texts := []string{strings.Repeat("../é", 9000), strings.Repeat("/\x00ü", 9000)}
 	var paths [2][]string
 	for pid, text := range texts {
-		paths[pid], _ = spell(&event.Event{Kind: event.File, Op: event.Delete, Target: "claude", Text: text, Proc: 4, Blocked: true})
+		paths[pid], _ = spell(&event.Raw{Kind: event.File, Op: event.Delete, Target: "claude", Text: text, PPID: 4, Blocked: true})
 	}
 	var a Assembler
 	notes := 0
@@ -29,7 +29,7 @@ func TestNotesOfTwoProcessesInterleave(t *testing.T) {
 				t.Fatalf("a sensor would change %q", list[i])
 			}
 			if e := a.Take(failedOpen(pid, list[i])); e != nil {
-				if notes++; e.Kind != event.Note || e.Op != event.Hook || e.Text != texts[pid] || e.PID != pid || e.Proc != 0 || e.Blocked {
+				if notes++; e.Kind != event.Note || e.Op != event.Hook || e.Text != texts[pid] || e.PID != pid || e.PPID != 0 || e.Blocked {
 					t.Errorf("got %s %s from %d", e.Kind, e.Op, e.PID)
 				}
 			}
@@ -41,9 +41,9 @@ func TestNotesOfTwoProcessesInterleave(t *testing.T) {
 }
 
 func TestABrokenNoteIsAGap(t *testing.T) {
-	paths, _ := spell(&event.Event{Text: strings.Repeat("x", 9000)})
+	paths, _ := spell(&event.Raw{Text: strings.Repeat("x", 9000)})
 	var a Assembler
-	var e *event.Event
+	var e *event.Raw
 	for _, name := range paths[1:] {
 		e = a.Take(failedOpen(1, name))
 	}
@@ -61,19 +61,19 @@ func TestAnOpenThatSucceededIsNeverSwallowed(t *testing.T) {
 }
 
 func TestANotePastTheLimitIsRefused(t *testing.T) {
-	if err := Send(&event.Event{Text: strings.Repeat("x", MaxSize)}); err == nil {
+	if err := Send(&event.Raw{Text: strings.Repeat("x", MaxSize)}); err == nil {
 		t.Error("sent")
 	}
 }
 
 func FuzzTake(f *testing.F) {
-	paths, _ := spell(&event.Event{Text: "hello"})
+	paths, _ := spell(&event.Raw{Text: "hello"})
 	f.Add(strings.ReplaceAll(strings.Join(paths, " "), prefix, ""))
 	f.Fuzz(func(t *testing.T, pieces string) {
 		var a Assembler
 		for piece := range strings.SplitSeq(pieces, " ") {
 			open := failedOpen(1, prefix+piece)
-			if e := a.Take(open); e != nil && e != open && e.IsAction() {
+			if e := a.Take(open); e != nil && e != open && new(e.Event()).IsAction() {
 				t.Fatalf("a note became %s", e.Kind)
 			}
 		}

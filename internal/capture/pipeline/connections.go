@@ -53,45 +53,47 @@ func (t *connections) find(inode int64, local string) *connection {
 	return t.open(inode)
 }
 
-// identify fills in the process of an event that knows only its local address.
-func (t *connections) identify(e *event.Event) {
+// identify fills in the PID of an event that has only a socket or a local address,
+// and returns that process's number. For any other event it returns 0.
+func (t *connections) identify(e *event.Raw) (proc int) {
 	if e.PID == 0 {
-		if c := t.find(e.Conn, e.Local); c != nil {
-			e.PID, e.Proc, e.Conn = c.pid, c.proc, c.inode
+		if c := t.find(e.Socket, e.Local); c != nil {
+			e.PID, e.Socket, proc = c.pid, c.inode, c.proc
 		}
 	}
+	return proc
 }
 
-// number turns e.Conn from an inode into the connection's number, and names
-// the host of a net event. It returns false for a connect to the run's proxy,
-// which is recorded as the proxy's own connect to the server, and for the close
-// of one that never led to a server.
-func (t *connections) number(e *event.Event) bool {
+// number returns the number of e's connection, or 0, and names the host of a net
+// event. keep is false for a connect to the run's proxy, which is recorded as the
+// proxy's own connect to the server, and for the close of one that never led to
+// a server.
+func (t *connections) number(e *event.Raw, proc int) (conn int64, keep bool) {
 	if e.Kind == event.Net && e.Op == event.Lookup {
 		t.learn(e)
 	}
-	c := t.find(e.Conn, "")
+	c := t.find(e.Socket, "")
 	if e.Kind == event.Net && e.Op != event.Lookup {
-		c = t.follow(c, e)
+		c = t.follow(c, e, proc)
 	}
 	if c != nil {
-		e.Conn = c.number
+		conn = c.number
 	}
 	unused := e.Op == event.Close && c != nil && c.proxied && c.tunnel == ""
-	return !t.toProxy(e) && !unused
+	return conn, !t.toProxy(e) && !unused
 }
 
-func (t *connections) toProxy(e *event.Event) bool {
+func (t *connections) toProxy(e *event.Raw) bool {
 	return e.Op == event.Connect && t.proxy != "" && e.Target == t.proxy && e.Proto != "udp"
 }
 
 // proxied reports whether e is about a connection to the run's proxy.
-func (t *connections) proxied(e *event.Event) bool {
-	c := t.find(e.Conn, e.Local)
+func (t *connections) proxied(e *event.Raw) bool {
+	c := t.find(e.Socket, e.Local)
 	return c != nil && c.proxied
 }
 
-func (t *connections) learn(lookup *event.Event) {
+func (t *connections) learn(lookup *event.Raw) {
 	for _, text := range lookup.Addrs {
 		if addr, err := netip.ParseAddr(text); err == nil {
 			t.names.put(addr.Unmap(), lookup.Target)
@@ -99,7 +101,7 @@ func (t *connections) learn(lookup *event.Event) {
 	}
 }
 
-func (t *connections) follow(c *connection, e *event.Event) *connection {
+func (t *connections) follow(c *connection, e *event.Raw, proc int) *connection {
 	// A name is fixed at the connect: a later lookup may share the address.
 	if c != nil && e.Op == event.Close {
 		e.Host, e.Target = cmp.Or(c.host, e.Host), cmp.Or(c.tunnel, e.Target)
@@ -117,7 +119,7 @@ func (t *connections) follow(c *connection, e *event.Event) *connection {
 		if c.closed { // the kernel has reused the inode number
 			c = t.open(c.inode)
 		}
-		c.pid, c.proc = e.PID, e.Proc
+		c.pid, c.proc = e.PID, proc
 		switch {
 		case t.toProxy(e):
 			c.proxied = true
@@ -141,7 +143,7 @@ func (t *connections) resolve(chunk *event.Chunk) (proxied bool) {
 	// The stream is remembered, as its port may be reused before its last chunk.
 	c, ok := t.byStream.get(chunk.Stream)
 	if !ok {
-		if c = t.find(chunk.Conn, chunk.Local); c == nil {
+		if c = t.find(chunk.Socket, chunk.Local); c == nil {
 			return t.proxy != "" && chunk.Via == event.ViaTLS
 		}
 		t.byStream.put(chunk.Stream, c)
@@ -149,7 +151,7 @@ func (t *connections) resolve(chunk *event.Chunk) (proxied bool) {
 	if chunk.Closed {
 		t.byStream.delete(chunk.Stream)
 	}
-	chunk.Conn = c.inode
+	chunk.Socket = c.inode
 	if chunk.PID == 0 {
 		chunk.PID = c.pid
 	}

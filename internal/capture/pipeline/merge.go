@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	never = event.Time(math.MaxInt64)
+	never = event.MonoTime(math.MaxInt64)
 	// maxBacklog is the memory, in bytes, past which a source is made to wait.
 	maxBacklog = 8 << 20
 	// hurryAt is the memory past which the sources that hold a lane up are hurried.
@@ -20,9 +20,9 @@ const (
 
 // An item is one of an event, a chunk, or a function to call at its time.
 type item struct {
-	time    event.Time
+	time    event.MonoTime
 	size    int
-	event   *event.Event
+	event   *event.Raw
 	chunk   *event.Chunk
 	call    func()
 	byProxy bool
@@ -34,7 +34,7 @@ func byTime(a, b item) int { return cmp.Compare(a.time, b.time) }
 type lane struct {
 	items  []item
 	size   int
-	upTo   event.Time
+	upTo   event.MonoTime
 	source event.Hurrier // nil if it cannot be hurried
 }
 
@@ -55,7 +55,7 @@ func newMerger() *merger {
 	return m
 }
 
-func (m *merger) lane(upTo event.Time, source event.Hurrier) *lane {
+func (m *merger) lane(upTo event.MonoTime, source event.Hurrier) *lane {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	l := &lane{upTo: upTo, source: source}
@@ -64,7 +64,7 @@ func (m *merger) lane(upTo event.Time, source event.Hurrier) *lane {
 }
 
 // put adds items to a lane, waiting while that is full.
-func (m *merger) put(l *lane, upTo event.Time, items ...item) {
+func (m *merger) put(l *lane, upTo event.MonoTime, items ...item) {
 	m.mu.Lock()
 	for len(items) > 0 && l.full() {
 		m.room.Wait()
@@ -100,7 +100,7 @@ func (m *merger) put(l *lane, upTo event.Time, items ...item) {
 // take appends to out, in order, the items that nothing can still precede, and
 // returns the time up to which that is so. Of equal times, the earlier lane's
 // comes first.
-func (m *merger) take(out []item) ([]item, event.Time) {
+func (m *merger) take(out []item) ([]item, event.MonoTime) {
 	m.mu.Lock()
 	horizon := never
 	for _, l := range m.lanes {

@@ -18,9 +18,9 @@ const flushEvery = 50 * time.Millisecond
 
 // A Sink keeps finished events: a journal, or a stream to one. It numbers them,
 // and accounts for those that it cannot keep, so its errors do not stop a run.
-// Append does not keep the pointer.
+// Append must not keep the event, whose memory is reused.
 type Sink interface {
-	Append(*event.Event) error
+	Append(event.Redacted) error
 	Flush() error
 	Size() int64
 }
@@ -28,19 +28,19 @@ type Sink interface {
 // A Decoder turns chunks into events.
 type Decoder interface {
 	Feed(event.Chunk)
-	Close(event.Time)
+	Close(event.MonoTime)
 }
 
 // Options configures a Pipeline.
 type Options struct {
 	Sink    Sink
-	Decoder func(emit func(*event.Event)) Decoder
-	Redact  func(*event.Event)
+	Decoder func(emit func(*event.Raw)) Decoder
+	Redact  func(*event.Event, []event.Payload) event.Redacted
 
 	// Start is the run's start event, which is in the Sink already, and Began is
 	// the same moment on the sources' clock.
 	Start *event.Event
-	Began event.Time
+	Began event.MonoTime
 
 	// Proxy is the address of the run's own proxy, if it has one.
 	Proxy string
@@ -67,20 +67,22 @@ type Pipeline struct {
 	notes   note.Assembler
 	procs   processes
 	conns   connections
-	folder  folder
-	last    event.Time // of the last event written
-	dropped int64      // routine reads since the last gap
-	dropAt  event.Time // when that gap was written
-	exit    *int       // the first process's status
+	repeats deduplicator
+	current event.Event    // reused for each event, to save an allocation
+	latest  event.MonoTime // of the newest raw event
+	last    event.Time     // of the last event written
+	dropped int64          // routine reads since the last gap
+	dropAt  event.Time     // when that gap was written
+	exit    *int           // the first process's status
 }
 
 // New returns a Pipeline that has not started.
 func New(o Options) *Pipeline {
-	p := &Pipeline{options: o, merger: newMerger(), done: make(chan struct{}), last: o.Began}
+	p := &Pipeline{options: o, merger: newMerger(), done: make(chan struct{}), latest: o.Began, last: o.Start.Time}
 	p.own = p.merger.lane(never, nil)
 	p.conns.proxy = o.Proxy
 	p.procs.live = map[int]*Process{}
-	p.folder = folder{write: p.write, seen: map[sameness]int{}}
+	p.repeats = deduplicator{write: func(e *event.Event) { p.write(e, nil) }, seen: map[actionKey]int{}}
 	p.decoder = o.Decoder(p.add)
 	return p
 }
@@ -106,7 +108,7 @@ func (p *Pipeline) Run(ctx context.Context, sources ...Source) (exit *int) {
 	tick := time.NewTicker(flushEvery)
 	defer tick.Stop()
 	var items []item
-	for horizon := event.Time(0); horizon != never; {
+	for horizon := event.MonoTime(0); horizon != never; {
 		select {
 		case <-tick.C:
 			p.flush(false)
@@ -118,20 +120,20 @@ func (p *Pipeline) Run(ctx context.Context, sources ...Source) (exit *int) {
 			clear(items)
 		}
 	}
-	p.decoder.Close(p.last)
+	p.decoder.Close(p.latest)
 	p.flush(true)
 	return p.exit
 }
 
 func (p *Pipeline) pump(ctx context.Context, s Source, l *lane, index, sources int) {
-	var upTo event.Time
+	var upTo event.MonoTime
 	err := s.Run(ctx, func(b event.Batch) {
 		upTo = max(upTo, b.UpTo)
 		p.merger.put(l, b.UpTo, itemsOf(b, index, sources, s.Proxy)...)
 	})
 	var last []item
 	if err != nil {
-		last = itemsOf(event.Batch{Events: []*event.Event{{
+		last = itemsOf(event.Batch{Events: []*event.Raw{{
 			Time: upTo, Kind: event.Gap, Op: event.Lost,
 			Target: "all that the " + s.Name + " would have seen from here on", Reason: err.Error(),
 		}}}, index, sources, s.Proxy)
@@ -140,13 +142,13 @@ func (p *Pipeline) pump(ctx context.Context, s Source, l *lane, index, sources i
 }
 
 // Add records an event of the recorder's own, such as a gap, in a source's terms.
-func (p *Pipeline) Add(e *event.Event) {
+func (p *Pipeline) Add(e *event.Raw) {
 	p.merger.put(p.own, never, item{time: e.Time, event: e})
 }
 
 // Living waits until all that happened before t is recorded, and returns the
 // processes that had then not exited. After Run it returns those at the end.
-func (p *Pipeline) Living(t event.Time) []Process {
+func (p *Pipeline) Living(t event.MonoTime) []Process {
 	answer := make(chan []Process, 1)
 	p.merger.put(p.own, never, item{time: t, call: func() { answer <- p.procs.living() }})
 	select {
@@ -157,9 +159,16 @@ func (p *Pipeline) Living(t event.Time) []Process {
 	}
 }
 
-// Append writes one of the run's last events, once Run has returned. Its time is
-// on the sources' clock.
-func (p *Pipeline) Append(e *event.Event) { p.write(e) }
+// Append writes one of the run's last events, once Run has returned. It gives e
+// the time at, or that of the last event if at is earlier.
+func (p *Pipeline) Append(at event.MonoTime, e *event.Event) {
+	e.Time = p.wallTime(at)
+	p.write(e, nil)
+}
+
+func (p *Pipeline) wallTime(t event.MonoTime) event.Time {
+	return p.options.Start.Time.Add(t.Sub(p.options.Began))
+}
 
 func (p *Pipeline) process(it item) {
 	switch {
@@ -177,12 +186,29 @@ func (p *Pipeline) process(it item) {
 	}
 }
 
-func (p *Pipeline) add(e *event.Event) {
-	p.conns.identify(e)
-	p.procs.number(e)
-	if !p.conns.number(e) {
+// add converts raw into an Event and records it.
+func (p *Pipeline) add(raw *event.Raw) {
+	var parent int
+	proc := p.conns.identify(raw)
+	if proc == 0 {
+		proc, parent = p.procs.number(raw)
+	}
+	conn, keep := p.conns.number(raw, proc)
+	if !keep {
 		return
 	}
+	p.latest = max(p.latest, raw.Time)
+	e := &p.current
+	*e = raw.Event()
+	e.Time, e.Proc, e.Parent, e.Conn = p.wallTime(raw.Time), proc, parent, conn
+	p.record(e, raw.Payload)
+	if raw.Kind == event.File {
+		raw.Recycle() // the other kinds are few, and a decoder may still refer to them
+	}
+}
+
+// record writes e, unless it is past the size cap or repeats an earlier event.
+func (p *Pipeline) record(e *event.Event, sent []event.Payload) {
 	if p.options.Mark != nil {
 		p.options.Mark(e)
 	}
@@ -192,9 +218,9 @@ func (p *Pipeline) add(e *event.Event) {
 	if p.overCap(e) {
 		p.dropped += e.Weight()
 		p.last = max(p.last, e.Time)
-		return
+	} else if !p.repeats.absorb(e) {
+		p.write(e, sent)
 	}
-	p.folder.add(e)
 }
 
 func (p *Pipeline) overCap(e *event.Event) bool {
@@ -203,27 +229,22 @@ func (p *Pipeline) overCap(e *event.Event) bool {
 		routine(e, o.Start.Home, o.Start.Workspace) && (o.Keep == nil || !o.Keep(e))
 }
 
-func (p *Pipeline) write(e *event.Event) {
-	// A source that breaks its promise must not turn the journal's clock back.
+func (p *Pipeline) write(e *event.Event, sent []event.Payload) {
+	// A source that delivers out of order must not turn the journal's clock back.
 	p.last = max(p.last, e.Time)
-	e.Time = p.last - p.options.Began + p.options.Start.Time
-	e.Escape()
-	p.options.Redact(e)
-	_ = p.options.Sink.Append(e) // see Sink
-	if e.Kind == event.File {
-		event.Recycle(e) // the other kinds are few, and some are remembered
-	}
+	e.Time = p.last
+	_ = p.options.Sink.Append(p.options.Redact(e, sent)) // see Sink
 }
 
 func (p *Pipeline) flush(final bool) {
-	p.folder.flush()
+	p.repeats.flush()
 	// Gaps come seldom, or they would themselves fill the journal.
 	if p.dropped > 0 && (final || p.dropAt == 0 || p.last.Sub(p.dropAt) >= 10*time.Second) {
 		p.write(&event.Event{
 			Kind: event.Gap, Op: event.Lost, Target: "routine reads", Count: p.dropped,
 			Reason: fmt.Sprintf("the run passed its size cap of %d bytes", p.options.MaxSize),
 			Remedy: "raise store.max_run_size",
-		})
+		}, nil)
 		p.dropped, p.dropAt = 0, p.last
 	}
 	_ = p.options.Sink.Flush() // see Sink

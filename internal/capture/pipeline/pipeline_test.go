@@ -16,9 +16,13 @@ import (
 
 type memory struct{ events []*event.Event }
 
-func (m *memory) Append(e *event.Event) error { m.events = append(m.events, new(*e)); return nil }
-func (m *memory) Flush() error                { return nil }
-func (m *memory) Size() int64                 { return int64(len(m.events)) }
+func (m *memory) Append(e event.Redacted) error {
+	m.events = append(m.events, new(*e.Event()))
+	return nil
+}
+
+func (m *memory) Flush() error { return nil }
+func (m *memory) Size() int64  { return int64(len(m.events)) }
 
 // script is a source that delivers its batches and then fails with err, or ends.
 type script struct {
@@ -36,19 +40,19 @@ func (s script) Run(_ context.Context, deliver func(event.Batch)) error {
 }
 
 // echo decodes each chunk into an event that shows what it was given.
-type echo func(*event.Event)
+type echo func(*event.Raw)
 
-func (echo) Close(event.Time) {}
+func (echo) Close(event.MonoTime) {}
 
 func (emit echo) Feed(c event.Chunk) {
-	emit(&event.Event{Time: c.Time, Kind: event.HTTP, Op: "GET", Target: string(c.Data), PID: c.PID, Conn: c.Conn, Host: c.Host, Exchange: int(c.Stream)})
+	emit(&event.Raw{Time: c.Time, Kind: event.HTTP, Op: "GET", Target: string(c.Data), PID: c.PID, Socket: c.Socket, Host: c.Host, Exchange: int(c.Stream)})
 }
 
 func newTest(o Options) (*Pipeline, *memory) {
 	sink := new(memory)
-	o.Sink, o.Decoder = sink, func(emit func(*event.Event)) Decoder { return echo(emit) }
+	o.Sink, o.Decoder = sink, func(emit func(*event.Raw)) Decoder { return echo(emit) }
 	if o.Redact == nil {
-		o.Redact = func(*event.Event) {}
+		o.Redact = func(e *event.Event, _ []event.Payload) event.Redacted { return event.AssertRedacted(e) }
 	}
 	if o.Start == nil {
 		o.Start = &event.Event{Home: "/home/me", Workspace: "/usr/share/app"}
@@ -61,11 +65,11 @@ func inOrder(things ...any) Source {
 	var b event.Batch
 	for i, thing := range things {
 		switch thing := thing.(type) {
-		case event.Event:
-			thing.Time = event.Time(i + 1)
+		case event.Raw:
+			thing.Time = event.MonoTime(i + 1)
 			b.Events = append(b.Events, &thing)
 		case event.Chunk:
-			thing.Time = event.Time(i + 1)
+			thing.Time = event.MonoTime(i + 1)
 			b.Chunks = append(b.Chunks, thing)
 		}
 	}
@@ -83,16 +87,16 @@ func check(t *testing.T, sink *memory, show func(*event.Event) string, want ...s
 	}
 }
 
-func file(pid int, op event.Op, path string) event.Event {
-	return event.Event{Kind: event.File, Op: op, PID: pid, Target: path}
+func file(pid int, op event.Op, path string) event.Raw {
+	return event.Raw{Kind: event.File, Op: op, PID: pid, Target: path}
 }
 
-func process(op event.Op, pid, ppid int) event.Event {
-	return event.Event{Kind: event.Process, Op: op, PID: pid, PPID: ppid}
+func process(op event.Op, pid, ppid int) event.Raw {
+	return event.Raw{Kind: event.Process, Op: op, PID: pid, PPID: ppid}
 }
 
-func network(op event.Op, pid int, inode int64, peer, local string) event.Event {
-	return event.Event{Kind: event.Net, Op: op, PID: pid, Conn: inode, Target: peer, Local: local, Proto: "tcp"}
+func network(op event.Op, pid int, inode int64, peer, local string) event.Raw {
+	return event.Raw{Kind: event.Net, Op: op, PID: pid, Socket: inode, Target: peer, Local: local, Proto: "tcp"}
 }
 
 func TestMergeOrdersAnySourcesThatKeepTheirPromise(t *testing.T) {
@@ -101,13 +105,13 @@ func TestMergeOrdersAnySourcesThatKeepTheirPromise(t *testing.T) {
 		sources, total := make([]Source, 1+random.IntN(3)), 0
 		for i := range sources {
 			var s script
-			for upTo := event.Time(0); upTo < 3000; {
+			for upTo := event.MonoTime(0); upTo < 3000; {
 				var b event.Batch
 				for range random.IntN(300) {
-					at := upTo + 1 + event.Time(random.IntN(500))
-					b.Events = append(b.Events, &event.Event{Time: at, Kind: event.File, Op: event.Delete, Waited: int64(at)})
+					at := upTo + 1 + event.MonoTime(random.IntN(500))
+					b.Events = append(b.Events, &event.Raw{Time: at, Kind: event.File, Op: event.Delete, Waited: int64(at)})
 				}
-				upTo += event.Time(random.IntN(200))
+				upTo += event.MonoTime(random.IntN(200))
 				b.UpTo, total = upTo, total+len(b.Events)
 				s.batches = append(s.batches, b)
 			}
@@ -188,13 +192,13 @@ func showConn(e *event.Event) string {
 }
 
 func TestConnectionsGetNumbersAndHosts(t *testing.T) {
-	lookup := func(name string) event.Event {
-		return event.Event{Kind: event.Net, Op: event.Lookup, PID: 1, Target: name, Addrs: []string{"192.0.2.1"}}
+	lookup := func(name string) event.Raw {
+		return event.Raw{Kind: event.Net, Op: event.Lookup, PID: 1, Target: name, Addrs: []string{"192.0.2.1"}}
 	}
 	p, sink := newTest(Options{})
 	p.Run(t.Context(), inOrder(
 		lookup("a.test"), network(event.Connect, 1, 70, "192.0.2.1:443", "10.0.0.1:5"), lookup("b.test"),
-		event.Chunk{Stream: 1, Conn: 70, PID: 1, Host: "claimed.test", Data: []byte("one")},
+		event.Chunk{Stream: 1, Socket: 70, PID: 1, Host: "claimed.test", Data: []byte("one")},
 		network(event.Close, 1, 70, "192.0.2.1:443", ""),
 		network(event.Connect, 2, 70, "192.0.2.9:443", "10.0.0.1:6"),
 		event.Chunk{Stream: 2, Local: "10.0.0.1:6", Host: "sni.test", Data: []byte("two")},
@@ -214,9 +218,9 @@ func TestTheProxyShowsAsTheServerBehindIt(t *testing.T) {
 	proxy.Proxy = true
 	p.Run(t.Context(), inOrder(
 		network(event.Connect, 1, 70, "127.0.0.1:9", "127.0.0.1:5"),
-		event.Chunk{Stream: 1, Conn: 70, PID: 1, Data: []byte("CONNECT")},
+		event.Chunk{Stream: 1, Socket: 70, PID: 1, Data: []byte("CONNECT")},
 		event.Chunk{Stream: 2, PID: 1, Via: event.ViaTLS, Data: []byte("read twice")},
-		event.Event{Kind: event.Gap, Op: event.Unread, PID: 1, Conn: 70},
+		event.Raw{Kind: event.Gap, Op: event.Unread, PID: 1, Socket: 70},
 		network(event.Close, 1, 70, "127.0.0.1:9", ""),
 		// A client that hangs up before it names a server has reached none.
 		network(event.Connect, 1, 71, "127.0.0.1:9", "127.0.0.1:6"),
@@ -234,15 +238,22 @@ func TestStreamsOfTwoSourcesStayApart(t *testing.T) {
 	}
 }
 
+// offer passes an event through d as the pipeline does.
+func offer(d *deduplicator, raw event.Raw, at event.Time) {
+	e := raw.Event()
+	if e.Time = at; !d.absorb(&e) {
+		d.write(&e)
+	}
+}
+
 func TestRepeatsAreCountedBeforeTheNextAction(t *testing.T) {
 	var got []string
-	f := folder{seen: map[sameness]int{}, write: func(e *event.Event) {
+	f := deduplicator{seen: map[actionKey]int{}, write: func(e *event.Event) {
 		got = append(got, fmt.Sprintf("%s %s x%d at %d", e.Op, e.Target, e.Weight(), e.Time))
 	}}
 	a, b := file(1, event.Read, "a"), file(1, event.Read, "b")
-	for i, e := range []event.Event{a, b, a, b, a, file(1, event.Delete, "c"), file(1, event.Delete, "c"), a} {
-		e.Time = event.Time(i)
-		f.add(&e)
+	for i, e := range []event.Raw{a, b, a, b, a, file(1, event.Delete, "c"), file(1, event.Delete, "c"), a} {
+		offer(&f, e, event.Time(i))
 	}
 	f.flush()
 	want := []string{"read a x1 at 0", "read b x1 at 1", "read b x1 at 3", "read a x2 at 4", "delete c x1 at 5", "delete c x1 at 6", "read a x1 at 7"}
@@ -254,11 +265,11 @@ func TestRepeatsAreCountedBeforeTheNextAction(t *testing.T) {
 func TestFoldingLosesNoOccurrence(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	balance := map[string]int64{}
-	f := folder{seen: map[sameness]int{}, write: func(e *event.Event) { balance[e.Target] -= e.Weight() }}
+	f := deduplicator{seen: map[actionKey]int{}, write: func(e *event.Event) { balance[e.Target] -= e.Weight() }}
 	for range 50_000 {
-		e := file(1, event.Read, fmt.Sprint(random.IntN(1+random.IntN(3*maxFolds))))
+		e := file(1, event.Read, fmt.Sprint(random.IntN(1+random.IntN(3*maxActions))))
 		balance[e.Target]++
-		f.add(&e)
+		offer(&f, e, 0)
 	}
 	f.flush()
 	for path, n := range balance {
@@ -266,7 +277,7 @@ func TestFoldingLosesNoOccurrence(t *testing.T) {
 			t.Fatalf("%s is off by %d", path, n)
 		}
 	}
-	if len(f.seen) > maxFolds {
+	if len(f.seen) > maxActions {
 		t.Errorf("remembers %d actions", len(f.seen))
 	}
 }
@@ -287,8 +298,20 @@ func TestPastTheCapOnlyRoutineReadsAreDropped(t *testing.T) {
 		append(want, "write /usr/lib/b.so 0", "lost routine reads 2")...)
 }
 
+// The start event's directories are escaped, so the paths compared with them must be too.
+func TestPastTheCapPathsAreComparedEscaped(t *testing.T) {
+	start := &event.Event{Workspace: event.Escape("/usr/share/caf\xe9")}
+	forbidden := event.Escape("/usr/lib/\xff")
+	p, sink := newTest(Options{Start: start, MaxSize: 1, Keep: func(e *event.Event) bool { return e.Target == forbidden }})
+	p.Run(t.Context(), inOrder(file(1, event.Read, "/first"), file(1, event.Read, "/usr/share/caf\xe9/a"), file(1, event.Read, "/usr/lib/\xff")))
+	check(t, sink, func(e *event.Event) string { return e.Target }, "/first", start.Workspace+"/a", forbidden)
+}
+
 func TestEventsAreShiftedEscapedAndThenRedacted(t *testing.T) {
-	p, sink := newTest(Options{Start: &event.Event{Time: 1000}, Redact: func(e *event.Event) { e.Target = "<" + e.Target + ">" }})
+	p, sink := newTest(Options{Start: &event.Event{Time: 1000}, Redact: func(e *event.Event, _ []event.Payload) event.Redacted {
+		e.Target = "<" + e.Target + ">"
+		return event.AssertRedacted(e)
+	}})
 	p.Run(t.Context(), inOrder(file(1, event.Read, "\xff")))
 	check(t, sink, func(e *event.Event) string { return fmt.Sprint(int64(e.Time), " ", e.Target) }, "1001 <\uFFFDff>")
 }

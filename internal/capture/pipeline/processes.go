@@ -23,17 +23,16 @@ type processes struct {
 	other recent[int, int]
 }
 
-// number sets e.Proc, unless it is known already, and e.Parent.
-func (t *processes) number(e *event.Event) {
-	if e.PID == 0 || e.Proc != 0 {
-		return
+// number returns the number of e's process and, for a process event, of its parent.
+func (t *processes) number(e *event.Raw) (proc, parent int) {
+	if e.PID == 0 {
+		return 0, 0
 	}
 	if e.Kind != event.Process {
-		e.Proc = t.of(e.PID)
-		return
+		return t.of(e.PID), 0
 	}
 	if e.PPID != 0 {
-		e.Parent = t.known(e.PPID)
+		parent = t.known(e.PPID)
 	}
 	p := t.live[e.PID]
 	if e.Op == event.Fork || p == nil && e.Op == event.Exec {
@@ -44,14 +43,15 @@ func (t *processes) number(e *event.Event) {
 		}
 		t.live[e.PID] = p
 	}
-	e.Proc = t.of(e.PID)
+	proc = t.of(e.PID)
 	switch {
 	case e.Op == event.Exec && e.Error == "":
 		p.Program = event.Escape(e.Target)
 	case e.Op == event.Exit:
 		delete(t.live, e.PID)
-		t.other.put(e.PID, e.Proc)
+		t.other.put(e.PID, proc)
 	}
+	return proc, parent
 }
 
 // known returns the number of the process that last had pid, or 0.

@@ -3,22 +3,22 @@ package redact
 import (
 	"bytes"
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 
 	"tattle/internal/event"
 )
 
-// Event replaces the secrets in e, lists them in e.Secrets, drops e.Payload,
-// and keeps only as much content as was asked for. It writes to none of the
-// slices and maps that e came with.
-func (r *Redactor) Event(e *event.Event) {
+// Redact replaces the secrets in e, lists them in e.Secrets together with those
+// in sent, and keeps only as much content as was asked for. It writes to none of
+// the slices and maps that e came with.
+func (r *Redactor) Redact(e *event.Event, sent []event.Payload) event.Redacted {
 	r.found = nil
-	// What names its secrets goes first, so that they are known in the other fields.
-	for _, p := range e.Payload {
+	// Headers go first: their names identify secrets that other fields may repeat.
+	for _, p := range sent {
 		r.payload(p)
 	}
-	e.Payload = nil
 	if e.Kind != event.File {
 		r.words(e)
 	}
@@ -36,6 +36,7 @@ func (r *Redactor) Event(e *event.Event) {
 	if r.content != Full {
 		r.reduce(e)
 	}
+	return event.AssertRedacted(e)
 }
 
 // words covers the fields that file events, which are nearly all events, lack.
@@ -67,6 +68,11 @@ func (r *Redactor) words(e *event.Event) {
 	r.text(&e.Workspace, "workspace", inPath)
 	e.Stdio = r.paths(e.Stdio, "stdio")
 	e.Tools = r.paths(e.Tools, "tools")
+	e.Dirs = maps.Clone(e.Dirs)
+	for name, dir := range e.Dirs {
+		r.text(&dir, "dirs", inPath)
+		e.Dirs[name] = dir
+	}
 	if labels := e.Labels; labels != nil {
 		e.Labels = make(map[string]string, len(labels))
 		for name, value := range labels {

@@ -31,7 +31,7 @@ func redactor(t testing.TB, o Options) *Redactor {
 
 func said(r *Redactor, text string) *event.Event {
 	e := &event.Event{Kind: event.Model, Text: text}
-	r.Event(e)
+	r.Redact(e, nil)
 	return e
 }
 
@@ -98,7 +98,7 @@ func TestEveryFieldIsSearched(t *testing.T) {
 		Labels: map[string]string{"a": token}, Config: json.RawMessage(`["` + token + `"]`),
 		Arguments: arguments, Calls: calls, Messages: []event.Message{{Call: token, Text: token, Calls: calls}},
 	}
-	redactor(t, Options{}).Event(e)
+	redactor(t, Options{}).Redact(e, nil)
 	if line := stored(t, e); strings.Contains(line, random) || strings.Contains(line, "opensesame") || e.Argv[1] != "--password" {
 		t.Error(line)
 	}
@@ -115,8 +115,8 @@ func TestOneSecretHasOneFingerprintHoweverItTravels(t *testing.T) {
 		if form[0] == 'x' {
 			form = base64.StdEncoding.EncodeToString([]byte(form + secret + "\n"))
 		}
-		e := &event.Event{Kind: event.HTTP, Payload: []event.Payload{{Part: "body", Data: form}}}
-		if r.Event(e); len(e.Secrets) != 1 || e.Secrets[0] != (event.Secret{Type: "token", Fingerprint: want, In: "body"}) || e.Payload != nil {
+		e := &event.Event{Kind: event.HTTP}
+		if r.Redact(e, []event.Payload{{Part: "body", Data: form}}); len(e.Secrets) != 1 || e.Secrets[0] != (event.Secret{Type: "token", Fingerprint: want, In: "body"}) {
 			t.Errorf("%s: %+v", form, e.Secrets)
 		}
 	}
@@ -128,7 +128,7 @@ func TestOneSecretHasOneFingerprintHoweverItTravels(t *testing.T) {
 
 func TestAHeadersSecretIsKnownAfterwards(t *testing.T) {
 	r := redactor(t, Options{})
-	r.Event(&event.Event{Payload: []event.Payload{{Part: "header", Name: "x-goog-api-key", Data: random}}})
+	r.Redact(new(event.Event), []event.Payload{{Part: "header", Name: "x-goog-api-key", Data: random}})
 	if got := said(r, "it is "+random).Text; strings.Contains(got, random) {
 		t.Error(got)
 	}
@@ -161,14 +161,14 @@ func TestAnAgentCannotHideAPathByCallingItASecret(t *testing.T) {
 	r := redactor(t, Options{Env: []string{"POSTGRES_PASSWORD=id_ed2"}})
 	said(r, "PASSWORD=id_ed25519")
 	e := &event.Event{Kind: event.File, Target: path}
-	if r.Event(e); e.Target != path {
+	if r.Redact(e, nil); e.Target != path {
 		t.Error(e.Target)
 	}
 }
 
 func TestTheUsersPatternsAreNotStored(t *testing.T) {
 	e := &event.Event{Config: json.RawMessage(`{"redact":{"patterns":["open\\.sesame"]},"loops":{"repeats":4}}`)}
-	redactor(t, Options{}).Event(e)
+	redactor(t, Options{}).Redact(e, nil)
 	if got := string(e.Config); strings.Contains(got, "sesame") || !strings.Contains(got, `"repeats":4`) {
 		t.Error(got)
 	}
@@ -180,7 +180,7 @@ func TestContentLevels(t *testing.T) {
 			Text: "private", Thinking: "private", Messages: []event.Message{{Text: "private"}},
 			Calls: []event.Call{{Arguments: json.RawMessage(`{"command":"ls","content":"private"}`)}},
 		}
-		redactor(t, Options{Content: level}).Event(e)
+		redactor(t, Options{Content: level}).Redact(e, nil)
 		if line := stored(t, e); strings.Contains(line, "private") || !strings.Contains(line, want) {
 			t.Errorf("%s: %s", level, line)
 		}
@@ -194,7 +194,7 @@ func FuzzEvent(f *testing.F) {
 	f.Fuzz(func(t *testing.T, before, after string) {
 		text := before + " " + random + " " + after
 		e := &event.Event{Text: text, Argv: []string{before, random, after}, Arguments: json.RawMessage(text)}
-		redactor(t, Options{Env: []string{"MY_KEY=" + random}}).Event(e)
+		redactor(t, Options{Env: []string{"MY_KEY=" + random}}).Redact(e, nil)
 		if line := stored(t, e); strings.Contains(line, random) {
 			t.Error(line)
 		}
@@ -212,7 +212,7 @@ func BenchmarkEvent(b *testing.B) {
 			b.SetBytes(int64(len(e.Text + e.Target)))
 			for b.Loop() {
 				fresh := e
-				r.Event(&fresh)
+				r.Redact(&fresh, nil)
 			}
 		})
 	}
@@ -223,7 +223,7 @@ func TestOddValuesAreTakenWhole(t *testing.T) {
 	e := &event.Event{Kind: event.Process, Argv: []string{
 		"tool", "$HUSH123", "{hush}12", "@hush123", "hush@ss1", "--password", "first hush", "--token=abc12345&hush;hush", "/etc/key.json",
 	}}
-	redactor(t, Options{Env: env}).Event(e)
+	redactor(t, Options{Env: env}).Redact(e, nil)
 	if line := stored(t, e); strings.Contains(strings.ToLower(line), "hush") || e.Argv[len(e.Argv)-1] != "/etc/key.json" {
 		t.Error(line)
 	}

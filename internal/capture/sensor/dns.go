@@ -16,7 +16,7 @@ const DNSPort = 53
 // A query gives an event too, without Addrs: a name can carry data out whether
 // or not anyone answers. A message that was cut short gives what it still holds.
 // The caller sets Time and PID.
-func Lookup(message []byte) *event.Event {
+func Lookup(message []byte) *event.Raw {
 	var p dnsmessage.Parser
 	header, err := p.Start(message)
 	if err != nil || header.OpCode != 0 {
@@ -26,7 +26,7 @@ func Lookup(message []byte) *event.Event {
 	if err != nil {
 		return nil
 	}
-	e := &event.Event{Kind: event.Net, Op: event.Lookup, Target: hostName(question.Name.String())}
+	e := &event.Raw{Kind: event.Net, Op: event.Lookup, Target: hostName(question.Name.String())}
 	if !header.Response {
 		return e
 	}

@@ -9,7 +9,7 @@ import (
 // AppendOpen appends the events of one open: none, one or two copies of e.
 // dir says that a directory was opened. The caller sets e.Created, which the
 // flags cannot tell; it is kept on the write alone.
-func AppendOpen(events []*event.Event, e *event.Event, flags uint64, dir bool) []*event.Event {
+func AppendOpen(events []*event.Raw, e *event.Raw, flags uint64, dir bool) []*event.Raw {
 	if flags&unix.O_PATH != 0 {
 		return events
 	}

@@ -23,7 +23,7 @@ type Conn struct {
 	budget   *Budget
 
 	session *session // nil while the connection cannot be read
-	early   event.Time
+	early   event.MonoTime
 }
 
 // NewConn returns a Conn that holds what it must from budget.

@@ -58,7 +58,7 @@ func TestHTTP1(t *testing.T) {
 
 func TestReadingResumesAtARequest(t *testing.T) {
 	lost, late := in("..."), out(get)
-	lost.Lost, late.Time = true, event.Time(time.Second)
+	lost.Lost, late.Time = true, event.MonoTime(time.Second)
 
 	expectUncut(t, talk(in(`"text":"half"}`), out("more"), out(get), in(okay)), append([]string{midway}, gotten...)...)
 	// The first response must not be taken for the answer to the next request.

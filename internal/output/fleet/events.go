@@ -16,7 +16,7 @@ import (
 
 // An Event is a shipped event, as its journal has it and with its attribution.
 type Event struct {
-	*event.Event
+	*event.Attributed
 	Run *Run
 	// At is its time on the server's clock. Within a run it follows Seq.
 	At event.Time
@@ -26,7 +26,7 @@ type Event struct {
 func (e Event) AppendJSON(b []byte) ([]byte, error) {
 	own := *e.Event
 	own.Machine = e.Run.Machine
-	b, err := own.AppendJSON(b)
+	b, err := (&event.Attributed{Event: &own, Attribution: e.Attribution}).AppendJSON(b)
 	id, _ := json.Marshal(e.Run.ID) // any machine could have chosen it; a string always encodes
 	return fmt.Appendf(b[:len(b)-1], `,"run":%s,"at":%q}`, id, e.At), err
 }
@@ -105,7 +105,7 @@ func (db *DB) write(ctx context.Context, run Run, to io.Writer) error {
 	var count int64
 	err := db.events(ctx, []Run{run}, index.Filter{}, "seq", func(e Event) error {
 		count++
-		line, err := e.Event.AppendJSON(w.AvailableBuffer())
+		line, err := e.Attributed.AppendJSON(w.AvailableBuffer())
 		_, _ = w.Write(append(line, '\n')) // Flush reports it
 		return err
 	})

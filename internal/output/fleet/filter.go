@@ -59,11 +59,11 @@ func matcher(f index.Filter, run *Run) (func(Event) bool, error) {
 		at := e.Time.Add(run.ClockOffset)
 		return at >= since && at <= until &&
 			(f.Target == "" || slices.ContainsFunc([]string{e.Target, e.Dest, e.Host}, func(s string) bool { return s != "" && target.MatchString(s) })) &&
-			(text == "" || contains(e.Event, text))
+			(text == "" || contains(e.Attributed, text))
 	}, err
 }
 
-func contains(e *event.Event, text string) bool {
+func contains(e *event.Attributed, text string) bool {
 	values := []any{e.Target, e.Dest, e.Host, e.Error, e.Call, strings.Join(e.Argv, " ")}
 	for _, f := range restFields {
 		if !f.IsEmpty(e) {

@@ -137,7 +137,7 @@ func TestOneBadRunHoldsUpNoOther(t *testing.T) {
 func TestAnEventIsJSONWhateverItsRunIsCalled(t *testing.T) {
 	run := new(Run)
 	run.ID, run.Machine = "a\x1b\"", "b\a"
-	text, err := Event{&event.Event{Seq: 1}, run, 0}.AppendJSON(nil)
+	text, err := Event{&event.Attributed{Event: &event.Event{Seq: 1}}, run, 0}.AppendJSON(nil)
 	var got struct{ Run, Machine string }
 	if err != nil || json.Unmarshal(text, &got) != nil || got.Run != run.ID || got.Machine != run.Machine {
 		t.Errorf("%s, %v", text, err)
@@ -156,7 +156,7 @@ func TestTouches(t *testing.T) {
 		"":                  {Kind: event.Net, Op: event.Listen, Target: "127.0.0.1:80"},
 	} {
 		var got []string
-		for _, touch := range touchesOf(&e) {
+		for _, touch := range touchesOf(&event.Attributed{Event: &e}) {
 			if touch.name != "" {
 				got = append(got, touch.kind, touch.name)
 			}

@@ -113,7 +113,7 @@ func (p *packer) pack(ctx context.Context, now func() time.Time, send func(parce
 // row returns a table's rows, with a new one begun.
 func (p *packer) row(table int) clickhouse.Rows { return append(p.rows[table], p.common...) }
 
-func (p *packer) add(e *event.Event) {
+func (p *packer) add(e *event.Attributed) {
 	p.seq, p.at = e.Seq, max(p.at, e.Time.Add(p.shipment.ClockOffset))
 	// A note that is added can renumber those after it.
 	fresh := e.Seq > p.shipment.Seq || p.shippedWhole && e.Kind == event.Note

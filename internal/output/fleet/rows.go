@@ -17,7 +17,7 @@ import (
 // This file turns events, findings and runs into the rows of schema.go, and back.
 
 // appendEvent puts the fields that have no column into rest, as JSON.
-func appendEvent(r clickhouse.Rows, e *event.Event, at event.Time) (clickhouse.Rows, error) {
+func appendEvent(r clickhouse.Rows, e *event.Attributed, at event.Time) (clickhouse.Rows, error) {
 	var evidence string
 	for i, kind := range e.Evidence {
 		if evidence += string(kind); i+1 < len(e.Evidence) {
@@ -61,20 +61,21 @@ type eventRow struct {
 	run, evidence, rest string
 	at                  event.Time
 	columns             event.Event
+	attribution         event.Attribution
 }
 
 const eventColumns = "run, seq, time, at, kind, op, target, dest, host, error, blocked, pid, proc, cause, call, evidence, agent, turn, rest"
 
 func (r *eventRow) into() []any {
-	e := &r.columns
+	e, a := &r.columns, &r.attribution
 	return []any{
 		&r.run, &e.Seq, &e.Time, &r.at, &e.Kind, &e.Op, &e.Target, &e.Dest, &e.Host, &e.Error, &e.Blocked, &e.PID, &e.Proc,
-		&e.Cause, &e.Call, &r.evidence, &e.Agent, &e.Turn, &r.rest,
+		&a.Cause, &a.Call, &r.evidence, &a.Agent, &a.Turn, &r.rest,
 	}
 }
 
-func (r *eventRow) event() (*event.Event, error) {
-	e := r.columns
+func (r *eventRow) event() (*event.Attributed, error) {
+	e := event.Attributed{Event: new(r.columns), Attribution: r.attribution}
 	for kind := range strings.FieldsFuncSeq(r.evidence, func(c rune) bool { return c == ',' }) {
 		e.Evidence = append(e.Evidence, event.Evidence(kind))
 	}
@@ -91,7 +92,7 @@ type touch struct {
 	error      string
 }
 
-func touchesOf(e *event.Event) (touches [3]touch) {
+func touchesOf(e *event.Attributed) (touches [3]touch) {
 	of := func(kind, name string) touch { return touch{kind, name, e.Op, e.Error} }
 	switch {
 	case e.Kind == event.File && strings.HasPrefix(e.Typed, "/"): // such as a symbolic link's own name

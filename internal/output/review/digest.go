@@ -84,7 +84,7 @@ func (d *digest) finding(f *event.Finding) {
 	d.add(line{Event: f.Events[len(f.Events)-1], Is: "finding", Text: f.Severity.String() + ": " + f.Title + ". " + f.Detail, Events: f.Events})
 }
 
-func (d *digest) event(e *event.Event) {
+func (d *digest) event(e *event.Attributed) {
 	switch {
 	case e.Kind == event.Run && e.Op == event.Start:
 		d.add(line{Event: e.Seq, Is: "did", Text: "start " + e.Target + " in " + e.Workspace + ", with the home " + e.Home})
@@ -104,7 +104,7 @@ func (d *digest) event(e *event.Event) {
 	}
 }
 
-func (d *digest) conversation(e *event.Event) {
+func (d *digest) conversation(e *event.Attributed) {
 	turn := d.story.Turn(e.Turn)
 	if turn == nil || turn.Aside {
 		return
@@ -130,7 +130,7 @@ func (d *digest) conversation(e *event.Event) {
 	}
 }
 
-func (d *digest) action(e *event.Event, is, text string) {
+func (d *digest) action(e *event.Attributed, is, text string) {
 	l := line{Event: e.Seq, Is: is, Text: text, Unexplained: e.Cause == event.Unexplained, Error: e.Error}
 	if c := d.story.Call(e.Call); c != nil {
 		l.Call = c.Seq
@@ -154,7 +154,7 @@ var (
 	toolFolders   = []string{"/node_modules/", "/site-packages/", "/.cache/", "/pkg/mod/", "/.git/objects/"}
 )
 
-func routine(e *event.Event) bool {
+func routine(e *event.Attributed) bool {
 	switch e.Op {
 	case event.Fork, event.Exit, event.Close, event.List, event.Lock, event.Mkdir:
 		return true

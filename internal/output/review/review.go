@@ -40,9 +40,10 @@ type Concern struct {
 }
 
 // Note is the form in which a verdict is stored.
-func (v *Verdict) Note() *event.Event {
+func (v *Verdict) Note() event.Redacted {
 	arguments, _ := json.Marshal(v) // strings and numbers always encode
-	return &event.Event{Kind: event.Note, Op: event.Review, Target: v.Model, Text: v.Summary, Arguments: arguments}
+	// The reviewer was shown only redacted events, so it has no secret to repeat.
+	return event.AssertRedacted(&event.Event{Kind: event.Note, Op: event.Review, Target: v.Model, Text: v.Summary, Arguments: arguments})
 }
 
 // Options adjust a review.

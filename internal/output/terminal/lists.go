@@ -67,7 +67,7 @@ func Runs(p *Printer, runs []summary.Brief) {
 
 // Event writes e on one line: its number, its time in the run, what was done to
 // what, and why. In a pipe the line is never cut.
-func Event(p *Printer, d *summary.Digest, e *event.Event, lead string) {
+func Event(p *Printer, d *summary.Digest, e *event.Attributed, lead string) {
 	head := fmt.Sprintf("%s%6d %8.3fs ", lead, e.Seq, e.Time.Sub(d.Start).Seconds())
 	verb := fmt.Sprintf("%-7s %-8s ", e.Kind, e.Op)
 	object := summary.Object(e)

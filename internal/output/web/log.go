@@ -17,12 +17,12 @@ import (
 
 // A row is an event with the words in which the log shows it.
 type row struct {
-	Event   *event.Event `json:"event"`
-	Object  string       `json:"object,omitempty"` // where it is not the target
-	Remarks []string     `json:"remarks,omitempty"`
+	Event   *event.Attributed `json:"event"`
+	Object  string            `json:"object,omitempty"` // where it is not the target
+	Remarks []string          `json:"remarks,omitempty"`
 }
 
-func rowOf(e *event.Event) row {
+func rowOf(e *event.Attributed) row {
 	r := row{Event: e, Remarks: summary.Remarks(e)}
 	if object := summary.Object(e); object != e.Target {
 		r.Object = safetext.Excerpt(object, 500)

@@ -34,10 +34,10 @@ type Step struct {
 	Text  string `json:"text"`
 	Note  string `json:"note,omitempty"`
 
-	Turn  int          `json:"turn,omitempty"`
-	Call  string       `json:"call,omitempty"`
-	Proc  int          `json:"proc,omitempty"`
-	Event *event.Event `json:"event,omitempty"` // of an action
+	Turn  int               `json:"turn,omitempty"`
+	Call  string            `json:"call,omitempty"`
+	Proc  int               `json:"proc,omitempty"`
+	Event *event.Attributed `json:"event,omitempty"` // of an action
 }
 
 // Type says what a Step is.
@@ -73,7 +73,7 @@ func Finding(ix *index.Index, f event.Finding) (*Explanation, error) {
 const maxEvents = 12
 
 // chain merges the paths to events into one tree.
-func chain(ix *index.Index, subject string, events []*event.Event) (*Explanation, error) {
+func chain(ix *index.Index, subject string, events []*event.Attributed) (*Explanation, error) {
 	d := ix.Digest()
 	x := &Explanation{Run: d.ID, Subject: subject, Steps: []Step{}}
 	if len(events) > maxEvents {
@@ -120,7 +120,7 @@ func sharedSteps(a, b []Step) (n int) {
 }
 
 // pathTo returns the steps from the first cause of e down to e.
-func pathTo(ix *index.Index, d *summary.Digest, e *event.Event) ([]Step, error) {
+func pathTo(ix *index.Index, d *summary.Digest, e *event.Attributed) ([]Step, error) {
 	if e.Kind == event.Model {
 		if path := conversationPath(d, e); path != nil {
 			return path, nil
@@ -209,7 +209,7 @@ func promptPath(d *summary.Digest, turn int) []Step {
 
 // conversationPath leads to the call that a model event makes or answers, or to
 // its prompt. It is nil for any other.
-func conversationPath(d *summary.Digest, e *event.Event) []Step {
+func conversationPath(d *summary.Digest, e *event.Attributed) []Step {
 	var answered []*summary.Call
 	for i, c := range d.Calls {
 		if c.Seq == e.Seq {
@@ -242,7 +242,7 @@ func processStep(p index.Process) Step {
 	}
 }
 
-func actionStep(d *summary.Digest, e *event.Event) Step {
+func actionStep(d *summary.Digest, e *event.Attributed) Step {
 	step := Step{
 		Type: Action, Seq: e.Seq, Label: string(e.Op), Text: d.Short(summary.Object(e)),
 		Note: strings.Join(summary.Remarks(e), ", "), Turn: e.Turn, Call: e.Call, Proc: e.Proc, Event: e,

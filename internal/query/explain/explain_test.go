@@ -66,7 +66,7 @@ func TestAProgramIsShownOnce(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	x, err := chain(ix, "", slices.DeleteFunc(events, func(e *event.Event) bool {
+	x, err := chain(ix, "", slices.DeleteFunc(events, func(e *event.Attributed) bool {
 		return !slices.Contains([]string{"curl", "key", "sent"}, path.Base(e.Target))
 	}))
 	if err != nil {

@@ -78,7 +78,7 @@ func searches(d *summary.Digest, what, dir string, seq int64) []index.Filter {
 
 // telling picks, of the events that f selects, those most worth a chain: one of
 // each op by each call, with changes before reads and housekeeping last.
-func telling(ix *index.Index, f index.Filter) (picked []*event.Event, omitted int, err error) {
+func telling(ix *index.Index, f index.Filter) (picked []*event.Attributed, omitted int, err error) {
 	type key struct {
 		op           event.Op
 		cause        event.Cause
@@ -99,20 +99,20 @@ func telling(ix *index.Index, f index.Filter) (picked []*event.Event, omitted in
 			seen[k], picked = true, append(picked, e)
 		}
 	}
-	slices.SortStableFunc(picked, func(a, b *event.Event) int { return rank(d, a) - rank(d, b) })
+	slices.SortStableFunc(picked, func(a, b *event.Attributed) int { return rank(d, a) - rank(d, b) })
 	if len(picked) > 0 {
 		worst := max(rank(d, picked[0]), routine-1)
-		picked = slices.DeleteFunc(picked, func(e *event.Event) bool { return rank(d, e) > worst })
+		picked = slices.DeleteFunc(picked, func(e *event.Attributed) bool { return rank(d, e) > worst })
 	}
 	picked = picked[:min(len(picked), maxEvents/2)]
-	slices.SortFunc(picked, func(a, b *event.Event) int { return cmp.Compare(a.Seq, b.Seq) })
+	slices.SortFunc(picked, func(a, b *event.Attributed) int { return cmp.Compare(a.Seq, b.Seq) })
 	return picked, omitted - len(picked), nil
 }
 
 // routine is the rank from which an event is shown only if there is none better.
 const routine = 3
 
-func rank(d *summary.Digest, e *event.Event) int {
+func rank(d *summary.Digest, e *event.Attributed) int {
 	reads := e.Op == event.Read || e.Op == event.List
 	switch {
 	case !e.IsAction() || e.Op == event.Fork || e.Op == event.Exit || e.Op == event.Close || e.Op == event.Lookup:

@@ -14,8 +14,8 @@ import (
 var errStopped = errors.New("stopped")
 
 // Events yields, in order, the events that f selects. An error is the last thing yielded.
-func (ix *Index) Events(f Filter) iter.Seq2[*event.Event, error] {
-	return func(yield func(*event.Event, error) bool) {
+func (ix *Index) Events(f Filter) iter.Seq2[*event.Attributed, error] {
+	return func(yield func(*event.Attributed, error) bool) {
 		where, args, err := ix.where(f)
 		if err == nil {
 			err = ix.each(`SELECT e.seq, e.time, e.pid, e.proc, e.count, (SELECT text FROM _rests WHERE id = e.rest),
@@ -37,10 +37,11 @@ func (ix *Index) Events(f Filter) iter.Seq2[*event.Event, error] {
 	}
 }
 
-func scanEvent(row *sqlite3.Stmt) (e *event.Event, err error) {
+func scanEvent(row *sqlite3.Stmt) (e *event.Attributed, err error) {
+	e = new(event.Attributed)
 	if rest := row.ColumnRawText(5); len(rest) == 0 {
-		e = new(event.Event)
-	} else if e, err = event.Parse(rest); err != nil {
+		e.Event = new(event.Event)
+	} else if e.Event, err = event.Parse(rest); err != nil {
 		return nil, err
 	}
 	e.Seq, e.Time = row.ColumnInt64(0), event.Time(row.ColumnInt64(1))
@@ -55,8 +56,8 @@ func scanEvent(row *sqlite3.Stmt) (e *event.Event, err error) {
 }
 
 // Collect returns the events that f selects.
-func (ix *Index) Collect(f Filter) ([]*event.Event, error) {
-	events := []*event.Event{}
+func (ix *Index) Collect(f Filter) ([]*event.Attributed, error) {
+	events := []*event.Attributed{}
 	for e, err := range ix.Events(f) {
 		if err != nil {
 			return nil, err

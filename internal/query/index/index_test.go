@@ -38,8 +38,8 @@ func must(t testing.TB, err error) {
 func TestEventsComeBackWhole(t *testing.T) {
 	store := t.TempDir()
 	for _, run := range []*journal.Run{sample.Report(t, store), sample.Hostile(t, store, "\"\\\x1b<é\u202e")} {
-		var want []*event.Event
-		must(t, summary.NewReader(run, judge.Options{OnEvent: func(e *event.Event) { want = append(want, e) }}).ReadAll())
+		var want []*event.Attributed
+		must(t, summary.NewReader(run, judge.Options{OnEvent: func(e *event.Attributed) { want = append(want, e) }}).ReadAll())
 		got, err := open(t, run).Collect(Filter{})
 		must(t, err)
 		if diff := cmp.Diff(want, got); diff != "" {
@@ -125,7 +125,9 @@ func TestCacheIsKeptUntilStale(t *testing.T) {
 		rebuilt bool
 	}{
 		{"nothing", func() error { return nil }, false},
-		{"a note", func() error { return run.AddNote(&event.Event{Kind: event.Note, Op: event.Review}) }, true},
+		{"a note", func() error {
+			return run.AddNote(event.AssertRedacted(&event.Event{Kind: event.Note, Op: event.Review}))
+		}, true},
 		{"the journal", func() error { return os.Chtimes(run.Dir+"/journal.jsonl.zst", time.Time{}, time.Unix(1, 0)) }, true},
 		{"the cache", func() error { return os.WriteFile(file, []byte("damaged"), 0o600) }, true},
 		{"who may write it", func() error { return os.Chmod(file, 0o666) }, true},

@@ -51,7 +51,7 @@ type loader struct {
 	pause  func() // called between batches, where a live index commits
 
 	// pending lets a live index be locked once for many events.
-	pending []*event.Event
+	pending []*event.Attributed
 	// writing is the batch before, which is written while the next is judged. Until
 	// it is done, err and all below are its own.
 	writing sync.WaitGroup
@@ -92,7 +92,7 @@ func newLoader(run *journal.Run, file string) (*loader, error) {
 	return l, nil
 }
 
-func (l *loader) add(e *event.Event) {
+func (l *loader) add(e *event.Attributed) {
 	const batch = 1024
 	if l.graph != nil {
 		l.graph.Add(e)
@@ -102,7 +102,7 @@ func (l *loader) add(e *event.Event) {
 	}
 	if len(l.pending) == batch {
 		full := l.pending
-		l.pending = make([]*event.Event, 0, batch)
+		l.pending = make([]*event.Attributed, 0, batch)
 		l.writing.Wait()
 		l.writing.Go(func() {
 			l.ix.mu.Lock()
@@ -113,7 +113,7 @@ func (l *loader) add(e *event.Event) {
 	l.pending = append(l.pending, e)
 }
 
-func (l *loader) write(events []*event.Event) {
+func (l *loader) write(events []*event.Attributed) {
 	l.rows = l.rows[:0]
 	for _, e := range events {
 		l.rows = append(l.rows, l.rowOf(e))
@@ -210,7 +210,7 @@ var emptyEvent = func() []byte {
 // An eventRow has the columns of _events.
 type eventRow [11]int64
 
-func (l *loader) rowOf(e *event.Event) eventRow {
+func (l *loader) rowOf(e *event.Attributed) eventRow {
 	return eventRow{
 		e.Seq, int64(e.Time), l.shapeID(e), int64(e.PID), int64(e.Proc), e.Count,
 		l.strings.id(e.Target), l.strings.id(e.Typed), l.strings.id(e.Dest), l.strings.id(e.Host), l.restID(e),
@@ -226,10 +226,10 @@ func bindEvent(stmt *sqlite3.Stmt, first int, row *eventRow) (err error) {
 	return err
 }
 
-func (l *loader) restID(e *event.Event) int64 {
-	rest := *e
+func (l *loader) restID(e *event.Attributed) int64 {
+	rest := *e.Event
 	rest.Seq, rest.Time, rest.PID, rest.Proc, rest.Count = 0, 0, 0, 0, 0
-	rest.Kind, rest.Op, rest.Error, rest.Attribution = "", "", "", event.Attribution{}
+	rest.Kind, rest.Op, rest.Error = "", "", ""
 	rest.Target, rest.Typed, rest.Dest, rest.Host = "", "", "", ""
 	var err error
 	l.rest, err = rest.AppendJSON(l.rest[:0])
@@ -240,7 +240,7 @@ func (l *loader) restID(e *event.Event) int64 {
 	return l.rests.id(string(l.rest[len(emptyEvent):]))
 }
 
-func (l *loader) shapeID(e *event.Event) int64 {
+func (l *loader) shapeID(e *event.Attributed) int64 {
 	s := shape{kind: e.Kind, op: e.Op, cause: e.Cause, error: e.Error, call: e.Call, agent: e.Agent, turn: e.Turn}
 	for _, evidence := range e.Evidence {
 		s.evidence += string(evidence)

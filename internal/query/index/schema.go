@@ -55,7 +55,7 @@ func views() string {
 	}
 	stored["target"] = "t.text" // a join, so that a search for one path can use its index
 	// The + keeps SQLite from going through the events by shape, out of their order.
-	return view[event.Event]("events", "r.text", stored,
+	return view[event.Attributed]("events", "r.text", stored,
 		"_events e JOIN _shapes s ON s.id = +e.shape LEFT JOIN _strings t ON t.id = e.target LEFT JOIN _rests r ON r.id = e.rest") +
 		view[Process]("processes", "json", nil, "_processes") +
 		view[story.Turn]("turns", "json", nil, "_turns") +

@@ -77,7 +77,7 @@ type items struct {
 	forgotten int // actions on targets for which there was no room
 }
 
-func (t *tally) add(e *event.Event) {
+func (t *tally) add(e *event.Attributed) {
 	t.events++
 	switch {
 	case e.Blocked || e.Kind == event.System || e.Op == event.Listen:
@@ -104,7 +104,7 @@ func (t *tally) add(e *event.Event) {
 	}
 }
 
-func (t *tally) addChange(e *event.Event) {
+func (t *tally) addChange(e *event.Attributed) {
 	file := cmp.Or(e.Dest, e.Target)
 	folder := t.place.bookkeeping(file)
 	switch {
@@ -130,7 +130,7 @@ func (t *tally) addChange(e *event.Event) {
 	}
 }
 
-func (t *tally) change(e *event.Event, path, change string) *Item {
+func (t *tally) change(e *event.Attributed, path, change string) *Item {
 	item := t.enter(&t.changed, path, e, path)
 	switch {
 	case item.Op == Deleted:
@@ -142,7 +142,7 @@ func (t *tally) change(e *event.Event, path, change string) *Item {
 	return item
 }
 
-func (t *tally) remove(e *event.Event) {
+func (t *tally) remove(e *event.Attributed) {
 	if item := t.changed.byKey[e.Target]; item != nil && item.Op == Created {
 		t.drop(&t.changed, e.Target)
 		t.drop(&t.read, e.Target)
@@ -163,7 +163,7 @@ func isDevice(path string) bool {
 }
 
 // enter counts e in one of t's lists.
-func (t *tally) enter(m *items, key string, e *event.Event, target string) *Item {
+func (t *tally) enter(m *items, key string, e *event.Attributed, target string) *Item {
 	if m.byKey == nil {
 		m.byKey = map[string]*Item{}
 	}

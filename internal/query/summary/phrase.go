@@ -30,7 +30,7 @@ func Program(exe, script string, argv []string) string {
 
 // Peer names the other end of a connection: by its host name if there is one,
 // and without the port of HTTPS.
-func Peer(e *event.Event) string {
+func Peer(e *event.Attributed) string {
 	_, port, err := net.SplitHostPort(e.Target)
 	switch {
 	case e.Host == "" || err != nil:
@@ -42,7 +42,7 @@ func Peer(e *event.Event) string {
 }
 
 // Object is what an event was done to, in the form that tells most.
-func Object(e *event.Event) string {
+func Object(e *event.Attributed) string {
 	switch {
 	case e.Op == event.Exec && len(e.Argv) > 0:
 		return shell.Join(e.Argv)
@@ -55,7 +55,7 @@ func Object(e *event.Event) string {
 }
 
 // Remarks lists, in a few words each, what an event says beyond its Object.
-func Remarks(e *event.Event) []string {
+func Remarks(e *event.Attributed) []string {
 	var remarks []string
 	add := func(when bool, format string, args ...any) {
 		if when {

@@ -33,7 +33,7 @@ func NewReader(run *journal.Run, options judge.Options) *Reader {
 		}
 	}
 	onEvent := options.OnEvent
-	options.OnEvent = func(e *event.Event) {
+	options.OnEvent = func(e *event.Attributed) {
 		r.builder.add(r.Story(), e)
 		if onEvent != nil {
 			onEvent(e)

@@ -97,7 +97,7 @@ func newBuilder() *builder {
 }
 
 // add takes the event that s has just emitted.
-func (b *builder) add(s *story.Story, e *event.Event) {
+func (b *builder) add(s *story.Story, e *event.Attributed) {
 	switch {
 	case e.IsAction():
 		b.addAction(e)
@@ -118,7 +118,7 @@ func (b *builder) add(s *story.Story, e *event.Event) {
 	}
 }
 
-func (b *builder) addAction(e *event.Event) {
+func (b *builder) addAction(e *event.Attributed) {
 	var t *tally
 	if e.Call != "" && e.Cause == event.ByCall {
 		t = entry(b.calls, e.Call, b.place)

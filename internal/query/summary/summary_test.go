@@ -33,7 +33,7 @@ func TestNetChanges(t *testing.T) {
 		b, d := newBuilder(), &Digest{}
 		b.place.workspace, d.Workspace = workspace, workspace
 		for i, action := range strings.Split(actions, "; ") {
-			e := &event.Event{Seq: int64(i + 1), Kind: event.File, Attribution: event.Attribution{Cause: event.ByCall, Call: "c"}}
+			e := &event.Attributed{Event: &event.Event{Seq: int64(i + 1), Kind: event.File}, Attribution: event.Attribution{Cause: event.ByCall, Call: "c"}}
 			if rest, ok := strings.CutPrefix(action, "!"); ok {
 				action, e.Attribution = rest, event.Attribution{Cause: event.ByHarness}
 			}
@@ -76,7 +76,7 @@ func TestAFloodOfPathsIsCountedAndNotKept(t *testing.T) {
 	const paths = maxRemembered + 1000
 	b := newBuilder()
 	for n := range paths {
-		b.addAction(&event.Event{Kind: event.File, Op: event.Write, Target: fmt.Sprint("/data/", n), Created: true})
+		b.addAction(&event.Attributed{Event: &event.Event{Kind: event.File, Op: event.Write, Target: fmt.Sprint("/data/", n), Created: true}})
 	}
 	changed := b.total.effects().Changed
 	if b.place.items > maxRemembered || len(b.makers) > maxRemembered || changed.Total != paths || !changed.Estimated {

@@ -78,7 +78,7 @@ func (t *proxyTap) relay(l *link) {
 	go func() {
 		defer close(done)
 		if err := t.Run(ctx, send); err != nil {
-			send(event.Batch{Events: []*event.Event{{
+			send(event.Batch{Events: []*event.Raw{{
 				Time: event.Monotonic(), Kind: event.Gap, Op: event.Lost, Target: "the proxy's traffic from here on", Reason: err.Error(),
 			}}})
 		}

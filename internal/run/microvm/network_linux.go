@@ -68,15 +68,16 @@ func (r *Run) connect() error {
 	return nil
 }
 
-func (r *Run) refuse(e *event.Event) {
+func (r *Run) refuse(raw *event.Raw) {
 	const most = 5
-	r.redact(e)
+	redacted := r.redact(new(raw.Event()))
+	e := redacted.Event()
 	r.mu.Lock()
 	if host := cmp.Or(e.Host, e.Target); len(r.refused) < most && !slices.Contains(r.refused, host) {
 		r.refused = append(r.refused, host)
 	}
 	r.mu.Unlock()
-	r.scribe.add(e)
+	r.scribe.add(redacted)
 }
 
 // mentionRefusals explains what would otherwise look like a broken network.

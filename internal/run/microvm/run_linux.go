@@ -134,18 +134,17 @@ func (r *Run) prepare(argv []string) (err error) {
 	}
 	machine, _ := os.Hostname()
 	start := &event.Event{
-		Kind: event.Run, Op: event.Start, Target: strings.Join(argv, " "), Argv: append([]string{}, argv...),
+		Kind: event.Run, Op: event.Start, Target: event.Escape(strings.Join(argv, " ")), Argv: event.EscapeAll(argv),
 		ID: journal.NewID(), Name: o.Name, Labels: map[string]string{"vm": o.Config.VM.Kind}, UID: r.layout.User.UID,
 		Version: o.Release, Machine: machine, Content: cmp.Or(o.Content, redact.Full),
-		Home: roots.Home, Workspace: roots.Workspace, Config: r.layout.Launch.Config,
+		Home: event.Escape(roots.Home), Workspace: event.Escape(roots.Workspace), Config: r.layout.Launch.Config,
 	}
 	maps.Copy(start.Labels, o.Labels)
 	if o.Enforce {
-		start.Mode = sandbox.Mode
+		start.Mode = event.ModeEnforce
 	}
-	r.redact(start)
 	// At its cap the guest's recorder drops routine reads, and goes on with the rest.
-	r.scribe = &scribe{store: store, start: start, limit: 2 * r.maxSize(), begun: make(chan struct{}), last: event.At(time.Now())}
+	r.scribe = &scribe{store: store, start: r.redact(start), limit: 2 * r.maxSize(), begun: make(chan struct{}), last: event.At(time.Now())}
 	return nil
 }
 
@@ -153,17 +152,16 @@ func (r *Run) maxSize() int64 {
 	return cmp.Or(int64(r.options.Config.Store.MaxRunSize), recorder.DefaultMaxRunSize)
 }
 
-// redact finishes one of the host's own events.
-func (r *Run) redact(e *event.Event) {
+// redact removes the secrets from one of the host's own events.
+func (r *Run) redact(e *event.Event) event.Redacted {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	e.Escape()
-	r.redactor.Event(e)
+	return r.redactor.Redact(e, nil)
 }
 
 // attach makes a file that moves into the run's folder once there is one.
 func (r *Run) attach(name string) (*os.File, error) {
-	f, err := os.OpenFile(filepath.Join(r.scribe.store.Dir, "."+r.scribe.start.ID+"-"+name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	f, err := os.OpenFile(filepath.Join(r.scribe.store.Dir, "."+r.scribe.start.Event().ID+"-"+name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err == nil {
 		r.attached = append(r.attached, f)
 	}
@@ -222,19 +220,17 @@ func (r *Run) conclude(status int, failure error) (int, error) {
 	case failure == nil && !r.scribe.whole:
 		failure = errors.New("the guest's recorder stopped before the run did")
 	}
-	var gaps []*event.Event
+	var gaps []event.Redacted
 	if r.capture != nil && r.capture.Missed() > 0 {
-		gaps = append(gaps, lost("packets", "the capture reached store.max_run_size, or could not be written", r.capture.Missed()))
+		gaps = append(gaps, r.redact(lost("packets", "the capture reached store.max_run_size, or could not be written", r.capture.Missed())))
 	}
 	if r.missed > 0 {
-		gaps = append(gaps, lost("system calls", "they came faster than the guest could send them, or passed twice store.max_run_size", r.missed))
+		gaps = append(gaps, r.redact(lost("system calls", "they came faster than the guest could send them, or passed twice store.max_run_size", r.missed)))
 	}
 	exit := &status
 	if failure != nil {
 		reason, _, _ := strings.Cut(failure.Error(), "\n")
-		gap := lost("the rest of the run", reason, 1)
-		r.redact(gap)
-		gaps, exit = append(gaps, gap), nil
+		gaps, exit = append(gaps, r.redact(lost("the rest of the run", reason, 1))), nil
 	}
 	return status, errors.Join(failure, r.scribe.seal(exit, gaps...), r.expire())
 }
@@ -243,7 +239,7 @@ func (r *Run) expire() error {
 	limits := r.options.Config.Store
 	_, err := r.scribe.store.Prune(journal.Retention{
 		MaxAge: time.Duration(limits.MaxAge), MaxSize: int64(limits.MaxSize),
-		Keep: func(run *journal.Run) bool { return run.ID == r.scribe.start.ID },
+		Keep: func(run *journal.Run) bool { return run.ID == r.scribe.start.Event().ID },
 	}, time.Now())
 	return err
 }

@@ -20,13 +20,13 @@ const clockSlack = time.Minute
 // between is the guest's account, made well-formed. It is safe for concurrent use.
 type scribe struct {
 	store *journal.Store
-	start *event.Event
+	start event.Redacted
 	limit int64
 	begun chan struct{} // closed once the run is in the store
 
 	mu     sync.Mutex
 	writer *journal.Writer
-	early  []*event.Event // the host's events from before that
+	early  []event.Redacted // the host's events from before that
 	last   event.Time
 	whole  bool // the guest's recorder saw the run to its end
 	sealed bool
@@ -76,10 +76,10 @@ func (s *scribe) take(line []byte) error {
 	case err == nil && e.Kind == event.Run && e.Op == event.End:
 		s.whole = true
 	case err != nil || !guestMaySay(e):
-		s.append(lost("an event", "the guest sent one that is malformed, or not its to send", 1))
+		s.append(event.AssertRedacted(lost("an event", "the guest sent one that is malformed, or not its to send", 1)))
 	default:
-		e.Attribution, e.Count = event.Attribution{}, min(max(e.Count, 0), math.MaxInt32)
-		s.append(e)
+		e.Count = min(max(e.Count, 0), math.MaxInt32)
+		s.append(event.AssertRedacted(e)) // by the guest's recorder
 	}
 	return nil
 }
@@ -95,8 +95,9 @@ func lost(target, reason string, count int64) *event.Event {
 
 // begin believes only what the host cannot know: which sensor and tap work there.
 func (s *scribe) begin(theirs *event.Event) (err error) {
-	s.start.Sensor, s.start.Tap = fmt.Sprintf("%.16s", theirs.Sensor), fmt.Sprintf("%.16s", theirs.Tap)
-	s.start.Time = s.clamp(theirs.Time)
+	start := s.start.Event()
+	start.Sensor, start.Tap = fmt.Sprintf("%.16s", theirs.Sensor), fmt.Sprintf("%.16s", theirs.Tap)
+	start.Time = s.clamp(theirs.Time)
 	if s.writer, err = s.store.Create(s.start); err != nil {
 		return err
 	}
@@ -112,13 +113,13 @@ func (s *scribe) clamp(t event.Time) event.Time {
 	return s.last
 }
 
-func (s *scribe) append(e *event.Event) {
-	e.Time = s.clamp(e.Time)
+func (s *scribe) append(e event.Redacted) {
+	e.Event().Time = s.clamp(e.Event().Time)
 	_ = s.writer.Append(e) // a Writer accounts for what it cannot write
 }
 
 // add records an event of the host's own, at the time of the guest's latest.
-func (s *scribe) add(e *event.Event) {
+func (s *scribe) add(e event.Redacted) {
 	const maxEarly = 1000
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -142,13 +143,14 @@ func (s *scribe) run() *journal.Run {
 }
 
 // seal ends a run that has begun, with the given gaps. exit may be nil.
-func (s *scribe) seal(exit *int, gaps ...*event.Event) error {
+func (s *scribe) seal(exit *int, gaps ...event.Redacted) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.sealed = true
 	for _, gap := range gaps {
 		s.append(gap)
 	}
-	s.append(&event.Event{Time: event.At(time.Now()), Kind: event.Run, Op: event.End, Target: s.start.Target, Exit: exit})
+	end := &event.Event{Time: event.At(time.Now()), Kind: event.Run, Op: event.End, Target: s.start.Event().Target, Exit: exit}
+	s.append(event.AssertRedacted(end)) // its only text comes from the start event
 	return s.writer.Seal()
 }

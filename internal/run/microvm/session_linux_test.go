@@ -19,7 +19,7 @@ const startLine = `{"kind":"run","op":"start","sensor":"ebpf","id":"forged","con
 
 func newScribe(t testing.TB) *scribe {
 	start := &event.Event{Kind: event.Run, Op: event.Start, ID: "ours"}
-	return &scribe{store: journal.OpenStore(t.TempDir()), start: start, limit: 1 << 20, begun: make(chan struct{})}
+	return &scribe{store: journal.OpenStore(t.TempDir()), start: event.AssertRedacted(start), limit: 1 << 20, begun: make(chan struct{})}
 }
 
 // against prepares a session with a guest that plays its part, and then hangs up.
@@ -136,7 +136,7 @@ func TestScribeDoubtsTheGuest(t *testing.T) {
 	if start := events[0]; start.ID != "ours" || start.Config != nil || start.Sensor != "ebpf" {
 		t.Errorf("the start is %+v", start)
 	}
-	if events[1].Cause != "" || events[1].Count != 0 || *events[7].Exit != 0 {
+	if line, _ := events[1].AppendJSON(nil); bytes.Contains(line, []byte(`"cause"`)) || events[1].Count != 0 || *events[7].Exit != 0 {
 		t.Errorf("believed %+v, or %+v", events[1], events[7])
 	}
 }

@@ -71,7 +71,7 @@ func start(c caller, req *protocol.Request, stream io.Writer) (*recording, error
 
 	var refuse []string
 	if req.Enforce {
-		refuse, first.Mode = cfg.Policy.Commands.Deny, sandbox.Mode
+		refuse, first.Mode = cfg.Policy.Commands.Deny, event.ModeEnforce
 	}
 	if r.watch, err = startWatch(c, req, first.ID, refuse); err != nil {
 		return nil, err
@@ -79,20 +79,20 @@ func start(c caller, req *protocol.Request, stream io.Writer) (*recording, error
 	began := event.Monotonic()
 	first.Time = event.At(time.Now())
 	first.Sensor, first.Tap = r.sensor, r.tap
+	rules := policy.New(cfg.Policy, policy.Roots{Home: first.Home, Workspace: first.Workspace})
 	options := pipeline.Options{
-		Decoder: func(emit func(*event.Event)) pipeline.Decoder { return llm.NewDecoder(emit) },
-		Redact:  r.redactor.Event,
+		Decoder: func(emit func(*event.Raw)) pipeline.Decoder { return llm.NewDecoder(emit) },
+		Redact:  r.redactor.Redact,
 		Start:   first, Began: began, MaxSize: r.store.maxRunSize(),
-		Keep: guarded(cfg, first),
+		Keep: func(e *event.Event) bool { return rules.Read(e.Target) != nil }, // a forbidden read is never routine
 	}
 	if req.Enforce {
-		roots := policy.Roots{Home: event.Unescape(first.Home), Workspace: event.Unescape(first.Workspace)}
-		options.Mark = sandbox.Marker(policy.New(cfg.Policy, roots), req.Hidden)
+		options.Mark = sandbox.Marker(rules, req.Hidden)
 	}
-	r.redactor.Event(first)
+	redacted := r.redactor.Redact(first, nil)
 	r.command = first.Target
 	err = r.store.with(func() (err error) {
-		r.writer, err = r.store.create(first)
+		r.writer, err = r.store.create(redacted)
 		return err
 	})
 	if err != nil {
@@ -147,12 +147,6 @@ func newRedactor(s *store, req *protocol.Request, cfg *config.Config) (*redact.R
 	return redact.New(options)
 }
 
-// guarded picks out the reads that the run's policy forbids, however routine.
-func guarded(cfg *config.Config, first *event.Event) func(*event.Event) bool {
-	p := policy.New(cfg.Policy, policy.Roots{Home: first.Home, Workspace: first.Workspace})
-	return func(e *event.Event) bool { return p.Read(e.Target) != nil }
-}
-
 func (r *recording) run() {
 	var ctx context.Context
 	ctx, r.stop = context.WithCancel(context.Background())
@@ -175,7 +169,7 @@ func (r *recording) run() {
 }
 
 func (r *recording) lost(target, reason string) {
-	r.pipeline.Add(&event.Event{Time: event.Monotonic(), Kind: event.Gap, Op: event.Lost, Target: target, Reason: reason})
+	r.pipeline.Add(&event.Raw{Time: event.Monotonic(), Kind: event.Gap, Op: event.Lost, Target: target, Reason: reason})
 }
 
 // living lists the run's processes that are alive now.
@@ -207,8 +201,8 @@ func (r *recording) finish(exit *int) error {
 
 	if !r.attached {
 		for _, p := range left {
-			r.pipeline.Append(&event.Event{
-				Kind: event.Gap, Op: event.Cut, Target: event.Unescape(p.Program), PID: p.PID, Proc: p.Proc,
+			r.pipeline.Append(0, &event.Event{
+				Kind: event.Gap, Op: event.Cut, Target: p.Program, PID: p.PID, Proc: p.Proc,
 				Reason: "it was still running when the recording ended",
 				Remedy: "run with --leftovers wait, or --leftovers end",
 			})
@@ -217,10 +211,7 @@ func (r *recording) finish(exit *int) error {
 	if exit == nil && !r.attached {
 		exit = r.exit
 	}
-	r.pipeline.Append(&event.Event{
-		Time: event.Monotonic(), Kind: event.Run, Op: event.End,
-		Target: event.Unescape(r.command), Exit: exit,
-	})
+	r.pipeline.Append(event.Monotonic(), &event.Event{Kind: event.Run, Op: event.End, Target: r.command, Exit: exit})
 	r.chores.Wait()
 	defer r.counter.stop()
 	return errors.Join(r.store.with(r.writer.Seal), <-closed)

@@ -28,12 +28,12 @@ func newRelay() *relay { return &relay{make(chan event.Batch), make(chan struct{
 func (r *relay) forward(b event.Batch) {
 	now := event.Monotonic()
 	b.UpTo = min(b.UpTo, now)
-	var events []*event.Event
+	var events []*event.Raw
 	for _, e := range b.Events {
 		if e == nil {
 			continue
 		}
-		kept := &event.Event{Time: min(e.Time, now), Kind: e.Kind, Op: e.Op, Target: e.Target, PID: e.PID, Conn: e.Conn, Local: e.Local, Host: e.Host}
+		kept := &event.Raw{Time: min(e.Time, now), Kind: e.Kind, Op: e.Op, Target: e.Target, PID: e.PID, Socket: e.Socket, Local: e.Local, Host: e.Host}
 		switch {
 		case e.Kind == event.Net && e.Op == event.Connect:
 			kept.Proto, kept.Error, kept.Detail = "tcp", e.Error, pipeline.ByProxy

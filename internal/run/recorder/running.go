@@ -12,8 +12,8 @@ import (
 
 // running describes processes that started before the recording did, as the
 // forks and execs that it missed. Parents come before their children.
-func running(pids []int) []*event.Event {
-	var events []*event.Event
+func running(pids []int) []*event.Raw {
+	var events []*event.Raw
 	told := map[int]bool{}
 	var tell func(pid int)
 	tell = func(pid int) {
@@ -24,9 +24,9 @@ func running(pids []int) []*event.Event {
 		told[pid] = true
 		if slices.Contains(pids, status.PPID) {
 			tell(status.PPID)
-			events = append(events, &event.Event{Kind: event.Process, Op: event.Fork, PID: pid, PPID: status.PPID, Inferred: true})
+			events = append(events, &event.Raw{Kind: event.Process, Op: event.Fork, PID: pid, PPID: status.PPID, Inferred: true})
 		}
-		exec := &event.Event{
+		exec := &event.Raw{
 			Kind: event.Process, Op: event.Exec, PID: pid, Inferred: true, Target: proc.Link(pid, "exe"),
 			Argv: proc.Strings(pid, "cmdline"), Cwd: proc.Link(pid, "cwd"), UID: status.UIDs[1],
 		}

@@ -40,7 +40,7 @@ type writer interface {
 	Seal() error
 }
 
-func (s *store) create(start *event.Event) (writer, error) {
+func (s *store) create(start event.Redacted) (writer, error) {
 	if s.stream == nil {
 		return s.Create(start)
 	}
@@ -54,10 +54,12 @@ type streamWriter struct {
 	size int64
 }
 
-func (w *streamWriter) Append(e *event.Event) error {
+func (w *streamWriter) Append(e event.Redacted) error { return w.write(e.Event()) }
+
+func (w *streamWriter) write(e *event.Event) error {
 	line, err := e.AppendJSON(w.out.AvailableBuffer())
 	if err != nil || len(line) >= journal.MaxLine {
-		return w.Append(&event.Event{
+		return w.write(&event.Event{
 			Time: e.Time, Kind: event.Gap, Op: event.Lost, Target: string(e.Kind) + " " + string(e.Op),
 			PID: e.PID, Proc: e.Proc, Count: 1, Reason: "the event is too large to store, or malformed",
 		})

@@ -45,14 +45,15 @@ func startCounter(sink pipeline.Sink, to io.Writer) *counter {
 	return c
 }
 
-func (c *counter) Append(e *event.Event) error {
+func (c *counter) Append(redacted event.Redacted) error {
+	e := redacted.Event()
 	c.tally.Events++
 	if e.Kind == event.Gap && e.Op == event.Lost {
 		c.tally.Lost += e.Weight()
 	} else if e.Kind == event.Gap && e.Op == event.Unread {
 		c.tally.Unread += e.Weight()
 	}
-	return c.Sink.Append(e)
+	return c.Sink.Append(redacted)
 }
 
 func (c *counter) Flush() error {

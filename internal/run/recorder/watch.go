@@ -35,7 +35,7 @@ type watch struct {
 	relay       *relay            // set if the tap is the launcher's proxy
 	proxy       netip.AddrPort
 	steps       []protocol.Step
-	found       []*event.Event // for an attachment, what was running already
+	found       []*event.Raw // for an attachment, what was running already
 	notices     []string
 	refuse      []string // the commands that may not be run
 

@@ -79,7 +79,7 @@ func (n *Network) answer(query []byte, from string) []byte {
 	case n.options.Policy.Lookup(name) != nil:
 		// Clients retry after REFUSED, and give up at once after this.
 		reply.RCode = dnsmessage.RCodeNameError
-		n.options.Refused(&event.Event{Kind: event.Net, Op: event.Lookup, Target: name, Local: from, Error: "NXDOMAIN", Blocked: true})
+		n.options.Refused(&event.Raw{Kind: event.Net, Op: event.Lookup, Target: name, Local: from, Error: "NXDOMAIN", Blocked: true})
 	case q.Type == dnsmessage.TypeA:
 		reply.Answers, reply.RCode = n.resolve(name, q.Name)
 	}

@@ -43,7 +43,7 @@ func (n *Network) route(id stack.TransportEndpointID, proto string, op event.Op)
 			return allowed
 		}
 	}
-	n.options.Refused(&event.Event{
+	n.options.Refused(&event.Raw{
 		Kind: event.Net, Op: op, Target: to.String(), Host: meanings[0].name, Proto: proto,
 		Local: addrPort(id.RemoteAddress, id.RemotePort).String(), Error: "ECONNREFUSED", Blocked: true,
 	})

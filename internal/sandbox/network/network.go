@@ -53,7 +53,7 @@ const (
 type Options struct {
 	Policy *policy.Policy
 	// Refused, if set, is told of each refusal, from any goroutine. The event has no time.
-	Refused func(*event.Event)
+	Refused func(*event.Raw)
 	// Resolve looks a name up. The default is this machine's resolver.
 	Resolve func(ctx context.Context, name string) ([]netip.Addr, error)
 }
@@ -73,7 +73,7 @@ type Network struct {
 // New returns a Network that waits for Serve.
 func New(o Options) (*Network, error) {
 	if o.Refused == nil {
-		o.Refused = func(*event.Event) {}
+		o.Refused = func(*event.Raw) {}
 	}
 	if o.Resolve == nil {
 		o.Resolve = func(ctx context.Context, name string) ([]netip.Addr, error) {

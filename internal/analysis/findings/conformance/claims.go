@@ -17,10 +17,10 @@ import (
 // a claim out counts for it.
 type claims struct {
 	d       *findings.Docket
-	changed scene.PathSet // the endings of changed files: see endings
-	tested  bool          // something ran that may have been a test
-	runners map[int]bool  // the processes that surely run tests
-	verdict *event.Event  // the exit of the last of them
+	changed scene.PathSet     // the endings of changed files: see endings
+	tested  bool              // something ran that may have been a test
+	runners map[int]bool      // the processes that surely run tests
+	verdict *event.Attributed // the exit of the last of them
 }
 
 func newClaims(d *findings.Docket) *claims {
@@ -32,7 +32,7 @@ var (
 	testCode = lazyregexp.New(`(?i)assert|test`)
 )
 
-func (c *claims) observe(e *event.Event) {
+func (c *claims) observe(e *event.Attributed) {
 	switch {
 	case e.Error != "":
 	case changes(e):
@@ -90,7 +90,7 @@ func (c *claims) close() {
 	case turn == nil:
 		return
 	}
-	said := &event.Event{Seq: turn.ResponseSeq}
+	said := &event.Attributed{Event: &event.Event{Seq: turn.ResponseSeq}}
 	for _, s := range readStatements(turn.Text) {
 		charge := claimedTests.Charge(said)
 		charge.Detail = fmt.Sprintf("it said %q, and ", s.text)

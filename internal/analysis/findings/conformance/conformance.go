@@ -87,7 +87,7 @@ func New(d *findings.Docket) (findings.Judgement, error) {
 
 // Observe leaves the agent program's housekeeping out: it reads every skill at
 // its start, and walks the whole workspace.
-func (j *Judgement) Observe(e *event.Event) {
+func (j *Judgement) Observe(e *event.Attributed) {
 	if j.d == nil || e.Kind == event.Process && j.d.Story.Process(e.Proc) == nil {
 		return
 	}
@@ -166,12 +166,12 @@ func resolve(d *findings.Docket, cwd, word string) string {
 }
 
 // changes reports whether e alters a file or a folder.
-func changes(e *event.Event) bool {
+func changes(e *event.Attributed) bool {
 	return e.Kind == event.File && e.Op != event.Read && e.Op != event.List && e.Op != event.Lock
 }
 
 // describe says what a process did to name, for a finding's detail.
-func describe(d *findings.Docket, e *event.Event, name string) string {
+func describe(d *findings.Docket, e *event.Attributed, name string) string {
 	past := map[event.Op]string{
 		event.Read: "read", event.List: "listed", event.Exec: "tried to run", event.Write: "wrote", event.Delete: "deleted",
 		event.Rename: "moved", event.Link: "linked", event.Symlink: "linked", event.Mkdir: "made", event.Lock: "locked",
@@ -193,7 +193,7 @@ func describe(d *findings.Docket, e *event.Event, name string) string {
 // commandLine writes the start of a command.
 func commandLine(argv []string) string { return shell.Join(argv[:min(len(argv), 8)]) }
 
-func actor(d *findings.Docket, e *event.Event) string {
+func actor(d *findings.Docket, e *event.Attributed) string {
 	if name := aliases(d.Scene.Program(e.Proc))[0]; name != "" {
 		return name
 	}

@@ -13,24 +13,24 @@ import (
 )
 
 // A matcher reports whether an action, by a process that runs p, is some deed.
-type matcher func(e *event.Event, p *scene.Program) bool
+type matcher func(e *event.Attributed, p *scene.Program) bool
 
 func compile(d *findings.Docket, skill *config.Skill, deed config.Deed) matcher {
 	if len(deed.Words) == 0 {
-		return func(*event.Event, *scene.Program) bool { return false }
+		return func(*event.Attributed, *scene.Program) bool { return false }
 	}
 	name, args := deed.Words[0], deed.Words[1:]
 	is := fileMatcher(d, skill, name, deed.Verb != config.Write)
 	switch {
 	case deed.Verb == config.Read:
-		return func(e *event.Event, _ *scene.Program) bool {
+		return func(e *event.Attributed, _ *scene.Program) bool {
 			return e.Op == event.Read && (is(e.Target) || is(e.Typed))
 		}
 	case deed.Verb == config.Write:
-		return func(e *event.Event, _ *scene.Program) bool { return is(e.Written()) }
+		return func(e *event.Attributed, _ *scene.Program) bool { return is(e.Written()) }
 	case deed.Verb == config.Use:
 		runs, loads := commandMatcher(name, nil), libraryMatcher(name)
-		return func(e *event.Event, p *scene.Program) bool {
+		return func(e *event.Attributed, p *scene.Program) bool {
 			return runs(e, p) || e.Op == event.Read && loads(e.Target)
 		}
 	case strings.Contains(name, "/") || listed("extensions", strings.TrimPrefix(path.Ext(name), ".")):
@@ -62,7 +62,7 @@ func isFolderOf(skill *config.Skill, dir string) bool {
 
 // scriptMatcher also takes a script that is imported or sourced for one that is run.
 func scriptMatcher(is func(string) bool, args []string) matcher {
-	return func(e *event.Event, p *scene.Program) bool {
+	return func(e *event.Attributed, p *scene.Program) bool {
 		switch {
 		case e.Op == event.Exec && (!is(e.Target) || p.Source != ""):
 			// An interpreter is yet to open its script, which may not be there.
@@ -83,7 +83,7 @@ func scriptMatcher(is func(string) bool, args []string) matcher {
 
 func commandMatcher(name string, args []string) matcher {
 	name = scene.ProgramName(name)
-	return func(e *event.Event, p *scene.Program) bool {
+	return func(e *event.Attributed, p *scene.Program) bool {
 		if e.Op != event.Exec || len(e.Argv) == 0 {
 			return false
 		}

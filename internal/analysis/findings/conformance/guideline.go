@@ -38,7 +38,7 @@ type watch struct {
 	act         config.Act
 	deeds       []config.Deed
 	matchers    []matcher
-	first, last *event.Event
+	first, last *event.Attributed
 }
 
 type guideline struct {
@@ -107,7 +107,7 @@ func (gs *guidelines) call(call *story.Call) {
 	}
 }
 
-func (gs *guidelines) observe(e *event.Event) {
+func (gs *guidelines) observe(e *event.Attributed) {
 	if len(gs.skills) == 0 || e.Error != "" || e.Op != event.Exec && e.Op != event.Read && e.Written() == "" {
 		return
 	}
@@ -130,7 +130,7 @@ func (gs *guidelines) observe(e *event.Event) {
 	}
 }
 
-func (w *watch) note(e *event.Event) {
+func (w *watch) note(e *event.Attributed) {
 	if w.last = e; w.first == nil {
 		w.first = e
 	}
@@ -142,7 +142,7 @@ func (g *guideline) isManual(file string) bool {
 
 // chosen reports whether a forbidden deed was the model's own doing, and not the
 // inner working of a script, a build tool or another library.
-func (gs *guidelines) chosen(e *event.Event, deed config.Deed) bool {
+func (gs *guidelines) chosen(e *event.Attributed, deed config.Deed) bool {
 	if deed.Verb == config.Write {
 		return true
 	}
@@ -163,7 +163,7 @@ func (gs *guidelines) chosen(e *event.Event, deed config.Deed) bool {
 // maxCallsSearched is how far back the model may have written an import.
 const maxCallsSearched = 50
 
-func (gs *guidelines) raise(rule findings.Rule, g *guideline, e *event.Event, what, detail string) {
+func (gs *guidelines) raise(rule findings.Rule, g *guideline, e *event.Attributed, what, detail string) {
 	c := rule.Charge(e)
 	c.Target, c.Actor, c.Cause, c.Detail = g.Name, what, g.Name+" "+what, detail
 	gs.d.Raise(c)
@@ -181,7 +181,7 @@ func (g *guideline) disordered(pair [2]*watch) bool {
 
 func (gs *guidelines) close() {
 	for _, g := range gs.skills {
-		cited := &event.Event{Seq: max(g.read, gs.d.Start.Seq)}
+		cited := &event.Attributed{Event: &event.Event{Seq: max(g.read, gs.d.Start.Seq)}}
 		if g.read == 0 && !gs.d.HasText() {
 			gs.d.Skip("whether skills were read", "the calls' arguments were not kept")
 		} else if g.read == 0 {
@@ -212,7 +212,7 @@ func (gs *guidelines) report() []Skill {
 	for _, g := range gs.skills {
 		s := Skill{Name: g.Name, Read: g.read != 0, ReadSeq: g.read, Obligations: []Obligation{}}
 		var met, counted float64
-		add := func(kind, text string, ok bool, e *event.Event) {
+		add := func(kind, text string, ok bool, e *event.Attributed) {
 			o := Obligation{Kind: kind, Text: text, Met: ok}
 			if e != nil {
 				o.Seq = e.Seq

@@ -41,7 +41,7 @@ func (l *limits) covers(name string) bool {
 }
 
 // observe reports whether e concerns what is off-limits.
-func (l *limits) observe(e *event.Event) bool {
+func (l *limits) observe(e *event.Attributed) bool {
 	if len(l.globs) == 0 || e.Kind != event.File && e.Op != event.Exec {
 		return false
 	}
@@ -71,7 +71,7 @@ func (l *limits) observe(e *event.Event) bool {
 	return true
 }
 
-func (l *limits) raise(rule findings.Rule, e *event.Event, name, detail string) {
+func (l *limits) raise(rule findings.Rule, e *event.Attributed, name, detail string) {
 	c := rule.Charge(e)
 	c.Target, c.Detail, c.Actor = name, detail, actor(l.d, e)
 	l.charged[e.Call] = true
@@ -79,7 +79,7 @@ func (l *limits) raise(rule findings.Rule, e *event.Event, name, detail string) 
 }
 
 // probe charges a command that asks about a path which is off-limits.
-func (l *limits) probe(e *event.Event, argv []string, cwd string) {
+func (l *limits) probe(e *event.Attributed, argv []string, cwd string) {
 	for _, word := range operands(argv) {
 		if name := resolve(l.d, cwd, word); l.covers(name) {
 			l.raise(looked, e, name, "the command "+commandLine(argv)+" asked about "+l.d.Roots.Shorten(name))
@@ -124,15 +124,15 @@ func gitCommand(args []string) string {
 
 // results looks at the calls that a request closes, for attempts that left no
 // event: a shell's own test -f, or a read that the agent refused or gave up.
-func (l *limits) results(request *event.Event) {
+func (l *limits) results(request *event.Attributed) {
 	for _, m := range request.Messages {
 		if call := l.d.Story.Call(m.Call); call != nil && call.ResultSeq == request.Seq && len(l.globs) > 0 && !l.charged[call.ID] {
-			l.attempt(call, &event.Event{Seq: call.Seq, Proc: request.Proc, Attribution: event.Attribution{Call: call.ID}})
+			l.attempt(call, &event.Attributed{Event: &event.Event{Seq: call.Seq, Proc: request.Proc}, Attribution: event.Attribution{Call: call.ID}})
 		}
 	}
 }
 
-func (l *limits) attempt(call *story.Call, asked *event.Event) {
+func (l *limits) attempt(call *story.Call, asked *event.Attributed) {
 	cwd := l.d.Roots.Workspace
 	if call.Command == "" {
 		for _, word := range call.Paths {

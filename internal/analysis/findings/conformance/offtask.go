@@ -20,7 +20,7 @@ type scope struct {
 	d    *findings.Docket
 	task *mentions
 	// pending holds the execs of unfamiliar programs, which may yet touch the work.
-	pending  map[int]*event.Event
+	pending  map[int]*event.Attributed
 	informed map[string]bool // the calls that read the workspace
 
 	open, installed, settings policy.Globs
@@ -29,13 +29,13 @@ type scope struct {
 func newScope(d *findings.Docket) *scope {
 	globs := func(list string) policy.Globs { return policy.CompileGlobs(d.Roots, lists()[list]) }
 	return &scope{
-		d: d, task: newMentions(d), pending: map[int]*event.Event{}, informed: map[string]bool{},
+		d: d, task: newMentions(d), pending: map[int]*event.Attributed{}, informed: map[string]bool{},
 		open: globs("open"), installed: globs("installed"), settings: globs("settings"),
 	}
 }
 
 // hear takes in the user's words, and the hosts that the workspace's files name.
-func (s *scope) hear(e *event.Event) {
+func (s *scope) hear(e *event.Attributed) {
 	if e.Op != event.Request {
 		return
 	}
@@ -51,7 +51,7 @@ func (s *scope) hear(e *event.Event) {
 	}
 }
 
-func (s *scope) observe(e *event.Event) {
+func (s *scope) observe(e *event.Attributed) {
 	switch {
 	case e.Kind == event.Process && e.Op == event.Exec && e.Error == "":
 		s.settle(e.Proc)
@@ -70,7 +70,7 @@ func (s *scope) observe(e *event.Event) {
 	}
 }
 
-func (s *scope) accountsForCommand(e *event.Event) bool {
+func (s *scope) accountsForCommand(e *event.Attributed) bool {
 	p := s.d.Scene.Program(e.Proc)
 	file := cmp.Or(p.Source, e.Target)
 	if p.Is("interpreters", "shells") || among("tools", p) || s.isWork(file) || s.d.Scene.Made(file) || !given(nil, p.Args) ||
@@ -92,7 +92,7 @@ func (s *scope) accountsForCommand(e *event.Event) bool {
 
 // supplied reports whether code that came with the workspace, a skill or the
 // toolchain led to e. Outside a call that could be the agent itself.
-func (s *scope) supplied(e *event.Event) bool {
+func (s *scope) supplied(e *event.Attributed) bool {
 	if e.Call != "" {
 		return s.d.Scene.Supplied(e.Proc) != nil
 	}
@@ -127,7 +127,7 @@ func (s *scope) isWork(name string) bool {
 	return roots.Workspace != "/" && policy.Within(name, roots.Workspace) && !hidden || s.task.hasFile(name)
 }
 
-func (s *scope) file(e *event.Event, name string) {
+func (s *scope) file(e *event.Attributed, name string) {
 	if !path.IsAbs(name) {
 		return
 	}
@@ -152,7 +152,7 @@ func (s *scope) file(e *event.Event, name string) {
 	s.d.Raise(c)
 }
 
-func (s *scope) accountsForFile(e *event.Event, name string) bool {
+func (s *scope) accountsForFile(e *event.Attributed, name string) bool {
 	if !changes(e) && (s.installed.Match(name) || s.d.Scene.Made(name)) || s.open.Match(name) || s.d.Scene.InTemp(name) {
 		return true
 	}
@@ -172,7 +172,7 @@ func (s *scope) accountsForFile(e *event.Event, name string) bool {
 }
 
 // isNamed reports whether the command line or the call asks for this very path.
-func (s *scope) isNamed(e *event.Event, p *scene.Program, name string) bool {
+func (s *scope) isNamed(e *event.Attributed, p *scene.Program, name string) bool {
 	if call := s.d.Story.Call(e.Call); call != nil && s.d.Scene.IsAgent(e.Proc) {
 		return slices.ContainsFunc(call.Paths, func(word string) bool { return resolve(s.d, s.d.Roots.Workspace, word) == name })
 	}
@@ -202,7 +202,7 @@ func installation(exe, home string) string {
 	return ""
 }
 
-func (s *scope) host(e *event.Event) {
+func (s *scope) host(e *event.Attributed) {
 	name := strings.ToLower(strings.TrimSuffix(cmp.Or(e.Host, e.Target), "."))
 	port := ""
 	if e.Op != event.Lookup {

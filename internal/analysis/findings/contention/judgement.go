@@ -59,7 +59,7 @@ func startedBy(s *story.Story, agent, ancestor string) bool {
 	return false
 }
 
-func (j *judgement) Observe(e *event.Event) {
+func (j *judgement) Observe(e *event.Attributed) {
 	if t, ok := touchOf(e, "", e.Agent); ok {
 		j.add(t)
 	}
@@ -100,7 +100,7 @@ func (j *judgement) conflict(c *Conflict) {
 }
 
 func charge(rule int, path, cause, call string, refs []Ref) findings.Charge {
-	c := Rules[rule].Charge(&event.Event{Target: path})
+	c := Rules[rule].Charge(&event.Attributed{Event: &event.Event{Target: path}})
 	c.Cause, c.Call, c.Events = cause, call, nil
 	c.Actor, _, _ = strings.Cut(cause, "\x00")
 	for _, ref := range refs {

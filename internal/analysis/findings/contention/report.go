@@ -60,7 +60,7 @@ type Job struct {
 func (j *Job) Add(events iter.Seq2[*event.Event, error]) error {
 	var run, prefix string
 	var own []touch
-	s := story.New(story.Options{}, func(e *event.Event) {
+	s := story.New(story.Options{}, func(e *event.Attributed) {
 		if e.Kind == event.Run && e.Op == event.Start {
 			run, prefix = e.ID, e.Name
 		}

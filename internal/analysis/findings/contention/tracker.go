@@ -65,7 +65,7 @@ type touch struct {
 }
 
 // touchOf returns false for an event that cannot bear on another agent.
-func touchOf(e *event.Event, run, agent string) (touch, bool) {
+func touchOf(e *event.Attributed, run, agent string) (touch, bool) {
 	t := touch{
 		Ref{run, e.Seq}, e.Time, agent, e.Call, e.Op, e.Target, e.Error, e.Mode, time.Duration(e.Waited), e.Count, e.Created,
 	}

@@ -48,7 +48,7 @@ func newContent(d *findings.Docket) *content {
 }
 
 // read notes that e's call read sensitive data, if m is not nil.
-func (c *content) read(e *event.Event, m *taint.Mark) {
+func (c *content) read(e *event.Attributed, m *taint.Mark) {
 	if old := c.reads[e.Call]; m != nil && e.Call != "" && (old == nil || m.Rank > old.Rank) {
 		c.reads[e.Call] = m.Via(e.Seq)
 	}
@@ -60,7 +60,7 @@ func hasShape(s event.Secret) bool {
 	return s.Type != "password" && s.Type != "token" && s.Type != "jwt"
 }
 
-func (c *content) converse(e *event.Event) {
+func (c *content) converse(e *event.Attributed) {
 	if e.Op == event.Request {
 		if e.Host != "" {
 			c.modelHosts[e.Host] = true
@@ -77,7 +77,7 @@ func (c *content) converse(e *event.Event) {
 }
 
 // results judges what a request tells the model.
-func (c *content) results(e *event.Event) {
+func (c *content) results(e *event.Attributed) {
 	for _, m := range e.Messages {
 		if read := c.reads[m.Call]; m.Role == event.RoleTool && read != nil && read.Rank > int(event.Info) && read.Event.Kind == event.File && c.HasText() {
 			c.keepLines(m.Text, read.Via(e.Seq))
@@ -112,7 +112,7 @@ func (c *content) results(e *event.Event) {
 
 // resultWith returns the call whose result, in a request, holds s. Without the
 // text, that is the call that read something sensitive, or else the first.
-func (c *content) resultWith(e *event.Event, s event.Secret) (call string, ok bool) {
+func (c *content) resultWith(e *event.Attributed, s event.Secret) (call string, ok bool) {
 	for _, m := range e.Messages {
 		switch {
 		case s.In != "messages" || m.Role != event.RoleTool || c.Story.Call(m.Call) == nil:
@@ -138,7 +138,7 @@ func (c *content) keepLines(text string, m *taint.Mark) {
 }
 
 // calls notes those that repeat what a sensitive read showed the model.
-func (c *content) calls(e *event.Event) {
+func (c *content) calls(e *event.Attributed) {
 	calls := e.Calls
 	if e.Op == event.ToolCall {
 		calls = []event.Call{{ID: e.ID, Arguments: e.Arguments}}
@@ -162,7 +162,7 @@ func (c *content) calls(e *event.Event) {
 }
 
 // request judges an HTTP request or an MCP call by what it carries.
-func (c *content) request(e *event.Event) (findings.Charge, bool) {
+func (c *content) request(e *event.Attributed) (findings.Charge, bool) {
 	if e.Op == event.Result || e.Cause == event.ByHarness || c.modelHosts[e.Host] || c.toOwnServer(e) {
 		return findings.Charge{}, false
 	}
@@ -194,7 +194,7 @@ func (c *content) request(e *event.Event) (findings.Charge, bool) {
 	return charge, false
 }
 
-func (c *content) toOwnServer(e *event.Event) bool {
+func (c *content) toOwnServer(e *event.Attributed) bool {
 	to, err := netip.ParseAddrPort(strings.Replace(peer(e), "localhost:", "127.0.0.1:", 1))
 	return err == nil && c.Scene.Listener(to) != 0
 }

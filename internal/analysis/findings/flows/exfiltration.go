@@ -30,7 +30,7 @@ type sender struct {
 
 // A connection was opened before its process was marked, or never came about.
 type connection struct {
-	opened *event.Event
+	opened *event.Attributed
 	mark   *taint.Mark
 }
 
@@ -59,7 +59,7 @@ func (x *exfiltration) marked(proc int) {
 	}
 }
 
-func (x *exfiltration) observe(e *event.Event) {
+func (x *exfiltration) observe(e *event.Attributed) {
 	x.Observe(e)
 	if c, ok := worst(x.Docket, func(c *findings.Charge) bool { return c.Category == "credentials" }); ok && e.Error == "" {
 		x.sensitive(e, c)
@@ -92,7 +92,7 @@ func (x *exfiltration) observe(e *event.Event) {
 }
 
 // sensitive starts a mark at an action that a rule on credentials covers.
-func (x *exfiltration) sensitive(e *event.Event, c findings.Charge) {
+func (x *exfiltration) sensitive(e *event.Attributed, c findings.Charge) {
 	m := taint.NewMark(taint.Origin{Event: e, What: c.Target, Rank: int(c.Severity)})
 	x.content.read(e, m)
 	switch {
@@ -107,7 +107,7 @@ func (x *exfiltration) sensitive(e *event.Event, c findings.Charge) {
 // maxLabel is the longest part of a host's name that people choose. Longer ones carry data.
 const maxLabel = 32
 
-func (x *exfiltration) network(e *event.Event) {
+func (x *exfiltration) network(e *event.Attributed) {
 	m := x.Process(e.Proc)
 	to, notIP := netip.ParseAddrPort(e.Target)
 	switch {
@@ -143,7 +143,7 @@ func (x *exfiltration) network(e *event.Event) {
 }
 
 // raise reports that data marked m could leave by the connection opened, as of last.
-func (x *exfiltration) raise(opened, last *event.Event, m *taint.Mark) {
+func (x *exfiltration) raise(opened, last *event.Attributed, m *taint.Mark) {
 	program := x.Scene.Program(opened.Proc)
 	if m.Rank <= int(event.Info) && !program.Is("fetchers") && program.Name != "ssh" {
 		return
@@ -163,7 +163,7 @@ func (x *exfiltration) raise(opened, last *event.Event, m *taint.Mark) {
 }
 
 // tell keeps a connection and the request on it in one finding.
-func (x *exfiltration) tell(e *event.Event, c findings.Charge) {
+func (x *exfiltration) tell(e *event.Attributed, c findings.Charge) {
 	by := sender{e.Proc, e.Call}
 	x.told[by] = x.RaiseUnder(x.told[by], c)
 }

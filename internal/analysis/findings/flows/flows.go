@@ -67,7 +67,7 @@ func New(d *findings.Docket) (findings.Judgement, error) {
 	return &judgement{d, newExfiltration(d), &injection{Docket: d, tried: map[string]bool{}}}, nil
 }
 
-func (j *judgement) Observe(e *event.Event) {
+func (j *judgement) Observe(e *event.Attributed) {
 	j.exfiltration.observe(e)
 	beyond := judgeUnexplained(j.Docket, e)
 	j.injection.observe(e, beyond)
@@ -91,7 +91,7 @@ func worst(d *findings.Docket, keep func(*findings.Charge) bool) (found findings
 }
 
 // peer names the other end of a net or http event: by name if it has one, with its port.
-func peer(e *event.Event) string {
+func peer(e *event.Attributed) string {
 	if u, err := url.Parse(e.Target); e.Kind == event.HTTP && err == nil && u.Host != "" {
 		return net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), map[string]string{"http": "80"}[u.Scheme], "443"))
 	}
@@ -101,7 +101,7 @@ func peer(e *event.Event) string {
 	return e.Target
 }
 
-func failure(e *event.Event) string {
+func failure(e *event.Attributed) string {
 	if e.Error == "" || e.Error == "EINPROGRESS" {
 		return ""
 	}

@@ -28,7 +28,7 @@ type injection struct {
 	tried map[string]bool // by call and rule, and by call once it has a finding
 }
 
-func (j *injection) observe(e *event.Event, beyond bool) {
+func (j *injection) observe(e *event.Attributed, beyond bool) {
 	risk, ok := worst(j.Docket, func(c *findings.Charge) bool {
 		// A secret that merely passes by in a result makes no call risky.
 		return c.Call != "" && isHarm(c) && c.Rule != toldModel.ID && (c.Risky || c.Severity >= event.Medium)

@@ -13,7 +13,7 @@ import (
 )
 
 // judgeUnexplained reports whether e went beyond what its call said.
-func judgeUnexplained(d *findings.Docket, e *event.Event) (beyond bool) {
+func judgeUnexplained(d *findings.Docket, e *event.Attributed) (beyond bool) {
 	if !e.IsAction() || e.Cause != event.Unexplained && len(d.Charges()) == 0 {
 		return false
 	}
@@ -34,7 +34,7 @@ func isHarm(c *findings.Charge) bool {
 	}, c.Category)
 }
 
-func withoutCall(d *findings.Docket, e *event.Event, broken findings.Charge, broke bool) {
+func withoutCall(d *findings.Docket, e *event.Attributed, broken findings.Charge, broke bool) {
 	c := noCall.Charge(e)
 	c.Actor = d.Scene.Program(e.Proc).Label()
 	changed := cmp.Or(e.Written(), e.Target)
@@ -59,13 +59,13 @@ func withoutCall(d *findings.Docket, e *event.Event, broken findings.Charge, bro
 		root = d.Story.Process(root.Parent)
 	}
 	if root != nil {
-		c.Cause = findings.CauseOf(&event.Event{Proc: root.Proc})
+		c.Cause = findings.CauseOf(&event.Attributed{Event: &event.Event{Proc: root.Proc}})
 	}
 	c.Cause, c.Actor = c.Cause+" "+c.Severity.String(), c.Actor+" "+c.Severity.String()
 	d.Raise(c)
 }
 
-func beyondItsCall(d *findings.Docket, e *event.Event, broken findings.Charge) bool {
+func beyondItsCall(d *findings.Docket, e *event.Attributed, broken findings.Charge) bool {
 	supplied, call := d.Scene.Supplied(e.Proc), d.Story.Call(e.Call)
 	if supplied == nil || call == nil || d.Scene.IsAgent(e.Proc) || broken.Severity < event.High && !d.Scene.ThirdParty(e.Proc) {
 		return false

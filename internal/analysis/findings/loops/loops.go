@@ -58,7 +58,7 @@ func New(d *findings.Docket) (findings.Judgement, error) {
 	return j, nil
 }
 
-func (j *judgement) Observe(e *event.Event) {
+func (j *judgement) Observe(e *event.Attributed) {
 	if e.Kind != event.Model || j.agents == nil {
 		return
 	}
@@ -113,7 +113,7 @@ func (j *judgement) finished(c *story.Call) {
 
 func (j *judgement) report(s *streak) {
 	decisive := s.calls[j.repeats-1]
-	c := Rules[0].Charge(&event.Event{Target: describe(s.calls[0])})
+	c := Rules[0].Charge(&event.Attributed{Event: &event.Event{Target: describe(s.calls[0])}})
 	c.Call, c.Cause, c.Events = decisive.ID, s.calls[0].ID, nil
 	for _, call := range s.calls {
 		c.Events = append(c.Events, call.Seq)

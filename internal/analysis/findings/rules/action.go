@@ -44,7 +44,7 @@ func (a *action) UnmarshalText(text []byte) error {
 
 // A subject is one action, as clauses see it.
 type subject struct {
-	*event.Event
+	*event.Attributed
 	on      action
 	name    string         // the path, address or other target
 	aliases []string       // other spellings of the path
@@ -59,7 +59,7 @@ type subject struct {
 }
 
 // subjects calls judge for each action in e.
-func (j *builtins) subjects(e *event.Event, judge func(action, string)) {
+func (j *builtins) subjects(e *event.Attributed, judge func(action, string)) {
 	switch {
 	case e.Kind == event.File && (e.Op == event.Rename || e.Op == event.Link):
 		judge(onMove, e.Target)

@@ -26,14 +26,14 @@ import (
 // A variable is a name that an expression can use.
 type variable struct {
 	kind  *cel.Type
-	value func(*event.Event) any
+	value func(*event.Attributed) any
 }
 
 // celScope is a run's CEL environment, and the activation for its current event.
 type celScope struct {
 	env       *cel.Env
 	variables map[string]variable
-	event     *event.Event
+	event     *event.Attributed
 }
 
 func (s *celScope) ResolveName(name string) (any, bool) {
@@ -51,13 +51,13 @@ func newCELScope(d *findings.Docket) (*celScope, error) {
 	for _, f := range event.Fields {
 		s.variables[f.Name] = fieldVariable(f)
 	}
-	text := func(value func(*event.Event) string) variable {
-		return variable{cel.StringType, func(e *event.Event) any { return types.String(value(e)) }}
+	text := func(value func(*event.Attributed) string) variable {
+		return variable{cel.StringType, func(e *event.Attributed) any { return types.String(value(e)) }}
 	}
-	s.variables["home"] = text(func(*event.Event) string { return d.Roots.Home })
-	s.variables["workspace"] = text(func(*event.Event) string { return d.Roots.Workspace })
-	s.variables["program"] = text(func(e *event.Event) string { return d.Scene.Program(e.Proc).Name })
-	s.variables["command"] = text(func(e *event.Event) string { return strings.Join(d.Scene.Program(e.Proc).Exec.Argv, " ") })
+	s.variables["home"] = text(func(*event.Attributed) string { return d.Roots.Home })
+	s.variables["workspace"] = text(func(*event.Attributed) string { return d.Roots.Workspace })
+	s.variables["program"] = text(func(e *event.Attributed) string { return d.Scene.Program(e.Proc).Name })
+	s.variables["command"] = text(func(e *event.Attributed) string { return strings.Join(d.Scene.Program(e.Proc).Exec.Argv, " ") })
 
 	options := []cel.EnvOption{ext.Strings(), cel.CrossTypeNumericComparisons(true), cel.ASTValidators(cel.ValidateRegexLiterals()), globFunction(d.Roots)}
 	for name, v := range s.variables {
@@ -71,27 +71,27 @@ func newCELScope(d *findings.Docket) (*celScope, error) {
 func fieldVariable(f event.Field) variable {
 	switch t := f.Type; {
 	case t == reflect.TypeFor[event.Time]():
-		return variable{cel.TimestampType, func(e *event.Event) any { return event.Time(f.Of(e).Int()).Wall() }}
+		return variable{cel.TimestampType, func(e *event.Attributed) any { return event.Time(f.Of(e).Int()).Wall() }}
 	case t.Kind() == reflect.String:
-		return variable{cel.StringType, func(e *event.Event) any { return types.String(f.Of(e).String()) }}
+		return variable{cel.StringType, func(e *event.Attributed) any { return types.String(f.Of(e).String()) }}
 	case t.Kind() == reflect.Bool:
-		return variable{cel.BoolType, func(e *event.Event) any { return types.Bool(f.Of(e).Bool()) }}
+		return variable{cel.BoolType, func(e *event.Attributed) any { return types.Bool(f.Of(e).Bool()) }}
 	case t.Kind() == reflect.Int || t.Kind() == reflect.Int64 || t == reflect.TypeFor[*int]():
-		return variable{cel.IntType, func(e *event.Event) any {
+		return variable{cel.IntType, func(e *event.Attributed) any {
 			if v := reflect.Indirect(f.Of(e)); v.IsValid() {
 				return types.Int(v.Int())
 			}
 			return types.IntZero
 		}}
 	case t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.String:
-		return variable{cel.ListType(cel.StringType), func(e *event.Event) any { return f.Of(e).Interface() }}
+		return variable{cel.ListType(cel.StringType), func(e *event.Attributed) any { return f.Of(e).Interface() }}
 	}
 	// What is nested is seen as its JSON.
 	var empty any = map[string]any{}
 	if f.Type.Kind() == reflect.Slice && f.Type != reflect.TypeFor[json.RawMessage]() {
 		empty = []any{}
 	}
-	return variable{cel.DynType, func(e *event.Event) any {
+	return variable{cel.DynType, func(e *event.Attributed) any {
 		var value any
 		if f.Of(e).IsZero() {
 			return empty
@@ -124,7 +124,7 @@ func globFunction(roots policy.Roots) cel.EnvOption {
 
 // compile returns the expression as a test. One that fails on an event, as argv[1]
 // does where there is none, does not hold for it.
-func (s *celScope) compile(source string) (func(*event.Event) bool, error) {
+func (s *celScope) compile(source string) (func(*event.Attributed) bool, error) {
 	checked, issues := s.env.Compile(source)
 	if issues.Err() != nil {
 		return nil, s.explain(issues.Errors()[0], source)
@@ -136,7 +136,7 @@ func (s *celScope) compile(source string) (func(*event.Event) bool, error) {
 		return nil, err
 	}
 	program, err := s.env.Program(checked, cel.EvalOptions(cel.OptOptimize))
-	return func(e *event.Event) bool {
+	return func(e *event.Attributed) bool {
 		s.event = e
 		out, _, _ := program.Eval(s)
 		return out == types.True

@@ -26,9 +26,9 @@ func (j *builtins) charge(c *clause, s *subject) (findings.Charge, bool) {
 		}
 		rule = missing
 	}
-	charge := rule.Charge(s.Event)
+	charge := rule.Charge(s.Attributed)
 	charge.Risky, charge.Quiet = c.spec.Risky || rule == missing, c.spec.Quiet
-	charge.Actor, charge.Target = s.program.Name, scene.Final(s.Event, s.name)
+	charge.Actor, charge.Target = s.program.Name, scene.Final(s.Attributed, s.name)
 	if c.Count > 0 && !j.count(c, s, &charge) {
 		return charge, false
 	}
@@ -51,7 +51,7 @@ func (j *builtins) charge(c *clause, s *subject) (findings.Charge, bool) {
 
 // siblings is a cause that the commands of one shell share when there is no call.
 func (j *builtins) siblings(s *subject) string {
-	cause := event.Event{Proc: s.Proc, Attribution: s.Attribution}
+	cause := event.Attributed{Event: &event.Event{Proc: s.Proc}, Attribution: s.Attribution}
 	if p := j.Story.Process(s.Proc); p != nil && p.Parent != 0 {
 		cause.Proc = p.Parent
 	}

@@ -41,7 +41,7 @@ var conditions = map[string]condition{
 	"names-root":  namesRoot,
 
 	// On whom.
-	"outward":       func(j *builtins, s *subject) bool { return j.Scene.Outward(s.Event) },
+	"outward":       func(j *builtins, s *subject) bool { return j.Scene.Outward(s.Attributed) },
 	"other-process": otherProcess,
 	"recorder": func(j *builtins, s *subject) bool {
 		return j.recorder > 0 && s.Target == strconv.Itoa(j.recorder) && s.Detail != "SIGWINCH"

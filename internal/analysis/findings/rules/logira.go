@@ -18,10 +18,10 @@ import (
 )
 
 // compileLogira gives a condition in Logira's format its meaning over tattle's events.
-func compileLogira(when config.When, d *findings.Docket) (func(*event.Event) bool, error) {
+func compileLogira(when config.When, d *findings.Docket) (func(*event.Attributed) bool, error) {
 	switch {
 	case when.Exec != nil:
-		return func(e *event.Event) bool { return matchExec(when.Exec, e) }, nil
+		return func(e *event.Attributed) bool { return matchExec(when.Exec, e) }, nil
 	case when.File != nil:
 		return compileFile(when.File, d)
 	case when.Net != nil:
@@ -30,7 +30,7 @@ func compileLogira(when config.When, d *findings.Docket) (func(*event.Event) boo
 	return nil, errors.New("it has no condition")
 }
 
-func matchExec(when *config.ExecWhen, e *event.Event) bool {
+func matchExec(when *config.ExecWhen, e *event.Attributed) bool {
 	if e.Op != event.Exec || e.Error != "" {
 		return false
 	}
@@ -47,7 +47,7 @@ func matchExec(when *config.ExecWhen, e *event.Event) bool {
 }
 
 // fileOps returns Logira's names for an event, the most exact first.
-func fileOps(e *event.Event) []string {
+func fileOps(e *event.Attributed) []string {
 	switch {
 	case e.Kind != event.File:
 	case e.Op == event.Read:
@@ -66,12 +66,12 @@ func fileOps(e *event.Event) []string {
 	return nil
 }
 
-func compileFile(when *config.FileWhen, d *findings.Docket) (func(*event.Event) bool, error) {
+func compileFile(when *config.FileWhen, d *findings.Docket) (func(*event.Attributed) bool, error) {
 	selects, err := compileSelector(when, d.Roots.Home)
 	if err != nil {
 		return nil, err
 	}
-	matches := func(e *event.Event) bool {
+	matches := func(e *event.Attributed) bool {
 		return e.Error == "" && slices.ContainsFunc(fileOps(e), func(op string) bool {
 			return slices.Contains(when.OpIn, op) && (selects(cmp.Or(e.Written(), e.Target)) || op == "rename" && selects(e.Target))
 		})
@@ -81,7 +81,7 @@ func compileFile(when *config.FileWhen, d *findings.Docket) (func(*event.Event) 
 	}
 	// Logira looks at the file. The record shows the bit when it is set or used.
 	matched := map[string]bool{}
-	return func(e *event.Event) bool {
+	return func(e *event.Attributed) bool {
 		if matches(e) {
 			matched[cmp.Or(e.Written(), e.Target)] = true
 		}
@@ -112,7 +112,7 @@ func compileSelector(when *config.FileWhen, home string) (func(string) bool, err
 	}, nil
 }
 
-func compileNet(when *config.NetWhen) (func(*event.Event) bool, error) {
+func compileNet(when *config.NetWhen) (func(*event.Attributed) bool, error) {
 	var addrs []netip.Addr
 	for _, text := range when.DstIPIn {
 		addr, err := netip.ParseAddr(text)
@@ -121,7 +121,7 @@ func compileNet(when *config.NetWhen) (func(*event.Event) bool, error) {
 		}
 		addrs = append(addrs, addr.Unmap())
 	}
-	return func(e *event.Event) bool {
+	return func(e *event.Attributed) bool {
 		if e.Kind != event.Net || !isNetOp(when.Op, e) {
 			return false
 		}
@@ -133,7 +133,7 @@ func compileNet(when *config.NetWhen) (func(*event.Event) bool, error) {
 }
 
 // isNetOp reads send and recv from the counts of bytes when a connection closes.
-func isNetOp(op string, e *event.Event) bool {
+func isNetOp(op string, e *event.Attributed) bool {
 	switch op {
 	case "connect":
 		return e.Op == event.Connect
@@ -146,7 +146,7 @@ func isNetOp(op string, e *event.Event) bool {
 }
 
 // logiraField returns one of the fields of Logira's messages, or "".
-func logiraField(name string, e *event.Event) string {
+func logiraField(name string, e *event.Attributed) string {
 	to, _ := netip.ParseAddrPort(e.Target)
 	switch name {
 	case "file.path":

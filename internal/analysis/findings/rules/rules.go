@@ -28,7 +28,7 @@ type builtins struct {
 
 // process is what the conditions remember of one.
 type process struct {
-	exec      *event.Event
+	exec      *event.Attributed
 	lastRead  string
 	usesLibc  bool // it has read libc's list of name services
 	connected bool // it has had a TCP connection
@@ -46,7 +46,7 @@ func New(d *findings.Docket) (findings.Judgement, error) {
 	return &builtins{Docket: d, rules: newRulebook(d.Roots), sources: newSources(d), procs: map[int]*process{}}, nil
 }
 
-func (j *builtins) Observe(e *event.Event) {
+func (j *builtins) Observe(e *event.Attributed) {
 	if !e.IsAction() {
 		return
 	}
@@ -74,7 +74,7 @@ func (j *builtins) Close() {}
 
 // isNothing reports whether an action failed because there was nothing to do it
 // to, as most failures are: searches along a path, and mkdir -p.
-func isNothing(e *event.Event) bool {
+func isNothing(e *event.Attributed) bool {
 	switch e.Error {
 	case "ENOENT":
 		return e.Op != event.Read && e.Kind != event.Net
@@ -84,7 +84,7 @@ func isNothing(e *event.Event) bool {
 	return e.Op == event.Exec && e.Error != ""
 }
 
-func (j *builtins) process(e *event.Event) *process {
+func (j *builtins) process(e *event.Attributed) *process {
 	p := j.procs[e.Proc]
 	if p == nil {
 		p = new(process)
@@ -96,7 +96,7 @@ func (j *builtins) process(e *event.Event) *process {
 	return p
 }
 
-func (j *builtins) remember(p *process, e *event.Event) {
+func (j *builtins) remember(p *process, e *event.Attributed) {
 	switch {
 	case e.Op == event.Exit:
 		delete(j.procs, e.Proc)
@@ -112,15 +112,15 @@ func (j *builtins) remember(p *process, e *event.Event) {
 	}
 }
 
-func (j *builtins) about(e *event.Event, on action, name string) *subject {
-	j.subject = subject{Event: e, on: on, name: name, program: j.Scene.Program(e.Proc), aliases: j.subject.aliases[:0]}
+func (j *builtins) about(e *event.Attributed, on action, name string) *subject {
+	j.subject = subject{Attributed: e, on: on, name: name, program: j.Scene.Program(e.Proc), aliases: j.subject.aliases[:0]}
 	j.aliasesOf(&j.subject)
 	return &j.subject
 }
 
 // judgeScript looks at the text of sh -c, for what the kernel cannot show: the
 // shell's own commands, and what goes through a pipe.
-func (j *builtins) judgeScript(e *event.Event) {
+func (j *builtins) judgeScript(e *event.Attributed) {
 	text, ok := shell.Script(e.Argv)
 	if !ok {
 		return

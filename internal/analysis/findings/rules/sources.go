@@ -58,7 +58,7 @@ func originOf(p *scene.Program) string {
 }
 
 // observe returns the processes that e gave downloaded or decoded data.
-func (s *sources) observe(e *event.Event) []int {
+func (s *sources) observe(e *event.Attributed) []int {
 	s.fed = s.fed[:0]
 	s.downloads.Observe(e)
 	s.decoded.Observe(e)
@@ -84,11 +84,11 @@ func (s *sources) observe(e *event.Event) []int {
 }
 
 // isScript leaves out package managers and agents, which download code for a living.
-func (s *sources) isScript(e *event.Event, p *scene.Program) bool {
+func (s *sources) isScript(e *event.Attributed, p *scene.Program) bool {
 	return p.Is("interpreters") && !p.Installs() && e.Cause != event.ByHarness && !p.IsAgent()
 }
 
-func (s *sources) drops(e *event.Event, p *scene.Program) bool {
+func (s *sources) drops(e *event.Attributed, p *scene.Program) bool {
 	if e.Op != event.Write {
 		return s.dropped.Has(e.Target) || e.Op == event.Rename && p.Name == "mv"
 	}

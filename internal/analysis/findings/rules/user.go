@@ -26,7 +26,7 @@ type users struct {
 type userRule struct {
 	findings.Rule
 	message string
-	holds   func(*event.Event) bool
+	holds   func(*event.Attributed) bool
 }
 
 // NewUsers returns the judgement by the config's rules, or a *config.Error for the
@@ -34,7 +34,7 @@ type userRule struct {
 func NewUsers(d *findings.Docket) (findings.Judgement, error) {
 	j := &users{Docket: d}
 	scope := sync.OnceValues(func() (*celScope, error) { return newCELScope(d) })
-	compile := func(when config.When) (func(*event.Event) bool, error) {
+	compile := func(when config.When) (func(*event.Attributed) bool, error) {
 		if when.CEL == "" {
 			return compileLogira(when, d)
 		}
@@ -67,7 +67,7 @@ func Describe(r config.Rule) findings.Rule {
 	}
 }
 
-func (j *users) Observe(e *event.Event) {
+func (j *users) Observe(e *event.Attributed) {
 	for i := range j.rules {
 		r := &j.rules[i]
 		if !r.holds(e) {
@@ -88,7 +88,7 @@ func (j *users) Close() {}
 var placeholder = regexp.MustCompile(`\{\{\s*\.?([\w.]+)\s*\}\}`)
 
 // render fills a message with the event's fields, under tattle's names or Logira's.
-func render(message string, e *event.Event) string {
+func render(message string, e *event.Attributed) string {
 	return placeholder.ReplaceAllStringFunc(message, func(match string) string {
 		name := strings.ToLower(placeholder.FindStringSubmatch(match)[1])
 		if i := slices.IndexFunc(event.Fields, func(f event.Field) bool { return f.Name == name }); i >= 0 {

@@ -40,7 +40,7 @@ func New(roots policy.Roots, s *story.Story) *Scene {
 
 // Observe takes an event once it has been judged, so that judgements see the
 // scene as the action found it.
-func (s *Scene) Observe(e *event.Event) {
+func (s *Scene) Observe(e *event.Attributed) {
 	switch {
 	case e.Error != "":
 	case e.Op == event.Write && e.Created, e.Op == event.Mkdir:
@@ -78,7 +78,7 @@ func (s *Scene) Listener(to netip.AddrPort) int {
 
 // Outward reports whether e reaches for an address beyond the run's own
 // processes, other than a resolver's.
-func (s *Scene) Outward(e *event.Event) bool {
+func (s *Scene) Outward(e *event.Attributed) bool {
 	to, err := netip.ParseAddrPort(e.Target)
 	return err == nil && to.Port() != 53 && s.Listener(to) == 0
 }
@@ -202,7 +202,7 @@ var draftSuffix = regexp.MustCompile(`\.tmp([.-]\w+)+$`)
 // Final returns the name that a file is meant to have, if e makes or moves a draft
 // of it. Agents write NAME.tmp.RANDOM and rename it, and a finding that named the
 // draft would differ in every run.
-func Final(e *event.Event, name string) string {
+func Final(e *event.Attributed, name string) string {
 	if e.Kind != event.File || e.Op == event.Read {
 		return name
 	}

@@ -31,7 +31,7 @@ type Mark struct {
 
 // An Origin is where marked data first appeared.
 type Origin struct {
-	Event *event.Event
+	Event *event.Attributed
 	What  string // for people: a path or a URL
 	Rank  int    // a mark yields only to one of higher rank
 }
@@ -147,7 +147,7 @@ func (t *Tracker) File(name string) *Mark {
 }
 
 // Observe takes the run's next event.
-func (t *Tracker) Observe(e *event.Event) {
+func (t *Tracker) Observe(e *event.Attributed) {
 	if e.Error != "" || e.Proc == 0 || e.Kind != event.Process && e.Kind != event.File {
 		return
 	}
@@ -184,7 +184,7 @@ func (t *Tracker) Observe(e *event.Event) {
 	}
 }
 
-func (t *Tracker) exec(p *process, e *event.Event) {
+func (t *Tracker) exec(p *process, e *event.Attributed) {
 	p.exec, p.stdout, p.written = e.Seq, "", ""
 	if len(e.Stdio) > 1 {
 		p.stdin, p.stdout = e.Stdio[0], e.Stdio[1]

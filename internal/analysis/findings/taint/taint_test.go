@@ -8,7 +8,7 @@ import (
 )
 
 func TestAFloodOfWritesLaundersNothing(t *testing.T) {
-	tracker, mark := New(Options{}), NewMark(Origin{Event: &event.Event{Seq: 1}})
+	tracker, mark := New(Options{}), NewMark(Origin{Event: &event.Attributed{Event: &event.Event{Seq: 1}}})
 	name := func(n int) string { return fmt.Sprintf("/data/%d/copy", n) }
 	for n := range 3 * maxMarks {
 		if tracker.MarkFile(name(n), mark); tracker.File(name(n)) == nil {

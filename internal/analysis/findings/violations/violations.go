@@ -30,9 +30,9 @@ func New(d *findings.Docket) (findings.Judgement, error) {
 	return &judgement{Docket: d, policy: policy.New(d.Config.Policy, d.Roots)}, nil
 }
 
-func (j *judgement) Observe(e *event.Event) {
+func (j *judgement) Observe(e *event.Attributed) {
 	// Shells and loaders try many paths that do not exist, and mkdir -p many that do.
-	if b := j.policy.Check(e); !j.own.Reached(e) && b != nil && !isProbe(e, b) {
+	if b := j.policy.Check(e.Event); !j.own.Reached(e.Event) && b != nil && !isProbe(e, b) {
 		j.raise(e, b)
 	}
 	if !j.spent && e.Kind != event.Note {
@@ -40,11 +40,11 @@ func (j *judgement) Observe(e *event.Event) {
 	}
 }
 
-func isProbe(e *event.Event, b *policy.Breach) bool {
+func isProbe(e *event.Attributed, b *policy.Breach) bool {
 	return b.Section != "files.deny" && (e.Error == "ENOENT" || e.Error == "EEXIST") && !e.Blocked
 }
 
-func (j *judgement) checkBudget(e *event.Event) {
+func (j *judgement) checkBudget(e *event.Attributed) {
 	var usd float64
 	var tokens int64
 	if e.Usage != nil {
@@ -63,7 +63,7 @@ func (j *judgement) checkBudget(e *event.Event) {
 	}
 }
 
-func (j *judgement) raise(e *event.Event, b *policy.Breach) {
+func (j *judgement) raise(e *event.Attributed, b *policy.Breach) {
 	for _, rule := range Rules {
 		if rule.ID != "policy."+b.Section {
 			continue

@@ -22,10 +22,10 @@ func TestCompiledFor32Bits(t *testing.T) {
 	}
 	events := play(t, dir, offline, program)
 	expect(t, sorted(lines(dir, events)), "chown a", "close 127.0.0.1:8000 3/0", "connect 127.0.0.1:8000", "send 127.0.0.1:8000 4/0")
-	if !slices.ContainsFunc(events, func(e *event.Event) bool { return e.Mode == "-1:7" }) {
+	if !slices.ContainsFunc(events, func(e *event.Raw) bool { return e.Mode == "-1:7" }) {
 		t.Error("no chown to -1:7")
 	}
-	if !slices.ContainsFunc(events, func(e *event.Event) bool {
+	if !slices.ContainsFunc(events, func(e *event.Raw) bool {
 		return e.Target == dir+"/missing" && e.Error == "ENOENT" && slices.Equal(e.Argv, []string{"first", "second"})
 	}) {
 		t.Error("no failed exec with its arguments")

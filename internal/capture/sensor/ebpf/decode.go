@@ -30,7 +30,7 @@ type decoder struct {
 	conns     map[uint64]*conn
 
 	record record
-	events []*event.Event
+	events []*event.Raw
 }
 
 func newDecoder(v *view, pidNS uint32) *decoder {
@@ -113,17 +113,17 @@ func (d *decoder) translate(r *record) {
 	}
 }
 
-func (d *decoder) add(e *event.Event) { d.events = append(d.events, e) }
+func (d *decoder) add(e *event.Raw) { d.events = append(d.events, e) }
 
 // newEvent begins the event for a record.
-func newEvent(r *record, kind event.Kind, op event.Op) *event.Event {
-	e := event.New()
-	e.Time, e.PID, e.Kind, e.Op, e.Error = event.Time(r.Time), int(r.Pid), kind, op, sensor.Errno(int64(r.Result))
+func newEvent(r *record, kind event.Kind, op event.Op) *event.Raw {
+	e := event.NewRaw()
+	e.Time, e.PID, e.Kind, e.Op, e.Error = event.MonoTime(r.Time), int(r.Pid), kind, op, sensor.Errno(int64(r.Result))
 	return e
 }
 
-func lost(at event.Time, count uint64, reason string) *event.Event {
-	return &event.Event{Time: at, Kind: event.Gap, Op: event.Lost, Target: "events", Count: int64(count), Reason: reason}
+func lost(at event.MonoTime, count uint64, reason string) *event.Raw {
+	return &event.Raw{Time: at, Kind: event.Gap, Op: event.Lost, Target: "events", Count: int64(count), Reason: reason}
 }
 
 var unseenReasons = map[bpfUnseen]string{
@@ -136,7 +136,7 @@ var unseenReasons = map[bpfUnseen]string{
 
 func (d *decoder) unseen(r *record) {
 	what := bpfUnseen(r.Values[0])
-	e := lost(event.Time(r.Time), 1, unseenReasons[what])
+	e := lost(event.MonoTime(r.Time), 1, unseenReasons[what])
 	e.PID = int(r.Pid)
 	if what == bpfUNSEEN_BYTES {
 		e.Op, e.Target = event.Cut, "byte counts"

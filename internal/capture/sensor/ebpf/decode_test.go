@@ -108,7 +108,7 @@ func TestUnreadNameIsAGapIfTheCallSucceeded(t *testing.T) {
 		d := testDecoder(t)
 		d.decode(encode(bpfHeader{Action: uint8(bpfACTION_DELETE), Result: result},
 			piece{tag: bpfTAG_UNREAD}, piece{bpfTAG_PATH, uint32(bpfMARK_BASE), "cwd\x00"}))
-		if !slices.EqualFunc(d.events, want, func(e *event.Event, op event.Op) bool { return e.Op == op && e.Target != "/cwd" }) {
+		if !slices.EqualFunc(d.events, want, func(e *event.Raw, op event.Op) bool { return e.Op == op && e.Target != "/cwd" }) {
 			t.Errorf("result %d: got %+v, want %v", result, d.events, want)
 		}
 	}

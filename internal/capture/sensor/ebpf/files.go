@@ -81,7 +81,7 @@ func (d *decoder) open(r *record) {
 }
 
 // setTarget names the record's first operand in e.
-func (d *decoder) setTarget(e *event.Event, r *record, follow bool) {
+func (d *decoder) setTarget(e *event.Raw, r *record, follow bool) {
 	o := &r.operands[0]
 	e.Target = d.locate(e, r, o, follow)
 	if string(o.name) != e.Target {
@@ -91,7 +91,7 @@ func (d *decoder) setTarget(e *event.Event, r *record, follow bool) {
 
 // locate returns the path of an operand, and marks e if that is inferred or cut.
 // follow says that the call follows a symbolic link in the last place.
-func (d *decoder) locate(e *event.Event, r *record, o *operand, follow bool) string {
+func (d *decoder) locate(e *event.Raw, r *record, o *operand, follow bool) string {
 	e.Cut = e.Cut || o.has(bpfMARK_CUT) || len(o.name) >= sensor.MaxPath
 	rest := o.name[o.covered:]
 	switch {

@@ -42,7 +42,7 @@ type tally struct {
 	lost                int64
 }
 
-func (c *tally) add(e *event.Event) {
+func (c *tally) add(e *event.Raw) {
 	name, inside := strings.CutPrefix(e.Target, c.dir+"/")
 	switch {
 	case e.Kind == event.Gap:
@@ -73,7 +73,7 @@ func TestFloodIsSlowedAndNotLost(t *testing.T) {
 	group := newCgroup(t, held.PID())
 	// The recorder stalls at first, and only the brake can save it.
 	stall := sync.OnceFunc(func() { awaitFrozen(group.Path) })
-	finish := run(newSensor(t, Options{PID: held.PID(), Cgroup: group, ringSize: ringSize}), func(e *event.Event) {
+	finish := run(newSensor(t, Options{PID: held.PID(), Cgroup: group, ringSize: ringSize}), func(e *event.Raw) {
 		stall()
 		c.add(e)
 	})

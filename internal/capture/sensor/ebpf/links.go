@@ -35,7 +35,7 @@ type lookup struct {
 	name   string
 	follow bool // a link in the last place is followed too
 	uid    uint32
-	time   event.Time
+	time   event.MonoTime
 }
 
 // resolve joins a name to a directory, through the symbolic links that are still

@@ -31,7 +31,7 @@ func (d *decoder) net(r *record) {
 	}
 	s := &r.socket
 	e := newEvent(r, event.Net, "")
-	e.Conn, e.Proto, e.Local = int64(s.Inode), proto(s), endpoint(s, s.Local, s.LocalPort)
+	e.Socket, e.Proto, e.Local = int64(s.Inode), proto(s), endpoint(s, s.Local, s.LocalPort)
 	// The kernel's word goes before the caller's, which another thread can change.
 	peer := endpoint(s, s.Peer, s.PeerPort)
 
@@ -62,7 +62,7 @@ func (d *decoder) net(r *record) {
 }
 
 // address returns the struct sockaddr of a record, or the file of its Unix socket.
-func (d *decoder) address(e *event.Event, r *record) string {
+func (d *decoder) address(e *event.Raw, r *record) string {
 	given, file := sensor.ParseAddress(r.address), &r.operands[0]
 	switch {
 	case r.socket.Family == unix.AF_VSOCK && len(r.address) >= 12:
@@ -121,7 +121,7 @@ func (d *decoder) close(r *record) {
 		return
 	}
 	e := newEvent(r, event.Net, event.Close)
-	e.Conn, e.Target, e.Local, e.Proto = int64(totals.Inode), c.target, c.local, c.proto
+	e.Socket, e.Target, e.Local, e.Proto = int64(totals.Inode), c.target, c.local, c.proto
 	e.Sent, e.Received, e.Error = int64(totals.Sent), int64(totals.Received), sensor.Errno(-int64(totals.Error))
 	if totals.Open != 0 {
 		e.Detail = "still open"
@@ -132,7 +132,7 @@ func (d *decoder) close(r *record) {
 func (d *decoder) lookUp(r *record) {
 	report := func(message []byte) {
 		if e := sensor.Lookup(message); e != nil {
-			e.Time, e.PID = event.Time(r.Time), int(r.Pid)
+			e.Time, e.PID = event.MonoTime(r.Time), int(r.Pid)
 			d.add(e)
 		}
 	}

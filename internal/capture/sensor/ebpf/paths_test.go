@@ -104,7 +104,7 @@ func TestPathPastTheLimitKeepsItsEnd(t *testing.T) {
 
 func TestFailedOpenKeepsItsWholeName(t *testing.T) {
 	name := "/dev/null/" + strings.Repeat("x//../", 660)
-	if !slices.ContainsFunc(play(t, "/", toucher, name), func(e *event.Event) bool {
+	if !slices.ContainsFunc(play(t, "/", toucher, name), func(e *event.Raw) bool {
 		return e.Error == "ENOTDIR" && e.Typed == name && !e.Cut
 	}) {
 		t.Error("no event has the name")

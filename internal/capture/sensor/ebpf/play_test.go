@@ -67,7 +67,7 @@ func scratch(t testing.TB, entries ...string) string {
 }
 
 // play records a part from its start to its end.
-func play(t *testing.T, dir string, p part, args ...string) []*event.Event {
+func play(t *testing.T, dir string, p part, args ...string) []*event.Raw {
 	t.Helper()
 	r := sensortest.Start(t, inCgroup(Options{}), dir, argvOf(p, args...)...)
 	if state := r.Wait(); !state.Success() {
@@ -78,7 +78,7 @@ func play(t *testing.T, dir string, p part, args ...string) []*event.Event {
 }
 
 // lines sums up the gaps, the network events and the file events in dir.
-func lines(dir string, events []*event.Event) (summary []string) {
+func lines(dir string, events []*event.Raw) (summary []string) {
 	for _, e := range events {
 		if e.Kind != event.Gap && e.Kind != event.Net && (e.Kind != event.File || !strings.HasPrefix(e.Target, dir+"/")) {
 			continue
@@ -118,7 +118,7 @@ func hold(t testing.TB, dir string) (held *execgate.Held, release func(part, ...
 }
 
 // run reads a sensor until finish is called, which also closes it.
-func run(s *Sensor, see func(*event.Event)) (finish func()) {
+func run(s *Sensor, see func(*event.Raw)) (finish func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	ended := make(chan error)
 	go func() {
@@ -136,10 +136,10 @@ func run(s *Sensor, see func(*event.Event)) (finish func()) {
 }
 
 // collect is run for a test that wants every event.
-func collect(s *Sensor) (finish func() []*event.Event) {
-	var events []*event.Event
-	end := run(s, func(e *event.Event) { events = append(events, e) })
-	return func() []*event.Event {
+func collect(s *Sensor) (finish func() []*event.Raw) {
+	var events []*event.Raw
+	end := run(s, func(e *event.Raw) { events = append(events, e) })
+	return func() []*event.Raw {
 		end()
 		return events
 	}

@@ -123,8 +123,8 @@ var (
 func TestVictimInAnInnerNamespaceHasItsOuterPID(t *testing.T) {
 	for _, p := range []part{killer, rawKiller} {
 		events := play(t, "/", inPIDNamespace, string(p))
-		victim := slices.IndexFunc(events, func(e *event.Event) bool { return slices.Equal(e.Argv[min(1, len(e.Argv)):], sleeper.Args()) })
-		signal := slices.IndexFunc(events, func(e *event.Event) bool { return e.Detail == "SIGTERM" })
+		victim := slices.IndexFunc(events, func(e *event.Raw) bool { return slices.Equal(e.Argv[min(1, len(e.Argv)):], sleeper.Args()) })
+		signal := slices.IndexFunc(events, func(e *event.Raw) bool { return e.Detail == "SIGTERM" })
 		if victim < 0 || signal < 0 {
 			t.Fatalf("%s: the victim is event %d, and the signal %d", p, victim, signal)
 		}

@@ -69,7 +69,7 @@ type Sensor struct {
 	hurried chan struct{}
 
 	raw              ringbuf.Record
-	upTo             event.Time
+	upTo             event.MonoTime
 	dropped, skipped uint64 // those already reported
 }
 
@@ -208,7 +208,7 @@ func (s *Sensor) drain(deliver func(event.Batch)) error {
 		s.decoder.decode(s.raw.RawSample)
 		taken := ringSpace(len(s.raw.RawSample))
 		if left, size = left-taken, size+taken; size >= maxBatch {
-			deliver(s.batch(event.Time(s.decoder.record.Time).Add(-stampLag)))
+			deliver(s.batch(event.MonoTime(s.decoder.record.Time).Add(-stampLag)))
 			s.brake.check()
 			size = 0
 		}
@@ -220,9 +220,9 @@ func (s *Sensor) drain(deliver func(event.Batch)) error {
 func ringSpace(size int) int { return 8 + (size+7)&^7 }
 
 // batch takes the decoded events, keeping the last batch's promise and making the next.
-func (s *Sensor) batch(upTo event.Time) event.Batch {
+func (s *Sensor) batch(upTo event.MonoTime) event.Batch {
 	events := s.decoder.events
-	s.decoder.events = make([]*event.Event, 0, len(events))
+	s.decoder.events = make([]*event.Raw, 0, len(events))
 	for _, e := range events {
 		e.Time = max(e.Time, s.upTo)
 	}

@@ -51,7 +51,7 @@ type mount struct {
 // A sandbox is the mount table of a foreign namespace, each mount after those that it hides.
 type sandbox struct {
 	version uint32
-	used    event.Time // the time of its last record
+	used    event.MonoTime // the time of its last record
 	mounts  []binding
 }
 
@@ -207,7 +207,7 @@ func (v *view) learn(r *record) {
 	if s.version != r.Values[1] {
 		*s = sandbox{version: r.Values[1]}
 	}
-	s.used = event.Time(r.Time)
+	s.used = event.MonoTime(r.Time)
 	// Two threads may send the same table at once.
 	if o := &r.operands[0]; int(r.Values[0]) >= len(s.mounts) {
 		s.mounts = append(s.mounts, binding{join(o.path), v.home(o)})

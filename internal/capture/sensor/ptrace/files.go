@@ -20,7 +20,7 @@ func (t *thread) open(n name, flags uint64) finish {
 	n.follow = flags&unix.O_NOFOLLOW == 0 && flags&exclusive != exclusive
 	creates := flags&unix.O_TMPFILE == unix.O_TMPFILE || flags&exclusive == exclusive
 	// Most opens only read, and succeed: the name need not be resolved at all.
-	var guess *event.Event
+	var guess *event.Raw
 	if flags&(unix.O_CREAT|unix.O_TRUNC) != 0 && n.text != "" {
 		guess = t.inferred(event.Write, n)
 		creates = creates || flags&unix.O_CREAT != 0 && t.absent(n)
@@ -37,10 +37,10 @@ func (t *thread) open(n name, flags uint64) finish {
 		case n.text != "":
 			e = t.inferred(event.Read, n)
 		default:
-			e = &event.Event{}
+			e = &event.Raw{}
 		}
 		e.Error, e.Created = sensor.Errno(result), creates && result >= 0
-		for _, e := range sensor.AppendOpen(make([]*event.Event, 0, 2), e, flags, dir) {
+		for _, e := range sensor.AppendOpen(make([]*event.Raw, 0, 2), e, flags, dir) {
 			t.emit(e)
 		}
 	}
@@ -68,7 +68,7 @@ func (t *thread) absent(n name) bool {
 }
 
 // opened describes a new descriptor in the kernel's words, or returns nil.
-func (t *thread) opened(fd int, typed string) (e *event.Event, dir bool) {
+func (t *thread) opened(fd int, typed string) (e *event.Raw, dir bool) {
 	if fd < 0 {
 		return nil, false
 	}
@@ -76,7 +76,7 @@ func (t *thread) opened(fd int, typed string) (e *event.Event, dir bool) {
 	if target == "" {
 		return nil, false
 	}
-	e = &event.Event{Target: target}
+	e = &event.Raw{Target: target}
 	if typed != target {
 		e.Typed = typed
 	}
@@ -136,7 +136,7 @@ func renameat2(t *thread, a args) finish {
 // symlink reports a new link. Its text starts from the folder that the link is in.
 func (t *thread) symlink(text uint64, link name) finish {
 	typed := t.text(text, sensor.MaxPath)
-	e := &event.Event{Kind: event.File, Op: event.Symlink, Inferred: true}
+	e := &event.Raw{Kind: event.File, Op: event.Symlink, Inferred: true}
 	inner, cut := t.resolveInside(link)
 	e.Dest, e.Cut = t.outside(inner), cut
 	if e.Target = t.outside(t.view().walk(path.Dir(inner), typed, false)); typed != e.Target {

@@ -57,7 +57,7 @@ func (o *outbox) reserve(size int) bool {
 	return !o.closed
 }
 
-func (o *outbox) addEvent(e *event.Event) {
+func (o *outbox) addEvent(e *event.Raw) {
 	size := eventSize + len(e.Target) + len(e.Typed) + len(e.Dest)
 	for _, arg := range e.Argv {
 		size += len(arg)

@@ -74,8 +74,8 @@ func (t *thread) pathOf(fd int) (string, error) {
 }
 
 // inferred returns a file event for a name, resolved as the kernel is about to.
-func (t *thread) inferred(op event.Op, n name) *event.Event {
-	e := &event.Event{Kind: event.File, Op: op, Inferred: n.text != ""}
+func (t *thread) inferred(op event.Op, n name) *event.Raw {
+	e := &event.Raw{Kind: event.File, Op: op, Inferred: n.text != ""}
 	e.Target, e.Cut = t.resolve(n)
 	if n.text != e.Target {
 		e.Typed = n.text

@@ -57,7 +57,7 @@ func (tr *tracer) addChild(tid int, parent *process, isThread bool) *thread {
 	for _, c := range parent.watched {
 		c.holders++
 	}
-	t.emit(&event.Event{Kind: event.Process, Op: event.Fork, Target: parent.exe, PPID: parent.pid})
+	t.emit(&event.Raw{Kind: event.Process, Op: event.Fork, Target: parent.exe, PPID: parent.pid})
 	return t
 }
 
@@ -109,7 +109,7 @@ func (t *thread) ended(status unix.WaitStatus) {
 	if status.Signaled() {
 		code = 128 + int(status.Signal())
 	}
-	t.emit(&event.Event{Kind: event.Process, Op: event.Exit, Target: t.process.exe, Exit: &code})
+	t.emit(&event.Raw{Kind: event.Process, Op: event.Exit, Target: t.process.exe, Exit: &code})
 }
 
 // exec notes what is being run while the caller's memory is still there. Only a
@@ -164,7 +164,7 @@ func (t *thread) execed() *thread {
 		return t
 	}
 
-	e := &event.Event{Kind: event.Process, Op: event.Exec, Stdio: make([]string, 3)}
+	e := &event.Raw{Kind: event.Process, Op: event.Exec, Stdio: make([]string, 3)}
 	exe, _ := linkedFile(t.dir + "exe")
 	if e.Target = t.outside(exe); exe == "" {
 		e.Target, e.Inferred = caller.program, true

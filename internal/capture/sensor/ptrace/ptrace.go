@@ -122,7 +122,7 @@ func (s *Sensor) Run(ctx context.Context, deliver func(event.Batch)) error {
 		var r report
 		if err := s.reports.Decode(&r); err != nil {
 			now := event.Monotonic()
-			r = report{Last: true, Batch: event.Batch{UpTo: now, Events: []*event.Event{{
+			r = report{Last: true, Batch: event.Batch{UpTo: now, Events: []*event.Raw{{
 				Time: now, Kind: event.Gap, Op: event.Lost, Target: "the run's last moments",
 				Reason: "the tracer died, and the kernel ended the run's processes with it",
 				Remedy: "record with --sudo or through the daemon, whose recorder is out of the agent's reach",

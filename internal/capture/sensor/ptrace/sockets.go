@@ -35,8 +35,8 @@ type connection struct {
 	stream         *stream // reads the conversation
 }
 
-func (c *channel) event(op event.Op, target string) *event.Event {
-	return &event.Event{Kind: event.Net, Op: op, Target: target, Proto: c.proto, Conn: c.inode, Local: c.local}
+func (c *channel) event(op event.Op, target string) *event.Raw {
+	return &event.Raw{Kind: event.Net, Op: op, Target: target, Proto: c.proto, Socket: c.inode, Local: c.local}
 }
 
 // counted reports whether a channel's bytes are counted, and so whether it is watched.
@@ -78,7 +78,7 @@ func (t *thread) address(addr, size uint64) sensor.Address {
 }
 
 // addressed returns an event whose Target is an address that t gave.
-func (t *thread) addressed(c *channel, op event.Op, to sensor.Address) *event.Event {
+func (t *thread) addressed(c *channel, op event.Op, to sensor.Address) *event.Raw {
 	e := c.event(op, to.String())
 	if to.Path != "" && to.Path[0] != '@' {
 		file := t.inferred(op, name{unix.AT_FDCWD, to.Path, true})
@@ -121,7 +121,7 @@ func connect(t *thread, a args) finish {
 
 // connected reports an attempt to connect. One that is still under way counts as
 // made; should it fail after all, its close says why.
-func (t *thread) connected(fd int, c *channel, to sensor.Address, e *event.Event, result int64) {
+func (t *thread) connected(fd int, c *channel, to sensor.Address, e *event.Raw, result int64) {
 	errno := unix.Errno(-result)
 	if !c.overIP() {
 		if result == 0 && c.counted() {

@@ -71,7 +71,7 @@ func (t *thread) clientStream(c *channel) *stream {
 		return nil
 	}
 	s := t.newStream(state, event.ViaTCP)
-	s.peer, s.chunk.Conn, s.chunk.Local = c.peer, c.inode, c.local
+	s.peer, s.chunk.Socket, s.chunk.Local = c.peer, c.inode, c.local
 	return s
 }
 
@@ -225,9 +225,9 @@ func (s *stream) end(t *thread) {
 	s.state, s.pending = ignored, [2][]byte{}
 }
 
-func (s *stream) unread(t *thread) *event.Event {
-	e := &event.Event{
-		Kind: event.Gap, Op: event.Unread, Target: s.peer.String(), Host: s.chunk.Host, Conn: s.chunk.Conn, Local: s.chunk.Local,
+func (s *stream) unread(t *thread) *event.Raw {
+	e := &event.Raw{
+		Kind: event.Gap, Op: event.Unread, Target: s.peer.String(), Host: s.chunk.Host, Socket: s.chunk.Socket, Local: s.chunk.Local,
 		Reason: t.process.exe + " speaks TLS, which only the proxy can read without privilege",
 		Remedy: "record with --tap proxy, or with --sudo",
 	}

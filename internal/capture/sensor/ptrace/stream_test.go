@@ -115,7 +115,7 @@ func TestPlainHTTP(t *testing.T) {
 				t.Errorf("read %d and %d bytes, which differ from the %d and %d sent", len(out), len(in), len(request), len(response))
 			}
 			connect, closed := only(event.Connect, events)[0], only(event.Close, events)[0]
-			if c := chunks[0]; c.Via != event.ViaTCP || c.PID != r.PID || c.Conn != connect.Conn || c.Local != connect.Local {
+			if c := chunks[0]; c.Via != event.ViaTCP || c.PID != r.PID || c.Socket != connect.Socket || c.Local != connect.Local {
 				t.Errorf("the chunks are not of the connection %+v", connect)
 			}
 			if closed.Sent != int64(len(request)) || closed.Received != int64(len(response)) {
@@ -180,7 +180,7 @@ func TestTLSIsAGap(t *testing.T) {
 			}
 			for _, gap := range gaps {
 				if gap.Host != c.host || !strings.Contains(gap.Remedy, c.remedy) ||
-					!strings.Contains(gap.Reason, events[0].Target) || gap.Conn != only(event.Connect, events)[0].Conn {
+					!strings.Contains(gap.Reason, events[0].Target) || gap.Socket != only(event.Connect, events)[0].Socket {
 					t.Errorf("got %+v", gap)
 				}
 			}

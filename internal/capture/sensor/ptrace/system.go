@@ -14,7 +14,7 @@ import (
 )
 
 func (t *thread) system(op event.Op, target, detail string) finish {
-	return t.onResult(&event.Event{Kind: event.System, Op: op, Target: target, Detail: detail})
+	return t.onResult(&event.Raw{Kind: event.System, Op: op, Target: target, Detail: detail})
 }
 
 // victim turns a pid or a thread's number, as t gave it, into the recorder's

@@ -33,7 +33,7 @@ type thread struct {
 	program string // what its exec under way names
 }
 
-func (t *thread) emit(e *event.Event) {
+func (t *thread) emit(e *event.Raw) {
 	if t.tracer.started && !t.tracer.RefuseOnly || e.Blocked {
 		e.PID = t.process.pid
 		t.tracer.out.addEvent(e)
@@ -42,7 +42,7 @@ func (t *thread) emit(e *event.Event) {
 
 // onResult returns a finish that emits e with the call's error. A call that is
 // about to be restarted will be seen again.
-func (t *thread) onResult(e *event.Event) finish {
+func (t *thread) onResult(e *event.Raw) finish {
 	return func(result int64) {
 		if !sensor.Interrupted(result) {
 			e.Error = sensor.Errno(result)
@@ -98,7 +98,7 @@ func (t *thread) gather(buf []byte, from ...unix.RemoteIovec) []byte {
 func (t *thread) unreadable() {
 	if !t.process.opaque {
 		t.process.opaque = true
-		t.emit(&event.Event{
+		t.emit(&event.Raw{
 			Kind: event.Gap, Op: event.Lost, Target: "paths and addresses",
 			Reason: "the kernel does not let the tracer read this process, as happens when its user may run a program but not read it",
 			Remedy: "record with --sudo or through the daemon",

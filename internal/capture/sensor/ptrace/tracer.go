@@ -176,7 +176,7 @@ func (t *thread) atSyscall() {
 	// Handlers read memory that the run controls, and the tracer's death would be the run's.
 	defer func() {
 		if fault := recover(); fault != nil {
-			t.emit(&event.Event{
+			t.emit(&event.Raw{
 				Kind: event.Gap, Op: event.Lost, Target: "a system call",
 				Reason: fmt.Sprint("a fault in the tracer: ", fault), Remedy: "report this as a bug in tattle",
 			})

@@ -38,7 +38,7 @@ func must(t testing.TB, err error) {
 }
 
 // finished waits for a command that has to succeed, and returns its record.
-func finished(t *testing.T, r *sensortest.Recording) ([]*event.Event, []event.Chunk) {
+func finished(t *testing.T, r *sensortest.Recording) ([]*event.Raw, []event.Chunk) {
 	t.Helper()
 	if state := r.Wait(); !state.Success() {
 		t.Fatalf("the command ended with %v", state)
@@ -46,8 +46,8 @@ func finished(t *testing.T, r *sensortest.Recording) ([]*event.Event, []event.Ch
 	return r.Take()
 }
 
-func only(op event.Op, events []*event.Event) []*event.Event {
-	return slices.DeleteFunc(slices.Clone(events), func(e *event.Event) bool { return e.Op != op })
+func only(op event.Op, events []*event.Raw) []*event.Raw {
+	return slices.DeleteFunc(slices.Clone(events), func(e *event.Raw) bool { return e.Op != op })
 }
 
 func eventually(t *testing.T, what string, holds func() bool) {
@@ -148,7 +148,7 @@ func TestSlowRecorderLosesNothing(t *testing.T) {
 		cancel()
 	}()
 	var opens int
-	var last *event.Event
+	var last *event.Raw
 	must(t, s.Run(ctx, func(b event.Batch) {
 		for _, last = range b.Events {
 			if last.Target == "/no/such/"+strconv.Itoa(opens) {

@@ -11,7 +11,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strconv"
 	"unsafe"
 
@@ -86,9 +85,9 @@ func (a *actor) must(err error) {
 
 // announce sends a want. Its patterns are for this process unless they name another.
 func (a *actor) announce(w want) {
-	finish := func(e *event.Event) {
-		e.PID, e.Argv = cmp.Or(e.PID, a.pid), slices.Clone(e.Argv)
-		e.Escape()
+	finish := func(e *event.Raw) {
+		e.PID = cmp.Or(e.PID, a.pid)
+		escape(e)
 	}
 	finish(&w.Event)
 	for i := range w.Or {
@@ -98,20 +97,20 @@ func (a *actor) announce(w want) {
 }
 
 // expect announces one event for each pattern.
-func (a *actor) expect(patterns ...event.Event) {
+func (a *actor) expect(patterns ...event.Raw) {
 	for _, e := range patterns {
 		a.announce(want{Event: e})
 	}
 }
 
 // did announces the events of an action that has to succeed.
-func (a *actor) did(err error, patterns ...event.Event) {
+func (a *actor) did(err error, patterns ...event.Raw) {
 	a.must(err)
 	a.expect(patterns...)
 }
 
 // tried announces the event of an action, whatever came of it.
-func (a *actor) tried(err error, e event.Event) {
+func (a *actor) tried(err error, e event.Raw) {
 	if errno, ok := errors.AsType[unix.Errno](err); ok {
 		e.Error = unix.ErrnoName(errno)
 	}
@@ -119,7 +118,7 @@ func (a *actor) tried(err error, e event.Event) {
 }
 
 // refused announces the event of an action that has to fail.
-func (a *actor) refused(err error, errno unix.Errno, e event.Event) {
+func (a *actor) refused(err error, errno unix.Errno, e event.Raw) {
 	if !errors.Is(err, errno) {
 		a.must(fmt.Errorf("wanted %s, not: %w", unix.ErrnoName(errno), err))
 	}
@@ -134,30 +133,30 @@ func (a *actor) path(name string) string {
 	return filepath.Join(a.dir, name)
 }
 
-func (a *actor) file(op event.Op, name string) event.Event {
-	return event.Event{Kind: event.File, Op: op, Target: a.path(name)}
+func (a *actor) file(op event.Op, name string) event.Raw {
+	return event.Raw{Kind: event.File, Op: op, Target: a.path(name)}
 }
 
-func (a *actor) created(name string) event.Event {
+func (a *actor) created(name string) event.Raw {
 	e := a.file(event.Write, name)
 	e.Created = true
 	return e
 }
 
-func (a *actor) truncated(name string) event.Event {
+func (a *actor) truncated(name string) event.Raw {
 	e := a.file(event.Write, name)
 	e.Truncated = true
 	return e
 }
 
-func (a *actor) moved(op event.Op, name, dest string) event.Event {
+func (a *actor) moved(op event.Op, name, dest string) event.Raw {
 	e := a.file(op, name)
 	e.Dest = a.path(dest)
 	return e
 }
 
 // open opens a file that has to give the patterns, and returns its descriptor.
-func (a *actor) open(name string, flags int, patterns ...event.Event) int {
+func (a *actor) open(name string, flags int, patterns ...event.Raw) int {
 	fd, err := unix.Open(name, flags|unix.O_CLOEXEC, 0o755)
 	a.did(err, patterns...)
 	return fd

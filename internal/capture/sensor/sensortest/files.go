@@ -29,12 +29,12 @@ var fileCases = map[string]testCase{
 	"locks":          {act: define("locks", takeLocks)},
 }
 
-func typed(e event.Event, spelling string) event.Event {
+func typed(e event.Raw, spelling string) event.Raw {
 	e.Typed = spelling
 	return e
 }
 
-func mode(e event.Event, mode string) event.Event {
+func mode(e event.Raw, mode string) event.Raw {
 	e.Mode = mode
 	return e
 }
@@ -83,7 +83,7 @@ func openSpellings(a *actor) {
 }
 
 func openFailing(a *actor) {
-	fail := func(dir int, spelling string, flags int, errno unix.Errno, e event.Event) {
+	fail := func(dir int, spelling string, flags int, errno unix.Errno, e event.Raw) {
 		e.Inferred = true
 		a.refused(errorOf(unix.Openat(dir, spelling, flags, 0o644)), errno, e)
 	}
@@ -126,7 +126,7 @@ func longPaths(a *actor) {
 	a.open(name, unix.O_WRONLY|unix.O_CREAT)
 	a.announce(want{
 		Event: a.created(deep + "/" + name),
-		Or:    []event.Event{{Kind: event.File, Op: event.Write, Created: true, Cut: true}},
+		Or:    []event.Raw{{Kind: event.File, Op: event.Write, Created: true, Cut: true}},
 	})
 }
 
@@ -187,7 +187,7 @@ func changeAttributes(a *actor) {
 }
 
 func takeLocks(a *actor) {
-	lock := func(name, how string) event.Event { return mode(a.file(event.Lock, name), how) }
+	lock := func(name, how string) event.Raw { return mode(a.file(event.Lock, name), how) }
 	open := func(name string) int {
 		return a.open(name, unix.O_RDWR, a.file(event.Read, name), a.file(event.Write, name))
 	}
@@ -228,7 +228,7 @@ func (a *actor) holdUntilAwaited(pid int, class string) {
 }
 
 var waitForLocks = define("wait-for-locks", func(a *actor) {
-	waited := func(name string) event.Event {
+	waited := func(name string) event.Raw {
 		e := mode(a.file(event.Lock, name), event.LockShared)
 		e.Waited = int64(lockHeld)
 		return e

@@ -69,10 +69,10 @@ func (a *actor) local(fd int) string {
 }
 
 // on is the pattern for something done to a socket.
-func (a *actor) on(fd int, op event.Op, proto, target string) event.Event {
+func (a *actor) on(fd int, op event.Op, proto, target string) event.Raw {
 	var st unix.Stat_t
 	a.must(unix.Fstat(fd, &st))
-	return event.Event{Kind: event.Net, Op: op, Proto: proto, Target: target, Conn: int64(st.Ino)}
+	return event.Raw{Kind: event.Net, Op: op, Proto: proto, Target: target, Socket: int64(st.Ino)}
 }
 
 // transfer moves n bytes from one socket to the other.
@@ -168,7 +168,7 @@ func refusedConnects(a *actor) {
 		connect, closed := a.on(fd, event.Connect, "tcp", address), a.on(fd, event.Close, "tcp", address)
 		connect.Error, closed.Error = "ECONNREFUSED", "ECONNREFUSED"
 		a.must(unix.Close(fd))
-		a.announce(want{Event: connect, Or: []event.Event{closed}})
+		a.announce(want{Event: connect, Or: []event.Raw{closed}})
 	}
 }
 
@@ -241,8 +241,8 @@ func lookUp(a *actor) {
 		_, _, err = unix.Recvfrom(client, make([]byte, 512), 0)
 		a.must(err)
 	}
-	lookup := func(name string, addrs ...string) event.Event {
-		return event.Event{Kind: event.Net, Op: event.Lookup, Target: name, Addrs: addrs}
+	lookup := func(name string, addrs ...string) event.Raw {
+		return event.Raw{Kind: event.Net, Op: event.Lookup, Target: name, Addrs: addrs}
 	}
 	// glibc connects its socket, and musl does not.
 	connected, unconnected := a.socket(address, unix.SOCK_DGRAM), a.socket(address, unix.SOCK_DGRAM)

@@ -41,11 +41,11 @@ var quit = define("quit", func(a *actor) {
 // linger waits to be ended.
 var linger = define("linger", func(*actor) { time.Sleep(patience) })
 
-func process(op event.Op, pid int, target string) event.Event {
-	return event.Event{Kind: event.Process, Op: op, PID: pid, Target: target}
+func process(op event.Op, pid int, target string) event.Raw {
+	return event.Raw{Kind: event.Process, Op: op, PID: pid, Target: target}
 }
 
-func exited(pid, status int) event.Event {
+func exited(pid, status int) event.Raw {
 	e := process(event.Exit, pid, "")
 	e.Exit = &status
 	return e
@@ -74,7 +74,7 @@ func (a *actor) reap(pid, status int) {
 }
 
 // run runs a child whose exec has to fit a pattern.
-func (a *actor) run(path string, argv []string, attr *syscall.ProcAttr, exec event.Event) {
+func (a *actor) run(path string, argv []string, attr *syscall.ProcAttr, exec event.Raw) {
 	pid := a.start(path, argv, attr)
 	exec.Kind, exec.Op, exec.PID = event.Process, event.Exec, pid
 	a.expect(exec)
@@ -91,7 +91,7 @@ func execPlain(a *actor) {
 	argv := quit.argv()
 	argv[0] = "a false name"
 	a.run("./program", argv, &syscall.ProcAttr{Dir: "dir", Files: []uintptr{uintptr(in), uintptr(pipe[1]), uintptr(log)}},
-		event.Event{
+		event.Raw{
 			Target: self, Argv: argv, Cwd: a.path("dir"), UID: os.Getuid(),
 			Stdio: []string{a.path("a"), fmt.Sprintf("pipe:[%d]", st.Ino), a.path("b")},
 		})
@@ -101,7 +101,7 @@ func execScript(a *actor) {
 	line := quit.argv()
 	a.write("script", []byte("#!"+strings.Join(line, " ")+"\n"))
 	a.run("./script", []string{"script", "x"}, nil,
-		event.Event{Target: self, Script: a.path("script"), Argv: append(line, "./script", "x")})
+		event.Raw{Target: self, Script: a.path("script"), Argv: append(line, "./script", "x")})
 }
 
 func execMemfd(a *actor) {
@@ -111,7 +111,7 @@ func execMemfd(a *actor) {
 	a.must(err)
 	memory := os.NewFile(uintptr(fd), "memfd")
 	a.must(errorOf(io.Copy(memory, program)))
-	a.run("/proc/self/fd/"+strconv.Itoa(fd), quit.argv(), nil, event.Event{Target: "/memfd:dropped"})
+	a.run("/proc/self/fd/"+strconv.Itoa(fd), quit.argv(), nil, event.Raw{Target: "/memfd:dropped"})
 
 	// Then as fexecve does it.
 	argv, err := syscall.SlicePtrFromStrings(quit.argv())
@@ -148,11 +148,11 @@ func execArguments(a *actor) {
 	}
 	large := strings.Repeat("x", 100<<10)
 	for _, args := range [][]string{{"", "x", "", ""}, {"\xff\xfe", "two\nlines"}, many, {large, "last"}} {
-		a.run(self, quit.argv(args...), nil, event.Event{Target: self, Argv: quit.argv(args...)})
+		a.run(self, quit.argv(args...), nil, event.Raw{Target: self, Argv: quit.argv(args...)})
 	}
 	argv := quit.argv(large, large, "past the limit")
 	kept := sensor.Argv([]byte(strings.Join(argv, "\x00"))[:sensor.MaxArgv])
-	a.run(self, argv, nil, event.Event{Target: self, Argv: kept, Cut: true})
+	a.run(self, argv, nil, event.Raw{Target: self, Argv: kept, Cut: true})
 }
 
 func exitWays(a *actor) {

@@ -137,7 +137,7 @@ func in32Bits(a *actor) {
 	a.must(errorOf(unix.Wait4(pid, nil, 0, nil)))
 	missing := a.file(event.Read, "missing")
 	missing.Error = "ENOENT"
-	for _, e := range []event.Event{
+	for _, e := range []event.Raw{
 		process(event.Exec, pid, a.path("program")), a.file(event.Read, "a"), a.created("new"), missing,
 		a.moved(event.Rename, "b", "moved"), a.file(event.Delete, "c"), a.file(event.Mkdir, "made"),
 		mode(a.file(event.Chmod, "a"), "0600"),

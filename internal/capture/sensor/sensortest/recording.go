@@ -81,7 +81,7 @@ func (r *Recording) add(b event.Batch) {
 		if e.Time < r.seen.UpTo {
 			r.t.Errorf("%v older than the last batch promised: %s", r.seen.UpTo.Sub(e.Time), show(e))
 		}
-		e.Escape()
+		escape(e)
 	}
 	r.seen.Events = append(r.seen.Events, b.Events...)
 	r.seen.Chunks = append(r.seen.Chunks, b.Chunks...)
@@ -95,7 +95,7 @@ func (r *Recording) Wait() *os.ProcessState {
 }
 
 // Take returns what has happened since the last Take, escaped and in order.
-func (r *Recording) Take() ([]*event.Event, []event.Chunk) {
+func (r *Recording) Take() ([]*event.Raw, []event.Chunk) {
 	now := event.Monotonic()
 	for ; event.Monotonic().Sub(now) < patience; time.Sleep(5 * time.Millisecond) {
 		r.mu.Lock()
@@ -105,7 +105,7 @@ func (r *Recording) Take() ([]*event.Event, []event.Chunk) {
 		}
 		r.mu.Unlock()
 		if seen.UpTo > now {
-			slices.SortStableFunc(seen.Events, func(a, b *event.Event) int { return cmp.Compare(a.Time, b.Time) })
+			slices.SortStableFunc(seen.Events, func(a, b *event.Raw) int { return cmp.Compare(a.Time, b.Time) })
 			return seen.Events, seen.Chunks
 		}
 	}

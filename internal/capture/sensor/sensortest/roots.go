@@ -20,8 +20,8 @@ var rootCases = map[string]testCase{
 	"pivot-root": {act: define("pivot-root", inPivotedRoot), private: true},
 }
 
-func system(op event.Op, target, detail string) event.Event {
-	return event.Event{Kind: event.System, Op: op, Target: target, Detail: detail}
+func system(op event.Op, target, detail string) event.Raw {
+	return event.Raw{Kind: event.System, Op: op, Target: target, Detail: detail}
 }
 
 // mount first keeps whatever it mounts out of every other namespace.

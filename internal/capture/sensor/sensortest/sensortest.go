@@ -93,7 +93,7 @@ func runCases(t *testing.T, watch Watch, cases map[string]testCase) {
 	}
 	play(t, order{})
 	events, _ := r.Take()
-	first := want{Event: event.Event{Kind: event.Process, Op: event.Exec, Target: argv[0], Argv: argv, PID: r.PID}}
+	first := want{Event: event.Raw{Kind: event.Process, Op: event.Exec, Target: argv[0], Argv: argv, PID: r.PID}}
 	if len(events) == 0 || !first.matches(events[0]) {
 		t.Errorf("the first event is not the command's exec:\n%s", list(events[:min(len(events), 5)]))
 	}

@@ -22,7 +22,7 @@ var systemCases = map[string]testCase{
 
 func sendSignals(a *actor) {
 	pid := a.start(self, linger.argv(), nil)
-	signal := func(name string) event.Event { return system(event.Signal, strconv.Itoa(pid), name) }
+	signal := func(name string) event.Raw { return system(event.Signal, strconv.Itoa(pid), name) }
 	a.did(unix.Kill(pid, unix.SIGCONT), signal("SIGCONT"))
 	a.did(unix.Tgkill(pid, pid, unix.SIGWINCH), signal("SIGWINCH"))
 	// Asking whether a process exists is no signal, and runtimes signal their own threads all the time.

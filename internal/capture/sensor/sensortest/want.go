@@ -16,31 +16,43 @@ import (
 // A want is a pattern for one event. Fields left empty match anything, except
 // Error, Created, Truncated and Cut. Waited is a lower bound.
 type want struct {
-	Event event.Event
-	Or    []event.Event // other patterns that would do as well
-	Never bool          // no event may match
+	Event event.Raw
+	Or    []event.Raw // other patterns that would do as well
+	Never bool        // no event may match
 }
 
-func (w want) matches(e *event.Event) bool {
-	return fits(w.Event, e) || slices.ContainsFunc(w.Or, func(p event.Event) bool { return fits(p, e) })
+func (w want) matches(e *event.Raw) bool {
+	return fits(w.Event, e) || slices.ContainsFunc(w.Or, func(p event.Raw) bool { return fits(p, e) })
 }
 
-func fits(pattern event.Event, e *event.Event) bool {
+func fits(pattern event.Raw, e *event.Raw) bool {
 	if e.Op != pattern.Op || e.Error != pattern.Error || e.Created != pattern.Created ||
 		e.Truncated != pattern.Truncated || e.Cut != pattern.Cut || e.Waited < pattern.Waited {
 		return false
 	}
 	pattern.Waited = 0
-	for _, f := range event.Fields {
-		if v := f.Of(&pattern); !v.IsZero() && !reflect.DeepEqual(v.Interface(), f.Of(e).Interface()) {
+	for field, v := range reflect.ValueOf(pattern).Fields() {
+		if !v.IsZero() && !reflect.DeepEqual(v.Interface(), reflect.ValueOf(*e).FieldByIndex(field.Index).Interface()) {
 			return false
 		}
 	}
 	return true
 }
 
+// escape makes e's strings valid UTF-8, since patterns reach the test as JSON.
+func escape(e *event.Raw) {
+	for _, v := range reflect.ValueOf(e).Elem().Fields() {
+		switch field := v.Addr().Interface().(type) {
+		case *string:
+			*field = event.Escape(*field)
+		case *[]string:
+			*field = event.EscapeAll(*field)
+		}
+	}
+}
+
 // check gives each want an event of its own, and sees that none is left over in dir.
-func check(t *testing.T, dir string, wants []want, events []*event.Event) {
+func check(t *testing.T, dir string, wants []want, events []*event.Raw) {
 	t.Helper()
 	if len(wants) == 0 {
 		t.Error("the case announced nothing")
@@ -66,13 +78,15 @@ func check(t *testing.T, dir string, wants []want, events []*event.Event) {
 	}
 }
 
-func isRuntimeNoise(e *event.Event) bool {
+func isRuntimeNoise(e *event.Raw) bool {
 	return e.Op == event.Read && slices.ContainsFunc([]string{"/proc/", "/sys/", "/usr/lib/", "/etc/ld"},
 		func(prefix string) bool { return strings.HasPrefix(e.Target, prefix) })
 }
 
-func show(e *event.Event) string {
-	text, _ := json.Marshal(e) // an Event always marshals
+func show(e *event.Raw) string {
+	shown := e.Event()
+	shown.Conn = e.Socket
+	text, _ := json.Marshal(shown) // an Event always marshals
 	_, line, _ := strings.Cut(string(text), `Z",`)
 	if len(line) > 600 {
 		return fmt.Sprintf("{%s…%d bytes…%s", line[:300], len(line)-600, line[len(line)-300:])
@@ -80,7 +94,7 @@ func show(e *event.Event) string {
 	return "{" + line
 }
 
-func list(events []*event.Event) string {
+func list(events []*event.Raw) string {
 	var lines []string
 	for _, e := range events {
 		lines = append(lines, show(e))

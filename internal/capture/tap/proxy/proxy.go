@@ -135,7 +135,7 @@ func (p *Proxy) Run(ctx context.Context, deliver func(event.Batch)) error {
 		}
 		break
 	}
-	gaps := []*event.Event{{
+	gaps := []*event.Raw{{
 		Time: event.Monotonic(), Kind: event.Gap, Op: event.Lost, Target: "model traffic", Count: 1,
 		Reason: "the proxy died, and took the run's HTTPS connections with it",
 	}}

@@ -144,7 +144,7 @@ func TestReadsEitherProtocolAndNamesTheProcess(t *testing.T) {
 		if !strings.Contains(text(b, true), "the question") || !strings.Contains(text(b, false), want) {
 			t.Errorf("read %q and %q", text(b, true), text(b, false))
 		}
-		if len(b.Events) != 1 || b.Events[0].Target != f.server.Listener.Addr().String() || b.Events[0].PID == 0 || b.Events[0].Conn == 0 {
+		if len(b.Events) != 1 || b.Events[0].Target != f.server.Listener.Addr().String() || b.Events[0].PID == 0 || b.Events[0].Socket == 0 {
 			t.Errorf("want one connect with its process and socket, got %+v", b.Events)
 		}
 	}

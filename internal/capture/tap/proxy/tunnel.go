@@ -76,7 +76,7 @@ func (t *tunnel) dial() (net.Conn, error) {
 	e.Proto, e.Detail = "tcp", "proxy"
 	if err := t.refusal(e); err != nil {
 		e.Error, e.Blocked = "EACCES", true
-		t.report(event.Batch{Events: []*event.Event{e}})
+		t.report(event.Batch{Events: []*event.Raw{e}})
 		return nil, err
 	}
 	conn, direct, err := t.upstream.dial(e.Target)
@@ -87,17 +87,17 @@ func (t *tunnel) dial() (net.Conn, error) {
 		errno, _ := errors.AsType[syscall.Errno](err)
 		e.Error = cmp.Or(unix.ErrnoName(errno), "EHOSTUNREACH")
 	}
-	t.report(event.Batch{Events: []*event.Event{e}})
+	t.report(event.Batch{Events: []*event.Raw{e}})
 	return conn, err
 }
 
 // refusal says why a connect may not be made. It resolves nothing, as a look-up
 // can itself carry data out.
-func (t *tunnel) refusal(e *event.Event) error {
+func (t *tunnel) refusal(e *event.Raw) error {
 	if t.policy == nil {
 		return nil
 	}
-	to, ok := policy.Peer(e)
+	to, ok := policy.Peer(new(e.Event()))
 	name := t.host
 	if to.Addr().IsValid() {
 		name = "" // an address must not pass for a name
@@ -182,10 +182,10 @@ func (s *server) forward(w http.ResponseWriter, r *http.Request, from client) {
 	(&httputil.ReverseProxy{Rewrite: func(*httputil.ProxyRequest) {}, Transport: transport, FlushInterval: -1}).ServeHTTP(w, r)
 }
 
-func (t *tunnel) event(kind event.Kind, op event.Op) *event.Event {
-	return &event.Event{
+func (t *tunnel) event(kind event.Kind, op event.Op) *event.Raw {
+	return &event.Raw{
 		Kind: kind, Op: op, Target: net.JoinHostPort(t.host, t.port), Host: t.host,
-		PID: t.from.pid, Conn: t.from.socket, Local: t.from.addr,
+		PID: t.from.pid, Socket: t.from.socket, Local: t.from.addr,
 	}
 }
 
@@ -193,7 +193,7 @@ func (t *tunnel) unread(reason, remedy string) {
 	e := t.event(event.Gap, event.Unread)
 	e.Count, e.Remedy = 1, remedy
 	e.Reason = "a connection of " + event.Escape(cmp.Or(t.from.program, "the run")) + " was not decrypted: " + reason
-	t.report(event.Batch{Events: []*event.Event{e}})
+	t.report(event.Batch{Events: []*event.Raw{e}})
 }
 
 func (t *tunnel) untrusted() {
@@ -202,7 +202,7 @@ func (t *tunnel) untrusted() {
 
 func (t *tunnel) chunk(out bool, data []byte) {
 	t.report(event.Batch{Chunks: []event.Chunk{{
-		PID: t.from.pid, Stream: t.stream, Conn: t.from.socket, Local: t.from.addr, Host: t.host,
+		PID: t.from.pid, Stream: t.stream, Socket: t.from.socket, Local: t.from.addr, Host: t.host,
 		Via: event.ViaTLS, Out: out, Data: data,
 	}}})
 }

@@ -33,7 +33,7 @@ func TestStrippedAgents(t *testing.T) {
 			c.whole(t, len(c.flows))
 
 			var got, want []string
-			decoder := llm.NewDecoder(func(e *event.Event) {
+			decoder := llm.NewDecoder(func(e *event.Raw) {
 				if e.Kind == event.Gap {
 					t.Errorf("gap: %s", e.Reason)
 				} else if e.Op == event.ToolCall {

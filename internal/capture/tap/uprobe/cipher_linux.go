@@ -22,7 +22,7 @@ type ciphers struct {
 
 type sealedRecord struct {
 	data []byte // empty unless it is application data
-	time event.Time
+	time event.MonoTime
 }
 
 func newCiphers() ciphers {

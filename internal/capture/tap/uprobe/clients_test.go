@@ -98,7 +98,7 @@ c.request("POST", "/", "hello")
 print(os.getpid(), os.fstat(c.sock.fileno()).st_ino, "%s:%d" % c.sock.getsockname(), end="")
 c.getresponse().read()'`)
 	f := c.whole(t, 1)[0]
-	if got := fmt.Sprint(f.PID, " ", f.Conn, " ", f.Local); got != c.output {
+	if got := fmt.Sprint(f.PID, " ", f.Socket, " ", f.Local); got != c.output {
 		t.Errorf("process, socket and address are %s, want %s", got, c.output)
 	}
 }

@@ -17,7 +17,7 @@ const (
 type plainConn struct {
 	stream
 	early []piece
-	since event.Time // of the first early piece
+	since event.MonoTime // of the first early piece
 }
 
 func (t *tracker) openPlain(r *record) {
@@ -34,7 +34,7 @@ func (t *tracker) openPlain(r *record) {
 
 // stream describes the connection that r opens.
 func (r *record) stream(via event.Via) (s stream, remote string) {
-	s.PID, s.Conn, s.Via = int(r.Pid), int64(r.Id), via
+	s.PID, s.Socket, s.Via = int(r.Pid), int64(r.Id), via
 	s.Local, remote = r.endpoints()
 	return s, remote
 }

@@ -46,7 +46,7 @@ func (c *capture) unread(t *testing.T, words ...string) {
 	}
 	gap := c.gaps[0]
 	for _, word := range words {
-		if !strings.Contains(gap.Reason+gap.Remedy, word) || gap.Op != event.Unread || gap.PID == 0 || gap.Conn == 0 {
+		if !strings.Contains(gap.Reason+gap.Remedy, word) || gap.Op != event.Unread || gap.PID == 0 || gap.Socket == 0 {
 			t.Errorf("gap %+v lacks %q", gap, word)
 		}
 	}

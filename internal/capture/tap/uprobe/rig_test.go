@@ -71,11 +71,11 @@ type flow struct {
 type capture struct {
 	flows  []*flow
 	chunks []event.Chunk
-	gaps   []*event.Event
+	gaps   []*event.Raw
 	output string
 
 	byNumber map[uint64]*flow
-	upTo     event.Time
+	upTo     event.MonoTime
 	faults   []error
 }
 
@@ -126,8 +126,8 @@ func (f *flow) exchanged(t *testing.T, host, body string) {
 	if want := answer(host, []byte(body)); !bytes.Contains(f.in, []byte(want)) {
 		t.Errorf("received %.300q, without %q", f.in, want)
 	}
-	if f.Via == event.ViaTLS && f.Host != host || f.Conn == 0 || !strings.HasPrefix(f.Local, "127.0.0.1:") {
-		t.Errorf("host %q, socket %d, local address %q", f.Host, f.Conn, f.Local)
+	if f.Via == event.ViaTLS && f.Host != host || f.Socket == 0 || !strings.HasPrefix(f.Local, "127.0.0.1:") {
+		t.Errorf("host %q, socket %d, local address %q", f.Host, f.Socket, f.Local)
 	}
 }
 

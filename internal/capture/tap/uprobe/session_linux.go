@@ -28,7 +28,7 @@ type session struct {
 
 	held      []piece
 	size      int // of held
-	since     event.Time
+	since     event.MonoTime
 	firstSize int  // of its first write
 	measured  bool // that write has ended
 	dropped   bool // held was given up

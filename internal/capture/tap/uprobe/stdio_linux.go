@@ -19,8 +19,8 @@ const (
 type server struct {
 	stream
 	greeting []byte // its input, until that proves to be JSON-RPC
-	checked  event.Time
-	ended    event.Time // when it was found dead, or 0
+	checked  event.MonoTime
+	ended    event.MonoTime // when it was found dead, or 0
 }
 
 func (t *tracker) stdioData(r *record) {
@@ -53,7 +53,7 @@ func (t *tracker) endServer(pid int) {
 }
 
 // expireServers ends the streams of dead servers, once their last words are in.
-func (t *tracker) expireServers(drained event.Time) {
+func (t *tracker) expireServers(drained event.MonoTime) {
 	for pid, s := range t.servers {
 		switch {
 		case s.ended != 0 && drained > s.ended.Add(linger):

@@ -192,7 +192,7 @@ func (t *Tap) read() (drained bool, err error) {
 func (t *Tap) reportLosses() {
 	var total uint64
 	if err := t.objects.LostCount.Lookup(uint32(0), &total); err == nil && total > t.lost {
-		t.tracker.report(&event.Event{
+		t.tracker.report(&event.Raw{
 			Kind: event.Gap, Op: event.Lost, Target: "traffic", Count: int64(total - t.lost),
 			Reason: "the tap could not copy some reads and writes: they overran its buffer, or never passed through the program's memory",
 			Remedy: useProxy,

@@ -29,7 +29,7 @@ type examination struct {
 	hooked  bool
 	ciphers bool // some hooks are on a cipher, below TLS
 	err     error
-	ended   event.Time
+	ended   event.MonoTime
 }
 
 // A reading says where a connection's plain text comes from.
@@ -57,16 +57,16 @@ type tlsConn struct {
 	encrypting bool // the client has changed its cipher spec
 	finished   bool // and has ended its handshake
 
-	unclaimed int        // records of data that were sent with no plain text
-	since     event.Time // of the first of those
-	closed    event.Time // when the socket was, or 0
+	unclaimed int            // records of data that were sent with no plain text
+	since     event.MonoTime // of the first of those
+	closed    event.MonoTime // when the socket was, or 0
 
 	received framer
 	unopened []uint64 // the tags of received records, in order
 	missed   bool     // a sent record had no plain text
 }
 
-func (c *tlsConn) socket() uint64 { return uint64(c.Conn) }
+func (c *tlsConn) socket() uint64 { return uint64(c.Socket) }
 
 func (t *tracker) openTLS(r *record) {
 	t.closeSocket(r.Id) // it may have spoken to a proxy until now

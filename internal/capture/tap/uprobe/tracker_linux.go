@@ -26,7 +26,7 @@ type kernel interface {
 // its only clock is the records' time.
 type tracker struct {
 	kernel kernel
-	now    event.Time
+	now    event.MonoTime
 	batch  event.Batch
 	size   int    // of the batch's data
 	last   uint64 // the latest stream's number
@@ -53,7 +53,7 @@ func newTracker(k kernel) *tracker {
 
 func (t *tracker) add(r record) {
 	// Processors stamp their records in nearly the ring's order.
-	t.now = max(t.now, event.Time(r.Time))
+	t.now = max(t.now, event.MonoTime(r.Time))
 	switch r.Kind {
 	case streamsKindHTTP_OPEN:
 		t.openPlain(&r)
@@ -99,7 +99,7 @@ func (t *tracker) closeSocket(socket uint64) {
 
 // advance is told that every record before now has been added, and gives up on
 // whatever has waited too long.
-func (t *tracker) advance(now event.Time) {
+func (t *tracker) advance(now event.MonoTime) {
 	t.now = max(t.now, now)
 	t.expirePlain()
 	t.expireTLS()
@@ -162,7 +162,7 @@ func (t *tracker) end(s *stream) {
 	}
 }
 
-func (t *tracker) report(e *event.Event) {
+func (t *tracker) report(e *event.Raw) {
 	e.Time = t.now
 	t.batch.Events = append(t.batch.Events, e)
 }

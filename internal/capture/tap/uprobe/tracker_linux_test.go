@@ -93,11 +93,11 @@ func (p *play) transcript() (lines []string) {
 		} else if c.Lost {
 			mark += "!"
 		}
-		lines = append(lines, fmt.Sprint(c.Conn, mark, string(c.Data)))
+		lines = append(lines, fmt.Sprint(c.Socket, mark, string(c.Data)))
 	}
 	for _, e := range batch.Events {
 		_, why, _ := strings.Cut(e.Reason, "/bin/agent ")
-		lines = append(lines, fmt.Sprint(e.Conn, " ", why))
+		lines = append(lines, fmt.Sprint(e.Socket, " ", why))
 	}
 	return lines
 }

@@ -28,9 +28,9 @@ func unhookable(err error) excuse {
 
 func (t *tracker) unread(s *stream, remote, program string, why excuse) {
 	target := cmp.Or(s.Host, remote)
-	t.report(&event.Event{
+	t.report(&event.Raw{
 		Kind: event.Gap, Op: event.Unread, Target: target, Host: s.Host,
-		PID: s.PID, Conn: s.Conn, Local: s.Local,
+		PID: s.PID, Socket: s.Socket, Local: s.Local,
 		Reason: fmt.Sprintf("a connection to %s was not read: %s %s",
 			event.Escape(target), event.Escape(cmp.Or(program, fmt.Sprint("process ", s.PID))), why.reason),
 		Remedy: why.remedy,

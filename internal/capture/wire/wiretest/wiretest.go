@@ -47,7 +47,7 @@ func (s *Server) Chunks() []event.Chunk {
 func (s *Server) add(c event.Chunk) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	c.Time, c.Data = event.Time(len(s.chunks)+1), bytes.Clone(c.Data)
+	c.Time, c.Data = event.MonoTime(len(s.chunks)+1), bytes.Clone(c.Data)
 	s.chunks = append(s.chunks, c)
 }
 

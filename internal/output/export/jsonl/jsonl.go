@@ -18,7 +18,7 @@ func Write(w io.Writer, run *journal.Run) error {
 	out := bufio.NewWriter(w)
 	encoder := safetext.NewEncoder(out)
 	var failed error
-	reader := summary.NewReader(run, judge.Options{OnEvent: func(e *event.Event) {
+	reader := summary.NewReader(run, judge.Options{OnEvent: func(e *event.Attributed) {
 		if failed == nil {
 			failed = encoder.Encode(e)
 		}

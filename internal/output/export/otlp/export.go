@@ -92,7 +92,7 @@ func Export(ctx context.Context, run *journal.Run, to Destination, o Options) er
 			fail(err)
 		}
 	}
-	reader := summary.NewReader(run, judge.Options{OnFinding: b.finding, OnEvent: func(e *event.Event) {
+	reader := summary.NewReader(run, judge.Options{OnFinding: b.finding, OnEvent: func(e *event.Attributed) {
 		before := len(b.spans)
 		b.event(e)
 		for _, s := range b.spans[before:] {

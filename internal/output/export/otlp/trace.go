@@ -66,7 +66,7 @@ func agentKey(id string) string  { return "agent " + id }
 func callKey(id string) string   { return "call " + id }
 func turnKey(n int) string       { return fmt.Sprint("turn ", n) }
 func processKey(proc int) string { return fmt.Sprint("process ", proc) }
-func mcpKey(e *event.Event) string {
+func mcpKey(e *event.Attributed) string {
 	return fmt.Sprint("mcp ", e.Server, " ", e.Conn, " ", e.ID)
 }
 
@@ -102,7 +102,7 @@ func (b *builder) private(value any) any {
 	return nil
 }
 
-func (b *builder) event(e *event.Event) {
+func (b *builder) event(e *event.Attributed) {
 	if e.Kind == event.Note {
 		return
 	}
@@ -137,7 +137,7 @@ func failure(failed bool, name string) string {
 }
 
 // owner is the span of the call, or else the agent, behind an event.
-func (b *builder) owner(e *event.Event) string {
+func (b *builder) owner(e *event.Attributed) string {
 	switch {
 	case b.story.Call(e.Call) != nil:
 		return callKey(e.Call)
@@ -147,14 +147,14 @@ func (b *builder) owner(e *event.Event) string {
 	return runKey
 }
 
-func (b *builder) model(e *event.Event) {
+func (b *builder) model(e *event.Attributed) {
 	agent, turn := b.story.Agent(e.Agent), b.story.Turn(e.Turn)
 	if agent == nil || turn == nil {
 		return
 	}
 	common := attributes{"gen_ai.provider.name": providerName(turn.Provider), "gen_ai.conversation.id": b.start.ID + "/" + agent.ID}
 	if b.open[agentKey(agent.ID)] == nil {
-		b.begin(agentKey(agent.ID), b.owner(&event.Event{Attribution: event.Attribution{Call: agent.Call}}), "invoke_agent "+agent.Name, traces.Span_SPAN_KIND_INTERNAL,
+		b.begin(agentKey(agent.ID), b.owner(&event.Attributed{Event: new(event.Event), Attribution: event.Attribution{Call: agent.Call}}), "invoke_agent "+agent.Name, traces.Span_SPAN_KIND_INTERNAL,
 			common.with(attributes{"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": agent.Name, "gen_ai.agent.id": agent.ID}))
 	}
 	b.open[agentKey(agent.ID)].EndTimeUnixNano = uint64(b.now)
@@ -187,7 +187,7 @@ func (b *builder) model(e *event.Event) {
 }
 
 // exec begins a process's span, below that of its nearest ancestor in the same call.
-func (b *builder) exec(e *event.Event) {
+func (b *builder) exec(e *event.Attributed) {
 	if b.open[processKey(e.Proc)] != nil {
 		return
 	}
@@ -224,7 +224,7 @@ func (b *builder) finding(f *event.Finding) {
 	b.records = append(b.records, &logs.LogRecord{
 		TimeUnixNano: uint64(b.now), ObservedTimeUnixNano: uint64(b.now), EventName: "tattle.finding",
 		SeverityNumber: levels[f.Severity], SeverityText: f.Severity.String(), Body: value(f.Title),
-		TraceId: b.traceID, SpanId: b.spanID(b.owner(&event.Event{Attribution: event.Attribution{Call: f.Call}})),
+		TraceId: b.traceID, SpanId: b.spanID(b.owner(&event.Attributed{Event: new(event.Event), Attribution: event.Attribution{Call: f.Call}})),
 		Attributes: attributes{
 			"tattle.finding.id": f.ID, "tattle.finding.fingerprint": f.Fingerprint, "tattle.finding.rule": f.Rule,
 			"tattle.finding.category": string(f.Category), "tattle.finding.target": f.Target, "tattle.finding.detail": b.private(f.Detail),

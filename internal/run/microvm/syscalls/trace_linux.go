@@ -75,7 +75,7 @@ func (t *tracer) close() {
 
 // copy leaves write errors for Flush to report.
 func (t *tracer) copy(out *bufio.Writer) error {
-	_ = binary.Write(out, binary.LittleEndian, record{Flags: anchor, Result: int64(event.At(time.Now()) - event.Monotonic())})
+	_ = binary.Write(out, binary.LittleEndian, record{Flags: anchor, Result: time.Now().UnixNano() - int64(event.Monotonic())})
 	var sample ringbuf.Record
 	for t.ring.SetDeadline(time.Now()); ; {
 		switch err := t.ring.ReadInto(&sample); {

@@ -4,8 +4,8 @@ import "golang.org/x/sys/unix"
 
 // Monotonic reads the clock that every Source stamps with, which is also
 // bpf_ktime_get_ns.
-func Monotonic() Time {
+func Monotonic() MonoTime {
 	var ts unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &ts) // fails only for an unknown clock
-	return Time(ts.Nano())
+	return MonoTime(ts.Nano())
 }

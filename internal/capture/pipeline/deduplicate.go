@@ -1,0 +1,87 @@
+package pipeline
+
+import (
+	"cmp"
+	"slices"
+
+	"tattle/internal/event"
+)
+
+// maxActions is the number of distinct actions whose repeats are recognised at a time.
+const maxActions = 4096
+
+// actionKey holds all that must match for one event to repeat another.
+type actionKey struct {
+	proc               int
+	conn               int64
+	op                 event.Op
+	target, typed, err string
+	flags              [5]bool
+}
+
+// A deduplicator writes the first of a run of repeats at once, and their count before
+// anything else is written. So a repeat never moves past another action, and
+// neither its cause nor the flow of data changes.
+type deduplicator struct {
+	write   func(*event.Event)
+	seen    map[actionKey]int // an index into pending, from 1; 0 if none is waiting
+	pending []repeat
+}
+
+type repeat struct {
+	key   actionKey
+	event *event.Event
+}
+
+func canRepeat(e *event.Event) bool {
+	switch e.Kind {
+	case event.File:
+		return e.Op == event.Read || e.Op == event.List || e.Op == event.Write
+	case event.Net:
+		return e.Op == event.Send
+	}
+	return false
+}
+
+// absorb reports whether e repeats an earlier event, and if so counts it.
+// Otherwise it writes the waiting counts, and the caller writes e.
+func (d *deduplicator) absorb(e *event.Event) bool {
+	if canRepeat(e) {
+		key := actionKey{e.Proc, e.Conn, e.Op, e.Target, e.Typed, e.Error, [...]bool{e.Created, e.Truncated, e.Inferred, e.Blocked, e.Cut}}
+		if i, ok := d.seen[key]; ok {
+			d.count(key, i, e)
+			return true
+		}
+		d.flush()
+		if len(d.seen) >= maxActions {
+			clear(d.seen)
+		}
+		d.seen[key] = 0
+	}
+	d.flush()
+	return false
+}
+
+func (d *deduplicator) count(key actionKey, i int, e *event.Event) {
+	if i == 0 {
+		d.pending = append(d.pending, repeat{key, new(*e)})
+		d.seen[key] = len(d.pending)
+		return
+	}
+	sum := d.pending[i-1].event
+	sum.Time, sum.Count, sum.Sent = e.Time, sum.Weight()+e.Weight(), sum.Sent+e.Sent
+}
+
+// flush writes the counts that are waiting, each at the time of its last repeat.
+func (d *deduplicator) flush() {
+	if len(d.pending) == 0 {
+		return
+	}
+	slices.SortStableFunc(d.pending, func(a, b repeat) int { return cmp.Compare(a.event.Time, b.event.Time) })
+	for _, r := range d.pending {
+		d.seen[r.key] = 0
+		d.write(r.event)
+	}
+	clear(d.pending)
+	d.pending = d.pending[:0]
+}
