@@ -226,7 +226,7 @@ func (p *Pipeline) record(e *event.Event, sent []event.Payload) {
 func (p *Pipeline) overCap(e *event.Event) bool {
 	o := &p.options
 	return o.MaxSize > 0 && o.Sink.Size() >= o.MaxSize &&
-		routine(e, o.Start.Home, o.Start.Workspace) && (o.Keep == nil || !o.Keep(e))
+		isRoutineRead(e, o.Start.Home, o.Start.Workspace) && (o.Keep == nil || !o.Keep(e))
 }
 
 func (p *Pipeline) write(e *event.Event, sent []event.Payload) {

@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"tattle/internal/catalog"
 	"tattle/internal/config"
 	"tattle/internal/event"
 	"tattle/internal/journal"
@@ -117,8 +118,9 @@ func describe(req *protocol.Request, o *Options) (err error) {
 		return err
 	}
 	req.Store, req.Protect = event.Escape(store), o.Store == ""
-	req.Home = event.Escape(resolved(cmp.Or(req.Home, home)))
-	req.Workspace = event.Escape(resolved(req.Workspace))
+	home, workspace := resolved(cmp.Or(req.Home, home)), resolved(req.Workspace)
+	req.Home, req.Workspace = event.Escape(home), event.Escape(workspace)
+	req.Dirs = catalog.Dirs(req.Env, home, workspace)
 	req.Argv, req.Env = escaped(req.Argv), escaped(req.Env)
 	return nil
 }

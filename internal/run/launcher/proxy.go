@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strings"
 
-	"tattle/internal/capture/llm"
 	"tattle/internal/capture/tap/proxy"
+	"tattle/internal/catalog"
 	"tattle/internal/event"
 	"tattle/internal/run/protocol"
 )
@@ -44,7 +44,7 @@ func needsProxy(path string) bool {
 
 // startProxy also points the command's environment at it.
 func startProxy(o *Options, c *command) (*proxyTap, error) {
-	hosts := slices.Clone(llm.Hosts())
+	hosts := catalog.ModelHosts()
 	for _, host := range o.Config.Tap.Hosts {
 		hosts = append(hosts, string(host))
 	}

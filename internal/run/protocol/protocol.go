@@ -60,6 +60,7 @@ type Request struct {
 	Labels          map[string]string
 	Argv            []string
 	Home, Workspace string
+	Dirs            map[string]string // as catalog.Dirs returns them
 	Config          json.RawMessage
 	Env             []string // searched for secrets, and never stored
 
