@@ -11,6 +11,7 @@ package attribution
 import (
 	"time"
 
+	"tattle/internal/analysis/proctable"
 	"tattle/internal/catalog/profile"
 	"tattle/internal/event"
 )
@@ -39,6 +40,7 @@ type Attributor struct {
 	deaf    bool // no tap was listening
 	content string
 
+	table      *proctable.Table
 	procs      map[int]*process
 	conns      map[int64]*conn
 	renames    map[string]*event.Attributed // those in the queue, by their source
@@ -56,6 +58,7 @@ type Attributor struct {
 func New(release func(*event.Attributed)) *Attributor {
 	return &Attributor{
 		release:    release,
+		table:      proctable.New(),
 		procs:      map[int]*process{},
 		conns:      map[int64]*conn{},
 		renames:    map[string]*event.Attributed{},
@@ -67,6 +70,9 @@ func New(release func(*event.Attributed)) *Attributor {
 		calls:      map[string]*call{},
 	}
 }
+
+// ProcessTable returns the run's process table, as of the event last released.
+func (a *Attributor) ProcessTable() *proctable.Table { return a.table }
 
 // Add takes the run's next event.
 func (a *Attributor) Add(stored *event.Event) {
@@ -102,6 +108,7 @@ func (a *Attributor) drain(overdue func(head *event.Attributed) bool) {
 		} else {
 			a.queue = a.queue[1:]
 		}
+		a.table.Apply(e)
 		a.release(e)
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"tattle/internal/analysis/attribution"
 	"tattle/internal/analysis/price"
+	"tattle/internal/analysis/proctable"
 	"tattle/internal/catalog/profile"
 	"tattle/internal/event"
 )
@@ -37,8 +38,7 @@ type Story struct {
 	causes  *attribution.Attributor
 	summary Summary
 
-	processes []*Process
-	byProc    map[int]*Process
+	processes *proctable.Table
 	agents    []*Agent
 	byAgent   map[string]*Agent
 	turns     []*Turn
@@ -53,7 +53,6 @@ func New(options Options, emit func(*event.Attributed)) *Story {
 	s := &Story{
 		options: options,
 		emit:    emit,
-		byProc:  map[int]*Process{},
 		byAgent: map[string]*Agent{},
 		byCall:  map[string]*Call{},
 	}
@@ -65,6 +64,7 @@ func New(options Options, emit func(*event.Attributed)) *Story {
 		}
 	}
 	s.causes = attribution.New(s.tell)
+	s.processes = s.causes.ProcessTable()
 	return s
 }
 
@@ -85,7 +85,7 @@ func (s *Story) tell(e *event.Attributed) {
 	s.tellAgent(e)
 	switch e.Kind {
 	case event.Process:
-		s.tellProcess(e)
+		s.observeProcess(e)
 	case event.Model:
 		s.tellModel(e)
 	}
@@ -94,11 +94,14 @@ func (s *Story) tell(e *event.Attributed) {
 	}
 }
 
+// ProcessTable returns the run's process table, which the Story keeps up to date.
+func (s *Story) ProcessTable() *proctable.Table { return s.processes }
+
 // Process returns the process with that number, or nil.
-func (s *Story) Process(proc int) *Process { return s.byProc[proc] }
+func (s *Story) Process(proc int) *proctable.Process { return s.processes.Get(proc) }
 
 // Processes lists the processes in the order in which they began.
-func (s *Story) Processes() []*Process { return s.processes }
+func (s *Story) Processes() []*proctable.Process { return s.processes.All() }
 
 // Agent returns the agent with that id, or nil.
 func (s *Story) Agent(id string) *Agent { return s.byAgent[id] }
