@@ -6,19 +6,19 @@ import (
 	"os/exec"
 	"regexp"
 
-	"tattle/internal/run/microvm/cpio"
+	"tattle/internal/run/microvm/initramfs"
 )
 
 // An Initramfs is a guest's file system. The zero value is empty.
 type Initramfs struct {
 	archive bytes.Buffer
-	writer  *cpio.Writer
+	writer  *initramfs.Writer
 }
 
 // Add adds an executable file at an absolute path, with the folders above it.
 func (fs *Initramfs) Add(name string, content []byte) {
 	if fs.writer == nil {
-		fs.writer = cpio.NewWriter(&fs.archive)
+		fs.writer = initramfs.NewWriter(&fs.archive)
 	}
 	fs.writer.Add(name, content)
 }

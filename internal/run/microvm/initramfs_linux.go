@@ -14,7 +14,7 @@ import (
 
 	"tattle/internal/config"
 	"tattle/internal/run/microvm/channel"
-	"tattle/internal/run/microvm/cpio"
+	"tattle/internal/run/microvm/initramfs"
 	"tattle/internal/run/microvm/kernel"
 )
 
@@ -60,7 +60,7 @@ func writeInitramfs(to io.Writer, k kernel.Kernel, l *layout) error {
 		files[channel.CarriedDir+path] = path
 	}
 	buffer := bufio.NewWriterSize(to, 1<<20)
-	archive := cpio.NewWriter(buffer)
+	archive := initramfs.NewWriter(buffer)
 	for i, m := range modules {
 		archive.Add(fmt.Sprintf("%s/%03d-%s", channel.ModulesDir, i, m.Name), m.Image)
 	}

@@ -1,5 +1,5 @@
 // Package cpio writes an initramfs: a cpio archive in the "newc" format.
-package cpio
+package initramfs
 
 import (
 	"bytes"
