@@ -62,6 +62,14 @@ func Start(role string) {
 	slog.Debug("debug log started", "ppid", os.Getppid(), "euid", os.Geteuid())
 }
 
+// StartFile turns the log on, writing to a file that the parent process opened. It is for
+// a process that can open no such file itself. Its own helpers do not log.
+func StartFile(role string, file *os.File) {
+	syscall.CloseOnExec(int(file.Fd()))
+	current = destination{file, "0"}
+	Start(role)
+}
+
 // Stop turns the log off and closes its file.
 func Stop() {
 	if current.Writer == nil {

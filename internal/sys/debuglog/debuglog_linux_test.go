@@ -197,6 +197,29 @@ func TestCommandInheritsNothing(t *testing.T) {
 	}
 }
 
+// fileUser logs to its descriptor 3, and runs a command that lists its own descriptors.
+var fileUser = reexec.Register("file-user", func([]string) error {
+	debuglog.StartFile("renamed", os.NewFile(3, "log"))
+	slog.Debug("hello")
+	cmd := exec.Command("/bin/sh", "-c", "ls -l /proc/$$/fd")
+	cmd.Stdout = os.Stdout
+	return cmd.Run()
+})
+
+func TestStartFile(t *testing.T) {
+	file, err := os.Create(filepath.Join(t.TempDir(), "debug.log"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	cmd := fileUser.Command()
+	cmd.Env, cmd.ExtraFiles = []string{}, []*os.File{file}
+	if got, err := cmd.CombinedOutput(); err != nil || strings.Contains(string(got), "debug.log") {
+		t.Errorf("the command's files: got %s, %v, want them without the log", got, err)
+	}
+	checkRoles(t, file.Name(), read(t, file.Name()), "renamed")
+}
+
 // starter stands for the process that sudo starts. It has its socket as descriptor 3.
 var starter = reexec.Register("starter", func([]string) error {
 	socket, err := net.FileConn(os.NewFile(3, "socket"))
