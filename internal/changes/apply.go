@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"tattle/internal/event"
+	"tattle/internal/sys/glob"
 )
 
 // A Refusal is a change that Apply did not make, with the reason.
@@ -141,7 +142,7 @@ func (c Change) linkStaysInside() bool {
 		return false
 	}
 	if path.IsAbs(target) {
-		return strings.HasPrefix(path.Clean(target)+"/", c.Mount+"/")
+		return glob.Within(path.Clean(target), c.Mount)
 	}
 	return staysInside(path.Join(path.Dir(c.Path), target))
 }

@@ -16,6 +16,7 @@ import (
 	"strings"
 
 	"tattle/internal/event"
+	"tattle/internal/sys/glob"
 )
 
 // The limits of one stream.
@@ -131,10 +132,10 @@ func (b *Base) readEntries(archive *tar.Reader, s *Set, limit int64) (map[string
 		}
 		mount, name, ok := b.splitMount(h.Name)
 		if !ok || len(h.Linkname) > maxPath {
-			return nil, fmt.Errorf("%.200q is outside the overlays, or more than %d bytes long or %d directories deep", h.Name, maxPath, maxDepth)
+			return nil, fmt.Errorf("%.200q is outside the overlays, or more than %d bytes long or %d folders deep", h.Name, maxPath, maxDepth)
 		}
 		if parent := path.Dir(name); parent != "." && entries[mount][parent].state.Type != Folder {
-			return nil, fmt.Errorf("%q has no parent directory in the stream", h.Name)
+			return nil, fmt.Errorf("%q lies in no folder", h.Name)
 		}
 		earlier, repeated := entries[mount][name]
 		if repeated && earlier.state != (State{}) {
@@ -164,7 +165,7 @@ func (b *Base) splitMount(full string) (mount, name string, ok bool) {
 		return "", "", false
 	}
 	for _, mount := range b.mounts {
-		if name, ok := strings.CutPrefix(full, mount+"/"); ok {
+		if name, ok := glob.Under(mount, full); ok && name != "" {
 			return mount, name, true
 		}
 	}

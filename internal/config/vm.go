@@ -15,7 +15,7 @@ type VM struct {
 	Root     string     `json:"root,omitempty" doc:"A directory or a raw disk image to be the root, in place of this machine's system directories. It is never written."`
 	CPUs     int        `json:"cpus,omitempty" doc:"How many processors. The default is 2."`
 	Memory   Size       `json:"memory,omitempty" doc:"How much memory, which also holds all that is written to an overlay. The default is 2G."`
-	Mounts   []Mount    `json:"mounts,omitempty" doc:"Folders that the guest sees, each at its own path."`
+	Mounts   []Mount    `json:"mounts,omitempty" doc:"Directories that the guest sees, each at its own path."`
 	Network  string     `json:"network,omitempty" enum:"none policy open" doc:"No network, the hosts in policy.hosts.allow (or else the models' hosts), or any host."`
 	Env      []Variable `json:"env,omitempty" doc:"Variables to pass in: NAME, or NAME=VALUE."`
 	Setup    []Setup    `json:"setup,omitempty" doc:"Commands that sh runs in the guest before the recording starts."`

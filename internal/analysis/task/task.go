@@ -15,6 +15,7 @@ import (
 	"tattle/internal/analysis/task/skill"
 	"tattle/internal/config"
 	"tattle/internal/policy"
+	"tattle/internal/sys/glob"
 )
 
 // Load reads what --task names: a task directory, a skill, a directory of skills, or a
@@ -67,7 +68,7 @@ func Resolve(t config.Task, roots policy.Roots) (config.Task, error) {
 	for _, pattern := range t.OffLimits {
 		if g := roots.Glob(string(pattern)); g.Rest == "" && g.Dir != "" {
 			if resolved, err := filepath.EvalSymlinks(g.Dir); err == nil && resolved != g.Dir {
-				addOffLimits(&t, policy.QuoteGlob(resolved))
+				addOffLimits(&t, glob.Quote(resolved))
 			}
 		}
 	}
@@ -87,7 +88,7 @@ func absolute(name string, roots policy.Roots) string {
 	if filepath.IsAbs(name) {
 		return filepath.Clean(name)
 	}
-	return roots.Glob(strings.Replace(policy.QuoteGlob(name), `$\{HOME\}`, "~", 1)).Dir
+	return roots.Glob(strings.Replace(glob.Quote(name), `$\{HOME\}`, "~", 1)).Dir
 }
 
 func addOffLimits(t *config.Task, patterns ...string) {
@@ -130,7 +131,7 @@ func addTaskDir(t *config.Task, dir string) error {
 	}
 	for _, name := range graderDirs {
 		if found := findEntry(dir, name); found != "" {
-			addOffLimits(t, policy.QuoteGlob(found), "**/"+policy.QuoteGlob(filepath.Join(filepath.Base(dir), name)))
+			addOffLimits(t, glob.Quote(found), "**/"+glob.Quote(filepath.Join(filepath.Base(dir), name)))
 		}
 	}
 	addOffLimits(t, "/verifier", "/oracle", "/tests", "/solution", "/logs/verifier")
@@ -139,7 +140,7 @@ func addTaskDir(t *config.Task, dir string) error {
 	if environment == "" {
 		return nil
 	}
-	t.Related.Files = append(slices.Clip(t.Related.Files), config.Path(policy.QuoteGlob(environment)))
+	t.Related.Files = append(slices.Clip(t.Related.Files), config.Path(glob.Quote(environment)))
 	for _, skillDir := range skillDirs(findEntry(environment, "skills")) {
 		s, err := loadSkill(skillDir)
 		if err != nil {

@@ -8,6 +8,9 @@ import (
 
 var shells = []string{"sh", "bash", "dash", "zsh", "ksh", "mksh", "ash", "fish"}
 
+// Names lists the programs that IsShell accepts.
+func Names() []string { return slices.Clone(shells) }
+
 // IsShell reports whether program, a name or a path, is a shell.
 func IsShell(program string) bool {
 	return slices.Contains(shells, strings.TrimPrefix(path.Base(program), "-"))

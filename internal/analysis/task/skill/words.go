@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 
+	"tattle/internal/catalog"
+
 	"github.com/goccy/go-yaml"
 )
 
@@ -29,6 +31,9 @@ var words = sync.OnceValue(func() vocabulary {
 	v := vocabulary{map[string]*regexp.Regexp{}, file.Lists}
 	for name, cue := range file.Cues {
 		v.cues[name] = regexp.MustCompile(`(?i)\b(?:` + cue + `)\b`)
+	}
+	for name, list := range v.lists {
+		v.lists[name] = catalog.Expand(list...)
 	}
 	return v
 })

@@ -27,7 +27,8 @@ cues:
 lists:
   scripts: [.py, .sh, .bash, .js, .mjs, .cjs, .ts, .rb, .pl, .r, .jl, .php, .lua]
   documents: [.md, .markdown, .txt, .rst, .pdf]
-  interpreters: [python, python3, node, bash, sh, zsh, ruby, perl, php, deno, bun, tsx, Rscript, julia, uv, npx]
+  # Programs that run the script in their arguments. A $name is a list of package catalog.
+  interpreters: [$shells, $interpreters, python3, tsx, Rscript, julia, uv, npx]
   shell-blocks: [sh, bash, shell, zsh, console, shell-session]
   # Commands that only set up or display a code block's real work, and so are never required.
   incidental: [cd, echo, printf, export, set, source, ".", test, "[", "true", exit, cat, ls, mkdir, cp, mv, rm, head, tail, tee, chmod, which, pip, pip3, apt, apt-get, brew, conda]
