@@ -15,7 +15,7 @@ type Initramfs struct {
 	writer  *initramfs.Writer
 }
 
-// Add adds an executable file at an absolute path, with the folders above it.
+// Add adds an executable file at an absolute path, and its parent directories.
 func (fs *Initramfs) Add(name string, content []byte) {
 	if fs.writer == nil {
 		fs.writer = initramfs.NewWriter(&fs.archive)
@@ -25,7 +25,7 @@ func (fs *Initramfs) Add(name string, content []byte) {
 
 // Bytes finishes the archive, which must hold a file, and returns it.
 func (fs *Initramfs) Bytes() []byte {
-	_ = fs.writer.Close() // a Buffer takes every write
+	_ = fs.writer.Close() // writes to a Buffer cannot fail
 	return fs.archive.Bytes()
 }
 
@@ -53,11 +53,11 @@ func (fs *Initramfs) AddInstalled(program string) error {
 	if err != nil {
 		return err
 	}
-	needs, err := output(exec.Command("ldd", file))
+	libraries, err := output(exec.Command("ldd", file))
 	if err != nil {
 		return err
 	}
-	for _, found := range library.FindAllStringSubmatch(string(needs), -1) {
+	for _, found := range library.FindAllStringSubmatch(string(libraries), -1) {
 		if err := fs.copy(found[1], found[1]); err != nil {
 			return err
 		}

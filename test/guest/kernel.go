@@ -11,9 +11,9 @@ import (
 	"strings"
 )
 
-// A Kernel is one of Debian 12's.
+// A Kernel is a Debian 12 kernel package.
 type Kernel struct {
-	Package string // the metapackage that leads to its newest build
+	Package string // the metapackage that depends on its newest build
 	Arch    string // as Go and Debian both spell it
 }
 
@@ -25,10 +25,10 @@ var (
 	imageOfKernel = regexp.MustCompile(`Depends: (linux-image-\S+)`)
 )
 
-// Image returns the kernel's boot image, whose modules lie where they would if it
-// were installed. It unpacks the package once, into the folder KERNEL_CACHE. It
-// reads the machine's apt sources, but installs nothing and keeps apt's lists
-// apart, so the machine need not know the architecture.
+// Image returns the path of the kernel's boot image, with its modules laid out as if installed.
+// It unpacks the package once, into the directory KERNEL_CACHE. It reads the machine's apt
+// sources, but installs nothing and uses its own package lists, so dpkg need not have the
+// architecture enabled.
 func (k Kernel) Image() (string, error) {
 	cache := cmp.Or(os.Getenv("KERNEL_CACHE"), "/var/tmp/tattle-kernels")
 	tree := filepath.Join(cache, k.Package+".tree")
@@ -81,12 +81,12 @@ func (k Kernel) download(dir string) (deb string, err error) {
 		cmd.Dir, cmd.Env = dir, append(os.Environ(), "LC_ALL=C")
 		return output(cmd)
 	}
-	// A source that has nothing to do with kernels may fail, so this matters only if the next does.
-	_, stale := apt("apt-get", "update")
+	// An unrelated apt source may fail, so this error matters only if the package is not found.
+	_, updateErr := apt("apt-get", "update")
 	depends, err := apt("apt-cache", "depends", k.Package)
 	name := imageOfKernel.FindSubmatch(depends)
 	if name == nil {
-		return "", errors.Join(errors.New("apt does not know it"), stale, err)
+		return "", errors.Join(errors.New("apt does not know it"), updateErr, err)
 	}
 	if _, err := apt("apt-get", "download", string(name[1])); err != nil {
 		return "", err
@@ -98,13 +98,13 @@ func (k Kernel) download(dir string) (deb string, err error) {
 	return debs[0], nil
 }
 
-// output runs a command, and puts what it complained of into the error.
+// output runs a command, and returns its output. An error includes its standard error.
 func output(cmd *exec.Cmd) ([]byte, error) {
-	var complaints strings.Builder
-	cmd.Stderr = &complaints
+	var stderr strings.Builder
+	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err != nil {
-		err = fmt.Errorf("%s: %w\n%s", cmd.Args[0], err, complaints.String())
+		err = fmt.Errorf("%s: %w\n%s", cmd.Args[0], err, stderr.String())
 	}
 	return out, err
 }

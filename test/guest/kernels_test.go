@@ -10,31 +10,31 @@ import (
 	"time"
 )
 
-// A suite is the kernel's tests of one package, or those of them that fit in a guest.
+// A suite is one package's kernel-tagged tests, or those of them that can run in a guest.
 type suite struct {
 	pkg       string
 	run, skip string   // patterns, as for go test
 	programs  []string // that the tests start
-	passes    string   // a test that has to be among those run
+	mustPass  string   // a test that has to be among those run
 }
 
-// suites says what runs in a guest. One of another architecture has none of this
+// suites returns what runs in a guest. A guest that is not native cannot run this
 // machine's programs.
 func suites(native bool) map[string]suite {
-	sensor := suite{pkg: "tattle/internal/capture/sensor/ebpf", skip: "Compiled|WithoutCasts|Bubblewrap", passes: "TestSuite"}
-	tap := suite{pkg: "tattle/internal/capture/tap/uprobe", run: "TestProgramsLoad", passes: "TestProgramsLoad"}
+	sensor := suite{pkg: "tattle/internal/capture/sensor/ebpf", skip: "Compiled|WithoutCasts|Bubblewrap", mustPass: "TestSuite"}
+	tap := suite{pkg: "tattle/internal/capture/tap/uprobe", run: "TestProgramsLoad", mustPass: "TestProgramsLoad"}
 	all := map[string]suite{}
 	if native {
 		sensor.skip, sensor.programs = "Compiled|WithoutCasts", []string{"bwrap"}
 		tap.run, tap.programs = tap.run+"|TestShortLivedProcesses", []string{"sh", "seq", "curl"}
-	} else { // it has assembly
-		all["job"] = suite{pkg: "tattle/internal/run/jobcontrol", passes: "TestAKeysSignalComesOnce"}
+	} else { // jobcontrol has assembly for each architecture
+		all["job"] = suite{pkg: "tattle/internal/run/jobcontrol", mustPass: "TestAKeysSignalComesOnce"}
 	}
 	all["sensor"], all["tap"] = sensor, tap
 	return all
 }
 
-// TestKernels puts the BPF programs before each kernel's verifier and data structures.
+// TestKernels runs the BPF programs against each kernel's verifier and data structures.
 func TestKernels(t *testing.T) {
 	for name, kernel := range map[string]Kernel{"6.1": Linux61, "6.12": Linux612, "arm64": Linux61OnARM} {
 		for part, s := range suites(kernel.Arch == runtime.GOARCH) {
@@ -64,7 +64,7 @@ func (s suite) runUnder(t *testing.T, kernel Kernel) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if !strings.Contains(console, "--- PASS: "+s.passes+" ") {
-		t.Errorf("%s did not run", s.passes)
+	if !strings.Contains(console, "--- PASS: "+s.mustPass+" ") {
+		t.Errorf("console: got no PASS line for %s, want one", s.mustPass)
 	}
 }

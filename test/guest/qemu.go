@@ -17,17 +17,17 @@ import (
 )
 
 // A machine is how QEMU emulates one architecture.
-type machine struct{ program, board, cpu, cmdline string }
+type machine struct{ program, machineType, cpu, cmdline string }
 
 var machines = map[string]machine{
-	// An emulated clock can hang the kernel's calibration of it, so it is given a rate.
+	// Calibrating an emulated TSC can hang the kernel, so the frequency is given.
 	"amd64": {"qemu-system-x86_64", "q35", "max", "console=ttyS0 tsc_early_khz=2000000 no_timer_check"},
 	// This processor also runs 32-bit programs, and is quicker to emulate than "max".
 	"arm64": {"qemu-system-aarch64", "virt", "cortex-a72", "console=ttyAMA0"},
 }
 
-// ending is the line with which init reports on the command.
-var ending = regexp.MustCompile(`\nguest: exit (-?\d+)\r?\n`)
+// exitLine matches the line in which init reports the command's exit status.
+var exitLine = regexp.MustCompile(`\nguest: exit (-?\d+)\r?\n`)
 
 // Run boots a kernel and runs a command in it, as root. It adds its own init to
 // files, and copies the console to live. It returns all that the console showed,
@@ -55,7 +55,7 @@ func Run(ctx context.Context, k Kernel, files *Initramfs, live io.Writer, argv .
 	m := machines[k.Arch]
 	// One processor: on a busy machine, several spend their time waiting for each other.
 	qemu := exec.CommandContext(ctx, m.program,
-		"-machine", m.board, "-cpu", m.cpu, "-accel", "tcg", "-smp", "1", "-m", "2048",
+		"-machine", m.machineType, "-cpu", m.cpu, "-accel", "tcg", "-smp", "1", "-m", "2048",
 		"-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-serial", "stdio",
 		"-kernel", image, "-initrd", initrd, "-append", m.cmdline+" quiet panic=-1 cryptomgr.notests")
 	var console strings.Builder
@@ -63,11 +63,12 @@ func Run(ctx context.Context, k Kernel, files *Initramfs, live io.Writer, argv .
 	qemu.Stderr = qemu.Stdout
 	qemu.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	err = qemu.Run()
-	return console.String(), cmp.Or(err, outcome(console.String()))
+	return console.String(), cmp.Or(err, commandError(console.String()))
 }
 
-func outcome(console string) error {
-	switch found := ending.FindStringSubmatch(console); {
+// commandError returns an error unless the console shows that the command succeeded.
+func commandError(console string) error {
+	switch found := exitLine.FindStringSubmatch(console); {
 	case found == nil:
 		return errors.New("the guest stopped before its command had ended")
 	case found[1] != "0":

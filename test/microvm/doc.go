@@ -1,3 +1,3 @@
 // Package microvm tests `tattle run --vm` on Debian's kernels, under software
-// emulation. A boot is dear, so each test checks much.
+// emulation. Booting is slow, so each test checks many things.
 package microvm

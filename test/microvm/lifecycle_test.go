@@ -4,6 +4,8 @@ package microvm
 
 import (
 	"io"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -16,127 +18,141 @@ import (
 )
 
 func TestTerminalAndSignals(t *testing.T) {
-	r := newRig(t, guest.Linux61, nil)
-	outer, inner, err := pty.Open()
-	r.must(err)
-	r.must(pty.Setsize(outer, &pty.Winsize{Rows: 24, Cols: 200}))
-	shell := r.Command("bash", "--norc", "--noediting", "-i")
+	f := newFixture(t, guest.Linux61, nil)
+	master, slave, err := pty.Open()
+	f.must(err)
+	f.must(pty.Setsize(master, &pty.Winsize{Rows: 24, Cols: 200}))
+	shell := f.Command("bash", "--norc", "--noediting", "-i")
 	shell.Env = append(shell.Env, "PS1=[$?]$ ")
-	shell.Stdin, shell.Stdout, shell.Stderr, shell.SysProcAttr.Setctty = inner, inner, inner, true
-	r.Start(shell)
-	inner.Close()
+	shell.Stdin, shell.Stdout, shell.Stderr, shell.SysProcAttr.Setctty = slave, slave, slave, true
+	f.Start(shell)
+	slave.Close()
 	defer func() {
 		_, _ = shell.Cancel(), shell.Wait() // they report the kill
-		outer.Close()
+		master.Close()
 	}()
-	s := r.screen()
-	go func() { _, _ = io.Copy(s, outer) }() // until it is closed
+	s := f.screen()
+	go func() { _, _ = io.Copy(s, master) }() // until it is closed
 	press := func(keys string) {
-		_, err := outer.WriteString(keys)
-		r.must(err)
+		_, err := master.WriteString(keys)
+		f.must(err)
 	}
 
-	press(strings.Join(r.command(`
+	press(strings.Join(f.command(`
 trap 'echo interrupted' INT; trap 'stty size' WINCH; trap 'echo continued' CONT; trap 'exit 9' TERM
 stty size
 while :; do read line && echo "got $line"; done`), " ") + "\n")
-	s.see("24 200\r\n")
+	s.expect("24 200\r\n")
 	press("one\r")
-	s.see("got one\r\n")
-	r.must(pty.Setsize(outer, &pty.Winsize{Rows: 30, Cols: 100}))
-	s.see("30 100\r\n")
+	s.expect("got one\r\n")
+	f.must(pty.Setsize(master, &pty.Winsize{Rows: 30, Cols: 100}))
+	s.expect("30 100\r\n")
 	press("\x03")
-	s.see("interrupted")
+	s.expect("interrupted")
 	press("\x1a")
-	s.see("[148]$ ")
+	s.expect("[148]$ ")
 	press("fg\n")
-	s.see("continued")
+	s.expect("continued")
 	press("two\r")
-	s.see("got two\r\n")
+	s.expect("got two\r\n")
 	tattle := proc.Family(shell.Process.Pid)[1]
-	qemu := r.qemuOf(tattle)
-	r.must(unix.Kill(tattle, unix.SIGINT))
-	s.see("interrupted")
-	r.must(unix.Kill(tattle, unix.SIGTERM))
-	s.see("[9]$ ")
+	qemu := f.qemuOf(tattle)
+	f.must(unix.Kill(tattle, unix.SIGINT))
+	s.expect("interrupted")
+	f.must(unix.Kill(tattle, unix.SIGTERM))
+	s.expect("[9]$ ")
 	if n := strings.Count(s.String(), "interrupted\r\n"); n != 2 {
-		t.Errorf("%d interrupts came of one key and one kill:\n%s", n, s.String())
+		t.Errorf("interrupts from one key and one kill: got %d, want 2:\n%s", n, s.String())
 	}
 	press("stty -a\n")
-	s.see(" icanon")
+	s.expect(" icanon")
 	if proc.Alive(qemu) {
-		t.Error("QEMU is still running")
+		t.Error("after tattle exited: got QEMU still running, want it gone")
 	}
 }
 
 func TestPanic(t *testing.T) {
-	r := newRig(t, guest.Linux61, nil)
-	r.configure(`vm: {setup: [{root: true, run: "mkfifo -m 666 /tmp/now; (cat /tmp/now; echo c > /proc/sysrq-trigger) &"}]}`)
-	cmd := r.Command(r.command("echo > before; echo ready; read line; echo > /tmp/now; sleep 1000")...)
-	s := r.screen()
+	f := newFixture(t, guest.Linux61, nil)
+	f.configure(`vm: {setup: [{root: true, run: "mkfifo -m 666 /tmp/now; (cat /tmp/now; echo c > /proc/sysrq-trigger) &"}]}`)
+	cmd := f.Command(f.command("echo > before; echo ready; read line; echo > /tmp/now; sleep 1000")...)
+	s := f.screen()
 	input, err := cmd.StdinPipe()
-	r.must(err)
+	f.must(err)
 	cmd.Stdout, cmd.Stderr = s, s
-	r.Start(cmd)
-	s.see("ready")
-	r.await("the write", func() bool { return r.Tattle("query", "--json", "--target", r.Path("before")).Stdout != "" })
+	f.Start(cmd)
+	s.expect("ready")
+	f.await("the write", func() bool { return f.Tattle("query", "--json", "--target", f.Path("before")).Stdout != "" })
 	input.Close()
 	if _ = cmd.Wait(); cmd.ProcessState.ExitCode() != 125 {
-		t.Errorf("it ended with %v", cmd.ProcessState)
+		t.Errorf("tattle: got %v, want exit status 125", cmd.ProcessState)
 	}
-	r.mentions(s.String(), "the guest stopped before its command had ended", "Kernel panic")
-	r.has(r.Last(), "the gap", func(e *event.Attributed) bool { return e.Op == event.Lost && e.Target == "the rest of the run" })
-	r.ended(r.Tattle("verify"), 0)
-	r.mentions(r.Tattle("view", "--json").Stdout, `"complete":false`)
+	f.wantContains(s.String(), "the guest stopped before its command had ended", "Kernel panic")
+	f.wantEvent(f.Last(), "the gap", func(e *event.Attributed) bool { return e.Op == event.Lost && e.Target == "the rest of the run" })
+	f.wantExit(f.Tattle("verify"), 0)
+	f.wantContains(f.Tattle("view", "--json").Stdout, `"complete":false`)
 }
 
 func TestHang(t *testing.T) {
-	r := newRig(t, guest.Linux61, nil)
-	cmd := r.Command(r.command("echo ready; sleep 1000")...)
-	s := r.screen()
+	f := newFixture(t, guest.Linux61, nil)
+	cmd := f.Command(f.command("echo ready; sleep 1000")...)
+	s := f.screen()
 	cmd.Stdout, cmd.Stderr = s, s
-	r.Start(cmd)
-	s.see("ready")
-	r.await("the exec", func() bool { return r.Tattle("query", "--json", "--target", "/usr/bin/sleep").Stdout != "" })
-	qemu := r.qemuOf(cmd.Process.Pid)
-	r.must(unix.Kill(qemu, unix.SIGSTOP))
+	f.Start(cmd)
+	s.expect("ready")
+	f.await("the exec", func() bool { return f.Tattle("query", "--json", "--target", "/usr/bin/sleep").Stdout != "" })
+	qemu := f.qemuOf(cmd.Process.Pid)
+	f.must(unix.Kill(qemu, unix.SIGSTOP))
 	if _ = cmd.Wait(); cmd.ProcessState.ExitCode() != 125 || proc.Alive(qemu) {
-		t.Errorf("it ended with %v; QEMU alive: %v", cmd.ProcessState, proc.Alive(qemu))
+		t.Errorf("tattle: got %v with QEMU alive: %v, want exit status 125 and QEMU gone", cmd.ProcessState, proc.Alive(qemu))
 	}
-	r.mentions(s.String(), "the guest hangs")
-	r.ended(r.Tattle("verify"), 0)
+	f.wantContains(s.String(), "the guest hangs")
+	f.wantExit(f.Tattle("verify"), 0)
 }
 
 func TestQEMUEndsWithTattle(t *testing.T) {
-	r := newRig(t, guest.Linux61, nil)
+	f := newFixture(t, guest.Linux61, nil)
 	for _, sig := range []unix.Signal{unix.SIGKILL, unix.SIGTERM} {
-		cmd := r.Command(r.command("sleep 1000")...)
-		r.Start(cmd)
-		r.await("QEMU", func() bool {
+		cmd := f.Command(f.command("sleep 1000")...)
+		f.Start(cmd)
+		f.await("QEMU", func() bool {
 			family := proc.Family(cmd.Process.Pid)
 			return strings.Contains(proc.Link(family[len(family)-1], "exe"), "qemu-system")
 		})
-		qemu := r.qemuOf(cmd.Process.Pid)
-		r.must(cmd.Process.Signal(sig))
+		qemu := f.qemuOf(cmd.Process.Pid)
+		f.must(cmd.Process.Signal(sig))
 		_ = cmd.Wait() // it reports the signal
-		r.await("QEMU's end", func() bool { return !proc.Alive(qemu) })
+		f.await("QEMU's end", func() bool { return !proc.Alive(qemu) })
 	}
 }
 
-func TestClosedOutputAndCoveredStore(t *testing.T) {
-	r := newRig(t, guest.Linux61, nil)
-	r.Store = r.Path("store")
-	r.configure("vm: {cpus: 2}")
-	run := strings.Join(r.command("ls store || echo covered; exec yes"), " ")
-	out := r.Run("bash", "-o", "pipefail", "-c", run+" | head -n 2")
-	r.ended(out, 128+int(unix.SIGPIPE))
-	r.mentions(out.Stdout, "covered\ny\n")
+func TestClosedOutputAndHiddenStore(t *testing.T) {
+	f := newFixture(t, guest.Linux61, nil)
+	f.Store = f.Path("store")
+	f.configure("vm: {cpus: 2}")
+	run := strings.Join(f.command("ls store || echo covered; exec yes"), " ")
+	out := f.Run("bash", "-o", "pipefail", "-c", run+" | head -n 2")
+	f.wantExit(out, 128+int(unix.SIGPIPE))
+	f.wantContains(out.Stdout, "covered\ny\n")
 }
 
 func TestTimeLimitBeforeTheCommand(t *testing.T) {
-	r := newRig(t, guest.Linux61, nil)
-	r.configure("vm: {timeout: 100ms}")
-	out := r.Run(r.command("sleep 1000")...)
-	r.ended(out, 125)
-	r.mentions(out.Stderr, "vm.timeout is 100ms")
+	f := newFixture(t, guest.Linux61, nil)
+	f.configure("vm: {timeout: 100ms}")
+	out := f.Run(f.command("sleep 1000")...)
+	f.wantExit(out, 125)
+	f.wantContains(out.Stderr, "vm.timeout is 100ms")
+}
+
+func TestDebugLog(t *testing.T) {
+	f := newFixture(t, guest.Linux61, nil)
+	name := filepath.Join(f.Dir, "debug.log")
+	f.Env = append(f.Env, "TATTLE_DEBUG="+name)
+	out := f.Run(f.command(`echo "${TATTLE_DEBUG:-unset}"; ls /proc/$$/fd/4 2>/dev/null || echo closed`)...)
+	f.wantExit(out, 0)
+	if want := "unset\nclosed\n"; out.Stdout != want || strings.Contains(out.Stderr, "level=DEBUG") {
+		t.Errorf("got output %q and errors %q, want %q and no debug lines", out.Stdout, out.Stderr, want)
+	}
+	log, err := os.ReadFile(name)
+	f.must(err)
+	f.wantContains(string(log), "role=main", "role=vm-init", "role=vm-supervisor", "role=vm-launcher", "role=recorder")
 }

@@ -5,26 +5,27 @@ import (
 	"time"
 )
 
-// The machine, as QEMU and Debian name its parts.
+// QEMU's program, its Debian package, and its machine type for this architecture.
 const (
 	qemuProgram = "qemu-system-x86_64"
 	qemuPackage = "qemu-system-x86"
-	board       = "microvm,acpi=on,rtc=on"
+	machineType = "microvm,acpi=on,rtc=on"
 )
 
-func boardArguments() string {
-	return fmt.Sprintf("console=ttyS0 reboot=t no_timer_check tsc=reliable tsc_early_khz=%d", counterKHz())
+func archKernelArgs() string {
+	return fmt.Sprintf("console=ttyS0 reboot=t no_timer_check tsc=reliable tsc_early_khz=%d", tscKHz())
 }
 
-func timeStampCounter() uint64
+func readTSC() uint64
 
-// counterKHz measures the counter that an emulated processor passes through. A
-// guest left to measure it can hang, and one told a wrong rate has a wrong clock.
-func counterKHz() int64 {
+// tscKHz measures the frequency of the host's time-stamp counter, which an emulated processor
+// passes through. A guest that calibrates the counter itself can hang, and one that is given
+// a wrong frequency has a wrong clock.
+func tscKHz() int64 {
 	sample := func() (count uint64, at time.Time) {
-		// The narrowest of several readings is one that nothing interrupted.
+		// Keep the fastest of several readings, which is the least likely to have been interrupted.
 		for best, try := time.Hour, 0; try < 16; try++ {
-			before, n := time.Now(), timeStampCounter()
+			before, n := time.Now(), readTSC()
 			if took := time.Since(before); took < best {
 				best, count, at = took, n, before
 			}

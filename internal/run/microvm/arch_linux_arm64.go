@@ -1,10 +1,10 @@
 package microvm
 
-// The machine, as QEMU and Debian name its parts.
+// QEMU's program, its Debian package, and its machine type for this architecture.
 const (
 	qemuProgram = "qemu-system-aarch64"
 	qemuPackage = "qemu-system-arm"
-	board       = "virt,gic-version=max"
+	machineType = "virt,gic-version=max"
 )
 
-func boardArguments() string { return "console=ttyAMA0" }
+func archKernelArgs() string { return "console=ttyAMA0" }

@@ -17,16 +17,16 @@ import (
 	"tattle/internal/run/microvm/channel"
 )
 
-// stopGrace is how long a guest that was told to stop has to hand over its changes.
+// stopGrace is how long a guest that was told to stop has to send its changes.
 const stopGrace = 2 * time.Minute
 
-// passed lists the signals that are meant for the command.
-var passed = []os.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM}
+// forwardedSignals lists the signals that the host forwards to the command.
+var forwardedSignals = []os.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM}
 
-// standIn passes on signals and keeps the time limit, until ctx ends.
-func (r *Run) standIn(ctx context.Context) {
+// forwardSignals forwards signals to the command and enforces vm.timeout, until ctx ends.
+func (r *Run) forwardSignals(ctx context.Context) {
 	signals := make(chan os.Signal, 16)
-	for _, sig := range append([]os.Signal{unix.SIGWINCH, unix.SIGCONT, unix.SIGPIPE}, passed...) {
+	for _, sig := range append([]os.Signal{unix.SIGWINCH, unix.SIGCONT, unix.SIGPIPE}, forwardedSignals...) {
 		if !signal.Ignored(sig) { // as under nohup
 			signal.Notify(signals, sig)
 		}
@@ -44,53 +44,56 @@ func (r *Run) standIn(ctx context.Context) {
 		case <-expired:
 			r.stop(fmt.Sprintf("vm.timeout is %v", limit))
 		case sig := <-signals:
-			r.pass(sig.(unix.Signal))
+			r.forwardSignal(sig.(unix.Signal))
 		}
 	}
 }
 
-func (r *Run) pass(sig unix.Signal) {
-	began := r.scribe.run() != nil
+// forwardSignal handles one signal. Before the command has started, a terminating signal
+// aborts the boot.
+func (r *Run) forwardSignal(sig unix.Signal) {
+	started := r.journal.run() != nil
 	switch {
-	case sig == unix.SIGPIPE: // the write fails too
-	case began && sig == unix.SIGCONT:
-		r.terminal.take()
-		r.session.tell(channel.Signal, int(sig))
+	case sig == unix.SIGPIPE: // the write that caused it returns an error, which is handled there
+	case started && sig == unix.SIGCONT:
+		r.terminal.makeRaw()
+		r.session.sendAsync(channel.Signal, int(sig))
 		fallthrough
-	case began && sig == unix.SIGWINCH:
-		r.session.tell(channel.Resize, r.terminal.size())
-	case began:
-		r.session.tell(channel.Signal, int(sig))
+	case started && sig == unix.SIGWINCH:
+		r.session.sendAsync(channel.Resize, r.terminal.size())
+	case started:
+		r.session.sendAsync(channel.Signal, int(sig))
 	case sig != unix.SIGCONT && sig != unix.SIGWINCH:
-		r.signal = int(sig)
+		r.earlySignal = int(sig)
 		r.session.abort(errors.New("interrupted"))
 	}
 }
 
-// follow does what must wait for the run to begin.
-func (r *Run) follow(ctx context.Context) {
+// afterStart waits until the run is in the store. It then moves the raw files into the run's
+// directory, connects the terminal and standard input, and enforces the budget.
+func (r *Run) afterStart(ctx context.Context) {
 	select {
-	case <-r.scribe.begun:
+	case <-r.journal.started:
 	case <-ctx.Done():
 	}
-	run := r.scribe.run()
+	run := r.journal.run()
 	if run == nil {
 		return
 	}
-	for _, f := range r.attached {
+	for _, f := range r.rawFiles {
 		_, name, _ := strings.Cut(filepath.Base(f.Name()), "-")
 		if err := os.Rename(f.Name(), filepath.Join(run.Dir, name)); err != nil {
 			r.session.abort(err)
 		}
 	}
-	if r.machine.fellBack() {
-		r.options.Notice(emulated + "KVM does not work here")
+	if r.machine.fellBackToTCG() {
+		r.options.Notice(emulationNotice + "KVM does not work here")
 	}
 	r.options.Begun(run)
-	r.terminal.take()
-	r.session.tell(channel.Resize, r.terminal.size())
-	// Nothing can interrupt a read of standard input, so nothing waits for this.
-	go r.session.feed(r.terminal, ctx.Done())
+	r.terminal.makeRaw()
+	r.session.sendAsync(channel.Resize, r.terminal.size())
+	// A read of standard input cannot be interrupted, so Execute does not wait for this goroutine.
+	go r.session.forwardStdin(r.terminal, ctx.Done())
 	if budget := r.options.Config.Policy.Budget; r.options.Enforce && budget != (config.Budget{}) {
 		if reason := launcher.AwaitSpent(ctx, run, budget); reason != "" {
 			r.stop(reason)
@@ -100,24 +103,25 @@ func (r *Run) follow(ctx context.Context) {
 
 // stop ends the command, and the guest too if it does not then finish by itself.
 func (r *Run) stop(reason string) {
-	if r.scribe.run() == nil {
+	if r.journal.run() == nil {
 		r.session.abort(errors.New("the command had not begun, and " + reason))
 		return
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.ended = reason
-	r.session.tell(channel.Stop, 0)
+	r.stopReason = reason
+	r.session.sendAsync(channel.Stop, 0)
 	time.AfterFunc(stopGrace, func() { r.session.abort(errors.New("the guest would not stop")) })
 }
 
-// suspend stops this process along with the command, for the shell to take over.
-// Without a terminal there is no shell, and a guest must not stop its own watchdog.
+// suspend stops this process when the command is suspended, so that the user's shell takes
+// over. Without a terminal it does nothing: no shell would resume this process, and a guest
+// must not be able to stop the process that enforces its time limit.
 func (r *Run) suspend() {
 	if r.terminal.Raw {
-		r.terminal.release()
+		r.terminal.restore()
 		_ = unix.Kill(0, unix.SIGTSTP) // the group is this process's own
-		// With no shell above it the group does not stop, and nothing else would continue the command.
+		// An orphaned process group ignores SIGTSTP, and then nothing else would resume the command.
 		time.AfterFunc(time.Second, func() { _ = unix.Kill(os.Getpid(), unix.SIGCONT) })
 	}
 }

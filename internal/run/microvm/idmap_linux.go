@@ -11,17 +11,17 @@ import (
 	"tattle/internal/sys/execgate"
 )
 
-// openShare opens a folder for QEMU. When tattle is root, QEMU and the agent are
-// the stand-in, so the user's folders are opened through a mount, attached nowhere,
-// that shows their owner's files as the stand-in's.
+// openShare opens a directory for QEMU. When tattle is root, QEMU and the agent run as
+// unprivilegedID. The user's directories are then opened through a detached ID-mapped mount,
+// which shows their owner's files as belonging to unprivilegedID.
 func openShare(from source, writable bool) (*os.File, error) {
 	dir, err := os.OpenFile(from.dir, os.O_RDONLY|unix.O_DIRECTORY, 0)
-	if err != nil || !from.users || os.Geteuid() != 0 {
+	if err != nil || !from.userOwned || os.Geteuid() != 0 {
 		return dir, err
 	}
-	mapped, err := asStandIn(dir)
+	mapped, err := idmappedMount(dir)
 	if err != nil && !writable {
-		return dir, nil // what everyone may read is still there
+		return dir, nil // world-readable files are still usable
 	}
 	dir.Close()
 	if err != nil {
@@ -30,17 +30,18 @@ func openShare(from source, writable bool) (*os.File, error) {
 	return mapped, nil
 }
 
-func asStandIn(dir *os.File) (*os.File, error) {
+// idmappedMount returns a detached mount of dir that maps its owner to unprivilegedID.
+func idmappedMount(dir *os.File) (*os.File, error) {
 	var owner unix.Stat_t
 	if err := unix.Fstat(int(dir.Fd()), &owner); err != nil {
 		return nil, err
 	}
-	// A mapping is given as a user namespace, which only a process can make.
+	// The kernel takes the mapping as a user namespace, and creating one needs a process.
 	holder, err := execgate.Start(func(cmd *exec.Cmd) {
 		cmd.SysProcAttr = &syscall.SysProcAttr{
 			Cloneflags:  unix.CLONE_NEWUSER,
-			UidMappings: []syscall.SysProcIDMap{{ContainerID: int(owner.Uid), HostID: standIn, Size: 1}},
-			GidMappings: []syscall.SysProcIDMap{{ContainerID: int(owner.Gid), HostID: standIn, Size: 1}},
+			UidMappings: []syscall.SysProcIDMap{{ContainerID: int(owner.Uid), HostID: unprivilegedID, Size: 1}},
+			GidMappings: []syscall.SysProcIDMap{{ContainerID: int(owner.Gid), HostID: unprivilegedID, Size: 1}},
 		}
 	})
 	if err != nil {
@@ -52,12 +53,12 @@ func asStandIn(dir *os.File) (*os.File, error) {
 		return nil, err
 	}
 	defer mapping.Close()
-	const whole = unix.AT_EMPTY_PATH | unix.AT_RECURSIVE
-	fd, err := unix.OpenTree(int(dir.Fd()), "", whole|unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC)
+	const recursive = unix.AT_EMPTY_PATH | unix.AT_RECURSIVE
+	fd, err := unix.OpenTree(int(dir.Fd()), "", recursive|unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC)
 	if err != nil {
 		return nil, err
 	}
-	if err := unix.MountSetattr(fd, "", whole, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_IDMAP, Userns_fd: uint64(mapping.Fd())}); err != nil {
+	if err := unix.MountSetattr(fd, "", recursive, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_IDMAP, Userns_fd: uint64(mapping.Fd())}); err != nil {
 		unix.Close(fd)
 		return nil, err
 	}

@@ -31,10 +31,10 @@ func findKernel(v config.VM, expand func(string) string) (kernel.Kernel, error) 
 		v.Modules = expand(v.Modules)
 	}
 	k, err := kernel.Open(expand(v.Kernel), v.Modules)
-	return k, cmp.Or(err, k.Has(baseModules))
+	return k, cmp.Or(err, k.CheckModules(baseModules))
 }
 
-// writeInitramfs packs tattle itself, the modules and the carried programs.
+// writeInitramfs packs tattle itself, the modules and the programs in l.Copied.
 func writeInitramfs(to io.Writer, k kernel.Kernel, l *layout) error {
 	needed, optional := slices.Clone(baseModules), []string(nil)
 	if l.Network {
@@ -42,22 +42,22 @@ func writeInitramfs(to io.Writer, k kernel.Kernel, l *layout) error {
 	}
 	if l.Disk {
 		needed = append(needed, "virtio_blk")
-		optional = []string{"crc32c_generic", "ext4", "squashfs"} // ext4 asks for its checksum only by name
+		optional = []string{"crc32c_generic", "ext4", "squashfs"} // ext4 needs crc32c, but does not list it as a dependency
 	}
 	modules, err := k.Load(needed, optional)
 	if err != nil {
 		return err
 	}
-	files, err := libraries()
+	files, err := sharedLibraries()
 	if err != nil {
 		return err
 	}
-	if _, folder := l.sources["/"]; len(files) > 0 && (folder || l.Disk) {
+	if _, rootIsDir := l.sources["/"]; len(files) > 0 && (rootIsDir || l.Disk) {
 		return errors.New("this tattle is linked to the system's C library, which another root lacks: build it with CGO_ENABLED=0")
 	}
 	files[channel.Program] = self
-	for _, path := range l.Carried {
-		files[channel.CarriedDir+path] = path
+	for _, path := range l.Copied {
+		files[channel.CopiedDir+path] = path
 	}
 	buffer := bufio.NewWriterSize(to, 1<<20)
 	archive := initramfs.NewWriter(buffer)
@@ -72,8 +72,9 @@ func writeInitramfs(to io.Writer, k kernel.Kernel, l *layout) error {
 	return cmp.Or(archive.Close(), buffer.Flush())
 }
 
-// libraries returns the files that this program needs to start: none, if it is static.
-func libraries() (map[string]string, error) {
+// sharedLibraries maps each library that this program needs, and its loader, to itself. It is
+// empty for a static build.
+func sharedLibraries() (map[string]string, error) {
 	program, err := elf.Open(self)
 	if err != nil {
 		return nil, err

@@ -13,31 +13,32 @@ import (
 	"tattle/internal/journal"
 )
 
-// clockSlack is how far a guest's clock may run ahead of the host's.
-const clockSlack = time.Minute
+// maxClockSkew is how far a guest's clock may run ahead of the host's.
+const maxClockSkew = time.Minute
 
-// A scribe writes the journal. Its start and end are the host's own, and what comes
-// between is the guest's account, made well-formed. It is safe for concurrent use.
-type scribe struct {
-	store *journal.Store
-	start event.Redacted
-	limit int64
-	begun chan struct{} // closed once the run is in the store
+// A journalWriter writes a microVM run's journal on the host. The host supplies the start and
+// end events. The events between come from the guest, and are validated first. It is safe for
+// concurrent use.
+type journalWriter struct {
+	store   *journal.Store
+	start   event.Redacted
+	limit   int64
+	started chan struct{} // closed once the run is in the store
 
-	mu     sync.Mutex
-	writer *journal.Writer
-	early  []event.Redacted // the host's events from before that
-	last   event.Time
-	whole  bool // the guest's recorder saw the run to its end
-	sealed bool
+	mu       sync.Mutex
+	writer   *journal.Writer
+	pending  []event.Redacted // host events that came before the run was in the store
+	lastTime event.Time
+	sawEnd   bool // the guest's recorder sent its end event
+	sealed   bool
 }
 
-// read takes the guest's lines until they end.
-func (s *scribe) read(from io.Reader) error {
-	lines := bufio.NewScanner(flushing{from, s})
+// readEvents writes the guest's JSON lines to the journal, until EOF or an error.
+func (j *journalWriter) readEvents(from io.Reader) error {
+	lines := bufio.NewScanner(flushingReader{from, j})
 	lines.Buffer(make([]byte, 64<<10), journal.MaxLine)
 	for lines.Scan() {
-		if err := s.take(lines.Bytes()); err != nil {
+		if err := j.handleLine(lines.Bytes()); err != nil {
 			return err
 		}
 	}
@@ -47,110 +48,113 @@ func (s *scribe) read(from io.Reader) error {
 	return nil
 }
 
-// flushing writes the journal out before each wait for more.
-type flushing struct {
+// flushingReader flushes the journal before each read, since a read may block.
+type flushingReader struct {
 	io.Reader
-	scribe *scribe
+	journal *journalWriter
 }
 
-func (f flushing) Read(p []byte) (int, error) {
-	f.scribe.mu.Lock()
-	if w := f.scribe.writer; w != nil {
-		_ = w.Flush() // a Writer accounts for what it cannot write
+func (f flushingReader) Read(p []byte) (int, error) {
+	f.journal.mu.Lock()
+	if w := f.journal.writer; w != nil {
+		_ = w.Flush() // a Writer records a gap for what it cannot write
 	}
-	f.scribe.mu.Unlock()
+	f.journal.mu.Unlock()
 	return f.Reader.Read(p)
 }
 
-func (s *scribe) take(line []byte) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+func (j *journalWriter) handleLine(line []byte) error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
 	e, err := event.Parse(line)
 	switch {
-	case s.writer == nil && (err != nil || e.Kind != event.Run || e.Op != event.Start):
+	case j.writer == nil && (err != nil || e.Kind != event.Run || e.Op != event.Start):
 		return errors.New("the guest's record does not begin with its start")
-	case s.writer == nil:
-		return s.begin(e)
-	case s.writer.Size() > s.limit:
-		return fmt.Errorf("the record passed %d bytes, twice store.max_run_size", s.limit)
+	case j.writer == nil:
+		return j.createRun(e)
+	case j.writer.Size() > j.limit:
+		return fmt.Errorf("the record passed %d bytes, twice store.max_run_size", j.limit)
 	case err == nil && e.Kind == event.Run && e.Op == event.End:
-		s.whole = true
-	case err != nil || !guestMaySay(e):
-		s.append(event.AssertRedacted(lost("an event", "the guest sent one that is malformed, or not its to send", 1)))
+		j.sawEnd = true
+	case err != nil || !allowedFromGuest(e):
+		j.append(event.AssertRedacted(newGap("an event", "the guest sent one that is malformed, or not its to send", 1)))
 	default:
 		e.Count = min(max(e.Count, 0), math.MaxInt32)
-		s.append(event.AssertRedacted(e)) // by the guest's recorder
+		j.append(event.AssertRedacted(e)) // by the guest's recorder
 	}
 	return nil
 }
 
-func guestMaySay(e *event.Event) bool {
+// allowedFromGuest rejects unknown kinds, and the events that only the host may write.
+func allowedFromGuest(e *event.Event) bool {
 	_, known := event.Ops[e.Kind]
 	return known && e.Kind != event.Run && e.Op != event.Review
 }
 
-func lost(target, reason string, count int64) *event.Event {
+func newGap(target, reason string, count int64) *event.Event {
 	return &event.Event{Kind: event.Gap, Op: event.Lost, Target: target, Reason: reason, Count: count}
 }
 
-// begin believes only what the host cannot know: which sensor and tap work there.
-func (s *scribe) begin(theirs *event.Event) (err error) {
-	start := s.start.Event()
-	start.Sensor, start.Tap = fmt.Sprintf("%.16s", theirs.Sensor), fmt.Sprintf("%.16s", theirs.Tap)
-	start.Time = s.clamp(theirs.Time)
-	if s.writer, err = s.store.Create(s.start); err != nil {
+// createRun creates the run in the store. From the guest's start event it takes only what the
+// host cannot know: the time, and which sensor and tap work there.
+func (j *journalWriter) createRun(guestStart *event.Event) (err error) {
+	start := j.start.Event()
+	start.Sensor, start.Tap = fmt.Sprintf("%.16s", guestStart.Sensor), fmt.Sprintf("%.16s", guestStart.Tap)
+	start.Time = j.clamp(guestStart.Time)
+	if j.writer, err = j.store.Create(j.start); err != nil {
 		return err
 	}
-	for _, e := range s.early {
-		s.append(e)
+	for _, e := range j.pending {
+		j.append(e)
 	}
-	close(s.begun)
+	close(j.started)
 	return nil
 }
 
-func (s *scribe) clamp(t event.Time) event.Time {
-	s.last = max(s.last, min(t, event.At(time.Now().Add(clockSlack))))
-	return s.last
+// clamp keeps event times from going backwards, or more than maxClockSkew into the future.
+func (j *journalWriter) clamp(t event.Time) event.Time {
+	j.lastTime = max(j.lastTime, min(t, event.At(time.Now().Add(maxClockSkew))))
+	return j.lastTime
 }
 
-func (s *scribe) append(e event.Redacted) {
-	e.Event().Time = s.clamp(e.Event().Time)
-	_ = s.writer.Append(e) // a Writer accounts for what it cannot write
+func (j *journalWriter) append(e event.Redacted) {
+	e.Event().Time = j.clamp(e.Event().Time)
+	_ = j.writer.Append(e) // a Writer records a gap for what it cannot write
 }
 
-// add records an event of the host's own, at the time of the guest's latest.
-func (s *scribe) add(e event.Redacted) {
-	const maxEarly = 1000
-	s.mu.Lock()
-	defer s.mu.Unlock()
+// addHostEvent records an event that the host observed, with the time of the guest's latest one.
+func (j *journalWriter) addHostEvent(e event.Redacted) {
+	const maxPending = 1000
+	j.mu.Lock()
+	defer j.mu.Unlock()
 	switch {
-	case s.writer == nil && len(s.early) < maxEarly:
-		s.early = append(s.early, e)
-	case s.writer != nil && !s.sealed && s.writer.Size() <= s.limit:
-		s.append(e)
-		_ = s.writer.Flush() // as above
+	case j.writer == nil && len(j.pending) < maxPending:
+		j.pending = append(j.pending, e)
+	case j.writer != nil && !j.sealed && j.writer.Size() <= j.limit:
+		j.append(e)
+		_ = j.writer.Flush() // as in append
 	}
 }
 
 // run returns the run, or nil if it has not begun.
-func (s *scribe) run() *journal.Run {
+func (j *journalWriter) run() *journal.Run {
 	select {
-	case <-s.begun:
-		return s.writer.Run()
+	case <-j.started:
+		return j.writer.Run()
 	default:
 		return nil
 	}
 }
 
 // seal ends a run that has begun, with the given gaps. exit may be nil.
-func (s *scribe) seal(exit *int, gaps ...event.Redacted) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.sealed = true
+func (j *journalWriter) seal(exit *int, gaps ...event.Redacted) error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.sealed = true
 	for _, gap := range gaps {
-		s.append(gap)
+		j.append(gap)
 	}
-	end := &event.Event{Time: event.At(time.Now()), Kind: event.Run, Op: event.End, Target: s.start.Event().Target, Exit: exit}
-	s.append(event.AssertRedacted(end)) // its only text comes from the start event
-	return s.writer.Seal()
+	end := &event.Event{Time: event.At(time.Now()), Kind: event.Run, Op: event.End, Target: j.start.Event().Target, Exit: exit}
+	j.append(event.AssertRedacted(end)) // its only text comes from the start event
+	return j.writer.Seal()
 }

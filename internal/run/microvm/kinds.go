@@ -1,6 +1,3 @@
-// Package microvm runs a command, and the usual recorder, in a throw-away QEMU microVM.
-// This is the host's half: it decides what the guest sees, stands between it and
-// the network, and writes the journal. It takes all that the guest says for hostile.
 package microvm
 
 import (
@@ -25,9 +22,9 @@ const (
 	openNetwork = "open"
 )
 
-// Complete fills in what v leaves out, from its kind and then from the defaults.
-// The kind's mounts come first, so that one of v's for the same folder wins.
-func Complete(v config.VM) (config.VM, error) {
+// withDefaults fills in v's unset fields, from its kind and then from the defaults.
+// The kind's mounts come first, so that v's mount of the same directory overrides one.
+func withDefaults(v config.VM) (config.VM, error) {
 	v.Kind = cmp.Or(v.Kind, "sandbox")
 	text, err := kinds.ReadFile("kinds/" + v.Kind + ".yaml")
 	if err != nil {

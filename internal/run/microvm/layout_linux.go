@@ -15,20 +15,22 @@ import (
 	"tattle/internal/config"
 	"tattle/internal/policy"
 	"tattle/internal/run/microvm/channel"
+	"tattle/internal/sys/debuglog"
+	"tattle/internal/sys/glob"
 )
 
-// maxShares is what the machine's virtio slots leave after the port, the card and the disk.
+// maxShares is the number of virtio slots left after the serial port, the NIC and the disk.
 const maxShares = 21
 
-// standIn is the id of the agent, and of QEMU, when tattle is root. Debian reserves
-// it, and unlike nobody's it is not what an unmapped owner shows as.
-const standIn = 65533
+// unprivilegedID is the uid and gid of the agent, and of QEMU, when tattle is root. Debian
+// reserves it. It is not nobody's id, because files with an unmapped owner appear under that.
+const unprivilegedID = 65533
 
-// systemFolders are what a guest sees of this machine, unless it has a root of its own.
-var systemFolders = []string{"/usr", "/etc", "/opt", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store"}
+// systemDirs are shared with every guest, unless vm.root is set.
+var systemDirs = []string{"/usr", "/etc", "/opt", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store"}
 
-// passedVariables hold no secrets, and reach the guest unasked. So does LC_*.
-var passedVariables = []string{"PATH", "SHELL", "TERM", "COLORTERM", "NO_COLOR", "LANG", "LANGUAGE", "TZ"}
+// inheritedVariables hold no secrets, and are always passed to the guest, as is LC_*.
+var inheritedVariables = []string{"PATH", "SHELL", "TERM", "COLORTERM", "NO_COLOR", "LANG", "LANGUAGE", "TZ"}
 
 // A layout is a Plan, with what only the host needs to know.
 type layout struct {
@@ -38,12 +40,13 @@ type layout struct {
 	store   string
 }
 
-// A source is the folder behind a share.
+// A source is the directory behind a share.
 type source struct {
-	dir   string
-	users bool // it is the user's own, and not the system's
+	dir       string
+	userOwned bool // it belongs to the user, and is not a system directory
 }
 
+// resolved resolves the symbolic links in path, as far as the path exists.
 func resolved(path string) string {
 	if actual, err := filepath.EvalSymlinks(path); err == nil {
 		return actual
@@ -54,7 +57,7 @@ func resolved(path string) string {
 	return path
 }
 
-// newLayout decides what the guest sees. o's config is complete.
+// newLayout decides what the guest sees. o's config must have been through withDefaults.
 func newLayout(argv []string, o *Options, roots policy.Roots, store string) (*layout, error) {
 	v := o.Config.VM
 	l := &layout{sources: map[string]source{}, store: resolved(store)}
@@ -62,16 +65,17 @@ func newLayout(argv []string, o *Options, roots policy.Roots, store string) (*la
 	l.Network, l.Syscalls, l.Setup = v.Network != noNetwork, v.Syscalls == "all", v.Setup
 	l.User = channel.User{UID: os.Geteuid(), GID: os.Getegid(), Name: "agent", Home: roots.Home}
 	if l.User.UID == 0 {
-		l.User.UID, l.User.GID = standIn, standIn
+		l.User.UID, l.User.GID = unprivilegedID, unprivilegedID
 	} else if account, err := user.Current(); err == nil {
 		l.User.Name = account.Username
 	}
+	l.Debug = debuglog.Enabled()
 	l.Env = environment(v, l.User, o.Notice)
 	stored, err := json.Marshal(o.Config)
 	if err != nil {
 		return nil, fmt.Errorf("encode config: %w", err)
 	}
-	l.Launch = channel.Launch{
+	l.Launcher = channel.LauncherOptions{
 		Argv: argv, Config: stored, Sensor: o.Sensor, Tap: o.Tap, Content: o.Content,
 		Enforce: o.Enforce, Quiet: o.Quiet, Wait: o.Wait,
 	}
@@ -81,20 +85,21 @@ func newLayout(argv []string, o *Options, roots policy.Roots, store string) (*la
 	if v.Root == "" {
 		l.addProgram(argv[0], true)
 	}
-	if slices.ContainsFunc(l.Shares, func(s channel.Share) bool { return s.Path != "/" && policy.Within(l.store, s.Path) }) {
-		l.Covered = l.store
+	if slices.ContainsFunc(l.Shares, func(s channel.Share) bool { return s.Path != "/" && glob.Within(l.store, s.Path) }) {
+		l.Hidden = l.store
 	}
 	slices.SortFunc(l.Shares, func(a, b channel.Share) int { return strings.Compare(a.Path, b.Path) })
 	if len(l.Shares) > maxShares {
-		return nil, fmt.Errorf("a guest takes %d folders, the system's among them, and this one has %d: mount their parents", maxShares, len(l.Shares))
+		return nil, fmt.Errorf("a guest takes %d directories, the system's among them, and this one has %d: mount their parents", maxShares, len(l.Shares))
 	}
 	return l, nil
 }
 
+// environment returns the agent's environment in the guest.
 func environment(v config.VM, u channel.User, notice func(string)) []string {
 	values := map[string]string{"HOME": u.Home, "USER": u.Name, "LOGNAME": u.Name}
 	for _, variable := range os.Environ() {
-		if name, value, _ := strings.Cut(variable, "="); slices.Contains(passedVariables, name) || strings.HasPrefix(name, "LC_") {
+		if name, value, _ := strings.Cut(variable, "="); slices.Contains(inheritedVariables, name) || strings.HasPrefix(name, "LC_") {
 			values[name] = value
 		}
 	}
@@ -119,18 +124,18 @@ func environment(v config.VM, u channel.User, notice func(string)) []string {
 	return env
 }
 
-// share adds a share, in place of any at the same path.
-func (l *layout) share(s channel.Share, from source) {
+// addShare adds a share, in place of any at the same path.
+func (l *layout) addShare(s channel.Share, from source) {
 	l.Shares = append(slices.DeleteFunc(l.Shares, func(other channel.Share) bool { return other.Path == s.Path }), s)
 	l.sources[s.Path] = from
 }
 
-// shows reports whether the guest has a path of the host's already.
-func (l *layout) shows(path string) bool {
-	return slices.ContainsFunc(l.Shares, func(s channel.Share) bool { return policy.Within(path, s.Path) })
+// isShared reports whether a host path is within a share.
+func (l *layout) isShared(path string) bool {
+	return slices.ContainsFunc(l.Shares, func(s channel.Share) bool { return glob.Within(path, s.Path) })
 }
 
-// expand makes a path of the config's absolute.
+// expand makes a path from the config absolute.
 func (l *layout) expand(path string) string {
 	for _, prefix := range []string{"~", "$HOME"} {
 		if path == prefix || strings.HasPrefix(path, prefix+"/") {
@@ -152,7 +157,7 @@ func (l *layout) addRoot(root string) error {
 	case err != nil:
 		return fmt.Errorf("vm.root: %w", err)
 	case info.IsDir():
-		l.share(channel.Share{Path: "/", Mode: config.Overlay, Scratch: true}, source{dir: root})
+		l.addShare(channel.Share{Path: "/", Mode: config.Overlay, Discard: true}, source{dir: root})
 	default:
 		l.disk, l.Disk = root, true
 	}
@@ -160,13 +165,13 @@ func (l *layout) addRoot(root string) error {
 }
 
 func (l *layout) addSystem() error {
-	for _, dir := range systemFolders {
+	for _, dir := range systemDirs {
 		switch target, err := os.Readlink(dir); {
 		case err == nil:
 			l.Links[dir] = target
 		case errors.Is(err, os.ErrNotExist):
-		case !policy.Within(l.User.Home, dir):
-			l.share(channel.Share{Path: dir, Mode: config.Overlay, Scratch: true}, source{dir: dir})
+		case !glob.Within(l.User.Home, dir):
+			l.addShare(channel.Share{Path: dir, Mode: config.Overlay, Discard: true}, source{dir: dir})
 		case dir != "/opt": // a guest can do without that one
 			return fmt.Errorf("your home is in %s, which a guest would see: name another root in vm.root", dir)
 		}
@@ -174,37 +179,38 @@ func (l *layout) addSystem() error {
 	return nil
 }
 
-// addMounts takes the kind's one mount, and then the user's.
+// addMounts adds a share for each mount. mounts[0] is the kind's mount of the working
+// directory, and the rest are the user's.
 func (l *layout) addMounts(mounts []config.Mount) error {
-	named := map[string]bool{}
+	explicit := map[string]bool{}
 	for i, m := range mounts {
 		path := l.expand(m.Path)
 		dir := resolved(path)
 		if info, err := os.Stat(dir); err != nil || !info.IsDir() || dir == "/" {
-			return fmt.Errorf("cannot mount %s: a mount is an existing folder, other than /", path)
+			return fmt.Errorf("cannot mount %s: a mount is an existing directory, other than /", path)
 		}
 		if path != dir {
 			l.Links[path] = dir
 		}
-		named[dir] = i > 0
-		l.share(channel.Share{Path: dir, Mode: cmp.Or(m.Mode, config.ReadOnly)}, source{dir, true})
+		explicit[dir] = i > 0
+		l.addShare(channel.Share{Path: dir, Mode: cmp.Or(m.Mode, config.ReadOnly)}, source{dir, true})
 	}
 	for _, s := range l.Shares {
-		chosen, mounted := named[s.Path]
+		byUser, mounted := explicit[s.Path]
 		switch {
-		case mounted && !chosen && policy.Within(l.User.Home, s.Path):
-			return fmt.Errorf("from %s the guest would see your whole home: start in a project's folder, or name this one in vm.mounts", s.Path)
-		case s.Mode == config.ReadWrite && (policy.Within(l.store, s.Path) || policy.Within(s.Path, l.store)):
+		case mounted && !byUser && glob.Within(l.User.Home, s.Path):
+			return fmt.Errorf("from %s the guest would see your whole home: start in a project's directory, or name this one in vm.mounts", s.Path)
+		case s.Mode == config.ReadWrite && (glob.Within(l.store, s.Path) || glob.Within(s.Path, l.store)):
 			return fmt.Errorf("the guest could alter its own record in %s: mount %s as an overlay, or use another --store", l.store, s.Path)
 		}
 	}
 	return nil
 }
 
-// overlays lists the folders whose changes are kept.
+// overlays lists the directories whose changes are sent to the host.
 func (l *layout) overlays() (paths []string) {
 	for _, s := range l.Shares {
-		if s.Mode == config.Overlay && !s.Scratch {
+		if s.Mode == config.Overlay && !s.Discard {
 			paths = append(paths, s.Path)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"tattle/internal/config"
 	"tattle/internal/policy"
 	"tattle/internal/run/launcher"
+	"tattle/internal/sys/glob"
 )
 
 func load(t *testing.T, text string) *config.Config {
@@ -19,7 +20,7 @@ func load(t *testing.T, text string) *config.Config {
 	c := new(config.Config)
 	err := c.Add("test.yaml", []byte(text))
 	if err == nil {
-		c.VM, err = Complete(c.VM)
+		c.VM, err = withDefaults(c.VM)
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -27,7 +28,7 @@ func load(t *testing.T, text string) *config.Config {
 	return c
 }
 
-// newHome holds programs installed in each of the usual ways.
+// newHome creates a home directory with programs installed in each of the usual ways.
 func newHome(t *testing.T) string {
 	home := resolved(t.TempDir())
 	for name, text := range map[string]string{
@@ -59,33 +60,36 @@ func layoutOf(t *testing.T, home, dir, command, text string) (*layout, error) {
 
 func TestWhatTheGuestSeesOfTheHome(t *testing.T) {
 	home := newHome(t)
-	for _, c := range []struct{ dir, command, config, want string }{
-		{"project", "missing", "", "project:overlay"},
-		{"project", "lone", "vm: {kind: trusted}", "project:rw .local/bin/lone"},
-		{"project", home + "/loose", "vm: {mounts: [., ~/data]}", "data:ro project:ro loose"},
-		{"project", "npm-agent", "", ".nvm/v20:ro project:overlay tools/node_modules:ro"},
-		{"project", "tool", "", ".pyenv/3:ro project:overlay venv:ro"},
-		{"", "tool", "vm: {mounts: [{path: ., mode: overlay}]}", ":overlay"},
-		{"", "tool", "", "whole home"},
-		{"project", "tool", "vm: {mounts: [{path: ~/data, mode: rw}]}", "its own record"},
-		{"project", "tool", "vm: {mounts: [file]}", "existing folder"},
+	// want lists the shares as PATH:MODE and then the copied programs, or is part of an error.
+	for _, c := range []struct{ name, dir, command, config, want string }{
+		{"missing program", "project", "missing", "", "project:overlay"},
+		{"program in ~/.local/bin", "project", "lone", "vm: {kind: trusted}", "project:rw .local/bin/lone"},
+		{"program in the home, and mounts", "project", home + "/loose", "vm: {mounts: [., ~/data]}", "data:ro project:ro loose"},
+		{"npm package", "project", "npm-agent", "", ".nvm/v20:ro project:overlay tools/node_modules:ro"},
+		{"virtual environment", "project", "tool", "", ".pyenv/3:ro project:overlay venv:ro"},
+		{"home mounted by name", "", "tool", "vm: {mounts: [{path: ., mode: overlay}]}", ":overlay"},
+		{"home as the working directory", "", "tool", "", "whole home"},
+		{"writable store", "project", "tool", "vm: {mounts: [{path: ~/data, mode: rw}]}", "its own record"},
+		{"file as a mount", "project", "tool", "vm: {mounts: [file]}", "existing directory"},
 	} {
-		l, err := layoutOf(t, home, c.dir, c.command, c.config)
-		if err != nil {
-			if !strings.Contains(err.Error(), c.want) {
-				t.Errorf("%+v: %v", c, err)
+		t.Run(c.name, func(t *testing.T) {
+			l, err := layoutOf(t, home, c.dir, c.command, c.config)
+			if err != nil {
+				if !strings.Contains(err.Error(), c.want) {
+					t.Errorf("newLayout: got %v, want %q", err, c.want)
+				}
+				return
 			}
-			continue
-		}
-		var seen []string
-		for _, s := range l.Shares {
-			if policy.Within(s.Path, home) {
-				seen = append(seen, s.Path+":"+s.Mode)
+			var seen []string
+			for _, s := range l.Shares {
+				if glob.Within(s.Path, home) {
+					seen = append(seen, s.Path+":"+s.Mode)
+				}
 			}
-		}
-		if got := strings.NewReplacer(home+"/", "", home, "").Replace(strings.Join(append(seen, l.Carried...), " ")); got != c.want {
-			t.Errorf("%+v: got %q", c, got)
-		}
+			if got := strings.NewReplacer(home+"/", "", home, "").Replace(strings.Join(append(seen, l.Copied...), " ")); got != c.want {
+				t.Errorf("newLayout: got %q, want %q", got, c.want)
+			}
+		})
 	}
 }
 
@@ -98,41 +102,43 @@ func TestOnlyNamedVariablesPassAndNoValueIsStored(t *testing.T) {
 	}
 	env := strings.Join(l.Env, " ")
 	if !slices.Contains(l.Env, "NAMED=one") || !slices.Contains(l.Env, "GIVEN=three") || strings.Contains(env, "UNNAMED") || strings.Contains(env, "UNSET") {
-		t.Error("the guest gets", env)
+		t.Errorf("guest environment: got %s, want NAMED=one and GIVEN=three, without UNNAMED or UNSET", env)
 	}
-	if strings.Contains(string(l.Launch.Config), "three") {
-		t.Errorf("the stored config is %s", l.Launch.Config)
+	if strings.Contains(string(l.Launcher.Config), "three") {
+		t.Errorf("stored config: got %s, want it without GIVEN's value", l.Launcher.Config)
 	}
 }
 
-func TestReachable(t *testing.T) {
+func TestAllowedHosts(t *testing.T) {
 	const list = "\npolicy: {hosts: {allow: [a.test]}}"
 	for _, c := range []struct {
-		config  string
-		enforce bool
-		want    []config.Host
+		name, config string
+		enforce      bool
+		want         []config.Host
 	}{
-		{list, false, []config.Host{"a.test"}},
-		{"policy: {hosts: {allow: []}}", false, []config.Host{}},
-		{"vm: {network: open}" + list, false, nil},
-		{"vm: {network: open}" + list, true, []config.Host{"a.test"}},
-		{"vm: {kind: trusted}", true, nil},
+		{"listed hosts", list, false, []config.Host{"a.test"}},
+		{"empty list", "policy: {hosts: {allow: []}}", false, []config.Host{}},
+		{"open ignores the list", "vm: {network: open}" + list, false, nil},
+		{"open and enforced", "vm: {network: open}" + list, true, []config.Host{"a.test"}},
+		{"open and enforced, with no list", "vm: {kind: trusted}", true, nil},
 	} {
-		if diff := cmp.Diff(c.want, reachable(load(t, c.config), c.enforce)); diff != "" {
-			t.Errorf("%+v: %s", c, diff)
-		}
+		t.Run(c.name, func(t *testing.T) {
+			if diff := cmp.Diff(c.want, allowedHosts(load(t, c.config), c.enforce)); diff != "" {
+				t.Errorf("allowedHosts mismatch (-want +got):\n%s", diff)
+			}
+		})
 	}
-	models := reachable(load(t, ""), false)
+	models := allowedHosts(load(t, ""), false)
 	if !slices.Contains(models, "api.anthropic.com:443") || slices.ContainsFunc(models, func(h config.Host) bool { return strings.Contains(string(h), "*") }) {
-		t.Error("by default:", models)
+		t.Errorf("allowedHosts by default: got %q, want the model hosts on port 443, and no pattern", models)
 	}
 }
 
-func TestKindsYieldToTheConfig(t *testing.T) {
+func TestConfigOverridesItsKind(t *testing.T) {
 	if v := load(t, "vm: {kind: Forensic, packets: false}").VM; *v.Packets || v.Syscalls != "all" || v.Network != "policy" {
-		t.Errorf("got %+v", v)
+		t.Errorf("forensic without packets: got %+v, want no packets, all system calls and the policy network", v)
 	}
 	if v := load(t, "vm: {kind: offline}").VM; v.Network != noNetwork || v.Memory != 2<<30 {
-		t.Errorf("got %+v", v)
+		t.Errorf("offline: got %+v, want no network and 2G of memory", v)
 	}
 }

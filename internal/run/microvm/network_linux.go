@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"tattle/internal/capture/llm"
+	"tattle/internal/catalog"
 	"tattle/internal/config"
 	"tattle/internal/event"
 	"tattle/internal/policy"
@@ -14,8 +14,8 @@ import (
 	"tattle/internal/sandbox/network"
 )
 
-// reachable returns the hosts that a guest may reach; nil means all.
-func reachable(c *config.Config, enforce bool) []config.Host {
+// allowedHosts returns the hosts that a guest may reach; nil means all.
+func allowedHosts(c *config.Config, enforce bool) []config.Host {
 	listed := c.Policy.Hosts.Allow
 	switch {
 	case c.VM.Network == openNetwork && !enforce:
@@ -24,23 +24,24 @@ func reachable(c *config.Config, enforce bool) []config.Host {
 		return listed
 	}
 	hosts := slices.Clone(c.Tap.Hosts)
-	for _, host := range llm.Hosts() {
-		if !strings.Contains(host, "*") { // anyone can rent a name that fits a pattern
+	for _, host := range catalog.ModelHosts() {
+		if !strings.Contains(host, "*") { // anyone can register a host that matches a pattern, such as an Azure one
 			hosts = append(hosts, config.Host(host+":443"))
 		}
 	}
 	return hosts
 }
 
-// connect puts the guest's card through the policy, and perhaps into a capture.
-func (r *Run) connect() error {
+// startNetwork connects the guest's NIC to a network stack that applies the host policy,
+// and to the packet capture if there is one.
+func (r *Run) startNetwork() error {
 	c := r.options.Config
 	var link io.ReadWriter
 	if r.machine.link != nil {
 		link = network.Stream(r.machine.link)
 	}
 	if *c.VM.Packets {
-		f, err := r.attach(pcap.File)
+		f, err := r.createRawFile(pcap.File)
 		if err != nil {
 			return err
 		}
@@ -52,39 +53,40 @@ func (r *Run) connect() error {
 	if r.machine.link == nil {
 		return nil
 	}
-	options := network.Options{Policy: policy.New(config.Policy{Hosts: config.HostPolicy{Allow: reachable(c, r.options.Enforce)}}, policy.Roots{})}
-	// A guest that enforces the same list marks its own events, which name the process.
+	options := network.Options{Policy: policy.New(config.Policy{Hosts: config.HostPolicy{Allow: allowedHosts(c, r.options.Enforce)}}, policy.Roots{})}
+	// A guest that enforces the same list records its own refusals, which also name the process.
 	if !r.options.Enforce || c.Policy.Hosts.Allow == nil {
-		options.Refused = r.refuse
+		options.Refused = r.recordBlocked
 	}
 	stack, err := network.New(options)
 	if err != nil {
 		return err
 	}
-	r.chores.Go(func() {
+	r.workers.Go(func() {
 		defer stack.Close()
-		_ = stack.Serve(link) // the link ends with QEMU, and one that is garbled stays dead
+		_ = stack.Serve(link) // it ends when QEMU exits; after a malformed frame the link stays down
 	})
 	return nil
 }
 
-func (r *Run) refuse(raw *event.Raw) {
-	const most = 5
+// recordBlocked records a connection or lookup that the host's network stack refused.
+func (r *Run) recordBlocked(raw *event.Raw) {
+	const maxReported = 5
 	redacted := r.redact(new(raw.Event()))
 	e := redacted.Event()
 	r.mu.Lock()
-	if host := cmp.Or(e.Host, e.Target); len(r.refused) < most && !slices.Contains(r.refused, host) {
-		r.refused = append(r.refused, host)
+	if host := cmp.Or(e.Host, e.Target); len(r.blockedHosts) < maxReported && !slices.Contains(r.blockedHosts, host) {
+		r.blockedHosts = append(r.blockedHosts, host)
 	}
 	r.mu.Unlock()
-	r.scribe.add(redacted)
+	r.journal.addHostEvent(redacted)
 }
 
-// mentionRefusals explains what would otherwise look like a broken network.
-func (r *Run) mentionRefusals() {
+// reportBlockedHosts tells the user of refusals, which would otherwise look like a broken network.
+func (r *Run) reportBlockedHosts() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if len(r.refused) > 0 {
-		r.options.Notice("the guest was kept from " + strings.Join(r.refused, ", ") + ": policy.hosts.allow lists what it may reach")
+	if len(r.blockedHosts) > 0 {
+		r.options.Notice("the guest was kept from " + strings.Join(r.blockedHosts, ", ") + ": policy.hosts.allow lists what it may reach")
 	}
 }

@@ -11,13 +11,13 @@ import (
 	"strings"
 
 	"tattle/internal/config"
-	"tattle/internal/policy"
 	"tattle/internal/run/microvm/channel"
+	"tattle/internal/sys/glob"
 )
 
-// addProgram shows the guest a program's installation, and with script, its
-// interpreter's. One that is missing is left for the guest to miss: a set-up
-// command may yet install it.
+// addProgram makes a host program available in the guest, with its installation directory and
+// the links that lead to it. If script is set, it does the same for the program's interpreter.
+// A missing program is no error here, because a set-up command may install it.
 func (l *layout) addProgram(name string, script bool) {
 	found, err := exec.LookPath(name)
 	if err != nil && !errors.Is(err, exec.ErrDot) {
@@ -25,14 +25,14 @@ func (l *layout) addProgram(name string, script bool) {
 	}
 	found = l.expand(found)
 	actual := resolved(found)
-	// A virtual environment is known by where its link to Python lies.
+	// Try the unresolved path too: a virtual environment's python is a link that leads out of it.
 	for _, path := range []string{found, actual} {
-		if dir := l.installation(resolved(filepath.Dir(path)), path == actual); dir != "" && !l.shows(dir) {
-			l.share(channel.Share{Path: dir, Mode: config.ReadOnly}, source{dir, true})
+		if dir := l.installDir(resolved(filepath.Dir(path)), path == actual); dir != "" && !l.isShared(dir) {
+			l.addShare(channel.Share{Path: dir, Mode: config.ReadOnly}, source{dir, true})
 		}
 	}
-	if !l.shows(actual) && !slices.Contains(l.Carried, actual) {
-		l.Carried = append(l.Carried, actual)
+	if !l.isShared(actual) && !slices.Contains(l.Copied, actual) {
+		l.Copied = append(l.Copied, actual)
 	}
 	for link := found; l.Links[link] == ""; {
 		if dir := resolved(filepath.Dir(link)); dir != filepath.Dir(link) {
@@ -52,11 +52,12 @@ func (l *layout) addProgram(name string, script bool) {
 	}
 }
 
-// installation returns the folder that a program in dir was installed with, or "".
-// A link, which is not the actual file, counts only in a virtual environment.
-// The home, and folders straight below it such as ~/.local, hold more than that.
-func (l *layout) installation(dir string, actual bool) string {
-	has := func(path string) bool {
+// installDir returns the directory that a program in dir was installed with, or "". actual is
+// false if the program is a symbolic link, which counts only in a virtual environment. The home
+// and its direct children, such as ~/.local, are not returned as a prefix, because they hold more
+// than one installation.
+func (l *layout) installDir(dir string, actual bool) string {
+	exists := func(path string) bool {
 		_, err := os.Stat(path)
 		return err == nil
 	}
@@ -65,8 +66,8 @@ func (l *layout) installation(dir string, actual bool) string {
 		return above + "/node_modules"
 	}
 	switch {
-	case filepath.Base(dir) != "bin" || policy.Within(l.User.Home, prefix):
-	case has(prefix + "/pyvenv.cfg"), actual && has(prefix+"/lib") && filepath.Dir(prefix) != l.User.Home:
+	case filepath.Base(dir) != "bin" || glob.Within(l.User.Home, prefix):
+	case exists(prefix + "/pyvenv.cfg"), actual && exists(prefix+"/lib") && filepath.Dir(prefix) != l.User.Home:
 		return prefix
 	}
 	return ""

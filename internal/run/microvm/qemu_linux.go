@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"os"
 	"os/exec"
 	"runtime"
 	"strconv"
 	"strings"
-	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -20,18 +20,19 @@ import (
 	"tattle/internal/run/microvm/channel"
 	"tattle/internal/run/microvm/guest"
 	"tattle/internal/run/microvm/kernel"
+	"tattle/internal/sys/debuglog"
 )
 
 const kvmDevice = "/dev/kvm"
 
-// A machine is one QEMU process. All that it needs it inherits as descriptors, so
-// there is nothing to clean up, and no path to quote.
+// A machine is one QEMU process. QEMU inherits every file that it needs as a descriptor, so
+// there are no temporary files to remove, and no paths to quote.
 type machine struct {
-	port, link net.Conn // link is nil without a network
-	console    tail     // with QEMU's own complaints
+	port, link net.Conn   // the serial port, and the NIC's link, which is nil without a network
+	console    tailBuffer // the guest's console, and QEMU's standard error
 
-	cmd   *exec.Cmd
-	ended chan struct{}
+	cmd    *exec.Cmd
+	exited chan struct{}
 }
 
 func findQEMU() (string, error) {
@@ -42,8 +43,8 @@ func findQEMU() (string, error) {
 	return path, nil
 }
 
-// probeKVM says why QEMU could not open KVM, without opening it. Root lends the
-// stand-in the device's group.
+// probeKVM returns why QEMU could not open KVM, without opening it. When tattle is root, groups
+// holds the supplementary group that QEMU needs for the device, if any.
 func probeKVM() (groups []uint32, err error) {
 	var device unix.Stat_t
 	switch {
@@ -62,6 +63,7 @@ func probeKVM() (groups []uint32, err error) {
 	return nil, nil
 }
 
+// boot starts QEMU.
 func boot(v config.VM, l *layout, notice func(string)) (_ *machine, err error) {
 	path, err := findQEMU()
 	if err != nil {
@@ -71,13 +73,18 @@ func boot(v config.VM, l *layout, notice func(string)) (_ *machine, err error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &machine{ended: make(chan struct{})}
-	m.cmd = exec.Command(path, "-machine", board, "-cpu", "max",
+	slog.Debug("booting a guest", "qemu", path, "kernel", k.Image, "modules", k.Modules, "shares", len(l.Shares), "network", v.Network)
+	kernelArgs := archKernelArgs() + " quiet panic=-1 cryptomgr.notests rdinit=" + channel.Program
+	if l.Debug { // the kernel passes an unknown NAME=VALUE to init as a variable
+		kernelArgs += " " + strings.Join(debuglog.StderrEnv(), " ")
+	}
+	m := &machine{exited: make(chan struct{})}
+	m.cmd = exec.Command(path, "-machine", machineType, "-cpu", "max",
 		"-smp", strconv.Itoa(v.CPUs), "-m", strconv.Itoa(int(v.Memory>>20)),
 		"-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-serial", "stdio",
 		"-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny",
 		"-global", "virtio-mmio.force-legacy=false", "-device", "virtio-serial-device,max_ports=2",
-		"-append", boardArguments()+" quiet panic=-1 cryptomgr.notests rdinit="+channel.Program+" -- "+guest.Init.Args()[0])
+		"-append", kernelArgs+" -- "+guest.Init.Args()[0])
 	m.cmd.Dir, m.cmd.Env, m.cmd.Stdout, m.cmd.Stderr = "/", []string{}, &m.console, &m.console
 	m.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: unix.SIGKILL}
 	defer func() {
@@ -85,10 +92,10 @@ func boot(v config.VM, l *layout, notice func(string)) (_ *machine, err error) {
 			f.Close()
 		}
 		if err != nil {
-			m.hangUp()
+			m.closeSockets()
 		}
 	}()
-	if err := m.accelerate(v.Accel, notice); err != nil {
+	if err := m.chooseAccelerator(v.Accel, notice); err != nil {
 		return nil, err
 	}
 	if err := cmp.Or(m.addKernel(k, l), m.addStorage(l), m.addPorts(l.Network)); err != nil {
@@ -96,8 +103,8 @@ func boot(v config.VM, l *layout, notice func(string)) (_ *machine, err error) {
 	}
 	started := make(chan error)
 	go func() {
-		defer close(m.ended)
-		runtime.LockOSThread() // Pdeathsig goes by the thread
+		defer close(m.exited)
+		runtime.LockOSThread() // Pdeathsig fires when the parent thread exits, so keep it alive
 		err := m.cmd.Start()
 		if started <- err; err == nil {
 			_ = m.cmd.Wait() // the console says more than the status
@@ -109,17 +116,17 @@ func boot(v config.VM, l *layout, notice func(string)) (_ *machine, err error) {
 	return m, nil
 }
 
-func (m *machine) add(args ...string) { m.cmd.Args = append(m.cmd.Args, args...) }
+func (m *machine) addArgs(args ...string) { m.cmd.Args = append(m.cmd.Args, args...) }
 
-// pass returns the number by which QEMU will know f.
-func (m *machine) pass(f *os.File) string {
+// passFile makes QEMU inherit f, and returns its descriptor number there.
+func (m *machine) passFile(f *os.File) string {
 	m.cmd.ExtraFiles = append(m.cmd.ExtraFiles, f)
 	return strconv.Itoa(2 + len(m.cmd.ExtraFiles))
 }
 
-const emulated = "the guest's processor is emulated, which is slow: "
+const emulationNotice = "the guest's processor is emulated, which is slow: "
 
-func (m *machine) accelerate(accel string, notice func(string)) error {
+func (m *machine) chooseAccelerator(accel string, notice func(string)) error {
 	var groups []uint32
 	err := errors.New("vm.accel is tcg")
 	if accel != tcg {
@@ -127,23 +134,25 @@ func (m *machine) accelerate(accel string, notice func(string)) error {
 	}
 	switch {
 	case err == nil:
-		m.add("-accel", kvm)
+		m.addArgs("-accel", kvm)
 	case accel == kvm:
 		return fmt.Errorf("vm.accel is kvm, but %w", err)
 	default:
-		notice(emulated + err.Error())
+		notice(emulationNotice + err.Error())
 	}
 	if accel != kvm {
-		m.add("-accel", tcg) // QEMU takes the first that works
+		m.addArgs("-accel", tcg) // QEMU takes the first that works
 	}
 	if os.Geteuid() == 0 {
-		m.cmd.SysProcAttr.Credential = &syscall.Credential{Uid: standIn, Gid: standIn, Groups: groups}
+		m.cmd.SysProcAttr.Credential = &syscall.Credential{Uid: unprivilegedID, Gid: unprivilegedID, Groups: groups}
 	}
 	return nil
 }
 
-// fellBack reports whether QEMU tried KVM and did without.
-func (m *machine) fellBack() bool { return strings.Contains(m.console.String(), "falling back to tcg") }
+// fellBackToTCG reports whether QEMU tried KVM, and then used emulation.
+func (m *machine) fellBackToTCG() bool {
+	return strings.Contains(m.console.String(), "falling back to tcg")
+}
 
 func (m *machine) addKernel(k kernel.Kernel, l *layout) error {
 	image, err := os.Open(k.Image)
@@ -160,7 +169,7 @@ func (m *machine) addKernel(k kernel.Kernel, l *layout) error {
 			return err
 		}
 		f := os.NewFile(uintptr(fd), option[1:])
-		m.add(option, "/proc/self/fd/"+m.pass(f))
+		m.addArgs(option, "/proc/self/fd/"+m.passFile(f))
 		if err := write(f); err != nil {
 			return err
 		}
@@ -174,12 +183,12 @@ func (m *machine) addStorage(l *layout) error {
 		if err != nil {
 			return err
 		}
-		// It is QEMU that keeps a share read-only, whatever the guest becomes.
-		tag, readOnly := channel.Tag(i), "on"
+		// QEMU enforces read-only shares, so even the guest's root cannot write to them.
+		tag, readOnly := channel.MountTag(i), "on"
 		if s.Mode == config.ReadWrite {
 			readOnly = "off"
 		}
-		m.add("-fsdev", "local,security_model=none,multidevs=remap,id="+tag+",readonly="+readOnly+",path=/proc/self/fd/"+m.pass(dir)+"/.",
+		m.addArgs("-fsdev", "local,security_model=none,multidevs=remap,id="+tag+",readonly="+readOnly+",path=/proc/self/fd/"+m.passFile(dir)+"/.",
 			"-device", "virtio-9p-device,fsdev="+tag+",mount_tag="+tag)
 	}
 	if !l.Disk {
@@ -189,25 +198,25 @@ func (m *machine) addStorage(l *layout) error {
 	if err != nil {
 		return err
 	}
-	m.add("-add-fd", "set=1,fd="+m.pass(disk), "-drive", "id=root,if=none,format=raw,readonly=on,file.locking=off,file.filename=/dev/fdset/1",
+	m.addArgs("-add-fd", "set=1,fd="+m.passFile(disk), "-drive", "id=root,if=none,format=raw,readonly=on,file.locking=off,file.filename=/dev/fdset/1",
 		"-device", "virtio-blk-device,drive=root")
 	return nil
 }
 
 func (m *machine) addPorts(network bool) (err error) {
 	var fd string
-	if m.port, fd, err = m.socket(); err != nil {
+	if m.port, fd, err = m.socketPair(); err != nil {
 		return err
 	}
-	m.add("-chardev", "socket,id=port,fd="+fd, "-device", "virtserialport,nr=1,chardev=port")
+	m.addArgs("-chardev", "socket,id=port,fd="+fd, "-device", "virtserialport,nr=1,chardev=port")
 	if network {
-		m.link, fd, err = m.socket()
-		m.add("-netdev", "socket,id=card,fd="+fd, "-device", "virtio-net-device,netdev=card")
+		m.link, fd, err = m.socketPair()
+		m.addArgs("-netdev", "socket,id=card,fd="+fd, "-device", "virtio-net-device,netdev=card")
 	}
 	return err
 }
 
-func (m *machine) socket() (ours net.Conn, theirs string, err error) {
+func (m *machine) socketPair() (ours net.Conn, theirs string, err error) {
 	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, "", err
@@ -215,10 +224,10 @@ func (m *machine) socket() (ours net.Conn, theirs string, err error) {
 	f := os.NewFile(uintptr(fds[0]), "guest")
 	defer f.Close()
 	ours, err = net.FileConn(f)
-	return ours, m.pass(os.NewFile(uintptr(fds[1]), "host")), err
+	return ours, m.passFile(os.NewFile(uintptr(fds[1]), "host")), err
 }
 
-func (m *machine) hangUp() {
+func (m *machine) closeSockets() {
 	for _, conn := range []net.Conn{m.port, m.link} {
 		if conn != nil {
 			conn.Close()
@@ -226,44 +235,9 @@ func (m *machine) hangUp() {
 	}
 }
 
-// switchOff returns once QEMU has gone.
-func (m *machine) switchOff() {
+// kill kills QEMU, and waits until it has exited.
+func (m *machine) kill() {
 	_ = m.cmd.Process.Kill() // it may have exited
-	<-m.ended
-	m.hangUp()
-}
-
-// A tail keeps the end of what is written to it.
-type tail struct {
-	mu   sync.Mutex
-	text []byte
-}
-
-func (t *tail) Write(p []byte) (int, error) {
-	const size = 16 << 10
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.text = append(t.text, p...)
-	t.text = t.text[max(0, len(t.text)-size):]
-	return len(p), nil
-}
-
-func (t *tail) String() string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return strings.ReplaceAll(string(t.text), "\r", "")
-}
-
-// lastWords returns the lines that best explain an end: those up to a kernel's
-// panic, and not the registers that follow it.
-func (t *tail) lastWords() string {
-	const most = 8
-	lines := strings.Split(strings.TrimSpace(t.String()), "\n")
-	for i, line := range lines {
-		if strings.Contains(line, "Kernel panic") {
-			lines = lines[:i+1]
-			break
-		}
-	}
-	return strings.Join(lines[max(0, len(lines)-most):], "\n")
+	<-m.exited
+	m.closeSockets()
 }

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"tattle/internal/capture/redact"
+	"tattle/internal/catalog"
 	"tattle/internal/changes"
 	"tattle/internal/event"
 	"tattle/internal/journal"
@@ -31,37 +32,37 @@ import (
 type Options struct {
 	launcher.Options
 	Quiet bool // the guest gives no notices
-	Wait  bool // for the processes that outlive the command, rather than end them
+	Wait  bool // wait for processes that outlive the command, instead of ending them
 	// Begun is called once the run is in the store, and can be followed.
 	Begun func(*journal.Run)
 }
 
-// A Run is one guest's life.
+// A Run is one recording in a guest, from boot to seal.
 type Run struct {
-	// Changes holds what was done to the overlays, if the guest lived to tell.
+	// Changes holds the changes to the overlays. It is nil if the guest did not send them.
 	Changes *changes.Set
 
-	options  *Options
-	layout   *layout
-	machine  *machine
-	session  *session
-	terminal *terminal
-	scribe   *scribe
-	capture  *pcap.Link
-	attached []*os.File
-	missed   int64 // system calls
-	chores   sync.WaitGroup
+	options      *Options
+	layout       *layout
+	machine      *machine
+	session      *session
+	terminal     *terminal
+	journal      *journalWriter
+	capture      *pcap.Link
+	rawFiles     []*os.File
+	lostSyscalls int64
+	workers      sync.WaitGroup
 
-	mu       sync.Mutex
-	redactor *redact.Redactor
-	ended    string   // why the command was told to stop
-	refused  []string // the first few hosts
-	signal   int      // that ended the guest before its command began
+	mu           sync.Mutex
+	redactor     *redact.Redactor
+	stopReason   string   // why the command was told to stop
+	blockedHosts []string // only the first few
+	earlySignal  int      // the signal that aborted the boot, if any
 }
 
-// Execute boots a guest, runs a command in it, and returns its exit status once the
-// journal is sealed and QEMU has gone. Meanwhile this process stands in for the
-// command. If the guest fails, the record is sealed as far as it goes.
+// Execute boots a guest, runs a command in it, and returns the command's exit status once the
+// journal is sealed and QEMU has exited. Meanwhile this process forwards signals and the terminal
+// to the command. If the guest fails, the journal is sealed with the events so far.
 func (r *Run) Execute(argv []string, o Options) (status int, err error) {
 	r.options, r.terminal = &o, findTerminal()
 	if err := r.prepare(argv); err != nil {
@@ -72,32 +73,33 @@ func (r *Run) Execute(argv []string, o Options) (status int, err error) {
 		return 0, err
 	}
 	defer func() {
-		for _, f := range r.attached {
+		for _, f := range r.rawFiles {
 			f.Close()
-			os.Remove(f.Name()) // unless it has moved into the run
+			os.Remove(f.Name()) // fails if it was moved into the run's directory
 		}
 	}()
 	ctx, cancel := context.WithCancel(context.Background())
-	if err = cmp.Or(r.connect(), r.listen(base)); err == nil {
-		r.chores.Go(func() { r.standIn(ctx) })
-		r.chores.Go(func() { r.follow(ctx) })
+	if err = cmp.Or(r.startNetwork(), r.newSession(base)); err == nil {
+		r.workers.Go(func() { r.forwardSignals(ctx) })
+		r.workers.Go(func() { r.afterStart(ctx) })
 		status, err = r.session.serve()
 	}
 	if errors.Is(err, errGuestGone) {
-		// QEMU is on its way out, and may have something to say.
+		// QEMU is exiting: wait for its last console output.
 		select {
-		case <-r.machine.ended:
+		case <-r.machine.exited:
 		case <-time.After(time.Second):
 		}
 	}
 	cancel()
-	r.machine.switchOff()
-	r.chores.Wait()
-	r.terminal.release()
-	return r.conclude(status, err)
+	r.machine.kill()
+	r.workers.Wait()
+	r.machine.console.logDebugLines()
+	r.terminal.restore()
+	return r.finish(status, err)
 }
 
-// prepare does all that can fail before there is a guest.
+// prepare does the set-up that needs no guest: the config, the layout, the store and the start event.
 func (r *Run) prepare(argv []string) (err error) {
 	o := r.options
 	if err := launcher.LeaveSudo(); err != nil {
@@ -106,11 +108,11 @@ func (r *Run) prepare(argv []string) (err error) {
 	home, _ := os.UserHomeDir()
 	workspace, err := os.Getwd()
 	if err != nil || !filepath.IsAbs(home) {
-		return cmp.Or(err, errors.New("a guest needs a home folder: set HOME"))
+		return cmp.Or(err, errors.New("a guest needs a home directory: set HOME"))
 	}
 	roots := policy.Roots{Home: resolved(home), Workspace: resolved(workspace)}
 	o.Config = new(*o.Config)
-	if o.Config.VM, err = Complete(o.Config.VM); err != nil {
+	if o.Config.VM, err = withDefaults(o.Config.VM); err != nil {
 		return err
 	}
 	if o.Enforce {
@@ -124,7 +126,7 @@ func (r *Run) prepare(argv []string) (err error) {
 	if r.layout, err = newLayout(argv, o, roots, store.Dir); err != nil {
 		return err
 	}
-	r.layout.Terminal = r.terminal.Screen
+	r.layout.Terminal = r.terminal.TerminalSpec
 	secrets := redact.Options{Key: key, Env: append(os.Environ(), r.layout.Env...), Content: o.Content}
 	for _, pattern := range o.Config.Redact.Patterns {
 		secrets.Patterns = append(secrets.Patterns, string(pattern))
@@ -137,14 +139,15 @@ func (r *Run) prepare(argv []string) (err error) {
 		Kind: event.Run, Op: event.Start, Target: event.Escape(strings.Join(argv, " ")), Argv: event.EscapeAll(argv),
 		ID: journal.NewID(), Name: o.Name, Labels: map[string]string{"vm": o.Config.VM.Kind}, UID: r.layout.User.UID,
 		Version: o.Release, Machine: machine, Content: cmp.Or(o.Content, redact.Full),
-		Home: event.Escape(roots.Home), Workspace: event.Escape(roots.Workspace), Config: r.layout.Launch.Config,
+		Home: event.Escape(roots.Home), Workspace: event.Escape(roots.Workspace), Config: r.layout.Launcher.Config,
+		Dirs: catalog.Dirs(r.layout.Env, roots.Home, roots.Workspace),
 	}
 	maps.Copy(start.Labels, o.Labels)
 	if o.Enforce {
 		start.Mode = event.ModeEnforce
 	}
-	// At its cap the guest's recorder drops routine reads, and goes on with the rest.
-	r.scribe = &scribe{store: store, start: r.redact(start), limit: 2 * r.maxSize(), begun: make(chan struct{}), last: event.At(time.Now())}
+	// The limit is twice the cap, because at the cap the guest's recorder drops only routine reads.
+	r.journal = &journalWriter{store: store, start: r.redact(start), limit: 2 * r.maxSize(), started: make(chan struct{}), lastTime: event.At(time.Now())}
 	return nil
 }
 
@@ -159,31 +162,32 @@ func (r *Run) redact(e *event.Event) event.Redacted {
 	return r.redactor.Redact(e, nil)
 }
 
-// attach makes a file that moves into the run's folder once there is one.
-func (r *Run) attach(name string) (*os.File, error) {
-	f, err := os.OpenFile(filepath.Join(r.scribe.store.Dir, "."+r.scribe.start.Event().ID+"-"+name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+// createRawFile creates a file for packets or system calls in the store. afterStart moves it
+// into the run's directory, which does not exist yet.
+func (r *Run) createRawFile(name string) (*os.File, error) {
+	f, err := os.OpenFile(filepath.Join(r.journal.store.Dir, "."+r.journal.start.Event().ID+"-"+name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err == nil {
-		r.attached = append(r.attached, f)
+		r.rawFiles = append(r.rawFiles, f)
 	}
 	return f, err
 }
 
-// listen says where each of the guest's streams goes.
-func (r *Run) listen(base *changes.Base) error {
+// newSession sets up r.session, with a destination for each of the guest's streams.
+func (r *Run) newSession(base *changes.Base) error {
 	s := newSession(r.machine.port, &r.layout.Plan)
 	s.outputs = map[channel.Kind]io.Writer{channel.Stdout: os.Stdout, channel.Stderr: os.Stderr, channel.Terminal: r.terminal.out}
-	s.readers = map[channel.Kind]func(io.Reader) error{channel.Events: r.scribe.read}
-	s.stopped = r.suspend
+	s.readers = map[channel.Kind]func(io.Reader) error{channel.Events: r.journal.readEvents}
+	s.onSuspend = r.suspend
 	if len(r.layout.overlays()) > 0 {
-		s.readers[channel.Changes] = func(from io.Reader) error { return r.keepChanges(base, from) }
+		s.readers[channel.Changes] = func(from io.Reader) error { return r.receiveChanges(base, from) }
 	}
 	r.session = s
 	if !r.layout.Syscalls {
 		return nil
 	}
-	f, err := r.attach(syscalls.File)
+	f, err := r.createRawFile(syscalls.File)
 	s.readers[channel.Syscalls] = func(from io.Reader) (err error) {
-		if r.missed, err = syscalls.Keep(from, f, 2*r.maxSize()); err != nil {
+		if r.lostSyscalls, err = syscalls.Store(from, f, 2*r.maxSize()); err != nil {
 			return fmt.Errorf("keep the system calls: %w", err)
 		}
 		return nil
@@ -191,55 +195,56 @@ func (r *Run) listen(base *changes.Base) error {
 	return err
 }
 
-func (r *Run) keepChanges(base *changes.Base, from io.Reader) (err error) {
+func (r *Run) receiveChanges(base *changes.Base, from io.Reader) (err error) {
 	stream := bufio.NewReader(from)
-	if _, err := stream.Peek(1); err != nil || r.scribe.run() == nil {
+	if _, err := stream.Peek(1); err != nil || r.journal.run() == nil {
 		return nil // the guest did not get that far
 	}
-	if r.Changes, err = base.Receive(stream, r.scribe.run().Dir, int64(r.options.Config.VM.Memory)); err != nil {
+	if r.Changes, err = base.Receive(stream, r.journal.run().Dir, int64(r.options.Config.VM.Memory)); err != nil {
 		return fmt.Errorf("keep the overlay's changes: %w", err)
 	}
 	return nil
 }
 
-// conclude seals the record, with a gap for each thing that it lacks.
-func (r *Run) conclude(status int, failure error) (int, error) {
-	run := r.scribe.run()
-	if words := r.machine.console.lastWords(); words != "" && failure != nil {
-		failure = fmt.Errorf("%w\nThe last words of its console:\n%s", failure, words)
+// finish seals the journal, with a gap for each kind of data that was lost.
+func (r *Run) finish(status int, failure error) (int, error) {
+	run := r.journal.run()
+	if lines := r.machine.console.lastLines(); lines != "" && failure != nil {
+		failure = fmt.Errorf("%w\nThe last lines of its console:\n%s", failure, lines)
 	}
-	r.mentionRefusals()
-	if r.ended != "" {
-		r.options.Notice("the run was ended: " + r.ended)
+	r.reportBlockedHosts()
+	if r.stopReason != "" {
+		r.options.Notice("the run was ended: " + r.stopReason)
 	}
 	switch {
-	case run == nil && r.signal != 0:
-		return 128 + r.signal, nil
+	case run == nil && r.earlySignal != 0:
+		return 128 + r.earlySignal, nil
 	case run == nil:
 		return status, failure
-	case failure == nil && !r.scribe.whole:
+	case failure == nil && !r.journal.sawEnd:
 		failure = errors.New("the guest's recorder stopped before the run did")
 	}
 	var gaps []event.Redacted
 	if r.capture != nil && r.capture.Missed() > 0 {
-		gaps = append(gaps, r.redact(lost("packets", "the capture reached store.max_run_size, or could not be written", r.capture.Missed())))
+		gaps = append(gaps, r.redact(newGap("packets", "the capture reached store.max_run_size, or could not be written", r.capture.Missed())))
 	}
-	if r.missed > 0 {
-		gaps = append(gaps, r.redact(lost("system calls", "they came faster than the guest could send them, or passed twice store.max_run_size", r.missed)))
+	if r.lostSyscalls > 0 {
+		gaps = append(gaps, r.redact(newGap("system calls", "they came faster than the guest could send them, or passed twice store.max_run_size", r.lostSyscalls)))
 	}
 	exit := &status
 	if failure != nil {
 		reason, _, _ := strings.Cut(failure.Error(), "\n")
-		gaps, exit = append(gaps, r.redact(lost("the rest of the run", reason, 1))), nil
+		gaps, exit = append(gaps, r.redact(newGap("the rest of the run", reason, 1))), nil
 	}
-	return status, errors.Join(failure, r.scribe.seal(exit, gaps...), r.expire())
+	return status, errors.Join(failure, r.journal.seal(exit, gaps...), r.prune())
 }
 
-func (r *Run) expire() error {
+// prune applies the store's retention limits to every run but this one.
+func (r *Run) prune() error {
 	limits := r.options.Config.Store
-	_, err := r.scribe.store.Prune(journal.Retention{
+	_, err := r.journal.store.Prune(journal.Retention{
 		MaxAge: time.Duration(limits.MaxAge), MaxSize: int64(limits.MaxSize),
-		Keep: func(run *journal.Run) bool { return run.ID == r.scribe.start.Event().ID },
+		Keep: func(run *journal.Run) bool { return run.ID == r.journal.start.Event().ID },
 	}, time.Now())
 	return err
 }

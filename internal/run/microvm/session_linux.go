@@ -24,60 +24,61 @@ type session struct {
 	outputs map[channel.Kind]io.Writer
 	// readers each get one stream, on a goroutine of their own. An error ends the session.
 	readers map[channel.Kind]func(io.Reader) error
-	// stopped is told that the command was suspended.
-	stopped func()
+	// onSuspend is called when the command is suspended.
+	onSuspend func()
 
-	taken  chan struct{}
-	mu     sync.Mutex
-	reason error // why the session was cut short
+	stdinAck chan struct{}
+	mu       sync.Mutex
+	abortErr error // why the session was aborted
 }
 
 var errGuestGone = errors.New("the guest stopped before its command had ended")
 
 func newSession(port net.Conn, plan *channel.Plan) *session {
-	s := &session{port: port, plan: plan, tick: time.Second, bootTicks: 600, hangTicks: 120, taken: make(chan struct{}, 1)}
+	s := &session{port: port, plan: plan, tick: time.Second, bootTicks: 600, hangTicks: 120, stdinAck: make(chan struct{}, 1)}
 	s.conn = channel.New(struct {
 		io.Reader
 		io.Writer
-	}{&patient{session: s}, port})
+	}{&idleTimeoutReader{session: s}, port})
 	return s
 }
 
-// patient reads the port until the guest has been silent for too long. It counts
-// ticks, as time that passed while this process was suspended is not the guest's.
-type patient struct {
+// An idleTimeoutReader reads the port, and fails if the guest is silent for too long. It counts
+// ticks and not elapsed time, so that time for which this process was suspended does not count.
+type idleTimeoutReader struct {
 	*session
-	heard bool
+	booted bool
 }
 
-func (p *patient) Read(b []byte) (int, error) {
-	ticks, failure := p.bootTicks, "the guest did not boot in %v"
-	if p.heard {
-		ticks, failure = p.hangTicks, "the guest hangs: it has been silent for %v"
+func (r *idleTimeoutReader) Read(b []byte) (int, error) {
+	ticks, failure := r.bootTicks, "the guest did not boot in %v"
+	if r.booted {
+		ticks, failure = r.hangTicks, "the guest hangs: it has been silent for %v"
 	}
 	for range ticks {
-		_ = p.port.SetReadDeadline(time.Now().Add(p.tick)) // on a closed port, Read fails too
-		n, err := p.port.Read(b)
-		if p.heard = p.heard || n > 0; err == nil {
+		_ = r.port.SetReadDeadline(time.Now().Add(r.tick)) // on a closed port, Read fails too
+		n, err := r.port.Read(b)
+		if r.booted = r.booted || n > 0; err == nil {
 			return n, nil
 		} else if !errors.Is(err, os.ErrDeadlineExceeded) {
 			return n, errGuestGone
 		}
 	}
-	return 0, fmt.Errorf(failure, time.Duration(ticks)*p.tick)
+	return 0, fmt.Errorf(failure, time.Duration(ticks)*r.tick)
 }
 
-// abort makes serve return. The first reason stands.
+// abort makes serve return. Only the first reason is kept.
 func (s *session) abort(reason error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.reason == nil {
-		s.reason = reason
+	if s.abortErr == nil {
+		s.abortErr = reason
 	}
 	s.port.Close()
 }
 
-// serve returns the command's status, once every reader has had all of its stream.
+// serve handles the guest's frames. It returns the command's exit status once every reader has
+// consumed its stream.
 func (s *session) serve() (status int, err error) {
 	var readers sync.WaitGroup
 	pipes := map[channel.Kind]*io.PipeWriter{}
@@ -88,7 +89,7 @@ func (s *session) serve() (status int, err error) {
 			if err := read(r); err != nil {
 				s.abort(err)
 			}
-			_, _ = io.Copy(io.Discard, r) // it ends when the pipe is closed
+			_, _ = io.Copy(io.Discard, r) // keep draining, so that receive never blocks
 		})
 	}
 	if status, err = s.receive(pipes); err != nil {
@@ -100,16 +101,16 @@ func (s *session) serve() (status int, err error) {
 	readers.Wait()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return status, s.reason
+	return status, s.abortErr
 }
 
 func (s *session) receive(pipes map[channel.Kind]*io.PipeWriter) (int, error) {
-	for planned := false; ; planned = true {
+	for planSent := false; ; planSent = true {
 		kind, payload, err := s.conn.Receive()
 		if err != nil {
 			return 0, err
 		}
-		if !planned {
+		if !planSent {
 			s.plan.Now = time.Now()
 			go func() {
 				if err := s.conn.SendPlan(s.plan); err != nil {
@@ -119,20 +120,20 @@ func (s *session) receive(pipes map[channel.Kind]*io.PipeWriter) (int, error) {
 		}
 		switch status := channel.Number(payload); {
 		case pipes[kind] != nil:
-			_, _ = pipes[kind].Write(payload) // its other end reads to the last
+			_, _ = pipes[kind].Write(payload) // the reader drains the pipe until it is closed
 		case s.outputs[kind] != nil:
 			if _, err := s.outputs[kind].Write(payload); err != nil {
 				s.outputs[kind] = io.Discard
-				s.tell(channel.Unread, int(kind))
+				s.sendAsync(channel.CloseOutput, int(kind))
 			}
-		case kind == channel.Alive:
-		case kind == channel.Taken:
+		case kind == channel.Heartbeat:
+		case kind == channel.StdinAck:
 			select {
-			case s.taken <- struct{}{}:
+			case s.stdinAck <- struct{}{}:
 			default:
 			}
-		case kind == channel.Stopped:
-			s.stopped()
+		case kind == channel.Suspended:
+			s.onSuspend()
 		case kind == channel.Failed:
 			return 0, fmt.Errorf("in the guest: %.2000s", payload)
 		case kind == channel.Exited && status >= 0 && status <= 255:
@@ -143,13 +144,13 @@ func (s *session) receive(pipes map[channel.Kind]*io.PipeWriter) (int, error) {
 	}
 }
 
-// tell never waits, as a guest need not listen.
-func (s *session) tell(kind channel.Kind, number int) {
+// sendAsync sends a number without blocking, because a guest may never read it.
+func (s *session) sendAsync(kind channel.Kind, number int) {
 	go func() { _ = s.conn.SendNumber(kind, number) }() // serve notices a guest that has gone
 }
 
-// feed sends input as fast as the guest takes it, and then its end.
-func (s *session) feed(from io.Reader, done <-chan struct{}) {
+// forwardStdin sends input to the guest one acknowledged frame at a time, and then EOF.
+func (s *session) forwardStdin(from io.Reader, done <-chan struct{}) {
 	buffer := make([]byte, 64<<10)
 	for {
 		n, err := from.Read(buffer)
@@ -160,7 +161,7 @@ func (s *session) feed(from io.Reader, done <-chan struct{}) {
 			return
 		}
 		select {
-		case <-s.taken:
+		case <-s.stdinAck:
 		case <-done:
 			return
 		}

@@ -10,19 +10,20 @@ import (
 	"tattle/internal/run/launcher"
 )
 
-// Survey says whether `run --vm` has what it needs, and where to get what it lacks.
+// Survey returns the `tattle status` checks for `run --vm`: whether QEMU, a kernel and KVM are
+// available, and how to get each one that is not.
 func Survey(v config.VM) []launcher.Check {
-	check := func(name, fine string, err error) launcher.Check {
+	check := func(name, detail string, err error) launcher.Check {
 		if err != nil {
-			fine = strings.ReplaceAll(err.Error(), "\n", "; ")
+			detail = strings.ReplaceAll(err.Error(), "\n", "; ")
 		}
-		return launcher.Check{Name: name, OK: err == nil, Detail: fine}
+		return launcher.Check{Name: name, OK: err == nil, Detail: detail}
 	}
-	var here layout
-	here.User.Home, _ = os.UserHomeDir() // a path that needs one is then not found
-	here.Dir, _ = os.Getwd()
+	var paths layout
+	paths.User.Home, _ = os.UserHomeDir() // without a home, a path with ~ is reported as missing
+	paths.Dir, _ = os.Getwd()
 	qemu, qemuErr := findQEMU()
-	k, kernelErr := findKernel(v, here.expand)
+	k, kernelErr := findKernel(v, paths.expand)
 	_, kvmErr := probeKVM()
 	if kvmErr != nil {
 		kvmErr = fmt.Errorf("run --vm would emulate the processor, which is slow, as %w", kvmErr)

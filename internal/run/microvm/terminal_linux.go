@@ -12,9 +12,9 @@ import (
 	"tattle/internal/run/microvm/channel"
 )
 
-// A terminal is the host's, if any standard stream is on one.
+// A terminal is the host's terminal. If no standard stream is on one, its methods do no harm.
 type terminal struct {
-	channel.Screen
+	channel.TerminalSpec
 	out *os.File
 
 	mu    sync.Mutex
@@ -36,29 +36,30 @@ func findTerminal() *terminal {
 }
 
 func (t *terminal) size() int {
-	columns, rows, _ := term.GetSize(int(t.out.Fd())) // without a terminal, no size is right
+	columns, rows, _ := term.GetSize(int(t.out.Fd())) // without a terminal, the size is unused
 	return rows<<16 | columns
 }
 
-// take leaves all editing, echoing and keys to the guest's terminal.
-func (t *terminal) take() {
+// makeRaw puts the terminal in raw mode, leaving editing, echo and signal keys to the guest's.
+func (t *terminal) makeRaw() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.Raw && t.saved == nil && jobcontrol.Foreground(unix.Stdin) {
-		t.saved, _ = term.MakeRaw(unix.Stdin) // one that has hung up needs no mode
+		t.saved, _ = term.MakeRaw(unix.Stdin) // fails only if the terminal has hung up
 	}
 }
 
-func (t *terminal) release() {
+func (t *terminal) restore() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.saved != nil {
-		_ = term.Restore(unix.Stdin, t.saved) // as above
+		_ = term.Restore(unix.Stdin, t.saved) // as in makeRaw
 		t.saved = nil
 	}
 }
 
-// Read reads standard input. It waits while that would stop a job in the background.
+// Read reads standard input. It waits while this job is in the background, where a read would
+// stop it with SIGTTIN.
 func (t *terminal) Read(p []byte) (int, error) {
 	for t.inBackground() {
 		time.Sleep(100 * time.Millisecond)

@@ -1,7 +1,7 @@
 //go:build linux
 
-// Init is a guest's first process. It furnishes the machine, runs the command
-// in /argv, and switches off.
+// Init is a guest's first process. It sets up mounts and loopback, runs the command
+// in /argv, and powers off.
 package main
 
 import (
@@ -27,7 +27,7 @@ func main() {
 }
 
 func run() error {
-	if err := errors.Join(leaveRootfs(), mountAll(), raiseLoopback()); err != nil {
+	if err := errors.Join(leaveRootfs(), mountAll(), bringUpLoopback()); err != nil {
 		return err
 	}
 	words, err := os.ReadFile("/argv")
@@ -41,7 +41,7 @@ func run() error {
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	// Orphans come to init too.
+	// init must also reap orphans.
 	var status unix.WaitStatus
 	for pid := 0; pid != cmd.Process.Pid; {
 		pid, _ = unix.Wait4(-1, &status, 0, nil) // only a signal interrupts it
@@ -70,7 +70,7 @@ func mountAll() error {
 	return nil
 }
 
-func raiseLoopback() error {
+func bringUpLoopback() error {
 	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM, 0)
 	if err != nil {
 		return err

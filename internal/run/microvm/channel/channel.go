@@ -1,6 +1,5 @@
-// Package channel is all that a host and its guest say to each other: frames on
-// one virtio-serial port. A frame is a Kind, a length in four big-endian bytes,
-// and that many bytes.
+// Package channel is the protocol between a host and its guest: frames on one virtio-serial
+// port. A frame is a one-byte Kind, a four-byte big-endian length, and a payload of that length.
 package channel
 
 import (
@@ -13,35 +12,35 @@ import (
 	"sync"
 )
 
-// MaxFrame is the most bytes that a frame carries.
+// MaxFrame is the size of the largest payload.
 const MaxFrame = 4 << 20
 
 // A Kind says what a frame carries.
 type Kind byte
 
-// From the host.
+// The frames that the host sends. "A number" is a payload that SendNumber writes.
 const (
-	Begin  Kind = iota + 1 // a Plan; always first
-	Stdin                  // bytes, or none at the end; the next waits for Taken
-	Signal                 // a number, for the command
-	Resize                 // a number: the terminal's rows<<16 | columns
-	Unread                 // a number: the Kind of an output that nobody reads any more
-	Stop                   // end the command, by force if need be
+	PlanFrame   Kind = iota + 1 // a Plan; always first
+	Stdin                       // input, or empty for EOF; the host then waits for StdinAck
+	Signal                      // a number: the signal to send to the command
+	Resize                      // a number: the terminal's rows<<16 | columns
+	CloseOutput                 // a number: the Kind of an output whose reader on the host has gone
+	Stop                        // end the command with SIGTERM, and then SIGKILL
 )
 
-// From the guest. Those that are streams may be cut anywhere.
+// The frames that the guest sends. A stream may be split between frames at any byte.
 const (
-	Alive    Kind = iota + 64 // once a second; the first asks for the Plan
-	Taken                     // the last Stdin has been passed on
-	Stdout                    // a stream
-	Stderr                    // a stream
-	Terminal                  // a stream: what the guest's terminal shows
-	Events                    // a stream of JSON lines, from the recorder
-	Syscalls                  // a stream, as package syscalls has it
-	Changes                   // a stream, as package changes has it
-	Stopped                   // the command was suspended
-	Failed                    // text: why the guest cannot go on; always last
-	Exited                    // a number: the command's status; always last
+	Heartbeat Kind = iota + 64 // once a second; the first asks for the Plan
+	StdinAck                   // the last Stdin has been written to the command
+	Stdout                     // a stream
+	Stderr                     // a stream
+	Terminal                   // a stream: what the guest's terminal shows
+	Events                     // a stream of JSON lines, from the recorder
+	Syscalls                   // a stream, in the format of package syscalls
+	Changes                    // a stream, in the format of package changes
+	Suspended                  // the command was suspended
+	Failed                     // text: why the guest cannot go on; always last
+	Exited                     // a number: the command's status; always last
 )
 
 // A Conn carries frames. Sending is safe for concurrent use; Receive is not.
@@ -54,7 +53,7 @@ type Conn struct {
 	frame []byte
 }
 
-// New speaks on port.
+// New returns a Conn that reads and writes port.
 func New(port io.ReadWriter) *Conn { return &Conn{in: bufio.NewReaderSize(port, 64<<10), out: port} }
 
 // Send writes one frame.
@@ -69,12 +68,12 @@ func (c *Conn) Send(kind Kind, payload []byte) error {
 	return err
 }
 
-// SendNumber writes a frame for Number to read.
+// SendNumber writes a frame whose payload is n, as four big-endian bytes.
 func (c *Conn) SendNumber(kind Kind, n int) error {
 	return c.Send(kind, binary.BigEndian.AppendUint32(nil, uint32(n)))
 }
 
-// Number reads what SendNumber wrote. Anything else is -1.
+// Number decodes a payload that SendNumber wrote. It returns -1 for one of another size.
 func Number(payload []byte) int {
 	if len(payload) != 4 {
 		return -1
@@ -108,9 +107,9 @@ type stream struct {
 }
 
 func (s stream) Write(p []byte) (n int, err error) {
-	const piece = 64 << 10 // lets the other streams have their turn
+	const maxChunk = 64 << 10 // so that one large write does not delay the other streams
 	for n < len(p) {
-		size := min(len(p)-n, piece)
+		size := min(len(p)-n, maxChunk)
 		if err := s.conn.Send(s.kind, p[n:n+size]); err != nil {
 			return n, err
 		}
@@ -119,16 +118,17 @@ func (s stream) Write(p []byte) (n int, err error) {
 	return n, nil
 }
 
-// SendPlan writes the Begin frame. Only the guest decodes gob, as it trusts the host.
+// SendPlan writes the PlanFrame. The plan is encoded with gob, which is not safe on hostile
+// input: only the guest decodes it, and the guest trusts the host.
 func (c *Conn) SendPlan(p *Plan) error {
 	var b bytes.Buffer
 	if err := gob.NewEncoder(&b).Encode(p); err != nil {
 		return err
 	}
-	return c.Send(Begin, b.Bytes())
+	return c.Send(PlanFrame, b.Bytes())
 }
 
-// ReceivePlan reads the Begin frame.
+// ReceivePlan reads the PlanFrame.
 func (c *Conn) ReceivePlan() (*Plan, error) {
 	_, payload, err := c.Receive()
 	if err != nil {

@@ -7,64 +7,65 @@ import (
 	"tattle/internal/config"
 )
 
-// The places in the initramfs.
+// Paths in the initramfs.
 const (
 	Program    = "/tattle"
 	ModulesDir = "/modules" // loaded in the order of their names
-	CarriedDir = "/carried" // holds each of Plan.Carried at its own path
+	CopiedDir  = "/copied"  // holds each of Plan.Copied, below its host path
 )
 
-// A Plan is what the guest is to become, and to run.
+// A Plan tells the guest how to set itself up, and what to run.
 type Plan struct {
 	Now      time.Time
 	Hostname string
 	Network  bool
+	Debug    bool // the guest's processes write a debug log to the console
 
-	// The root is an overlay on the first share, if its path is "/", or on the
-	// disk. Failing both, it is empty.
-	Disk    bool
-	Shares  []Share           // parents first
-	Links   map[string]string // symbolic links to make where there is nothing
-	Carried []string
-	Covered string // a folder within a share that is to look empty
+	// The guest's root is an overlay on the disk if Disk is set, or else on the first share
+	// if its path is "/". Otherwise the root is empty.
+	Disk   bool
+	Shares []Share           // parents first
+	Links  map[string]string // symbolic links to create, unless the path exists
+	Copied []string          // host programs that are copied into the initramfs
+	Hidden string            // a directory within a share that must appear empty: the store
 
 	User     User
 	Dir      string
 	Env      []string
 	Setup    []config.Setup
-	Terminal Screen
+	Terminal TerminalSpec
 	Syscalls bool
-	Launch   Launch
+	Launcher LauncherOptions
 }
 
-// A Share is a folder of the host's. Its mount tag is Tag of its index.
+// A Share is a host directory that the guest mounts over 9P, at the same path.
 type Share struct {
 	Path string
 	Mode string // as in config.Mount
-	// Scratch marks an overlay whose changes nobody wants.
-	Scratch bool
+	// Discard marks an overlay whose changes are not sent to the host.
+	Discard bool
 }
 
-// Tag names a share to 9P.
-func Tag(index int) string { return "share" + strconv.Itoa(index) }
+// MountTag returns the 9P mount tag of the share at an index of Plan.Shares.
+func MountTag(index int) string { return "share" + strconv.Itoa(index) }
 
-// A User is who the agent is in the guest.
+// A User is the account that the agent runs as in the guest.
 type User struct {
 	UID, GID   int
 	Name, Home string
 }
 
-// A Screen is the host's terminal.
-type Screen struct {
+// A TerminalSpec describes the host's terminal.
+type TerminalSpec struct {
 	Streams [3]bool // which of the standard streams are on it
 	Size    int     // as in Resize
 	Raw     bool    // the host leaves all editing and echoing to the guest
 }
 
-// A Launch is what the guest's launcher needs for its record.Options.
-type Launch struct {
+// LauncherOptions holds the command, and the launcher.Options that apply in the guest.
+type LauncherOptions struct {
 	Argv                 []string
-	Config               []byte // as JSON, which tells an empty list from none
+	Config               []byte // as JSON, because gob would turn an empty allow list into a missing one
 	Sensor, Tap, Content string
 	Enforce, Quiet, Wait bool
 }

@@ -1,8 +1,11 @@
 //go:build linux
 
-// Package guest is tattle in the guest. It is three processes, besides the usual
-// recorder: init, which only reaps; the steward, which furnishes the machine and
-// talks to the host; and the launcher, which has the agent's rights.
+// Package guest is the side of a microVM run that runs inside the guest. Besides the usual
+// recorder, it has three processes:
+//
+//   - init loads the kernel modules, and then only reaps orphans;
+//   - the supervisor sets up the root file system, and talks to the host;
+//   - the launcher runs the command, with the agent's credentials.
 package guest
 
 import (
@@ -22,8 +25,9 @@ import (
 // Init is the guest's first process.
 var Init = reexec.Register("vm-init", runInit)
 
-// runInit ends with the steward, at which the kernel panics and QEMU exits. The
-// steward cannot be init itself: init's children get no job control.
+// runInit returns when the supervisor exits. The kernel then panics, and QEMU exits. The
+// supervisor cannot be init itself, because the process group of a child of init counts as
+// orphaned, and so gets no job control.
 func runInit([]string) error {
 	if os.Getpid() != 1 {
 		return errors.New("this runs only as a guest's first process")
@@ -41,7 +45,7 @@ func runInit([]string) error {
 			return fmt.Errorf("load %s, which must be this kernel's own: %w", module, err)
 		}
 	}
-	cmd := stewardHelper.Command()
+	cmd := supervisorHelper.Command()
 	cmd.Stderr, cmd.SysProcAttr = os.Stderr, &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {
 		return err
@@ -49,11 +53,12 @@ func runInit([]string) error {
 	for pid := 0; pid != cmd.Process.Pid; {
 		pid, _ = unix.Wait4(-1, nil, 0, nil) // only a signal interrupts it
 	}
-	return errors.New("the steward has ended")
+	return errors.New("the supervisor has exited")
 }
 
-// await retries while a driver is still finding its device.
-func await(try func() error) (err error) {
+// retryUntilExists retries try for 10 s while it fails with ErrNotExist, as it does until a
+// driver has found its device.
+func retryUntilExists(try func() error) (err error) {
 	for range 1000 {
 		if err = try(); !errors.Is(err, os.ErrNotExist) {
 			break
@@ -64,7 +69,7 @@ func await(try func() error) (err error) {
 }
 
 func openPort() (port *os.File, err error) {
-	err = await(func() error {
+	err = retryUntilExists(func() error {
 		ports, _ := filepath.Glob("/dev/vport*p1") // the pattern is valid
 		if len(ports) == 0 {
 			return os.ErrNotExist
@@ -78,7 +83,7 @@ func openPort() (port *os.File, err error) {
 	return port, nil
 }
 
-// spare keeps the kernel from killing a process, or its later children, for memory.
-func spare(pid int) error {
+// exemptFromOOMKiller protects a process, and the children that it starts later, from the OOM killer.
+func exemptFromOOMKiller(pid int) error {
 	return os.WriteFile(fmt.Sprintf("/proc/%d/oom_score_adj", pid), []byte("-1000"), 0)
 }

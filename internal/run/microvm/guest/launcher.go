@@ -13,14 +13,20 @@ import (
 	"tattle/internal/event"
 	"tattle/internal/run/launcher"
 	"tattle/internal/run/microvm/channel"
+	"tattle/internal/sys/debuglog"
 	"tattle/internal/sys/reexec"
 	"tattle/internal/sys/safetext"
 )
 
-var launcherHelper = reexec.Register("vm-launcher", func([]string) error {
-	var l channel.Launch
-	orders := os.NewFile(3, "steward")
-	if err := errors.Join(gob.NewDecoder(orders).Decode(&l), orders.Close()); err != nil {
+// launcherHelper reads its options from descriptor 3. Given an argument, it writes its debug
+// log to descriptor 4, because its standard error belongs to the command.
+var launcherHelper = reexec.Register("vm-launcher", func(args []string) error {
+	if len(args) > 0 {
+		debuglog.StartFile("vm-launcher", os.NewFile(4, "console"))
+	}
+	var l channel.LauncherOptions
+	options := os.NewFile(3, "supervisor")
+	if err := errors.Join(gob.NewDecoder(options).Decode(&l), options.Close()); err != nil {
 		return err
 	}
 	status, err := launch(l)
@@ -30,21 +36,21 @@ var launcherHelper = reexec.Register("vm-launcher", func([]string) error {
 		status = 125
 	}
 	if err != nil {
-		say("in the guest: " + err.Error())
+		printNotice("in the guest: " + err.Error())
 	}
 	os.Exit(status)
 	return nil
 })
 
-func say(text string) { fmt.Fprintln(os.Stderr, "tattle:", safetext.Text(text)) }
+func printNotice(text string) { fmt.Fprintln(os.Stderr, "tattle:", safetext.Text(text)) }
 
-// launch is `tattle run` without all that the host does: judging, and the network.
-func launch(l channel.Launch) (int, error) {
+// launch is `tattle run` without the parts that the host does: findings, and the network filter.
+func launch(l channel.LauncherOptions) (int, error) {
 	cfg, err := config.Stored(&event.Event{Config: l.Config})
 	if err != nil {
 		return 0, err
 	}
-	o := launcher.Options{Config: cfg, Sensor: l.Sensor, Tap: l.Tap, Content: l.Content, Enforce: l.Enforce, Guest: true, Notice: say}
+	o := launcher.Options{Config: cfg, Sensor: l.Sensor, Tap: l.Tap, Content: l.Content, Enforce: l.Enforce, Guest: true, Notice: printNotice}
 	if l.Quiet {
 		o.Notice = func(string) {}
 	}

@@ -18,16 +18,16 @@ import (
 	"tattle/internal/sandbox/network"
 )
 
-// Both are in the initramfs, which the new root hides.
+// Both directories are in the initramfs, which is out of reach once the new root is entered.
 const (
 	newRoot   = "/new"
 	layersDir = "/layers"
 )
 
-// No file of the host's makes the agent root.
-const harmless = unix.MS_NOSUID | unix.MS_NODEV
+// restrictedFlags keep a host's setuid programs and device nodes from making the agent root.
+const restrictedFlags = unix.MS_NOSUID | unix.MS_NODEV
 
-type mount struct{ kind, path, options string }
+type mount struct{ fsType, path, options string }
 
 var (
 	kernelMounts = []mount{{"proc", "proc", ""}, {"sysfs", "sys", ""}, {"devtmpfs", "dev", ""}}
@@ -42,27 +42,27 @@ var (
 
 func mountAll(root string, mounts []mount) error {
 	for _, m := range mounts {
-		if err := mountAt(m.kind, filepath.Join(root, m.path), m.kind, unix.MS_NOSUID, m.options); err != nil {
+		if err := mountAt(m.fsType, filepath.Join(root, m.path), m.fsType, unix.MS_NOSUID, m.options); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func mountAt(source, path, kind string, flags uintptr, options string) error {
-	if err := cmp.Or(os.MkdirAll(path, 0o755), unix.Mount(source, path, kind, flags, options)); err != nil {
-		return fmt.Errorf("mount %s on %s: %w", cmp.Or(kind, source), strings.TrimPrefix(path, newRoot), err)
+func mountAt(source, path, fsType string, flags uintptr, options string) error {
+	if err := cmp.Or(os.MkdirAll(path, 0o755), unix.Mount(source, path, fsType, flags, options)); err != nil {
+		return fmt.Errorf("mount %s on %s: %w", cmp.Or(fsType, source), strings.TrimPrefix(path, newRoot), err)
 	}
 	return nil
 }
 
-// furnish builds the plan's machine and moves into it. It returns the overlays
-// whose changes the host wants.
-func furnish(p *channel.Plan) ([]changes.Overlay, error) {
+// setUpRoot builds the root file system that the plan describes, enters it, and sets the clock,
+// host name and network. It returns the overlays whose changes go to the host.
+func setUpRoot(p *channel.Plan) ([]changes.Overlay, error) {
 	now := unix.NsecToTimeval(p.Now.UnixNano())
 	err := cmp.Or(unix.Settimeofday(&now), unix.Sethostname([]byte(p.Hostname)),
-		mountAt("tmpfs", layersDir, "tmpfs", harmless, "size=75%"), mountRoot(p),
-		mountAll(newRoot, kernelMounts), mountAll(newRoot, otherMounts), makeFolders(p))
+		mountAt("tmpfs", layersDir, "tmpfs", restrictedFlags, "size=75%"), mountRoot(p),
+		mountAll(newRoot, kernelMounts), mountAll(newRoot, otherMounts), makeStandardDirs(p))
 	if err != nil {
 		return nil, err
 	}
@@ -71,15 +71,15 @@ func furnish(p *channel.Plan) ([]changes.Overlay, error) {
 		if share.Path == "/" {
 			continue
 		}
-		if err := makeParents(share.Path, p.User); err != nil {
+		if err := mkdirAll(share.Path, p.User); err != nil {
 			return nil, err
 		}
 		upper, err := mountShare(i, share)
 		if err != nil {
 			return nil, err
 		}
-		if share.Mode == config.Overlay && !share.Scratch {
-			// Opened now, they are found again whatever the agent renames.
+		if share.Mode == config.Overlay && !share.Discard {
+			// Open both now, so that they stay reachable whatever the agent renames.
 			o := changes.Overlay{Path: share.Path}
 			if o.Upper, err = os.OpenRoot(upper); err != nil {
 				return nil, err
@@ -90,14 +90,14 @@ func furnish(p *channel.Plan) ([]changes.Overlay, error) {
 			overlays = append(overlays, o)
 		}
 	}
-	if p.Covered != "" {
-		if err := mountAt("tmpfs", newRoot+p.Covered, "tmpfs", harmless, "mode=0"); err != nil {
+	if p.Hidden != "" {
+		if err := mountAt("tmpfs", newRoot+p.Hidden, "tmpfs", restrictedFlags, "mode=0"); err != nil {
 			return nil, err
 		}
 	}
-	for _, path := range p.Carried {
-		err := cmp.Or(makeParents(filepath.Dir(path), p.User), os.WriteFile(newRoot+path, nil, 0o755),
-			unix.Mount(channel.CarriedDir+path, newRoot+path, "", unix.MS_BIND, ""))
+	for _, path := range p.Copied {
+		err := cmp.Or(mkdirAll(filepath.Dir(path), p.User), os.WriteFile(newRoot+path, nil, 0o755),
+			unix.Mount(channel.CopiedDir+path, newRoot+path, "", unix.MS_BIND, ""))
 		if err != nil {
 			return nil, fmt.Errorf("place %s: %w", path, err)
 		}
@@ -105,14 +105,14 @@ func furnish(p *channel.Plan) ([]changes.Overlay, error) {
 	for _, links := range []map[string]string{deviceLinks, p.Links} {
 		for path, target := range links {
 			// A share may have the link already.
-			_ = cmp.Or(makeParents(filepath.Dir(path), p.User), os.Symlink(target, newRoot+path))
+			_ = cmp.Or(mkdirAll(filepath.Dir(path), p.User), os.Symlink(target, newRoot+path))
 		}
 	}
-	// A move, as a process that is only chrooted can make no user namespace.
+	// Move the mount over /, because a process that is only chrooted cannot create a user namespace.
 	if err := cmp.Or(unix.Chdir(newRoot), unix.Mount(".", "/", "", unix.MS_MOVE, ""), unix.Chroot(".")); err != nil {
 		return nil, fmt.Errorf("enter the root: %w", err)
 	}
-	return overlays, cmp.Or(writeSettings(p), connect(p.Network))
+	return overlays, cmp.Or(writeEtcFiles(p), setUpNetwork(p.Network))
 }
 
 func mountRoot(p *channel.Plan) error {
@@ -122,7 +122,7 @@ func mountRoot(p *channel.Plan) error {
 		if err := mountDisk(dir + "/lower"); err != nil {
 			return err
 		}
-		return overlay(dir, newRoot)
+		return mountOverlay(dir, newRoot)
 	case len(p.Shares) > 0 && p.Shares[0].Path == "/":
 		_, err := mountShare(0, p.Shares[0])
 		return err
@@ -132,34 +132,34 @@ func mountRoot(p *channel.Plan) error {
 
 func mountDisk(path string) error {
 	const disk = "/dev/vda"
-	for kind, options := range map[string]string{"ext4": "norecovery", "squashfs": ""} {
-		if await(func() error { return mountAt(disk, path, kind, unix.MS_RDONLY, options) }) == nil {
+	for fsType, options := range map[string]string{"ext4": "norecovery", "squashfs": ""} {
+		if retryUntilExists(func() error { return mountAt(disk, path, fsType, unix.MS_RDONLY, options) }) == nil {
 			return nil
 		}
 	}
 	return errors.New("vm.root holds no ext2, ext3, ext4 or squashfs file system: give a raw image with no partition table")
 }
 
-// mountShare returns the folder that takes an overlay's changes.
+// mountShare mounts one share. For an overlay, it returns the upper directory.
 func mountShare(index int, s channel.Share) (upper string, err error) {
 	const plan9 = "trans=virtio,version=9p2000.L,msize=512000,cache="
-	tag, path := channel.Tag(index), newRoot+s.Path
+	tag, path := channel.MountTag(index), newRoot+s.Path
 	switch s.Mode {
 	case config.ReadWrite:
-		return "", mountAt(tag, path, "9p", harmless, plan9+"mmap")
+		return "", mountAt(tag, path, "9p", restrictedFlags, plan9+"mmap")
 	case config.ReadOnly:
-		return "", mountAt(tag, path, "9p", harmless|unix.MS_RDONLY, plan9+"loose")
+		return "", mountAt(tag, path, "9p", restrictedFlags|unix.MS_RDONLY, plan9+"loose")
 	}
 	dir := filepath.Join(layersDir, tag)
 	if err := mountAt(tag, dir+"/lower", "9p", unix.MS_RDONLY, plan9+"loose"); err != nil {
 		return "", err
 	}
-	return dir + "/upper", overlay(dir, path)
+	return dir + "/upper", mountOverlay(dir, path)
 }
 
-// overlay shows dir/lower at path, writable. dir/merged shows the same, and stays
-// clear of whatever is later mounted below path.
-func overlay(dir, path string) error {
+// mountOverlay mounts a writable overlay of dir/lower at path. It is also mounted at dir/merged,
+// where later mounts below path do not cover it.
+func mountOverlay(dir, path string) error {
 	var top unix.Stat_t
 	upper := dir + "/upper"
 	err := cmp.Or(unix.Stat(dir+"/lower", &top), os.Mkdir(dir+"/work", 0o700), os.Mkdir(upper, 0o700),
@@ -168,10 +168,10 @@ func overlay(dir, path string) error {
 		return fmt.Errorf("make an overlay: %w", err)
 	}
 	options := fmt.Sprintf("lowerdir=%[1]s/lower,upperdir=%[1]s/upper,workdir=%[1]s/work,redirect_dir=on,metacopy=off,index=off", dir)
-	return cmp.Or(mountAt("overlay", dir+"/merged", "overlay", harmless, options), mountAt(dir+"/merged", path, "", unix.MS_BIND, ""))
+	return cmp.Or(mountAt("overlay", dir+"/merged", "overlay", restrictedFlags, options), mountAt(dir+"/merged", path, "", unix.MS_BIND, ""))
 }
 
-func makeFolders(p *channel.Plan) error {
+func makeStandardDirs(p *channel.Plan) error {
 	for _, dir := range []string{"/home", "/media", "/mnt", "/srv"} {
 		_ = os.Mkdir(newRoot+dir, 0o755) // sandboxes mount on these; a root may have its own
 	}
@@ -181,15 +181,15 @@ func makeFolders(p *channel.Plan) error {
 		}
 	}
 	home := newRoot + p.User.Home
-	return cmp.Or(makeParents(p.User.Home, p.User), os.Chown(home, p.User.UID, p.User.GID), makeParents(p.Dir, p.User))
+	return cmp.Or(mkdirAll(p.User.Home, p.User), os.Chown(home, p.User.UID, p.User.GID), mkdirAll(p.Dir, p.User))
 }
 
-// makeParents makes a folder and those above it. Within the home, they are the agent's.
-func makeParents(dir string, u channel.User) error {
+// mkdirAll creates a directory and its parents in the new root. The agent owns those in its home.
+func mkdirAll(dir string, u channel.User) error {
 	if _, err := os.Lstat(newRoot + dir); err == nil || dir == "/" {
 		return nil
 	}
-	if err := cmp.Or(makeParents(filepath.Dir(dir), u), os.Mkdir(newRoot+dir, 0o755)); err != nil {
+	if err := cmp.Or(mkdirAll(filepath.Dir(dir), u), os.Mkdir(newRoot+dir, 0o755)); err != nil {
 		return err
 	}
 	if strings.HasPrefix(dir, u.Home+"/") {
@@ -198,8 +198,8 @@ func makeParents(dir string, u channel.User) error {
 	return nil
 }
 
-// writeSettings replaces what would be wrong in the guest.
-func writeSettings(p *channel.Plan) error {
+// writeEtcFiles replaces the files in /etc whose host versions would be wrong in the guest.
+func writeEtcFiles(p *channel.Plan) error {
 	// The first entry for an id or a name is the one that counts.
 	users, _ := os.ReadFile("/etc/passwd") // a root may have neither
 	groups, _ := os.ReadFile("/etc/group")
@@ -210,7 +210,7 @@ func writeSettings(p *channel.Plan) error {
 		"/etc/passwd":      fmt.Sprintf("%s:x:%d:%d::%s:/bin/sh\n%s", u.Name, u.UID, u.GID, u.Home, users),
 		"/etc/group":       fmt.Sprintf("%s%s:x:%d:\n", groups, u.Name, u.GID),
 	} {
-		os.Remove(path) // it may be a link to nowhere
+		os.Remove(path) // it may be a dangling link
 		if err := cmp.Or(os.MkdirAll("/etc", 0o755), os.WriteFile(path, []byte(text), 0o644)); err != nil {
 			return err
 		}
@@ -218,8 +218,8 @@ func writeSettings(p *channel.Plan) error {
 	return nil
 }
 
-func connect(card bool) error {
-	if card {
+func setUpNetwork(hasNIC bool) error {
+	if hasNIC {
 		return network.Configure("eth0")
 	}
 	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)

@@ -14,50 +14,52 @@ import (
 	"tattle/internal/run/microvm/channel"
 )
 
-// streams are the command's standard three, each a pipe or the guest's terminal.
+// streams holds the command's standard input, output and error. Each is a pipe, or the guest's
+// pseudo-terminal.
 type streams struct {
-	theirs   [3]*os.File
-	input    *os.File
-	outputs  map[channel.Kind]*os.File
-	terminal *os.File // the master's side, or nil
-	tty      *os.File // the other side
-	copying  sync.WaitGroup
+	childEnds [3]*os.File
+	input     *os.File
+	outputs   map[channel.Kind]*os.File
+	master    *os.File // the pseudo-terminal's master, or nil
+	tty       *os.File // its slave
+	copying   sync.WaitGroup
 }
 
-// openStreams also makes the terminal, if any, this session's.
-func openStreams(conn *channel.Conn, screen channel.Screen, u channel.User) (*streams, error) {
+// openStreams creates the streams, and starts to forward the outputs. The pseudo-terminal, if
+// there is one, becomes this session's controlling terminal.
+func openStreams(conn *channel.Conn, spec channel.TerminalSpec, u channel.User) (*streams, error) {
 	s := &streams{outputs: map[channel.Kind]*os.File{}}
-	if screen.Streams != [3]bool{} {
-		if err := s.openTerminal(screen); err != nil {
+	if spec.Streams != [3]bool{} {
+		if err := s.openTerminal(spec); err != nil {
 			return nil, fmt.Errorf("open a terminal: %w", err)
 		}
-		s.forward(conn.Stream(channel.Terminal), s.terminal)
+		s.forward(conn.Stream(channel.Terminal), s.master)
 	}
 	for fd, kind := range []channel.Kind{channel.Stdin, channel.Stdout, channel.Stderr} {
-		if screen.Streams[fd] {
-			s.theirs[fd] = s.tty
+		if spec.Streams[fd] {
+			s.childEnds[fd] = s.tty
 		} else if r, w, err := os.Pipe(); err != nil {
 			return nil, err
 		} else if kind == channel.Stdin {
-			s.theirs[fd], s.input = r, w
+			s.childEnds[fd], s.input = r, w
 		} else {
-			s.theirs[fd], s.outputs[kind] = w, r
+			s.childEnds[fd], s.outputs[kind] = w, r
 			s.forward(conn.Stream(kind), r)
 		}
-		// /dev/stdout opens it anew.
-		if err := s.theirs[fd].Chown(u.UID, u.GID); err != nil {
+		// The agent must own it, because opening /dev/stdout checks permissions again.
+		if err := s.childEnds[fd].Chown(u.UID, u.GID); err != nil {
 			return nil, err
 		}
 	}
-	s.input = cmp.Or(s.input, s.terminal)
+	s.input = cmp.Or(s.input, s.master)
 	return s, nil
 }
 
-func (s *streams) openTerminal(screen channel.Screen) (err error) {
-	if s.terminal, err = os.OpenFile("/dev/pts/ptmx", os.O_RDWR|unix.O_NOCTTY, 0); err != nil {
+func (s *streams) openTerminal(spec channel.TerminalSpec) (err error) {
+	if s.master, err = os.OpenFile("/dev/pts/ptmx", os.O_RDWR|unix.O_NOCTTY, 0); err != nil {
 		return err
 	}
-	master := int(s.terminal.Fd())
+	master := int(s.master.Fd())
 	number, err := unix.IoctlGetInt(master, unix.TIOCGPTN)
 	if err := cmp.Or(err, unix.IoctlSetPointerInt(master, unix.TIOCSPTLCK, 0)); err != nil {
 		return err
@@ -69,10 +71,10 @@ func (s *streams) openTerminal(screen channel.Screen) (err error) {
 	if err != nil {
 		return err
 	}
-	if modes.Iflag |= unix.IUTF8; !screen.Raw {
+	if modes.Iflag |= unix.IUTF8; !spec.Raw {
 		modes.Oflag &^= unix.OPOST // the host's terminal does that
 	}
-	s.resize(screen.Size)
+	s.resize(spec.Size)
 	return unix.IoctlSetTermios(master, unix.TCSETS, modes)
 }
 
@@ -81,23 +83,24 @@ func (s *streams) forward(to io.Writer, from *os.File) {
 }
 
 func (s *streams) resize(size int) {
-	if s.terminal != nil {
-		_ = unix.IoctlSetWinsize(int(s.terminal.Fd()), unix.TIOCSWINSZ, &unix.Winsize{Row: uint16(size >> 16), Col: uint16(size)})
+	if s.master != nil {
+		_ = unix.IoctlSetWinsize(int(s.master.Fd()), unix.TIOCSWINSZ, &unix.Winsize{Row: uint16(size >> 16), Col: uint16(size)})
 	}
 }
 
-// feed passes on the host's input, and asks for more. Once nobody reads it, it stops asking.
-func (s *streams) feed(conn *channel.Conn, data []byte) {
-	if len(data) == 0 && s.input != s.terminal {
+// writeInput writes the host's input to the command, and acknowledges it. If the write fails it
+// sends no acknowledgement, so the host stops reading its own input.
+func (s *streams) writeInput(conn *channel.Conn, data []byte) {
+	if len(data) == 0 && s.input != s.master {
 		s.input.Close()
 	} else if _, err := s.input.Write(data); err == nil {
-		_ = conn.Send(channel.Taken, nil) // a host that has gone takes the guest with it
+		_ = conn.Send(channel.StdinAck, nil) // if the host has died, so will QEMU
 	}
 }
 
 // drain waits until all output has gone to the host. The other writers must have ended.
 func (s *streams) drain() {
-	for _, f := range s.theirs {
+	for _, f := range s.childEnds {
 		f.Close()
 	}
 	s.copying.Wait()

@@ -1,4 +1,5 @@
-// Package cpio writes an initramfs: a cpio archive in the "newc" format.
+// Package initramfs builds the cpio archive that a guest kernel unpacks as its first
+// root file system.
 package initramfs
 
 import (
@@ -7,31 +8,30 @@ import (
 	"io"
 	"os"
 	"path"
+
+	"github.com/cavaliergopher/cpio"
 )
 
-// The kinds of file, as a header's mode has them.
-const (
-	modeDir  = 0o040755
-	modeFile = 0o100755
-)
-
-// A Writer writes one archive. After a failure it does nothing, and Close says why.
+// A Writer writes one archive. It is not safe for concurrent use. After an error it
+// writes nothing more, and Close returns that error.
 type Writer struct {
-	to  io.Writer
-	has map[string]bool
-	err error
+	archive *cpio.Writer
+	added   map[string]bool
+	err     error
 }
 
 // NewWriter starts an archive.
-func NewWriter(to io.Writer) *Writer { return &Writer{to: to, has: map[string]bool{"/": true}} }
-
-// Add adds an executable file at an absolute path, with the folders above it.
-// Of two with one name, the first stays.
-func (w *Writer) Add(name string, content []byte) {
-	w.add(name, modeFile, bytes.NewReader(content), int64(len(content)))
+func NewWriter(to io.Writer) *Writer {
+	return &Writer{archive: cpio.NewWriter(to), added: map[string]bool{"/": true}}
 }
 
-// Copy is Add for a file of this machine's.
+// Add adds an executable file at an absolute path, and its parent directories, which the
+// kernel does not create by itself. If a name is added twice, the first content is kept.
+func (w *Writer) Add(name string, content []byte) {
+	w.add(name, cpio.TypeReg, bytes.NewReader(content), int64(len(content)))
+}
+
+// Copy is Add with the content of the host file from.
 func (w *Writer) Copy(name, from string) error {
 	f, err := os.Open(from)
 	if err != nil {
@@ -42,43 +42,31 @@ func (w *Writer) Copy(name, from string) error {
 	if err != nil {
 		return err
 	}
-	if info.Size() >= 1<<32 {
+	if info.Size() >= 1<<32 { // the format's limit, which package cpio does not check
 		return fmt.Errorf("%s is larger than 4 GiB", from)
 	}
-	w.add(name, modeFile, f, info.Size())
+	w.add(name, cpio.TypeReg, f, info.Size())
 	return w.err
 }
 
 // Close ends the archive.
 func (w *Writer) Close() error {
-	w.entry("TRAILER!!!", 0, nil, 0)
-	return w.err
-}
-
-func (w *Writer) add(name string, mode int, content io.Reader, size int64) {
-	if !w.has[name] {
-		w.add(path.Dir(name), modeDir, nil, 0)
-		w.has[name] = true
-		w.entry(name[1:], mode, content, size)
+	if w.err != nil {
+		return w.err
 	}
+	return w.archive.Close()
 }
 
-func (w *Writer) entry(name string, mode int, content io.Reader, size int64) {
-	const owner, links, modified, device, checksum = 0, 1, 0, 0, 0
-	head := []byte("070701")
-	for _, n := range []int{len(w.has), mode, owner, owner, links, modified, int(size), device, device, device, device, len(name) + 1, checksum} {
-		head = fmt.Appendf(head, "%08x", n)
-	}
-	head = append(head, name+"\x00"...)
-	w.padded(bytes.NewReader(head), int64(len(head)))
-	w.padded(content, size)
-}
-
-func (w *Writer) padded(from io.Reader, size int64) {
-	if w.err != nil || size == 0 {
+func (w *Writer) add(name string, fileType cpio.FileMode, content io.Reader, size int64) {
+	if w.added[name] {
 		return
 	}
-	if _, w.err = io.CopyN(w.to, from, size); w.err == nil {
-		_, w.err = w.to.Write(make([]byte, -size&3))
+	w.add(path.Dir(name), cpio.TypeDir, nil, 0)
+	w.added[name] = true
+	if w.err == nil {
+		w.err = w.archive.WriteHeader(&cpio.Header{Name: name[1:], Mode: fileType | 0o755, Links: 1, Size: size})
+	}
+	if w.err == nil && size > 0 {
+		_, w.err = io.CopyN(w.archive, content, size)
 	}
 }

@@ -6,16 +6,18 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
+
+	"tattle/internal/sys/lazyregexp"
 )
 
-// Packages says where to get a kernel that will do.
-const Packages = "install linux-image-" + runtime.GOARCH + " (Debian), linux-image-generic (Ubuntu), kernel (Fedora) or linux (Arch), or name one in vm.kernel"
+// installHint says where to get a suitable kernel.
+const installHint = "install linux-image-" + runtime.GOARCH + " (Debian), linux-image-generic (Ubuntu), kernel (Fedora) or linux (Arch), or name one in vm.kernel"
 
 // A Kernel is a boot image and its modules.
 type Kernel struct {
@@ -23,7 +25,8 @@ type Kernel struct {
 	Modules string // "" if none were found
 }
 
-// Open checks a named image. With no modules folder given, it looks for one.
+// Open checks that image is a readable kernel image. If modules is "", it looks for the
+// kernel's modules directory.
 func Open(image, modules string) (Kernel, error) {
 	f, err := os.Open(image)
 	if errors.Is(err, os.ErrPermission) {
@@ -46,15 +49,15 @@ func Open(image, modules string) (Kernel, error) {
 	}
 	dir := filepath.Dir(image)
 	_, named, _ := strings.Cut(filepath.Base(image), "-")
-	places := []string{dir}
+	candidates := []string{dir}
 	if version := cmp.Or(release(head[:n]), named); version != "" {
 		for _, lib := range []string{dir + "/../lib", dir + "/../usr/lib", "/lib", "/usr/lib"} {
-			places = append(places, filepath.Join(lib, "modules", version))
+			candidates = append(candidates, filepath.Join(lib, "modules", version))
 		}
 	}
-	for _, place := range places {
-		if _, err := os.Stat(filepath.Join(place, builtinList)); err == nil {
-			return Kernel{image, place}, nil
+	for _, candidate := range candidates {
+		if _, err := os.Stat(filepath.Join(candidate, builtinList)); err == nil {
+			return Kernel{image, candidate}, nil
 		}
 	}
 	return Kernel{Image: image}, nil
@@ -67,12 +70,12 @@ func release(head []byte) string {
 		return ""
 	}
 	text := head[min(base+int(binary.LittleEndian.Uint16(head[pointer:])), len(head)):]
-	return string(releaseWord.Find(text))
+	return string(releaseWord().Find(text))
 }
 
 var (
-	releaseWord = regexp.MustCompile(`^\d[\w.+~-]*`)
-	number      = regexp.MustCompile(`\d+`)
+	releaseWord = lazyregexp.New(`^\d[\w.+~-]*`)
+	number      = lazyregexp.New(`\d+`)
 )
 
 // Newest returns the newest kernel installed below root that has the wanted modules.
@@ -82,24 +85,26 @@ func Newest(root string, wanted []string) (Kernel, error) {
 		found, _ := filepath.Glob(filepath.Join(root, pattern)) // the pattern is valid
 		images = append(images, found...)
 	}
+	// With each number padded to ten digits, versions sort as text.
 	padded := func(image string) string {
-		version := number.ReplaceAllStringFunc(image[len(root):], func(digits string) string { return fmt.Sprintf("%010s", digits) })
+		version := number().ReplaceAllStringFunc(image[len(root):], func(digits string) string { return fmt.Sprintf("%010s", digits) })
 		return strings.TrimLeftFunc(version, func(r rune) bool { return r != '0' })
 	}
 	slices.SortFunc(images, func(a, b string) int { return strings.Compare(padded(b), padded(a)) })
-	var first error
+	var firstErr error
 	for _, image := range images {
 		k, err := Open(image, "")
 		if err == nil {
 			_, err = k.locate(wanted)
 		}
 		if err == nil && k.Modules == "" {
-			err = fmt.Errorf("the modules of %s are not installed: %s", image, Packages)
+			err = fmt.Errorf("the modules of %s are not installed: %s", image, installHint)
 		}
 		if err == nil {
 			return k, nil
 		}
-		first = cmp.Or(first, err)
+		slog.Debug("kernel skipped", "image", image, "error", err)
+		firstErr = cmp.Or(firstErr, err)
 	}
-	return Kernel{}, cmp.Or(first, errors.New("no kernel is installed: "+Packages))
+	return Kernel{}, cmp.Or(firstErr, errors.New("no kernel is installed: "+installHint))
 }

@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-func TestNewestThatWillDo(t *testing.T) {
+func TestNewestWithTheModules(t *testing.T) {
 	root := t.TempDir()
 	write := func(name, text string) {
 		path := filepath.Join(root, name)
@@ -22,7 +22,7 @@ func TestNewestThatWillDo(t *testing.T) {
 	check := func(want string) {
 		t.Helper()
 		if k, err := Newest(root, []string{"a_b"}); err == nil && filepath.Base(k.Image) != want || err != nil && !strings.Contains(err.Error(), want) {
-			t.Errorf("got %+v, %v; want %s", k, err, want)
+			t.Errorf("Newest: got %+v, %v, want %q", k, err, want)
 		}
 	}
 	check("no kernel is installed: install linux-image-")
@@ -41,9 +41,18 @@ func TestRelease(t *testing.T) {
 	copy(head[0x20e:], "\x00\x01")
 	copy(head[0x300:], "6.12.9+bpo-amd64 (builder) #1")
 	if got := release(head); got != "6.12.9+bpo-amd64" {
-		t.Errorf("got %q", got)
+		t.Errorf("release: got %q, want 6.12.9+bpo-amd64", got)
 	}
 	if got := release(head[:0x280]); got != "" {
-		t.Errorf("of a header cut short: got %q", got)
+		t.Errorf("release of a truncated header: got %q, want none", got)
 	}
+}
+
+func FuzzRelease(f *testing.F) {
+	f.Add([]byte(strings.Repeat("\x00", 0x202) + "HdrS\x00\x00\x00\x00\x00\x00\x00\x00\x10\x006.1.0 (builder)"))
+	f.Fuzz(func(t *testing.T, head []byte) {
+		if got := release(head); strings.ContainsAny(got, "/\x00") {
+			t.Errorf("release: got %q, want one component of a path", got)
+		}
+	})
 }

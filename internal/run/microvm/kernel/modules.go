@@ -19,7 +19,7 @@ import (
 
 const builtinList = "modules.builtin"
 
-// A Module is ready for init_module.
+// A Module is a decompressed kernel module, as init_module takes it.
 type Module struct {
 	Name  string
 	Image []byte
@@ -61,20 +61,20 @@ func (k Kernel) Load(needed, optional []string) ([]Module, error) {
 	return modules, nil
 }
 
-// Has says why the kernel lacks one of the needed modules.
-func (k Kernel) Has(needed []string) error {
+// CheckModules returns an error if the kernel lacks one of the needed modules.
+func (k Kernel) CheckModules(needed []string) error {
 	_, err := k.locate(needed)
 	return err
 }
 
 // locate maps names to files, or to "" for what is built in. A kernel with no
-// modules folder is taken to have everything built in.
+// modules directory is assumed to have everything built in.
 func (k Kernel) locate(needed []string) (map[string]string, error) {
 	files := map[string]string{}
 	if k.Modules == "" {
 		return files, nil
 	}
-	// What cannot be read is missed below.
+	// A module that cannot be listed is reported as missing below.
 	_ = fs.WalkDir(os.DirFS(k.Modules), "kernel", func(path string, _ fs.DirEntry, _ error) error {
 		if strings.Contains(filepath.Base(path), ".ko") {
 			files[moduleName(path)] = filepath.Join(k.Modules, path)
@@ -87,7 +87,7 @@ func (k Kernel) locate(needed []string) (map[string]string, error) {
 	}
 	for _, name := range needed {
 		if _, ok := files[name]; !ok {
-			return nil, fmt.Errorf("%s lacks the module %s, as cloud kernels do: %s", k.Image, name, Packages)
+			return nil, fmt.Errorf("%s lacks the module %s, as cloud kernels do: %s", k.Image, name, installHint)
 		}
 	}
 	return files, nil
@@ -99,7 +99,7 @@ func moduleName(path string) string {
 }
 
 func readModule(file string) (image []byte, depends []string, err error) {
-	if image, err = unpack(file); err != nil {
+	if image, err = decompress(file); err != nil {
 		return nil, nil, err
 	}
 	object, err := elf.NewFile(bytes.NewReader(image))
@@ -119,7 +119,7 @@ func readModule(file string) (image []byte, depends []string, err error) {
 	return image, depends, err
 }
 
-func unpack(file string) ([]byte, error) {
+func decompress(file string) ([]byte, error) {
 	f, err := os.Open(file)
 	if err != nil {
 		return nil, err

@@ -1,4 +1,7 @@
-// Package pcap keeps a guest's Ethernet frames as a pcapng file beside its run.
+// Package pcap captures a guest's Ethernet frames to a pcapng file in its run's directory.
+//
+// It writes the three block types that it needs by itself. gopacket's pcapgo would link in
+// every protocol decoder, whose initialisation delays the start of each tattle process.
 package pcap
 
 import (
@@ -15,10 +18,10 @@ import (
 	"tattle/internal/journal"
 )
 
-// File is the capture's name in a run's folder.
+// File is the capture's name in a run's directory.
 const File = "packets.pcapng"
 
-// The numbers of the format.
+// Constants of the pcapng format.
 const (
 	sectionBlock   = 0x0a0d0d0a
 	interfaceBlock = 1
@@ -32,16 +35,16 @@ const (
 
 var le = binary.LittleEndian
 
-// A Link is a link whose frames are captured, as the guest's card sees them. Each
-// Read and Write is one frame.
+// A Link wraps an Ethernet link, and captures its frames. Each Read and Write is one frame, and
+// directions are those of the guest's NIC. Read and Write may be called concurrently.
 type Link struct {
 	link io.ReadWriter
 
-	mu     sync.Mutex
-	to     io.Writer
-	room   int64
-	block  []byte
-	missed int64
+	mu        sync.Mutex
+	to        io.Writer
+	remaining int64
+	block     []byte
+	missed    int64
 }
 
 // New starts a capture of at most limit bytes. It writes each block whole and at
@@ -53,7 +56,7 @@ func New(link io.ReadWriter, to io.Writer, limit int64) (*Link, error) {
 	if _, err := to.Write(head); err != nil {
 		return nil, fmt.Errorf("start the capture: %w", err)
 	}
-	return &Link{link: link, to: to, room: limit - int64(len(head))}, nil
+	return &Link{link: link, to: to, remaining: limit - int64(len(head))}, nil
 }
 
 func appendBlock(b []byte, kind uint32, fields []uint32, data []byte, options []uint32) []byte {
@@ -67,40 +70,40 @@ func appendBlock(b []byte, kind uint32, fields []uint32, data []byte, options []
 func (l *Link) Read(frame []byte) (int, error) {
 	n, err := l.link.Read(frame)
 	if err == nil {
-		l.keep(frame[:n], outbound)
+		l.capture(frame[:n], outbound)
 	}
 	return n, err
 }
 
 func (l *Link) Write(frame []byte) (int, error) {
-	l.keep(frame, inbound)
+	l.capture(frame, inbound)
 	return l.link.Write(frame)
 }
 
-func (l *Link) keep(frame []byte, direction uint32) {
+func (l *Link) capture(frame []byte, direction uint32) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	const card, endOfOptions = 0, 0
+	const interfaceID, endOfOptions = 0, 0
 	now, size := time.Now().UnixMicro(), uint32(len(frame))
 	l.block = appendBlock(l.block[:0], packetBlock,
-		[]uint32{card, uint32(now >> 32), uint32(now), size, size}, frame, []uint32{flagsOption, direction, endOfOptions})
-	if l.room -= int64(len(l.block)); l.room >= 0 {
+		[]uint32{interfaceID, uint32(now >> 32), uint32(now), size, size}, frame, []uint32{flagsOption, direction, endOfOptions})
+	if l.remaining -= int64(len(l.block)); l.remaining >= 0 {
 		if _, err := l.to.Write(l.block); err == nil {
 			return
 		}
-		l.room = 0 // nothing after a torn block could be read
+		l.remaining = 0 // readers stop at a partly written block
 	}
 	l.missed++
 }
 
-// Missed counts the frames for which there was no room.
+// Missed returns how many frames were not captured, because of the limit or a write error.
 func (l *Link) Missed() int64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.missed
 }
 
-// Export copies out a run's capture.
+// Export writes a run's capture to w.
 func Export(w io.Writer, run *journal.Run) error {
 	f, err := os.Open(filepath.Join(run.Dir, File))
 	if run.Dir == "" || errors.Is(err, fs.ErrNotExist) {

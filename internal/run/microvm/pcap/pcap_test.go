@@ -17,7 +17,7 @@ func TestBlocksAndLimit(t *testing.T) {
 	for range 2 {
 		_, _ = link.Write([]byte("frame"))
 		if n, err := link.Read(frame); err != nil || string(frame[:n]) != "frame" {
-			t.Fatalf("the link gave %q, %v", frame[:n], err)
+			t.Fatalf(`Read: got %q, %v, want "frame"`, frame[:n], err)
 		}
 	}
 	got := file.Bytes()
@@ -28,6 +28,6 @@ func TestBlocksAndLimit(t *testing.T) {
 		return "0600000034000000" + "000000000000000000000000" + "0500000005000000" + "6672616d65000000" + "02000400" + direction + "0000000034000000"
 	}
 	if want := head + packet("01000000") + packet("02000000"); hex.EncodeToString(got) != want || link.Missed() != 2 {
-		t.Errorf("missed %d, and wrote\n%x, want\n%s", link.Missed(), got, want)
+		t.Errorf("Missed: got %d, want 2; file:\n got %x\nwant %s", link.Missed(), got, want)
 	}
 }

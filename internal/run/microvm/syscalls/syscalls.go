@@ -1,6 +1,6 @@
-// Package syscalls records every system call of a run in a guest. The guest sends
-// them as the kernel wrote them, and the host keeps them as JSON Lines beside the
-// journal: they are too many to judge, and are not redacted.
+// Package syscalls records every system call of a run in a guest. The guest sends the BPF
+// program's binary records unchanged, and the host stores them as JSON Lines beside the journal.
+// They are not analysed, because there are too many, and they are not redacted.
 package syscalls
 
 //go:generate ../../../../scripts/bpf2go bpf bpf/calls.c
@@ -29,10 +29,10 @@ import (
 	"tattle/internal/journal"
 )
 
-// File is the calls' name in a run's folder.
+// File is the name of the stored calls in a run's directory.
 const File = "syscalls.jsonl.zst"
 
-// These are as in bpf/calls.c.
+// These must match bpf/calls.c.
 const (
 	maxNumber = 1024
 	maxText   = 1024
@@ -44,10 +44,10 @@ const (
 	returned = 2
 )
 
-// The flags of the records that the guest adds.
+// These flags mark records that are not calls, which Trace adds to the stream.
 const (
-	anchor = 4 // Result is the wall time at which the kernel's clock was 0
-	tally  = 8 // Result is how many calls were lost
+	clockOffset = 4 // Result is the wall time at which the kernel's clock was 0
+	lostCount   = 8 // Result is how many calls were lost
 )
 
 // A record is one call in the stream. Its two strings follow it.
@@ -66,9 +66,9 @@ type Call struct {
 	TID      uint32     `json:"tid"`
 	Name     string     `json:"name,omitempty"`
 	Number   uint32     `json:"number"`
-	Compat   bool       `json:"compat,omitempty"` // by the 32-bit interface, whose numbers differ
+	Compat   bool       `json:"compat,omitempty"` // made through the 32-bit ABI, whose numbers differ
 	Args     [6]string  `json:"args"`             // the registers, in hex
-	Paths    []string   `json:"paths,omitempty"`  // what the arguments that are names point to
+	Paths    []string   `json:"paths,omitempty"`  // the strings that its path arguments point to
 	Result   *int64     `json:"result,omitempty"` // nil if it did not return
 	Error    string     `json:"error,omitempty"`
 	Duration int64      `json:"duration_ns,omitempty"`
@@ -77,7 +77,8 @@ type Call struct {
 //go:embed calls.txt
 var tableText string
 
-// table has each number's name and traits, for this architecture.
+// table holds each call's name and traits by number, for this architecture. Traits are a
+// bit for each argument that is a string, with readEarly and noReturn.
 var table = sync.OnceValue(func() (t struct {
 	names  [maxNumber]string
 	traits [maxNumber]uint8
@@ -104,17 +105,17 @@ var table = sync.OnceValue(func() (t struct {
 	return t
 })
 
-// Keep reads a guest's stream to its end, and compresses at most limit bytes of
-// lines into a file. It returns how many calls the guest lost or did not fit.
-func Keep(from io.Reader, to io.Writer, limit int64) (missed int64, err error) {
+// Store reads a guest's stream to its end, and writes it as compressed JSON Lines, of at most
+// limit bytes before compression. It returns how many calls the guest lost or the limit cut off.
+func Store(from io.Reader, to io.Writer, limit int64) (missed int64, err error) {
 	z, err := zstd.NewWriter(to, zstd.WithEncoderConcurrency(1), zstd.WithEncoderLevel(zstd.SpeedFastest))
 	if err != nil {
 		return 0, err
 	}
 	defer func() { err = errors.Join(err, z.Close()) }()
 	in, names := bufio.NewReader(from), table().names
-	var zero int64
-	began := false
+	var bootTime int64
+	execSeen := false
 	for {
 		var r record
 		if err := binary.Read(in, binary.LittleEndian, &r); errors.Is(err, io.EOF) {
@@ -122,7 +123,7 @@ func Keep(from io.Reader, to io.Writer, limit int64) (missed int64, err error) {
 		} else if err != nil {
 			return missed, err
 		}
-		c := r.call(zero, &names)
+		c := r.call(bootTime, &names)
 		for _, length := range r.Lengths {
 			if length > maxText {
 				return missed, fmt.Errorf("a string of %d bytes is too long", length)
@@ -135,12 +136,12 @@ func Keep(from io.Reader, to io.Writer, limit int64) (missed int64, err error) {
 				c.Paths = append(c.Paths, event.Escape(string(text)))
 			}
 		}
-		switch began = began || c.Name == "execve"; {
-		case r.Flags&anchor != 0:
-			zero = r.Result
-		case r.Flags&tally != 0:
+		switch execSeen = execSeen || c.Name == "execve"; {
+		case r.Flags&clockOffset != 0:
+			bootTime = r.Result
+		case r.Flags&lostCount != 0:
 			missed += int64(uint32(r.Result))
-		case !began: // the process is still tattle, waiting to become the command
+		case !execSeen: // the process is still the execgate stub
 		case limit <= 0:
 			missed++
 		default:
@@ -153,9 +154,9 @@ func Keep(from io.Reader, to io.Writer, limit int64) (missed int64, err error) {
 	}
 }
 
-func (r *record) call(zero int64, names *[maxNumber]string) *Call {
+func (r *record) call(bootTime int64, names *[maxNumber]string) *Call {
 	const maxErrno = 4095
-	c := &Call{Time: event.Time(zero + r.Time), PID: r.PID, TID: r.TID, Number: r.Number, Compat: r.Flags&compat != 0, Duration: r.Duration}
+	c := &Call{Time: event.Time(bootTime + r.Time), PID: r.PID, TID: r.TID, Number: r.Number, Compat: r.Flags&compat != 0, Duration: r.Duration}
 	if !c.Compat && r.Number < maxNumber {
 		c.Name = names[r.Number]
 	}

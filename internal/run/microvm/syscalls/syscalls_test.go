@@ -22,24 +22,24 @@ func sample() []byte {
 		_ = binary.Write(&b, binary.LittleEndian, r)
 		b.WriteString(texts)
 	}
-	add(record{Flags: anchor, Result: 1e9}, "")
+	add(record{Flags: clockOffset, Result: 1e9}, "")
 	add(record{Number: unix.SYS_FUTEX}, "")
 	add(record{Number: unix.SYS_EXECVE}, "")
 	add(record{Time: 5, PID: 7, TID: 8, Number: unix.SYS_LINKAT, Flags: returned, Result: -2, Args: [6]uint64{255}, Lengths: [2]uint32{0, 2}}, "b\xff")
 	add(record{Number: unix.SYS_EXIT_GROUP}, "")
 	add(record{Number: 1, Flags: compat | returned}, "")
-	add(record{Flags: tally, Result: 40}, "")
+	add(record{Flags: lostCount, Result: 40}, "")
 	return b.Bytes()
 }
 
-func TestKeepAndExport(t *testing.T) {
+func TestStoreAndExport(t *testing.T) {
 	run := &journal.Run{Dir: t.TempDir()}
-	var kept, out bytes.Buffer
-	missed, err := Keep(bytes.NewReader(sample()), &kept, 1<<20)
+	var stored, out bytes.Buffer
+	missed, err := Store(bytes.NewReader(sample()), &stored, 1<<20)
 	if missed != 40 || err != nil {
-		t.Fatalf("missed %d, %v", missed, err)
+		t.Fatalf("Store: got %d missed, %v, want 40", missed, err)
 	}
-	if err := os.WriteFile(filepath.Join(run.Dir, File), kept.Bytes(), 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(run.Dir, File), stored.Bytes(), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	if err := Export(&out, run); err != nil {
@@ -54,20 +54,20 @@ func TestKeepAndExport(t *testing.T) {
 	} {
 		for _, want := range wants {
 			if !strings.Contains(lines[i], want) {
-				t.Errorf("no %s in %s", want, lines[i])
+				t.Errorf("line %d: got %s, want it to contain %s", i, lines[i], want)
 			}
 		}
 	}
-	if missed, err := Keep(bytes.NewReader(sample()), io.Discard, 1); missed != 43 || err != nil {
-		t.Errorf("past the limit: missed %d, %v", missed, err)
+	if missed, err := Store(bytes.NewReader(sample()), io.Discard, 1); missed != 43 || err != nil {
+		t.Errorf("Store with a limit of 1 byte: got %d missed, %v, want 43", missed, err)
 	}
 }
 
-func FuzzKeep(f *testing.F) {
+func FuzzStore(f *testing.F) {
 	f.Add(sample())
 	f.Fuzz(func(t *testing.T, stream []byte) {
-		if missed, _ := Keep(bytes.NewReader(stream), io.Discard, 1<<10); missed < 0 {
-			t.Errorf("missed %d", missed)
+		if missed, _ := Store(bytes.NewReader(stream), io.Discard, 1<<10); missed < 0 {
+			t.Errorf("Store: got %d missed, want at least 0", missed)
 		}
 	})
 }

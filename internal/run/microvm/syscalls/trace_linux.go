@@ -18,8 +18,9 @@ import (
 	"tattle/internal/event"
 )
 
-// Trace streams the calls of all tasks in the cgroups below parent, which is a
-// child of the root, until stop. It is meant for a guest, where tattle is alone.
+// Trace writes the system calls of every task in the cgroups below parent to a stream, until stop
+// is called. parent must be a child of the root cgroup. Trace is only for a guest, because its
+// probes run on every system call of the machine.
 func Trace(parent string, to io.Writer) (stop func() error, err error) {
 	var t tracer
 	if err := t.start(parent); err != nil {
@@ -37,7 +38,7 @@ func Trace(parent string, to io.Writer) (stop func() error, err error) {
 type tracer struct {
 	objects bpfObjects
 	ring    *ringbuf.Reader
-	opened  []io.Closer
+	closers []io.Closer
 }
 
 func (t *tracer) start(parent string) error {
@@ -50,11 +51,11 @@ func (t *tracer) start(parent string) error {
 	if err != nil {
 		return err
 	}
-	t.opened = append(t.opened, &t.objects)
+	t.closers = append(t.closers, &t.objects)
 	if t.ring, err = ringbuf.NewReader(t.objects.Ring); err != nil {
 		return err
 	}
-	t.opened = append(t.opened, t.ring)
+	t.closers = append(t.closers, t.ring)
 	for name, program := range map[string]*ebpf.Program{
 		"sys_enter": t.objects.OnEnter, "sys_exit": t.objects.OnReturn, "sched_process_exit": t.objects.OnExit,
 	} {
@@ -62,20 +63,21 @@ func (t *tracer) start(parent string) error {
 		if err != nil {
 			return err
 		}
-		t.opened = append(t.opened, l)
+		t.closers = append(t.closers, l)
 	}
 	return nil
 }
 
 func (t *tracer) close() {
-	for _, c := range t.opened {
+	for _, c := range t.closers {
 		c.Close()
 	}
 }
 
-// copy leaves write errors for Flush to report.
+// copy writes the ring buffer's records to out, until the ring is flushed. A bufio.Writer keeps
+// its first error, so only the last Flush is checked.
 func (t *tracer) copy(out *bufio.Writer) error {
-	_ = binary.Write(out, binary.LittleEndian, record{Flags: anchor, Result: time.Now().UnixNano() - int64(event.Monotonic())})
+	_ = binary.Write(out, binary.LittleEndian, record{Flags: clockOffset, Result: time.Now().UnixNano() - int64(event.Monotonic())})
 	var sample ringbuf.Record
 	for t.ring.SetDeadline(time.Now()); ; {
 		switch err := t.ring.ReadInto(&sample); {
@@ -85,7 +87,7 @@ func (t *tracer) copy(out *bufio.Writer) error {
 			_ = out.Flush()
 			t.ring.SetDeadline(time.Now().Add(event.Heartbeat))
 		case errors.Is(err, ringbuf.ErrFlushed):
-			last := record{Flags: tally}
+			last := record{Flags: lostCount}
 			return cmp.Or(t.objects.Lost.Get(&last.Result), binary.Write(out, binary.LittleEndian, last), out.Flush())
 		default:
 			return err

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: (MIT OR GPL-2.0-only)
 
-// Every system call of the tasks in the cgroups below one. A call is noted as it
-// begins and sent as it returns.
+// Traces every system call of the tasks in the cgroups below parent_cgroup. A call is
+// saved in a map on entry, and written to the ring buffer on return.
 
 #include "kernel.h"
 
@@ -9,7 +9,7 @@
 #define MAX_TEXT 1024
 #define TEXTS 2
 
-// What is special about a call. Its low six bits mark the arguments that are strings.
+// The bits of a call's traits. The low six bits mark the arguments that are strings.
 #define READ_EARLY 0x40 // its strings are gone once it returns
 #define NO_RETURN 0x80
 
@@ -151,7 +151,7 @@ int BPF_PROG(on_return, struct pt_regs *regs, long result)
 	c->duration = bpf_ktime_get_ns() - c->time;
 	c->result = result;
 	c->flags |= RETURNED;
-	// By now the kernel has brought the strings into memory.
+	// Read strings on return where possible: by now the kernel has faulted their pages in.
 	if (!(traits_of(c) & READ_EARLY))
 		read_texts(c);
 	send(c);
