@@ -12,15 +12,15 @@ func (p *Policy) Command(exe, script string, argv []string) *Breach {
 	if len(p.commands) == 0 {
 		return nil
 	}
-	// A program answers to its real name too, so that a symbolic link or a made-up
-	// argv[0] does not hide it.
+	// An entry is matched against the resolved file as well as argv[0], so that neither
+	// a symbolic link nor a false argv[0] hides a program.
 	names, args := []string{exe, script}, argv
 	if len(argv) > 0 {
 		names, args = append(names, argv[0]), argv[1:]
 	}
 	for _, entry := range p.commands {
 		words := strings.Fields(entry)
-		if len(words) > 0 && slices.ContainsFunc(names, func(name string) bool { return matchProgram(words[0], name) }) && follows(words[1:], args) {
+		if len(words) > 0 && slices.ContainsFunc(names, func(name string) bool { return matchProgram(words[0], name) }) && containsInOrder(words[1:], args) {
 			return &Breach{"commands.deny", strings.Join(argv, " "), "the policy denies " + entry}
 		}
 	}
@@ -37,9 +37,10 @@ func matchProgram(pattern, name string) bool {
 	return Wildcard(pattern, name)
 }
 
-// follows reports whether args hold the words in that order. Other arguments may
-// come between, as options do in git -C dir push.
-func follows(words, args []string) bool {
+// containsInOrder reports whether args match the words in that order. Other arguments
+// may come between, as the option does in git -C dir push. An argument with a space,
+// such as a commit message, matches only a word that starts with *.
+func containsInOrder(words, args []string) bool {
 	for _, word := range words {
 		if word == "*" {
 			continue

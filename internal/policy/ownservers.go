@@ -6,12 +6,13 @@ import (
 	"tattle/internal/event"
 )
 
-// OwnServers remembers the ports on which a run listens. To reach one over
-// loopback is to reach no host. The zero value is ready.
+// OwnServers tracks the TCP ports on which a run listens. A loopback connection to
+// one of them stays inside the run, so hosts.allow does not apply to it. The zero
+// value is ready to use. It is not safe for concurrent use.
 type OwnServers struct{ ports map[uint16]bool }
 
-// Reached takes each of a run's events in turn, and reports whether it is a
-// connection to one of the run's own servers.
+// Reached reports whether e is a connection to one of the run's own servers. It must
+// be given every event of the run, in order.
 func (o *OwnServers) Reached(e *event.Event) bool {
 	if e.Kind != event.Net || e.Proto != "tcp" {
 		return false

@@ -7,12 +7,12 @@ import (
 	"tattle/internal/sys/glob"
 )
 
-// Roots are the two folders from which a run's path patterns start.
+// Roots are the two directories from which a run's path patterns start.
 type Roots struct{ Home, Workspace string }
 
-// Expand makes a pattern absolute: ~ and $HOME are the home folder, a leading **
-// is anywhere, and anything else relative starts at the workspace. It returns ""
-// if the root that the pattern needs is unknown.
+// Expand makes a pattern absolute: ~ and $HOME are the home directory, a leading **
+// matches anywhere, and any other relative pattern starts at the workspace. It
+// returns "" if the root that the pattern needs is unknown.
 func (r Roots) Expand(pattern string) string {
 	root := r.Workspace
 	switch first, rest, _ := strings.Cut(pattern, "/"); first {
@@ -27,10 +27,10 @@ func (r Roots) Expand(pattern string) string {
 	return path.Join(glob.Quote(root), pattern)
 }
 
-// Shorten writes a path from the nearer root, as ./src or ~/.ssh, so that it
+// Shorten writes a path relative to the innermost root, as ./src or ~/.ssh, so that it
 // reads the same in another run.
 func (r Roots) Shorten(name string) string {
-	inHome, inWorkspace := r.Home != "/" && Within(name, r.Home), r.Workspace != "/" && Within(name, r.Workspace)
+	inHome, inWorkspace := r.Home != "/" && glob.Within(name, r.Home), r.Workspace != "/" && glob.Within(name, r.Workspace)
 	switch {
 	case inHome && (!inWorkspace || len(r.Home) >= len(r.Workspace)):
 		return "~" + name[len(r.Home):]
@@ -61,7 +61,8 @@ func (r Roots) Glob(pattern string) Glob {
 // Globs is a set of patterns.
 type Globs []Glob
 
-// CompileGlobs compiles each pattern from the roots. It keeps nil apart from empty.
+// CompileGlobs compiles each pattern from the roots. It returns nil only for nil
+// patterns, since a missing files.write allows everything and an empty one nothing.
 func CompileGlobs[S ~string](r Roots, patterns []S) Globs {
 	if patterns == nil {
 		return nil
@@ -87,7 +88,7 @@ func (s Globs) Find(name string) *Glob {
 func (s Globs) Match(name string) bool { return s.Find(name) != nil }
 
 // Wildcard reports whether text matches a pattern in which * stands for any run
-// of characters, slashes and spaces too.
+// of characters, including slashes and spaces.
 func Wildcard(pattern, text string) bool {
 	part, pattern, starred := strings.Cut(pattern, "*")
 	text, ok := strings.CutPrefix(text, part)

@@ -1,6 +1,6 @@
 // Package policy says whether the config's policy allows an action. It decides
-// from text alone and touches no file, so that a finding made afterwards and a
-// refusal made beforehand agree.
+// from text alone and touches no file, so that the sandbox, which refuses an action
+// beforehand, and the detector, which reports it afterwards, agree.
 package policy
 
 import (
@@ -13,15 +13,16 @@ import (
 
 	"tattle/internal/config"
 	"tattle/internal/event"
+	"tattle/internal/sys/glob"
 )
 
-// A Policy is a config.Policy made ready for one run. It is safe for concurrent use.
+// A Policy is a config.Policy compiled for one run. It is safe for concurrent use.
 type Policy struct {
-	Deny     Globs // neither read nor changed
-	ReadOnly Globs // not changed
-	Write    Globs // unless nil, all that may be changed
+	Deny     Globs // may be neither read nor changed
+	ReadOnly Globs // may not be changed
+	Write    Globs // unless nil, the only paths that may be changed
 
-	hosts    []config.Host // unless nil, all that may be reached
+	hosts    []config.Host // unless nil, the only hosts that may be reached
 	commands []string
 	budget   config.Budget
 }
@@ -41,18 +42,18 @@ func New(p config.Policy, roots Roots) *Policy {
 	}
 }
 
-// Check returns how an action breaches the policy, whether or not it succeeded,
-// or nil if it is allowed.
+// Check returns how an action violates the policy, whether or not the action
+// succeeded, or nil if it is allowed.
 func (p *Policy) Check(e *event.Event) *Breach {
 	switch {
 	case e.Kind == event.File:
-		return p.file(e)
+		return p.checkFile(e)
 	case e.Kind == event.Process && e.Op == event.Exec:
 		return first(p.Command(e.Target, e.Script, e.Argv), p.Read(e.Target), p.Read(e.Script))
 	case e.Kind == event.Net && e.Op == event.Lookup:
 		return p.Lookup(e.Target)
 	case e.Kind == event.Net && (e.Op == event.Connect || e.Op == event.Send):
-		// A question to a resolver is judged by the name that it asks for.
+		// A DNS query is checked through its lookup event, by the name that it asks for.
 		if to, ok := Peer(e); ok && to.Port() != 53 {
 			return p.Connect(e.Host, to)
 		}
@@ -73,7 +74,7 @@ func Peer(e *event.Event) (netip.AddrPort, bool) {
 	return netip.AddrPortFrom(netip.Addr{}, port), port != 0 && name == e.Host
 }
 
-func (p *Policy) file(e *event.Event) *Breach {
+func (p *Policy) checkFile(e *event.Event) *Breach {
 	switch e.Op {
 	case event.Read, event.List, event.Lock:
 		return p.Read(e.Target)
@@ -82,15 +83,15 @@ func (p *Policy) file(e *event.Event) *Breach {
 	case event.Link:
 		return first(p.Read(e.Target), p.Change(e.Dest))
 	case event.Rename:
-		return first(p.Change(e.Target), p.Change(e.Dest), p.moveParent(e.Target))
+		return first(p.Change(e.Target), p.Change(e.Dest), p.renameAncestor(e.Target))
 	}
 	return p.Change(e.Target)
 }
 
-func first(breaches ...*Breach) *Breach {
-	for _, b := range breaches {
-		if b != nil {
-			return b
+func first(violations ...*Breach) *Breach {
+	for _, v := range violations {
+		if v != nil {
+			return v
 		}
 	}
 	return nil
@@ -104,14 +105,14 @@ func (p *Policy) Read(name string) *Breach {
 	return nil
 }
 
-// Sinks are written by nearly every program and keep nothing, so a list of
-// writable folders need not name them.
+// Sinks are devices that nearly every program writes and that store nothing, so
+// files.write need not list them.
 var Sinks = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/tty", "/dev/ptmx", "/dev/pts", "/dev/stdout", "/dev/stderr", "/dev/fd"}
 
 // Change checks the writing, creating, deleting or renaming of a resolved path.
 func (p *Policy) Change(name string) *Breach {
-	if b := p.Read(name); b != nil {
-		return b
+	if v := p.Read(name); v != nil {
+		return v
 	}
 	if g := p.ReadOnly.Find(name); g != nil {
 		return &Breach{"files.read_only", name, "the policy makes " + g.Pattern + " read-only"}
@@ -119,21 +120,22 @@ func (p *Policy) Change(name string) *Breach {
 	if p.Write == nil || p.Write.Match(name) || !path.IsAbs(name) {
 		return nil
 	}
-	if slices.ContainsFunc(Sinks, func(sink string) bool { return Within(name, sink) }) {
+	if slices.ContainsFunc(Sinks, func(sink string) bool { return glob.Within(name, sink) }) {
 		return nil
 	}
 	return &Breach{"files.write", name, "it is outside the folders that the policy lets the run change"}
 }
 
-// moveParent catches a rename that would carry a denied path to an allowed one.
-func (p *Policy) moveParent(name string) *Breach {
+// renameAncestor checks the renaming of a directory above a denied or read-only path,
+// which would move that path out from under its rule.
+func (p *Policy) renameAncestor(name string) *Breach {
 	for _, g := range p.Deny {
-		if Within(g.Dir, name) {
+		if glob.Within(g.Dir, name) {
 			return &Breach{"files.deny", name, "it holds " + g.Pattern + ", which the policy denies"}
 		}
 	}
 	for _, g := range p.ReadOnly {
-		if Within(g.Dir, name) {
+		if glob.Within(g.Dir, name) {
 			return &Breach{"files.read_only", name, "it holds " + g.Pattern + ", which the policy makes read-only"}
 		}
 	}
@@ -151,7 +153,7 @@ func (p *Policy) Lookup(name string) *Breach {
 	return &Breach{"hosts.allow", name, "it is not among the hosts that the policy allows"}
 }
 
-// Connect checks traffic to an address, which name resolved to if it is not "".
+// Connect checks traffic to an address. name is the host name that resolved to it, or "".
 func (p *Policy) Connect(name string, to netip.AddrPort) *Breach {
 	if p.hosts == nil || slices.ContainsFunc(p.hosts, func(h config.Host) bool { return MatchHost(h, name, to) }) {
 		return nil
@@ -162,7 +164,7 @@ func (p *Policy) Connect(name string, to netip.AddrPort) *Breach {
 	return &Breach{"hosts.allow", name, fmt.Sprintf("port %d of it is not among what the policy allows", to.Port())}
 }
 
-// MatchHost reports whether h covers an address, or the name that led to it.
+// MatchHost reports whether h covers an address, or the host name that resolved to it.
 func MatchHost(h config.Host, name string, to netip.AddrPort) bool {
 	pattern, port := h.Split()
 	if port != 0 && port != to.Port() {
@@ -182,7 +184,7 @@ func matchName(pattern, name string) bool {
 	return Wildcard(pattern, strings.TrimSuffix(strings.ToLower(name), "."))
 }
 
-// Spent checks what a run has used so far against the budget.
+// Spent checks the money, tokens and time that a run has used so far against its budget.
 func (p *Policy) Spent(usd float64, tokens int64, elapsed time.Duration) *Breach {
 	switch b := p.budget; {
 	case b.USD > 0 && usd > b.USD:

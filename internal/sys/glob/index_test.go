@@ -28,9 +28,11 @@ func TestCandidatesAreFew(t *testing.T) {
 		"/srv/{a,b}":           {`/srv/\{a,b}`},
 		"/usr/include/stdio.h": nil,
 	} {
-		if got := slices.Collect(x.Candidates(name)); !slices.Equal(got, want) {
-			t.Errorf("%s: got %q, want %q", name, got, want)
-		}
+		t.Run(name, func(t *testing.T) {
+			if got := slices.Collect(x.Candidates(name)); !slices.Equal(got, want) {
+				t.Errorf("Candidates(%q) = %q, want %q", name, got, want)
+			}
+		})
 	}
 }
 
