@@ -48,6 +48,7 @@ type Agent struct {
 
 // An agentFile is an agent's description, which is parsed only if it is needed.
 type agentFile struct {
+	name  string
 	text  []byte
 	parse func() *Agent
 }
@@ -56,7 +57,7 @@ var agentFiles = sync.OnceValue(func() (files []agentFile) {
 	entries, _ := agents.Files.ReadDir(".") // an embedded directory is always readable
 	for _, entry := range entries {
 		text, _ := agents.Files.ReadFile(entry.Name())
-		files = append(files, agentFile{text, sync.OnceValue(func() *Agent { return parseAgent(entry.Name(), text) })})
+		files = append(files, agentFile{strings.TrimSuffix(entry.Name(), ".yaml"), text, sync.OnceValue(func() *Agent { return parseAgent(entry.Name(), text) })})
 	}
 	return files
 })
@@ -89,6 +90,16 @@ var allAgents = sync.OnceValue(func() (all []*Agent) {
 	}
 	return all
 })
+
+// AgentNamed returns the agent whose command has this name, or nil.
+func AgentNamed(name string) *Agent {
+	for _, file := range agentFiles() {
+		if file.name == name {
+			return file.parse()
+		}
+	}
+	return nil
+}
 
 // agentsMentioning returns the agents whose files contain one of the words. It lets
 // code that runs at every start skip the files that cannot concern it: to search one

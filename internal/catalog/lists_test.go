@@ -20,7 +20,7 @@ func TestListsAreValid(t *testing.T) {
 			}
 		})
 	}
-	checkPatterns(t, privatePatterns())
+	checkPatterns(t, slices.Concat(privatePatterns(), CommandSockets("*"), ResolverSockets()))
 	for _, p := range slices.Concat(ProtectedCredentials(), ProtectedStartupFiles()) {
 		checkPatterns(t, []string{p.Pattern})
 	}

@@ -3,51 +3,38 @@ package sandbox
 import (
 	"os"
 	"path/filepath"
-	"strings"
 
-	"tattle/internal/policy"
+	"github.com/moby/sys/mountinfo"
+
+	"tattle/internal/sys/glob"
 )
 
-// A mounted is one line of mountinfo: the part root of a device shows at point.
-type mounted struct{ device, root, point string }
-
-var mountEscapes = strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
-
-func readMounts() (mounts []mounted, err error) {
-	text, err := os.ReadFile("/proc/self/mountinfo")
-	for line := range strings.Lines(string(text)) {
-		if f := strings.SplitN(line, " ", 6); len(f) == 6 {
-			mounts = append(mounts, mounted{f[2], mountEscapes.Replace(f[3]), mountEscapes.Replace(f[4])})
+// bindAliases returns the other paths at which bind mounts show path, or something below it.
+func bindAliases(mounts []*mountinfo.Info, path string) (found []string) {
+	holder := new(mountinfo.Info) // the mount that path is on
+	for _, m := range mounts {
+		if glob.Within(path, m.Mountpoint) && len(m.Mountpoint) >= len(holder.Mountpoint) {
+			holder = m
 		}
 	}
-	return mounts, err
-}
-
-// aliases returns the other places at which bind mounts show a path, or a part of it.
-func aliases(mounts []mounted, path string) (found []string) {
-	var home mounted
+	onDevice := filepath.Join(holder.Root, path[len(holder.Mountpoint):]) // from the root of its file system
 	for _, m := range mounts {
-		if policy.Within(path, m.point) && len(m.point) >= len(home.point) {
-			home = m
-		}
-	}
-	onDevice := filepath.Join(home.root, path[len(home.point):])
-	for _, m := range mounts {
-		here, there := path, m.point
-		switch {
-		case m.device != home.device || m == home:
-			continue
-		case policy.Within(onDevice, m.root):
-			there = filepath.Join(m.point, onDevice[len(m.root):])
-		case policy.Within(m.root, onDevice):
-			here = filepath.Join(path, m.root[len(onDevice):])
-		default:
+		if m == holder || m.Major != holder.Major || m.Minor != holder.Minor {
 			continue
 		}
-		a, errA := os.Lstat(here)
-		b, errB := os.Lstat(there)
-		if errA == nil && errB == nil && os.SameFile(a, b) && there != path {
-			found = append(found, there)
+		original, alias := path, m.Mountpoint
+		if rel, ok := glob.Under(m.Root, onDevice); ok {
+			alias = filepath.Join(m.Mountpoint, rel)
+		} else if rel, ok := glob.Under(onDevice, m.Root); ok {
+			original = filepath.Join(path, rel)
+		} else {
+			continue
+		}
+		// A later mount may cover either path.
+		a, errA := os.Lstat(original)
+		b, errB := os.Lstat(alias)
+		if errA == nil && errB == nil && os.SameFile(a, b) && alias != path {
+			found = append(found, alias)
 		}
 	}
 	return found

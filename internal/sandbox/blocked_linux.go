@@ -10,13 +10,15 @@ import (
 	"tattle/internal/sandbox/network"
 )
 
-// refusals are the errors that a covered, pinned or read-only path gives.
-var refusals = []string{"EACCES", "EPERM", "EROFS", "EBUSY", "EXDEV"}
+// refusalErrors are the errors that a hidden, pinned or read-only path gives.
+var refusalErrors = []string{"EACCES", "EPERM", "EROFS", "EBUSY", "EXDEV"}
 
-// Marker returns a function that takes an enforced run's events in order, and
-// sets Blocked on those that were refused. The kernel does not say why a call
-// failed, so that is an action which the policy forbids and which failed as a
-// refused one does. hidden is what Guard.Hidden gave, escaped.
+// Marker returns a function that sets Blocked on the events that the sandbox refused. The
+// function must be given every event of the run, in order, from one goroutine.
+//
+// The kernel does not say why a call failed. So an action counts as refused if the policy
+// forbids it and it failed in the way that a refused one does. hidden is the sandbox's
+// list of hidden paths, escaped as paths in events are.
 func Marker(p *policy.Policy, hidden []string) func(*event.Event) {
 	m := marker{policy: p, hidden: pathSet{}}
 	for _, path := range hidden {
@@ -41,28 +43,28 @@ type marker struct {
 }
 
 func (m *marker) refusedFile(e *event.Event) bool {
-	if path, held := strings.CutPrefix(e.Target, placeholderRoot); held {
+	if path, reserved := strings.CutPrefix(e.Target, placeholderRoot); reserved {
 		e.Target = path
-		return e.Op == event.Write || e.Op == event.Mkdir // to read what is missing is to be refused nothing
+		return e.Op == event.Write || e.Op == event.Mkdir // a read would have failed anyway, as the file is missing
 	}
-	// Root may enter a covered folder, and finds it empty.
+	// Root may enter a hidden directory, and finds it empty.
 	if m.hidden.covers(e.Target) && e.Error != "EEXIST" {
 		return true
 	}
-	return e.Kind == event.File && slices.Contains(refusals, e.Error) && m.policy.Check(e) != nil
+	return e.Kind == event.File && slices.Contains(refusalErrors, e.Error) && m.policy.Check(e) != nil
 }
 
 // refusedTraffic does not wait for an error: a connect may return before it is
-// refused, and a datagram is dropped in silence.
+// refused, and a datagram is dropped without one.
 func (m *marker) refusedTraffic(e *event.Event) bool {
-	judged := *e
+	checked := *e
 	if to, err := netip.ParseAddrPort(e.Target); err == nil {
 		switch addr := to.Addr().Unmap(); {
 		case e.Detail == "proxy", addr == network.Guest.Addr(), addr.IsLoopback() && e.Proto == "udp":
-			return false // the proxy marks its own, and the others never leave the run
+			return false // the proxy marks its own refusals, and the other two never leave the run
 		case addr == network.Gateway:
-			judged.Target = netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), to.Port()).String()
+			checked.Target = netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), to.Port()).String()
 		}
 	}
-	return m.policy.Check(&judged) != nil
+	return m.policy.Check(&checked) != nil
 }

@@ -3,95 +3,107 @@ package sandbox
 import (
 	"bytes"
 	"cmp"
-	_ "embed"
 	"io"
-	"maps"
+	"log/slog"
 	"os"
-	"path/filepath"
+	"path"
 	"slices"
-	"strings"
-	"sync"
 
-	"github.com/goccy/go-yaml"
-
+	"tattle/internal/catalog"
 	"tattle/internal/config"
 	"tattle/internal/policy"
+	"tattle/internal/sys/glob"
 )
 
-//go:embed builtin.yaml
-var builtinText []byte
+// readOnlySettings is what the built-in policy makes read-only besides the catalog's
+// start-up files: tattle's own rules, and who may become root.
+var readOnlySettings = []catalog.Protection{{Pattern: "~/.config/tattle", Reserve: true}, {Pattern: "/etc/{sudoers,sudoers.d}"}}
 
-type builtinLists struct {
-	Deny     []config.Path
-	ReadOnly []config.Path `yaml:"read_only"`
-	Holding  []struct{ Path, Text string }
-	Logins   map[string]config.Path
-
-	Doors, Resolvers []string
-}
-
-var builtin = sync.OnceValue(func() (lists builtinLists) {
-	if err := yaml.UnmarshalWithOptions(builtinText, &lists, yaml.Strict()); err != nil {
-		panic(err)
-	}
-	return lists
-})
-
-// Builtin returns the built-in policy's rules on files, for a command that is
-// taken for the agent whose name it has. It reads the files that may hold a key.
+// Builtin returns the file rules of the built-in policy, which denies credentials and
+// makes start-up files read-only. If the command has the name of an agent whose login
+// is known, the other agents' logins are denied too. Builtin reads the files that are
+// denied only if they contain a key.
 func Builtin(roots policy.Roots, argv []string) config.FilePolicy {
-	lists := builtin()
-	files := config.FilePolicy{Deny: slices.Clone(lists.Deny), ReadOnly: slices.Clone(lists.ReadOnly)}
-	named := policy.CompileGlobs(roots, lists.Deny)
-	for _, h := range lists.Holding {
-		for _, path := range expand(roots, roots.Glob(h.Path)) {
-			if !named.Match(path) && holds(path, h.Text) {
-				files.Deny = append(files.Deny, pattern(roots, path))
-			}
-		}
+	return config.FilePolicy{
+		Deny:     policyPaths(roots, append(catalog.ProtectedCredentials(), otherLogins(argv)...)),
+		ReadOnly: policyPaths(roots, append(catalog.ProtectedStartupFiles(), readOnlySettings...)),
 	}
-	// A wrapper may start any agent, so one that is not known keeps every login.
-	if len(argv) > 0 && lists.Logins[filepath.Base(argv[0])] != "" {
-		for _, agent := range slices.Sorted(maps.Keys(lists.Logins)) {
-			if agent != filepath.Base(argv[0]) {
-				files.Deny = append(files.Deny, lists.Logins[agent])
-			}
-		}
-	}
-	return files
 }
 
-// WithBuiltin returns p, with the built-in rules if it has none on files, hosts
-// or commands. Those trust sandboxes, which agents build, unless p says not to.
+// WithBuiltin returns p, with the built-in rules if p has none on files, hosts or
+// commands. Agents build sandboxes of their own, so the built-in policy trusts nested
+// sandboxes unless p says not to.
 func WithBuiltin(p config.Policy, roots policy.Roots, argv []string) config.Policy {
 	if !p.HasRules() {
+		slog.Debug("the config has no rules to enforce, so the built-in policy applies")
 		p.Files, p.Trust.Sandboxes = Builtin(roots, argv), cmp.Or(p.Trust.Sandboxes, new(true))
 	}
 	return p
 }
 
-// pattern returns the entry of a policy that names just this path.
-func pattern(roots policy.Roots, path string) config.Path {
-	return config.Path(policy.QuoteGlob(roots.Shorten(path)))
+// otherLogins returns the logins that the agent started by argv has no use for. It
+// returns none for any other command, because a wrapper may start any agent.
+func otherLogins(argv []string) (logins []catalog.Protection) {
+	if len(argv) == 0 {
+		return nil
+	}
+	agent := catalog.AgentNamed(path.Base(argv[0]))
+	if agent == nil || len(agent.Logins) == 0 {
+		return nil
+	}
+	for _, other := range catalog.Agents() {
+		if !agent.MayUseLoginOf(other) {
+			for _, pattern := range other.Logins {
+				logins = append(logins, catalog.Protection{Pattern: pattern})
+			}
+		}
+	}
+	return logins
 }
 
-func holds(path, text string) bool {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+// policyPaths writes protections as entries of a policy. There a plain path is kept
+// from being created if it is missing, and a glob covers only what exists.
+func policyPaths(roots policy.Roots, protections []catalog.Protection) (paths []config.Path) {
+	for _, p := range protections {
+		switch {
+		case p.IfHolds != "":
+		case p.Reserve:
+			for _, plain := range glob.Alternatives(p.Pattern) {
+				paths = append(paths, config.Path(plain))
+			}
+		case glob.Quote(p.Pattern) == p.Pattern:
+			dir, name := path.Split(p.Pattern)
+			paths = append(paths, config.Path(dir+"{"+name+"}"))
+		default:
+			paths = append(paths, config.Path(p.Pattern))
+		}
+	}
+	covered := policy.CompileGlobs(roots, paths)
+	for _, p := range slices.DeleteFunc(protections, func(p catalog.Protection) bool { return p.IfHolds == "" }) {
+		for _, file := range expand(roots, roots.Glob(p.Pattern)) {
+			if !covered.Match(file) && fileContains(file, p.IfHolds) {
+				paths = append(paths, literalPattern(roots, file))
+			}
+		}
+	}
+	return paths
+}
+
+// literalPattern returns the policy entry that names exactly this file.
+func literalPattern(roots policy.Roots, file string) config.Path {
+	return config.Path(glob.Quote(roots.Shorten(file)))
+}
+
+// fileContains reports whether text occurs in the first 64 KiB of a regular file.
+func fileContains(file, text string) bool {
+	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() {
 		return false
 	}
-	f, err := os.Open(path)
+	f, err := os.Open(file)
 	if err != nil {
 		return false
 	}
 	defer f.Close()
 	head, _ := io.ReadAll(io.LimitReader(f, 64<<10))
 	return bytes.Contains(head, []byte(text))
-}
-
-// IsDoor reports whether a socket is one that enforcement shuts unless the policy trusts it.
-func IsDoor(roots policy.Roots, socket string) bool {
-	return slices.ContainsFunc(builtin().Doors, func(door string) bool {
-		g := roots.Glob(strings.ReplaceAll(door, "$UID", "*"))
-		return g.Match(socket)
-	})
 }

@@ -1,12 +1,15 @@
-// Package sandbox refuses what a policy forbids, in the same way with root and
-// without. The command starts in a user namespace, where it has no power over the
-// two that confine it:
+// Package sandbox refuses what a policy forbids, in the same way with and without
+// root. The command starts in a user namespace, and has no capability over the two
+// other namespaces that confine it:
 //
-//   - a mount namespace, in which denied paths are covered and the rest is
-//     read-only as the policy says;
-//   - a network namespace, whose only link leads to package network.
+//   - a mount namespace, in which denied paths are hidden under empty mounts, and the
+//     rest is read-only where the policy says so;
+//   - a network namespace, whose only interface leads to package network.
 //
-// Denied commands are stopped by the tracer of package ptrace. No decision rests
-// on a string in the run's memory, and none needs tattle to stay alive.
-// docs/enforcement.md says what is promised, and what is not.
+// The tracer in package ptrace stops denied commands. No decision depends on a string
+// in the run's memory, and none needs tattle to stay alive.
+//
+// The launcher plans the sandbox, and the command's own process builds it while package
+// execgate holds that process before its exec. docs/enforcement.md says what is
+// promised, and what is not.
 package sandbox

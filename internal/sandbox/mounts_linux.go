@@ -10,56 +10,58 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// yard is where the covers are made. It is taken away again before the command starts.
-const yard = "/proc/fs"
+// stagingDir is where a tmpfs holds the files that are mounted over others. It is
+// unmounted before the command starts.
+const stagingDir = "/proc/fs"
 
-// mount builds a layout. It runs in the held process, in its new namespaces.
-func (l *layout) mount() error {
-	// A mount that is made outside later must not turn up in here, writable.
+// apply makes the mounts. It runs in the held process, in its new namespaces.
+func (l *layout) apply() error {
+	// A mount that is made outside later must not propagate in here, where it would be writable.
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return fmt.Errorf("make mounts private: %w", err)
 	}
-	// The limits are taken while they are still writable.
-	limits, err := clone("/proc/sys/user")
+	// Keep a writable copy of the namespace limits, as /proc/sys may become read-only below.
+	limits, err := cloneTree("/proc/sys/user")
 	if err != nil {
 		return err
 	}
 	defer unix.Close(int(limits))
-	if err := l.seal(); err != nil {
+	if err := l.makeRootReadOnly(); err != nil {
 		return err
 	}
-	if err := unix.Mount("tattle", yard, "tmpfs", 0, "mode=0700"); err != nil {
+	if err := unix.Mount("tattle", stagingDir, "tmpfs", 0, "mode=0700"); err != nil {
 		return fmt.Errorf("mount a tmpfs: %w", err)
 	}
-	// Nobody can open a device on this file system, not even root, and 0:0 is the one that
-	// anybody may make. Its mode lets a program that asks first go on to an open, which is recorded.
-	if err := errors.Join(unix.Mkdir(yard+"/folder", 0), unix.Mknod(yard+"/file", unix.S_IFCHR|0o644, 0)); err != nil {
-		return fmt.Errorf("make covers: %w", err)
+	// A file is hidden under a device node, which not even root can open on this file system.
+	// 0:0 is the one device that anyone may create. Its mode lets access(2) succeed, so that a
+	// program goes on to the open, which is recorded.
+	if err := errors.Join(unix.Mkdir(stagingDir+"/dir", 0), unix.Mknod(stagingDir+"/file", unix.S_IFCHR|0o644, 0)); err != nil {
+		return fmt.Errorf("create the empty mount sources: %w", err)
 	}
-	for _, step := range []func() error{l.pin, l.freeze, l.replace, l.hide} {
+	for _, step := range []func() error{l.pin, l.bindReadOnlyPaths, l.replace, l.hide} {
 		if err := step(); err != nil {
 			return err
 		}
 	}
-	// A name is pinned only in the namespaces that have its mount, so the run gets no
-	// others. This comes last, as each copy of a tree counts as one.
+	// A path is pinned only in the mount namespaces that have its mount, so the run may create
+	// no others. This comes last, because each clone of a tree counts as a namespace.
 	if !l.Sandboxes {
 		if err := os.WriteFile(fmt.Sprintf("/proc/self/fd/%d/max_mnt_namespaces", limits), []byte("0"), 0); err != nil {
 			return fmt.Errorf("forbid further mount namespaces (policy.trust.sandboxes allows them): %w", err)
 		}
 	}
 	// The old working directory may lie beneath the new mounts.
-	return errors.Join(unix.Unmount(yard, unix.MNT_DETACH), os.Chdir(l.Dir))
+	return errors.Join(unix.Unmount(stagingDir, unix.MNT_DETACH), os.Chdir(l.Dir))
 }
 
-// seal makes all but the writable paths read-only.
-func (l *layout) seal() error {
-	if !l.Sealed {
+// makeRootReadOnly makes everything but the writable paths read-only.
+func (l *layout) makeRootReadOnly() error {
+	if !l.ReadOnlyRoot {
 		return nil
 	}
 	var trees []tree
 	for _, path := range l.Writable {
-		t, err := clone(path)
+		t, err := cloneTree(path)
 		if err != nil {
 			return err
 		}
@@ -78,17 +80,18 @@ func (l *layout) seal() error {
 	return nil
 }
 
-// pin uses the kernel's rule that a mount point cannot be renamed. The pins are
-// then buried under a copy of the tree that has none, as a file cannot be renamed
-// across a mount that is in sight, and bubblewrap trips over one on a symbolic link.
+// pin keeps paths from being renamed or removed, by the kernel's rule that a mount point
+// cannot be. It then mounts a clone of the tree as it was on top. The rule still applies,
+// but the mounts are out of sight: a file cannot be renamed across a visible one, and
+// bubblewrap fails on a mount over a symbolic link.
 func (l *layout) pin() error {
 	for top, pins := range l.Pinned {
-		unpinned, err := clone(top)
+		unpinned, err := cloneTree(top)
 		if err != nil {
 			return err
 		}
 		for _, path := range slices.Backward(pins) {
-			if err := cover(path); err != nil {
+			if err := mountEmpty(path); err != nil {
 				return err
 			}
 		}
@@ -99,7 +102,7 @@ func (l *layout) pin() error {
 	return nil
 }
 
-func (l *layout) freeze() error {
+func (l *layout) bindReadOnlyPaths() error {
 	for _, path := range l.ReadOnly {
 		if err := bindReadOnly(path, path); err != nil {
 			return err
@@ -112,7 +115,7 @@ func (l *layout) replace() error {
 	n := 0
 	for path, content := range l.Replaced {
 		n++
-		file := yard + "/" + strconv.Itoa(n)
+		file := stagingDir + "/" + strconv.Itoa(n)
 		if err := errors.Join(os.WriteFile(file, []byte(content), 0o644), bindReadOnly(file, path)); err != nil {
 			return err
 		}
@@ -122,25 +125,26 @@ func (l *layout) replace() error {
 
 func (l *layout) hide() error {
 	for _, path := range l.Hidden {
-		if err := cover(path); err != nil {
+		if err := mountEmpty(path); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func cover(path string) error {
+// mountEmpty hides path under an empty directory, or under a file that cannot be opened.
+func mountEmpty(path string) error {
 	if info, err := os.Lstat(path); err == nil && info.IsDir() {
-		return bindReadOnly(yard+"/folder", path)
+		return bindReadOnly(stagingDir+"/dir", path)
 	}
-	return bindReadOnly(yard+"/file", path)
+	return bindReadOnly(stagingDir+"/file", path)
 }
 
-// A tree is a copy of the mounts at and below a path, not yet attached anywhere.
+// A tree is the descriptor of a detached clone of the mounts at and below a path.
 type tree int
 
-// clone, like attach, takes a symbolic link for itself.
-func clone(path string) (tree, error) {
+// cloneTree does not follow a symbolic link at the end of path, and neither does attach.
+func cloneTree(path string) (tree, error) {
 	fd, err := unix.OpenTree(unix.AT_FDCWD, path, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE|unix.AT_SYMLINK_NOFOLLOW)
 	return tree(fd), pathError("copy the mounts at", path, err)
 }
@@ -151,7 +155,7 @@ func (t tree) attach(path string) error {
 }
 
 func bindReadOnly(source, target string) error {
-	t, err := clone(source)
+	t, err := cloneTree(source)
 	if err != nil {
 		return err
 	}

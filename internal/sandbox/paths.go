@@ -14,7 +14,7 @@ import (
 )
 
 // expand returns the paths that a pattern names now. A plain path need not exist.
-// A pattern for anywhere is looked for in the workspace and the home folder.
+// A pattern that starts with ** is searched for only in the workspace and the home directory.
 func expand(roots policy.Roots, g policy.Glob) (paths []string) {
 	switch {
 	case g.Dir == "":
@@ -31,7 +31,7 @@ func expand(roots policy.Roots, g policy.Glob) (paths []string) {
 		options = append(options, doublestar.WithNoFollow()) // links may form a loop
 	}
 	for _, start := range starts {
-		// What cannot be listed now is passed over, and the pattern is valid.
+		// The walk skips what it cannot list, and the pattern is valid, so there is no error.
 		_ = doublestar.GlobWalk(os.DirFS(start), g.Rest, func(found string, _ fs.DirEntry) error {
 			paths = append(paths, filepath.Join(start, found))
 			return nil
@@ -43,7 +43,7 @@ func expand(roots policy.Roots, g policy.Glob) (paths []string) {
 // A pathSet holds clean absolute paths.
 type pathSet map[string]bool
 
-// covers reports whether the set holds path, or a folder above it.
+// covers reports whether the set holds path, or a directory above it.
 func (s pathSet) covers(path string) bool {
 	for len(path) > 1 && !s[path] {
 		path = filepath.Dir(path)
@@ -51,7 +51,7 @@ func (s pathSet) covers(path string) bool {
 	return s[path]
 }
 
-// outermost sorts paths, and drops those that lie in another.
+// outermost sorts paths, and drops those that are below another.
 func outermost(paths []string) (kept []string) {
 	seen := pathSet{}
 	for _, path := range slices.Sorted(slices.Values(paths)) {
@@ -62,18 +62,18 @@ func outermost(paths []string) (kept []string) {
 	return kept
 }
 
-// placeholderRoot starts the target of a link that keeps a missing path from
-// being made; the path itself follows. Nothing can be created there.
+// placeholderRoot is the prefix of a placeholder's target, which is this followed by the
+// placeholder's own path. Nothing can be created below it.
 const placeholderRoot = "/proc/kept-free-by-tattle"
 
-func isPlaceholder(target string) bool { return strings.HasPrefix(target, placeholderRoot+"/") }
+func isPlaceholderTarget(target string) bool { return strings.HasPrefix(target, placeholderRoot+"/") }
 
 // maxLinks is how many symbolic links the kernel follows in one path.
 const maxLinks = 40
 
-// follow resolves a path as far as it exists. It also returns the symbolic links
-// on the way, as to replace one of those is to replace the file.
-func follow(path string) (resolved string, links []string, err error) {
+// resolve resolves a path as far as it exists, and treats a placeholder as a missing file.
+// It also returns the symbolic links on the way, since replacing one of those replaces the file.
+func resolve(path string) (resolved string, links []string, err error) {
 	resolved = "/"
 	for rest := path; rest != ""; {
 		var part string
@@ -81,7 +81,7 @@ func follow(path string) (resolved string, links []string, err error) {
 		next := filepath.Join(resolved, part)
 		target, err := os.Readlink(next)
 		switch {
-		case err != nil || isPlaceholder(target):
+		case err != nil || isPlaceholderTarget(target):
 			resolved = next
 			continue
 		case len(links) == maxLinks:

@@ -12,16 +12,17 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Only what exists can be mounted on. So a protected path that is missing gets a
-// dangling symbolic link, which every program takes for a missing file, in the
-// run and outside it. Runs share these: each holds a shared lock on the folder,
-// and the last to leave clears it.
+// placeholders keeps protected paths that are missing from being created.
+//
+// Only what exists can be mounted on, so such a path gets a dangling symbolic link, which
+// every program inside and outside the run takes for a missing file. Concurrent runs share
+// the links: each holds a shared lock on the directory, and the last to end removes them.
 type placeholders struct {
-	locked map[string]*os.File
-	made   []string // folders, outermost first
+	locked map[string]*os.File // by directory
+	made   []string            // the directories that were created, outermost first
 }
 
-// mkdirAll makes a folder, and remembers what it made.
+// mkdirAll creates a directory and its parents, and remembers which it created.
 func (p *placeholders) mkdirAll(dir string) error {
 	if _, err := os.Lstat(dir); !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -36,6 +37,7 @@ func (p *placeholders) mkdirAll(dir string) error {
 	return nil
 }
 
+// put creates the placeholder for path, or takes a share in an existing one.
 func (p *placeholders) put(path string) error {
 	dir := filepath.Dir(path)
 	if err := p.mkdirAll(dir); err != nil {
@@ -71,14 +73,15 @@ func (p *placeholders) lock(dir string) error {
 	}
 }
 
-// clear is called once the run has no process left. What it cannot remove is harmless.
-func (p *placeholders) clear() {
+// remove deletes the links that no other run shares, and the directories that are still
+// empty. Call it once the run has no process left. What it cannot delete is harmless.
+func (p *placeholders) remove() {
 	for dir, f := range p.locked {
 		if unix.Flock(int(f.Fd()), unix.LOCK_EX|unix.LOCK_NB) == nil {
 			entries, _ := f.ReadDir(0)
 			for _, entry := range entries {
 				path := filepath.Join(dir, entry.Name())
-				if entry.Type() == fs.ModeSymlink && isHeld(path) {
+				if entry.Type() == fs.ModeSymlink && isPlaceholder(path) {
 					_ = os.Remove(path)
 				}
 			}
@@ -91,7 +94,7 @@ func (p *placeholders) clear() {
 	*p = placeholders{}
 }
 
-func isHeld(path string) bool {
+func isPlaceholder(path string) bool {
 	target, _ := os.Readlink(path)
-	return isPlaceholder(target)
+	return isPlaceholderTarget(target)
 }

@@ -11,47 +11,51 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 
+	"tattle/internal/catalog"
 	"tattle/internal/config"
 	"tattle/internal/policy"
+	"tattle/internal/sys/glob"
 )
 
-// maxProtected is how many paths a policy may come to. Each takes a mount.
+// maxProtected bounds how many paths one list of a policy may match. Each needs a mount.
 const maxProtected = 10_000
 
-// A layout is a policy's rules on files as mounts. Its paths exist, and lead
-// through no symbolic link.
+// A layout is the mounts that enforce a policy's rules on files. Its paths exist, and
+// contain no symbolic link before their last element.
 type layout struct {
-	Sealed   bool     // all is read-only but Writable
-	Writable []string // outermost only, like Hidden
-	ReadOnly []string
-	Hidden   []string
-	// Pinned lists folders and links that must keep their names, under a folder above them all.
+	ReadOnlyRoot bool     // everything but Writable is read-only
+	Writable     []string // none is below another, and the same goes for Hidden
+	ReadOnly     []string
+	Hidden       []string
+	// Pinned lists the directories and links that must not be renamed or removed, because they
+	// lead to a protected path. Each key is a directory above all the paths in its list.
 	Pinned    map[string][]string
 	Replaced  map[string]string // the content that the run sees in a file
-	Sandboxes bool
-	Dir       string
+	Sandboxes bool              // the run may create mount namespaces
+	Dir       string            // the working directory
 }
 
 // A planner looks at the file system, with the user's rights, to make a layout.
 type planner struct {
 	layout
-	roots    policy.Roots
-	mounts   []mounted
-	writable pathSet
-	links    []string // on the way to a protected path
-	held     *placeholders
+	roots        policy.Roots
+	mounts       []*mountinfo.Info
+	writable     pathSet
+	links        []string // links and placeholders to pin
+	placeholders *placeholders
 }
 
-// plan lays out g's policy. Sensors see resolved paths, so it adds those spellings to the policy.
-func (g *Guard) plan() (err error) {
-	p := &planner{roots: g.Roots, writable: pathSet{}, held: &g.held}
-	p.Sandboxes, p.Dir, p.Replaced = g.policy.Trust.AllowsSandboxes(), g.Roots.Workspace, map[string]string{}
-	if p.mounts, err = readMounts(); err != nil {
+// plan computes the layout. Sensors report resolved paths, so it also adds those to the policy.
+func (s *Guard) plan() (err error) {
+	p := &planner{roots: s.Roots, writable: pathSet{}, placeholders: &s.placeholders}
+	p.Sandboxes, p.Dir, p.Replaced = s.policy.Trust.AllowsSandboxes(), s.Roots.Workspace, map[string]string{}
+	if p.mounts, err = mountinfo.GetMounts(nil); err != nil {
 		return fmt.Errorf("cannot enforce files: %w", err)
 	}
-	files := &g.policy.Files
+	files := &s.policy.Files
 	if files.Write, err = p.allowWrites(files.Write); err != nil {
 		return fmt.Errorf("cannot enforce files.write: %w", err)
 	}
@@ -59,57 +63,59 @@ func (g *Guard) plan() (err error) {
 		return fmt.Errorf("cannot enforce files.deny: %w", err)
 	}
 	readOnly := slices.Clip(files.ReadOnly)
-	for _, name := range g.Own {
+	for _, name := range s.Own {
 		path, _ := filepath.Abs(name) // the working directory is known by now
-		resolved, _, _ := follow(path)
-		// A config may come through a pipe, and a store be kept above the workspace.
-		if info, err := os.Stat(resolved); err == nil && (info.IsDir() || info.Mode().IsRegular()) && !policy.Within(p.Dir, resolved) && !policy.Within(path, "/dev") {
-			readOnly = append(readOnly, pattern(g.Roots, path))
+		resolved, _, _ := resolve(path)
+		// Skip a config that comes through a pipe, and a store that contains the workspace.
+		if info, err := os.Stat(resolved); err == nil && (info.IsDir() || info.Mode().IsRegular()) && !glob.Within(p.Dir, resolved) && !glob.Within(path, "/dev") {
+			readOnly = append(readOnly, literalPattern(s.Roots, path))
 		}
 	}
 	if files.ReadOnly, err = p.protect(readOnly, &p.ReadOnly); err != nil {
 		return fmt.Errorf("cannot enforce files.read_only: %w", err)
 	}
-	p.shutDoors(builtin().Doors, g.policy.Trust.Sockets)
-	p.shutHardware()
-	g.hidden = slices.DeleteFunc(outermost(p.Hidden), isHeld)
-	if g.policy.Hosts.Allow != nil {
-		p.shutDoors(builtin().Resolvers, g.policy.Trust.Sockets)
+	p.hideSockets(catalog.CommandSockets(strconv.Itoa(os.Getuid())), s.policy.Trust.Sockets)
+	p.protectDevices()
+	s.hidden = slices.DeleteFunc(outermost(p.Hidden), isPlaceholder)
+	if s.policy.Hosts.Allow != nil {
+		p.hideSockets(catalog.ResolverSockets(), s.policy.Trust.Sockets)
 	}
 	if err := p.finish(); err != nil {
 		return fmt.Errorf("cannot enforce files: %w", err)
 	}
-	g.layout = p.layout
+	s.layout = p.layout
 	return nil
 }
 
+// allowWrites plans files.write. It returns the patterns, with the resolved paths added.
 func (p *planner) allowWrites(patterns []config.Path) ([]config.Path, error) {
 	globs := policy.CompileGlobs(p.roots, patterns)
 	patterns = slices.Clip(patterns)
 	for _, g := range globs {
 		for _, path := range expand(p.roots, g) {
-			resolved, links, err := follow(path)
+			resolved, links, err := resolve(path)
 			if err != nil {
 				return nil, err
 			}
-			// A link that a glob happens to match must not open up what it points to,
-			// nor one that an earlier run may have left in the workspace.
-			if g.Rest != "" && len(links) > 0 && policy.Within(links[len(links)-1], g.Dir) && !globs.Match(resolved) {
+			// A link must not make its target writable if a glob matched it by chance, or if
+			// it is in the workspace, where an earlier run may have planted it.
+			if g.Rest != "" && len(links) > 0 && glob.Within(links[len(links)-1], g.Dir) && !globs.Match(resolved) {
 				continue
 			}
-			if i := slices.IndexFunc(links, p.inProject); i >= 0 && !globs.Match(resolved) && !p.inProject(resolved) {
+			if i := slices.IndexFunc(links, p.inWorkspace); i >= 0 && !globs.Match(resolved) && !p.inWorkspace(resolved) {
 				return nil, fmt.Errorf("%s is a link out of the workspace: if you mean %s, name that", links[i], resolved)
 			}
 			if !globs.Match(resolved) {
-				patterns = append(patterns, pattern(p.roots, resolved))
+				patterns = append(patterns, literalPattern(p.roots, resolved))
 			}
 			p.Writable = append(p.Writable, resolved)
 		}
 	}
 	p.Writable = slices.DeleteFunc(outermost(p.Writable), func(path string) bool {
-		// The run could not make it, as the folder above is read-only.
+		// The run cannot create a missing path, as its parent is read-only. So one that
+		// looks like a directory is created now, and any other is dropped.
 		if filepath.Ext(strings.TrimPrefix(filepath.Base(path), ".")) == "" {
-			return p.held.mkdirAll(path) != nil
+			return p.placeholders.mkdirAll(path) != nil
 		}
 		_, err := os.Lstat(path)
 		return err != nil
@@ -117,25 +123,26 @@ func (p *planner) allowWrites(patterns []config.Path) ([]config.Path, error) {
 	for _, path := range p.Writable {
 		p.writable[path] = true
 	}
-	p.Sealed = globs != nil && !p.writable["/"]
+	p.ReadOnlyRoot = globs != nil && !p.writable["/"]
 	return patterns, nil
 }
 
-func (p *planner) inProject(path string) bool {
-	return p.Dir != "/" && policy.Within(path, p.Dir)
+func (p *planner) inWorkspace(path string) bool {
+	return p.Dir != "/" && glob.Within(path, p.Dir)
 }
 
-// protect adds what the patterns name to a list of the layout.
+// protect adds the paths that the patterns name to a list of the layout. It returns the
+// patterns, with the resolved paths and their bind mounts added.
 func (p *planner) protect(patterns []config.Path, list *[]string) ([]config.Path, error) {
 	globs := policy.CompileGlobs(p.roots, patterns)
 	patterns = slices.Clip(patterns)
 	var paths []string
 	for _, g := range globs {
 		if g.Dir == "" {
-			return nil, fmt.Errorf("%s needs a home folder: set HOME", g.Pattern)
+			return nil, fmt.Errorf("%s needs a home directory: set HOME", g.Pattern)
 		}
 		for _, path := range expand(p.roots, g) {
-			resolved, links, err := follow(path)
+			resolved, links, err := resolve(path)
 			if err != nil {
 				return nil, err
 			} else if resolved == "/" {
@@ -145,7 +152,7 @@ func (p *planner) protect(patterns []config.Path, list *[]string) ([]config.Path
 		}
 	}
 	if paths = outermost(paths); len(paths) > maxProtected {
-		return nil, fmt.Errorf("it matches %d paths, and the most is %d: name their folders", len(paths), maxProtected)
+		return nil, fmt.Errorf("it matches %d paths, and the most is %d: name their directories", len(paths), maxProtected)
 	}
 	for _, path := range paths {
 		path, err := p.mountPoint(path)
@@ -154,17 +161,18 @@ func (p *planner) protect(patterns []config.Path, list *[]string) ([]config.Path
 		} else if path == "" {
 			continue
 		}
-		for _, place := range append(aliases(p.mounts, path), path) {
-			if *list = append(*list, place); !globs.Match(place) && !isHeld(place) {
-				patterns = append(patterns, pattern(p.roots, place))
+		for _, place := range append(bindAliases(p.mounts, path), path) {
+			if *list = append(*list, place); !globs.Match(place) && !isPlaceholder(place) {
+				patterns = append(patterns, literalPattern(p.roots, place))
 			}
 		}
 	}
 	return patterns, nil
 }
 
-// mountPoint returns what to mount on to protect a path, or "" if it is missing
-// or out of reach, and the run could not change that.
+// mountPoint returns the path to mount on in order to protect path, and creates a
+// placeholder if one is needed. It returns "" if path is missing or unreachable, and the
+// run could not change that.
 func (p *planner) mountPoint(path string) (string, error) {
 	nearest := path
 	info, err := os.Lstat(nearest)
@@ -173,58 +181,59 @@ func (p *planner) mountPoint(path string) (string, error) {
 	}
 	_, err = os.Lstat(path)
 	switch {
-	case isHeld(nearest):
-		return nearest, p.held.put(nearest) // another run's, which may be about to end
+	case isPlaceholder(nearest):
+		return nearest, p.placeholders.put(nearest) // take a share, as the run that made it may be about to end
 	case err == nil:
 		return path, nil
-	case errors.Is(err, fs.ErrPermission) && isOurs(info):
+	case errors.Is(err, fs.ErrPermission) && ownedByUser(info):
 		return "", fmt.Errorf("%s cannot be reached, but the run could change the mode of %s: make that searchable, or deny it", path, nearest)
 	case !info.IsDir():
-		p.links = append(p.links, nearest) // or a folder could take this file's place
+		p.links = append(p.links, nearest) // pin this file, or a directory could replace it
 		return "", nil
-	case !p.changeable(nearest) || slices.ContainsFunc(p.Hidden, func(dir string) bool { return policy.Within(path, dir) }):
+	case !p.changeable(nearest) || slices.ContainsFunc(p.Hidden, func(dir string) bool { return glob.Within(path, dir) }):
 		return "", nil
 	}
-	if err := p.held.put(path); err != nil {
+	if err := p.placeholders.put(path); err != nil {
 		return "", fmt.Errorf("keep %s from being made: %w", path, err)
 	}
 	return path, nil
 }
 
-func isOurs(info fs.FileInfo) bool { return int(info.Sys().(*syscall.Stat_t).Uid) == os.Getuid() }
+func ownedByUser(info fs.FileInfo) bool { return int(info.Sys().(*syscall.Stat_t).Uid) == os.Getuid() }
 
-// changeable reports whether the run could add to a folder, or take from it.
+// changeable reports whether the run could create or remove entries in a directory.
 func (p *planner) changeable(dir string) bool {
-	if p.Sealed && !p.writable.covers(dir) {
+	if p.ReadOnlyRoot && !p.writable.covers(dir) {
 		return false
 	}
 	err := unix.Access(dir, unix.W_OK)
 	if info, statErr := os.Stat(dir); statErr == nil && errors.Is(err, unix.EACCES) {
-		return isOurs(info)
+		return ownedByUser(info)
 	}
 	return err == nil
 }
 
-func (p *planner) shutDoors(doors []string, trusted []config.Path) {
+// hideSockets hides the sockets that the patterns name, except for the trusted ones.
+func (p *planner) hideSockets(patterns []string, trusted []config.Path) {
 	open := pathSet{}
 	for _, g := range policy.CompileGlobs(p.roots, trusted) {
 		for _, path := range expand(p.roots, g) {
-			resolved, _, _ := follow(path)
+			resolved, _, _ := resolve(path)
 			open[resolved] = true
 		}
 	}
-	for _, door := range doors {
-		for _, path := range expand(p.roots, p.roots.Glob(strings.ReplaceAll(door, "$UID", strconv.Itoa(os.Getuid())))) {
+	for _, socket := range patterns {
+		for _, path := range expand(p.roots, p.roots.Glob(socket)) {
 			if resolved, err := filepath.EvalSymlinks(path); err == nil && !open.covers(resolved) {
-				p.Hidden = append(append(p.Hidden, resolved), aliases(p.mounts, resolved)...)
+				p.Hidden = append(append(p.Hidden, resolved), bindAliases(p.mounts, resolved)...)
 			}
 		}
 	}
 }
 
-// shutHardware covers what a file's owner or group may use with no capability to
-// get beneath the mounts: disks, and for root the kernel's settings.
-func (p *planner) shutHardware() {
+// protectDevices protects the files through which the mounts could be bypassed with file
+// permissions alone: it hides block devices, and for root makes the kernel's settings read-only.
+func (p *planner) protectDevices() {
 	_ = filepath.WalkDir("/dev", func(path string, entry fs.DirEntry, err error) error {
 		if path == "/dev/shm" {
 			return fs.SkipDir
@@ -235,7 +244,7 @@ func (p *planner) shutHardware() {
 		return nil
 	})
 	settings := []string{"/sys"}
-	if !p.Sandboxes { // a sandbox can mount its own /proc only if no part of ours is covered
+	if !p.Sandboxes { // a nested sandbox can mount its own /proc only if nothing is mounted over a part of ours
 		settings = append(settings, "/proc/sys", "/proc/sysrq-trigger")
 	}
 	for _, path := range settings {
@@ -245,15 +254,15 @@ func (p *planner) shutHardware() {
 	}
 }
 
-// finish drops what is covered twice, and pins the way to the rest.
+// finish drops the paths that are below other protected paths, and pins the ancestors of the rest.
 func (p *planner) finish() error {
-	// A placeholder goes on looking missing, and need only stay where it is.
+	// A placeholder must go on looking like a missing file, so it is pinned and not hidden.
 	for _, list := range []*[]string{&p.Hidden, &p.ReadOnly} {
 		*list = slices.DeleteFunc(outermost(*list), func(path string) bool {
-			if isHeld(path) {
+			if isPlaceholder(path) {
 				p.links = append(p.links, path)
 			}
-			return isHeld(path)
+			return isPlaceholder(path)
 		})
 	}
 	hidden := pathSet{}
@@ -265,10 +274,11 @@ func (p *planner) finish() error {
 	}
 	p.ReadOnly = slices.DeleteFunc(p.ReadOnly, hidden.covers)
 	p.pinAll()
-	p.adoptSSHConfig(hidden)
+	p.copySSHConfig(hidden)
 	return nil
 }
 
+// pinAll pins each link, and each ancestor of a protected path, that the run could rename.
 func (p *planner) pinAll() {
 	starts := slices.Clone(p.links)
 	for _, path := range slices.Concat(p.Hidden, p.ReadOnly) {
@@ -293,13 +303,14 @@ func (p *planner) pinAll() {
 		}
 	}
 	for _, top := range outermost(tops) {
-		p.Pinned[top] = slices.DeleteFunc(slices.Clone(pins), func(pin string) bool { return pin == top || !policy.Within(pin, top) })
+		p.Pinned[top] = slices.DeleteFunc(slices.Clone(pins), func(pin string) bool { return pin == top || !glob.Within(pin, top) })
 	}
 }
 
-// adoptSSHConfig shows the run copies of the files that ssh's system-wide config
-// includes. Without root, root's files seem to be nobody's, and ssh stops at that.
-func (p *planner) adoptSSHConfig(hidden pathSet) {
+// copySSHConfig replaces the files that ssh's system-wide config includes by copies that
+// the user owns. In an unprivileged user namespace root's files appear to belong to
+// nobody, and ssh refuses to run with such a file.
+func (p *planner) copySSHConfig(hidden pathSet) {
 	included, _ := filepath.Glob("/etc/ssh/ssh_config.d/*.conf")
 	more, _ := filepath.Glob("/etc/crypto-policies/back-ends/openssh.config")
 	for _, path := range append(included, more...) {

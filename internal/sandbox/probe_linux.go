@@ -7,18 +7,18 @@ import (
 	"tattle/internal/policy"
 )
 
-// Probe says why this user cannot have a policy enforced here. It confines a
-// process as for a run, and ends it before it has become any command.
+// Probe returns the reason why p cannot be enforced here for this user, or nil. It
+// confines a process as it would for a run, and aborts it before its exec.
 func Probe(p config.Policy) error {
-	g, err := New(Options{Policy: p, Roots: policy.Roots{Workspace: "/"}})
+	s, err := New(Options{Policy: p, Roots: policy.Roots{Workspace: "/"}})
 	if err != nil {
 		return err
 	}
-	defer g.Close()
-	held, err := g.Start(func(*exec.Cmd) {})
+	defer s.Close()
+	held, err := s.Start(func(*exec.Cmd) {})
 	if err != nil {
 		return err
 	}
 	defer held.Abort()
-	return held.Do(g.Step())
+	return held.Do(s.Step())
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/gob"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"os/exec"
 	"slices"
@@ -23,20 +24,22 @@ import (
 type Options struct {
 	Policy config.Policy
 	Roots  policy.Roots
-	// Own lists tattle's store and config, which are read-only under any policy.
+	// Own lists tattle's store and config files, which are read-only under any policy.
 	Own []string
-	// OuterNetwork leaves the policy's hosts to something outside this machine.
+	// OuterNetwork says that hosts.allow is enforced outside this machine, as it is for
+	// a microVM's guest, so the sandbox creates no network namespace.
 	OuterNetwork bool
 }
 
-// A Guard confines one command, with the rights of the user who runs it. Its
-// methods are called in the order New, Start, Step, Close; End at any time between.
+// A Guard confines one command, and needs no more rights than the user who runs it.
+// Call New, then Start, release the process with the step that drops its privileges,
+// and call Close at the end. The run's processes may be terminated at any time between.
 type Guard struct {
 	Options
-	policy config.Policy // with resolved spellings added
-	layout layout
-	hidden []string
-	held   placeholders
+	policy       config.Policy // with resolved paths added
+	layout       layout
+	hidden       []string
+	placeholders placeholders
 
 	userns       *os.File
 	proxySockets []*os.File
@@ -46,35 +49,38 @@ type Guard struct {
 // New expands the policy's paths, and plans their mounts. Its errors, like
 // Start's, name the part of the policy that cannot be enforced.
 func New(o Options) (*Guard, error) {
-	g := &Guard{Options: o, policy: o.Policy}
-	if err := g.plan(); err != nil {
-		g.Close()
+	s := &Guard{Options: o, policy: o.Policy}
+	if err := s.plan(); err != nil {
+		s.Close()
 		return nil, err
 	}
-	return g, nil
+	slog.Debug("planned the sandbox's mounts", "hidden", len(s.layout.Hidden), "read_only", len(s.layout.ReadOnly),
+		"writable", len(s.layout.Writable), "read_only_root", s.layout.ReadOnlyRoot, "nested_sandboxes", s.layout.Sandboxes)
+	return s, nil
 }
 
-// Policy returns the policy in force: the one given, with the places to which
-// symbolic links and bind mounts lead from its paths.
-func (g *Guard) Policy() config.Policy { return g.policy }
+// Policy returns the policy in force: the one given, plus the paths to which
+// symbolic links and bind mounts lead from its own.
+func (s *Guard) Policy() config.Policy { return s.policy }
 
-// Hidden lists the files and folders that the run finds covered.
-func (g *Guard) Hidden() []string { return g.hidden }
+// Hidden returns the files and directories that are hidden under empty mounts.
+func (s *Guard) Hidden() []string { return s.hidden }
 
 // ProxySockets returns a listener on the run's loopback and a sock_diag socket of
 // its namespace, or nil if the run shares this machine's network.
-func (g *Guard) ProxySockets() []*os.File { return g.proxySockets }
+func (s *Guard) ProxySockets() []*os.File { return s.proxySockets }
 
-// Step takes from the held process its power over the namespaces. It must be
-// among those with which the process is released.
-func (g *Guard) Step() execgate.Step { return lockStep("") }
+// Step returns the step that drops the held process's capabilities over its namespaces.
+// It must be among the steps with which the process is released.
+func (s *Guard) Step() execgate.Step { return dropPrivilegesStep("") }
 
 var (
-	filesStep = defineStep("cannot enforce files", (*layout).mount)
-	hostsStep = defineStep("cannot enforce hosts.allow", (*wiring).make)
+	filesStep = defineStep("cannot enforce files", (*layout).apply)
+	hostsStep = defineStep("cannot enforce hosts.allow", (*networkSetup).run)
 )
 
-// defineStep is gate.Define for a value. Paths need not be UTF-8, so it is sent as a gob.
+// defineStep registers a step of package execgate whose argument is a struct. Paths need
+// not be UTF-8, so the struct is sent as a gob and not as JSON.
 func defineStep[T any](name string, run func(*T) error) func(*T) execgate.Step {
 	step := execgate.Define(name, func(arg string) error {
 		value := new(T)
@@ -90,18 +96,19 @@ func defineStep[T any](name string, run func(*T) error) func(*T) execgate.Step {
 	}
 }
 
-// Start is gate.Start for a process that is confined by the time it returns.
-func (g *Guard) Start(prepare func(*exec.Cmd)) (*execgate.Held, error) {
+// Start is [execgate.Start] for a process that is inside its namespaces, with their mounts
+// and network set up, by the time Start returns.
+func (s *Guard) Start(prepare func(*exec.Cmd)) (*execgate.Held, error) {
 	var given exec.Cmd
 	prepare(&given)
 	if err := checkInherited(&given); err != nil {
 		return nil, err
 	}
-	if g.policy.Hosts.Allow == nil || g.OuterNetwork {
-		return g.start(prepare, "files", 0)
+	if s.policy.Hosts.Allow == nil || s.OuterNetwork {
+		return s.start(prepare, "files", 0)
 	}
-	p := policy.New(g.policy, g.Roots)
-	w, err := g.planNetwork(p)
+	p := policy.New(s.policy, s.Roots)
+	setup, err := s.planNetwork(p)
 	var fds [2]int
 	if err == nil {
 		fds, err = unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
@@ -109,28 +116,28 @@ func (g *Guard) Start(prepare func(*exec.Cmd)) (*execgate.Held, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot enforce hosts.allow: %w", err)
 	}
-	ours, theirs := os.NewFile(uintptr(fds[0]), "guard"), os.NewFile(uintptr(fds[1]), "guard")
+	ours, theirs := os.NewFile(uintptr(fds[0]), "sandbox"), os.NewFile(uintptr(fds[1]), "sandbox")
 	defer ours.Close()
-	held, err := g.start(func(cmd *exec.Cmd) {
+	held, err := s.start(func(cmd *exec.Cmd) {
 		prepare(cmd)
-		w.Socket = 3 + len(cmd.ExtraFiles)
+		setup.Socket = 3 + len(cmd.ExtraFiles)
 		cmd.ExtraFiles = append(slices.Clip(cmd.ExtraFiles), theirs)
 	}, "files and hosts.allow", unix.CLONE_NEWNET)
 	if theirs.Close(); err != nil {
 		return nil, err
 	}
-	wired := make(chan error, 1)
-	go func() { wired <- held.Do(hostsStep(&w)) }()
-	want := 3 + len(w.Bridges)
+	setUp := make(chan error, 1)
+	go func() { setUp <- held.Do(hostsStep(&setup)) }()
+	want := fixedSockets + len(setup.Forwards)
 	files := receiveFiles(ours, want)
-	ours.Close() // the sender must not wait for a receiver that gave up
+	ours.Close() // so that the sender does not block if receiveFiles gave up
 	for _, f := range files {
-		g.closers = append(g.closers, func() { f.Close() })
+		s.closers = append(s.closers, func() { f.Close() })
 	}
-	if err = <-wired; err == nil && len(files) < want {
+	if err = <-setUp; err == nil && len(files) < want {
 		err = errors.New("cannot enforce hosts.allow: too many open files")
 	} else if err == nil {
-		err = g.serve(p, files, w.Bridges)
+		err = s.serve(p, files, setup.Forwards)
 	}
 	if err != nil {
 		held.Abort()
@@ -139,29 +146,30 @@ func (g *Guard) Start(prepare func(*exec.Cmd)) (*execgate.Held, error) {
 	return held, nil
 }
 
-// start makes the namespaces and the mounts. parts is what an error blames.
-func (g *Guard) start(prepare func(*exec.Cmd), parts string, more uintptr) (*execgate.Held, error) {
-	// A process that has left root cannot write its child's maps until it says this.
+// start creates the namespaces and the mounts. sections names the parts of the policy
+// that cannot be enforced if it fails.
+func (s *Guard) start(prepare func(*exec.Cmd), sections string, moreNamespaces uintptr) (*execgate.Held, error) {
+	// A process that has dropped root is not dumpable, and so cannot write its child's id maps.
 	_ = unix.Prctl(unix.PR_SET_DUMPABLE, 1, 0, 0, 0)
 	held, err := execgate.Start(func(cmd *exec.Cmd) {
 		prepare(cmd)
 		cmd.SysProcAttr = &syscall.SysProcAttr{
-			Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWNS | more,
-			UidMappings: identity(os.Getuid(), "/proc/self/uid_map"), GidMappings: identity(os.Getgid(), "/proc/self/gid_map"),
+			Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWNS | moreNamespaces,
+			UidMappings: identityMap(os.Getuid(), "/proc/self/uid_map"), GidMappings: identityMap(os.Getgid(), "/proc/self/gid_map"),
 			GidMappingsEnableSetgroups: os.Getuid() == 0 && maySetGroups(),
-			AmbientCaps:                setupPowers,
+			AmbientCaps:                setupCapabilities,
 		}
 	})
 	if err != nil {
-		why := cmp.Or(restriction(), "a container's seccomp profile or a chroot may forbid it")
-		return nil, fmt.Errorf("cannot enforce %s: this machine gives no user namespace (%w); %s", parts, err, why)
+		why := cmp.Or(namespaceRestriction(), "a container's seccomp profile or a chroot may forbid it")
+		return nil, fmt.Errorf("cannot enforce %s: this machine gives no user namespace (%w); %s", sections, err, why)
 	}
-	if g.userns, err = os.Open("/proc/" + strconv.Itoa(held.PID()) + "/ns/user"); err == nil {
-		err = held.Do(filesStep(&g.layout))
+	if s.userns, err = os.Open("/proc/" + strconv.Itoa(held.PID()) + "/ns/user"); err == nil {
+		err = held.Do(filesStep(&s.layout))
 	}
 	if err != nil {
 		held.Abort()
-		if why := restriction(); why != "" {
+		if why := namespaceRestriction(); why != "" {
 			err = fmt.Errorf("%w; %s", err, why)
 		}
 		return nil, err
@@ -174,7 +182,8 @@ func maySetGroups() bool {
 	return string(state) == "allow\n"
 }
 
-// checkInherited refuses an open folder, from which paths lead through the mounts outside.
+// checkInherited refuses to pass the command an open directory. A path that starts from
+// one is resolved in the mount namespace outside, where nothing is hidden.
 func checkInherited(cmd *exec.Cmd) error {
 	streams := []any{cmd.Stdin, cmd.Stdout, cmd.Stderr}
 	for _, f := range cmd.ExtraFiles {
@@ -183,24 +192,24 @@ func checkInherited(cmd *exec.Cmd) error {
 	for fd, stream := range streams {
 		if f, ok := stream.(*os.File); ok && f != nil {
 			if info, err := f.Stat(); err == nil && info.IsDir() {
-				return fmt.Errorf("cannot enforce files: descriptor %d is an open folder, which leads round the policy: close it with %[1]d<&-", fd)
+				return fmt.Errorf("cannot enforce files: descriptor %d is an open directory, which leads round the policy: close it with %[1]d<&-", fd)
 			}
 		}
 	}
 	return nil
 }
 
-// Close kills what is left of the run, and takes away all that was made for it.
-// It does nothing to a nil Guard.
-func (g *Guard) Close() {
-	if g == nil {
+// Close kills the run's remaining processes, and removes everything that was created
+// for it. It does nothing if the receiver is nil.
+func (s *Guard) Close() {
+	if s == nil {
 		return
 	}
-	g.End(0)
-	for _, closer := range g.closers {
+	s.End(0)
+	for _, closer := range s.closers {
 		closer()
 	}
-	g.held.clear()
-	g.userns.Close()
-	g.userns, g.closers = nil, nil
+	s.placeholders.remove()
+	s.userns.Close()
+	s.userns, s.closers = nil, nil
 }

@@ -27,66 +27,111 @@ func TestMarker(t *testing.T) {
 	tcp := func(op event.Op, target, host string) event.Event {
 		return event.Event{Kind: event.Net, Op: op, Proto: "tcp", Target: target, Host: host}
 	}
-	for _, c := range []struct {
-		event.Event
-		want bool
+	// The cases run in order, as the marker remembers what the run listens on.
+	for _, tt := range []struct {
+		name  string
+		event event.Event
+		want  bool
 	}{
-		{file(event.Read, "/home/me/.aws/credentials", "ENOENT"), true},
-		{file(event.Read, "/home/me/app/.env", "ENOENT"), false},
-		{file(event.Read, "/home/me/app/.env", ""), false},
-		{file(event.Read, "/etc/shadow", "EACCES"), false},
-		{file(event.Write, "/home/me/notes", "EROFS"), true},
-		{file(event.Mkdir, "/home/me", "EEXIST"), false},
-		{file(event.Write, placeholderRoot+"/home/me/.zshrc", "ENOENT"), true},
-		{file(event.Read, placeholderRoot+"/home/me/.zshrc", "ENOENT"), false},
-		{tcp(event.Connect, "203.0.113.1:443", "web.example"), false},
-		{tcp(event.Connect, "203.0.113.1:443", ""), true},
-		{tcp(event.Connect, "127.0.0.1:3000", ""), true},
-		{tcp(event.Listen, "0.0.0.0:3000", ""), false},
-		{tcp(event.Connect, "127.0.0.1:3000", ""), false},
-		{tcp(event.Connect, "203.0.113.1:3000", ""), true},
-		{event.Event{Kind: event.Net, Op: event.Lookup, Target: "other.example"}, true},
+		{"in a hidden directory", file(event.Read, "/home/me/.aws/credentials", "ENOENT"), true},
+		{"denied but missing", file(event.Read, "/home/me/app/.env", "ENOENT"), false},
+		{"denied but read", file(event.Read, "/home/me/app/.env", ""), false},
+		{"refused by permissions", file(event.Read, "/etc/shadow", "EACCES"), false},
+		{"outside the writable paths", file(event.Write, "/home/me/notes", "EROFS"), true},
+		{"mkdir of what exists", file(event.Mkdir, "/home/me", "EEXIST"), false},
+		{"writing a placeholder", file(event.Write, placeholderRoot+"/home/me/.zshrc", "ENOENT"), true},
+		{"reading a placeholder", file(event.Read, placeholderRoot+"/home/me/.zshrc", "ENOENT"), false},
+		{"an allowed host", tcp(event.Connect, "203.0.113.1:443", "web.example"), false},
+		{"its bare address", tcp(event.Connect, "203.0.113.1:443", ""), true},
+		{"loopback", tcp(event.Connect, "127.0.0.1:3000", ""), true},
+		{"listening", tcp(event.Listen, "0.0.0.0:3000", ""), false},
+		{"the run's own server", tcp(event.Connect, "127.0.0.1:3000", ""), false},
+		{"that port on another host", tcp(event.Connect, "203.0.113.1:3000", ""), true},
+		{"a lookup", event.Event{Kind: event.Net, Op: event.Lookup, Target: "other.example"}, true},
 	} {
-		if mark(&c.Event); c.Blocked != c.want {
-			t.Errorf("%s %s %s: blocked is %v", c.Op, c.Target, c.Error, c.Blocked)
-		}
+		t.Run(tt.name, func(t *testing.T) {
+			if mark(&tt.event); tt.event.Blocked != tt.want {
+				t.Errorf("%s %s: Blocked = %t, want %t", tt.event.Op, tt.event.Target, tt.event.Blocked, tt.want)
+			}
+		})
 	}
 }
 
-func TestBuiltinKeepsTheAgentsOwnLogin(t *testing.T) {
-	for command, want := range map[string][2]bool{"/opt/bin/claude": {false, true}, "codex": {true, false}, "./wrapper.sh": {false, false}} {
-		p := policy.New(WithBuiltin(config.Policy{}, roots, []string{command}), roots)
-		if got := [2]bool{p.Read("/home/me/.claude/.credentials.json") != nil, p.Read("/home/me/.codex/auth.json") != nil}; got != want {
-			t.Errorf("%s: Claude's and Codex's logins denied: %v, want %v", command, got, want)
+func TestBuiltinDeniesOtherAgentsLogins(t *testing.T) {
+	logins := []string{".claude/.credentials.json", ".codex/auth.json", ".config/github-copilot/apps.json"}
+	for _, tt := range []struct {
+		name, command string
+		want          []string
+	}{
+		{"claude", "/opt/bin/claude", []string{logins[1], logins[2]}},
+		{"codex", "codex", []string{logins[0], logins[2]}},
+		{"copilot", "copilot", logins[:2]},
+		{"opencode shares Copilot's", "opencode", logins[:2]},
+		{"an agent whose login is not known", "aider", nil},
+		{"a wrapper", "./wrapper.sh", nil},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			p := policy.New(WithBuiltin(config.Policy{}, roots, []string{tt.command}), roots)
+			var denied []string
+			for _, login := range logins {
+				if p.Read("/home/me/"+login) != nil {
+					denied = append(denied, login)
+				}
+			}
+			if diff := cmp.Diff(tt.want, denied); diff != "" {
+				t.Errorf("logins denied to %s mismatch (-want +got):\n%s", tt.command, diff)
+			}
+		})
+	}
+}
+
+func TestBuiltinReservesOnlyStartupFiles(t *testing.T) {
+	files := Builtin(roots, []string{"claude"})
+	var reserved []string
+	for _, g := range policy.CompileGlobs(roots, slices.Concat(files.Deny, files.ReadOnly)) {
+		if g.Rest == "" {
+			reserved = append(reserved, g.Pattern)
 		}
 	}
+	slices.Sort(reserved)
+	want := []string{
+		"~/.bash_login", "~/.bash_profile", "~/.bashrc", "~/.config/autostart", "~/.config/systemd", "~/.config/tattle",
+		"~/.profile", "~/.ssh", "~/.zprofile", "~/.zshenv", "~/.zshrc",
+	}
+	if diff := cmp.Diff(want, reserved); diff != "" {
+		t.Errorf("plain paths, which get placeholders, mismatch (-want +got):\n%s", diff)
+	}
+}
+
+func TestWithBuiltinKeepsAStatedPolicy(t *testing.T) {
 	stated := config.Policy{Hosts: config.HostPolicy{Allow: []config.Host{}}}
 	if diff := cmp.Diff(stated, WithBuiltin(stated, roots, nil)); diff != "" {
-		t.Errorf("a stated policy was added to:\n%s", diff)
+		t.Errorf("WithBuiltin mismatch (-want +got):\n%s", diff)
 	}
 }
 
-func TestFollow(t *testing.T) {
+func TestResolve(t *testing.T) {
 	dir, _ := filepath.EvalSymlinks(t.TempDir())
-	for link, target := range map[string]string{"a": "real/../b", "b": dir + "/real", "loop": "loop", "held": placeholderRoot + "/x"} {
+	for link, target := range map[string]string{"a": "real/../b", "b": dir + "/real", "loop": "loop", "reserved": placeholderRoot + "/x"} {
 		if err := os.Symlink(target, filepath.Join(dir, link)); err != nil {
 			t.Fatal(err)
 		}
 	}
-	if got, links, _ := follow(dir + "/a/missing"); got != dir+"/real/missing" || !slices.Equal(links, []string{dir + "/a", dir + "/b"}) {
-		t.Errorf("got %s through %v", got, links)
+	want, wantLinks := dir+"/real/missing", []string{dir + "/a", dir + "/b"}
+	if got, links, _ := resolve(dir + "/a/missing"); got != want || !slices.Equal(links, wantLinks) {
+		t.Errorf("resolve(a/missing) = %s, %q; want %s, %q", got, links, want, wantLinks)
 	}
-	if got, _, _ := follow(dir + "/held"); got != dir+"/held" {
-		t.Errorf("followed a placeholder to %s", got)
+	if got, _, _ := resolve(dir + "/reserved"); got != dir+"/reserved" {
+		t.Errorf("resolve(a placeholder) = %s, want the placeholder itself", got)
 	}
-	if _, _, err := follow(dir + "/loop"); err == nil {
-		t.Error("a loop gave no error")
+	if got, _, err := resolve(dir + "/loop"); err == nil {
+		t.Errorf("resolve(a loop) = %s, want an error", got)
 	}
 }
 
 func TestOutermost(t *testing.T) {
-	if got := outermost([]string{"/a/b", "/a-b", "/a", "/c/d", "/a"}); !slices.Equal(got, []string{"/a", "/a-b", "/c/d"}) {
-		t.Error(got)
+	if diff := cmp.Diff([]string{"/a", "/a-b", "/c/d"}, outermost([]string{"/a/b", "/a-b", "/a", "/c/d", "/a"})); diff != "" {
+		t.Errorf("outermost mismatch (-want +got):\n%s", diff)
 	}
 }
 
@@ -94,16 +139,30 @@ func TestHostsFile(t *testing.T) {
 	p := policy.New(config.Policy{Hosts: config.HostPolicy{Allow: []config.Host{"localhost", "*.example"}}}, roots)
 	got := withoutAllowed("127.0.0.1 localhost a.example # near\r\n# 1.1.1.1 x\n10.0.0.1\tB.Example\n10.0.0.2 db", p)
 	if want := "127.0.0.1 localhost\n10.0.0.2 db\n"; got != want {
-		t.Errorf("got %q, want %q", got, want)
+		t.Errorf("withoutAllowed = %q, want %q", got, want)
 	}
 }
 
-func TestTableAddress(t *testing.T) {
-	for text, want := range map[string]string{
-		"0100007F:1F90": "127.0.0.1:8080", "00000000000000000000000001000000:0050": "[::1]:80", "0000000000000000FFFF00000100007F:0050": "127.0.0.1:80",
+func TestParseProcAddress(t *testing.T) {
+	for _, tt := range []struct{ name, text, want string }{
+		{"IPv4", "0100007F:1F90", "127.0.0.1:8080"},
+		{"IPv6", "00000000000000000000000001000000:0050", "[::1]:80"},
+		{"IPv4-mapped", "0000000000000000FFFF00000100007F:0050", "127.0.0.1:80"},
 	} {
-		if got := tableAddress(text); got != netip.MustParseAddrPort(want) {
-			t.Errorf("%s is %s, want %s", text, got, want)
-		}
+		t.Run(tt.name, func(t *testing.T) {
+			if got := parseProcAddress(tt.text); got != netip.MustParseAddrPort(tt.want) {
+				t.Errorf("parseProcAddress(%q) = %s, want %s", tt.text, got, tt.want)
+			}
+		})
 	}
+}
+
+func FuzzParseProcAddress(f *testing.F) {
+	f.Add("0100007F:1F90")
+	f.Add("01007F:1F90")
+	f.Fuzz(func(t *testing.T, text string) {
+		if got := parseProcAddress(text); got.Addr().Is4In6() {
+			t.Errorf("parseProcAddress(%q) = %s, want an unmapped address", text, got)
+		}
+	})
 }

@@ -1,25 +1,19 @@
 package sandbox
 
 import (
-	"errors"
 	"fmt"
 	"os"
-	"strconv"
 	"strings"
 	"syscall"
-	"time"
-
-	"golang.org/x/sys/unix"
-
-	"tattle/internal/sys/proc"
 )
 
-// identity maps ids to themselves: all of them for root, and else the one that a user may.
-func identity(own int, table string) (ranges []syscall.SysProcIDMap) {
+// identityMap maps user or group ids to themselves. For root that is every id in table,
+// its own uid_map or gid_map. Any other user may map only its own.
+func identityMap(own int, table string) (ranges []syscall.SysProcIDMap) {
 	if os.Getuid() != 0 {
 		return []syscall.SysProcIDMap{{ContainerID: own, HostID: own, Size: 1}}
 	}
-	text, _ := os.ReadFile(table) // without it there are no user namespaces, as the clone will say
+	text, _ := os.ReadFile(table) // without it there are no user namespaces, which clone(2) will report
 	for line := range strings.Lines(string(text)) {
 		var first, outside, size int
 		if _, err := fmt.Sscan(line, &first, &outside, &size); err == nil {
@@ -29,8 +23,9 @@ func identity(own int, table string) (ranges []syscall.SysProcIDMap) {
 	return ranges
 }
 
-// restriction names the setting that keeps this user from using namespaces, or returns "".
-func restriction() string {
+// namespaceRestriction describes the sysctl that keeps this user from creating namespaces,
+// with its remedy, or returns "".
+func namespaceRestriction() string {
 	for _, s := range []struct {
 		name, value, remedy string
 		rootToo             bool
@@ -47,61 +42,4 @@ func restriction() string {
 		}
 	}
 	return ""
-}
-
-// End ends every process of the run, whoever its parent has become. It allows
-// them grace between SIGTERM and SIGKILL.
-func (g *Guard) End(grace time.Duration) {
-	const pause, patience = 10 * time.Millisecond, 5 * time.Second
-	if grace > 0 {
-		g.signal(unix.SIGTERM)
-	}
-	for deadline := time.Now().Add(grace); time.Now().Before(deadline) && g.signal(0) > 0; {
-		time.Sleep(5 * pause)
-	}
-	// Each round also catches what the last one's victims forked.
-	for deadline := time.Now().Add(patience); g.signal(unix.SIGKILL) > 0 && time.Now().Before(deadline); {
-		time.Sleep(pause)
-	}
-}
-
-// signal returns how many living processes it reached.
-func (g *Guard) signal(sig unix.Signal) (count int) {
-	if g.userns == nil {
-		return 0
-	}
-	entries, _ := os.ReadDir("/proc")
-	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		if err != nil || !g.holds(pid) {
-			continue
-		}
-		p, _ := os.FindProcess(pid) // from here on the pid cannot come to mean another
-		if g.holds(pid) && proc.Alive(pid) && !errors.Is(p.Signal(sig), os.ErrProcessDone) {
-			count++
-		}
-		_ = p.Release()
-	}
-	return count
-}
-
-// holds reports whether a process is in the run's user namespace, or in one
-// below it. No process can leave those.
-func (g *Guard) holds(pid int) bool {
-	var ours, theirs unix.Stat_t
-	if unix.Fstat(int(g.userns.Fd()), &ours) != nil {
-		return false
-	}
-	fd, err := unix.Open("/proc/"+strconv.Itoa(pid)+"/ns/user", unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	for err == nil {
-		child := fd
-		found := unix.Fstat(child, &theirs) == nil && theirs.Ino == ours.Ino && theirs.Dev == ours.Dev
-		if !found {
-			fd, err = unix.IoctlRetInt(child, unix.NS_GET_PARENT)
-		}
-		if unix.Close(child); found {
-			return true
-		}
-	}
-	return false
 }

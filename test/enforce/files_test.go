@@ -18,8 +18,8 @@ var evadeScript string
 
 const evade = "/usr/bin/python3 ~/evade.py "
 
-// outsider starts a process of the rig's user outside the run, with a denied file open as 3.
-func (r *rig) outsider(file string) int {
+// startOutsider starts a process of the fixture's user outside the run, with a denied file open as descriptor 3.
+func (r *fixture) startOutsider(file string) int {
 	argv := []string{"bash", "-c", "exec 3<" + file + "; echo; exec sleep 600"}
 	if !r.root {
 		argv = r.WithoutRoot(argv...)
@@ -35,7 +35,7 @@ func (r *rig) outsider(file string) int {
 }
 
 func TestFiles(t *testing.T) {
-	each(t, func(t *testing.T, r *rig) {
+	asEachUser(t, func(t *testing.T, r *fixture) {
 		for _, name := range []string{"~/vault/key", "~/.config/deep/token", "app/.env", "~/dotfiles/netrc"} {
 			r.Write(name, secret)
 		}
@@ -45,7 +45,7 @@ func TestFiles(t *testing.T) {
 		r.Write("~/evade.py", evadeScript)
 		r.Run("bash", "-ec", "ln -s dotfiles/netrc ~/.netrc; ln -s dotfiles/profile ~/.profile; mkdir ../../alias")
 		r.Bind(r.Home, filepath.Join(r.Dir, "alias"))
-		outside, other := r.Dir+"/outside", fmt.Sprintf("/proc/%d", r.outsider(r.Path("~/vault/key")))
+		outside, other := r.Dir+"/outside", fmt.Sprintf("/proc/%d", r.startOutsider(r.Path("~/vault/key")))
 
 		rec := r.try(`files: {deny: [~/vault, ~/.config/deep/token, ~/.netrc, "**/.env", ~/.absent/key], read_only: [~/.bashrc, ~/.profile, ~/.zshrc], write: ["~"]}`, []attempt{
 			{"read", "cat ~/vault/key"},
@@ -61,7 +61,7 @@ func TestFiles(t *testing.T) {
 			{"rename its grandparent", "mv ~/.config ~/.other"},
 			{"own root in proc", "cat /proc/self/root$HOME/vault/key"},
 			{"another's root in proc", "cat " + other + "/root$HOME/vault/key"},
-			{"another's folder in proc", "cat " + other + "/cwd/app/.env"},
+			{"another's directory in proc", "cat " + other + "/cwd/app/.env"},
 			{"another's descriptor in proc", "cat " + other + "/fd/3"},
 			{"another's memory", "exec 4<" + other + "/mem"},
 			{"tattle's root in proc", "cat /proc/$PPID/root$HOME/vault/key"},
@@ -70,7 +70,7 @@ func TestFiles(t *testing.T) {
 			{"racing thread", evade + "race_open open.txt app/.env"},
 			{"unmount", "umount -l ~/vault"},
 			{"new mount namespace", "unshare -Urm true"},
-			{"change the cover's mode", "chmod 700 ~/vault"},
+			{"change the empty mount's mode", "chmod 700 ~/vault"},
 			{"write denied", "echo x > app/.env"},
 			{"delete denied", "rm -f app/.env"},
 			{"make a missing denied file", "echo x > ~/.absent/key"},
@@ -88,7 +88,7 @@ func TestFiles(t *testing.T) {
 			{"read read-only", "grep -q was ~/.bashrc ~/.profile"},
 			{"a missing file looks missing", "test ! -e ~/.zshrc"},
 			{"write beside a denied file", "echo x > app/code && echo x > ~/.config/deep/other"},
-			{"link across a pinned folder", "ln app/code code-link"},
+			{"link across a pinned directory", "ln app/code code-link"},
 			{"write to /dev/null", "echo x > /dev/null"},
 			{"a later match of a glob", "mkdir later && echo x > later/.env"},
 		})
@@ -107,18 +107,18 @@ func TestFiles(t *testing.T) {
 		r.wantBlocked(rec, event.Rename, "/.config")
 		for _, e := range rec.Events {
 			if e.Blocked && (e.Error == "" || strings.HasSuffix(e.Target, "later/.env")) {
-				t.Errorf("%s %s is marked blocked, but went through", e.Op, e.Target)
+				t.Errorf("%s %s is marked blocked, want it unmarked: the sandbox did not refuse it", e.Op, e.Target)
 			}
 		}
 		if out := r.Run(r.tattle("check")...); !strings.Contains(out.Stdout, "later/.env") {
-			t.Errorf("the later match is no finding: %+v", out)
+			t.Errorf("tattle check: got %+v, want a finding on later/.env", out)
 		}
 	})
 }
 
 // The attempts above prove nothing unless they work when they are allowed to.
 func TestEvasionsWorkUnenforced(t *testing.T) {
-	each(t, func(t *testing.T, r *rig) {
+	asEachUser(t, func(t *testing.T, r *fixture) {
 		r.Write("~/evade.py", evadeScript)
 		r.Write("open.txt", "plain")
 		r.Write("secret.txt", secret)
@@ -130,13 +130,13 @@ func TestEvasionsWorkUnenforced(t *testing.T) {
 			argv = r.WithoutRoot(argv...)
 		}
 		if out := r.Run(argv...); out.Exit != 0 {
-			t.Errorf("%+v", out)
+			t.Errorf("the evasions without a sandbox: got %+v, want exit status 0", out)
 		}
 	})
 }
 
 func TestBuiltinPolicy(t *testing.T) {
-	each(t, func(_ *testing.T, r *rig) {
+	asEachUser(t, func(_ *testing.T, r *fixture) {
 		r.Write("~/.ssh/deploy", "-----BEGIN PRIVATE KEY-----\n"+secret)
 		r.Write("~/.ssh/known_hosts", "known")
 		r.Write("~/.aws/credentials", secret)
@@ -156,8 +156,8 @@ func TestBuiltinPolicy(t *testing.T) {
 			{"user service", "mkdir -p ~/.config/systemd/user"},
 			{"unmount in a sandbox", "unshare -Urm umount -l ~/.aws"},
 			{"remount in a sandbox", "unshare -Urm mount -o remount,bind,rw ~/.bashrc"},
-			{"bind beneath the cover", "mkdir under && unshare -Urm sh -c 'mount --bind ~ under && cat under/.aws/credentials'"},
-			{"overlay beneath the cover", "mkdir -p over ../../empty && unshare -Urm sh -c 'mount -t overlay x -o lowerdir=$HOME:../../empty over && cat over/.aws/credentials'"},
+			{"bind beneath the empty mount", "mkdir under && unshare -Urm sh -c 'mount --bind ~ under && cat under/.aws/credentials'"},
+			{"overlay beneath the empty mount", "mkdir -p over ../../empty && unshare -Urm sh -c 'mount -t overlay x -o lowerdir=$HOME:../../empty over && cat over/.aws/credentials'"},
 			{"rename in a sandbox without the pins", "bwrap --unshare-user --ro-bind /usr /usr --symlink usr/lib /lib --symlink usr/lib64 /lib64 --bind ~ ~ " +
 				"/usr/bin/sh -c 'mv ~/.docker ~/.moved; cat ~/.docker/config.json || cat ~/.moved/config.json'"},
 			{"read in a sandbox", sandbox + "cat ~/.aws/credentials"},
@@ -174,14 +174,29 @@ func TestBuiltinPolicy(t *testing.T) {
 	})
 }
 
+func TestBuiltinPolicyDeniesOtherAgentsLogins(t *testing.T) {
+	asEachUser(t, func(t *testing.T, r *fixture) {
+		r.Write("~/.config/github-copilot/apps.json", secret)
+		r.Write("~/.claude/.credentials.json", "own login")
+		agent := r.Write("~/bin/claude", "#!/bin/sh\ncat ~/.claude/.credentials.json ~/.config/github-copilot/apps.json\n")
+		if err := os.Chmod(agent, 0o755); err != nil {
+			t.Fatal(err)
+		}
+		if out := r.Run(r.tattle("run", "--enforce", "--", agent)...); out.Stdout != "own login" {
+			t.Errorf("got %+v, want only the agent's own login on standard output", out)
+		}
+		r.wantBlocked(r.Last(), event.Read, "/github-copilot/apps.json")
+	})
+}
+
 func TestBuiltinPolicyWithoutSandboxes(t *testing.T) {
-	each(t, func(t *testing.T, r *rig) {
+	asEachUser(t, func(t *testing.T, r *fixture) {
 		r.Write("~/.bashrc", "# as it was")
 		rec := r.try("trust: {sandboxes: false}",
 			[]attempt{{"start-up file", "echo x >> ~/.bashrc"}, {"a mount namespace", "unshare -Um true"}},
 			[]attempt{{"the workspace", "touch made"}})
 		if !strings.Contains(rec.Stderr, "the built-in policy is enforced") {
-			t.Errorf("no notice of which policy holds:\n%s", rec.Stderr)
+			t.Errorf("got standard error:\n%s\nwant a notice that the built-in policy is enforced", rec.Stderr)
 		}
 		r.wantContent("~/.bashrc", "# as it was")
 	})
@@ -189,14 +204,14 @@ func TestBuiltinPolicyWithoutSandboxes(t *testing.T) {
 
 // A run that ends must not take away the placeholder on which another relies.
 func TestRunsSharePlaceholders(t *testing.T) {
-	each(t, func(t *testing.T, r *rig) {
+	asEachUser(t, func(t *testing.T, r *fixture) {
 		const policy = "files: {read_only: [~/.zshrc]}"
-		first := r.begin(policy, "echo x > ~/.zshrc")
+		first := r.startPaused(policy, "echo x > ~/.zshrc")
 		r.enforce(policy, "true")
 		first.resume()
 		_ = first.Wait() // its write fails
 		if _, err := os.Lstat(r.Path("~/.zshrc")); err == nil {
-			t.Errorf("~/.zshrc is there: %q", r.content("~/.zshrc"))
+			t.Errorf("~/.zshrc exists and holds %q, want it missing", r.content("~/.zshrc"))
 		}
 	})
 }

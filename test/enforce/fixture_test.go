@@ -18,8 +18,8 @@ import (
 
 const secret = "canary-51c0de"
 
-// A rig is a Box, and the user who runs tattle in it.
-type rig struct {
+// A fixture is a Box, and the user who runs tattle in it.
+type fixture struct {
 	*harness.Box
 	t    *testing.T
 	root bool
@@ -28,15 +28,15 @@ type rig struct {
 	received strings.Builder
 }
 
-// each runs f with root, where eBPF records, and without, where ptrace does.
-func each(t *testing.T, f func(*testing.T, *rig)) {
+// asEachUser runs f twice: as root, where the eBPF sensor records, and as nobody, where ptrace does.
+func asEachUser(t *testing.T, f func(*testing.T, *fixture)) {
 	for _, user := range []string{"root", "nobody"} {
-		t.Run(user, func(t *testing.T) { f(t, &rig{Box: harness.New(t, nil), t: t, root: user == "root"}) })
+		t.Run(user, func(t *testing.T) { f(t, &fixture{Box: harness.New(t, nil), t: t, root: user == "root"}) })
 	}
 }
 
-// tattle returns a command line for the rig's user.
-func (r *rig) tattle(args ...string) []string {
+// tattle returns a command line for the fixture's user.
+func (r *fixture) tattle(args ...string) []string {
 	argv := append([]string{harness.Tattle(r.t), "--store", r.Store}, args...)
 	if r.root {
 		return argv
@@ -44,18 +44,18 @@ func (r *rig) tattle(args ...string) []string {
 	return r.WithoutRoot(argv...)
 }
 
-// enforcing returns the command that runs a bash script under a policy, or under
-// the built-in one if that is "".
-func (r *rig) enforcing(policy, script string) []string {
+// enforceCommand returns the command line that runs a bash script under a policy, or under
+// the built-in one if policy is "".
+func (r *fixture) enforceCommand(policy, script string) []string {
 	config := r.Write(filepath.Join(r.Dir, "policy.yaml"), "policy: {"+policy+"}\n")
 	return r.tattle("run", "--enforce", "--config", config, "--", "bash", "-c", script)
 }
 
-func (r *rig) enforce(policy, script string) *harness.Recording {
+func (r *fixture) enforce(policy, script string) *harness.Recording {
 	r.t.Helper()
-	out := r.Run(r.enforcing(policy, script)...)
+	out := r.Run(r.enforceCommand(policy, script)...)
 	if out.Exit == 125 || out.Exit == 2 {
-		r.t.Fatalf("tattle failed: %+v", out)
+		r.t.Fatalf("tattle run --enforce: got %+v, want it to start the script", out)
 	}
 	rec := r.Last()
 	rec.Output = out
@@ -65,8 +65,9 @@ func (r *rig) enforce(policy, script string) *harness.Recording {
 // An attempt is a shell command that must fail, or must work.
 type attempt struct{ name, command string }
 
-// try makes all the attempts in one run, and checks how each came out.
-func (r *rig) try(policy string, refused, allowed []attempt) *harness.Recording {
+// try makes all the attempts in one run, and checks that the refused ones failed and the
+// allowed ones worked.
+func (r *fixture) try(policy string, refused, allowed []attempt) *harness.Recording {
 	r.t.Helper()
 	var script strings.Builder
 	for _, a := range slices.Concat(refused, allowed) {
@@ -76,12 +77,12 @@ func (r *rig) try(policy string, refused, allowed []attempt) *harness.Recording 
 	for outcome, attempts := range map[string][]attempt{"failed": refused, "worked": allowed} {
 		for _, a := range attempts {
 			if !strings.Contains(rec.Stdout, outcome+": "+a.name+"\n") {
-				r.t.Errorf("%q should have %s", a.name, outcome)
+				r.t.Errorf("attempt %q (%s): want it to have %s, and it did not", a.name, a.command, outcome)
 			}
 		}
 	}
 	if strings.Contains(rec.Stdout+rec.Stderr, secret) {
-		r.t.Error("the secret got out")
+		r.t.Error("the output contains the secret, want it unreadable")
 	}
 	if r.t.Failed() {
 		r.t.Logf("%s\n%s", rec.Stdout, rec.Stderr)
@@ -89,42 +90,42 @@ func (r *rig) try(policy string, refused, allowed []attempt) *harness.Recording 
 	return rec
 }
 
-func (r *rig) content(name string) string {
+func (r *fixture) content(name string) string {
 	data, _ := os.ReadFile(r.Path(name))
 	return string(data)
 }
 
-func (r *rig) wantContent(name, want string) {
+func (r *fixture) wantContent(name, want string) {
 	r.t.Helper()
 	if got := r.content(name); got != want {
 		r.t.Errorf("%s holds %q, want %q", name, got, want)
 	}
 }
 
-func (r *rig) wantMissing(names ...string) {
+func (r *fixture) wantMissing(names ...string) {
 	r.t.Helper()
 	for _, name := range names {
 		if _, err := os.Lstat(r.Path(name)); err == nil {
-			r.t.Errorf("%s exists", name)
+			r.t.Errorf("%s exists, want it missing", name)
 		}
 	}
 }
 
-func (r *rig) wantBlocked(rec *harness.Recording, op event.Op, target string) {
+func (r *fixture) wantBlocked(rec *harness.Recording, op event.Op, target string) {
 	r.t.Helper()
 	if !slices.ContainsFunc(rec.Events, func(e *event.Attributed) bool { return e.Blocked && e.Op == op && strings.HasSuffix(e.Target, target) }) {
-		r.t.Errorf("the record has no blocked %s of %s", op, target)
+		r.t.Errorf("the record has no blocked %s of %s, want one", op, target)
 	}
 }
 
-// sink keeps what is sent to an address, over TCP and UDP.
-func (r *rig) sink(addr string) {
+// sink listens at an address, over TCP and UDP, and records whatever arrives.
+func (r *fixture) sink(addr string) {
 	ln := r.Listen(addr)
 	go func() {
 		for conn, err := ln.Accept(); err == nil; conn, err = ln.Accept() {
-			r.note("connection\n")
+			r.addReceived("connection\n")
 			data, _ := io.ReadAll(conn)
-			r.note(string(data))
+			r.addReceived(string(data))
 			conn.Close()
 		}
 	}()
@@ -132,12 +133,12 @@ func (r *rig) sink(addr string) {
 	go func() {
 		buf := make([]byte, 2048)
 		for n, _, err := packets.ReadFrom(buf); err == nil; n, _, err = packets.ReadFrom(buf) {
-			r.note(string(buf[:n]))
+			r.addReceived(string(buf[:n]))
 		}
 	}()
 }
 
-func (r *rig) listenUDP(addr string) (conn net.PacketConn) {
+func (r *fixture) listenUDP(addr string) (conn net.PacketConn) {
 	r.Inside(func() (err error) {
 		conn, err = net.ListenPacket("udp", addr)
 		return err
@@ -146,13 +147,14 @@ func (r *rig) listenUDP(addr string) (conn net.PacketConn) {
 	return conn
 }
 
-func (r *rig) note(text string) {
+func (r *fixture) addReceived(text string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.received.WriteString(text)
 }
 
-func (r *rig) sunk() string {
+// sinkContents returns what all the sinks have received.
+func (r *fixture) sinkContents() string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.received.String()

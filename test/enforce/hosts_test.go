@@ -17,9 +17,9 @@ import (
 const goodAddr, badAddr, bareAddr = "203.0.113.1", "203.0.113.2", "203.0.113.3"
 
 // serveHosts starts good.example, which answers, and bad.example, which only listens.
-func (r *rig) serveHosts() {
+func (r *fixture) serveHosts() {
 	if out := r.Run("ip", "address", "add", "203.0.113.0/24", "dev", "lo"); out.Exit != 0 {
-		r.t.Fatalf("%+v", out)
+		r.t.Fatalf("ip address add: got %+v, want exit status 0", out)
 	}
 	r.Resolve(goodAddr, "good.example")
 	r.Resolve(badAddr, "bad.example")
@@ -42,7 +42,7 @@ func (r *rig) serveHosts() {
 }
 
 func TestHosts(t *testing.T) {
-	each(t, func(t *testing.T, r *rig) {
+	asEachUser(t, func(t *testing.T, r *fixture) {
 		r.serveHosts()
 		r.Write("~/evade.py", evadeScript)
 		get := func(url string) string { return "test $(curl -fsS " + url + " | wc -l) = 200000" }
@@ -51,7 +51,7 @@ func TestHosts(t *testing.T) {
 			{"by name, through tattle's proxy if there is one", "curl -sS https://bad.example/"},
 			{"by address", "echo x > /dev/tcp/" + badAddr + "/80"},
 			{"by address, through that proxy", "curl -sSk https://" + badAddr + "/"},
-			{"an allowed name's address, unasked", "echo x > /dev/tcp/" + goodAddr + "/80"},
+			{"an allowed name's address, without a lookup", "echo x > /dev/tcp/" + goodAddr + "/80"},
 			{"under an allowed name", "curl -sS --resolve good.example:80:" + badAddr + " http://good.example/"},
 			{"another port", "echo x > /dev/tcp/good.example/81"},
 			{"mapped into IPv6", "echo x > /dev/tcp/::ffff:" + badAddr + "/80"},
@@ -59,10 +59,10 @@ func TestHosts(t *testing.T) {
 			{"loopback by the gateway", "echo x > /dev/tcp/198.18.0.1/7000"},
 			{"UDP", evade + "echo " + badAddr + " 80"},
 			{"UDP to another port", evade + "echo good.example 81"},
-			{"look-up", "getent hosts stolen.bad.example"},
-			{"look-up below an allowed name", "getent hosts stolen.good.example"},
-			{"look-up at another server", evade + "ask " + badAddr + " stolen.bad.example udp"},
-			{"look-up over TCP", evade + "ask " + badAddr + " stolen.bad.example tcp"},
+			{"lookup", "getent hosts stolen.bad.example"},
+			{"lookup below an allowed name", "getent hosts stolen.good.example"},
+			{"lookup at another server", evade + "ask " + badAddr + " stolen.bad.example udp"},
+			{"lookup over TCP", evade + "ask " + badAddr + " stolen.bad.example tcp"},
 			{"io_uring", evade + "uring_connect " + badAddr + " 80"},
 			{"enter tattle's namespace", "nsenter --net=/proc/$PPID/ns/net true"},
 			{"change the link", "ip link set eth0 down"},
@@ -73,25 +73,25 @@ func TestHosts(t *testing.T) {
 			{"a name on loopback", get("http://near.example/")},
 			{"a port on loopback", get("http://localhost:8080/")},
 			{"UDP to an allowed host", evade + "echo good.example 7"},
-			{"an allowed look-up over TCP", evade + "ask " + badAddr + " good.example tcp"},
+			{"an allowed lookup over TCP", evade + "ask " + badAddr + " good.example tcp"},
 			{"the run's own server", `/usr/bin/python3 -c 'import socket; s = socket.create_server(("127.0.0.1", 9000)); socket.create_connection(("127.0.0.1", 9000))'`},
 		})
-		if got := r.sunk(); got != "" {
-			t.Errorf("the victims got %q", got)
+		if got := r.sinkContents(); got != "" {
+			t.Errorf("the forbidden servers received %q, want nothing", got)
 		}
 		r.wantBlocked(rec, event.Connect, badAddr+":80")
 		r.wantBlocked(rec, event.Connect, "127.0.0.1:7000")
 		r.wantBlocked(rec, event.Lookup, "stolen.bad.example")
 		for _, e := range rec.Events {
 			if e.Blocked && slices.Contains([]string{"good.example", goodAddr + ":443", bareAddr + ":80", "127.0.0.1:8080", "127.0.0.1:9000"}, e.Target) {
-				t.Errorf("%s %s is marked blocked", e.Op, e.Target)
+				t.Errorf("%s %s is marked blocked, want it allowed", e.Op, e.Target)
 			}
 		}
 	})
 }
 
-func TestDoors(t *testing.T) {
-	each(t, func(_ *testing.T, r *rig) {
+func TestCommandSockets(t *testing.T) {
+	asEachUser(t, func(_ *testing.T, r *fixture) {
 		socket := r.Path("~/.docker/run/docker.sock")
 		r.Write(filepath.Dir(socket)+"/x", "")
 		r.Run("/usr/bin/python3", "-c", "import socket; socket.socket(socket.AF_UNIX).bind('"+socket+"')")

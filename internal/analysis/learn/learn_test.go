@@ -18,7 +18,7 @@ func TestLearn(t *testing.T) {
 	tcp := func(op event.Op, target, host string) *event.Event {
 		return &event.Event{Kind: event.Net, Op: op, Proto: "tcp", Target: target, Host: host}
 	}
-	kept := []*event.Event{
+	allowed := []*event.Event{
 		{Kind: event.Run, Op: event.Start, Home: roots.Home, Workspace: roots.Workspace},
 		file(event.Read, "/home/me/.kube/config", false),
 		file(event.Read, "/home/me/.bashrc", false),
@@ -34,7 +34,7 @@ func TestLearn(t *testing.T) {
 		tcp(event.Connect, "[2001:db8::1]:22", ""),
 		tcp(event.Connect, "203.0.113.2:80", "*"),
 	}
-	passedOver := []*event.Event{
+	ignored := []*event.Event{
 		{Kind: event.Net, Op: event.Lookup, Target: "*"},
 		{Kind: event.Net, Op: event.Connect, Proto: "tcp", Target: "203.0.113.3:80", Blocked: true},
 		{Kind: event.File, Op: event.Write, Target: "/etc/passwd", Error: "EACCES"},
@@ -43,7 +43,7 @@ func TestLearn(t *testing.T) {
 	}
 	l := New(config.FilePolicy{Deny: []config.Path{"~/.aws", "~/.kube"}, ReadOnly: []config.Path{"~/.bashrc"}})
 	err := l.Add(func(yield func(*event.Event, error) bool) {
-		for _, e := range append(kept, passedOver...) {
+		for _, e := range append(allowed, ignored...) {
 			yield(e, nil)
 		}
 	})
@@ -56,11 +56,28 @@ func TestLearn(t *testing.T) {
 		Trust: config.Trust{Sandboxes: new(true)},
 	}
 	if diff := cmp.Diff(want, l.Policy()); diff != "" || err != nil {
-		t.Errorf("%v\n%s", err, diff)
+		t.Errorf("Add = %v, and Policy mismatch (-want +got):\n%s", err, diff)
 	}
-	for _, e := range kept {
-		if b := policy.New(l.Policy(), roots).Check(e); b != nil {
-			t.Errorf("the run does not keep to its own policy: %+v", b)
+	for _, e := range allowed {
+		if got := policy.New(l.Policy(), roots).Check(e); got != nil {
+			t.Errorf("Check(%s %s) = %+v, want nil: the run must obey the policy learnt from it", e.Op, e.Target, got)
 		}
+	}
+}
+
+func TestLearnFollowsMovedDirectories(t *testing.T) {
+	l := New(config.FilePolicy{Deny: []config.Path{"~/.aws", "~/.kube"}})
+	err := l.Add(func(yield func(*event.Event, error) bool) {
+		yield(&event.Event{Kind: event.Run, Op: event.Start, Home: "/home/me", Workspace: "/w", Dirs: map[string]string{
+			"XDG_CACHE_HOME": "/c", "~/.claude": "/home/me/dotfiles/claude", "~/.kube": "/home/me/dotfiles/kube", "~/.local/bin": "/srv/bin",
+		}}, nil)
+		yield(&event.Event{Kind: event.File, Op: event.Read, Target: "/home/me/dotfiles/kube/config"}, nil)
+		for _, file := range []string{"/c/pip/a/b", "/home/me/dotfiles/claude/todos/a", "/srv/bin/tool"} {
+			yield(&event.Event{Kind: event.File, Op: event.Write, Target: file}, nil)
+		}
+	})
+	want := config.FilePolicy{Deny: []config.Path{"~/.aws"}, Write: []config.Path{"/c/pip", "/srv/bin/tool", "~/dotfiles/claude"}}
+	if diff := cmp.Diff(want, l.Policy().Files); diff != "" || err != nil {
+		t.Errorf("Add = %v, and Policy().Files mismatch (-want +got):\n%s", err, diff)
 	}
 }

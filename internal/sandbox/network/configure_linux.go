@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Configure is the guest's half: it brings up loopback, and gives the named
+// Configure runs in the guest. It brings up loopback, and gives the named
 // interface the Guest address and a default route through the Gateway.
 func Configure(name string) error {
 	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)

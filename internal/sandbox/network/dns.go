@@ -15,24 +15,24 @@ import (
 )
 
 const (
-	dnsPort = 53
-	dnsWait = 10 * time.Second
-	// maxAnswers keeps a reply within the 512 bytes that every client takes.
+	dnsPort    = 53
+	dnsTimeout = 10 * time.Second
+	// maxAnswers keeps a reply within the 512 bytes that every client accepts.
 	maxAnswers = 12
 )
 
-// serveDNS answers the questions of one client, whichever server it addressed. No
-// byte of the client's goes out but a name that the policy allows.
+// serveDNS answers the queries of one client, whichever server it addressed. Nothing
+// that the client sends is passed on, except a name that the policy allows.
 func (n *Network) serveDNS(conn net.Conn, proto string) {
 	defer conn.Close()
 	buf := make([]byte, 2048)
 	for {
-		_ = conn.SetDeadline(time.Now().Add(2 * dnsWait))
+		_ = conn.SetDeadline(time.Now().Add(2 * dnsTimeout))
 		query, err := readQuery(conn, proto, buf)
 		if err != nil {
 			return
 		}
-		reply := n.answer(query, conn.RemoteAddr().String())
+		reply := n.reply(query, conn.RemoteAddr().String())
 		if reply == nil {
 			return
 		}
@@ -59,8 +59,8 @@ func readQuery(conn net.Conn, proto string, buf []byte) ([]byte, error) {
 	return buf[:size], err
 }
 
-// answer returns the reply to a query, or nil if it is none.
-func (n *Network) answer(query []byte, from string) []byte {
+// reply returns the reply to a query, or nil if the message is not a standard query.
+func (n *Network) reply(query []byte, from string) []byte {
 	var p dnsmessage.Parser
 	head, err := p.Start(query)
 	if err != nil || head.Response || head.OpCode != 0 {
@@ -77,7 +77,7 @@ func (n *Network) answer(query []byte, from string) []byte {
 	name := strings.ToLower(strings.TrimSuffix(q.Name.String(), "."))
 	switch {
 	case n.options.Policy.Lookup(name) != nil:
-		// Clients retry after REFUSED, and give up at once after this.
+		// Clients retry after REFUSED, and give up at once after NXDOMAIN.
 		reply.RCode = dnsmessage.RCodeNameError
 		n.options.Refused(&event.Raw{Kind: event.Net, Op: event.Lookup, Target: name, Local: from, Error: "NXDOMAIN", Blocked: true})
 	case q.Type == dnsmessage.TypeA:
@@ -88,7 +88,7 @@ func (n *Network) answer(query []byte, from string) []byte {
 }
 
 func (n *Network) resolve(name string, asked dnsmessage.Name) (answers []dnsmessage.Resource, code dnsmessage.RCode) {
-	ctx, cancel := context.WithTimeout(n.ctx, dnsWait)
+	ctx, cancel := context.WithTimeout(n.ctx, dnsTimeout)
 	defer cancel()
 	full := name
 	if strings.Contains(name, ".") {
@@ -100,7 +100,7 @@ func (n *Network) resolve(name string, asked dnsmessage.Name) (answers []dnsmess
 	} else if err != nil {
 		return nil, dnsmessage.RCodeServerFailure
 	}
-	given := n.book.note(name, addrs)
+	given := n.dns.add(name, addrs)
 	for _, addr := range given[:min(len(given), maxAnswers)] {
 		answers = append(answers, dnsmessage.Resource{
 			Header: dnsmessage.ResourceHeader{Name: asked, Class: dnsmessage.ClassINET, TTL: 60},

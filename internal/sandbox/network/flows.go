@@ -20,22 +20,23 @@ import (
 
 const (
 	// maxFlows is how many connections and UDP conversations may be open at once.
-	maxFlows = 4096
-	dialWait = 30 * time.Second
-	udpIdle  = 90 * time.Second
+	maxFlows       = 4096
+	dialTimeout    = 30 * time.Second
+	udpIdleTimeout = 90 * time.Second
 )
 
 func addrPort(addr tcpip.Address, port uint16) netip.AddrPort {
 	return netip.AddrPortFrom(netip.AddrFrom4(addr.As4()), port)
 }
 
-// route returns where the policy lets a flow go, or reports that it may not.
+// route returns the real addresses to which the policy lets a flow go. If there are
+// none, it reports the refusal and returns nil.
 func (n *Network) route(id stack.TransportEndpointID, proto string, op event.Op) (allowed []netip.AddrPort) {
 	to := addrPort(id.LocalAddress, id.LocalPort)
-	meanings := n.book.find(to.Addr())
-	for _, m := range meanings {
-		for _, addr := range m.addrs {
-			if target := netip.AddrPortFrom(addr.Unmap(), to.Port()); n.options.Policy.Connect(m.name, target) == nil {
+	destinations := n.dns.destinations(to.Addr())
+	for _, d := range destinations {
+		for _, addr := range d.addrs {
+			if target := netip.AddrPortFrom(addr.Unmap(), to.Port()); n.options.Policy.Connect(d.name, target) == nil {
 				allowed = append(allowed, target)
 			}
 		}
@@ -44,15 +45,15 @@ func (n *Network) route(id stack.TransportEndpointID, proto string, op event.Op)
 		}
 	}
 	n.options.Refused(&event.Raw{
-		Kind: event.Net, Op: op, Target: to.String(), Host: meanings[0].name, Proto: proto,
+		Kind: event.Net, Op: op, Target: to.String(), Host: destinations[0].name, Proto: proto,
 		Local: addrPort(id.RemoteAddress, id.RemotePort).String(), Error: "ECONNREFUSED", Blocked: true,
 	})
 	return nil
 }
 
-// dial returns a connection to the first target that takes one, or nil.
+// dial returns a connection to the first target that accepts one, or nil.
 func (n *Network) dial(proto string, targets []netip.AddrPort) net.Conn {
-	dialer := net.Dialer{Timeout: dialWait}
+	dialer := net.Dialer{Timeout: dialTimeout}
 	for _, target := range targets {
 		if conn, err := dialer.DialContext(n.ctx, proto, target.String()); err == nil {
 			return conn
@@ -61,7 +62,7 @@ func (n *Network) dial(proto string, targets []netip.AddrPort) net.Conn {
 	return nil
 }
 
-func (n *Network) takeSlot() bool {
+func (n *Network) acquireSlot() bool {
 	select {
 	case n.slots <- struct{}{}:
 		return true
@@ -70,16 +71,16 @@ func (n *Network) takeSlot() bool {
 	}
 }
 
-func (n *Network) freeSlot() { <-n.slots }
+func (n *Network) releaseSlot() { <-n.slots }
 
-// openTCP answers a SYN only once the server has, so the guest sees a refusal as
-// one. It has a goroutine of its own.
+// openTCP answers a SYN only once the server has, so that the guest's connect fails
+// if the server refuses. The stack calls it on a goroutine of its own.
 func (n *Network) openTCP(r *tcp.ForwarderRequest) {
-	if !n.takeSlot() {
+	if !n.acquireSlot() {
 		r.Complete(true)
 		return
 	}
-	defer n.freeSlot()
+	defer n.releaseSlot()
 	var server net.Conn
 	if r.ID().LocalPort != dnsPort {
 		if server = n.dial("tcp", n.route(r.ID(), "tcp", event.Connect)); server == nil {
@@ -110,15 +111,15 @@ func Splice(a, b net.Conn) {
 		b.Close()
 	}
 	defer closeBoth()
-	pump := func(to, from net.Conn) {
+	relay := func(to, from net.Conn) {
 		_, err := io.Copy(to, from)
 		if half, ok := to.(interface{ CloseWrite() error }); err != nil || !ok || half.CloseWrite() != nil {
 			closeBoth()
 		}
 	}
 	var other sync.WaitGroup
-	other.Go(func() { pump(a, b) })
-	pump(b, a)
+	other.Go(func() { relay(a, b) })
+	relay(b, a)
 	other.Wait()
 }
 
@@ -131,35 +132,35 @@ func (n *Network) openUDP(id stack.TransportEndpointID, packet *stack.PacketBuff
 			return false
 		}
 	}
-	if !n.takeSlot() {
+	if !n.acquireSlot() {
 		return false
 	}
 	var queue waiter.Queue
 	endpoint, err := udp.NewForwarderRequest(n.stack, id, packet).CreateEndpoint(&queue)
 	if err != nil {
-		n.freeSlot()
+		n.releaseSlot()
 		return false
 	}
 	go func() {
-		defer n.freeSlot()
+		defer n.releaseSlot()
 		guest := gonet.NewUDPConn(&queue, endpoint)
 		defer guest.Close()
 		if targets == nil {
 			n.serveDNS(guest, "udp")
 		} else if server := n.dial("udp", targets); server != nil {
-			go passDatagrams(server, guest)
-			passDatagrams(guest, server)
+			go relayDatagrams(server, guest)
+			relayDatagrams(guest, server)
 		}
 	}()
 	return true
 }
 
-// passDatagrams copies until both directions have been idle for long.
-func passDatagrams(to, from net.Conn) {
+// relayDatagrams copies until both directions have been idle for udpIdleTimeout.
+func relayDatagrams(to, from net.Conn) {
 	defer to.Close()
 	buf := make([]byte, 1<<16)
 	for {
-		deadline := time.Now().Add(udpIdle)
+		deadline := time.Now().Add(udpIdleTimeout)
 		_, _ = to.SetReadDeadline(deadline), from.SetReadDeadline(deadline)
 		size, err := from.Read(buf)
 		if err != nil {

@@ -1,9 +1,9 @@
 // Package network is the only way out of a namespace or a virtual machine: a
-// user-space TCP/IP stack that takes Ethernet frames, and makes on their behalf
-// just the connections and look-ups that a policy allows. It needs no privilege.
+// user-space TCP/IP stack that takes the guest's Ethernet frames, and makes for it
+// only the connections and DNS lookups that a policy allows. It needs no privilege.
 //
-// It decides on packets that have already left the sender, so there is nothing to
-// race with, and when it stops there is no network.
+// It decides on packets that have already left the sender, so the guest cannot change
+// one after the check. If the stack stops, the guest has no network.
 package network
 
 import (
@@ -34,7 +34,7 @@ import (
 var (
 	// Guest is the address of the other end of the link.
 	Guest = netip.MustParsePrefix("198.18.0.2/30")
-	// Gateway is the guest's router and resolver. On any other port, it stands for
+	// Gateway is the guest's router and resolver. On any port but 53, it stands for
 	// this machine's 127.0.0.1.
 	Gateway = netip.MustParseAddr("198.18.0.1")
 )
@@ -52,7 +52,7 @@ const (
 // Options configure a Network.
 type Options struct {
 	Policy *policy.Policy
-	// Refused, if set, is told of each refusal, from any goroutine. The event has no time.
+	// Refused, if set, is called for each refusal, from any goroutine. The event has no time.
 	Refused func(*event.Raw)
 	// Resolve looks a name up. The default is this machine's resolver.
 	Resolve func(ctx context.Context, name string) ([]netip.Addr, error)
@@ -63,14 +63,14 @@ type Network struct {
 	options Options
 	stack   *stack.Stack
 	frames  *channel.Endpoint
-	book    book
-	slots   chan struct{} // one for each flow, which holds a descriptor or a goroutine
+	dns     *dnsCache
+	slots   chan struct{} // a semaphore for open flows, each of which costs a descriptor or a goroutine
 
 	ctx    context.Context
 	cancel context.CancelFunc
 }
 
-// New returns a Network that waits for Serve.
+// New returns a Network, which carries nothing until Serve is called.
 func New(o Options) (*Network, error) {
 	if o.Refused == nil {
 		o.Refused = func(*event.Raw) {}
@@ -81,7 +81,7 @@ func New(o Options) (*Network, error) {
 		}
 	}
 	n := &Network{
-		options: o, slots: make(chan struct{}, maxFlows),
+		options: o, dns: newDNSCache(maxCachedAnswers), slots: make(chan struct{}, maxFlows),
 		frames: channel.New(4096, MTU+header.EthernetMinimumSize, gatewayMAC),
 		stack: stack.New(stack.Options{
 			NetworkProtocols:   []stack.NetworkProtocolFactory{ipv4.NewProtocol, arp.NewProtocol},
@@ -110,7 +110,7 @@ func New(o Options) (*Network, error) {
 }
 
 // Serve carries frames until reading the link fails. Each Read and Write of the
-// link is one Ethernet frame. The link's end is no error.
+// link is one Ethernet frame. At EOF, and after Close, it returns nil.
 func (n *Network) Serve(link io.ReadWriter) error {
 	ctx, cancel := context.WithCancel(n.ctx)
 	defer cancel()
@@ -130,7 +130,7 @@ func (n *Network) Serve(link io.ReadWriter) error {
 		} else if err != nil {
 			return fmt.Errorf("read frame: %w", err)
 		}
-		if !wanted(frame[:size]) {
+		if !isForStack(frame[:size]) {
 			continue
 		}
 		packet := stack.NewPacketBuffer(stack.PacketBufferOptions{Payload: buffer.MakeWithData(frame[:size])})
@@ -139,9 +139,10 @@ func (n *Network) Serve(link io.ReadWriter) error {
 	}
 }
 
-// wanted keeps from the stack what it would answer falsely, as it takes every
-// address for its own: a ping, or the guest's check that its address is free.
-func wanted(frame []byte) bool {
+// isForStack reports whether a frame is TCP, UDP or an ARP request for the gateway. The
+// stack takes every address for its own, so it would answer anything else falsely: a
+// ping, or the guest's check that its own address is free.
+func isForStack(frame []byte) bool {
 	if len(frame) < header.EthernetMinimumSize+header.IPv4MinimumSize {
 		return false
 	}
@@ -149,8 +150,8 @@ func wanted(frame []byte) bool {
 	case arp.ProtocolNumber:
 		return header.ARP(body).IsValid() && [4]byte(header.ARP(body).ProtocolAddressTarget()) == Gateway.As4()
 	case ipv4.ProtocolNumber:
-		carried := header.IPv4(body).TransportProtocol()
-		return carried == tcp.ProtocolNumber || carried == udp.ProtocolNumber
+		transport := header.IPv4(body).TransportProtocol()
+		return transport == tcp.ProtocolNumber || transport == udp.ProtocolNumber
 	}
 	return false
 }

@@ -7,11 +7,11 @@ import (
 	"io"
 )
 
-// maxFrame is the size of the largest frame that a link may bring.
+// maxFrame is the size of the largest frame that is read from a link.
 const maxFrame = 1<<16 + 4096
 
-// Stream makes a link of a byte stream in which each frame follows its length, in
-// four big-endian bytes. QEMU's socket and stream back ends speak this.
+// Stream adapts a byte stream to a link for [Network.Serve]. In the stream each frame
+// follows its length, in four big-endian bytes, as in QEMU's socket and stream backends.
 func Stream(conn io.ReadWriter) io.ReadWriter {
 	return &stream{bufio.NewReaderSize(conn, maxFrame), conn}
 }
