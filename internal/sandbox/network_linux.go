@@ -53,7 +53,7 @@ func (s *Guard) planNetwork(p *policy.Policy) (setup networkSetup, err error) {
 }
 
 // withoutAllowed removes from a hosts file the names that the policy allows. The run
-// must then ask the gateway for them, which so learns the name behind each address.
+// must then ask the gateway for them, and the gateway learns the name behind each address.
 func withoutAllowed(hosts string, p *policy.Policy) string {
 	var kept strings.Builder
 	for line := range strings.Lines(hosts) {
@@ -68,7 +68,7 @@ func withoutAllowed(hosts string, p *policy.Policy) string {
 	return kept.String()
 }
 
-// run is called in the held process.
+// run creates the interface and the sockets. It is called in the held process.
 func (setup *networkSetup) run() error {
 	defer unix.Close(setup.Socket)
 	const name = "eth0"
