@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"tattle/internal/sys/shell"
 )
 
 //go:embed programs.yaml
@@ -14,6 +16,7 @@ var programsYAML []byte
 // programLists holds each kind of program by its name, fully expanded.
 var programLists = sync.OnceValue(func() (lists map[string][]string) {
 	mustParse("programs.yaml", programsYAML, &lists)
+	lists["shells"] = shell.Names()
 	for _, a := range Agents() {
 		lists["agents"] = append(lists["agents"], a.Name)
 		lists["agent-sandboxes"] = append(lists["agent-sandboxes"], a.Sandboxes...)
@@ -64,7 +67,7 @@ func isListName(item string) bool {
 // path patterns, in a new slice. It panics on an unknown name, so it is only for items
 // that are part of tattle.
 //
-// The names are the keys of programs.yaml, the groups of sensitive.yaml (all together:
+// The names are $shells, the keys of programs.yaml, the groups of sensitive.yaml (together:
 // $credentials and $startup-files), the traits in directories.go, and these from the
 // agents' files: $agents, $agent-logins, $agent-settings, $agent-mcp-settings,
 // $agent-instructions, $agent-transcripts and $agent-state.
@@ -114,7 +117,7 @@ var programKinds = sync.OnceValue(func() map[string][]string {
 })
 
 // ProgramIs reports whether a program, given by its [ProgramName], is of any of the
-// kinds. A kind is a key of programs.yaml, such as "shells", or "agents".
+// kinds. A kind is a key of programs.yaml, such as "fetchers", or "shells" or "agents".
 func ProgramIs(name string, kinds ...string) bool {
 	return slices.ContainsFunc(programKinds()[name], func(kind string) bool { return slices.Contains(kinds, kind) })
 }

@@ -6,8 +6,6 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-
-	"tattle/internal/sys/shell"
 )
 
 func TestListsAreValid(t *testing.T) {
@@ -27,11 +25,6 @@ func TestListsAreValid(t *testing.T) {
 	for _, pattern := range directoriesWith(generated | routine | temp) {
 		if strings.ContainsAny(strings.TrimPrefix(pattern, "**"), "*?[~") {
 			t.Errorf("%s is compared as plain text, so it must be absolute or start with **, and have no other wildcard", pattern)
-		}
-	}
-	for _, name := range Expand("$shells") {
-		if !shell.IsShell(name) {
-			t.Errorf("shell.IsShell(%q) = false, want true, as it is in $shells", name)
 		}
 	}
 }

@@ -1,8 +1,7 @@
 # Kinds of program. Rules and other lists refer to one as $name.
 # A program's name has no directory, version or extension: python3.12 is python.
-# $agents and $agent-sandboxes come from the files in agents/.
+# $agents and $agent-sandboxes come from the files in agents/, and $shells from package shell.
 
-shells: [sh, bash, dash, zsh, ksh, mksh, ash, fish]
 interpreters: [python, pypy, node, nodejs, bun, deno, perl, ruby, php, lua]
 # They run the command that is in their arguments.
 wrappers: [env, xargs, find, bfs, timeout, time, nice, nohup, setsid, stdbuf, flock, sudo, watch]
