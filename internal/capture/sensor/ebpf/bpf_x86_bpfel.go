@@ -129,6 +129,13 @@ const (
 	bpfMARK_BASE    bpfMark = 8
 )
 
+type bpfMemberState uint32
+
+const (
+	bpfMemberStateMEMBER_PENDING bpfMemberState = 1
+	bpfMemberStateMEMBER_ACTIVE  bpfMemberState = 2
+)
+
 type bpfOperand uint32
 
 const (
@@ -171,13 +178,6 @@ const (
 	bpfSTAGE_SUBMITTED bpfStage = 1
 	bpfSTAGE_COMPLETED bpfStage = 2
 	bpfSTAGE_SILENT    bpfStage = 3
-)
-
-type bpfStanding uint32
-
-const (
-	bpfStandingHELD    bpfStanding = 1
-	bpfStandingWATCHED bpfStanding = 2
 )
 
 type bpfSubmission struct {

@@ -25,7 +25,7 @@ func ownPIDNamespace() (uint32, error) {
 func (s *Sensor) enrol(o Options) error {
 	if o.PID != 0 && !o.Running {
 		// Before the cgroup, which would have the gate itself watched.
-		if err := s.scope.members.Put(uint32(o.PID), bpfStandingHELD); err != nil {
+		if err := s.scope.members.Put(uint32(o.PID), bpfMemberStateMEMBER_PENDING); err != nil {
 			return explain(err)
 		}
 	}
@@ -62,7 +62,7 @@ func (s *Sensor) enrol(o Options) error {
 
 // adopt watches a process that was born before the sensor.
 func (s *Sensor) adopt(pid int) error {
-	if err := s.scope.members.Update(uint32(pid), bpfStandingWATCHED, ebpf.UpdateAny); err != nil {
+	if err := s.scope.members.Update(uint32(pid), bpfMemberStateMEMBER_ACTIVE, ebpf.UpdateAny); err != nil {
 		return err
 	}
 	s.decoder.processOf(uint32(pid)).program, _ = os.Readlink(fmt.Sprintf("/proc/%d/exe", pid)) // it may have ended

@@ -83,7 +83,7 @@ func configure(spec *ebpf.CollectionSpec, cache *btf.Cache, ringSize, mntNS uint
 	spec.Maps["ring"].MaxEntries = ringSize
 	for name, value := range map[string]any{
 		"home_mnt_ns": mntNS,
-		"high_water":  uint64(ringSize / highWaterShare),
+		"high_water":  uint64(ringSize / highWaterDivisor),
 		"max_argv":    uint32(sensor.MaxArgv),
 		"recipes":     recipes(),
 	} {

@@ -24,7 +24,6 @@ const (
 	// The ring's room above the high-water mark has to last from the mark being
 	// passed until the run is frozen.
 	defaultRingSize = 8 << 20
-	highWaterShare  = 8
 
 	// The programs do not wake the reader for each record: it comes by this often.
 	pollInterval = event.Heartbeat / 2
@@ -59,14 +58,15 @@ type Options struct {
 
 // A Sensor is an event.Source.
 type Sensor struct {
-	objects *ebpf.Collection
-	links   []link.Link
-	scope   Scope
-	ring    *ringbuf.Reader
-	brake   *brake
-	decoder *decoder
-	types   *btf.Cache // kept until Run, for those who load with the Scope
-	hurried chan struct{}
+	objects      *ebpf.Collection
+	links        []link.Link
+	scope        Scope
+	ring         *ringbuf.Reader
+	backpressure *Backpressure
+	watcher      *ringWatcher
+	decoder      *decoder
+	types        *btf.Cache // kept until Run, for those who load with the Scope
+	hurried      chan struct{}
 
 	raw              ringbuf.Record
 	upTo             event.MonoTime
@@ -129,7 +129,8 @@ func (s *Sensor) start(o Options) (err error) {
 		return err
 	}
 	s.ring.SetDeadline(time.Unix(1, 0)) // Run does its own waiting
-	if s.brake, err = newBrake(s.objects.Maps["ring"].FD(), s.ring, o.Cgroup); err != nil {
+	s.backpressure = NewBackpressure(s.ring, o.Cgroup, s.ring.BufferSize()/highWaterDivisor/2)
+	if s.watcher, err = watchRing(s.objects.Maps["ring"].FD(), s.backpressure); err != nil {
 		return err
 	}
 	s.links, err = attach(s.objects)
@@ -139,7 +140,7 @@ func (s *Sensor) start(o Options) (err error) {
 // Run implements event.Source.
 func (s *Sensor) Run(ctx context.Context, deliver func(event.Batch)) error {
 	s.types = nil
-	defer s.brake.stop()
+	defer s.watcher.stop()
 	tick := time.NewTicker(pollInterval)
 	defer tick.Stop()
 	audit := time.NewTicker(auditInterval)
@@ -153,7 +154,7 @@ func (s *Sensor) Run(ctx context.Context, deliver func(event.Batch)) error {
 		case <-audit.C:
 			s.countSkips()
 		case <-tick.C:
-		case <-s.brake.alarm:
+		case <-s.watcher.filling:
 		case <-s.hurried:
 			time.Sleep(stampLag)
 		}
@@ -191,7 +192,7 @@ func (s *Sensor) poll(deliver func(event.Batch)) error {
 		return fmt.Errorf("read the kernel's events: %w", err)
 	}
 	deliver(s.batch(began.Add(-stampLag)))
-	s.brake.check()
+	s.backpressure.Check()
 	return nil
 }
 
@@ -209,7 +210,7 @@ func (s *Sensor) drain(deliver func(event.Batch)) error {
 		taken := ringSpace(len(s.raw.RawSample))
 		if left, size = left-taken, size+taken; size >= maxBatch {
 			deliver(s.batch(event.MonoTime(s.decoder.record.Time).Add(-stampLag)))
-			s.brake.check()
+			s.backpressure.Check()
 			size = 0
 		}
 	}
@@ -263,8 +264,8 @@ func (s *Sensor) countSkips() {
 // Close implements event.Source. It leaves the run thawed.
 func (s *Sensor) Close() error {
 	err := errors.Join(CloseAll(s.links), s.scope.close())
-	if s.brake != nil {
-		s.brake.stop()
+	if s.watcher != nil {
+		s.watcher.stop()
 	}
 	if s.ring != nil {
 		err = errors.Join(err, s.ring.Close())

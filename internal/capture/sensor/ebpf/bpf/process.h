@@ -44,8 +44,8 @@ int BPF_PROG(on_fork, struct task_struct *child, u64 flags)
 	};
 	emit(&record, sizeof(record));
 
-	enum standing watched = WATCHED;
-	if (bpf_map_update_elem(&scope_members, &pid, &watched, BPF_ANY))
+	enum member_state active = MEMBER_ACTIVE;
+	if (bpf_map_update_elem(&scope_members, &pid, &active, BPF_ANY))
 		emit_unseen(pid, UNSEEN_MEMBER);
 	return 0;
 }
@@ -73,10 +73,10 @@ SEC("tp_btf/sched_process_exec")
 int BPF_PROG(on_exec, struct task_struct *task, int old_tid, struct linux_binprm *binary)
 {
 	u32 pid = pid_of(task);
-	enum standing *known = bpf_map_lookup_elem(&scope_members, &pid);
+	enum member_state *known = bpf_map_lookup_elem(&scope_members, &pid);
 
 	if (known)
-		*known = WATCHED;
+		*known = MEMBER_ACTIVE;
 	else if (!run_pid())
 		return 0;
 	struct draft *d = draft_of(SLOT_EXEC, pid);
@@ -110,12 +110,12 @@ int BPF_PROG(on_exit, struct task_struct *task)
 	if (group->live.counter)
 		return 0;
 	u32 pid = pid_of(task);
-	enum standing *known = bpf_map_lookup_elem(&scope_members, &pid);
+	enum member_state *known = bpf_map_lookup_elem(&scope_members, &pid);
 	if (!known)
 		return 0;
 	// Two threads can both find themselves the last. Only one deletes the entry.
-	bool watched = *known == WATCHED;
-	if (bpf_map_delete_elem(&scope_members, &pid) || !watched)
+	bool active = *known == MEMBER_ACTIVE;
+	if (bpf_map_delete_elem(&scope_members, &pid) || !active)
 		return 0;
 
 	struct header record = {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: (MIT OR GPL-2.0-only)
 
-// The kernel's types, with only the members that tattle reads. Their offsets
-// are relocated at load time, so the order here means nothing.
+// The kernel's types, with only the members that tattle reads. CO-RE relocates
+// their offsets at load time, so the order of the members here does not matter.
 
 #pragma once
 
@@ -15,10 +15,10 @@ typedef long long __s64, s64;
 typedef _Bool bool;
 enum { false, true };
 
-// bpf_tracing.h names registers the kernel's way when it sees this.
+// With this defined, bpf_tracing.h uses the kernel's register names.
 #define __VMLINUX_H__
 
-// Numbers of the kernel's stable interface.
+// Constants of the kernel's stable ABI.
 enum bpf_map_type {
 	BPF_MAP_TYPE_HASH = 1,
 	BPF_MAP_TYPE_ARRAY = 2,
@@ -256,7 +256,8 @@ struct io_kiocb {
 	struct io_ring_ctx *ctx;
 };
 
-// Any struct that begins with a plain number would do; see read.h.
+// read.h casts addresses to this type. Any kernel struct whose first member is an
+// integer would do.
 
 struct timespec64 {
 	s64 tv_sec;

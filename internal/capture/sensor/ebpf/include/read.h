@@ -1,18 +1,20 @@
 // SPDX-License-Identifier: (MIT OR GPL-2.0-only)
 
-// Reading the kernel's memory, on the paths that every open or read takes.
+// Fast reads of kernel memory, for the code that runs on every open or read.
 
 #pragma once
 
 #include "kernel.h"
 
-// This makes an address safe to load from, which is many times quicker than the
-// helper that copies. Scope.Load, in Go, takes it out for a kernel without it.
+// bpf_rdonly_cast (Linux 6.2) makes an address safe to load from directly, which
+// is many times faster than bpf_probe_read_kernel. On a kernel without it,
+// Scope.Load, in Go, removes the calls.
 extern void *bpf_rdonly_cast(const void *address, u32 type) __ksym __weak;
 
-// peek returns the number at an address, or 0 if nothing is there. It is cast
-// to a struct of numbers, so that the verifier sees no pointer in the result.
-static __always_inline u64 peek(const void *address, const u32 size)
+// read_integer returns the integer at a kernel address, or 0 if the address is not
+// mapped. It casts to a struct of integers so that the verifier does not treat the
+// result as a pointer.
+static __always_inline u64 read_integer(const void *address, const u32 size)
 {
 	if (bpf_rdonly_cast) {
 		volatile void *p = bpf_rdonly_cast(address, bpf_core_type_id_kernel(struct timespec64));
@@ -23,10 +25,10 @@ static __always_inline u64 peek(const void *address, const u32 size)
 	return number;
 }
 
-// READ is a quick BPF_CORE_READ of one field, of 2, 4 or 8 bytes. It makes a
-// program longer, and so slower to load: rare paths do without.
+// READ is a fast BPF_CORE_READ of one field of 2, 4 or 8 bytes. It makes a program
+// longer, and so slower to load. Use BPF_CORE_READ in code that seldom runs.
 #define READ(object, field) \
-	((typeof((object)->field))peek(__builtin_preserve_access_index(&(object)->field), sizeof((object)->field)))
+	((typeof((object)->field))read_integer(__builtin_preserve_access_index(&(object)->field), sizeof((object)->field)))
 
 // file_of returns the file behind one of the current task's descriptors, or NULL.
 static __always_inline struct file *file_of(int fd)
@@ -36,5 +38,5 @@ static __always_inline struct file *file_of(int fd)
 	if ((unsigned int)fd >= table->max_fds)
 		return NULL;
 	struct file **files = READ(table, fd);
-	return (struct file *)peek(files + fd, sizeof(*files));
+	return (struct file *)read_integer(files + fd, sizeof(*files));
 }
