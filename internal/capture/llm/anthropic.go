@@ -11,24 +11,24 @@ import (
 func (p *prompt) readAnthropic(body object) {
 	p.provider = anthropic
 	p.previous = body["thread"].Get("previous_message_id").Str
-	for block := range each(body["system"]) {
-		p.say(event.RoleSystem, blockText(block))
+	for block := range elements(body["system"]) {
+		p.addText(event.RoleSystem, blockText(block))
 	}
-	for message := range each(body["messages"]) {
+	for message := range elements(body["messages"]) {
 		role := roleOf(message.Get("role").Str)
-		for block := range each(message.Get("content")) {
+		for block := range elements(message.Get("content")) {
 			switch kind := kindOf(block); {
 			case kind == "tool_use":
-				p.call(anthropicCall(block))
+				p.addCall(anthropicCall(block))
 			case kind == "tool_result":
-				p.result(call{id: block.Get("tool_use_id").Str}, plainText(block.Get("content")), block.Get("is_error").Bool())
+				p.addResult(call{id: block.Get("tool_use_id").Str}, plainText(block.Get("content")), block.Get("is_error").Bool())
 			case kind == "text" || role != event.RoleAssistant:
-				p.say(role, blockText(block))
+				p.addText(role, blockText(block))
 			}
 		}
 	}
-	for tool := range each(body["tools"]) {
-		p.offer(tool.Get("name").Str)
+	for tool := range elements(body["tools"]) {
+		p.addTool(tool.Get("name").Str)
 	}
 }
 
@@ -55,7 +55,7 @@ func (r *reply) readAnthropic(kind string, body object) {
 		r.anthropicMessage(members(body["message"]))
 	case "content_block_start":
 		if block := body["content_block"]; kindOf(block) == "tool_use" {
-			r.begin(index, anthropicCall(block))
+			r.beginCall(index, anthropicCall(block))
 		} else {
 			r.anthropicBlock(block)
 		}
@@ -63,13 +63,13 @@ func (r *reply) readAnthropic(kind string, body object) {
 		delta := body["delta"]
 		r.write(&r.text, delta.Get("text").Str)
 		r.write(&r.thinking, delta.Get("thinking").Str)
-		if d := r.drafts[index]; d != nil {
+		if d := r.partialCalls[index]; d != nil {
 			r.write(&d.pieces, delta.Get("partial_json").Str)
 		}
 	case "content_block_stop":
-		r.finish(index)
+		r.finishCall(index)
 	case "message_delta":
-		r.stopped(body["delta"].Get("stop_reason"))
+		r.setStop(body["delta"].Get("stop_reason"))
 		r.anthropicUsage(body["usage"])
 	case "message_stop":
 		r.finished = true
@@ -77,26 +77,26 @@ func (r *reply) readAnthropic(kind string, body object) {
 }
 
 func (r *reply) anthropicMessage(message object) {
-	r.identify(message["id"], message["model"])
-	r.stopped(message["stop_reason"])
+	r.setIdentity(message["id"], message["model"])
+	r.setStop(message["stop_reason"])
 	r.anthropicUsage(message["usage"])
-	for block := range each(message["content"]) {
+	for block := range elements(message["content"]) {
 		r.anthropicBlock(block)
 	}
 }
 
-// anthropicBlock passes over server_tool_use and its results: those tools run
+// anthropicBlock skips server_tool_use and its results: those tools run
 // at the provider.
 func (r *reply) anthropicBlock(block gjson.Result) {
 	switch kindOf(block) {
 	case "text":
-		r.paragraph(&r.text)
+		r.newBlock(&r.text)
 		r.write(&r.text, blockText(block))
 	case "thinking":
-		r.paragraph(&r.thinking)
+		r.newBlock(&r.thinking)
 		r.write(&r.thinking, block.Get("thinking").Str)
 	case "tool_use":
-		r.call(anthropicCall(block))
+		r.emitCall(anthropicCall(block))
 	}
 }
 
@@ -109,7 +109,7 @@ func (r *reply) anthropicUsage(usage gjson.Result) {
 		r.usage = new(event.Usage)
 	}
 	update := func(total *int64, path string) {
-		if n := tokens(usage, path); n > 0 {
+		if n := sumTokens(usage, path); n > 0 {
 			*total = n
 		}
 	}

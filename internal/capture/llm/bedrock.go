@@ -20,27 +20,27 @@ func unwrapBedrock(chunk gjson.Result) gjson.Result {
 // readConverse reads a request to Converse, Bedrock's own format for all models.
 func (p *prompt) readConverse(body object) {
 	p.provider = bedrock
-	for block := range each(body["system"]) {
-		p.say(event.RoleSystem, block.Get("text").Str)
+	for block := range elements(body["system"]) {
+		p.addText(event.RoleSystem, block.Get("text").Str)
 	}
-	for message := range each(body["messages"]) {
+	for message := range elements(body["messages"]) {
 		role := roleOf(message.Get("role").Str)
-		for block := range each(message.Get("content")) {
+		for block := range elements(message.Get("content")) {
 			if use := block.Get("toolUse"); present(use) {
-				p.call(converseCall(use))
+				p.addCall(converseCall(use))
 			} else if result := block.Get("toolResult"); present(result) {
 				text := plainText(result.Get("content.#.text"))
 				if text == "" {
 					text = plainText(result.Get("content.#.json"))
 				}
-				p.result(call{id: result.Get("toolUseId").Str}, text, result.Get("status").Str == "error")
+				p.addResult(call{id: result.Get("toolUseId").Str}, text, result.Get("status").Str == "error")
 			} else {
-				p.say(role, block.Get("text").Str)
+				p.addText(role, block.Get("text").Str)
 			}
 		}
 	}
-	for tool := range each(body["toolConfig"].Get("tools")) {
-		p.offer(tool.Get("toolSpec.name").Str)
+	for tool := range elements(body["toolConfig"].Get("tools")) {
+		p.addTool(tool.Get("toolSpec.name").Str)
 	}
 }
 
@@ -55,35 +55,35 @@ func (r *reply) readConverse(name string, body object) bool {
 	switch name {
 	case "contentBlockStart":
 		if use := body["start"].Get("toolUse"); present(use) {
-			r.begin(index, converseCall(use))
+			r.beginCall(index, converseCall(use))
 		}
 	case "contentBlockDelta":
 		r.write(&r.text, body["delta"].Get("text").Str)
 		r.write(&r.thinking, body["delta"].Get("reasoningContent.text").Str)
-		if d := r.drafts[index]; d != nil {
+		if d := r.partialCalls[index]; d != nil {
 			r.write(&d.pieces, body["delta"].Get("toolUse.input").Str)
 		}
 	case "contentBlockStop":
-		r.finish(index)
+		r.finishCall(index)
 	case "messageStop", "metadata":
 	default:
 		if !body.has("output") {
 			return false
 		}
-		for block := range each(body["output"].Get("message.content")) {
+		for block := range elements(body["output"].Get("message.content")) {
 			r.write(&r.text, block.Get("text").Str)
 			r.write(&r.thinking, block.Get("reasoningContent.reasoningText.text").Str)
 			if use := block.Get("toolUse"); present(use) {
-				r.call(converseCall(use))
+				r.emitCall(converseCall(use))
 			}
 		}
 	}
-	r.stopped(body["stopReason"])
+	r.setStop(body["stopReason"])
 	if usage := body["usage"]; usage.IsObject() {
 		r.usage = &event.Usage{
-			Input:     tokens(usage, "inputTokens", "cacheReadInputTokens", "cacheWriteInputTokens"),
-			Output:    tokens(usage, "outputTokens"),
-			CacheRead: tokens(usage, "cacheReadInputTokens"), CacheWrite: tokens(usage, "cacheWriteInputTokens"),
+			Input:     sumTokens(usage, "inputTokens", "cacheReadInputTokens", "cacheWriteInputTokens"),
+			Output:    sumTokens(usage, "outputTokens"),
+			CacheRead: sumTokens(usage, "cacheReadInputTokens"), CacheWrite: sumTokens(usage, "cacheWriteInputTokens"),
 		}
 	}
 	return true

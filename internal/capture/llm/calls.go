@@ -7,10 +7,10 @@ import (
 )
 
 const (
-	// ownPrefix starts the ids that tattle makes.
-	ownPrefix = "tattle_"
+	// generatedPrefix starts the ids that tattle generates.
+	generatedPrefix = "tattle_"
 	// maxIDs is how many of the providers' ids are remembered. Later calls all get
-	// one of tattle's, since no other could be known to be unique.
+	// a generated one, since theirs could not be checked for uniqueness.
 	maxIDs = 1 << 18
 	// minRandomID is the length below which an id, such as call_0, is taken for a
 	// counter that other conversations use too.
@@ -19,45 +19,46 @@ const (
 
 // A knownCall is what is remembered of a call, to tie its result to it.
 type knownCall struct {
-	id          string // unique in the run
-	given, name hash   // the provider's id, and the tool
+	id               string // unique in the run
+	providerID, name hash   // the provider's id, and the tool
 }
 
 // callIDs makes the ids of calls unique in a run.
 type callIDs struct {
-	authors map[hash]*turn // nil for an id from history, or one given twice
-	made    int
+	authors   map[hash]*turn // nil for an id from history, or one given twice
+	generated int
 }
 
-// issue names a new call of turn t.
-func (ids *callIDs) issue(c call, t *turn) knownCall {
-	known := knownCall{label(c.id), hashOf(c.id), hashOf(c.name)}
-	_, taken := ids.authors[known.given]
+// assign gives a new call of turn t its id: the provider's if that is unique, or
+// else a generated one.
+func (ids *callIDs) assign(c call, t *turn) knownCall {
+	known := knownCall{detachName(c.id), hashOf(c.id), hashOf(c.name)}
+	_, taken := ids.authors[known.providerID]
 	switch {
 	case taken:
-		ids.authors[known.given] = nil
-	case c.id != "" && len(c.id) <= maxName && !strings.HasPrefix(c.id, ownPrefix) && len(ids.authors) < maxIDs:
+		ids.authors[known.providerID] = nil
+	case c.id != "" && len(c.id) <= maxName && !strings.HasPrefix(c.id, generatedPrefix) && len(ids.authors) < maxIDs:
 		if ids.authors == nil {
 			ids.authors = map[hash]*turn{}
 		}
-		ids.authors[known.given] = t
+		ids.authors[known.providerID] = t
 		return known
 	}
-	ids.made++
-	known.id = ownPrefix + strconv.Itoa(ids.made)
+	ids.generated++
+	known.id = generatedPrefix + strconv.Itoa(ids.generated)
 	return known
 }
 
-// recall names a call found in history. One with a random id may be there many
-// times, and is the same call each time.
-func (ids *callIDs) recall(c call) knownCall {
+// assignFromHistory gives an id to a call in a resent conversation. A call with a
+// random id keeps it, however often it is resent.
+func (ids *callIDs) assignFromHistory(c call) knownCall {
 	if _, taken := ids.authors[hashOf(c.id)]; taken && len(c.id) >= minRandomID {
-		return knownCall{label(c.id), hashOf(c.id), hashOf(c.name)}
+		return knownCall{detachName(c.id), hashOf(c.id), hashOf(c.name)}
 	}
-	return ids.issue(c, nil)
+	return ids.assign(c, nil)
 }
 
-// author returns the one turn that made a call with this id, if the id is proof.
+// author returns the turn that made c, if c's id is random and was used only once.
 func (ids *callIDs) author(c call) *turn {
 	if len(c.id) < minRandomID {
 		return nil
@@ -65,9 +66,9 @@ func (ids *callIDs) author(c call) *turn {
 	return ids.authors[hashOf(c.id)]
 }
 
-func (t *turn) made(c call) bool {
+func (t *turn) hasCall(c call) bool {
 	given := hashOf(c.id)
-	return slices.ContainsFunc(t.calls, func(known knownCall) bool { return known.given == given })
+	return slices.ContainsFunc(t.calls, func(known knownCall) bool { return known.providerID == given })
 }
 
 // openCalls are the calls of one reply that a request has not answered yet.
@@ -77,29 +78,29 @@ func newOpenCalls(calls []knownCall) openCalls {
 	return slices.Clone(calls[:min(len(calls), maxCalls)])
 }
 
-// rename takes over the ids that an agent gave the calls in its history, in
-// place of the provider's: its results will use them.
+// rename adopts the ids that an agent substituted for the provider's when it resent
+// the calls, because its results will refer to those.
 func (open *openCalls) rename(resent []call) {
 	if len(resent) != len(*open) {
 		return
 	}
 	for i, c := range resent {
 		given := hashOf(c.id)
-		if c.id != "" && !slices.ContainsFunc(*open, func(known knownCall) bool { return known.given == given }) {
-			(*open)[i].given = given
+		if c.id != "" && !slices.ContainsFunc(*open, func(known knownCall) bool { return known.providerID == given }) {
+			(*open)[i].providerID = given
 		}
 	}
 }
 
-// answer returns the id of the call that a result is for, or "". Where the
+// match removes the call that a result is for, and returns its id, or "". Where the
 // provider gave no ids, results come in order, perhaps with the tool's name and
 // an id that the agent made up.
-func (open *openCalls) answer(of call) string {
+func (open *openCalls) match(of call) string {
 	given, name, none := hashOf(of.id), hashOf(of.name), hashOf("")
-	i := slices.IndexFunc(*open, func(c knownCall) bool { return of.id != "" && c.given == given })
+	i := slices.IndexFunc(*open, func(c knownCall) bool { return of.id != "" && c.providerID == given })
 	if i < 0 {
 		i = slices.IndexFunc(*open, func(c knownCall) bool {
-			return (of.id == "" || c.given == none) && (of.name == "" || c.name == name)
+			return (of.id == "" || c.providerID == none) && (of.name == "" || c.name == name)
 		})
 	}
 	if i < 0 {

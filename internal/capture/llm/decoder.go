@@ -4,38 +4,41 @@
 package llm
 
 import (
-	"container/list"
 	"errors"
 	"fmt"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"tattle/internal/capture/wire"
 	"tattle/internal/event"
 )
 
+// maxRemembered is the size of each cache of hashes that outlives an exchange.
+const maxRemembered = 1 << 17
+
 // maxStreams is how many connections are followed at once. Past it, the one
-// that has been quiet for longest is given up.
+// that has been idle for longest is dropped.
 const maxStreams = 4096
 
-var errFault = errors.New("the decoder failed, which is a fault in tattle")
+var errDecoderPanic = errors.New("the decoder failed, which is a fault in tattle")
 
 // A Decoder reads all the streams of one run. It is synchronous and
-// deterministic, and not safe for concurrent use. It runs coroutines, so its
-// caller must not be locked to a thread.
+// deterministic, and not safe for concurrent use. It runs coroutines
+// (iter.Pull), so its caller must not be locked to a thread.
 type Decoder struct {
 	out      func(*event.Raw)
-	emitting bool
+	emitting bool // out is running
 	now      event.MonoTime
 
 	budget  *wire.Budget
-	streams map[streamKey]*list.Element
-	byAge   list.List // of *stream, the quietest first
+	streams *simplelru.LRU[streamKey, *stream]
 
-	exchanges int
-	ledger    ledger
+	exchangeCount int
+	history       history
 
-	sessions  int
-	mcpCalls  recent[mcpCall]
-	endpoints recent[*mcpSession] // over HTTP, a session spans connections
+	sessionCount int
+	mcpCalls     *simplelru.LRU[hash, mcpCall]     // the calls that have no result yet
+	httpSessions *simplelru.LRU[hash, *mcpSession] // over HTTP, a session spans connections
 }
 
 type streamKey struct {
@@ -44,64 +47,69 @@ type streamKey struct {
 }
 
 // NewDecoder returns a Decoder that calls emit from within Feed and Close. An
-// event has the Time, PID, Conn and Local of the chunk that completed it. Its
-// strings are whole, and those that Event.Escape leaves alone are valid UTF-8.
+// event has the Time, PID, Socket and Local of the chunk that completed it.
 func NewDecoder(emit func(*event.Raw)) *Decoder {
-	return &Decoder{out: emit, budget: wire.NewBudget(), streams: map[streamKey]*list.Element{}}
+	return &Decoder{
+		out: emit, budget: wire.NewBudget(), streams: newLRU[streamKey, *stream](maxStreams), history: newHistory(),
+		mcpCalls: newLRU[hash, mcpCall](maxRemembered), httpSessions: newLRU[hash, *mcpSession](maxRemembered),
+	}
+}
+
+func newLRU[K comparable, V any](size int) *simplelru.LRU[K, V] {
+	cache, _ := simplelru.NewLRU[K, V](size, nil) // fails only if size is not positive
+	return cache
 }
 
 // Feed reads a chunk. It does not keep the chunk's Data.
 func (d *Decoder) Feed(chunk event.Chunk) {
 	d.now = chunk.Time
 	key := streamKey{chunk.Via, chunk.Stream}
-	at := d.streams[key]
-	if at == nil {
+	s, known := d.streams.Get(key)
+	if !known {
 		if len(chunk.Data) == 0 && !chunk.Lost {
 			return
 		}
-		if len(d.streams) == maxStreams {
-			d.evict(d.byAge.Front())
+		if d.streams.Len() == maxStreams {
+			d.evictOldest()
 		}
-		at = d.byAge.PushBack(newStream(d, key))
-		d.streams[key] = at
+		s = newStream(d, key)
+		d.streams.Add(key, s)
 	}
-	d.byAge.MoveToBack(at)
-	s := at.Value.(*stream)
-	s.identify(chunk)
-	if !d.guard(s, func() { s.reader.Feed(chunk) }) || chunk.Closed {
-		d.drop(at)
+	s.updateIdentity(chunk)
+	if !d.parseSafely(s, func() { s.reader.Feed(chunk) }) || chunk.Closed {
+		d.drop(s)
 	}
 }
 
 // Close ends every stream that is still open, at the given time.
 func (d *Decoder) Close(at event.MonoTime) {
 	d.now = at
-	for d.byAge.Len() > 0 {
-		d.drop(d.byAge.Front())
+	for _, s := range d.streams.Values() {
+		d.drop(s)
 	}
 }
 
-func (d *Decoder) evict(at *list.Element) {
-	if s := at.Value.(*stream); s.open > 0 {
+func (d *Decoder) evictOldest() {
+	_, s, _ := d.streams.GetOldest()
+	if s.openExchanges > 0 {
 		s.Gap(fmt.Errorf("%w of %d connections at once", wire.ErrLimit, maxStreams))
 	}
-	d.drop(at)
+	d.drop(s)
 }
 
-func (d *Decoder) drop(at *list.Element) {
-	s := d.byAge.Remove(at).(*stream)
-	delete(d.streams, s.key)
-	d.guard(s, s.reader.Close)
+func (d *Decoder) drop(s *stream) {
+	d.streams.Remove(s.key)
+	d.parseSafely(s, s.reader.Close)
 	s.budget.Close()
 }
 
-// guard keeps a fault in a parser, ours or a library's, from ending the
-// recording. A panic in emit is the caller's own, and passes through.
-func (d *Decoder) guard(s *stream, parse func()) (ok bool) {
+// parseSafely turns a panic in a parser, ours or a library's, into a gap, so
+// that the recording goes on. A panic in emit is the caller's, and is not recovered.
+func (d *Decoder) parseSafely(s *stream, parse func()) (ok bool) {
 	defer func() {
 		if !ok && !d.emitting {
 			_ = recover() // its value could quote the traffic
-			s.Gap(errFault)
+			s.Gap(errDecoderPanic)
 		}
 	}()
 	parse()
@@ -115,6 +123,6 @@ func (d *Decoder) emit(e *event.Raw) {
 }
 
 func (d *Decoder) nextExchange() int {
-	d.exchanges++
-	return d.exchanges
+	d.exchangeCount++
+	return d.exchangeCount
 }

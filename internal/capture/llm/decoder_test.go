@@ -21,7 +21,7 @@ const hello = "{'model':'m','messages':[{'role':'user','content':'hi'}]}"
 func TestOtherHTTP(t *testing.T) {
 	request := post("/up?x=1", "a=secret", "Cookie: c")
 	request.Via, request.PID, request.Socket, request.Local = event.ViaTLS, 7, 8, "127.0.0.1:9"
-	response := answer(201, "")
+	response := respond(201, "")
 	response.Via, response.Time = event.ViaTLS, 5
 	want := []*event.Raw{{
 		Time: 5, Kind: event.HTTP, Op: "POST", Target: "https://h:8080/up?x=1", Host: "h", Status: 201,
@@ -31,10 +31,10 @@ func TestOtherHTTP(t *testing.T) {
 			{Part: "header", Name: "content-length", Data: "8"}, {Part: "body", Data: "a=secret"},
 		},
 	}}
-	if diff := cmp.Diff(want, decode(t, talk(request, response))); diff != "" {
-		t.Error(diff)
+	if diff := cmp.Diff(want, decode(t, chunksOf(request, response))); diff != "" {
+		t.Errorf("events mismatch (-want +got):\n%s", diff)
 	}
-	expect(t, talk(out("GET http://u:p@far/x HTTP/1.1\r\n\r\n")), "GET http://u:p@far/x 0 ! "+wire.ErrAborted.Error())
+	expect(t, chunksOf(out("GET http://u:p@far/x HTTP/1.1\r\n\r\n")), "GET http://u:p@far/x 0 ! "+wire.ErrAborted.Error())
 }
 
 func TestOnlyPromptsAreModelRequests(t *testing.T) {
@@ -49,23 +49,25 @@ func TestOnlyPromptsAreModelRequests(t *testing.T) {
 		"/sms/v1/messages":             "{'messages':[{'to':'you'}]}",
 		"/v1/messages":                 "{'model':'m','messages':[",
 	} {
-		expect(t, talk(post(path, body), answer(200, "{}")), "POST http://h:8080"+path+" 200")
+		t.Run(path, func(t *testing.T) {
+			expect(t, chunksOf(post(path, body), respond(200, "{}")), "POST http://h:8080"+path+" 200")
+		})
 	}
 }
 
 func TestModelRequestCarriesOnlyHeaders(t *testing.T) {
-	e := decode(t, talk(post("/anywhere", hello, "X-Api-Key: k")))[0]
+	e := decode(t, chunksOf(post("/anywhere", hello, "X-Api-Key: k")))[0]
 	if e.Op != event.Request || e.Target != "m" || e.Host != "h" || len(e.Payload) != 3 || e.Payload[1].Data != "k" {
-		t.Errorf("got %+v", e)
+		t.Errorf("got %+v, want a request for model m on host h, with three headers of which the second is k", e)
 	}
 }
 
 func TestWebSocketMessagesAreSearched(t *testing.T) {
-	events := decode(t, talk(out("GET /ws HTTP/1.1\r\nHost: h\r\nUpgrade: websocket\r\n\r\n"),
+	events := decode(t, chunksOf(out("GET /ws HTTP/1.1\r\nHost: h\r\nUpgrade: websocket\r\n\r\n"),
 		in("HTTP/1.1 101 X\r\nUpgrade: websocket\r\n\r\n"), out("\x81\x05first\x81\x03one\x81\x03two")))
 	want := []event.Payload{{Part: "body", Data: "one"}, {Part: "body", Data: "two"}}
 	if len(events) != 3 || events[1].Payload[0].Data != "first" || events[2].Count != 2 || !slices.Equal(events[2].Payload, want) {
-		t.Errorf("got %q", briefs(events))
+		t.Errorf("got %q, want the upgrade, an event for the first message, and one for the other two", describeAll(events))
 	}
 }
 
@@ -73,37 +75,37 @@ func TestGaps(t *testing.T) {
 	lost := in("rest")
 	lost.Lost = true
 	text := sse("{'choices':[{'delta':{'content':'the key is sk-ant-api03-ab'}}]}")
-	expect(t, talk(post("/v1/chat/completions", hello), in(streaming+text), lost),
+	expect(t, chunksOf(post("/v1/chat/completions", hello), in(streaming+text), lost),
 		"request 1 user(hi)",
 		"lost h/v1/chat/completions to openai ! bytes of the connection were lost",
 		"response 1 says(the key is ) cut ! bytes of the connection were lost")
-	expect(t, talk(in(text)), "unread a connection ! "+wire.ErrMidway.Error())
-	expect(t, talk(post("/v1/messages?key=k", "garbage", "Content-Encoding: gzip"), answer(200, "{}")),
+	expect(t, chunksOf(in(text)), "unread a connection ! "+wire.ErrMidway.Error())
+	expect(t, chunksOf(post("/v1/messages?key=k", "garbage", "Content-Encoding: gzip"), respond(200, "{}")),
 		"unread h/v1/messages to anthropic ! the compressed data is corrupt", "POST http://h:8080/v1/messages?key=k 200 cut")
-	expect(t, talk(post("/x", hello), answer(200, "{'novel':1}")),
-		"request 1 user(hi)", "unread h/x to openai ! "+errShape.Error(), "response 1 ! "+errShape.Error())
-	expect(t, talk(post("/up", strings.Repeat("x", wire.MaxUpload+1)), answer(200, "")),
+	expect(t, chunksOf(post("/x", hello), respond(200, "{'novel':1}")),
+		"request 1 user(hi)", "unread h/x to openai ! "+errUnknownFormat.Error(), "response 1 ! "+errUnknownFormat.Error())
+	expect(t, chunksOf(post("/up", strings.Repeat("x", wire.MaxUpload+1)), respond(200, "")),
 		"cut h/up ! over the limit of 4 MiB for a body", "POST http://h:8080/up 200 cut")
 }
 
 func TestHostileShapes(t *testing.T) {
 	many := "{'model':'m','messages':[" + strings.Repeat("{'role':'tool'},", maxItems) + "{'role':'tool'}]}"
-	got := briefs(decode(t, talk(post("/x", many))))
+	got := describeAll(decode(t, chunksOf(post("/x", many))))
 	if want := "unread h/x to openai ! " + errTooManyItems.Error(); got[0] != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 
 	calls := strings.Repeat("{'function':{'name':'f'}},", maxCalls) + "{}"
-	got = briefs(decode(t, talk(post("/api/chat", hello), answer(200, "{'done':true,'message':{'tool_calls':["+calls+"]}}"))))
+	got = describeAll(decode(t, chunksOf(post("/api/chat", hello), respond(200, "{'done':true,'message':{'tool_calls':["+calls+"]}}"))))
 	if len(got) != maxCalls+3 || !strings.HasSuffix(got[maxCalls+1], "1024 calls in a response") {
-		t.Errorf("got %d events, ending %q", len(got), got[len(got)-2:])
+		t.Errorf("got %d events, ending %q; want %d, with a gap for the limit before the last", len(got), got[len(got)-2:], maxCalls+3)
 	}
 
 	deep := `{"a":` + strings.Repeat("[", maxDepth) + strings.Repeat("]", maxDepth) + "}"
 	if got := arguments(deep); got[0] != '"' {
-		t.Errorf("deep arguments were kept as JSON: %.20s", got)
+		t.Errorf("arguments(deeply nested) = %.20s…, want a JSON string", got)
 	}
-	expect(t, talk(post("/x", strings.Replace(hello, "hi", "\xff", 1)), answer(200, "{'done':true,'response':'\xfe'}")),
+	expect(t, chunksOf(post("/x", strings.Replace(hello, "hi", "\xff", 1)), respond(200, "{'done':true,'response':'\xfe'}")),
 		"request 1 user(\ufffdff)", "response 1 says(\ufffdfe)")
 }
 
@@ -116,36 +118,36 @@ func TestConnectionsAreBounded(t *testing.T) {
 		}
 	})
 	for i := range uint64(maxStreams + 10) {
-		d.Feed(on(i, out("GET / HTTP/1.1\r\n\r\n")))
+		d.Feed(onStream(i, out("GET / HTTP/1.1\r\n\r\n")))
 	}
-	if gaps != 10 || len(d.streams) != maxStreams {
-		t.Errorf("%d gaps and %d streams", gaps, len(d.streams))
+	if gaps != 10 || d.streams.Len() != maxStreams {
+		t.Errorf("got %d gaps and %d streams, want 10 and %d", gaps, d.streams.Len(), maxStreams)
 	}
 	if d.Close(0); runtime.NumGoroutine() > before {
-		t.Errorf("%d coroutines are left", runtime.NumGoroutine()-before)
+		t.Errorf("%d coroutines are left after Close, want 0", runtime.NumGoroutine()-before)
 	}
 }
 
-type faulty struct{}
+type panickingReader struct{}
 
-func (faulty) Feed(event.Chunk) { panic("secret") }
-func (faulty) Close()           {}
+func (panickingReader) Feed(event.Chunk) { panic("secret") }
+func (panickingReader) Close()           {}
 
 func TestPanics(t *testing.T) {
 	var got []*event.Raw
 	d := NewDecoder(func(e *event.Raw) { got = append(got, e) })
 	d.Feed(out("G"))
-	s := d.byAge.Front().Value.(*stream)
+	_, s, _ := d.streams.GetOldest()
 	defer s.reader.Close()
-	s.reader = faulty{}
+	s.reader = panickingReader{}
 	d.Feed(out("E"))
-	if len(got) != 1 || got[0].Reason != errFault.Error() {
-		t.Errorf("a parser's panic gave %q", briefs(got))
+	if len(got) != 1 || got[0].Reason != errDecoderPanic.Error() {
+		t.Errorf("a parser's panic gave %q, want one gap", describeAll(got))
 	}
 
 	defer func() {
 		if v := recover(); fmt.Sprint(v) != "the caller's" {
-			t.Errorf("a panic in emit came out as %v", v)
+			t.Errorf("a panic in emit came out as %v, want it unchanged", v)
 		}
 	}()
 	NewDecoder(func(*event.Raw) { panic("the caller's") }).Feed(post("/x", hello))
@@ -177,14 +179,14 @@ func TestOddMembers(t *testing.T) {
 		var chunks []event.Chunk
 		for _, name := range names {
 			c := formats[name]
-			chunks = append(chunks, post(c.path, mutate(c.request)), answer(200, mutate(c.response)))
+			chunks = append(chunks, post(c.path, mutate(c.request)), respond(200, mutate(c.response)))
 		}
 		ops := map[event.Op]int{}
 		for _, e := range decode(t, chunks) {
 			ops[e.Op]++
 		}
 		if ops[event.Request] != ops[event.Response] || ops[event.Request]+ops["POST"] != len(names) {
-			t.Fatalf("%d exchanges gave %v", len(names), ops)
+			t.Fatalf("%d exchanges gave %v, want a request and a response, or a POST, for each", len(names), ops)
 		}
 	}
 }
@@ -197,7 +199,7 @@ func FuzzExchange(f *testing.F) {
 	}
 	f.Add("/mcp", js(rpcCall), js(rpcResult))
 	f.Fuzz(func(t *testing.T, path, request, response string) {
-		pair := talk(post(path, request), answer(200, response))
+		pair := chunksOf(post(path, request), respond(200, response))
 		ids := map[string]bool{}
 		for _, e := range decode(t, append(pair, pair...)) {
 			if e.Kind == event.Model && e.Op == event.ToolCall {

@@ -12,31 +12,32 @@ import (
 	"tattle/internal/event"
 )
 
-// What a client sends on a WebSocket is reported in batches. A message closes
-// one if it fills it, or if the last batch is this old.
+// The messages that a client sends on a WebSocket are batched, one http event to a
+// batch. A batch is emitted when it passes maxBatch bytes, or when a message comes
+// batchEvery or more after the last batch.
 const (
 	maxBatch   = 256 << 10
 	batchEvery = time.Second
 )
 
-// An exchange decides what an HTTP request is: a request to a model, a message
-// to an MCP server, or neither.
+// An exchange is one HTTP request and its response. It classifies the request as
+// one to a model, a message to an MCP server, or other HTTP, and emits its events.
 type exchange struct {
 	stream  *stream
 	request *wire.Request
-	budget  *wire.Budget // pays for unsaid
+	budget  *wire.Budget // accounts for payload
 
 	host, url string
 	path      string // without the query
 	status    int
-	socket    bool
+	webSocket bool
 
-	// The http event waits for the status. Meanwhile unsaid holds its payload.
-	due       bool
-	unsaid    []event.Payload
-	count     int64
-	cut       bool
-	nextBatch event.MonoTime
+	// The http event is emitted once the status is known. These hold it until then.
+	httpEventDue bool
+	payload      []event.Payload
+	count        int64
+	cut          bool
+	nextBatch    event.MonoTime
 
 	replies  []*reply // oldest first; more than one only on a WebSocket
 	steering []steering
@@ -44,7 +45,7 @@ type exchange struct {
 }
 
 func newExchange(s *stream, r *wire.Request) *exchange {
-	x := &exchange{stream: s, request: r, budget: s.budget.Part("a connection", wire.MaxConn), due: true}
+	x := &exchange{stream: s, request: r, budget: s.budget.Part("a connection", wire.MaxConn), httpEventDue: true}
 	authority, path, scheme := cmp.Or(r.Host, s.host), r.Path, "http"
 	if s.key.via == event.ViaTLS {
 		scheme = "https"
@@ -69,7 +70,7 @@ func (x *exchange) emit(e *event.Raw) {
 	x.stream.emit(e)
 }
 
-// gap names the request without its query, where secrets travel.
+// gap reports a gap. It names the request without its query, which may hold secrets.
 func (x *exchange) gap(op event.Op, cause error) { x.stream.gap(op, x.host+x.path, cause) }
 
 func (x *exchange) headers() []event.Payload {
@@ -83,12 +84,12 @@ func (x *exchange) headers() []event.Payload {
 // Send implements wire.Exchange.
 func (x *exchange) Send(m wire.Message) {
 	if m.Err != nil {
-		x.sendPart(m)
+		x.sendTruncated(m)
 		return
 	}
 	body := parse(m.Data)
 	if p := readPrompt(x.path, x.request.Header, body); p != nil {
-		x.ask(p)
+		x.beginTurn(p)
 		return
 	}
 	if isRPC(body) {
@@ -96,18 +97,18 @@ func (x *exchange) Send(m wire.Message) {
 			x.mcp = x.stream.decoder.mcpSession(x)
 		}
 		if x.mcp.send(body, x.emitMCP(body.Raw)) {
-			x.due = x.count > 0
+			x.httpEventDue = x.count > 0
 			return
 		}
 	}
-	x.keep(m.Data)
+	x.addPayload(m.Data)
 }
 
-// sendPart takes a body that stops short.
-func (x *exchange) sendPart(m wire.Message) {
+// sendTruncated takes a request body that could not be read to its end.
+func (x *exchange) sendTruncated(m wire.Message) {
 	x.cut = true
 	switch provider := providerAt(x.path); {
-	case hungUp(m.Err):
+	case peerClosed(m.Err):
 		// The rest was never sent, so nothing was missed.
 	case provider != "" || x.stream.provider != "":
 		x.stream.provider = cmp.Or(provider, x.stream.provider)
@@ -115,11 +116,11 @@ func (x *exchange) sendPart(m wire.Message) {
 	default:
 		x.gap(event.Cut, m.Err)
 	}
-	x.keep(m.Data[:min(len(m.Data), wire.MaxUpload)])
+	x.addPayload(m.Data[:min(len(m.Data), wire.MaxUpload)])
 }
 
-// keep holds sent data for the next http event.
-func (x *exchange) keep(data []byte) {
+// addPayload adds sent data to the payload of the next http event.
+func (x *exchange) addPayload(data []byte) {
 	const overhead = 64
 	if len(data) == 0 {
 		return
@@ -128,43 +129,43 @@ func (x *exchange) keep(data []byte) {
 		data, x.cut = data[:wire.MaxUpload], true
 		x.gap(event.Cut, fmt.Errorf("%w of %d MiB for a body", wire.ErrLimit, wire.MaxUpload>>20))
 	}
-	x.unsaid = append(x.unsaid, event.Payload{Part: "body", Data: string(data)})
-	x.due = true
-	// Short of memory, an event without its status is better than a gap.
+	x.payload = append(x.payload, event.Payload{Part: "body", Data: string(data)})
+	x.httpEventDue = true
+	// If the memory budget is spent, emit the event now, without its status, rather than lose data.
 	full := x.budget.Take(len(data)+overhead) != nil
-	if now := x.stream.decoder.now; x.socket {
+	if now := x.stream.decoder.now; x.webSocket {
 		x.count++
 		if x.budget.Used() > maxBatch || now >= x.nextBatch {
 			full, x.nextBatch = true, now.Add(batchEvery)
 		}
 	}
 	if full {
-		x.report(nil)
+		x.emitHTTP(nil)
 	}
 }
 
-// report emits the http event, if one is due.
-func (x *exchange) report(err error) {
-	if !x.due {
+// emitHTTP emits the http event, if one is due.
+func (x *exchange) emitHTTP(err error) {
+	if !x.httpEventDue {
 		return
 	}
 	e := &event.Raw{
 		Kind: event.HTTP, Op: event.Op(x.request.Method), Target: x.url,
-		Status: x.status, Count: x.count, Cut: x.cut, Payload: x.unsaid,
+		Status: x.status, Count: x.count, Cut: x.cut, Payload: x.payload,
 	}
 	if x.count == 0 {
-		e.Payload = append(x.headers(), x.unsaid...)
+		e.Payload = append(x.headers(), x.payload...)
 	}
 	if err != nil && x.status == 0 {
 		e.Error = err.Error()
 	}
-	x.due, x.unsaid, x.count, x.cut = false, nil, 0, false
+	x.httpEventDue, x.payload, x.count, x.cut = false, nil, 0, false
 	x.budget.Free()
 	x.emit(e)
 }
 
-// ask starts a turn.
-func (x *exchange) ask(p *prompt) {
+// beginTurn emits the event for a request to a model, and prepares to read the reply.
+func (x *exchange) beginTurn(p *prompt) {
 	x.stream.provider = p.provider
 	var r *reply
 	var err error
@@ -187,9 +188,9 @@ func (x *exchange) ask(p *prompt) {
 	x.applySteering(p)
 	d := x.stream.decoder
 	e := &event.Raw{Kind: event.Model, Op: event.Request, Target: r.model, Provider: p.provider, Exchange: d.nextExchange()}
-	r.turn = d.ledger.begin(p, x.stream.pid, e)
-	if !x.socket {
-		x.due, e.Payload = false, x.headers()
+	r.turn = d.history.begin(p, x.stream.pid, e)
+	if !x.webSocket {
+		x.httpEventDue, e.Payload = false, x.headers()
 	}
 	x.replies = append(x.replies, r)
 	x.emit(e)
@@ -197,17 +198,17 @@ func (x *exchange) ask(p *prompt) {
 
 // Respond implements wire.Exchange.
 func (x *exchange) Respond(r *wire.Response) bool {
-	x.status, x.socket = r.Status, r.WebSocket
+	x.status, x.webSocket = r.Status, r.WebSocket
 	for _, reply := range x.replies {
 		// A client may retry on the status alone, before the body has come.
 		reply.turn.failed = r.Status >= http.StatusMultipleChoices
 	}
 	if x.mcp != nil && r.Status >= http.StatusBadRequest {
-		x.due = true // it says why a call has no result
+		x.httpEventDue = true // the status explains why the call has no result
 	}
-	x.report(nil)
+	x.emitHTTP(nil)
 	if x.mcp != nil {
-		x.stream.decoder.nameMCPSession(x.url, r.Header.Get(sessionHeader), x.mcp)
+		x.stream.decoder.registerMCPSession(x.url, r.Header.Get(sessionHeader), x.mcp)
 	}
 	// An MCP server may answer on a stream that the client opened with a GET.
 	listens := x.request.Method == http.MethodGet && strings.HasPrefix(strings.ToLower(r.Header.Get("content-type")), "text/event-stream")
@@ -220,15 +221,15 @@ func (x *exchange) Respond(r *wire.Response) bool {
 // Receive implements wire.Exchange.
 func (x *exchange) Receive(m wire.Message) {
 	switch {
-	case x.socket && x.stream.provider != "":
-		x.receiveInLane(m)
+	case x.webSocket && x.stream.provider != "":
+		x.receiveMultiplexed(m)
 	case len(x.replies) > 0:
 		x.deliver(0, m)
 	case x.mcp != nil && m.Err != nil:
-		x.missed(m.Err)
+		x.reportUnread(m.Err)
 	case x.mcp != nil:
 		x.mcp.receive(parse(m.Data), x.emit)
-	case m.Name == "endpoint" && !x.socket:
+	case m.Name == "endpoint" && !x.webSocket:
 		x.mcp = x.stream.decoder.openMCPEndpoint(x, string(m.Data))
 	}
 }
@@ -239,17 +240,17 @@ func (x *exchange) deliver(i int, m wire.Message) {
 	}
 }
 
-// missed reports a response that was sent but cannot be read.
-func (x *exchange) missed(err error) {
-	if !hungUp(err) {
+// reportUnread reports a gap for a response that was sent but cannot be read.
+func (x *exchange) reportUnread(err error) {
+	if !peerClosed(err) {
 		x.gap(event.Unread, err)
 	}
 }
 
 // End implements wire.Exchange.
 func (x *exchange) End(err error) {
-	x.stream.open--
-	x.report(err)
+	x.stream.openExchanges--
+	x.emitHTTP(err)
 	for _, r := range x.replies {
 		r.end(err)
 	}

@@ -9,7 +9,7 @@ import (
 	"tattle/internal/event"
 )
 
-// formats holds the corners of each format. test/sdk checks the usual cases
+// formats holds the edge cases of each format. test/sdk checks the usual cases
 // against the providers' own clients.
 var formats = map[string]struct {
 	path, request, response string
@@ -118,22 +118,22 @@ var formats = map[string]struct {
 
 func TestFormats(t *testing.T) {
 	for name, c := range formats {
-		t.Run(name, func(t *testing.T) { expect(t, talk(post(c.path, c.request), answer(200, c.response)), c.want...) })
+		t.Run(name, func(t *testing.T) { expect(t, chunksOf(post(c.path, c.request), respond(200, c.response)), c.want...) })
 	}
 }
 
 func TestFailedExchanges(t *testing.T) {
 	ask := post("/v1/messages", hello)
-	expect(t, talk(ask, answer(429, "{'error':{'type':'rate_limit_error','message':'slow down'}}")),
+	expect(t, chunksOf(ask, respond(429, "{'error':{'type':'rate_limit_error','message':'slow down'}}")),
 		"request 1 user(hi)", "response 1 429 ! rate_limit_error: slow down")
-	expect(t, talk(ask, answer(502, "<p>"+strings.Repeat("long ", 500))), "request 1 user(hi)", "response 1 502 ! Bad Gateway")
-	expect(t, talk(ask, answer(503, "downstream timeout")), "request 1 user(hi)", "response 1 503 ! Service Unavailable")
-	expect(t, talk(ask), "request 1 user(hi)", "response 1 ! "+wire.ErrAborted.Error())
-	expect(t, talk(ask, in(streaming+sse("{'type':'message_start'}"))),
+	expect(t, chunksOf(ask, respond(502, "<p>"+strings.Repeat("long ", 500))), "request 1 user(hi)", "response 1 502 ! Bad Gateway")
+	expect(t, chunksOf(ask, respond(503, "downstream timeout")), "request 1 user(hi)", "response 1 503 ! Service Unavailable")
+	expect(t, chunksOf(ask), "request 1 user(hi)", "response 1 ! "+wire.ErrAborted.Error())
+	expect(t, chunksOf(ask, in(streaming+sse("{'type':'message_start'}"))),
 		"request 1 user(hi)", "response 1 ! the response ended before the model had finished")
 	// The client hung up before the body's last chunk, having read all that mattered.
 	const last = "data: {\"choices\":[{\"finish_reason\":\"stop\"}]}\n\n"
-	expect(t, talk(ask, in("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\nff\r\n"+last)), "request 1 user(hi)", "response 1 stop=stop")
+	expect(t, chunksOf(ask, in("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\nff\r\n"+last)), "request 1 user(hi)", "response 1 stop=stop")
 }
 
 // Each call must carry the time of the chunk that completed it, since its tool
@@ -154,7 +154,7 @@ func TestCallsComeWhenComplete(t *testing.T) {
 			`{'type':'response.completed','response':{'output':[{'type':'function_call','call_id':'t','name':'f'}]}}`,
 		},
 	} {
-		chunks := talk(post(path, hello), in(streaming))
+		chunks := chunksOf(post(path, hello), in(streaming))
 		for i, step := range steps {
 			c := in(sse(step))
 			c.Time = event.MonoTime(i + 1)
@@ -166,7 +166,7 @@ func TestCallsComeWhenComplete(t *testing.T) {
 			times = append(times, e.Time)
 		}
 		if !slices.Equal(times, []event.MonoTime{0, 2, 3}) || len(events[2].Calls) != 1 {
-			t.Errorf("%s: %q at %d", path, briefs(events), times)
+			t.Errorf("%s: got %q at times %d, want the request at 0, the call at 2, and a response with that call at 3", path, describeAll(events), times)
 		}
 	}
 }

@@ -26,27 +26,27 @@ func (p *prompt) readGemini(body object) {
 	}
 	// Google's APIs take each name in two spellings.
 	for _, key := range []string{"systemInstruction", "system_instruction"} {
-		for part := range each(body[key].Get("parts")) {
-			p.say(event.RoleSystem, part.Get("text").Str)
+		for part := range elements(body[key].Get("parts")) {
+			p.addText(event.RoleSystem, part.Get("text").Str)
 		}
 	}
-	for content := range each(body["contents"]) {
+	for content := range elements(body["contents"]) {
 		role := roleOf(content.Get("role").Str)
-		for part := range each(content.Get("parts")) {
-			if c := first(part, "functionCall", "function_call"); present(c) {
-				p.call(geminiCall(c))
-			} else if result := first(part, "functionResponse", "function_response"); present(result) {
+		for part := range elements(content.Get("parts")) {
+			if c := firstOf(part, "functionCall", "function_call"); present(c) {
+				p.addCall(geminiCall(c))
+			} else if result := firstOf(part, "functionResponse", "function_response"); present(result) {
 				p.geminiResult(result)
-			} else if media := first(part, "inlineData", "inline_data", "fileData", "file_data"); present(media) && role != event.RoleAssistant {
-				p.say(role, "["+first(media, "mimeType", "mime_type").Str+"]")
+			} else if media := firstOf(part, "inlineData", "inline_data", "fileData", "file_data"); present(media) && role != event.RoleAssistant {
+				p.addText(role, "["+firstOf(media, "mimeType", "mime_type").Str+"]")
 			} else if !part.Get("thought").Bool() {
-				p.say(role, part.Get("text").Str)
+				p.addText(role, part.Get("text").Str)
 			}
 		}
 	}
-	for group := range each(body["tools"]) {
-		for tool := range each(first(group, "functionDeclarations", "function_declarations")) {
-			p.offer(tool.Get("name").Str)
+	for group := range elements(body["tools"]) {
+		for tool := range elements(firstOf(group, "functionDeclarations", "function_declarations")) {
+			p.addTool(tool.Get("name").Str)
 		}
 	}
 }
@@ -59,7 +59,7 @@ func (p *prompt) geminiResult(result gjson.Result) {
 	if len(fields) == 1 {
 		text = cmp.Or(fields["output"].String(), fields["error"].String(), text)
 	}
-	p.result(geminiCall(result), text, fields.has("error"))
+	p.addResult(geminiCall(result), text, fields.has("error"))
 }
 
 func geminiCall(c gjson.Result) call {
@@ -72,9 +72,9 @@ func (r *reply) readGemini(body object) bool {
 	if body["response"].IsObject() {
 		body = members(body["response"])
 	}
-	r.identify(body["responseId"], body["modelVersion"])
+	r.setIdentity(body["responseId"], body["modelVersion"])
 	candidate := body["candidates"].Get("0")
-	for part := range each(candidate.Get("content.parts")) {
+	for part := range elements(candidate.Get("content.parts")) {
 		if c := part.Get("functionCall"); present(c) {
 			r.geminiCall(c)
 		} else if part.Get("thought").Bool() {
@@ -83,13 +83,13 @@ func (r *reply) readGemini(body object) bool {
 			r.write(&r.text, part.Get("text").Str)
 		}
 	}
-	r.stopped(candidate.Get("finishReason"))
-	r.stopped(body["promptFeedback"].Get("blockReason"))
+	r.setStop(candidate.Get("finishReason"))
+	r.setStop(body["promptFeedback"].Get("blockReason"))
 	if usage := body["usageMetadata"]; present(usage.Get("promptTokenCount")) {
 		r.usage = &event.Usage{
-			Input:     tokens(usage, "promptTokenCount", "toolUsePromptTokenCount"),
-			Output:    tokens(usage, "candidatesTokenCount", "thoughtsTokenCount"),
-			CacheRead: tokens(usage, "cachedContentTokenCount"),
+			Input:     sumTokens(usage, "promptTokenCount", "toolUsePromptTokenCount"),
+			Output:    sumTokens(usage, "candidatesTokenCount", "thoughtsTokenCount"),
+			CacheRead: sumTokens(usage, "cachedContentTokenCount"),
 		}
 	}
 	return body.has("candidates") || body.has("usageMetadata") || body.has("promptFeedback")
@@ -99,11 +99,11 @@ func (r *reply) readGemini(body object) bool {
 // sets values by JSON path, and a string may go on in the next. The arguments
 // are then flat: "$.edits[0].text" becomes the member "edits[0].text".
 func (r *reply) geminiCall(c gjson.Result) {
-	d, more := r.drafts[0], c.Get("willContinue").Bool()
+	d, more := r.partialCalls[0], c.Get("willContinue").Bool()
 	if d == nil {
-		d = r.begin(0, geminiCall(c))
+		d = r.beginCall(0, geminiCall(c))
 	}
-	for arg := range each(c.Get("partialArgs")) {
+	for arg := range elements(c.Get("partialArgs")) {
 		if !d.inString {
 			separator := ","
 			if d.pieces.Len() == 0 {
@@ -111,7 +111,7 @@ func (r *reply) geminiCall(c gjson.Result) {
 			}
 			r.write(&d.pieces, separator+string(freeForm(strings.TrimPrefix(arg.Get("jsonPath").Str, "$.")))+":")
 		}
-		value := cmp.Or(first(arg, "stringValue", "numberValue", "boolValue").Raw, "null")
+		value := cmp.Or(firstOf(arg, "stringValue", "numberValue", "boolValue").Raw, "null")
 		if d.inString {
 			value = strings.TrimPrefix(cmp.Or(arg.Get("stringValue").Raw, `""`), `"`)
 		}
@@ -124,6 +124,6 @@ func (r *reply) geminiCall(c gjson.Result) {
 		if d.pieces.Len() > 0 {
 			r.write(&d.pieces, "}")
 		}
-		r.finishAll()
+		r.finishCalls()
 	}
 }

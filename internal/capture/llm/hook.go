@@ -21,8 +21,8 @@ func Hook(payload []byte) (*event.Raw, error) {
 		return nil, errors.New("not a hook's payload: expected a JSON object with hook_event_name")
 	}
 	e := &event.Raw{
-		Kind: event.Note, Op: event.Hook, Target: "claude-code", Detail: label(name),
-		ID: label(body["tool_use_id"].Str), Name: label(body["tool_name"].Str), Cwd: body["cwd"].Str,
+		Kind: event.Note, Op: event.Hook, Target: "claude-code", Detail: detachName(name),
+		ID: detachName(body["tool_use_id"].Str), Name: detachName(body["tool_name"].Str), Cwd: body["cwd"].Str,
 	}
 	// The two share a format. Codex adds turns, and calls its transcripts rollouts.
 	if body.has("turn_id") || body.has("turn-id") || strings.Contains(body["transcript_path"].Str, "/rollout-") {
@@ -32,7 +32,7 @@ func Hook(payload []byte) (*event.Raw, error) {
 		e.Arguments = arguments(body["tool_input"].String())
 	}
 	for _, key := range []string{"tool_response", "error", "prompt", "last_assistant_message", "last-assistant-message", "message", "source", "reason"} {
-		if e.Text = own(body[key].String()); e.Text != "" {
+		if e.Text = detach(body[key].String()); e.Text != "" {
 			break
 		}
 	}

@@ -15,13 +15,13 @@ func TestHook(t *testing.T) {
 		"{'hook_event_name':'PostToolUse','tool_input':{},'tool_response':'" + big + "'}":           "hook claude-code {} cut",
 		"{'hook_event_name':'PostToolUse','tool_input':{'c':'" + big + "'},'tool_response':'fine'}": "hook claude-code says(fine) cut",
 	} {
-		if e, err := Hook([]byte(js(payload))); err != nil || brief(e) != want {
+		if e, err := Hook([]byte(js(payload))); err != nil || describe(e) != want {
 			t.Errorf("%.80s: got %+v, %v; want %s", payload, e, err, want)
 		}
 	}
 	for _, payload := range []string{"", "[]", "{}", `{"hook_event_name":`} {
 		if _, err := Hook([]byte(payload)); err == nil {
-			t.Errorf("%q was taken for a payload", payload)
+			t.Errorf("Hook(%q) succeeded, want an error", payload)
 		}
 	}
 }

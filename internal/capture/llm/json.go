@@ -23,16 +23,17 @@ const (
 // parse returns the JSON document in data, or a value that does not exist.
 // Values are read in place, so a hostile document cannot grow in memory.
 func parse(data []byte) gjson.Result {
-	// encoding/json checks it, because that does not recurse.
+	// RFC 8259 lets a parser ignore a byte-order mark. encoding/json validates the
+	// document because, unlike gjson, it does not recurse.
 	if data = bytes.TrimPrefix(data, []byte("\ufeff")); !json.Valid(data) {
 		return gjson.Result{}
 	}
 	return gjson.ParseBytes(data)
 }
 
-// each yields the elements of an array, or any other value alone. APIs often
+// elements yields the elements of an array, or any other value alone. APIs often
 // take one thing, or a list of them, in the same place.
-func each(v gjson.Result) iter.Seq[gjson.Result] {
+func elements(v gjson.Result) iter.Seq[gjson.Result] {
 	return func(yield func(gjson.Result) bool) {
 		if v.IsArray() {
 			v.ForEach(func(_, element gjson.Result) bool { return yield(element) })
@@ -44,8 +45,8 @@ func each(v gjson.Result) iter.Seq[gjson.Result] {
 
 func present(v gjson.Result) bool { return v.Type != gjson.Null }
 
-// first returns the first of the paths that has a value other than null.
-func first(v gjson.Result, paths ...string) gjson.Result {
+// firstOf returns the first of the paths that has a value other than null.
+func firstOf(v gjson.Result, paths ...string) gjson.Result {
 	for _, path := range paths {
 		if found := v.Get(path); present(found) {
 			return found
@@ -71,16 +72,17 @@ func members(v gjson.Result) object {
 
 func (o object) has(key string) bool { return present(o[key]) }
 
-// own returns valid UTF-8 that does not keep the whole document alive.
-func own(s string) string { return event.Escape(strings.Clone(s)) }
+// detach returns an escaped copy of s, so that s does not keep its whole document
+// in memory.
+func detach(s string) string { return event.Escape(strings.Clone(s)) }
 
-// label is own for a name or an id. One that is too long is replaced whole,
-// since a secret cut in two would not be recognised.
-func label(s string) string {
+// detachName is detach for a name or an id. One that is too long is replaced, not
+// truncated, since the redactor would not recognise half of a secret.
+func detachName(s string) string {
 	if len(s) > maxName {
 		return "[too long]"
 	}
-	return own(s)
+	return detach(s)
 }
 
 // arguments returns a JSON object, or else a JSON string that holds the text.
@@ -99,6 +101,7 @@ func arguments(text string) json.RawMessage {
 	return freeForm(text)
 }
 
+// freeForm returns text as a JSON string.
 func freeForm(text string) json.RawMessage {
 	var quoted bytes.Buffer
 	encoder := json.NewEncoder(&quoted)
@@ -114,7 +117,7 @@ func plainText(content gjson.Result) string {
 		return content.Str
 	}
 	var text strings.Builder
-	for block := range each(content) {
+	for block := range elements(content) {
 		if text.Len() > 0 {
 			text.WriteByte('\n')
 		}
@@ -127,8 +130,9 @@ func blockText(block gjson.Result) string {
 	if !block.IsObject() {
 		return block.String()
 	}
-	// Encrypted or not, Codex's brief to a sub-agent is the text of the call that sent it.
-	if text := first(block, "text", "refusal", "resource.text", "encrypted_content"); text.Type == gjson.String {
+	// encrypted_content is kept as text: it equals the argument of the call that started a
+	// sub-agent, which is how attribution links the two.
+	if text := firstOf(block, "text", "refusal", "resource.text", "encrypted_content"); text.Type == gjson.String {
 		return text.Str
 	}
 	switch kind := block.Get("type").Str; {
@@ -141,12 +145,12 @@ func blockText(block gjson.Result) string {
 	}
 }
 
-// errorText words the error objects of all providers, and of JSON-RPC.
+// errorText formats an error object of any provider, or of JSON-RPC.
 func errorText(v gjson.Result) string {
 	if !v.IsObject() {
 		return v.String()
 	}
-	kind, message := first(v, "status", "type", "code").String(), first(v, "message", "Message", "detail").String()
+	kind, message := firstOf(v, "status", "type", "code").String(), firstOf(v, "message", "Message", "detail").String()
 	switch {
 	case message == "":
 		return v.Raw
@@ -156,13 +160,13 @@ func errorText(v gjson.Result) string {
 	return kind + ": " + message
 }
 
-// count reads a number of tokens, within a range where no total can overflow.
-func count(v gjson.Result) int64 { return min(max(v.Int(), 0), 1<<32) }
+// tokenCount reads a number of tokens, within a range where no total can overflow.
+func tokenCount(v gjson.Result) int64 { return min(max(v.Int(), 0), 1<<32) }
 
-// tokens adds up the counts at the paths.
-func tokens(v gjson.Result, paths ...string) (sum int64) {
+// sumTokens adds up the counts at the paths.
+func sumTokens(v gjson.Result, paths ...string) (sum int64) {
 	for _, path := range paths {
-		sum += count(v.Get(path))
+		sum += tokenCount(v.Get(path))
 	}
 	return sum
 }

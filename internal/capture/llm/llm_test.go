@@ -24,38 +24,38 @@ func decode(t testing.TB, chunks []event.Chunk) (events []*event.Raw) {
 		d.Feed(c)
 	}
 	if d.Close(0); d.budget.Used() != 0 {
-		t.Errorf("%d bytes are still reserved", d.budget.Used())
+		t.Errorf("%d bytes are still reserved after Close, want 0", d.budget.Used())
 	}
 	for _, e := range events {
-		if _, err := json.Marshal(e); err != nil || e.Reason == errFault.Error() {
-			t.Errorf("%s: %v", brief(e), err)
+		if _, err := json.Marshal(e); err != nil || e.Reason == errDecoderPanic.Error() {
+			t.Errorf("%s: %v", describe(e), err)
 		}
 	}
 	return events
 }
 
-// expect compares the events in brief, then again with the input cut at random.
+// expect compares the events' descriptions with want, then again with the input cut at random.
 func expect(t *testing.T, chunks []event.Chunk, want ...string) {
 	t.Helper()
-	if diff := cmp.Diff(want, briefs(decode(t, chunks))); diff != "" {
-		t.Fatalf("(-want +got):\n%s", diff)
+	if diff := cmp.Diff(want, describeAll(decode(t, chunks))); diff != "" {
+		t.Fatalf("events mismatch (-want +got):\n%s", diff)
 	}
 	for seed := range uint64(4) {
-		if diff := cmp.Diff(want, briefs(decode(t, wiretest.Cut(chunks, seed)))); diff != "" {
-			t.Fatalf("cut with seed %d (-want +got):\n%s", seed, diff)
+		if diff := cmp.Diff(want, describeAll(decode(t, wiretest.Cut(chunks, seed)))); diff != "" {
+			t.Fatalf("input cut with seed %d: events mismatch (-want +got):\n%s", seed, diff)
 		}
 	}
 }
 
-func briefs(events []*event.Raw) (lines []string) {
+func describeAll(events []*event.Raw) (lines []string) {
 	for _, e := range events {
-		lines = append(lines, brief(e))
+		lines = append(lines, describe(e))
 	}
 	return lines
 }
 
-// brief puts an event on one line. "2<1" is exchange 2, which follows 1.
-func brief(e *event.Raw) string {
+// describe puts an event on one line. "2<1" is exchange 2, which follows 1.
+func describe(e *event.Raw) string {
 	words := []string{string(e.Op)}
 	add := func(when bool, format string, args ...any) {
 		if when {
@@ -96,7 +96,7 @@ func post(path, body string, header ...string) event.Chunk {
 		path, strings.Join(append(header, ""), "\r\n"), len(body), js(body)))
 }
 
-func answer(status int, body string, header ...string) event.Chunk {
+func respond(status int, body string, header ...string) event.Chunk {
 	return in(fmt.Sprintf("HTTP/1.1 %d X\r\n%sContent-Length: %d\r\n\r\n%s",
 		status, strings.Join(append(header, ""), "\r\n"), len(body), js(body)))
 }
@@ -108,9 +108,9 @@ func sse(events ...string) string {
 	return js("data: " + strings.Join(events, "\n\ndata: ") + "\n\n")
 }
 
-func talk(chunks ...event.Chunk) []event.Chunk { return chunks }
+func chunksOf(chunks ...event.Chunk) []event.Chunk { return chunks }
 
-func on(stream uint64, c event.Chunk) event.Chunk {
+func onStream(stream uint64, c event.Chunk) event.Chunk {
 	c.Stream = stream
 	return c
 }
@@ -130,7 +130,7 @@ func TestHosts(t *testing.T) {
 		"bedrock-runtime.s3-us-west-2.amazonaws.com": false,
 	} {
 		if IsModelHost(host) != want {
-			t.Errorf("IsModelHost(%q) is %v", host, !want)
+			t.Errorf("IsModelHost(%q) = %v, want %v", host, !want, want)
 		}
 	}
 }

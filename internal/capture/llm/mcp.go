@@ -23,12 +23,12 @@ type mcpCall struct {
 }
 
 func (d *Decoder) newMCPSession(server string) *mcpSession {
-	d.sessions++
-	return &mcpSession{decoder: d, key: hash(d.sessions), server: label(server)}
+	d.sessionCount++
+	return &mcpSession{decoder: d, key: hash(d.sessionCount), server: detachName(server)}
 }
 
 func isRPC(body gjson.Result) bool {
-	for message := range each(body) {
+	for message := range elements(body) {
 		return message.Get("jsonrpc").Str == "2.0"
 	}
 	return false
@@ -36,13 +36,13 @@ func isRPC(body gjson.Result) bool {
 
 // send reads the client's message or batch, and reports whether it called a tool.
 func (s *mcpSession) send(body gjson.Result, emit func(*event.Raw)) (called bool) {
-	for message := range each(body) {
+	for message := range elements(body) {
 		m := members(message)
 		if m["jsonrpc"].Str != "2.0" || m["method"].Str != "tools/call" {
 			continue
 		}
-		c := mcpCall{s.decoder.nextExchange(), label(m["params"].Get("name").Str)}
-		s.decoder.mcpCalls.put(s.callKey(m["id"]), c)
+		c := mcpCall{s.decoder.nextExchange(), detachName(m["params"].Get("name").Str)}
+		s.decoder.mcpCalls.Add(s.callKey(m["id"]), c)
 		e := s.event(event.ToolCall, c, m["id"])
 		e.Arguments = arguments(m["params"].Get("arguments").Raw)
 		emit(e)
@@ -53,23 +53,25 @@ func (s *mcpSession) send(body gjson.Result, emit func(*event.Raw)) (called bool
 
 // receive reads the server's message or batch.
 func (s *mcpSession) receive(body gjson.Result, emit func(*event.Raw)) {
-	for message := range each(body) {
+	for message := range elements(body) {
 		m := members(message)
 		if m.has("method") || !m.has("id") {
-			continue // the server's own request, whose id is no answer to the client's
+			continue // a request or notification from the server, and not a response
 		}
 		result := m["result"]
 		if name := result.Get("serverInfo.name").Str; name != "" {
-			s.server = label(name)
+			s.server = detachName(name)
 		}
-		c, ok := s.decoder.mcpCalls.take(s.callKey(m["id"]))
+		key := s.callKey(m["id"])
+		c, ok := s.decoder.mcpCalls.Peek(key)
 		if !ok {
 			continue
 		}
+		s.decoder.mcpCalls.Remove(key)
 		e := s.event(event.Result, c, m["id"])
-		e.Text = own(cmp.Or(plainText(result.Get("content")), result.Get("structuredContent").Raw))
+		e.Text = detach(cmp.Or(plainText(result.Get("content")), result.Get("structuredContent").Raw))
 		if m.has("error") {
-			e.Error = own(errorText(m["error"]))
+			e.Error = detach(errorText(m["error"]))
 		} else if result.Get("isError").Bool() {
 			e.Error = "the tool reported an error"
 		}
@@ -78,13 +80,13 @@ func (s *mcpSession) receive(body gjson.Result, emit func(*event.Raw)) {
 }
 
 func (s *mcpSession) callKey(id gjson.Result) hash {
-	return s.key.then(hashOf(id.Type.String(), id.String()))
+	return s.key.combine(hashOf(id.Type.String(), id.String()))
 }
 
 func (s *mcpSession) event(op event.Op, c mcpCall, id gjson.Result) *event.Raw {
 	return &event.Raw{
 		Kind: event.MCP, Op: op, Target: event.Unescape(c.tool),
-		Server: s.server, Exchange: c.exchange, ID: label(id.String()),
+		Server: s.server, Exchange: c.exchange, ID: detachName(id.String()),
 	}
 }
 
@@ -93,7 +95,7 @@ type stdio struct {
 	stream  *stream
 	session *mcpSession
 	in, out *wire.Lines // as the client sees them
-	speaks  bool        // JSON-RPC was seen, so this is more than a pipe
+	sawRPC  bool        // until JSON-RPC is seen this may be any pipe, whose losses are not gaps
 }
 
 func newStdio(s *stream) *stdio {
@@ -108,7 +110,7 @@ func (p *stdio) lines(read func(gjson.Result)) *wire.Lines {
 		if m.Err != nil {
 			p.gap(m.Err)
 		} else if body := parse(m.Data); isRPC(body) {
-			p.speaks = true
+			p.sawRPC = true
 			read(body)
 		}
 	})
@@ -129,7 +131,7 @@ func (p *stdio) Feed(c event.Chunk) {
 func (p *stdio) Close() {}
 
 func (p *stdio) gap(cause error) {
-	if p.speaks {
+	if p.sawRPC {
 		p.stream.gap(event.Unread, event.Unescape(cmp.Or(p.session.server, "an MCP server")), cause)
 	}
 }

@@ -21,7 +21,7 @@ func TestMCPOverStdio(t *testing.T) {
 	}
 	lost := line(in, "half a line'}")
 	lost.Lost = true
-	expect(t, talk(
+	expect(t, chunksOf(
 		line(in, "starting up"), lost, // not yet known to be MCP, so no gap
 		line(in, rpcHello),
 		line(out, "["+rpcCall+","+strings.Replace(rpcCall, "'id':1", "'id':'1'", 1)+"]"),
@@ -36,12 +36,12 @@ func TestMCPOverStdio(t *testing.T) {
 
 func TestMCPSessionsKeepTheirIdsApart(t *testing.T) {
 	const resume = "GET /mcp HTTP/1.1\r\nHost: h:8080\r\nMcp-Session-Id: A\r\n\r\n"
-	expect(t, talk(
-		post("/mcp", "{'jsonrpc':'2.0','id':0,'method':'initialize'}"), answer(200, rpcHello, "Mcp-Session-Id: A"),
-		post("/mcp", rpcCall, "Mcp-Session-Id: A"), answer(202, ""),
-		on(2, post("/mcp", rpcCall)), on(2, answer(200, strings.Replace(rpcResult, "'content'", "'isError':true,'content'", 1))),
-		on(4, post("/mcp", rpcCall)), on(4, answer(401, "")),
-		on(3, out(resume)), on(3, in(streaming+sse(rpcResult))),
+	expect(t, chunksOf(
+		post("/mcp", "{'jsonrpc':'2.0','id':0,'method':'initialize'}"), respond(200, rpcHello, "Mcp-Session-Id: A"),
+		post("/mcp", rpcCall, "Mcp-Session-Id: A"), respond(202, ""),
+		onStream(2, post("/mcp", rpcCall)), onStream(2, respond(200, strings.Replace(rpcResult, "'content'", "'isError':true,'content'", 1))),
+		onStream(4, post("/mcp", rpcCall)), onStream(4, respond(401, "")),
+		onStream(3, out(resume)), onStream(3, in(streaming+sse(rpcResult))),
 	),
 		"POST http://h:8080/mcp 200",
 		`call 1 cat on files {"path":"a"}`, `call 2 cat on files {"path":"a"}`,

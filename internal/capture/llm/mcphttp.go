@@ -9,29 +9,30 @@ import (
 // sessionHeader names a session of MCP's Streamable HTTP transport.
 const sessionHeader = "mcp-session-id"
 
-// mcpSession returns the session that a JSON-RPC request belongs to. Where the
-// server keeps none, each exchange is its own and only the name carries over.
+// mcpSession returns the session that a JSON-RPC request belongs to. If the
+// server is stateless, each exchange gets a new session, which inherits only the
+// server's name.
 func (d *Decoder) mcpSession(x *exchange) *mcpSession {
 	if s := d.knownMCPSession(x); s != nil {
 		return s
 	}
 	s := d.newMCPSession(x.host)
-	if earlier, ok := d.endpoints.get(hashOf("latest", x.url)); ok {
+	if earlier, ok := d.httpSessions.Get(hashOf("latest", x.url)); ok {
 		s.server = earlier.server
 	}
-	d.endpoints.put(hashOf("latest", x.url), s)
-	d.nameMCPSession(x.url, x.request.Header.Get(sessionHeader), s)
+	d.httpSessions.Add(hashOf("latest", x.url), s)
+	d.registerMCPSession(x.url, x.request.Header.Get(sessionHeader), s)
 	return s
 }
 
 func (d *Decoder) knownMCPSession(x *exchange) *mcpSession {
-	s, _ := d.endpoints.get(hashOf("session", x.url, x.request.Header.Get(sessionHeader)))
+	s, _ := d.httpSessions.Get(hashOf("session", x.url, x.request.Header.Get(sessionHeader)))
 	return s
 }
 
-func (d *Decoder) nameMCPSession(url, id string, s *mcpSession) {
+func (d *Decoder) registerMCPSession(url, id string, s *mcpSession) {
 	if id != "" {
-		d.endpoints.put(hashOf("session", url, id), s)
+		d.httpSessions.Add(hashOf("session", url, id), s)
 	}
 }
 
@@ -47,12 +48,13 @@ func (d *Decoder) openMCPEndpoint(x *exchange, address string) *mcpSession {
 		return nil
 	}
 	s := d.newMCPSession(x.host)
-	d.endpoints.put(hashOf("session", endpoint.String(), ""), s)
+	d.httpSessions.Add(hashOf("session", endpoint.String(), ""), s)
 	return s
 }
 
-// emitMCP gives the first call of a request the payload that its http event
-// would have had.
+// emitMCP returns an emit function that attaches the request's headers and body to
+// its first event. An MCP call has no http event, and they must still be searched
+// for secrets.
 func (x *exchange) emitMCP(body string) func(*event.Raw) {
 	payload := append(x.headers(), event.Payload{Part: "body", Data: body})
 	return func(e *event.Raw) {

@@ -5,15 +5,15 @@ import "tattle/internal/event"
 // readOllama reads a whole response of /api/chat or /api/generate, or one line
 // of its stream. A call always arrives in one piece.
 func (r *reply) readOllama(body object) {
-	r.identify(body["id"], body["model"])
+	r.setIdentity(body["id"], body["model"])
 	message := body["message"]
 	r.write(&r.text, message.Get("content").Str+body["response"].Str)
 	r.write(&r.thinking, message.Get("thinking").Str+body["thinking"].Str)
-	for c := range each(message.Get("tool_calls")) {
-		r.call(chatCall(c))
+	for c := range elements(message.Get("tool_calls")) {
+		r.emitCall(chatCall(c))
 	}
 	if r.finished = body["done"].Bool(); r.finished {
-		r.stopped(body["done_reason"])
-		r.usage = &event.Usage{Input: count(body["prompt_eval_count"]), Output: count(body["eval_count"])}
+		r.setStop(body["done_reason"])
+		r.usage = &event.Usage{Input: tokenCount(body["prompt_eval_count"]), Output: tokenCount(body["eval_count"])}
 	}
 }

@@ -33,22 +33,22 @@ type prompt struct {
 	provider, model string
 	previous        string // names a response or conversation that the server remembers
 	conversation    string // names the conversation that the server adds this turn to
-	lane            string // tells apart the responses that share a WebSocket
+	streamID        string // tells apart the responses that share a WebSocket
 	steers          bool   // it asks for no response, but adds to the one after previous
 	items           []item
 	tools           []string
 	size            int
 }
 
-// An item is one entry of a conversation. All that the model said between two
-// other entries is one item, because agents split and join it as they like.
+// An item is one entry of a conversation. Consecutive assistant messages are
+// merged into one item, because agents split and join them when they resend them.
 type item struct {
-	role   event.Role
-	text   string
-	more   []string // RoleAssistant: further blocks of text
-	calls  []call   // RoleAssistant
-	answer call     // RoleTool: the id or the name of the call
-	failed bool
+	role     event.Role
+	text     string
+	moreText []string // RoleAssistant: further blocks of text
+	calls    []call   // RoleAssistant
+	resultOf call     // RoleTool: the id or the name of the call
+	failed   bool
 }
 
 // A call is a tool call as the provider wrote it.
@@ -60,9 +60,9 @@ type call struct {
 
 func (c call) event(id string) event.Call {
 	if c.freeForm {
-		return event.Call{ID: id, Name: label(c.name), Arguments: freeForm(c.input)}
+		return event.Call{ID: id, Name: detachName(c.name), Arguments: freeForm(c.input)}
 	}
-	return event.Call{ID: id, Name: label(c.name), Arguments: arguments(c.input)}
+	return event.Call{ID: id, Name: detachName(c.name), Arguments: arguments(c.input)}
 }
 
 // readPrompt recognises a request to a model by its shape, or returns nil.
@@ -92,23 +92,24 @@ func readPrompt(urlPath string, header wire.Header, document gjson.Result) *prom
 		p.readResponses(body)
 	case body["prompt"].Type == gjson.String && (hint == ollama || hint == openAI):
 		p.provider = hint
-		p.say(event.RoleSystem, body["system"].Str)
-		p.say(event.RoleUser, body["prompt"].Str)
+		p.addText(event.RoleSystem, body["system"].Str)
+		p.addText(event.RoleUser, body["prompt"].Str)
 	default:
 		return nil
 	}
 	return p
 }
 
-// asksForNoReply knows the endpoints that take a prompt only to measure it.
+// asksForNoReply reports whether an endpoint takes a prompt without answering it,
+// such as one that counts tokens.
 func asksForNoReply(urlPath string) bool {
 	last := strings.ToLower(path.Base(urlPath))
 	return strings.Contains(last, "token") && (strings.Contains(last, "count") || last == "input_tokens" || last == "tokenize") ||
 		last == "embeddings" || last == "moderations" || last == "cachedcontents"
 }
 
-// providerAt says which format is usual at a path, or returns "". It settles
-// what the shape leaves open, and whether an unreadable body was a model's.
+// providerAt returns the format that is usual at a path, or "". It decides between
+// formats whose JSON looks alike, and whether an unreadable body was meant for a model.
 func providerAt(urlPath string) string {
 	for _, known := range [...]struct{ suffix, provider string }{
 		{"/v1/messages", anthropic}, {":rawPredict", anthropic}, {":streamRawPredict", anthropic},
@@ -151,44 +152,44 @@ func roleOf(name string) event.Role {
 	return event.RoleUser
 }
 
-// room counts an entry, and reports whether it is within the limit.
-func (p *prompt) room() bool {
+// withinLimit counts an entry, and reports whether it is within the limit.
+func (p *prompt) withinLimit() bool {
 	p.size++
 	return p.size <= maxItems
 }
 
-func (p *prompt) say(role event.Role, text string) {
+func (p *prompt) addText(role event.Role, text string) {
 	switch {
-	case text == "" || !p.room():
+	case text == "" || !p.withinLimit():
 	case role != event.RoleAssistant:
 		p.items = append(p.items, item{role: role, text: text})
-	case p.assistant().text == "":
-		p.assistant().text = text
+	case p.assistantItem().text == "":
+		p.assistantItem().text = text
 	default:
-		p.assistant().more = append(p.assistant().more, text)
+		p.assistantItem().moreText = append(p.assistantItem().moreText, text)
 	}
 }
 
-func (p *prompt) call(c call) {
-	if p.room() {
-		p.assistant().calls = append(p.assistant().calls, c)
+func (p *prompt) addCall(c call) {
+	if p.withinLimit() {
+		p.assistantItem().calls = append(p.assistantItem().calls, c)
 	}
 }
 
-func (p *prompt) result(of call, text string, failed bool) {
-	if p.room() {
-		p.items = append(p.items, item{role: event.RoleTool, answer: of, text: text, failed: failed})
+func (p *prompt) addResult(of call, text string, failed bool) {
+	if p.withinLimit() {
+		p.items = append(p.items, item{role: event.RoleTool, resultOf: of, text: text, failed: failed})
 	}
 }
 
-func (p *prompt) offer(tool string) {
-	if tool != "" && p.room() {
+func (p *prompt) addTool(tool string) {
+	if tool != "" && p.withinLimit() {
 		p.tools = append(p.tools, tool)
 	}
 }
 
-// assistant returns the item that takes what the model said next.
-func (p *prompt) assistant() *item {
+// assistantItem returns the last item if it is the assistant's, or else appends one.
+func (p *prompt) assistantItem() *item {
 	if n := len(p.items); n == 0 || p.items[n-1].role != event.RoleAssistant {
 		p.items = append(p.items, item{role: event.RoleAssistant})
 	}

@@ -24,7 +24,7 @@ const (
 	entryOverhead = 1 << 10
 )
 
-var errShape = errors.New("the model's response is in no format that tattle knows")
+var errUnknownFormat = errors.New("the model's response is in no format that tattle knows")
 
 // A reply gathers a model's response from its messages, whatever the format.
 type reply struct {
@@ -34,27 +34,27 @@ type reply struct {
 
 	provider, model string
 	id              string
-	lane            hash
+	streamID        hash
 	text, thinking  strings.Builder
-	drafts          map[int64]*draft // calls that are still streaming, by their index
+	partialCalls    map[int64]*partialCall // calls that are still streaming, by their index
 	calls           []event.Call
 	stop, failure   string
 	usage           *event.Usage
 
 	understood bool  // some message had a known shape
-	finished   bool  // the model has said its last
+	finished   bool  // the response is complete
 	err        error // why the rest cannot be read
 
-	// What single formats need to remember.
+	// State that only one format needs.
 	uncached int64 // Anthropic's input count, which leaves out the cache
 	streamed bool  // Responses: text came as deltas
 }
 
-// A draft is a call whose arguments are still arriving.
-type draft struct {
+// A partialCall is a call whose arguments are still arriving.
+type partialCall struct {
 	call
-	pieces strings.Builder
-	sent   bool
+	pieces  strings.Builder
+	emitted bool
 
 	nesting  wire.Nesting // Chat Completions: finds the end of the arguments
 	inString bool         // Gemini: the last piece left a string open
@@ -63,7 +63,7 @@ type draft struct {
 func newReply(x *exchange, p *prompt) (*reply, error) {
 	r := &reply{
 		exchange: x, budget: x.stream.budget.Part("a response", wire.MaxMessage),
-		provider: p.provider, model: event.Unescape(label(p.model)), lane: hashOf(p.lane), drafts: map[int64]*draft{},
+		provider: p.provider, model: event.Unescape(detachName(p.model)), streamID: hashOf(p.streamID), partialCalls: map[int64]*partialCall{},
 	}
 	return r, r.budget.Take(entryOverhead)
 }
@@ -124,23 +124,25 @@ func (r *reply) fail(document gjson.Result, raw []byte) {
 	r.finished = true
 }
 
-// identify notes the response's id, and the model that really answered.
-func (r *reply) identify(id, model gjson.Result) {
+// setIdentity notes the response's id, and the model that really answered.
+func (r *reply) setIdentity(id, model gjson.Result) {
 	if id.Str != "" && r.id == "" {
-		r.id = label(id.Str)
+		r.id = detachName(id.Str)
 	}
 	if model.Str != "" && model.Str != r.model {
-		r.model = event.Unescape(label(model.Str))
+		r.model = event.Unescape(detachName(model.Str))
 	}
 }
 
-func (r *reply) stopped(reason gjson.Result) {
+func (r *reply) setStop(reason gjson.Result) {
 	if reason.Str != "" {
-		r.stop = label(reason.Str)
+		r.stop = detachName(reason.Str)
 	}
 }
 
-func (r *reply) pay(n int) bool {
+// reserve takes n bytes from the memory budget, and reports whether the reply can
+// still be read.
+func (r *reply) reserve(n int) bool {
 	if r.err == nil {
 		r.err = r.budget.Take(n)
 	}
@@ -148,52 +150,52 @@ func (r *reply) pay(n int) bool {
 }
 
 func (r *reply) write(to *strings.Builder, text string) {
-	if r.pay(len(text)) {
+	if r.reserve(len(text)) {
 		to.WriteString(text)
 	}
 }
 
-// paragraph parts the block that follows from the one before.
-func (r *reply) paragraph(to *strings.Builder) {
+// newBlock starts a new line, to separate the next block of text from the last.
+func (r *reply) newBlock(to *strings.Builder) {
 	if to.Len() > 0 && !strings.HasSuffix(to.String(), "\n") {
 		r.write(to, "\n")
 	}
 }
 
-// begin starts a call that will stream.
-func (r *reply) begin(index int64, c call) *draft {
+// beginCall starts a call that will stream.
+func (r *reply) beginCall(index int64, c call) *partialCall {
 	c.id, c.name, c.input = strings.Clone(c.id), strings.Clone(c.name), strings.Clone(c.input)
-	d := &draft{call: c}
-	if r.pay(entryOverhead + len(c.id) + len(c.name) + len(c.input)) {
-		r.drafts[index] = d
+	d := &partialCall{call: c}
+	if r.reserve(entryOverhead + len(c.id) + len(c.name) + len(c.input)) {
+		r.partialCalls[index] = d
 	}
 	return d
 }
 
-// finish emits a streamed call, if there is one at index and it is not out yet.
-func (r *reply) finish(index int64) {
-	if d := r.drafts[index]; d != nil && !d.sent {
-		d.sent, d.input = true, cmp.Or(d.pieces.String(), d.input)
-		r.call(d.call)
+// finishCall emits a streamed call, if there is one at index that has not been emitted.
+func (r *reply) finishCall(index int64) {
+	if d := r.partialCalls[index]; d != nil && !d.emitted {
+		d.emitted, d.input = true, cmp.Or(d.pieces.String(), d.input)
+		r.emitCall(d.call)
 	}
 }
 
-func (r *reply) finishAll() {
-	for _, index := range slices.Sorted(maps.Keys(r.drafts)) {
-		r.finish(index)
+func (r *reply) finishCalls() {
+	for _, index := range slices.Sorted(maps.Keys(r.partialCalls)) {
+		r.finishCall(index)
 	}
-	clear(r.drafts)
+	clear(r.partialCalls)
 }
 
-// call emits a call at once: agents start a tool while the response goes on.
-func (r *reply) call(c call) {
+// emitCall emits a call at once: agents start a tool while the response goes on.
+func (r *reply) emitCall(c call) {
 	if len(r.calls) == maxCalls {
 		r.err = cmp.Or(r.err, fmt.Errorf("%w of %d calls in a response", wire.ErrLimit, maxCalls))
 	}
-	if !r.pay(entryOverhead + len(c.input)) {
+	if !r.reserve(entryOverhead + len(c.input)) {
 		return
 	}
-	made := c.event(r.exchange.stream.decoder.ledger.issue(r.turn, c))
+	made := c.event(r.exchange.stream.decoder.history.registerCall(r.turn, c))
 	r.calls = append(r.calls, made)
 	e := r.event(event.ToolCall)
 	e.ID, e.Name, e.Arguments = made.ID, made.Name, slices.Clone(made.Arguments)
@@ -208,12 +210,12 @@ func (r *reply) event(op event.Op) *event.Raw {
 func (r *reply) end(cause error) {
 	x := r.exchange
 	if r.finished && r.failure == "" {
-		r.finishAll()
+		r.finishCalls()
 	}
 	e := r.event(event.Response)
 	e.Text, e.Thinking = r.text.String(), r.thinking.String()
-	e.Calls, e.Stop, e.Usage, e.Error = r.calls, r.stop, r.usage, own(r.failure)
-	if !x.socket {
+	e.Calls, e.Stop, e.Usage, e.Error = r.calls, r.stop, r.usage, detach(r.failure)
+	if !x.webSocket {
 		e.Status = x.status
 	}
 	switch cause = cmp.Or(r.err, cause); {
@@ -221,30 +223,33 @@ func (r *reply) end(cause error) {
 	case x.status >= 300:
 		e.Error = cmp.Or(http.StatusText(x.status), "failed")
 	case cause == nil && !r.understood:
-		e.Error = errShape.Error()
-		x.missed(errShape)
+		e.Error = errUnknownFormat.Error()
+		x.reportUnread(errUnknownFormat)
 	case cause == nil && !r.finished && r.stop == "":
 		e.Error = "the response ended before the model had finished"
 	case cause != nil:
-		x.missed(cause)
+		x.reportUnread(cause)
 		// A client may hang up as soon as it has what it needs.
-		if r.stop == "" || r.err != nil && !hungUp(cause) {
+		if r.stop == "" || r.err != nil && !peerClosed(cause) {
 			e.Error = cause.Error()
 		}
 	}
 	if e.Error != "" && r.stop == "" {
-		e.Text, e.Thinking = wholeWords(e.Text), wholeWords(e.Thinking)
+		e.Text, e.Thinking = dropLastWord(e.Text), dropLastWord(e.Thinking)
 		e.Cut = len(e.Text)+len(e.Thinking) < r.text.Len()+r.thinking.Len()
 	}
-	x.stream.decoder.ledger.end(r.turn, r.id, r.text.String(), r.calls, e.Error == "")
+	x.stream.decoder.history.end(r.turn, r.id, r.text.String(), r.calls, e.Error == "")
 	e.Text, e.Thinking = event.Escape(e.Text), event.Escape(e.Thinking)
 	r.budget.Close()
 	x.emit(e)
 }
 
-// hungUp reports whether a peer ended the exchange, so that nothing was missed.
-func hungUp(err error) bool { return errors.Is(err, wire.ErrAborted) || errors.Is(err, wire.ErrReset) }
+// peerClosed reports whether the client or the server ended the exchange early. The
+// rest was never sent, so that is not a gap.
+func peerClosed(err error) bool {
+	return errors.Is(err, wire.ErrAborted) || errors.Is(err, wire.ErrReset)
+}
 
-// wholeWords drops the word at which a stream broke off: the first part of a
-// secret would not be recognised as one.
-func wholeWords(text string) string { return text[:strings.LastIndexAny(text, " \t\n")+1] }
+// dropLastWord drops the word at which a stream broke off, since the redactor
+// would not recognise the first part of a secret.
+func dropLastWord(text string) string { return text[:strings.LastIndexAny(text, " \t\n")+1] }

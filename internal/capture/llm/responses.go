@@ -16,47 +16,47 @@ var errBackground = errors.New("the response is made in the background, and poll
 // have a model and an input, such as speech.
 func isResponses(body object, hint string) bool {
 	return body["type"].Str == "response.create" || body.has("previous_response_id") ||
-		body.has("input") && (hint == openAI || body.has("tools") || present(first(body["input"], "0.role", "0.type")))
+		body.has("input") && (hint == openAI || body.has("tools") || present(firstOf(body["input"], "0.role", "0.type")))
 }
 
 func (p *prompt) readResponses(body object) {
 	p.provider = openAI
-	p.lane, p.steers = body["stream_id"].Str, body["type"].Str == "response.steer"
+	p.streamID, p.steers = body["stream_id"].Str, body["type"].Str == "response.steer"
 	p.conversation = cmp.Or(body["conversation"].Str, body["conversation"].Get("id").Str)
 	p.previous = cmp.Or(body["previous_response_id"].Str, p.conversation)
-	p.say(event.RoleSystem, body["instructions"].Str)
-	p.offerAll(body["tools"])
-	for entry := range each(body["input"]) {
+	p.addText(event.RoleSystem, body["instructions"].Str)
+	p.addTools(body["tools"])
+	for entry := range elements(body["input"]) {
 		if entry.Type == gjson.String {
-			p.say(event.RoleUser, entry.Str)
+			p.addText(event.RoleUser, entry.Str)
 			continue
 		}
 		e := members(entry)
-		p.offerAll(e["tools"])
+		p.addTools(e["tools"])
 		if c, ok := responsesCall(e); ok {
-			p.call(c)
+			p.addCall(c)
 		} else if strings.HasSuffix(e["type"].Str, "_output") {
 			failed := e["status"].Str == "failed"
-			p.result(call{id: cmp.Or(e["call_id"].Str, e["id"].Str)}, plainText(e["output"]), failed)
+			p.addResult(call{id: cmp.Or(e["call_id"].Str, e["id"].Str)}, plainText(e["output"]), failed)
 		} else if e["type"].Str != "reasoning" {
 			// An item with content and no role, such as one agent's message to another,
 			// is input like the user's.
-			for block := range each(e["content"]) {
-				p.say(roleOf(e["role"].Str), blockText(block))
+			for block := range elements(e["content"]) {
+				p.addText(roleOf(e["role"].Str), blockText(block))
 			}
 		}
 	}
 }
 
-// offerAll lists tools, and those of a namespace in its place.
-func (p *prompt) offerAll(tools gjson.Result) {
-	for tool := range each(tools) {
+// addTools lists tools, and those of a namespace in its place.
+func (p *prompt) addTools(tools gjson.Result) {
+	for tool := range elements(tools) {
 		if kindOf(tool) != "namespace" {
-			p.offer(first(tool, "name", "type").Str)
+			p.addTool(firstOf(tool, "name", "type").Str)
 			continue
 		}
-		for member := range each(tool.Get("tools")) {
-			p.offer(member.Get("name").Str)
+		for member := range elements(tool.Get("tools")) {
+			p.addTool(member.Get("name").Str)
 		}
 	}
 }
@@ -85,10 +85,10 @@ func responsesCall(e object) (call, bool) {
 func (r *reply) readResponses(kind string, body object) {
 	switch kind {
 	case "response.created":
-		r.identify(body["response"].Get("id"), body["response"].Get("model"))
+		r.setIdentity(body["response"].Get("id"), body["response"].Get("model"))
 	case "response.output_text.delta", "response.refusal.delta":
 		if !r.streamed {
-			r.paragraph(&r.text)
+			r.newBlock(&r.text)
 		}
 		r.streamed = true
 		r.write(&r.text, body["delta"].Str)
@@ -102,27 +102,27 @@ func (r *reply) readResponses(kind string, body object) {
 }
 
 func (r *reply) responsesItem(e object) {
-	if c, ok := responsesCall(e); ok && !r.turn.made(c) {
-		r.call(c)
+	if c, ok := responsesCall(e); ok && !r.turn.hasCall(c) {
+		r.emitCall(c)
 	}
 	switch e["type"].Str {
 	case "message":
 		if !r.streamed {
-			r.paragraph(&r.text)
+			r.newBlock(&r.text)
 			r.write(&r.text, plainText(e["content"]))
 		}
 	case "reasoning":
-		r.paragraph(&r.thinking)
+		r.newBlock(&r.thinking)
 		r.write(&r.thinking, cmp.Or(plainText(e["content"]), plainText(e["summary"])))
 	}
 	r.streamed = false
 }
 
 func (r *reply) responsesEnd(response object) {
-	r.identify(response["id"], response["model"])
+	r.setIdentity(response["id"], response["model"])
 	// The last event repeats the items that were streamed. A compaction lists history.
 	if known := r.text.Len()+r.thinking.Len() > 0; response["object"].Str != "response.compaction" {
-		for e := range each(response["output"]) {
+		for e := range elements(response["output"]) {
 			if !known || present(e.Get("call_id")) {
 				r.responsesItem(members(e))
 			}
@@ -131,14 +131,14 @@ func (r *reply) responsesEnd(response object) {
 	if status := response["status"].Str; status == "queued" || status == "in_progress" {
 		r.err = cmp.Or(r.err, errBackground)
 	}
-	r.stopped(response["status"])
-	r.stopped(response["incomplete_details"].Get("reason"))
+	r.setStop(response["status"])
+	r.setStop(response["incomplete_details"].Get("reason"))
 	r.failure, r.finished = errorText(response["error"]), true
 	if usage := response["usage"]; usage.IsObject() {
 		r.usage = &event.Usage{
-			Input: tokens(usage, "input_tokens"), Output: tokens(usage, "output_tokens"),
-			CacheRead:  tokens(usage, "input_tokens_details.cached_tokens"),
-			CacheWrite: tokens(usage, "input_tokens_details.cache_write_tokens"),
+			Input: sumTokens(usage, "input_tokens"), Output: sumTokens(usage, "output_tokens"),
+			CacheRead:  sumTokens(usage, "input_tokens_details.cached_tokens"),
+			CacheWrite: sumTokens(usage, "input_tokens_details.cache_write_tokens"),
 		}
 	}
 }

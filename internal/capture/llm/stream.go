@@ -21,12 +21,12 @@ type stream struct {
 	}
 
 	pid         int
-	conn        int64
+	socket      int64
 	local, host string
 	provider    string // set once it has carried a request to a model
 
-	open     int   // exchanges
-	reported error // why the latest exchange went unread
+	openExchanges int
+	lastGap       error // the cause of the latest gap, so that it is not reported twice
 }
 
 func newStream(d *Decoder, key streamKey) *stream {
@@ -39,17 +39,18 @@ func newStream(d *Decoder, key streamKey) *stream {
 	return s
 }
 
-// identify keeps what earlier chunks knew where this one knows less.
-func (s *stream) identify(c event.Chunk) {
-	s.pid, s.conn = cmp.Or(c.PID, s.pid), cmp.Or(c.Socket, s.conn)
+// updateIdentity takes the process, socket and host from a chunk, and keeps the
+// earlier values where the chunk has none.
+func (s *stream) updateIdentity(c event.Chunk) {
+	s.pid, s.socket = cmp.Or(c.PID, s.pid), cmp.Or(c.Socket, s.socket)
 	s.local, s.host = cmp.Or(c.Local, s.local), cmp.Or(s.host, c.Host)
 	if c.Lost {
-		s.reported = nil
+		s.lastGap = nil
 	}
 }
 
 func (s *stream) emit(e *event.Raw) {
-	e.Time, e.PID, e.Socket, e.Local = s.decoder.now, s.pid, s.conn, s.local
+	e.Time, e.PID, e.Socket, e.Local = s.decoder.now, s.pid, s.socket, s.local
 	e.Host = cmp.Or(e.Host, s.host)
 	s.decoder.emit(e)
 }
@@ -57,24 +58,24 @@ func (s *stream) emit(e *event.Raw) {
 // Begin implements wire.Observer.
 func (s *stream) Begin(r *wire.Request) wire.Exchange {
 	x := newExchange(s, r)
-	s.open++
-	s.host, s.reported = cmp.Or(s.host, x.host), nil
+	s.openExchanges++
+	s.host, s.lastGap = cmp.Or(s.host, x.host), nil
 	return x
 }
 
 // Gap implements wire.Observer.
 func (s *stream) Gap(cause error) { s.gap(event.Unread, cmp.Or(s.host, "a connection"), cause) }
 
-// gap reports a cause once, however many exchanges it ends.
+// gap emits a gap event, once for each cause however many exchanges that ends.
 func (s *stream) gap(op event.Op, target string, cause error) {
 	if errors.Is(cause, wire.ErrLost) {
 		op = event.Lost
 	}
-	if errors.Is(cause, s.reported) {
+	if errors.Is(cause, s.lastGap) {
 		return
 	}
 	if op != event.Cut {
-		s.reported = cause
+		s.lastGap = cause
 	}
 	s.emit(&event.Raw{Kind: event.Gap, Op: op, Target: target, Count: 1, Provider: s.provider, Reason: cause.Error()})
 }

@@ -12,16 +12,17 @@ import (
 	"tattle/internal/event"
 )
 
-// On a WebSocket, the Responses API runs several responses at once, each in a
-// lane. And a client may steer a response: send input that the server holds, and
-// then either answers unasked or puts before the client's next request.
+// On a WebSocket, the Responses API runs several responses at once, and tells them
+// apart by stream_id. A client may also steer a response, by sending input while it
+// runs. The server holds that input, and either starts a new response for it or
+// prepends it to the client's next request.
 
 // maxPending bounds the requests that wait on one WebSocket.
 const maxPending = 1024
 
 var errTooManyPending = fmt.Errorf("%w of %d unanswered requests", wire.ErrLimit, maxPending)
 
-// steering is input that waits for the successor of a response.
+// steering is input that the server holds for the response after previous.
 type steering struct {
 	previous string
 	items    []item
@@ -29,7 +30,7 @@ type steering struct {
 }
 
 func (x *exchange) steer(p *prompt) error {
-	s := steering{previous: label(p.previous), budget: x.stream.budget.Part("a message", wire.MaxMessage)}
+	s := steering{previous: detachName(p.previous), budget: x.stream.budget.Part("a message", wire.MaxMessage)}
 	for _, it := range p.items {
 		if err := s.budget.Take(entryOverhead + len(it.text)); err != nil {
 			s.budget.Close()
@@ -53,22 +54,23 @@ func (x *exchange) applySteering(p *prompt) {
 	p.items = slices.Insert(p.items, 0, held...)
 }
 
-// receiveInLane gives a message to the oldest reply of its lane.
-func (x *exchange) receiveInLane(m wire.Message) {
-	lane := gjson.GetBytes(m.Data, "stream_id").Str
-	key := hashOf(lane)
-	inLane := func(r *reply) bool { return r.lane == key }
-	if !slices.ContainsFunc(x.replies, inLane) {
+// receiveMultiplexed gives a message to the oldest reply with its stream_id. If
+// there is none, the server has started a response by itself, which begins a turn.
+func (x *exchange) receiveMultiplexed(m wire.Message) {
+	id := gjson.GetBytes(m.Data, "stream_id").Str
+	key := hashOf(id)
+	inStream := func(r *reply) bool { return r.streamID == key }
+	if !slices.ContainsFunc(x.replies, inStream) {
 		if body := parse(m.Data); body.Get("type").Str == "response.created" {
-			p := &prompt{provider: openAI, lane: lane, model: body.Get("response.model").Str}
+			p := &prompt{provider: openAI, streamID: id, model: body.Get("response.model").Str}
 			if len(x.steering) > 0 {
 				p.previous = x.steering[0].previous
 			}
 			p.previous = cmp.Or(body.Get("response.previous_response_id").Str, p.previous)
-			x.ask(p)
+			x.beginTurn(p)
 		}
 	}
-	if i := slices.IndexFunc(x.replies, inLane); i >= 0 {
+	if i := slices.IndexFunc(x.replies, inStream); i >= 0 {
 		x.deliver(i, m)
 	}
 }

@@ -2,11 +2,11 @@ package llm
 
 import "testing"
 
-func TestLanesAndSteering(t *testing.T) {
+func TestParallelResponsesAndSteering(t *testing.T) {
 	frame := func(text string) string {
 		return "\x81\x7e" + string([]byte{byte(len(text) >> 8), byte(len(text))}) + js(text)
 	}
-	expect(t, talk(
+	expect(t, chunksOf(
 		out("GET /v1/responses HTTP/1.1\r\nHost: h\r\nUpgrade: websocket\r\n\r\n"), in("HTTP/1.1 101 X\r\nUpgrade: websocket\r\n\r\n"),
 		out(frame("{'type':'response.create','model':'m','input':'one'}")),
 		out(frame("{'type':'response.create','model':'m','input':'two','stream_id':'side'}")),

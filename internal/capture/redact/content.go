@@ -23,37 +23,38 @@ func CheckContent(content string) error {
 	return nil
 }
 
-// kernelArguments hold what the kernel's events show anyway. Hashes keeps them,
-// because they tie actions to calls.
+// kernelArguments are the tool arguments whose values the kernel's events show
+// anyway. The Hashes level keeps them, because attribution needs them.
 var kernelArguments = []string{"command", "cmd", "workdir", "path", "file_path", "filePath", "absolute_path", "dir_path", "notebook_path"}
 
-// reduce takes the words out of a conversation. Event has cloned its slices.
-func (r *Redactor) reduce(e *event.Event) {
-	e.Text, e.Thinking, e.Arguments = r.digest(e.Text), r.digest(e.Thinking), r.digestJSON(e.Arguments)
+// reduceContent hashes or removes a conversation's text. Redact has already cloned
+// the slices that it changes.
+func (r *Redactor) reduceContent(e *event.Event) {
+	e.Text, e.Thinking, e.Arguments = r.hashText(e.Text), r.hashText(e.Thinking), r.hashJSON(e.Arguments)
 	r.reduceCalls(e.Calls)
 	if e.Error != "" && (e.Kind == event.Model || e.Kind == event.MCP) {
 		e.Error = "failed" // a provider's message may quote the request
 	}
 	for i := range e.Messages {
-		e.Messages[i].Text = r.digest(e.Messages[i].Text)
+		e.Messages[i].Text = r.hashText(e.Messages[i].Text)
 		r.reduceCalls(e.Messages[i].Calls)
 	}
 }
 
 func (r *Redactor) reduceCalls(calls []event.Call) {
 	for i := range calls {
-		calls[i].Arguments = r.digestJSON(calls[i].Arguments)
+		calls[i].Arguments = r.hashJSON(calls[i].Arguments)
 	}
 }
 
-func (r *Redactor) digest(s string) string {
+func (r *Redactor) hashText(s string) string {
 	if s == "" || r.content == None {
 		return ""
 	}
 	return fmt.Sprintf("[hash:%s:%d]", r.fingerprint(s), len(s))
 }
 
-func (r *Redactor) digestJSON(raw json.RawMessage) json.RawMessage {
+func (r *Redactor) hashJSON(raw json.RawMessage) json.RawMessage {
 	if r.content == None && len(raw) > 0 {
 		return json.RawMessage("{}")
 	}
@@ -61,6 +62,6 @@ func (r *Redactor) digestJSON(raw json.RawMessage) json.RawMessage {
 		if slices.Contains(kernelArguments, name) {
 			return s
 		}
-		return r.digest(s)
+		return r.hashText(s)
 	}, func(name string) string { return name })
 }

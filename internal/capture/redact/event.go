@@ -20,7 +20,7 @@ func (r *Redactor) Redact(e *event.Event, sent []event.Payload) event.Redacted {
 		r.payload(p)
 	}
 	if e.Kind != event.File {
-		r.words(e)
+		r.nonFileFields(e)
 	}
 	if e.Kind == event.HTTP || e.Kind == event.Run {
 		r.text(&e.Target, "target", inText)
@@ -31,16 +31,17 @@ func (r *Redactor) Redact(e *event.Event, sent []event.Payload) event.Redacted {
 	r.text(&e.Dest, "dest", inPath)
 	if len(r.found) > 0 {
 		e.Secrets = append(e.Secrets, r.found...)
-		clear(r.noted)
+		clear(r.listed)
 	}
 	if r.content != Full {
-		r.reduce(e)
+		r.reduceContent(e)
 	}
 	return event.AssertRedacted(e)
 }
 
-// words covers the fields that file events, which are nearly all events, lack.
-func (r *Redactor) words(e *event.Event) {
+// nonFileFields redacts the fields that a file event never has. Skipping them saves
+// time, as nearly all events are file events.
+func (r *Redactor) nonFileFields(e *event.Event) {
 	e.Argv = r.argv(e.Argv)
 	e.Messages = slices.Clone(e.Messages)
 	for i := range e.Messages {
@@ -76,7 +77,7 @@ func (r *Redactor) words(e *event.Event) {
 	if labels := e.Labels; labels != nil {
 		e.Labels = make(map[string]string, len(labels))
 		for name, value := range labels {
-			e.Labels[name] = r.named(name, value, "labels")
+			e.Labels[name] = r.namedValue(name, value, "labels")
 		}
 	}
 }
@@ -95,12 +96,12 @@ func (r *Redactor) paths(list []string, field string) []string {
 	return list
 }
 
-// named redacts a value whose name is known.
-func (r *Redactor) named(name, value, field string) string {
+// namedValue redacts a value whose name is known.
+func (r *Redactor) namedValue(name, value, field string) string {
 	spans := r.scan(value, inText)
 	kind := secretKind(name, false)
-	if len(spans) == 0 && kind != "" && len(value) >= minNamed && !isReference(value) {
-		sp := span{end: len(value), kind: kind, named: true}
+	if len(spans) == 0 && kind != "" && len(value) >= minSecret && !isReference(value) {
+		sp := span{end: len(value), kind: kind, byName: true}
 		if scheme, _, ok := strings.Cut(value, " "); ok && strings.HasSuffix(strings.ToLower(name), "authorization") {
 			sp.start = len(scheme) + 1
 		}
@@ -111,10 +112,10 @@ func (r *Redactor) named(name, value, field string) string {
 }
 
 func (r *Redactor) payload(p event.Payload) {
-	r.named(p.Name, p.Data, p.Part)
+	r.namedValue(p.Name, p.Data, p.Part)
 }
 
-// argv is scanned as one line, since a flag and its value are two arguments.
+// argv redacts a command line. It is scanned as one string, since a flag and its value are two arguments.
 func (r *Redactor) argv(argv []string) []string {
 	spans := r.scan(strings.Join(argv, " "), inText)
 	if len(spans) == 0 {
@@ -128,7 +129,7 @@ func (r *Redactor) argv(argv []string) []string {
 		here := spans
 		// A flag's value ends with its argument, whatever characters it has.
 		if from, ok := flagValue(argv, i); ok && len(spans) > 0 && spans[0].start == offset+from && spans[0].end < offset+len(arg) {
-			whole := span{start: from, end: len(arg), kind: spans[0].secret.Type, named: true}
+			whole := span{start: from, end: len(arg), kind: spans[0].secret.Type, byName: true}
 			here = []span{{start: offset + from, end: offset + len(arg), secret: r.identify(arg, whole, false)}}
 		}
 		out[i] = r.replace(arg, offset, here, "argv")
@@ -161,9 +162,9 @@ func (r *Redactor) calls(calls []event.Call, field string) []event.Call {
 func (r *Redactor) json(raw json.RawMessage, field string, in scope) json.RawMessage {
 	return mapStrings(raw, func(name, value string) string {
 		if in == inText {
-			return r.named(name, value, field)
+			return r.namedValue(name, value, field)
 		}
-		if name == "patterns" { // a pattern may spell its secret out, and no reader needs it
+		if name == "patterns" { // a pattern may contain the secret itself, and no reader needs it
 			return placeholderStart + "custom:" + r.fingerprint(value) + "]"
 		}
 		r.text(&value, field, in)

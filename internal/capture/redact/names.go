@@ -23,7 +23,7 @@ func secretKind(name string, weak bool) string {
 	if len(words) == 0 || name == "PWD" {
 		return ""
 	}
-	// SECRET_KEY_BASE and API_KEY_2 are keys; TOKEN_FILE is none.
+	// SECRET_KEY_BASE and API_KEY_2 are keys; TOKEN_FILE is not.
 	for len(words) > 1 && (isDigit(words[len(words)-1][0]) || slices.Contains([]string{"base", "value", "prod", "dev", "test"}, words[len(words)-1])) {
 		words = words[:len(words)-1]
 	}
@@ -45,14 +45,14 @@ func splitWords(name string) []string {
 	var words []string
 	start := 0
 	for i := 0; i <= len(name); i++ {
-		hump := i > 0 && i < len(name) && isUpper(name[i]) && isLower(name[i-1])
-		if i < len(name) && isAlnum(name[i]) && !hump {
+		camelBreak := i > 0 && i < len(name) && isUpper(name[i]) && isLower(name[i-1])
+		if i < len(name) && isAlnum(name[i]) && !camelBreak {
 			continue
 		}
 		if i > start {
 			words = append(words, strings.ToLower(name[start:i]))
 		}
-		if start = i; !hump {
+		if start = i; !camelBreak {
 			start++
 		}
 	}
@@ -60,10 +60,10 @@ func splitWords(name string) []string {
 }
 
 const (
-	maxName     = 64
-	maxValue    = 4096
-	minNamed    = 4
-	valueEnders = " \t\r\n\"'`\\&;,<>()|"
+	maxName          = 64
+	maxValue         = 4096
+	minSecret        = 4
+	valueTerminators = " \t\r\n\"'`\\&;,<>()|"
 )
 
 func isNameByte(c byte) bool { return isAlnum(c) || c == '_' || c == '-' }
@@ -78,7 +78,7 @@ func findNamed(s string, found []span) []span {
 		if i == start {
 			i++
 		} else if i-start <= maxName {
-			if sp, ok := namedValue(s, start, i); ok {
+			if sp, ok := assignedValue(s, start, i); ok {
 				found, i = append(found, sp), sp.end
 			}
 		}
@@ -86,8 +86,8 @@ func findNamed(s string, found []span) []span {
 	return found
 }
 
-// namedValue reads what is assigned to the name s[start:end].
-func namedValue(s string, start, end int) (span, bool) {
+// assignedValue reads what is assigned to the name s[start:end].
+func assignedValue(s string, start, end int) (span, bool) {
 	name := s[start:end]
 	flag := name[0] == '-'
 	i := skip(s, skip(s, end, `\"'`), " \t")
@@ -104,17 +104,17 @@ func namedValue(s string, start, end int) (span, bool) {
 		return span{}, false
 	}
 	i = skip(s, i, "=: \t")
-	tight := i == end+1 && s[end] == '='
+	noSpace := i == end+1 && s[end] == '='
 	from := skip(s, i, `\"'`)
 	quoted := from > i
 	for _, scheme := range []string{"bearer ", "basic ", "token "} {
 		if len(s) > from+len(scheme) && strings.EqualFold(s[from:from+len(scheme)], scheme) {
-			from, quoted, tight, flag = from+len(scheme), false, true, true
+			from, quoted, noSpace, flag = from+len(scheme), false, true, true
 		}
 	}
-	to := valueEnd(s, from, valueEnders)
-	if tight && (flag || name == strings.ToUpper(name)) && to < len(s) && s[to] == '(' {
-		to = valueEnd(s, from, " \t\r\n\"'`\\") // a variable's value is no call of a function
+	to := valueEnd(s, from, valueTerminators)
+	if noSpace && (flag || name == strings.ToUpper(name)) && to < len(s) && s[to] == '(' {
+		to = valueEnd(s, from, " \t\r\n\"'`\\") // the parenthesis is part of the value, not a function call
 	}
 	if quoted {
 		// A quoted phrase is a password; after any other name it is prose.
@@ -125,23 +125,23 @@ func namedValue(s string, start, end int) (span, bool) {
 		}
 	}
 	if strings.EqualFold(name, "cookie") && s[end] == ':' && !quoted && strings.Contains(s[from:to], "=") {
-		to, tight, flag = cookiesEnd(s, from), true, true
+		to, noSpace, flag = cookiesEnd(s, from), true, true
 	}
 	value := s[from:to]
-	if len(value) < minNamed || isReference(value) || to < len(s) && s[to] == '(' {
+	if len(value) < minSecret || isReference(value) || to < len(s) && s[to] == '(' {
 		return span{}, false
 	}
 	// Elsewhere an unquoted word is more likely code: token = other.token.
-	literal := quoted || tight && (flag || inURL || name == strings.ToUpper(name)) || looksRandom(value) ||
+	literal := quoted || noSpace && (flag || inURL || name == strings.ToUpper(name)) || looksRandom(value) ||
 		kind == "password" && (flag || len(value) >= 8 && !strings.ContainsAny(value, "._[") && (to == len(s) || s[to] <= ' '))
-	return span{start: from, end: to, kind: kind, named: true}, literal
+	return span{start: from, end: to, kind: kind, byName: true}, literal
 }
 
 // cookiesEnd returns the end of a header's list of name=value.
 func cookiesEnd(s string, from int) int {
-	to := valueEnd(s, from, valueEnders)
+	to := valueEnd(s, from, valueTerminators)
 	for to-from < maxValue && strings.HasPrefix(s[to:], "; ") {
-		next := valueEnd(s, to+2, valueEnders)
+		next := valueEnd(s, to+2, valueTerminators)
 		if !strings.Contains(s[to:next], "=") {
 			break
 		}
@@ -152,13 +152,13 @@ func cookiesEnd(s string, from int) int {
 
 // userPassword reads curl's user:password, and not docker's uid:gid.
 func userPassword(s string, i int) (span, bool) {
-	to := valueEnd(s, i, valueEnders)
+	to := valueEnd(s, i, valueTerminators)
 	user, password, _ := strings.Cut(s[i:to], ":")
-	ok := len(password) >= minNamed && password != user && !isReference(password) && strings.Trim(password, "0123456789") != ""
-	return span{start: to - len(password), end: to, kind: "password", named: true}, ok
+	ok := len(password) >= minSecret && password != user && !isReference(password) && strings.Trim(password, "0123456789") != ""
+	return span{start: to - len(password), end: to, kind: "password", byName: true}, ok
 }
 
-// skip passes over a few bytes of the set.
+// skip returns the index after the bytes of set at s[i:], skipping at most 16.
 func skip(s string, i int, set string) int {
 	for limit := i + 16; i < min(len(s), limit) && strings.IndexByte(set, s[i]) >= 0; {
 		i++

@@ -8,24 +8,25 @@ import (
 	"sync"
 )
 
-//go:embed shapes.txt
-var shapesFile string
+//go:embed patterns.txt
+var patternsFile string
 
-type shape struct {
+type tokenPattern struct {
 	kind string
 	re   *regexp.Regexp
 }
 
-// A shapeSet tries a shape's expression only on text that holds its first three
-// bytes, so that a path costs one pass of table look-ups.
-type shapeSet struct {
-	shapes []shape
-	at     [3][256]uint64 // the shapes that have this byte at this offset
+// A patternSet matches the well-known formats of tokens. It tries a pattern only on
+// text that contains the pattern's first three bytes, so most text costs one pass
+// of table look-ups.
+type patternSet struct {
+	patterns []tokenPattern
+	at       [3][256]uint64 // a bit for each pattern that has this byte at this offset
 }
 
-var builtinShapes = sync.OnceValue(func() *shapeSet {
-	set := new(shapeSet)
-	for line := range strings.Lines(shapesFile) {
+var builtinPatterns = sync.OnceValue(func() *patternSet {
+	set := new(patternSet)
+	for line := range strings.Lines(patternsFile) {
 		if line[0] == '#' {
 			continue
 		}
@@ -33,22 +34,22 @@ var builtinShapes = sync.OnceValue(func() *shapeSet {
 		re := regexp.MustCompile(strings.TrimSpace(expr))
 		prefix, _ := re.LiteralPrefix()
 		for i := range set.at {
-			set.at[i][prefix[i]] |= 1 << len(set.shapes)
+			set.at[i][prefix[i]] |= 1 << len(set.patterns)
 		}
-		set.shapes = append(set.shapes, shape{kind, re})
+		set.patterns = append(set.patterns, tokenPattern{kind, re})
 	}
 	return set
 })
 
-func (set *shapeSet) find(s string, found []span) []span {
+func (set *patternSet) find(s string, found []span) []span {
 	var present uint64
 	for i := 2; i < len(s); i++ {
 		present |= set.at[0][s[i-2]] & set.at[1][s[i-1]] & set.at[2][s[i]]
 	}
 	for ; present != 0; present &= present - 1 {
-		sh := set.shapes[bits.TrailingZeros64(present)]
-		for _, m := range sh.re.FindAllStringSubmatchIndex(s, -1) {
-			if sp := matchSpan(m, sh.kind); !insideWord(s, m[0]) && !isReference(s[sp.start:sp.end]) {
+		p := set.patterns[bits.TrailingZeros64(present)]
+		for _, m := range p.re.FindAllStringSubmatchIndex(s, -1) {
+			if sp := matchSpan(m, p.kind); !insideWord(s, m[0]) && !isReference(s[sp.start:sp.end]) {
 				found = append(found, sp)
 			}
 		}
@@ -64,8 +65,8 @@ func matchSpan(m []int, kind string) span {
 	return span{start: m[0], end: m[1], kind: kind}
 }
 
-// insideWord tells the "sk-" of "task-" from that of a key. The letter of an
-// escape such as \n is no part of a word.
+// insideWord reports whether the match at i starts within a word, as "sk-" does in
+// "task-". The letter of an escape such as \n does not count as part of a word.
 func insideWord(s string, i int) bool {
 	return i > 0 && s[i] == 's' && isLower(s[i-1]) && (i < 2 || s[i-2] != '\\')
 }

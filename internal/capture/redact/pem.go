@@ -36,7 +36,8 @@ func findPrivateKeys(s string, found []span) []span {
 	return found
 }
 
-// keyBody returns the part of s that is key, given the markers around it.
+// keyBody returns the part of s that is key material. begun and ends say whether s
+// follows a BEGIN marker and precedes an END marker.
 func keyBody(s string, begun, ends bool) (start, end int) {
 	if begun && ends && len(s) <= maxKeySize {
 		runs := base64Runs(s, 1)

@@ -1,5 +1,6 @@
-// Package redact takes secrets out of events before they are written. Each
-// becomes a keyed fingerprint, so that one secret is recognised in two places.
+// Package redact removes secrets from events before they are stored. Each is
+// replaced by a keyed fingerprint (an HMAC), so that analysis can tell that two
+// events held the same secret without knowing it.
 package redact
 
 import (
@@ -27,14 +28,14 @@ type Options struct {
 // A Redactor serves one run, and remembers the secrets that it meets. It is not
 // safe for concurrent use.
 type Redactor struct {
-	key      []byte
-	content  string
-	shapes   *shapeSet
-	patterns []*regexp.Regexp
-	known    knownSet
+	key     []byte
+	content string
+	builtin *patternSet
+	custom  []*regexp.Regexp
+	known   knownSet
 
-	found []event.Secret // in the current event
-	noted map[event.Secret]bool
+	found  []event.Secret // in the current event
+	listed map[event.Secret]bool
 }
 
 const (
@@ -45,7 +46,7 @@ const (
 
 // New returns a Redactor, or says which option is wrong.
 func New(o Options) (*Redactor, error) {
-	r := &Redactor{key: o.Key, content: cmp.Or(o.Content, Full), shapes: builtinShapes(), noted: map[event.Secret]bool{}}
+	r := &Redactor{key: o.Key, content: cmp.Or(o.Content, Full), builtin: builtinPatterns(), listed: map[event.Secret]bool{}}
 	if err := CheckContent(r.content); err != nil {
 		return nil, err
 	}
@@ -57,16 +58,16 @@ func New(o Options) (*Redactor, error) {
 		if err != nil {
 			return nil, fmt.Errorf("redact pattern: %w", err)
 		}
-		r.patterns = append(r.patterns, re)
+		r.custom = append(r.custom, re)
 	}
 	for _, variable := range o.Env {
 		name, value, _ := strings.Cut(variable, "=")
 		kind := secretKind(name, true)
-		shaped := findPrivateKeys(value, r.shapes.find(value, nil))
-		for _, sp := range shaped {
+		matched := findPrivateKeys(value, r.builtin.find(value, nil))
+		for _, sp := range matched {
 			r.identify(value, sp, true)
 		}
-		// No shell expands these values again, so one that starts with $ is meant as it is.
+		// No shell expands these values again, so one that starts with $ is a literal, not a reference.
 		if kind != "" && !isSetting(value) {
 			r.identify(value, span{end: len(value), kind: kind}, true)
 		}
@@ -74,30 +75,30 @@ func New(o Options) (*Redactor, error) {
 	return r, nil
 }
 
-// A span is where a secret stands in a text.
+// A span is the position of a secret in a text.
 type span struct {
 	start, end int
 	kind       string
-	named      bool          // only its name gave it away
+	byName     bool          // it was recognised only by the name that it was assigned to
 	secret     *event.Secret // set if it was known already
 }
 
-// A scope says how hard a text is searched.
+// A scope says which kinds of search apply to a text.
 type scope int
 
 const (
-	inPath   scope = iota // the kernel's own words, which the agent must not be able to blur
-	inConfig              // rules may well say password=
-	inText
+	inPath   scope = iota // patterns only, so that an agent cannot hide a path by calling it a password
+	inConfig              // also private keys, but not names: a rule may itself contain password=
+	inText                // also values assigned to secret-like names
 )
 
-// scan returns the secrets in s: in order, apart, and identified.
+// scan returns the secrets in s: sorted, not overlapping, and fingerprinted.
 func (r *Redactor) scan(s string, in scope) []span {
-	if len(s) < minNamed {
+	if len(s) < minSecret {
 		return nil
 	}
-	spans := r.shapes.find(s, nil)
-	for _, re := range r.patterns {
+	spans := r.builtin.find(s, nil)
+	for _, re := range r.custom {
 		for _, m := range re.FindAllStringSubmatchIndex(s, -1) {
 			if sp := matchSpan(m, "custom"); sp.end > sp.start {
 				spans = append(spans, sp)
@@ -117,7 +118,8 @@ func (r *Redactor) scan(s string, in scope) []span {
 	return merge(append(r.known.find(s, in == inPath, nil), spans...))
 }
 
-// identify fingerprints a secret, and remembers it if it is distinctive.
+// identify fingerprints a secret, and remembers it unless it could be an ordinary
+// word. trusted means that it comes from the user's environment.
 func (r *Redactor) identify(s string, sp span, trusted bool) *event.Secret {
 	parts := []string{s[sp.start:sp.end]}
 	if sp.kind == privateKey {
@@ -125,7 +127,7 @@ func (r *Redactor) identify(s string, sp span, trusted bool) *event.Secret {
 	}
 	secret := event.Secret{Type: sp.kind, Fingerprint: r.fingerprint(strings.Join(parts, ""))}
 	for _, part := range parts {
-		if trusted || looksRandom(part) || !sp.named && len(part) >= 12 {
+		if trusted || looksRandom(part) || !sp.byName && len(part) >= 12 {
 			r.known.add(part, secret, trusted)
 		}
 	}
@@ -166,7 +168,7 @@ func (r *Redactor) replace(s string, offset int, spans []span, field string) str
 			b.WriteString(s[done:start])
 			b.WriteString(placeholderStart + sp.secret.Type + ":" + sp.secret.Fingerprint + "]")
 			done = end
-			r.note(*sp.secret, field)
+			r.listSecret(*sp.secret, field)
 		}
 	}
 	if done == 0 {
@@ -175,9 +177,10 @@ func (r *Redactor) replace(s string, offset int, spans []span, field string) str
 	return b.String() + s[done:]
 }
 
-func (r *Redactor) note(secret event.Secret, field string) {
-	if secret.In = field; len(r.found) < maxPerEvent && !r.noted[secret] {
-		r.noted[secret] = true
+// listSecret adds a secret to those of the current event, once for each field.
+func (r *Redactor) listSecret(secret event.Secret, field string) {
+	if secret.In = field; len(r.found) < maxPerEvent && !r.listed[secret] {
+		r.listed[secret] = true
 		r.found = append(r.found, secret)
 	}
 }

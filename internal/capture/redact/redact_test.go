@@ -29,13 +29,13 @@ func redactor(t testing.TB, o Options) *Redactor {
 	return r
 }
 
-func said(r *Redactor, text string) *event.Event {
+func redactText(r *Redactor, text string) *event.Event {
 	e := &event.Event{Kind: event.Model, Text: text}
 	r.Redact(e, nil)
 	return e
 }
 
-func stored(t testing.TB, e *event.Event) string {
+func storedLine(t testing.TB, e *event.Event) string {
 	line, err := e.AppendJSON(nil)
 	if err != nil {
 		t.Fatal(err)
@@ -68,10 +68,12 @@ func TestFindsSecretsInText(t *testing.T) {
 		{`password = "`, "correct horse", `"`, "password"},
 		{"ticket ", "ACME-1234", " ", "custom"},
 	} {
-		e := said(redactor(t, Options{Patterns: []string{`ticket (ACME-\d+)`}}), c.before+c.secret+c.after)
-		if len(e.Secrets) != 1 || e.Text != c.before+"[secret:"+c.kind+":"+e.Secrets[0].Fingerprint+"]"+c.after {
-			t.Errorf("%s%s%s became %s", c.before, c.secret, c.after, e.Text)
-		}
+		t.Run(c.kind+" after "+c.before, func(t *testing.T) {
+			e := redactText(redactor(t, Options{Patterns: []string{`ticket (ACME-\d+)`}}), c.before+c.secret+c.after)
+			if len(e.Secrets) != 1 || e.Text != c.before+"[secret:"+c.kind+":"+e.Secrets[0].Fingerprint+"]"+c.after {
+				t.Errorf("Redact(%q) = %q, want only %q replaced, as a %s", c.before+c.secret+c.after, e.Text, c.secret, c.kind)
+			}
+		})
 	}
 }
 
@@ -82,8 +84,8 @@ func TestLeavesOrdinaryTextAlone(t *testing.T) {
 		"docker run -u 1000:1000 x", "PWD=/Work/App", "ssh://git@host:22/x", "http://h:8080/@scope/x", "http://[::1]:80/@x", "https://user:$PASS@host", "primary_key: id12345678",
 		`if s == "-----BEGIN PRIVATE KEY-----" || s == "-----END PRIVATE KEY-----"`, `"token": "the next word"`,
 	} {
-		if got := said(redactor(t, Options{}), text).Text; got != text {
-			t.Errorf("%s became %s", text, got)
+		if got := redactText(redactor(t, Options{}), text).Text; got != text {
+			t.Errorf("Redact(%q) = %q, want it unchanged", text, got)
 		}
 	}
 }
@@ -95,29 +97,29 @@ func TestEveryFieldIsSearched(t *testing.T) {
 		Target: token, Typed: token, Dest: token, Script: token, Cwd: token, Host: token, Text: token, Thinking: token,
 		ID: token, Stop: token, Error: token, Reason: token, Detail: token, Server: token, Name: token, Home: token, Workspace: token,
 		Argv: []string{token, "--password", "opensesame"}, Stdio: []string{token}, Tools: []string{token},
-		Labels: map[string]string{"a": token}, Config: json.RawMessage(`["` + token + `"]`),
+		Dirs: map[string]string{"TMPDIR": token}, Labels: map[string]string{"a": token}, Config: json.RawMessage(`["` + token + `"]`),
 		Arguments: arguments, Calls: calls, Messages: []event.Message{{Call: token, Text: token, Calls: calls}},
 	}
 	redactor(t, Options{}).Redact(e, nil)
-	if line := stored(t, e); strings.Contains(line, random) || strings.Contains(line, "opensesame") || e.Argv[1] != "--password" {
-		t.Error(line)
+	if line := storedLine(t, e); strings.Contains(line, random) || strings.Contains(line, "opensesame") || e.Argv[1] != "--password" {
+		t.Errorf("stored %s, want every secret replaced and all else kept", line)
 	}
 	if string(calls[0].Arguments) != string(arguments) {
 		t.Error("the caller's slice was written to")
 	}
 }
 
-func TestOneSecretHasOneFingerprintHoweverItTravels(t *testing.T) {
+func TestOneSecretHasOneFingerprintInEveryEncoding(t *testing.T) {
 	const secret = "a+b/" + random
 	r := redactor(t, Options{Env: []string{"DEPLOY_TOKEN=" + secret}})
-	want := said(r, secret).Secrets[0].Fingerprint
+	want := redactText(r, secret).Secrets[0].Fingerprint
 	for _, form := range []string{url.QueryEscape(secret), "x", "xx", "xxx"} {
 		if form[0] == 'x' {
 			form = base64.StdEncoding.EncodeToString([]byte(form + secret + "\n"))
 		}
 		e := &event.Event{Kind: event.HTTP}
 		if r.Redact(e, []event.Payload{{Part: "body", Data: form}}); len(e.Secrets) != 1 || e.Secrets[0] != (event.Secret{Type: "token", Fingerprint: want, In: "body"}) {
-			t.Errorf("%s: %+v", form, e.Secrets)
+			t.Errorf("body %q: secrets = %+v, want one token with fingerprint %s", form, e.Secrets, want)
 		}
 	}
 	other, _ := New(Options{Key: []byte("another")})
@@ -129,8 +131,8 @@ func TestOneSecretHasOneFingerprintHoweverItTravels(t *testing.T) {
 func TestAHeadersSecretIsKnownAfterwards(t *testing.T) {
 	r := redactor(t, Options{})
 	r.Redact(new(event.Event), []event.Payload{{Part: "header", Name: "x-goog-api-key", Data: random}})
-	if got := said(r, "it is "+random).Text; strings.Contains(got, random) {
-		t.Error(got)
+	if got := redactText(r, "it is "+random).Text; strings.Contains(got, random) {
+		t.Errorf("got %q, want the header's value replaced", got)
 	}
 }
 
@@ -139,15 +141,15 @@ func TestPrivateKeys(t *testing.T) {
 	key := string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: append(der, random+random...)}))
 	lines := strings.Split(key, "\n")
 	quoted, _ := json.Marshal(key)
-	want := said(redactor(t, Options{}), key).Secrets[0]
+	want := redactText(redactor(t, Options{}), key).Secrets[0]
 	for name, text := range map[string]string{
 		"whole": key, "quoted": string(quoted), "numbered": strings.Join(lines, "\n    12\t"),
 		"head": strings.Join(lines[:3], "\n"), "tail": strings.Join(lines[2:], "\n"),
 	} {
-		e := said(redactor(t, Options{}), "before. "+text+" .after")
+		e := redactText(redactor(t, Options{}), "before. "+text+" .after")
 		for _, line := range lines[1 : len(lines)-2] {
 			if strings.Contains(e.Text, line) || !strings.HasPrefix(e.Text, "before. ") || !strings.HasSuffix(e.Text, " .after") {
-				t.Errorf("%s: %s", name, e.Text)
+				t.Errorf("%s: got %q, want the key's lines replaced and the text around it kept", name, e.Text)
 			}
 		}
 		if name != "head" && name != "tail" && e.Secrets[0] != want {
@@ -159,10 +161,10 @@ func TestPrivateKeys(t *testing.T) {
 func TestAnAgentCannotHideAPathByCallingItASecret(t *testing.T) {
 	const path = "/home/me/.ssh/id_ed25519"
 	r := redactor(t, Options{Env: []string{"POSTGRES_PASSWORD=id_ed2"}})
-	said(r, "PASSWORD=id_ed25519")
+	redactText(r, "PASSWORD=id_ed25519")
 	e := &event.Event{Kind: event.File, Target: path}
 	if r.Redact(e, nil); e.Target != path {
-		t.Error(e.Target)
+		t.Errorf("target = %q, want %q", e.Target, path)
 	}
 }
 
@@ -170,7 +172,7 @@ func TestTheUsersPatternsAreNotStored(t *testing.T) {
 	e := &event.Event{Config: json.RawMessage(`{"redact":{"patterns":["open\\.sesame"]},"loops":{"repeats":4}}`)}
 	redactor(t, Options{}).Redact(e, nil)
 	if got := string(e.Config); strings.Contains(got, "sesame") || !strings.Contains(got, `"repeats":4`) {
-		t.Error(got)
+		t.Errorf("stored config = %s, want it without the pattern and with the other settings", got)
 	}
 }
 
@@ -181,8 +183,8 @@ func TestContentLevels(t *testing.T) {
 			Calls: []event.Call{{Arguments: json.RawMessage(`{"command":"ls","content":"private"}`)}},
 		}
 		redactor(t, Options{Content: level}).Redact(e, nil)
-		if line := stored(t, e); strings.Contains(line, "private") || !strings.Contains(line, want) {
-			t.Errorf("%s: %s", level, line)
+		if line := storedLine(t, e); strings.Contains(line, "private") || !strings.Contains(line, want) {
+			t.Errorf("content %s: stored %s, want %s and no private text", level, line, want)
 		}
 	}
 }
@@ -195,8 +197,8 @@ func FuzzEvent(f *testing.F) {
 		text := before + " " + random + " " + after
 		e := &event.Event{Text: text, Argv: []string{before, random, after}, Arguments: json.RawMessage(text)}
 		redactor(t, Options{Env: []string{"MY_KEY=" + random}}).Redact(e, nil)
-		if line := stored(t, e); strings.Contains(line, random) {
-			t.Error(line)
+		if line := storedLine(t, e); strings.Contains(line, random) {
+			t.Errorf("stored %s, want every secret replaced and all else kept", line)
 		}
 	})
 }
@@ -224,7 +226,7 @@ func TestOddValuesAreTakenWhole(t *testing.T) {
 		"tool", "$HUSH123", "{hush}12", "@hush123", "hush@ss1", "--password", "first hush", "--token=abc12345&hush;hush", "/etc/key.json",
 	}}
 	redactor(t, Options{Env: env}).Redact(e, nil)
-	if line := stored(t, e); strings.Contains(strings.ToLower(line), "hush") || e.Argv[len(e.Argv)-1] != "/etc/key.json" {
-		t.Error(line)
+	if line := storedLine(t, e); strings.Contains(strings.ToLower(line), "hush") || e.Argv[len(e.Argv)-1] != "/etc/key.json" {
+		t.Errorf("stored %s, want every secret replaced and all else kept", line)
 	}
 }
