@@ -33,7 +33,7 @@ func parse(script string) (calls int, err error) {
 				argv = argv[1:]
 			}
 			if len(argv) > 0 && path.Base(argv[0]) == "tattle" {
-				calls, err = calls+1, errors.Join(err, accept(argv[1:]))
+				calls, err = calls+1, errors.Join(err, checkArgs(argv[1:]))
 			}
 		}
 		return true
@@ -54,7 +54,7 @@ func words(call *syntax.CallExpr) (argv []string) {
 	return argv
 }
 
-func accept(args []string) error {
+func checkArgs(args []string) error {
 	cmd, rest, err := cli.Root().Find(args)
 	if err == nil {
 		cmd.InitDefaultHelpFlag()
@@ -74,7 +74,7 @@ func TestFaultyExamplesAreCaught(t *testing.T) {
 		"tattle veiw", "sudo tattle view --nope", "tattle run --sensor nope -- true", "true && tattle view a b | jq .", "tattle fleet nope",
 	} {
 		if _, err := parse(script); err == nil {
-			t.Errorf("%s passed", script)
+			t.Errorf("parse(%q) succeeded, want an error", script)
 		}
 	}
 }

@@ -37,6 +37,6 @@ func TestCommandsAndFlagsKeepTheirNames(t *testing.T) {
 		t.Fatal(err)
 	}
 	if diff := cmp.Diff(string(want), got.String()); diff != "" {
-		t.Errorf("after adding a command or a flag, run this test with -update:\n%s", diff)
+		t.Errorf("commands and flags mismatch (-want +got); after adding one, run this test with -update:\n%s", diff)
 	}
 }

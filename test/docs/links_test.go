@@ -76,7 +76,7 @@ var ownPath = regexp.MustCompile("(?m)(?:^|[ `])(scripts/[a-z0-9-]+|\\./(?:cmd|i
 func TestScriptsAndPackagesExist(t *testing.T) {
 	for _, p := range pages(t) {
 		for _, match := range ownPath.FindAllSubmatch(p.source, -1) {
-			if _, err := os.Stat(filepath.Join(top, string(match[1]))); err != nil {
+			if _, err := os.Stat(filepath.Join(repoRoot, string(match[1]))); err != nil {
 				t.Errorf("%s: %v", p.path, err)
 			}
 		}

@@ -1,4 +1,4 @@
-// Package docs holds the README, the manual and the help to the product.
+// Package docs checks that the README, the manual and the help agree with the product.
 package docs
 
 import (
@@ -13,7 +13,7 @@ import (
 	"github.com/yuin/goldmark/text"
 )
 
-const top = "../.."
+const repoRoot = "../.."
 
 // A page is one Markdown file, parsed.
 type page struct {
@@ -25,12 +25,12 @@ type page struct {
 // pages returns the README, and then the manual.
 func pages(t *testing.T) []page {
 	t.Helper()
-	manual, _ := filepath.Glob(top + "/docs/*.md")
+	manual, _ := filepath.Glob(repoRoot + "/docs/*.md")
 	if len(manual) == 0 {
 		t.Fatal("the manual is missing")
 	}
 	var all []page
-	for _, path := range append([]string{top + "/README.md"}, manual...) {
+	for _, path := range append([]string{repoRoot + "/README.md"}, manual...) {
 		source, err := os.ReadFile(path)
 		if err != nil {
 			t.Fatal(err)

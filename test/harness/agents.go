@@ -42,7 +42,7 @@ var (
 	}
 	Gemini = Agent{
 		"gemini", "@google/gemini-cli", "0.61.0", ".bin/gemini",
-		[]string{"--yolo", "--model", "gemini-2.5-pro", "-p"}, // without a model, its router wants a real one's verdict
+		[]string{"--yolo", "--model", "gemini-2.5-pro", "-p"}, // without --model it asks a routing model, which the script does not play
 		[]string{"GEMINI_API_KEY=" + Key, "GEMINI_CLI_TRUST_WORKSPACE=true", "NODE_EXTRA_CA_CERTS=" + CABundle},
 	}
 	Opencode = Agent{
@@ -70,17 +70,17 @@ func (a Agent) Argv(t testing.TB, prompt string) []string {
 	return slices.Concat([]string{a.Path(t)}, a.Args, []string{prompt})
 }
 
-// Install fetches npm packages into a folder of AGENT_CACHE, unless it holds them
+// Install fetches npm packages into a directory of AGENT_CACHE, unless it holds them
 // already, and returns its node_modules.
-func Install(t testing.TB, folder string, packages ...string) string {
+func Install(t testing.TB, directory string, packages ...string) string {
 	t.Helper()
 	cache := cmp.Or(os.Getenv("AGENT_CACHE"), "/var/tmp/tattle-agents")
-	prefix := filepath.Join(cache, folder)
+	prefix := filepath.Join(cache, directory)
 	err := inLockedDir(prefix, func() error {
 		if _, err := os.Stat(filepath.Join(prefix, "package-lock.json")); err == nil {
 			return nil
 		}
-		return succeed(exec.Command("npm", append([]string{
+		return runCommand(exec.Command("npm", append([]string{
 			"install", "--prefix", prefix, "--cache", filepath.Join(cache, "npm-cache"),
 			"--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error",
 		}, packages...)...))

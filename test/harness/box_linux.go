@@ -27,7 +27,8 @@ const modelHosts = "api.anthropic.com api.openai.com chatgpt.com generativelangu
 // PlainModel is where a Box serves its model without TLS, as a local one would.
 const PlainModel = "127.0.0.1:11434"
 
-// The main thread's namespaces are those of /proc/self, so no Box may take it.
+// /proc/self shows the main thread's namespaces. Locking that thread to the main
+// goroutine keeps a Box from unsharing them.
 func init() { runtime.LockOSThread() }
 
 // A Box is a private network and mount namespace with only loopback, a scratch
@@ -38,7 +39,7 @@ type Box struct {
 	Home  string
 	Work  string // where commands start: ~/project
 	Store string
-	Env   []string // all that commands get; append to it
+	Env   []string // the whole environment of commands; append to it
 	Model *scriptedmodel.Server
 
 	t      testing.TB
@@ -53,7 +54,7 @@ func New(t testing.TB, model *scriptedmodel.Server) *Box {
 		model = &scriptedmodel.Server{}
 	}
 	b := &Box{Model: model, t: t, inside: make(chan func())}
-	b.furnish()
+	b.createFiles()
 	go func() {
 		runtime.LockOSThread() // never unlocked, so the thread ends with its namespaces
 		for f := range b.inside {
@@ -61,7 +62,7 @@ func New(t testing.TB, model *scriptedmodel.Server) *Box {
 		}
 	}()
 	t.Cleanup(func() { close(b.inside) })
-	b.Inside(cutOff)
+	b.Inside(enterNamespaces)
 	b.Bind(filepath.Join(b.Dir, "hosts"), "/etc/hosts")
 	b.Bind(filepath.Join(b.Dir, "ca.pem"), CABundle)
 	if exists("/etc/resolv.conf") {
@@ -78,7 +79,7 @@ func New(t testing.TB, model *scriptedmodel.Server) *Box {
 	return b
 }
 
-func (b *Box) furnish() {
+func (b *Box) createFiles() {
 	var err error
 	b.Dir, err = os.MkdirTemp("/var/tmp", "tattle-box-") // Codex will not keep its helpers under /tmp
 	b.must(err)
@@ -116,7 +117,7 @@ func exists(path string) bool {
 	return err == nil
 }
 
-func cutOff() error {
+func enterNamespaces() error {
 	if err := unix.Unshare(unix.CLONE_NEWNET | unix.CLONE_NEWNS); err != nil {
 		return os.NewSyscallError("unshare (a Box needs root)", err)
 	}
@@ -145,7 +146,7 @@ func (b *Box) Inside(f func() error) {
 	b.must(<-done)
 }
 
-// Bind shows source in place of target, inside the Box alone.
+// Bind bind-mounts source on target, inside the Box alone.
 func (b *Box) Bind(source, target string) {
 	b.t.Helper()
 	b.Inside(func() error {
@@ -164,7 +165,7 @@ func (b *Box) Path(name string) string {
 	return filepath.Join(b.Work, name)
 }
 
-// Write makes a file and its folders, and returns its Path. A file that starts
+// Write makes a file and its directories, and returns its Path. A file that starts
 // with #! is executable.
 func (b *Box) Write(name, content string) string {
 	b.t.Helper()

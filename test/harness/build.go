@@ -1,7 +1,7 @@
 // Package harness runs the built tattle in end-to-end tests: on a real agent or
 // any other command, against the scripted model, cut off from the network.
 //
-// Tattle needs no privilege. A Box needs root. Run such tests with -count=1, as
+// The function Tattle needs no privilege, and a Box needs root. Run such tests with -count=1, as
 // the test cache cannot see that the binary changed.
 package harness
 
@@ -44,7 +44,7 @@ var build = sync.OnceValues(func() (string, error) {
 	return bin, inLockedDir(dir, func() error {
 		cmd := exec.Command("go", "build", "-C", root, "-buildvcs=false", "-o", bin, "./cmd/tattle")
 		cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
-		return succeed(cmd)
+		return runCommand(cmd)
 	})
 })
 
@@ -72,7 +72,7 @@ func inLockedDir(dir string, f func() error) error {
 	return f()
 }
 
-func succeed(cmd *exec.Cmd) error {
+func runCommand(cmd *exec.Cmd) error {
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("%s: %w\n%s", cmd, err, out)
 	}

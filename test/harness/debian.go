@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-// Unpack fetches a Debian package into a folder of AGENT_CACHE, unless it is there
+// Unpack fetches a Debian package into a directory of AGENT_CACHE, unless it is there
 // already, and returns the root of its files. Installing it could start a service.
 func Unpack(t testing.TB, name string) string {
 	t.Helper()
@@ -20,7 +20,7 @@ func Unpack(t testing.TB, name string) string {
 		}
 		cmd := exec.Command("sh", "-ec", `rm -f ./*.deb; apt-get -q download "$0"; dpkg -x ./*.deb part; mv part root`, name)
 		cmd.Dir = dir
-		return succeed(cmd)
+		return runCommand(cmd)
 	})
 	if err != nil {
 		t.Fatal(err)

@@ -7,9 +7,9 @@ import (
 	"net/http/httputil"
 )
 
-// Relay has a proxy pass on each request once all of it has come. Left to stream
-// it, a ReverseProxy now and then cuts the reply, whose first byte closes the
-// request's body while that is still being read.
+// Relay reads each request's whole body before proxy forwards it. A ReverseProxy
+// that streams the body sometimes truncates the reply: the server closes the body at
+// the reply's first byte, while the proxy is still reading it.
 func Relay(proxy *httputil.ReverseProxy) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, err := io.ReadAll(r.Body)

@@ -14,10 +14,10 @@ import (
 	"tattle/internal/journal"
 )
 
-// patience is how long a command may take, on a machine that is busy too.
-const patience = 25 * time.Minute
+// commandTimeout is how long a command may take, on a machine that is busy too.
+const commandTimeout = 25 * time.Minute
 
-// Output is what a command left behind.
+// Output is a command's exit status and output.
 type Output struct {
 	Exit           int
 	Stdout, Stderr string
@@ -35,7 +35,7 @@ type Recording struct {
 // session of its own. Start it with Box.Start: its own methods would run it
 // outside the Box.
 func (b *Box) Command(argv ...string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(b.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(b.t.Context(), commandTimeout)
 	b.t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	cmd.Dir, cmd.Env = b.Work, slices.Clone(b.Env)

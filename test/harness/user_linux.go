@@ -23,16 +23,16 @@ func (b *Box) WithoutRoot(argv ...string) []string {
 		}
 		return os.Lchown(path, Nobody, Nobody)
 	}))
-	b.Inside(ownTun)
+	b.Inside(makeTunUsable)
 	id := strconv.Itoa(Nobody)
 	return append([]string{
 		"setpriv", "--reuid", id, "--regid", id, "--clear-groups", "env", "TATTLE_SOCKET=" + filepath.Join(b.Dir, "no-daemon"),
 	}, argv...)
 }
 
-// ownTun gives the Box a /dev/net/tun with the mode that udev sets. On a machine
+// makeTunUsable gives the Box a /dev/net/tun with the mode that udev sets. On a machine
 // without udev the device is root's alone, and outside the Box it stays so.
-func ownTun() error {
+func makeTunUsable() error {
 	const path = "/dev/net/tun"
 	var device unix.Stat_t
 	if unix.Stat(path, &device) != nil || device.Mode&0o006 == 0o006 {

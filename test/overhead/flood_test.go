@@ -36,8 +36,8 @@ var opener = reexec.Register("opener", func(args []string) error {
 	return err
 })
 
-// flood makes a Box with a tree of files, and jobs that open the first n of them.
-func flood(b *testing.B) (*harness.Box, func(n int) job) {
+// flood makes a Box with a tree of files, and workloads that open the first n of them.
+func flood(b *testing.B) (*harness.Box, func(n int) workload) {
 	box := harness.New(b, nil)
 	tree := box.Path("tree")
 	box.Inside(func() error {
@@ -49,11 +49,11 @@ func flood(b *testing.B) (*harness.Box, func(n int) job) {
 		}
 		return err
 	})
-	return box, func(n int) job {
-		return job{
-			argv:   helper(b, opener, tree, strconv.Itoa(n)),
-			marks:  int64(n),
-			marked: func(e *event.Event) bool { return e.Op == event.Read && strings.HasPrefix(e.Target, tree+"/") },
+	return box, func(n int) workload {
+		return workload{
+			argv:       helper(b, opener, tree, strconv.Itoa(n)),
+			wantEvents: int64(n),
+			matches:    func(e *event.Event) bool { return e.Op == event.Read && strings.HasPrefix(e.Target, tree+"/") },
 		}
 	}
 }
@@ -65,21 +65,21 @@ func helper(b *testing.B, h reexec.Helper, args ...string) []string {
 }
 
 // All of tattle's processes share the first core, and the flood has the second.
-// Where the flood is the slower of the two, the last rate says what the core could take.
+// Where the flood is the slower of the two, the last rate is what that core could sustain.
 func BenchmarkSustained(b *testing.B) {
 	box, opens := flood(b)
-	j := opens(floodFiles)
-	j.argv = append([]string{"taskset", "-c", "1"}, j.argv...)
-	ways := [][]string{nil, {"--quiet"}}
+	w := opens(floodFiles)
+	w.argv = append([]string{"taskset", "-c", "1"}, w.argv...)
+	flagSets := [][]string{nil, {"--quiet"}}
 	var alone sample
-	rate, capacity, size := make([]sample, len(ways)), make([]sample, len(ways)), make([]sample, len(ways))
-	interleave(8, len(ways)+1, func(i int) {
-		if i == len(ways) {
-			alone = append(alone, floodFiles/bare.run(b, box, j).work)
+	rate, capacity, size := make([]sample, len(flagSets)), make([]sample, len(flagSets)), make([]sample, len(flagSets))
+	interleave(8, len(flagSets)+1, func(i int) {
+		if i == len(flagSets) {
+			alone = append(alone, floodFiles/bare.run(b, box, w).work)
 			return
 		}
-		t := timed(b, box, j, append([]string{"taskset", "-c", "0"}, tattleRun(b, box, ways[i]...)...))
-		events, bytes := checkRecord(b, box, j)
+		t := timed(b, box, w, append([]string{"taskset", "-c", "0"}, tattleRun(b, box, flagSets[i]...)...))
+		events, bytes := checkRecord(b, box, w)
 		rate[i], capacity[i] = append(rate[i], float64(events)/t.work), append(capacity[i], float64(events)/t.watcherCPU)
 		size[i] = append(size[i], float64(bytes)/float64(events))
 	})
@@ -102,7 +102,7 @@ func BenchmarkReading(b *testing.B) {
 	}
 	var indexing sample
 	interleave(3, 1, func(int) {
-		passive.run(b, box, opens(floodFiles))
+		withUprobes.run(b, box, opens(floodFiles))
 		indexing = append(indexing, 1000*seconds("query --op exec"))
 	})
 	commands := []string{"view", "query --op exit", "query --kind process", "query --target **/package9876/*", "query --contains file987654"}

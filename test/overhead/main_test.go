@@ -44,9 +44,9 @@ func (s sample) mean(format string) string {
 	return fmt.Sprintf(format+" ("+format+" to "+format+")", mean, low, high)
 }
 
-// over gives the geometric mean of the ratios to base, round by round, and its
+// ratioTo gives the geometric mean of the ratios to base, round by round, and its
 // 95% confidence interval.
-func (s sample) over(base sample) string {
+func (s sample) ratioTo(base sample) string {
 	logs := make([]float64, len(s))
 	for i := range s {
 		logs[i] = math.Log(s[i] / base[i])

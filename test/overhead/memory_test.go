@@ -16,24 +16,24 @@ import (
 
 func BenchmarkMemory(b *testing.B) {
 	heading("Peak resident memory, in MB", "Run", "Recorder", "The same, as `top` shows it", "Launcher, judging live")
-	report := func(name string, box *harness.Box, j job) {
-		peaks := peakMemory(b, box, j)
+	report := func(name string, box *harness.Box, w workload) {
+		peaks := peakMemory(b, box, w)
 		row(name, fmt.Sprintf("%.0f", peaks["__recorder"]-peaks[mirrored]), fmt.Sprintf("%.0f", peaks["__recorder"]), fmt.Sprintf("%.0f", peaks["run"]))
 	}
 	for _, calls := range []int{30, 300} {
-		box, j := agentAtWork(b, calls, 0)
-		report(fmt.Sprintf("Claude Code's %d calls", calls), box, j)
+		box, w := agentWorkload(b, calls, 0)
+		report(fmt.Sprintf("Claude Code's %d calls", calls), box, w)
 	}
 	box, opens := flood(b)
 	report("A flood of 100,000 opens", box, opens(floodFiles/10))
 	report("A flood of 1,000,000 opens", box, opens(floodFiles))
 }
 
-// peakMemory records a job, and returns the high-water mark of the launcher and
+// peakMemory records a workload, and returns the high-water mark of the launcher and
 // of each of its children, by their first argument.
-func peakMemory(b *testing.B, box *harness.Box, j job) map[string]float64 {
+func peakMemory(b *testing.B, box *harness.Box, w workload) map[string]float64 {
 	peaks := map[string]float64{}
-	cmd := box.Command(append(tattleRun(b, box), j.argv...)...)
+	cmd := box.Command(append(tattleRun(b, box), w.argv...)...)
 	box.Start(cmd)
 	ended := make(chan error)
 	go func() { ended <- cmd.Wait() }()
@@ -41,15 +41,15 @@ func peakMemory(b *testing.B, box *harness.Box, j job) map[string]float64 {
 		select {
 		case err := <-ended:
 			must(b, err)
-			checkRecord(b, box, j)
+			checkRecord(b, box, w)
 			return peaks
 		case <-time.After(10 * time.Millisecond):
-			notePeaks(cmd, peaks)
+			updatePeaks(cmd, peaks)
 		}
 	}
 }
 
-func notePeaks(launcher *exec.Cmd, peaks map[string]float64) {
+func updatePeaks(launcher *exec.Cmd, peaks map[string]float64) {
 	for _, pid := range proc.Family(launcher.Process.Pid) {
 		// It may have ended.
 		cmdline, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))

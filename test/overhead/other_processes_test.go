@@ -12,7 +12,8 @@ import (
 	"tattle/test/harness"
 )
 
-// This process stands outside the run, and times its own calls. The last column
+// BenchmarkOutsiders measures what a run costs other processes: this one is outside
+// the run, and times its own system calls. The last column
 // is taken once the run has ended, and so shows what it left behind.
 func BenchmarkOutsiders(b *testing.B) {
 	box := harness.New(b, nil)

@@ -23,16 +23,16 @@ const straceCalls = "?open,?creat,openat,openat2,execve,execveat,?fork,?vfork,cl
 	"?unlink,unlinkat,?rmdir,?rename,?renameat,renameat2,?link,linkat,?symlink,symlinkat,?mkdir,mkdirat," +
 	"?chmod,fchmod,fchmodat,?chown,fchown,fchownat,truncate,ftruncate,flock,connect,listen,accept,accept4,kill"
 
-var strace = way{"strace --seccomp-bpf", func(b *testing.B, box *harness.Box, j job) trial {
+var strace = watcher{"strace --seccomp-bpf", func(b *testing.B, box *harness.Box, w workload) measurement {
 	log := filepath.Join(box.Dir, "strace.log")
-	t := timed(b, box, j, []string{"strace", "-f", "--seccomp-bpf", "-ttt", "-s", "4096", "-o", log, "-e", "trace=" + straceCalls})
-	checkLog(b, log, j)
+	t := timed(b, box, w, []string{"strace", "-f", "--seccomp-bpf", "-ttt", "-s", "4096", "-o", log, "-e", "trace=" + straceCalls})
+	checkLog(b, log, w)
 	return t
 }}
 
 // bpftrace is started before the clock and stopped after it, as it takes long to
 // compile its script.
-var bpftrace = way{"bpftrace", func(b *testing.B, box *harness.Box, j job) trial {
+var bpftrace = watcher{"bpftrace", func(b *testing.B, box *harness.Box, w workload) measurement {
 	group, err := cgroup.Create(fmt.Sprint("tattle-bench-", os.Getpid()), os.Getpid())
 	must(b, err)
 	defer func() { must(b, cgroup.Dissolve(group.Path)) }()
@@ -57,23 +57,23 @@ var bpftrace = way{"bpftrace", func(b *testing.B, box *harness.Box, j job) trial
 			b.Fatalf("bpftrace did not start: %v\n%s", tracer.Wait(), &stderr)
 		}
 		time.Sleep(100 * time.Millisecond)
-		timed(b, box, job{argv: []string{"true"}}, nil, inGroup)
+		timed(b, box, workload{argv: []string{"true"}}, nil, inGroup)
 	}
 	time.Sleep(time.Second) // for the last of its probes
 
-	t := timed(b, box, j, nil, inGroup)
+	t := timed(b, box, w, nil, inGroup)
 	time.Sleep(200 * time.Millisecond) // for the last of its events
 	must(b, tracer.Process.Signal(os.Interrupt))
 	must(b, tracer.Wait())
-	checkLog(b, log, j)
-	return trial{work: t.work}
+	checkLog(b, log, w)
+	return measurement{work: t.work}
 }}
 
-// checkLog fails if a rival's log admits a loss, or is too short to hold the job.
-func checkLog(b *testing.B, path string, j job) {
+// checkLog fails if another tracer's log reports a loss, or is too short to hold the workload.
+func checkLog(b *testing.B, path string, w workload) {
 	log := readFile(b, path)
-	if lines := int64(bytes.Count(log, []byte("\n"))); lines < j.marks || bytes.Contains(log, []byte("\nLost ")) {
-		b.Fatalf("%s has lost events: it has %d lines, for %d marks", path, lines, j.marks)
+	if lines := int64(bytes.Count(log, []byte("\n"))); lines < w.wantEvents || bytes.Contains(log, []byte("\nLost ")) {
+		b.Fatalf("%s has lost events: it has %d lines, want at least %d", path, lines, w.wantEvents)
 	}
 	must(b, os.Remove(path))
 }

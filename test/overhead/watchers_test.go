@@ -18,18 +18,18 @@ import (
 	"tattle/test/harness"
 )
 
-// A job is a command, and what a whole record of it holds.
-type job struct {
+// A workload is a command, and the events that a complete record of it must hold.
+type workload struct {
 	argv []string
-	// marks is the number of events that marked is true of.
-	marks  int64
-	marked func(*event.Event) bool
+	// wantEvents is the number of events for which matches must be true.
+	wantEvents int64
+	matches    func(*event.Event) bool
 }
 
-// A trial is one run of a job.
-type trial struct {
+// A measurement is one run of a workload.
+type measurement struct {
 	work  float64 // seconds, as a shell around the command measures them
-	whole float64 // seconds from the watcher's start to its exit
+	total float64 // seconds from the watcher's start to its exit
 	// watcherCPU is the seconds that the watcher's own processes ran for.
 	watcherCPU float64
 
@@ -37,27 +37,28 @@ type trial struct {
 	events, bytes int64
 }
 
-// A way is something to run a job under. It fails the benchmark if that lost anything.
-type way struct {
+// A watcher runs a workload under one tracer, or under none. It fails the benchmark if
+// the tracer lost events.
+type watcher struct {
 	name string
-	run  func(*testing.B, *harness.Box, job) trial
+	run  func(*testing.B, *harness.Box, workload) measurement
 }
 
 var (
-	bare = way{"bare", func(b *testing.B, box *harness.Box, j job) trial { return timed(b, box, j, nil) }}
+	bare = watcher{"bare", func(b *testing.B, box *harness.Box, w workload) measurement { return timed(b, box, w, nil) }}
 
-	passive   = tattle("tattle")
-	untapped  = tattle("tattle --tap off", "--tap", "off")
-	proxied   = tattle("tattle --tap proxy", "--tap", "proxy")
-	rootless  = tattle("tattle --sensor ptrace", "--sensor", "ptrace")
-	everyWay  = []way{bare, passive, untapped, rootless, strace, bpftrace}
-	stopwatch = []string{"/bin/bash", "-c", `began=$EPOCHREALTIME; "${@:2}" && { echo $began $EPOCHREALTIME; times; } >"$1"`, "stopwatch"}
+	withUprobes = tattle("tattle")
+	withoutTap  = tattle("tattle --tap off", "--tap", "off")
+	withProxy   = tattle("tattle --tap proxy", "--tap", "proxy")
+	withPtrace  = tattle("tattle --sensor ptrace", "--sensor", "ptrace")
+	allWatchers = []watcher{bare, withUprobes, withoutTap, withPtrace, strace, bpftrace}
+	stopwatch   = []string{"/bin/bash", "-c", `began=$EPOCHREALTIME; "${@:2}" && { echo $began $EPOCHREALTIME; times; } >"$1"`, "stopwatch"}
 )
 
-// timed runs a job behind a watcher's own arguments.
-func timed(b *testing.B, box *harness.Box, j job, watcher []string, adjust ...func(*exec.Cmd)) trial {
+// timed runs a workload as an argument of the command prefix, and measures it.
+func timed(b *testing.B, box *harness.Box, w workload, prefix []string, adjust ...func(*exec.Cmd)) measurement {
 	reading := filepath.Join(box.Dir, "stopwatch")
-	cmd := box.Command(slices.Concat(watcher, stopwatch, []string{reading}, j.argv)...)
+	cmd := box.Command(slices.Concat(prefix, stopwatch, []string{reading}, w.argv)...)
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
 	for _, f := range adjust {
@@ -68,7 +69,7 @@ func timed(b *testing.B, box *harness.Box, j job, watcher []string, adjust ...fu
 	if err := cmd.Wait(); err != nil {
 		b.Fatalf("%s: %v\n%s", cmd, err, &stderr)
 	}
-	whole := time.Since(began)
+	total := time.Since(began)
 	text, err := os.ReadFile(reading)
 	must(b, err)
 	var from, to float64
@@ -81,14 +82,14 @@ func timed(b *testing.B, box *harness.Box, j job, watcher []string, adjust ...fu
 		must(b, err)
 		cpu -= spent
 	}
-	return trial{work: to - from, whole: whole.Seconds(), watcherCPU: cpu.Seconds()}
+	return measurement{work: to - from, total: total.Seconds(), watcherCPU: cpu.Seconds()}
 }
 
-func tattle(name string, flags ...string) way {
-	return way{name, func(b *testing.B, box *harness.Box, j job) trial {
+func tattle(name string, flags ...string) watcher {
+	return watcher{name, func(b *testing.B, box *harness.Box, w workload) measurement {
 		must(b, os.RemoveAll(filepath.Join(box.Store, "runs")))
-		t := timed(b, box, j, tattleRun(b, box, flags...))
-		t.events, t.bytes = checkRecord(b, box, j)
+		t := timed(b, box, w, tattleRun(b, box, flags...))
+		t.events, t.bytes = checkRecord(b, box, w)
 		return t
 	}}
 }
@@ -97,22 +98,22 @@ func tattleRun(b *testing.B, box *harness.Box, flags ...string) []string {
 	return slices.Concat([]string{harness.Tattle(b), "run", "--store", box.Store}, flags, []string{"--"})
 }
 
-// checkRecord fails unless the newest run holds all of a job, and returns its size.
-func checkRecord(b *testing.B, box *harness.Box, j job) (events, bytes int64) {
+// checkRecord fails unless the newest run holds all of a workload, and returns its size.
+func checkRecord(b *testing.B, box *harness.Box, w workload) (events, bytes int64) {
 	run, err := journal.Stores(box.Store).Find("last")
 	must(b, err)
-	var marks int64
+	var matched int64
 	for e, err := range run.Events() {
 		must(b, err)
 		if events++; e.Kind == event.Gap && e.Op == event.Lost {
 			b.Fatalf("%s lost %d %s: %s", run.Start.Sensor, e.Weight(), e.Target, e.Reason)
 		}
-		if j.marked(e) {
-			marks += e.Weight()
+		if w.matches(e) {
+			matched += e.Weight()
 		}
 	}
-	if marks != j.marks || run.State() != journal.Sealed {
-		b.Fatalf("the %s run of %s is %s, with %d of its %d marks", run.Start.Sensor, strings.Join(j.argv, " "), run.State(), marks, j.marks)
+	if matched != w.wantEvents || run.State() != journal.Sealed {
+		b.Fatalf("the %s run of %s is %s, with %d matching events; want it sealed, with %d", run.Start.Sensor, strings.Join(w.argv, " "), run.State(), matched, w.wantEvents)
 	}
 	return events, run.Size()
 }

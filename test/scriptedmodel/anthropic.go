@@ -2,7 +2,7 @@ package scriptedmodel
 
 import "encoding/json"
 
-var anthropic = dialect{"toolu_", parseAnthropic, anthropicMessage, anthropicEvents}
+var anthropic = wireFormat{"toolu_", parseAnthropic, anthropicMessage, anthropicEvents}
 
 func parseAnthropic(body []byte) (request, error) {
 	var in struct {
@@ -21,12 +21,12 @@ func parseAnthropic(body []byte) (request, error) {
 		}
 	}
 	err := json.Unmarshal(body, &in)
-	req := request{place: placeOf(in.Thread.Previous, "msg"), model: in.Model, stream: in.Stream}
+	req := request{position: positionOf(in.Thread.Previous, "msg"), model: in.Model, stream: in.Stream}
 	for _, m := range in.Messages {
 		if m.Role == "assistant" {
 			req.turns++
 		} else {
-			req.heard(m.Content)
+			req.addInput(m.Content)
 		}
 	}
 	for _, t := range in.Tools {

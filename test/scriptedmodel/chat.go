@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-var chat = dialect{"call_", parseChat, chatCompletion, chatEvents}
+var chat = wireFormat{"call_", parseChat, chatCompletion, chatEvents}
 
 func parseChat(body []byte) (request, error) {
 	var in struct {
@@ -28,7 +28,7 @@ func parseChat(body []byte) (request, error) {
 		if m.Role == "assistant" {
 			req.turns++
 		} else {
-			req.heard(m.Content)
+			req.addInput(m.Content)
 		}
 	}
 	for _, t := range in.Tools {

@@ -2,7 +2,7 @@ package scriptedmodel
 
 import "encoding/json"
 
-var gemini = dialect{"fc_", parseGemini, geminiResponse, geminiEvents}
+var gemini = wireFormat{"fc_", parseGemini, geminiResponse, geminiEvents}
 
 func parseGemini(body []byte) (request, error) {
 	var in struct {
@@ -23,7 +23,7 @@ func parseGemini(body []byte) (request, error) {
 		if c.Role == "model" && (i == 0 || in.Contents[i-1].Role != "model") {
 			req.turns++
 		}
-		req.heard(c.Parts)
+		req.addInput(c.Parts)
 	}
 	for _, group := range in.Tools {
 		for _, f := range group.FunctionDeclarations {

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-var responses = dialect{"call_", parseResponses, responsesObject, responsesEvents}
+var responses = wireFormat{"call_", parseResponses, responsesObject, responsesEvents}
 
 type responsesTool struct {
 	Type, Name string
@@ -38,7 +38,7 @@ func parseResponses(body []byte) (request, error) {
 		}
 	}
 	req := request{model: in.Model, stream: in.Stream, warmUp: in.Generate != nil && !*in.Generate}
-	req.place = placeOf(in.Previous, "resp")
+	req.position = positionOf(in.Previous, "resp")
 	req.tools = flattenTools(in.Tools, "")
 	inTurn := false // One turn is a run of items made by the model.
 	for _, item := range items {
@@ -47,7 +47,7 @@ func parseResponses(body []byte) (request, error) {
 			req.turns++
 		}
 		inTurn = byModel
-		req.heard(item.Content)
+		req.addInput(item.Content)
 		req.tools = append(req.tools, flattenTools(item.Tools, "")...)
 	}
 	return req, nil
