@@ -9,8 +9,8 @@ import (
 
 // AppendJSON appends e as one line of JSON, without the newline. The bytes are
 // those of encoding/json, which is called only for what is rare: nearly every
-// event is a few numbers and plain strings. The fields are spelt out, so that an
-// empty one costs one comparison; a test holds this list to Fields.
+// event is a few numbers and plain strings. The fields are listed by hand, so that
+// an empty one costs one comparison; FuzzJSON checks the list against Fields.
 func (e *Event) AppendJSON(b []byte) ([]byte, error) {
 	w := encoder{b: b}
 	w.putNumber(`{"seq":`, e.Seq)
@@ -176,7 +176,7 @@ func (w *encoder) putAny(key string, value any) {
 	w.b = buf.Bytes()[:buf.Len()-1]
 }
 
-// isPlain holds for the bytes that stand for themselves in a JSON string.
+// isPlain is true for the bytes that need no escaping in a JSON string.
 var isPlain = func() (table [256]bool) {
 	for c := ' '; c < utf8.RuneSelf; c++ {
 		table[c] = c != '"' && c != '\\'

@@ -20,7 +20,7 @@ type Event struct {
 	Dest      string `json:"dest,omitempty"`  // the new name of a rename or link
 	Created   bool   `json:"created,omitempty"`
 	Truncated bool   `json:"truncated,omitempty"`
-	Inferred  bool   `json:"inferred,omitempty"`  // the path comes from the caller's string
+	Inferred  bool   `json:"inferred,omitempty"`  // the path was worked out from the caller's string, not read from the kernel
 	Mode      string `json:"mode,omitempty"`      // chmod: octal; chown: uid:gid; lock: a Lock constant; start: see Enforced
 	Waited    int64  `json:"waited_ns,omitempty"` // lock: time blocked before Time
 
@@ -89,7 +89,7 @@ type Event struct {
 	Secrets []Secret `json:"secrets,omitempty"`
 }
 
-// A Secret stands for a value that was redacted from an event.
+// A Secret identifies a value that was redacted from an event.
 type Secret struct {
 	Type        string `json:"type"`
 	Fingerprint string `json:"fingerprint"`
@@ -109,8 +109,8 @@ func (e *Event) IsAction() bool {
 	return false
 }
 
-// Weight is the number of occurrences that e stands for. The first of a run of
-// repeats is written at once; a later event's Count holds the rest.
+// Weight is the number of occurrences that e stands for. When an action
+// repeats, the first is stored at once, and one later event counts the rest.
 func (e *Event) Weight() int64 { return max(e.Count, 1) }
 
 // Written returns the path whose content e creates or replaces, or "".

@@ -31,7 +31,7 @@ func TestEscapeTouchesOnlyStrayBytes(t *testing.T) {
 	}
 }
 
-// The quick paths must agree with encoding/json on every input.
+// The fast paths must agree with encoding/json on every input.
 func FuzzJSON(f *testing.F) {
 	for _, line := range []string{
 		`{"seq":412,"time":"2026-12-25T08:18:07.123456789Z","kind":"file","op":"read","target":"/a","created":true,"pid":3}`,
@@ -69,7 +69,7 @@ func FuzzJSON(f *testing.F) {
 			return
 		}
 		if !reflect.DeepEqual(want, got) {
-			t.Fatal(cmp.Diff(want, got))
+			t.Fatalf("Parse() mismatch (-encoding/json +got):\n%s", cmp.Diff(want, got))
 		}
 		checkEncoding(t, got)
 		if attributed := empty(); json.Unmarshal(line, attributed) == nil {

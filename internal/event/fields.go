@@ -59,8 +59,8 @@ func layoutOf(t reflect.Type) layout {
 	}[t.Kind()]
 }
 
-// in returns f's place in e. T must be what f's layout names.
-func in[T any](e *Attributed, f *Field) *T {
+// fieldPointer returns a pointer to field f of e. T must be what f's layout names.
+func fieldPointer[T any](e *Attributed, f *Field) *T {
 	base := unsafe.Pointer(e.Event)
 	if f.derived {
 		base = unsafe.Pointer(&e.Attribution)
@@ -72,17 +72,17 @@ func in[T any](e *Attributed, f *Field) *T {
 func (f *Field) IsEmpty(e *Attributed) bool {
 	switch f.layout {
 	case stringLayout:
-		return *in[string](e, f) == ""
+		return *fieldPointer[string](e, f) == ""
 	case stringsLayout, sliceLayout:
-		return len(*in[[]struct{}](e, f)) == 0
+		return len(*fieldPointer[[]struct{}](e, f)) == 0
 	case boolLayout:
-		return !*in[bool](e, f)
+		return !*fieldPointer[bool](e, f)
 	case intLayout:
-		return *in[int](e, f) == 0
+		return *fieldPointer[int](e, f) == 0
 	case int64Layout, timeLayout:
-		return *in[int64](e, f) == 0
+		return *fieldPointer[int64](e, f) == 0
 	case intPointerLayout, pointerLayout:
-		return *in[unsafe.Pointer](e, f) == nil || f.Type.Kind() == reflect.Map && f.Of(e).Len() == 0
+		return *fieldPointer[unsafe.Pointer](e, f) == nil || f.Type.Kind() == reflect.Map && f.Of(e).Len() == 0
 	}
 	return f.Of(e).IsZero()
 }

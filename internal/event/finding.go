@@ -17,10 +17,10 @@ type Finding struct {
 	Title       string   `json:"title"`
 	Detail      string   `json:"detail,omitempty"`
 	Target      string   `json:"target,omitempty"`
-	// Events is the chain that proves it, from source to target.
+	// Events are the Seqs of the events that prove it, from source to target.
 	Events []int64 `json:"events"`
 	Call   string  `json:"call,omitempty"`
-	// Usage is what a loop had burnt when it was raised.
+	// Usage is the tokens that a loop had used when it was raised.
 	Usage *Usage `json:"usage,omitempty"`
 }
 

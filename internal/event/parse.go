@@ -24,8 +24,8 @@ func Parse(line []byte) (*Event, error) {
 	return e, nil
 }
 
-// parsePlain reads what AppendJSON writes without the help of encoding/json, and
-// gives up at anything else.
+// parsePlain is the fast path. It reads a line that has only numbers, booleans and
+// strings without escapes, as AppendJSON writes them, and reports whether it could.
 func (e *Attributed) parsePlain(line string) bool {
 	rest, ok := strings.CutPrefix(line, "{")
 	for ok {
@@ -68,24 +68,24 @@ func fieldAt(s string) *Field {
 func (e *Attributed) setPlain(f *Field, s string) (rest string, ok bool) {
 	switch f.layout {
 	case stringLayout:
-		*in[string](e, f), rest, ok = cutText(s)
+		*fieldPointer[string](e, f), rest, ok = cutText(s)
 	case stringsLayout:
-		*in[[]string](e, f), rest, ok = cutTexts(s)
+		*fieldPointer[[]string](e, f), rest, ok = cutTexts(s)
 	case intLayout:
-		*in[int](e, f), rest, ok = cutNumber[int](s)
+		*fieldPointer[int](e, f), rest, ok = cutNumber[int](s)
 	case int64Layout:
-		*in[int64](e, f), rest, ok = cutNumber[int64](s)
+		*fieldPointer[int64](e, f), rest, ok = cutNumber[int64](s)
 	case intPointerLayout:
 		n := new(int)
 		*n, rest, ok = cutNumber[int](s)
-		*in[*int](e, f) = n
+		*fieldPointer[*int](e, f) = n
 	case boolLayout:
-		*in[bool](e, f) = true
+		*fieldPointer[bool](e, f) = true
 		rest, ok = strings.CutPrefix(s, "true")
 	case timeLayout:
 		s, rest, ok = cutText(s)
 		wall, err := time.Parse(time.RFC3339, s)
-		*in[Time](e, f), ok = At(wall), ok && err == nil
+		*fieldPointer[Time](e, f), ok = At(wall), ok && err == nil
 	}
 	return rest, ok
 }

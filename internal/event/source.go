@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// Heartbeat is the longest that a Source stays silent.
+// Heartbeat is the longest time between two batches from a Source.
 const Heartbeat = 50 * time.Millisecond
 
 // A Source is a sensor or a tap. It is already watching when its constructor
@@ -26,7 +26,7 @@ type Hurrier interface {
 	Hurry()
 }
 
-// A Batch is what a Source saw since its last one, in nearly the order of time.
+// A Batch is what a Source saw since its last one, roughly in time order.
 type Batch struct {
 	Events []*Raw
 	Chunks []Chunk
@@ -34,7 +34,7 @@ type Batch struct {
 	UpTo MonoTime
 }
 
-// A Chunk is a piece of the plain text of a connection or of a child's standard
+// A Chunk is a piece of the plaintext of a connection or of a child's standard
 // streams, cut anywhere. The chunks of a stream's direction never go back in time.
 type Chunk struct {
 	Time MonoTime
@@ -44,7 +44,7 @@ type Chunk struct {
 	// never reused.
 	Stream uint64
 	Socket int64  // the socket's inode, if known
-	Local  string // the client's ip:port, if known: stands in for PID and Socket
+	Local  string // the client's ip:port, if known: identifies the connection if PID and Socket are 0
 	Host   string // the name that the client asked for, if known
 	Via    Via
 
@@ -58,7 +58,7 @@ type Chunk struct {
 // Via says what carried a stream.
 type Via uint8
 
-// The carriers.
+// The values of Via.
 const (
 	ViaTCP   Via = iota // plain HTTP
 	ViaTLS              // HTTP, decrypted

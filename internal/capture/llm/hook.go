@@ -3,17 +3,17 @@ package llm
 import (
 	"cmp"
 	"errors"
-	"strings"
 
+	"tattle/internal/catalog"
 	"tattle/internal/event"
 )
 
 // maxHook bounds what a note keeps of a payload, since the agent waits while it
-// is sent. A part is left out whole: half a secret would not be recognised.
+// is sent. A part is dropped, not truncated, since the redactor would not
+// recognise half of a secret.
 const maxHook = 128 << 10
 
-// Hook returns the note for a payload of Claude Code's or Codex's hooks, or of
-// Codex's notify command.
+// Hook returns the note for the JSON payload that an agent passes to a hook.
 func Hook(payload []byte) (*event.Raw, error) {
 	body := members(parse(payload))
 	name := cmp.Or(body["hook_event_name"].Str, body["type"].Str)
@@ -21,12 +21,8 @@ func Hook(payload []byte) (*event.Raw, error) {
 		return nil, errors.New("not a hook's payload: expected a JSON object with hook_event_name")
 	}
 	e := &event.Raw{
-		Kind: event.Note, Op: event.Hook, Target: "claude-code", Detail: detachName(name),
+		Kind: event.Note, Op: event.Hook, Target: catalog.HookSource(body.has, body["transcript_path"].Str), Detail: detachName(name),
 		ID: detachName(body["tool_use_id"].Str), Name: detachName(body["tool_name"].Str), Cwd: body["cwd"].Str,
-	}
-	// The two share a format. Codex adds turns, and calls its transcripts rollouts.
-	if body.has("turn_id") || body.has("turn-id") || strings.Contains(body["transcript_path"].Str, "/rollout-") {
-		e.Target = "codex"
 	}
 	if body.has("tool_input") {
 		e.Arguments = arguments(body["tool_input"].String())

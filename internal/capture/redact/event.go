@@ -36,7 +36,7 @@ func (r *Redactor) Redact(e *event.Event, sent []event.Payload) event.Redacted {
 	if r.content != Full {
 		r.reduceContent(e)
 	}
-	return event.AssertRedacted(e)
+	return event.AssertRedacted(e) //nolint:forbidigo // this is the redactor
 }
 
 // nonFileFields redacts the fields that a file event never has. Skipping them saves
