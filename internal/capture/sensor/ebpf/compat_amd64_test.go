@@ -16,8 +16,8 @@ var offline = define("offline", func(args []string) {
 })
 
 func TestCompiledFor32Bits(t *testing.T) {
-	dir, program := scratch(t, "a"), t.TempDir()+"/old32"
-	if out, err := exec.Command("gcc", "-m32", "-o", program, "testdata/old32.c").CombinedOutput(); err != nil {
+	dir, program := scratch(t, "a"), t.TempDir()+"/i386"
+	if out, err := exec.Command("gcc", "-m32", "-o", program, "testdata/i386.c").CombinedOutput(); err != nil {
 		t.Fatalf("gcc: %v\n%s", err, out)
 	}
 	events := play(t, dir, offline, program)
