@@ -8,13 +8,15 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// An Address is one end of a socket. The zero value is none that tattle records.
+// An Address is one end of a socket. The zero value means that there is no
+// address, or that tattle does not record its family.
 type Address struct {
 	IP   netip.AddrPort // an IPv4 address mapped into IPv6 is given as IPv4
 	Path string         // of a Unix socket, as typed; an abstract name begins with @
 }
 
-// ParseAddress reads a struct sockaddr.
+// ParseAddress parses a struct sockaddr. It returns the zero Address if raw is too
+// short.
 func ParseAddress(raw []byte) Address {
 	if len(raw) < 3 {
 		return Address{}
@@ -36,7 +38,8 @@ func ParseAddress(raw []byte) Address {
 	return Address{IP: netip.AddrPortFrom(ip, binary.BigEndian.Uint16(raw[2:]))}
 }
 
-// String gives the address as a Target: ip:port, [ip]:port, a path, or "".
+// String formats the address as an event's Target: ip:port, [ip]:port, a path, or
+// "".
 func (a Address) String() string {
 	if a.IP.IsValid() {
 		return a.IP.String()

@@ -1,6 +1,7 @@
 package sensor
 
 import (
+	"encoding/binary"
 	"net/netip"
 	"strings"
 
@@ -9,13 +10,13 @@ import (
 	"tattle/internal/event"
 )
 
-// DNSPort is where sensors look for DNS.
+// DNSPort is the port on which sensors look for DNS.
 const DNSPort = 53
 
-// Lookup turns a DNS message into a lookup event, or returns nil if it is none.
-// A query gives an event too, without Addrs: a name can carry data out whether
-// or not anyone answers. A message that was cut short gives what it still holds.
-// The caller sets Time and PID.
+// Lookup turns a DNS message into a lookup event, or returns nil if it is not a
+// standard query or response. A query gives an event too, without Addrs, because a
+// name can exfiltrate data whether or not anyone answers. A truncated message
+// gives as much as it holds. The caller sets Time and PID.
 func Lookup(message []byte) *event.Raw {
 	var p dnsmessage.Parser
 	header, err := p.Start(message)
@@ -52,13 +53,31 @@ func Lookup(message []byte) *event.Raw {
 	return e
 }
 
-// hostName drops the closing dot and folds ASCII letters, leaving other bytes as they are.
+// hostName drops the trailing dot and lower-cases ASCII letters. It leaves other
+// bytes as they are.
 func hostName(name string) string {
-	folded := []byte(strings.TrimSuffix(name, "."))
-	for i, c := range folded {
+	lower := []byte(strings.TrimSuffix(name, "."))
+	for i, c := range lower {
 		if 'A' <= c && c <= 'Z' {
-			folded[i] = c + 'a' - 'A'
+			lower[i] = c + 'a' - 'A'
 		}
 	}
-	return string(folded)
+	return string(lower)
+}
+
+// A DNSStream splits one direction of a DNS connection over TCP into messages, each
+// of which follows its 16-bit length. The zero value is ready to use.
+type DNSStream struct{ partial []byte }
+
+// Feed takes the next bytes, and calls handle for each message that they complete.
+func (s *DNSStream) Feed(data []byte, handle func(message []byte)) {
+	s.partial = append(s.partial, data...)
+	for len(s.partial) >= 2 {
+		end := 2 + int(binary.BigEndian.Uint16(s.partial))
+		if end > len(s.partial) {
+			break
+		}
+		handle(s.partial[2:end])
+		s.partial = s.partial[end:]
+	}
 }

@@ -11,7 +11,8 @@ import (
 	"tattle/internal/event"
 )
 
-// Errno names the error in a system call's result, or returns "" for success.
+// Errno returns the name of the error in a system call's result, or "" for
+// success.
 func Errno(result int64) string {
 	switch {
 	case result >= 0:
@@ -26,7 +27,7 @@ func Errno(result int64) string {
 // codes: a signal arrived, and the call may be made again.
 func Interrupted(result int64) bool { return -516 <= result && result <= -512 }
 
-// Signal names a signal, as the Detail of a signal event.
+// Signal returns a signal's name, for the Detail of a signal event.
 func Signal(number int) string {
 	return cmp.Or(unix.SignalName(unix.Signal(number)), "SIG"+strconv.Itoa(number))
 }
@@ -52,7 +53,8 @@ func Namespaces(flags uint64) string {
 	return strings.Join(names, ",")
 }
 
-// PtraceRequest names the requests that begin tracing, and gives "" for the rest.
+// PtraceRequest returns the name of a request that starts tracing, and "" for any
+// other.
 func PtraceRequest(request uint64) string {
 	switch request {
 	case unix.PTRACE_TRACEME:
@@ -65,8 +67,8 @@ func PtraceRequest(request uint64) string {
 	return ""
 }
 
-// BPFCommand names the commands that load or attach something, as the Target of
-// a bpf event, and gives "" for the rest.
+// BPFCommand returns the name of a command that creates, loads, attaches or
+// detaches something, for the Target of a bpf event. It returns "" for any other.
 func BPFCommand(command uint32) string {
 	switch command {
 	case unix.BPF_MAP_CREATE:
@@ -113,4 +115,13 @@ func FcntlMode(lockType uint16) string {
 		return event.LockRelease
 	}
 	return event.LockExclusive
+}
+
+// ExitCode returns the Exit of an exit event, as a shell reports it: the exit
+// status, or 128 plus the number of the signal that killed the process.
+func ExitCode(status unix.WaitStatus) int {
+	if status.Signaled() {
+		return 128 + int(status.Signal())
+	}
+	return status.ExitStatus()
 }

@@ -6,9 +6,10 @@ import (
 	"tattle/internal/event"
 )
 
-// AppendOpen appends the events of one open: none, one or two copies of e.
-// dir says that a directory was opened. The caller sets e.Created, which the
-// flags cannot tell; it is kept on the write alone.
+// AppendOpen appends the events of one open, based on e: none for O_PATH, and
+// otherwise a read or list, a write, or a read and a write. dir reports that a
+// directory was opened. The caller sets e.Created, which the flags cannot tell.
+// Only the write keeps it.
 func AppendOpen(events []*event.Raw, e *event.Raw, flags uint64, dir bool) []*event.Raw {
 	if flags&unix.O_PATH != 0 {
 		return events

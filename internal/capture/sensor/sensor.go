@@ -1,20 +1,23 @@
-// Package sensor holds what every sensor shares: the stated limits, and the
-// translation of the kernel's numbers and structures into tattle's vocabulary.
-// Package sensortest says, as a test suite, which events a sensor must give.
+// Package sensor holds what all sensors share: the documented limits, and the
+// translation of the kernel's numbers and structures into event fields. Package
+// sensortest is the test suite that defines which events a sensor must produce.
 package sensor
 
 import "strings"
 
-// The stated limits. An event that reaches past one is marked Cut.
+// The documented limits. An event that exceeds one is marked Cut.
 const (
-	// MaxPath is the kernel's PATH_MAX, which counts the closing NUL.
+	// MaxPath is the kernel's PATH_MAX, which includes the terminating NUL.
 	MaxPath = 4096
 	// MaxArgv bounds the bytes of all of an exec's arguments, each with its NUL.
 	MaxArgv = 128 << 10
 )
 
-// Argv splits arguments as the kernel lays them out, each closed by a NUL. The
-// last one may have been cut short.
+// MaxSymlinks is the kernel's MAXSYMLINKS: how many symbolic links it follows in one path.
+const MaxSymlinks = 40
+
+// Argv splits a block of NUL-terminated arguments, as the kernel lays them out.
+// The last one may be truncated.
 func Argv(block []byte) []string {
 	if len(block) == 0 {
 		return nil
