@@ -26,45 +26,45 @@ const (
 type bpfAction uint32
 
 const (
-	bpfACTION_NONE        bpfAction = 0
-	bpfACTION_FORK        bpfAction = 1
-	bpfACTION_ARGUMENTS   bpfAction = 2
-	bpfACTION_EXEC        bpfAction = 3
-	bpfACTION_EXIT        bpfAction = 4
-	bpfACTION_MOUNTED     bpfAction = 5
-	bpfACTION_CLOSE       bpfAction = 6
-	bpfACTION_DNS         bpfAction = 7
-	bpfACTION_UNSEEN      bpfAction = 8
-	bpfACTION_OPEN        bpfAction = 9
-	bpfACTION_DELETE      bpfAction = 10
-	bpfACTION_RENAME      bpfAction = 11
-	bpfACTION_LINK        bpfAction = 12
-	bpfACTION_SYMLINK     bpfAction = 13
-	bpfACTION_MKDIR       bpfAction = 14
-	bpfACTION_MKNOD       bpfAction = 15
-	bpfACTION_TRUNCATE    bpfAction = 16
-	bpfACTION_CHMOD       bpfAction = 17
-	bpfACTION_CHOWN       bpfAction = 18
-	bpfACTION_FLOCK       bpfAction = 19
-	bpfACTION_FCNTL       bpfAction = 20
-	bpfACTION_FAILED_EXEC bpfAction = 21
-	bpfACTION_SIGNAL      bpfAction = 22
-	bpfACTION_PTRACE      bpfAction = 23
-	bpfACTION_INSPECT     bpfAction = 24
-	bpfACTION_SETUID      bpfAction = 25
-	bpfACTION_MOUNT       bpfAction = 26
-	bpfACTION_CHROOT      bpfAction = 27
-	bpfACTION_CLONE       bpfAction = 28
-	bpfACTION_UNSHARE     bpfAction = 29
-	bpfACTION_SETNS       bpfAction = 30
-	bpfACTION_MODULE      bpfAction = 31
-	bpfACTION_BPF         bpfAction = 32
-	bpfACTION_CONNECT     bpfAction = 33
-	bpfACTION_LISTEN      bpfAction = 34
-	bpfACTION_ACCEPT      bpfAction = 35
-	bpfACTION_SEND        bpfAction = 36
-	bpfACTION_RECEIVE     bpfAction = 37
-	bpfACTION_SPLICE      bpfAction = 38
+	bpfACTION_NONE          bpfAction = 0
+	bpfACTION_FORK          bpfAction = 1
+	bpfACTION_ARGUMENTS     bpfAction = 2
+	bpfACTION_EXEC          bpfAction = 3
+	bpfACTION_EXIT          bpfAction = 4
+	bpfACTION_FOREIGN_MOUNT bpfAction = 5
+	bpfACTION_CLOSE         bpfAction = 6
+	bpfACTION_DNS           bpfAction = 7
+	bpfACTION_GAP           bpfAction = 8
+	bpfACTION_OPEN          bpfAction = 9
+	bpfACTION_DELETE        bpfAction = 10
+	bpfACTION_RENAME        bpfAction = 11
+	bpfACTION_LINK          bpfAction = 12
+	bpfACTION_SYMLINK       bpfAction = 13
+	bpfACTION_MKDIR         bpfAction = 14
+	bpfACTION_MKNOD         bpfAction = 15
+	bpfACTION_TRUNCATE      bpfAction = 16
+	bpfACTION_CHMOD         bpfAction = 17
+	bpfACTION_CHOWN         bpfAction = 18
+	bpfACTION_FLOCK         bpfAction = 19
+	bpfACTION_FCNTL         bpfAction = 20
+	bpfACTION_FAILED_EXEC   bpfAction = 21
+	bpfACTION_SIGNAL        bpfAction = 22
+	bpfACTION_PTRACE        bpfAction = 23
+	bpfACTION_INSPECT       bpfAction = 24
+	bpfACTION_SETUID        bpfAction = 25
+	bpfACTION_MOUNT         bpfAction = 26
+	bpfACTION_CHROOT        bpfAction = 27
+	bpfACTION_CLONE         bpfAction = 28
+	bpfACTION_UNSHARE       bpfAction = 29
+	bpfACTION_SETNS         bpfAction = 30
+	bpfACTION_MODULE        bpfAction = 31
+	bpfACTION_BPF           bpfAction = 32
+	bpfACTION_CONNECT       bpfAction = 33
+	bpfACTION_LISTEN        bpfAction = 34
+	bpfACTION_ACCEPT        bpfAction = 35
+	bpfACTION_SEND          bpfAction = 36
+	bpfACTION_RECEIVE       bpfAction = 37
+	bpfACTION_SPLICE        bpfAction = 38
 )
 
 type bpfArg uint32
@@ -73,6 +73,18 @@ const (
 	bpfARG_NONE bpfArg = 0
 	bpfARG_CWD  bpfArg = 7
 )
+
+type bpfCallSpec struct {
+	_           structs.HostLayout
+	Action      uint8
+	Layout      uint8
+	Dirs        [2]uint8
+	Names       [2]uint8
+	Values      [3]uint8
+	Data        uint8
+	Address     uint8
+	AddressSize uint8
+}
 
 type bpfConnection struct {
 	_        structs.HostLayout
@@ -92,8 +104,27 @@ type bpfField struct {
 	Size    uint16
 	Tag     uint8
 	Operand uint8
-	Word    uint32
+	Aux     uint32
 }
+
+type bpfFlag uint32
+
+const (
+	bpfFLAG_CUT     bpfFlag = 1
+	bpfFLAG_DIR     bpfFlag = 2
+	bpfFLAG_CREATED bpfFlag = 4
+	bpfFLAG_BASE    bpfFlag = 8
+)
+
+type bpfGap uint32
+
+const (
+	bpfGAP_X32                  bpfGap = 0
+	bpfGAP_URING_REQUEST        bpfGap = 1
+	bpfGAP_URING_BYTES          bpfGap = 2
+	bpfGAP_TOO_MANY_PROCESSES   bpfGap = 3
+	bpfGAP_TOO_MANY_CONNECTIONS bpfGap = 4
+)
 
 type bpfHeader struct {
 	_      structs.HostLayout
@@ -115,25 +146,16 @@ const (
 	bpfLAYOUT_PLAIN   bpfLayout = 0
 	bpfLAYOUT_POINTER bpfLayout = 1
 	bpfLAYOUT_PIDFD   bpfLayout = 2
-	bpfLAYOUT_NARROW  bpfLayout = 3
+	bpfLAYOUT_UID16   bpfLayout = 3
 	bpfLAYOUT_MSGHDR  bpfLayout = 4
 	bpfLAYOUT_MMSGHDR bpfLayout = 5
-)
-
-type bpfMark uint32
-
-const (
-	bpfMARK_CUT     bpfMark = 1
-	bpfMARK_DIR     bpfMark = 2
-	bpfMARK_CREATED bpfMark = 4
-	bpfMARK_BASE    bpfMark = 8
 )
 
 type bpfMemberState uint32
 
 const (
-	bpfMemberStateMEMBER_PENDING bpfMemberState = 1
-	bpfMemberStateMEMBER_ACTIVE  bpfMemberState = 2
+	bpfMEMBER_PENDING bpfMemberState = 1
+	bpfMEMBER_ACTIVE  bpfMemberState = 2
 )
 
 type bpfOperand uint32
@@ -145,18 +167,6 @@ const (
 	bpfOPERAND_STDIN   bpfOperand = 3
 	bpfOPERAND_COUNT   bpfOperand = 6
 )
-
-type bpfRecipe struct {
-	_           structs.HostLayout
-	Action      uint8
-	Layout      uint8
-	Dirs        [2]uint8
-	Names       [2]uint8
-	Values      [3]uint8
-	Data        uint8
-	Address     uint8
-	AddressSize uint8
-}
 
 type bpfSocketInfo struct {
 	_         structs.HostLayout
@@ -174,10 +184,10 @@ type bpfSocketInfo struct {
 type bpfStage uint32
 
 const (
-	bpfSTAGE_WHOLE     bpfStage = 0
-	bpfSTAGE_SUBMITTED bpfStage = 1
-	bpfSTAGE_COMPLETED bpfStage = 2
-	bpfSTAGE_SILENT    bpfStage = 3
+	bpfSTAGE_SINGLE       bpfStage = 0
+	bpfSTAGE_SUBMITTED    bpfStage = 1
+	bpfSTAGE_COMPLETED    bpfStage = 2
+	bpfSTAGE_SKIP_SUCCESS bpfStage = 3
 )
 
 type bpfSubmission struct {
@@ -200,9 +210,9 @@ type bpfTag uint32
 
 const (
 	bpfTAG_NAME       bpfTag = 0
-	bpfTAG_UNREAD     bpfTag = 1
+	bpfTAG_UNREADABLE bpfTag = 1
 	bpfTAG_PATH       bpfTag = 2
-	bpfTAG_ORIGIN     bpfTag = 3
+	bpfTAG_FS_PATH    bpfTag = 3
 	bpfTAG_PSEUDO     bpfTag = 4
 	bpfTAG_BYTES      bpfTag = 5
 	bpfTAG_ADDRESS    bpfTag = 6
@@ -210,46 +220,36 @@ const (
 	bpfTAG_CONNECTION bpfTag = 8
 )
 
-type bpfUnseen uint32
-
-const (
-	bpfUNSEEN_X32        bpfUnseen = 0
-	bpfUNSEEN_REQUEST    bpfUnseen = 1
-	bpfUNSEEN_BYTES      bpfUnseen = 2
-	bpfUNSEEN_MEMBER     bpfUnseen = 3
-	bpfUNSEEN_CONNECTION bpfUnseen = 4
-)
-
 // Names of all BPF objects in the ELF.
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
-	bpfMapConnections  = "connections"
-	bpfMapDrafts       = "drafts"
-	bpfMapLockWaits    = "lock_waits"
-	bpfMapMountsSent   = "mounts_sent"
-	bpfMapRequests     = "requests"
-	bpfMapRing         = "ring"
-	bpfMapScopeCgroup  = "scope_cgroup"
-	bpfMapScopeMembers = "scope_members"
-	bpfProgOnComplete  = "on_complete"
-	bpfProgOnExec      = "on_exec"
-	bpfProgOnExit      = "on_exit"
-	bpfProgOnFlock     = "on_flock"
-	bpfProgOnFork      = "on_fork"
-	bpfProgOnPosixLock = "on_posix_lock"
-	bpfProgOnSubmit    = "on_submit"
-	bpfProgOnSyscall   = "on_syscall"
-	bpfProgOnTcpState  = "on_tcp_state"
-	bpfProgSweep       = "sweep"
-	bpfVarDropped      = "dropped"
-	bpfVarEnding       = "ending"
-	bpfVarExported     = "exported"
-	bpfVarHighWater    = "high_water"
-	bpfVarHomeMntNs    = "home_mnt_ns"
-	bpfVarMaxArgv      = "max_argv"
-	bpfVarRecipes      = "recipes"
-	bpfVarScopePidNs   = "scope_pid_ns"
+	bpfMapConnections    = "connections"
+	bpfMapLockWaits      = "lock_waits"
+	bpfMapMountsSent     = "mounts_sent"
+	bpfMapRequests       = "requests"
+	bpfMapRing           = "ring"
+	bpfMapScopeCgroup    = "scope_cgroup"
+	bpfMapScopeMembers   = "scope_members"
+	bpfMapScratchBuffers = "scratch_buffers"
+	bpfProgOnComplete    = "on_complete"
+	bpfProgOnExec        = "on_exec"
+	bpfProgOnExit        = "on_exit"
+	bpfProgOnFlock       = "on_flock"
+	bpfProgOnFork        = "on_fork"
+	bpfProgOnPosixLock   = "on_posix_lock"
+	bpfProgOnSubmit      = "on_submit"
+	bpfProgOnSyscall     = "on_syscall"
+	bpfProgOnTcpState    = "on_tcp_state"
+	bpfProgSweep         = "sweep"
+	bpfVarCallTable      = "call_table"
+	bpfVarDropped        = "dropped"
+	bpfVarExported       = "exported"
+	bpfVarFinalSweep     = "final_sweep"
+	bpfVarHighWater      = "high_water"
+	bpfVarMaxArgv        = "max_argv"
+	bpfVarRunMntNs       = "run_mnt_ns"
+	bpfVarScopePidNs     = "scope_pid_ns"
 )
 
 // loadBpf returns the embedded CollectionSpec for bpf.
@@ -310,27 +310,27 @@ type bpfProgramSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type bpfMapSpecs struct {
-	Connections  *ebpf.MapSpec `ebpf:"connections"`
-	Drafts       *ebpf.MapSpec `ebpf:"drafts"`
-	LockWaits    *ebpf.MapSpec `ebpf:"lock_waits"`
-	MountsSent   *ebpf.MapSpec `ebpf:"mounts_sent"`
-	Requests     *ebpf.MapSpec `ebpf:"requests"`
-	Ring         *ebpf.MapSpec `ebpf:"ring"`
-	ScopeCgroup  *ebpf.MapSpec `ebpf:"scope_cgroup"`
-	ScopeMembers *ebpf.MapSpec `ebpf:"scope_members"`
+	Connections    *ebpf.MapSpec `ebpf:"connections"`
+	LockWaits      *ebpf.MapSpec `ebpf:"lock_waits"`
+	MountsSent     *ebpf.MapSpec `ebpf:"mounts_sent"`
+	Requests       *ebpf.MapSpec `ebpf:"requests"`
+	Ring           *ebpf.MapSpec `ebpf:"ring"`
+	ScopeCgroup    *ebpf.MapSpec `ebpf:"scope_cgroup"`
+	ScopeMembers   *ebpf.MapSpec `ebpf:"scope_members"`
+	ScratchBuffers *ebpf.MapSpec `ebpf:"scratch_buffers"`
 }
 
 // bpfVariableSpecs contains global variables before they are loaded into the kernel.
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type bpfVariableSpecs struct {
+	CallTable  *ebpf.VariableSpec `ebpf:"call_table"`
 	Dropped    *ebpf.VariableSpec `ebpf:"dropped"`
-	Ending     *ebpf.VariableSpec `ebpf:"ending"`
 	Exported   *ebpf.VariableSpec `ebpf:"exported"`
+	FinalSweep *ebpf.VariableSpec `ebpf:"final_sweep"`
 	HighWater  *ebpf.VariableSpec `ebpf:"high_water"`
-	HomeMntNs  *ebpf.VariableSpec `ebpf:"home_mnt_ns"`
 	MaxArgv    *ebpf.VariableSpec `ebpf:"max_argv"`
-	Recipes    *ebpf.VariableSpec `ebpf:"recipes"`
+	RunMntNs   *ebpf.VariableSpec `ebpf:"run_mnt_ns"`
 	ScopePidNs *ebpf.VariableSpec `ebpf:"scope_pid_ns"`
 }
 
@@ -354,26 +354,26 @@ func (o *bpfObjects) Close() error {
 //
 // It can be passed to loadBpfObjects or ebpf.CollectionSpec.LoadAndAssign.
 type bpfMaps struct {
-	Connections  *ebpf.Map `ebpf:"connections"`
-	Drafts       *ebpf.Map `ebpf:"drafts"`
-	LockWaits    *ebpf.Map `ebpf:"lock_waits"`
-	MountsSent   *ebpf.Map `ebpf:"mounts_sent"`
-	Requests     *ebpf.Map `ebpf:"requests"`
-	Ring         *ebpf.Map `ebpf:"ring"`
-	ScopeCgroup  *ebpf.Map `ebpf:"scope_cgroup"`
-	ScopeMembers *ebpf.Map `ebpf:"scope_members"`
+	Connections    *ebpf.Map `ebpf:"connections"`
+	LockWaits      *ebpf.Map `ebpf:"lock_waits"`
+	MountsSent     *ebpf.Map `ebpf:"mounts_sent"`
+	Requests       *ebpf.Map `ebpf:"requests"`
+	Ring           *ebpf.Map `ebpf:"ring"`
+	ScopeCgroup    *ebpf.Map `ebpf:"scope_cgroup"`
+	ScopeMembers   *ebpf.Map `ebpf:"scope_members"`
+	ScratchBuffers *ebpf.Map `ebpf:"scratch_buffers"`
 }
 
 func (m *bpfMaps) Close() error {
 	return _BpfClose(
 		m.Connections,
-		m.Drafts,
 		m.LockWaits,
 		m.MountsSent,
 		m.Requests,
 		m.Ring,
 		m.ScopeCgroup,
 		m.ScopeMembers,
+		m.ScratchBuffers,
 	)
 }
 
@@ -381,13 +381,13 @@ func (m *bpfMaps) Close() error {
 //
 // It can be passed to loadBpfObjects or ebpf.CollectionSpec.LoadAndAssign.
 type bpfVariables struct {
+	CallTable  *ebpf.Variable `ebpf:"call_table"`
 	Dropped    *ebpf.Variable `ebpf:"dropped"`
-	Ending     *ebpf.Variable `ebpf:"ending"`
 	Exported   *ebpf.Variable `ebpf:"exported"`
+	FinalSweep *ebpf.Variable `ebpf:"final_sweep"`
 	HighWater  *ebpf.Variable `ebpf:"high_water"`
-	HomeMntNs  *ebpf.Variable `ebpf:"home_mnt_ns"`
 	MaxArgv    *ebpf.Variable `ebpf:"max_argv"`
-	Recipes    *ebpf.Variable `ebpf:"recipes"`
+	RunMntNs   *ebpf.Variable `ebpf:"run_mnt_ns"`
 	ScopePidNs *ebpf.Variable `ebpf:"scope_pid_ns"`
 }
 

@@ -11,33 +11,32 @@ import (
 	"tattle/internal/event"
 )
 
-// These bound what a run can make the decoder remember.
+// These bound the memory that a run can make the decoder use.
 const (
 	maxRequests = 4096
-	maxDeparted = 4096
-	maxConns    = 1 << 15 // twice what the programs count the bytes of
+	maxConns    = 1 << 15 // twice the size of the BPF map connections
 )
 
-// A decoder turns records into events. It remembers what one record leaves for
-// a later one, and forgets it with the process, request or connection.
+// A decoder turns records into events. It keeps the state that later records need
+// until the process, io_uring request or connection ends. It is not safe for
+// concurrent use.
 type decoder struct {
-	view      *view
+	paths     *pathResolver
 	pidNS     uint32 // the recorder's
 	processes map[uint32]*process
-	aliases   map[alias]uint32 // the pids of processes in inner namespaces
-	departed  []departed       // oldest first
-	requests  map[uint64]*record
+	innerPIDs innerPIDs
+	requests  map[uint64]*record // io_uring requests that await their completion
 	conns     map[uint64]*conn
 
 	record record
 	events []*event.Raw
 }
 
-func newDecoder(v *view, pidNS uint32) *decoder {
+func newDecoder(paths *pathResolver, pidNS uint32) *decoder {
 	return &decoder{
-		view: v, pidNS: pidNS,
+		paths: paths, pidNS: pidNS,
 		processes: map[uint32]*process{},
-		aliases:   map[alias]uint32{},
+		innerPIDs: newInnerPIDs(),
 		requests:  map[uint64]*record{},
 		conns:     map[uint64]*conn{},
 	}
@@ -51,23 +50,24 @@ func (d *decoder) decode(raw []byte) {
 		return
 	}
 	switch stage := bpfStage(r.Stage); {
-	case r.action() == bpfACTION_MOUNTED:
-		d.view.learn(r)
-	case stage == bpfSTAGE_WHOLE:
-		d.translate(r)
+	case r.action() == bpfACTION_FOREIGN_MOUNT:
+		d.paths.addForeignMount(r)
+	case stage == bpfSTAGE_SINGLE:
+		d.dispatch(r)
 	case stage == bpfSTAGE_COMPLETED:
 		d.complete(r)
 	default:
-		d.abandon(r.Extra, r.Time) // the request's memory has been reused
+		d.abandon(r.Extra, r.Time) // the kernel has reused an earlier request's address, which is its id
 		d.requests[r.Extra] = new(record)
 		d.requests[r.Extra].parse(bytes.Clone(raw))
-		if stage == bpfSTAGE_SILENT || len(d.requests) > maxRequests {
+		if stage == bpfSTAGE_SKIP_SUCCESS || len(d.requests) > maxRequests {
 			d.abandon(r.Extra, r.Time)
 		}
 	}
 }
 
-// complete joins the halves of an io_uring request.
+// complete merges an io_uring request's completion with its submission, and
+// reports it.
 func (d *decoder) complete(completion *record) {
 	r := d.requests[completion.Extra]
 	if r == nil {
@@ -80,7 +80,7 @@ func (d *decoder) complete(completion *record) {
 		r.operands[0] = opened
 		r.Values[0] = r.Values[0]&^(unix.O_PATH|unix.O_ACCMODE) | completion.Values[0]
 	}
-	d.translate(r)
+	d.dispatch(r)
 }
 
 // abandon reports an io_uring request whose completion will never be seen.
@@ -92,16 +92,16 @@ func (d *decoder) abandon(id, now uint64) {
 	delete(d.requests, id)
 	r.Time = now
 	first := len(d.events)
-	d.translate(r)
+	d.dispatch(r)
 	for _, e := range d.events[first:] {
 		e.Detail = "outcome unknown"
 	}
 }
 
-func (d *decoder) translate(r *record) {
+func (d *decoder) dispatch(r *record) {
 	switch action := r.action(); {
-	case action == bpfACTION_UNSEEN:
-		d.unseen(r)
+	case action == bpfACTION_GAP:
+		d.gap(r)
 	case action == bpfACTION_CLOSE, action == bpfACTION_DNS, action >= bpfACTION_CONNECT:
 		d.net(r)
 	case action <= bpfACTION_EXIT, action == bpfACTION_FAILED_EXEC:
@@ -115,7 +115,7 @@ func (d *decoder) translate(r *record) {
 
 func (d *decoder) add(e *event.Raw) { d.events = append(d.events, e) }
 
-// newEvent begins the event for a record.
+// newEvent returns an event with a record's time, pid and error.
 func newEvent(r *record, kind event.Kind, op event.Op) *event.Raw {
 	e := event.NewRaw()
 	e.Time, e.PID, e.Kind, e.Op, e.Error = event.MonoTime(r.Time), int(r.Pid), kind, op, sensor.Errno(int64(r.Result))
@@ -126,19 +126,19 @@ func lost(at event.MonoTime, count uint64, reason string) *event.Raw {
 	return &event.Raw{Time: at, Kind: event.Gap, Op: event.Lost, Target: "events", Count: int64(count), Reason: reason}
 }
 
-var unseenReasons = map[bpfUnseen]string{
-	bpfUNSEEN_X32:        "a process used the x32 interface, which the sensor does not read",
-	bpfUNSEEN_REQUEST:    "an io_uring request was made in a way that hides its outcome from the sensor",
-	bpfUNSEEN_BYTES:      "io_uring moved bytes in a way that the sensor cannot count",
-	bpfUNSEEN_MEMBER:     "the run has more processes than the sensor can follow",
-	bpfUNSEEN_CONNECTION: "the run has more open connections than the sensor can count the bytes of",
+var gapReasons = map[bpfGap]string{
+	bpfGAP_X32:                  "a process used the x32 interface, which the sensor does not read",
+	bpfGAP_URING_REQUEST:        "an io_uring request was made in a way that hides its outcome from the sensor",
+	bpfGAP_URING_BYTES:          "io_uring moved bytes in a way that the sensor cannot count",
+	bpfGAP_TOO_MANY_PROCESSES:   "the run has more processes than the sensor can follow",
+	bpfGAP_TOO_MANY_CONNECTIONS: "the run has more open connections than the sensor can count the bytes of",
 }
 
-func (d *decoder) unseen(r *record) {
-	what := bpfUnseen(r.Values[0])
-	e := lost(event.MonoTime(r.Time), 1, unseenReasons[what])
+func (d *decoder) gap(r *record) {
+	cause := bpfGap(r.Values[0])
+	e := lost(event.MonoTime(r.Time), 1, gapReasons[cause])
 	e.PID = int(r.Pid)
-	if what == bpfUNSEEN_BYTES {
+	if cause == bpfGAP_URING_BYTES {
 		e.Op, e.Target = event.Cut, "byte counts"
 	}
 	d.add(e)

@@ -51,7 +51,7 @@ func (d *decoder) file(r *record) {
 	d.setTarget(e, r, follow)
 
 	if e.Op == event.Rename || e.Op == event.Link || e.Op == event.Symlink {
-		e.Dest = d.locate(e, r, &r.operands[1], false)
+		e.Dest = d.operandPath(e, r, &r.operands[1], false)
 	}
 	if text := string(r.operands[0].name); e.Op == event.Symlink && !path.IsAbs(text) {
 		e.Target = path.Join(path.Dir(e.Dest), text)
@@ -72,44 +72,45 @@ func (d *decoder) open(r *record) {
 	e := newEvent(r, event.File, "")
 	d.setTarget(e, r, flags&(unix.O_NOFOLLOW|unix.O_EXCL) == 0)
 	if e.Inferred {
-		// With no file to ask, only O_EXCL tells that the open made one.
+		// There is no file to inspect, so only O_EXCL shows that the open created
+		// one.
 		e.Created = e.Error == "" && flags&(unix.O_CREAT|unix.O_EXCL) == unix.O_CREAT|unix.O_EXCL
 	} else {
-		e.Created = file.has(bpfMARK_CREATED) || e.Error == "" && flags&unix.O_TMPFILE == unix.O_TMPFILE
+		e.Created = file.has(bpfFLAG_CREATED) || e.Error == "" && flags&unix.O_TMPFILE == unix.O_TMPFILE
 	}
-	d.events = sensor.AppendOpen(d.events, e, flags, !e.Inferred && file.has(bpfMARK_DIR))
+	d.events = sensor.AppendOpen(d.events, e, flags, !e.Inferred && file.has(bpfFLAG_DIR))
 }
 
-// setTarget names the record's first operand in e.
+// setTarget sets e.Target and e.Typed from the record's first operand.
 func (d *decoder) setTarget(e *event.Raw, r *record, follow bool) {
 	o := &r.operands[0]
-	e.Target = d.locate(e, r, o, follow)
+	e.Target = d.operandPath(e, r, o, follow)
 	if string(o.name) != e.Target {
 		e.Typed = string(o.name)
 	}
 }
 
-// locate returns the path of an operand, and marks e if that is inferred or cut.
-// follow says that the call follows a symbolic link in the last place.
-func (d *decoder) locate(e *event.Raw, r *record, o *operand, follow bool) string {
-	e.Cut = e.Cut || o.has(bpfMARK_CUT) || len(o.name) >= sensor.MaxPath
-	rest := o.name[o.covered:]
+// operandPath returns the path of an operand, and marks e if that is inferred or
+// cut. follow means that the call follows a symbolic link in the last component.
+func (d *decoder) operandPath(e *event.Raw, r *record, o *operand, follow bool) string {
+	e.Cut = e.Cut || o.has(bpfFLAG_CUT) || len(o.name) >= sensor.MaxPath
+	rest := o.name[o.prefixLen:]
 	switch {
-	case o.known && !o.has(bpfMARK_BASE):
-		return d.view.exact(o)
-	case o.unread:
+	case o.known && !o.has(bpfFLAG_BASE):
+		return d.paths.kernelPath(o)
+	case o.unreadable:
 		if e.Error == "" {
 			d.add(lost(e.Time, 1, "a process took a file's name out of its memory before the sensor could read it"))
 		}
 		return ""
 	case len(o.name) == 0 && r.Result == -int32(unix.ENOENT):
 		return "" // an empty name, without AT_EMPTY_PATH
-	case len(rest) == 0 && (follow || o.covered == 0):
-		return d.view.exact(o)
+	case len(rest) == 0 && (follow || o.prefixLen == 0):
+		return d.paths.kernelPath(o)
 	}
 	e.Inferred = true
 	if !o.known || len(rest) == 0 {
 		return string(o.name)
 	}
-	return d.view.infer(o, r.MntNs, lookup{name: string(rest), follow: follow, uid: d.processOf(r.Pid).uid, time: e.Time})
+	return d.paths.infer(o, r.MntNs, lookup{name: string(rest), follow: follow, uid: d.processOf(r.Pid).uid, time: e.Time})
 }

@@ -17,8 +17,9 @@ import (
 )
 
 var (
-	// flooder opens distinct paths: a prefix and a number. The key goes in the middle.
-	flooder = define("flood", func(args []string) {
+	// flooder opens distinct paths, each a prefix and a number. Flooder "a" also
+	// opens the file "key" half way.
+	flooder = registerHelper("flood", func(args []string) {
 		n := must(strconv.Atoi(args[1]))
 		for i := range n {
 			if i == n/2 && args[0] == "a" {
@@ -27,22 +28,22 @@ var (
 			_, _ = unix.Open(args[0]+strconv.Itoa(i), unix.O_RDONLY, 0) // it does not exist
 		}
 	})
-	twoFlooders = define("flood-twice", func(args []string) {
+	twoFlooders = registerHelper("flood-twice", func(args []string) {
 		a, b := spawn(flooder, "a", args[0]), spawn(flooder, "b", args[0])
 		check(a.Wait())
 		check(b.Wait())
 	})
 )
 
-// A tally checks that each flooder's paths arrive once each and in order.
-type tally struct {
+// A floodCounter checks that each flooder's paths arrive once each and in order.
+type floodCounter struct {
 	dir                 string
 	next                [2]int
 	seen, keys, skipped int
 	lost                int64
 }
 
-func (c *tally) add(e *event.Raw) {
+func (c *floodCounter) add(e *event.Raw) {
 	name, inside := strings.CutPrefix(e.Target, c.dir+"/")
 	switch {
 	case e.Kind == event.Gap:
@@ -65,15 +66,15 @@ func awaitFrozen(path string) {
 }
 
 func TestFloodIsSlowedAndNotLost(t *testing.T) {
-	c, each, ringSize := tally{dir: scratch(t, "key")}, 1_000_000, uint32(defaultRingSize)
+	c, each, ringSize := floodCounter{dir: scratch(t, "key")}, 1_000_000, uint32(defaultRingSize)
 	if testing.Short() {
 		each, ringSize = 5000, 1<<20 // still more than the ring holds
 	}
-	held, release := hold(t, c.dir)
+	held, release := startAtGate(t, c.dir)
 	group := newCgroup(t, held.PID())
-	// The recorder stalls at first, and only the brake can save it.
+	// The reader stalls at first, so only backpressure can prevent an overflow.
 	stall := sync.OnceFunc(func() { awaitFrozen(group.Path) })
-	finish := run(newSensor(t, Options{PID: held.PID(), Cgroup: group, ringSize: ringSize}), func(e *event.Raw) {
+	finish := runSensor(newSensor(t, Options{PID: held.PID(), Cgroup: group, ringSize: ringSize}), func(e *event.Raw) {
 		stall()
 		c.add(e)
 	})
@@ -81,33 +82,33 @@ func TestFloodIsSlowedAndNotLost(t *testing.T) {
 	check(held.Cmd.Wait())
 	finish()
 	if c.seen != 2*each || c.keys != 1 || c.skipped != 0 || c.lost != 0 {
-		t.Errorf("of %d paths and one key: %+v", 2*each, c)
+		t.Errorf("got %+v, want %d seen, 1 key, and none skipped or lost", c, 2*each)
 	}
 }
 
 func TestWhatCannotBeSlowedIsCounted(t *testing.T) {
 	const paths = 5000
-	c := tally{dir: scratch(t)}
-	held, release := hold(t, c.dir)
+	c := floodCounter{dir: scratch(t)}
+	held, release := startAtGate(t, c.dir)
 	s := newSensor(t, Options{PID: held.PID(), ringSize: 64 << 10}) // with no cgroup to freeze
 	release(flooder, "b", strconv.Itoa(paths))
 	check(held.Cmd.Wait())
-	run(s, c.add)()
+	runSensor(s, c.add)()
 	// The process's exit is dropped as well.
 	if c.lost == 0 || c.seen+int(c.lost) < paths || c.seen+int(c.lost) > paths+1 {
-		t.Errorf("of %d paths: %+v", paths, c)
+		t.Errorf("got %+v, want some lost, and %d or %d seen and lost together", c, paths, paths+1)
 	}
 }
 
 func TestCloseThaws(t *testing.T) {
-	held, release := hold(t, scratch(t))
+	held, release := startAtGate(t, scratch(t))
 	group := newCgroup(t, held.PID())
 	s := newSensor(t, Options{PID: held.PID(), Cgroup: group, ringSize: 64 << 10})
 	release(flooder, "b", fmt.Sprint(1<<40))
 	awaitFrozen(group.Path)
 	check(s.Close())
 	if state := string(must(os.ReadFile(group.Path + "/cgroup.freeze"))); state != "0\n" {
-		t.Errorf("cgroup.freeze is %q", state)
+		t.Errorf("cgroup.freeze after Close: got %q, want 0", state)
 	}
 }
 
@@ -119,13 +120,13 @@ func TestManySensorsAtOnce(t *testing.T) {
 	dir := scratch(t)
 	var starts, checks []func()
 	for i := range n {
-		held, release := hold(t, dir)
+		held, release := startAtGate(t, dir)
 		finish := collect(newSensor(t, Options{PID: held.PID(), Cgroup: newCgroup(t, held.PID())}))
 		starts = append(starts, func() {
 			release(toucher, strconv.Itoa(i))
 			check(held.Cmd.Wait())
 		})
-		checks = append(checks, func() { expect(t, lines(dir, finish()), fmt.Sprintf("read %d ENOENT", i)) })
+		checks = append(checks, func() { expect(t, summarize(dir, finish()), fmt.Sprintf("read %d ENOENT", i)) })
 	}
 	for _, steps := range [][]func(){starts, checks} {
 		var wg sync.WaitGroup

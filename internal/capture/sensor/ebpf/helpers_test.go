@@ -21,14 +21,14 @@ import (
 	"tattle/internal/sys/reexec"
 )
 
-// A part is something that the test binary does as a process of its own.
-type part = reexec.Helper
+// A helper is a function that the test binary runs as a process of its own.
+type helper = reexec.Helper
 
-func define(name string, act func(args []string)) part {
+func registerHelper(name string, act func(args []string)) helper {
 	return reexec.Register("ebpf-"+name, func(args []string) error { act(args); return nil })
 }
 
-// check stops a part at an error.
+// check panics on an error. Helpers use it too, and they have no testing.T.
 func check(err error) {
 	if err != nil {
 		panic(err)
@@ -40,18 +40,20 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func argvOf(p part, args ...string) []string {
+func argvOf(p helper, args ...string) []string {
 	return append([]string{must(os.Executable())}, p.Args(args...)...)
 }
 
-// touch opens a file, which need not exist, to leave a mark in the record.
+// touch tries to open a file, which need not exist, to produce an event with its
+// name.
 func touch(name string) {
 	if f, err := os.Open(name); err == nil {
 		f.Close()
 	}
 }
 
-// scratch makes a folder with the given files, and links written as "name -> text".
+// scratch makes a directory with the given files, and symbolic links written as
+// "name -> target".
 func scratch(t testing.TB, entries ...string) string {
 	dir := must(filepath.EvalSymlinks(t.TempDir()))
 	for _, entry := range entries {
@@ -66,19 +68,20 @@ func scratch(t testing.TB, entries ...string) string {
 	return dir
 }
 
-// play records a part from its start to its end.
-func play(t *testing.T, dir string, p part, args ...string) []*event.Raw {
+// recordHelper runs a helper under the sensor, and returns its events.
+func recordHelper(t *testing.T, dir string, p helper, args ...string) []*event.Raw {
 	t.Helper()
 	r := sensortest.Start(t, inCgroup(Options{}), dir, argvOf(p, args...)...)
 	if state := r.Wait(); !state.Success() {
-		t.Fatalf("the part failed: %v", state)
+		t.Fatalf("the helper ended with %v, want success", state)
 	}
 	events, _ := r.Take()
 	return events
 }
 
-// lines sums up the gaps, the network events and the file events in dir.
-func lines(dir string, events []*event.Raw) (summary []string) {
+// summarize returns one line for each gap, each network event, and each file event
+// in dir.
+func summarize(dir string, events []*event.Raw) (summary []string) {
 	for _, e := range events {
 		if e.Kind != event.Gap && e.Kind != event.Net && (e.Kind != event.File || !strings.HasPrefix(e.Target, dir+"/")) {
 			continue
@@ -93,32 +96,34 @@ func lines(dir string, events []*event.Raw) (summary []string) {
 	return summary
 }
 
-func only(summary []string, op event.Op) []string {
+func withOp(summary []string, op event.Op) []string {
 	return slices.DeleteFunc(slices.Clone(summary), func(line string) bool { return !strings.HasPrefix(line, string(op)+" ") })
 }
 
 func expect(t *testing.T, got []string, want ...string) {
 	t.Helper()
 	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("events (-want +got):\n%s", diff)
+		t.Errorf("events mismatch (-want +got):\n%s", diff)
 	}
 }
 
-// hold starts a process at the gate, in dir. release turns it into a part.
-func hold(t testing.TB, dir string) (held *execgate.Held, release func(part, ...string)) {
+// startAtGate starts a process at the exec gate, in dir. release makes it run a
+// helper.
+func startAtGate(t testing.TB, dir string) (held *execgate.Held, release func(helper, ...string)) {
 	held = must(execgate.Start(func(cmd *exec.Cmd) { cmd.Dir, cmd.Stderr = dir, os.Stderr }))
 	t.Cleanup(func() {
 		_ = held.Cmd.Process.Kill() // it may have ended
 		held.Abort()
 	})
-	return held, func(p part, args ...string) {
+	return held, func(p helper, args ...string) {
 		argv := argvOf(p, args...)
 		check(held.Release(execgate.Launch{Path: argv[0], Argv: argv}))
 	}
 }
 
-// run reads a sensor until finish is called, which also closes it.
-func run(s *Sensor, see func(*event.Raw)) (finish func()) {
+// runSensor passes a sensor's events to see until finish is called, which also
+// closes the sensor.
+func runSensor(s *Sensor, see func(*event.Raw)) (finish func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	ended := make(chan error)
 	go func() {
@@ -135,19 +140,19 @@ func run(s *Sensor, see func(*event.Raw)) (finish func()) {
 	}
 }
 
-// collect is run for a test that wants every event.
+// collect is runSensor for a test that wants all the events at the end.
 func collect(s *Sensor) (finish func() []*event.Raw) {
 	var events []*event.Raw
-	end := run(s, func(e *event.Raw) { events = append(events, e) })
+	end := runSensor(s, func(e *event.Raw) { events = append(events, e) })
 	return func() []*event.Raw {
 		end()
 		return events
 	}
 }
 
-// begin starts a part that is not recorded, and returns once that has written a
-// byte. resume closes its standard input and waits for it.
-func begin(t *testing.T, dir string, p part, args ...string) (pid int, resume func()) {
+// startPaused starts a helper with no sensor, and returns once it has called
+// pause. resume lets it continue, and waits for it to exit.
+func startPaused(t *testing.T, dir string, p helper, args ...string) (pid int, resume func()) {
 	cmd := p.Command(args...)
 	cmd.Dir, cmd.Stderr = dir, os.Stderr
 	in, out := must(cmd.StdinPipe()), must(cmd.StdoutPipe())
@@ -160,14 +165,14 @@ func begin(t *testing.T, dir string, p part, args ...string) (pid int, resume fu
 	}
 }
 
-// pause is a part's side of begin.
+// pause blocks a helper until the test calls the resume function from startPaused.
 func pause() {
 	fmt.Print(".")
 	must(io.Copy(io.Discard, os.Stdin))
 }
 
-// spawn starts a part from within another.
-func spawn(p part, args ...string) *exec.Cmd {
+// spawn starts one helper from another.
+func spawn(p helper, args ...string) *exec.Cmd {
 	cmd := p.Command(args...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	check(cmd.Start())

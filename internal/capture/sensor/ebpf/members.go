@@ -7,12 +7,16 @@ import (
 	"fmt"
 	"os"
 	"strconv"
-	"strings"
+
+	"tattle/internal/sys/proc"
 
 	"github.com/cilium/ebpf"
 )
 
-// ownPIDNamespace returns the namespace in which the recorder counts pids.
+// initialPIDNamespace is the kernel's PROC_PID_INIT_INO.
+const initialPIDNamespace = 0xEFFFFFFC
+
+// ownPIDNamespace returns the inode of the recorder's pid namespace. Events use its pids.
 func ownPIDNamespace() (uint32, error) {
 	ns, err := inode("/proc/self/ns/pid")
 	if self, _ := os.Readlink("/proc/self"); err != nil || self != strconv.Itoa(os.Getpid()) {
@@ -21,11 +25,13 @@ func ownPIDNamespace() (uint32, error) {
 	return ns, nil
 }
 
-// enrol tells the programs, which are already running, whom to watch.
-func (s *Sensor) enrol(o Options) error {
+// fillScope tells the programs, which are already attached, which processes to
+// record.
+func (s *Sensor) fillScope(o Options) error {
 	if o.PID != 0 && !o.Running {
-		// Before the cgroup, which would have the gate itself watched.
-		if err := s.scope.members.Put(uint32(o.PID), bpfMemberStateMEMBER_PENDING); err != nil {
+		// This comes before the cgroup is set, or the exec gate itself would be
+		// recorded.
+		if err := s.scope.members.Put(uint32(o.PID), bpfMEMBER_PENDING); err != nil {
 			return explain(err)
 		}
 	}
@@ -43,8 +49,8 @@ func (s *Sensor) enrol(o Options) error {
 		return nil
 	}
 
-	// A process's children are listed after it is enrolled, and from then on
-	// the programs see to new ones.
+	// Each process is added before its children are listed. From then on the
+	// programs add its new children, so none is missed.
 	seen := map[int]bool{}
 	for queue := o.processes(); len(queue) > 0; queue = childrenOf(seen) {
 		for _, pid := range queue {
@@ -52,7 +58,7 @@ func (s *Sensor) enrol(o Options) error {
 				return errors.New("tattle is itself inside that cgroup: run it from outside")
 			}
 			seen[pid] = true
-			if err := s.adopt(pid); err != nil {
+			if err := s.addRunning(pid); err != nil {
 				return explain(err)
 			}
 		}
@@ -60,17 +66,17 @@ func (s *Sensor) enrol(o Options) error {
 	return nil
 }
 
-// adopt watches a process that was born before the sensor.
-func (s *Sensor) adopt(pid int) error {
-	if err := s.scope.members.Update(uint32(pid), bpfMemberStateMEMBER_ACTIVE, ebpf.UpdateAny); err != nil {
+// addRunning adds a process that started before the sensor.
+func (s *Sensor) addRunning(pid int) error {
+	if err := s.scope.members.Update(uint32(pid), bpfMEMBER_ACTIVE, ebpf.UpdateAny); err != nil {
 		return err
 	}
 	s.decoder.processOf(uint32(pid)).program, _ = os.Readlink(fmt.Sprintf("/proc/%d/exe", pid)) // it may have ended
 	return nil
 }
 
-// childrenOf lists the processes that are not in a set and whose parents are.
-// The recorder is never among them, or it would record its own writing.
+// childrenOf lists the processes that are not in parents, but whose parent is. It
+// leaves out the recorder, which would otherwise record its own writes.
 func childrenOf(parents map[int]bool) (children []int) {
 	entries, _ := os.ReadDir("/proc") // ownPIDNamespace has read it
 	for _, entry := range entries {
@@ -78,20 +84,15 @@ func childrenOf(parents map[int]bool) (children []int) {
 		if err != nil || parents[pid] || pid == os.Getpid() {
 			continue
 		}
-		stat, _ := os.ReadFile("/proc/" + entry.Name() + "/stat") // it may have ended
-		var state rune
-		var parent int
-		// The name in brackets may hold anything.
-		_, err = fmt.Sscanf(string(stat[strings.LastIndexByte(string(stat), ')')+1:]), " %c %d", &state, &parent)
-		if err == nil && parents[parent] {
+		if status, err := proc.StatusOf(pid); err == nil && parents[status.PPID] { // it may have exited
 			children = append(children, pid)
 		}
 	}
 	return children
 }
 
-// processes lists what the options name: the process, and those of the cgroup.
-// The programs adopt whom the list misses.
+// processes lists PID and the cgroup's processes. The programs add any process in
+// the cgroup that the list misses.
 func (o Options) processes() (pids []int) {
 	if o.PID != 0 {
 		pids = append(pids, o.PID)

@@ -14,10 +14,10 @@ import (
 	"tattle/internal/event"
 )
 
-// A conn is what the decoder remembers of an open connection.
+// A conn is the decoder's state for an open connection.
 type conn struct {
 	target, local, proto string
-	dns                  [2][]byte // the unfinished message of DNS over TCP, received and sent
+	dns                  [2]sensor.DNSStream // for DNS over TCP: received, then sent
 }
 
 func (d *decoder) net(r *record) {
@@ -26,13 +26,14 @@ func (d *decoder) net(r *record) {
 		d.close(r)
 		return
 	case bpfACTION_DNS:
-		d.lookUp(r)
+		d.dns(r)
 		return
 	}
 	s := &r.socket
 	e := newEvent(r, event.Net, "")
 	e.Socket, e.Proto, e.Local = int64(s.Inode), proto(s), endpoint(s, s.Local, s.LocalPort)
-	// The kernel's word goes before the caller's, which another thread can change.
+	// Prefer the kernel's peer address to the caller's, which another thread can
+	// change.
 	peer := endpoint(s, s.Peer, s.PeerPort)
 
 	switch r.action() {
@@ -72,8 +73,8 @@ func (d *decoder) address(e *event.Raw, r *record) string {
 	}
 	// The path in a struct sockaddr need not end in a NUL.
 	file.name = []byte(given.Path)
-	file.covered = min(file.covered, len(file.name))
-	return d.locate(e, r, file, true)
+	file.prefixLen = min(file.prefixLen, len(file.name))
+	return d.operandPath(e, r, file, true)
 }
 
 func isIP(s *bpfSocketInfo) bool { return s.Family == unix.AF_INET || s.Family == unix.AF_INET6 }
@@ -100,7 +101,7 @@ func proto(s *bpfSocketInfo) string {
 	return "tcp"
 }
 
-// endpoint formats one end of an IP socket, or gives "" if there is none.
+// endpoint formats one address of an IP socket, or returns "" if it has none.
 func endpoint(s *bpfSocketInfo, ip [16]byte, port uint16) string {
 	switch {
 	case !isIP(s) || port == 0:
@@ -129,7 +130,7 @@ func (d *decoder) close(r *record) {
 	d.add(e)
 }
 
-func (d *decoder) lookUp(r *record) {
+func (d *decoder) dns(r *record) {
 	report := func(message []byte) {
 		if e := sensor.Lookup(message); e != nil {
 			e.Time, e.PID = event.MonoTime(r.Time), int(r.Pid)
@@ -144,17 +145,9 @@ func (d *decoder) lookUp(r *record) {
 	if c == nil {
 		return
 	}
-	// Over TCP each message follows its length. Bytes that were not captured
-	// still count, so that the next message is found.
+	// Bytes that were not captured are fed as zeros, so that the next message is found.
 	stream := &c.dns[r.Values[0]&1]
 	missing := min(max(int(r.Result)-len(r.bytes), 0), 1<<16)
-	*stream = append(append(*stream, r.bytes...), make([]byte, missing)...)
-	for len(*stream) >= 2 {
-		end := 2 + int(binary.BigEndian.Uint16(*stream))
-		if end > len(*stream) {
-			break
-		}
-		report((*stream)[2:end])
-		*stream = (*stream)[end:]
-	}
+	stream.Feed(r.bytes, report)
+	stream.Feed(make([]byte, missing), report)
 }

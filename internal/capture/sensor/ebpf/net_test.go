@@ -21,8 +21,9 @@ func port(n int) unix.Sockaddr { return &unix.SockaddrInet4{Addr: loopback, Port
 
 func sorted(lines []string) []string { return slices.Sorted(slices.Values(lines)) }
 
-// ownNetwork gives the calling goroutine a network with nothing but loopback.
-func ownNetwork() {
+// unshareNetwork moves the calling goroutine to a new network namespace that has
+// only loopback.
+func unshareNetwork() {
 	runtime.LockOSThread()
 	check(unix.Unshare(unix.CLONE_NEWNET))
 	lo := must(unix.NewIfreq("lo"))
@@ -58,9 +59,10 @@ func dnsMessage(name string, answer *[4]byte) []byte {
 	return must(m.Pack())
 }
 
-// resolver asks as glibc does: two questions in one call, and then over TCP.
-var resolver = define("resolve", func([]string) {
-	ownNetwork()
+// resolver sends queries as glibc does: two in one sendmmsg, and then one over
+// TCP.
+var resolver = registerHelper("resolve", func([]string) {
+	unshareNetwork()
 	client := must(unix.Socket(unix.AF_INET, unix.SOCK_DGRAM, 0))
 	check(unix.Bind(must(unix.Socket(unix.AF_INET, unix.SOCK_DGRAM, 0)), port(53)))
 	check(unix.Connect(client, port(53)))
@@ -82,12 +84,12 @@ var resolver = define("resolve", func([]string) {
 })
 
 func TestLookupsInBatchesAndOverTCP(t *testing.T) {
-	expect(t, only(lines("", play(t, "/", resolver)), event.Lookup),
+	expect(t, withOp(summarize("", recordHelper(t, "/", resolver)), event.Lookup),
 		"lookup one.example", "lookup two.example", "lookup big.example", "lookup big.example 192.0.2.7")
 }
 
-var copier = define("copy", func([]string) {
-	ownNetwork()
+var copier = registerHelper("copy", func([]string) {
+	unshareNetwork()
 	client, server := connected(8000)
 	must(unix.Sendfile(client, int(must(os.Open("/proc/self/exe")).Fd()), nil, 1000))
 	_, _, err := unix.Recvfrom(server, make([]byte, 1000), unix.MSG_PEEK|unix.MSG_WAITALL)
@@ -98,13 +100,13 @@ var copier = define("copy", func([]string) {
 })
 
 func TestBytesMovedByTheKernel(t *testing.T) {
-	expect(t, sorted(only(lines("", play(t, "/", copier)), event.Close)), "close 127.0.0.1:8000 1000/0", "close 127.0.0.1:9000 0/600")
+	expect(t, sorted(withOp(summarize("", recordHelper(t, "/", copier)), event.Close)), "close 127.0.0.1:8000 1000/0", "close 127.0.0.1:9000 0/600")
 }
 
-// lateRefusal fills a listener's queue, so that a handshake is still under way
-// when the listener goes.
-var lateRefusal = define("late-refusal", func([]string) {
-	ownNetwork()
+// lateRefusal fills a listener's queue, so that a handshake is still in progress
+// when the listener closes.
+var lateRefusal = registerHelper("late-refusal", func([]string) {
+	unshareNetwork()
 	listener := listening(8000)
 	check(unix.Listen(listener, 0))
 	check(unix.Connect(must(unix.Socket(unix.AF_INET, unix.SOCK_STREAM, 0)), port(8000)))
@@ -118,13 +120,13 @@ var lateRefusal = define("late-refusal", func([]string) {
 })
 
 func TestLateRefusalIsOnTheClose(t *testing.T) {
-	got := lines("", play(t, "/", lateRefusal))
-	expect(t, only(got, event.Connect), "connect 127.0.0.1:8000", "connect 127.0.0.1:8000")
-	expect(t, sorted(only(got, event.Close)), "close 127.0.0.1:8000", "close 127.0.0.1:8000 ECONNREFUSED")
+	got := summarize("", recordHelper(t, "/", lateRefusal))
+	expect(t, withOp(got, event.Connect), "connect 127.0.0.1:8000", "connect 127.0.0.1:8000")
+	expect(t, sorted(withOp(got, event.Close)), "close 127.0.0.1:8000", "close 127.0.0.1:8000 ECONNREFUSED")
 }
 
-var redialler = define("redial", func([]string) {
-	ownNetwork()
+var reconnector = registerHelper("redial", func([]string) {
+	unshareNetwork()
 	fd := must(unix.Socket(unix.AF_INET, unix.SOCK_DGRAM, 0))
 	check(unix.Connect(fd, port(8000)))
 	must(unix.Write(fd, []byte("a")))
@@ -133,12 +135,12 @@ var redialler = define("redial", func([]string) {
 })
 
 func TestOneSocketConnectedTwice(t *testing.T) {
-	expect(t, lines("/none", play(t, "/", redialler)),
+	expect(t, summarize("/none", recordHelper(t, "/", reconnector)),
 		"connect 127.0.0.1:8000", "close 127.0.0.1:8000 1/0", "connect 127.0.0.1:8001", "close 127.0.0.1:8001")
 }
 
-var lingerer = define("linger", func([]string) {
-	ownNetwork()
+var stopWhileConnected = registerHelper("linger", func([]string) {
+	unshareNetwork()
 	pause()
 	client, _ := connected(8000)
 	must(unix.Write(client, []byte("abc")))
@@ -146,14 +148,14 @@ var lingerer = define("linger", func([]string) {
 })
 
 func TestConnectionsOpenAtTheEndAreCounted(t *testing.T) {
-	cmd := lingerer.Command()
+	cmd := stopWhileConnected.Command()
 	in := must(cmd.StdinPipe())
 	check(cmd.Start())
 	finish := collect(newSensor(t, Options{PID: cmd.Process.Pid, Running: true}))
 	in.Close()
 	check(unix.Waitid(unix.P_PID, cmd.Process.Pid, new(unix.Siginfo), unix.WSTOPPED, nil))
-	got := lines("", finish())
+	got := summarize("", finish())
 	check(cmd.Process.Kill())
 	_ = cmd.Wait() // killed
-	expect(t, sorted(only(got, event.Close)), "close 127.0.0.1:8000 still open 3/0", "close 127.0.0.1:9000 still open")
+	expect(t, sorted(withOp(got, event.Close)), "close 127.0.0.1:8000 still open 3/0", "close 127.0.0.1:9000 still open")
 }

@@ -3,32 +3,28 @@
 package ebpf
 
 import (
-	"maps"
-
 	"golang.org/x/sys/unix"
 
 	"tattle/internal/capture/sensor"
 	"tattle/internal/event"
 )
 
-// nobody stands for a user who is not known. Calls take it as "leave unchanged".
-const nobody = ^uint32(0)
+// noUID is (uid_t)-1. It marks an unknown user, and system calls take it as "leave
+// unchanged".
+const noUID = ^uint32(0)
 
-// A process is what the decoder remembers of a living one.
+// A process is the decoder's state for a live process.
 type process struct {
 	program   string
 	uid       uint32
-	alias     alias
+	innerPID  innerPID
 	arguments []byte // of the exec that is being reported
 }
-
-// An alias is what a process is called in its own pid namespace.
-type alias struct{ ns, pid uint32 }
 
 func (d *decoder) processOf(pid uint32) *process {
 	p := d.processes[pid]
 	if p == nil {
-		p = &process{uid: nobody}
+		p = &process{uid: noUID}
 		d.processes[pid] = p
 	}
 	return p
@@ -39,7 +35,8 @@ func (d *decoder) process(r *record) {
 	case bpfACTION_FORK:
 		d.fork(r)
 	case bpfACTION_ARGUMENTS:
-		// After a lost piece the rest is dropped, and the exec is marked as cut.
+		// If a part was lost, the later ones are dropped and the exec is marked as
+		// cut.
 		if p, offset := d.processOf(r.Pid), int(r.Values[0]); offset == 0 || offset == len(p.arguments) {
 			p.arguments = append(p.arguments[:offset], r.bytes...)
 		}
@@ -49,7 +46,7 @@ func (d *decoder) process(r *record) {
 		e := newEvent(r, event.Process, event.Exec)
 		d.setTarget(e, r, false)
 		e.Argv, e.Cut = sensor.Argv(r.bytes), e.Cut || r.bytesCut
-		e.Cwd, e.UID = d.view.exact(&r.operands[bpfOPERAND_CWD]), int(r.Values[0])
+		e.Cwd, e.UID = d.paths.kernelPath(&r.operands[bpfOPERAND_CWD]), int(r.Values[0])
 		d.add(e)
 	case bpfACTION_EXIT:
 		d.exit(r)
@@ -58,13 +55,10 @@ func (d *decoder) process(r *record) {
 
 func (d *decoder) fork(r *record) {
 	parent := d.processOf(r.Values[0])
-	child := &process{program: parent.program, uid: parent.uid, alias: alias{r.Values[1], r.Values[2]}}
+	child := &process{program: parent.program, uid: parent.uid, innerPID: innerPID{r.Values[1], r.Values[2]}}
 	d.processes[r.Pid] = child
-	if child.alias.ns != d.pidNS {
-		if child.alias.pid == 1 { // a new namespace, which may have an old one's number
-			maps.DeleteFunc(d.aliases, func(a alias, _ uint32) bool { return a.ns == child.alias.ns })
-		}
-		d.aliases[child.alias] = r.Pid
+	if child.innerPID.ns != d.pidNS {
+		d.innerPIDs.add(child.innerPID, r.Pid)
 	}
 	e := newEvent(r, event.Process, event.Fork)
 	e.Target, e.PPID = child.program, int(r.Values[0])
@@ -75,14 +69,14 @@ func (d *decoder) exec(r *record) {
 	p, e := d.processOf(r.Pid), newEvent(r, event.Process, event.Exec)
 	d.setTarget(e, r, true)
 	p.program, p.uid = e.Target, r.Values[0]
-	e.Script = d.locate(e, r, &r.operands[bpfOPERAND_SCRIPT], false)
-	e.Inferred = false // Target is the kernel's own, whatever Script is
-	e.Cwd = d.locate(e, r, &r.operands[bpfOPERAND_CWD], false)
+	e.Script = d.operandPath(e, r, &r.operands[bpfOPERAND_SCRIPT], false)
+	e.Inferred = false // Target comes from the kernel, even if Script is inferred
+	e.Cwd = d.operandPath(e, r, &r.operands[bpfOPERAND_CWD], false)
 	e.UID = int(p.uid)
 	e.Argv, e.Cut = sensor.Argv(p.arguments), e.Cut || len(p.arguments) != int(r.Values[1])
 	p.arguments = nil
 	for i := bpfOPERAND_STDIN; i < bpfOPERAND_COUNT; i++ {
-		e.Stdio = append(e.Stdio, d.view.exact(&r.operands[i]))
+		e.Stdio = append(e.Stdio, d.paths.kernelPath(&r.operands[i]))
 	}
 	d.add(e)
 }
@@ -95,33 +89,9 @@ func (d *decoder) exit(r *record) {
 	}
 	p := d.processOf(r.Pid)
 	delete(d.processes, r.Pid)
-	d.retire(p.alias, r.Pid)
+	d.innerPIDs.markExited(p.innerPID, r.Pid)
 
-	status := unix.WaitStatus(r.Values[0])
-	code := status.ExitStatus()
-	if status.Signaled() {
-		code = 128 + int(status.Signal())
-	}
 	e := newEvent(r, event.Process, event.Exit)
-	e.Target, e.Exit = p.program, &code
+	e.Target, e.Exit = p.program, new(sensor.ExitCode(unix.WaitStatus(r.Values[0])))
 	d.add(e)
-}
-
-// A departed process keeps its alias for a while: a call is reported as it
-// returns, by when the process that it killed may have exited.
-type departed struct {
-	alias alias
-	pid   uint32
-}
-
-func (d *decoder) retire(a alias, pid uint32) {
-	if d.aliases[a] != pid {
-		return
-	}
-	if d.departed = append(d.departed, departed{a, pid}); len(d.departed) > maxDeparted {
-		if oldest := d.departed[0]; d.aliases[oldest.alias] == oldest.pid {
-			delete(d.aliases, oldest.alias)
-		}
-		d.departed = d.departed[1:]
-	}
 }

@@ -3,16 +3,19 @@
 package ebpf
 
 import (
+	"log/slog"
+
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/asm"
 	"github.com/cilium/ebpf/btf"
 )
 
-// castFunction is what include/read.h reads quickly with. It came with Linux 6.2.
+// castFunction is the kfunc that include/read.h uses for fast reads. Linux 6.2
+// added it.
 const castFunction = "bpf_rdonly_cast"
 
-// hasCasts reports whether the kernel has castFunction. The library would look
-// for a missing one in every module.
+// hasCasts reports whether the kernel has castFunction. Without this check,
+// cilium/ebpf would search every kernel module for a missing one.
 func hasCasts(cache *btf.Cache) bool {
 	types, err := cache.Kernel()
 	if err == nil {
@@ -21,10 +24,11 @@ func hasCasts(cache *btf.Cache) bool {
 	return err == nil
 }
 
-// loadProgram loads a program with quick reads if casts allows, or else without.
+// loadProgram loads one program. If casts is set it tries fast reads first, and
+// falls back to slow ones if the verifier rejects those.
 func loadProgram(p *ebpf.ProgramSpec, maps map[string]*ebpf.MapSpec, options ebpf.CollectionOptions, casts bool) (*ebpf.Program, error) {
 	load := func(p *ebpf.ProgramSpec) (*ebpf.Program, error) {
-		// Only a collection can share the kernel's types.
+		// Only the collection API accepts a shared BTF cache.
 		one, err := ebpf.NewCollectionWithOptions(&ebpf.CollectionSpec{Maps: maps, Programs: map[string]*ebpf.ProgramSpec{p.Name: p}}, options)
 		if err != nil {
 			return nil, err
@@ -33,14 +37,17 @@ func loadProgram(p *ebpf.ProgramSpec, maps map[string]*ebpf.MapSpec, options ebp
 		return one.DetachProgram(p.Name), nil
 	}
 	if casts {
-		if program, err := load(p); err == nil {
+		program, err := load(p)
+		if err == nil {
 			return program, nil
 		}
+		slog.Debug("the kernel rejected a program with fast reads; loading it with slow ones", "program", p.Name, "err", err)
 	}
 	return load(withoutCasts(p))
 }
 
-// withoutCasts returns a program that finds castFunction missing.
+// withoutCasts returns a copy of p in which the address of castFunction is NULL,
+// so that the program takes its slow path.
 func withoutCasts(p *ebpf.ProgramSpec) *ebpf.ProgramSpec {
 	p = p.Copy()
 	for i, old := range p.Instructions {
@@ -50,13 +57,14 @@ func withoutCasts(p *ebpf.ProgramSpec) *ebpf.ProgramSpec {
 		if p.Instructions[i] = asm.LoadImm(old.Dst, 0, asm.DWord); old.IsKfuncCall() {
 			p.Instructions[i] = asm.Mov.Imm(asm.R0, 0) // never reached
 		}
-		p.Instructions[i] = keepPlace(p.Instructions[i], old)
+		p.Instructions[i] = copyDebugInfo(p.Instructions[i], old)
 	}
 	return p
 }
 
-// keepPlace gives an instruction the line, and any function, that began at another.
-func keepPlace(ins, old asm.Instruction) asm.Instruction {
+// copyDebugInfo gives ins the source line of old, and its function metadata if old
+// started a function.
+func copyDebugInfo(ins, old asm.Instruction) asm.Instruction {
 	if fn := btf.FuncMetadata(&old); fn != nil {
 		ins = btf.WithFuncMetadata(ins, fn).WithSymbol(old.Symbol())
 	}

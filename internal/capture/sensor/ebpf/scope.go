@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"sync"
@@ -15,8 +16,9 @@ import (
 	"github.com/cilium/ebpf/btf"
 )
 
-// A Scope lets BPF programs ask whether a task is the run's, with run_pid of
-// include/scope.h. It is valid until its Sensor is closed.
+// A Scope holds the maps with which BPF programs test whether a task belongs to
+// the run (run_pid in include/scope.h). It is valid until its Sensor is closed,
+// and Load is safe for concurrent use.
 type Scope struct {
 	members, cgroup *ebpf.Map
 	pidNS           uint32 // 0 for the initial namespace
@@ -33,9 +35,9 @@ func (s *Scope) open(spec *ebpf.CollectionSpec) (err error) {
 
 func (s *Scope) close() error { return errors.Join(s.members.Close(), s.cgroup.Close()) }
 
-// Load puts an object that includes scope.h into the kernel, with the shared maps
-// in place of its own. Verifying is most of what a short run costs, so all the
-// programs are loaded at once.
+// Load loads a BPF object that includes scope.h. The scope's maps, and those in
+// shared, replace the object's own. Verification is most of the cost of a short
+// run, so the programs are loaded concurrently.
 func (s Scope) Load(spec *ebpf.CollectionSpec, shared map[string]*ebpf.Map) (*ebpf.Collection, error) {
 	if err := spec.Variables["scope_pid_ns"].Set(s.pidNS); err != nil {
 		return nil, fmt.Errorf("share scope: %w", err)
@@ -52,6 +54,7 @@ func (s Scope) Load(spec *ebpf.CollectionSpec, shared map[string]*ebpf.Map) (*eb
 	options.MapReplacements = objects.Maps
 
 	casts := !s.noCasts && hasCasts(options.Cache)
+	slog.Debug("loading BPF programs", "count", len(spec.Programs), castFunction, casts)
 	names := slices.Sorted(maps.Keys(spec.Programs))
 	programs, errs := make([]*ebpf.Program, len(names)), make([]error, len(names))
 	var loaders sync.WaitGroup
@@ -74,8 +77,9 @@ var sharedTypes struct {
 	weak.Pointer[btf.Cache]
 }
 
-// kernelTypes returns the parsed description of the kernel. That takes long to
-// make and is large, so loads that overlap share it, and then it goes.
+// kernelTypes returns a cache of the kernel's parsed BTF. That is slow to build
+// and large, so concurrent loads share it, and it is collected once none of them
+// holds it.
 func kernelTypes() *btf.Cache {
 	sharedTypes.Lock()
 	defer sharedTypes.Unlock()

@@ -22,19 +22,20 @@ import (
 )
 
 var (
-	toucher = define("touch", func(args []string) { touch(args[0]) })
+	toucher = registerHelper("touch", func(args []string) { touch(args[0]) })
 
-	// waiter acts after its pause, itself and through a new child.
-	waiter = define("wait", func(args []string) {
+	// waiter opens a file before its pause, one after it, and one through a new
+	// child.
+	waiter = registerHelper("wait", func(args []string) {
 		touch(args[0] + "-early")
 		pause()
 		touch(args[0])
 		check(spawn(toucher, args[0]+"-child").Wait())
 	})
-	waitersParent = define("wait-below", func(args []string) { check(spawn(waiter, args...).Wait()) })
+	waitersParent = registerHelper("wait-below", func(args []string) { check(spawn(waiter, args...).Wait()) })
 
 	// leaver moves to the cgroup in its argument.
-	leaver = define("leave", func(args []string) {
+	leaver = registerHelper("leave", func(args []string) {
 		check(os.WriteFile(args[0]+"/cgroup.procs", []byte("0"), 0))
 		if must(cgroup.Of(os.Getpid())).Path != args[0] {
 			panic("still inside")
@@ -47,47 +48,47 @@ var (
 func TestFollowsAProcessOutOfTheCgroup(t *testing.T) {
 	dir := scratch(t)
 	outside := must(cgroup.Of(os.Getpid())).Path
-	expect(t, lines(dir, play(t, dir, leaver, outside)), "read moved ENOENT", "read moved-child ENOENT")
+	expect(t, summarize(dir, recordHelper(t, dir, leaver, outside)), "read moved ENOENT", "read moved-child ENOENT")
 }
 
 func TestOutsidersLeaveNoEvent(t *testing.T) {
 	dir := scratch(t)
-	outsider, resume := begin(t, dir, waiter, "outsider")
-	held, release := hold(t, dir)
+	outsider, resume := startPaused(t, dir, waiter, "outsider")
+	held, release := startAtGate(t, dir)
 	finish := collect(newSensor(t, Options{PID: held.PID(), Cgroup: newCgroup(t, held.PID())}))
 	resume()
-	expect(t, lines(dir, play(t, dir, toucher, "other-run")), "read other-run ENOENT")
+	expect(t, summarize(dir, recordHelper(t, dir, toucher, "other-run")), "read other-run ENOENT")
 	release(toucher, "ours")
 	check(held.Cmd.Wait())
 
 	events := finish()
-	expect(t, lines(dir, events), "read ours ENOENT")
+	expect(t, summarize(dir, events), "read ours ENOENT")
 	for _, e := range events {
 		if e.PID != held.PID() {
-			t.Errorf("an event of process %d, where the run is %d and the outsider %d: %+v", e.PID, held.PID(), outsider, e)
+			t.Errorf("got %+v, want only events of process %d (the outsider is %d)", e, held.PID(), outsider)
 		}
 	}
 }
 
 func TestAttachToAProcess(t *testing.T) {
 	dir := scratch(t)
-	pid, resume := begin(t, dir, waitersParent, "ours")
-	_, resumeOutsider := begin(t, dir, waiter, "outsider")
+	pid, resume := startPaused(t, dir, waitersParent, "ours")
+	_, resumeOutsider := startPaused(t, dir, waiter, "outsider")
 	finish := collect(newSensor(t, Options{PID: pid, Running: true}))
 	resumeOutsider()
 	resume()
 
 	events := finish()
-	expect(t, lines(dir, events), "read ours ENOENT", "read ours-child ENOENT")
+	expect(t, summarize(dir, events), "read ours ENOENT", "read ours-child ENOENT")
 	if last := events[len(events)-1]; last.Op != event.Exit || last.PID != pid || last.Target != must(os.Executable()) {
-		t.Errorf("the last event is not the exit of process %d: %+v", pid, last)
+		t.Errorf("the last event: got %+v, want the exit of process %d", last, pid)
 	}
 }
 
 func TestAttachToACgroup(t *testing.T) {
 	dir := scratch(t)
-	resident, resumeResident := begin(t, dir, waiter, "resident")
-	newcomer, resumeNewcomer := begin(t, dir, waiter, "newcomer")
+	resident, resumeResident := startPaused(t, dir, waiter, "resident")
+	newcomer, resumeNewcomer := startPaused(t, dir, waiter, "newcomer")
 	group := must(cgroup.Open(newCgroup(t, resident).Path))
 	below := filepath.Join(group.Path, "below")
 	check(os.Mkdir(below, 0o755))
@@ -97,45 +98,47 @@ func TestAttachToACgroup(t *testing.T) {
 	check(os.WriteFile(below+"/cgroup.procs", []byte(strconv.Itoa(newcomer)), 0))
 	resumeResident()
 	resumeNewcomer()
-	expect(t, lines(dir, finish()),
+	expect(t, summarize(dir, finish()),
 		"read resident ENOENT", "read resident-child ENOENT", "read newcomer ENOENT", "read newcomer-child ENOENT")
 }
 
 func TestAttachToNothing(t *testing.T) {
 	const beyondPIDMax = 1<<22 + 1
 	if _, err := New(Options{PID: beyondPIDMax, Running: true}); err == nil || !strings.Contains(err.Error(), "does not exist") {
-		t.Errorf("got %v", err)
+		t.Errorf("New: got %v, want an error that says the process does not exist", err)
 	}
 }
 
 var (
-	sleeper   = define("sleep", func([]string) { time.Sleep(time.Hour) })
-	killer    = define("kill", func([]string) { check(spawn(sleeper).Process.Signal(syscall.SIGTERM)) })
-	rawKiller = define("raw-kill", func([]string) { check(unix.Kill(spawn(sleeper).Process.Pid, unix.SIGTERM)) })
+	sleeper   = registerHelper("sleep", func([]string) { time.Sleep(time.Hour) })
+	killer    = registerHelper("kill", func([]string) { check(spawn(sleeper).Process.Signal(syscall.SIGTERM)) })
+	rawKiller = registerHelper("raw-kill", func([]string) { check(unix.Kill(spawn(sleeper).Process.Pid, unix.SIGTERM)) })
 
-	inPIDNamespace = define("in-pid-namespace", func(args []string) {
-		cmd := part(args[0]).Command()
+	inPIDNamespace = registerHelper("in-pid-namespace", func(args []string) {
+		cmd := helper(args[0]).Command()
 		cmd.Stderr, cmd.SysProcAttr = os.Stderr, &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWPID}
 		check(cmd.Run())
 	})
 )
 
-func TestVictimInAnInnerNamespaceHasItsOuterPID(t *testing.T) {
-	for _, p := range []part{killer, rawKiller} {
-		events := play(t, "/", inPIDNamespace, string(p))
-		victim := slices.IndexFunc(events, func(e *event.Raw) bool { return slices.Equal(e.Argv[min(1, len(e.Argv)):], sleeper.Args()) })
-		signal := slices.IndexFunc(events, func(e *event.Raw) bool { return e.Detail == "SIGTERM" })
-		if victim < 0 || signal < 0 {
-			t.Fatalf("%s: the victim is event %d, and the signal %d", p, victim, signal)
-		}
-		if got, want := events[signal].Target, strconv.Itoa(events[victim].PID); got != want {
-			t.Errorf("%s: signalled %s, want %s", p, got, want)
-		}
+func TestSignalTargetInANestedNamespaceHasItsOuterPID(t *testing.T) {
+	for name, p := range map[string]helper{"pidfd": killer, "kill": rawKiller} {
+		t.Run(name, func(t *testing.T) {
+			events := recordHelper(t, "/", inPIDNamespace, string(p))
+			target := slices.IndexFunc(events, func(e *event.Raw) bool { return slices.Equal(e.Argv[min(1, len(e.Argv)):], sleeper.Args()) })
+			signal := slices.IndexFunc(events, func(e *event.Raw) bool { return e.Detail == "SIGTERM" })
+			if target < 0 || signal < 0 {
+				t.Fatalf("got the target's exec at index %d and the signal at %d, want both", target, signal)
+			}
+			if got, want := events[signal].Target, strconv.Itoa(events[target].PID); got != want {
+				t.Errorf("the signal's target: got %s, want %s", got, want)
+			}
+		})
 	}
 }
 
 func TestCloseLeavesNothing(t *testing.T) {
-	held, _ := hold(t, "/")
+	held, _ := startAtGate(t, "/")
 	s := newSensor(t, Options{PID: held.PID(), Cgroup: newCgroup(t, held.PID())})
 	var ids []ebpf.ProgramID
 	for _, program := range s.objects.Programs {
@@ -161,7 +164,7 @@ func TestCloseLeavesNothing(t *testing.T) {
 	runtime.KeepAlive(s) // or finalisers would do what Close had missed
 }
 
-var unprivileged = define("unprivileged", func([]string) {
+var unprivileged = registerHelper("unprivileged", func([]string) {
 	check(syscall.Setuid(65534))
 	if err := Probe(); !errors.Is(err, os.ErrPermission) || !strings.Contains(err.Error(), "--sudo") {
 		panic(err)
@@ -170,15 +173,15 @@ var unprivileged = define("unprivileged", func([]string) {
 
 func TestProbe(t *testing.T) {
 	if err := Probe(); err != nil {
-		t.Errorf("as root: %v", err)
+		t.Errorf("Probe as root: got %v, want nil", err)
 	}
 	if out, err := unprivileged.Command().CombinedOutput(); err != nil {
-		t.Errorf("as nobody: %s", out)
+		t.Errorf("Probe as nobody: got %s, want a permission error that mentions --sudo", out)
 	}
 }
 
 func BenchmarkStartAndStop(b *testing.B) {
-	held, _ := hold(b, "/")
+	held, _ := startAtGate(b, "/")
 	var starting time.Duration
 	for b.Loop() {
 		began := time.Now()

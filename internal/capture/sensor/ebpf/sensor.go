@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"sync"
 	"time"
@@ -21,34 +22,38 @@ import (
 )
 
 const (
-	// The ring's room above the high-water mark has to last from the mark being
-	// passed until the run is frozen.
+	// The part of the ring above the high-water mark must hold what arrives
+	// between the mark being passed and the run being frozen.
 	defaultRingSize = 8 << 20
 
-	// The programs do not wake the reader for each record: it comes by this often.
+	// pollInterval is how often the ring is read. The programs do not wake the
+	// reader for each record.
 	pollInterval = event.Heartbeat / 2
-	// auditInterval is how often the kernel is asked whether it skipped a program.
-	auditInterval = time.Second
-	// stampLag is allowed between a program's reading the clock and its record
-	// being in the ring. One that takes longer has its time moved up.
-	stampLag = 2 * time.Millisecond
+	// skipCheckInterval is how often the kernel is asked whether it skipped a
+	// program.
+	skipCheckInterval = time.Second
+	// timestampLag is the time allowed between a program reading the clock and its
+	// record reaching the ring. A record that takes longer gets a later timestamp.
+	timestampLag = 2 * time.Millisecond
 	// maxBatch bounds the bytes of the records in one batch, so that its events
 	// are still in the processor's cache when they are written.
 	maxBatch = 64 << 10
 )
 
-// Options say what to watch. At least one of PID and Cgroup is set.
+// Options configure a Sensor. At least one of PID and Cgroup must be set.
 type Options struct {
-	// PID is watched, with its descendants. Unless Running, it waits at the gate
-	// and is reported from its exec on.
+	// PID is recorded, with its descendants. Unless the sensor attaches to running
+	// processes, PID waits at the exec gate and is recorded from its exec on.
 	PID int
-	// Cgroup is watched, with those below it. If it is Ours, it is frozen while
-	// the recorder is far behind.
+	// Cgroup is recorded, with the cgroups below it. If tattle created it, it is
+	// frozen while the recorder is far behind.
 	Cgroup *cgroup.Group
-	// Running says that the processes are already at work.
+	// Running means that the processes are already running, as with `tattle
+	// attach`.
 	Running bool
-	// Beside, if set, loads other programs in the same Scope while the sensor loads
-	// its own. New waits for it. If New fails, it may or may not have been called.
+	// Beside, if set, is called concurrently with the loading of the sensor's
+	// programs, to load other programs in the same Scope. New waits for it to
+	// return. If New fails, it may or may not have been called.
 	Beside func(Scope)
 
 	// These are for tests.
@@ -56,7 +61,8 @@ type Options struct {
 	noCasts  bool
 }
 
-// A Sensor is an event.Source.
+// A Sensor is an event.Source that reads a run's events from BPF programs. Only
+// Hurry may be called concurrently with Run.
 type Sensor struct {
 	objects      *ebpf.Collection
 	links        []link.Link
@@ -65,15 +71,16 @@ type Sensor struct {
 	backpressure *Backpressure
 	watcher      *ringWatcher
 	decoder      *decoder
-	types        *btf.Cache // kept until Run, for those who load with the Scope
+	types        *btf.Cache // keeps kernelTypes alive until Run, for other users of the Scope
 	hurried      chan struct{}
 
 	raw              ringbuf.Record
 	upTo             event.MonoTime
-	dropped, skipped uint64 // those already reported
+	dropped, skipped uint64 // the counts that have been reported as gaps
 }
 
-// New starts watching. Its errors are fit to show to a user.
+// New loads and attaches the programs. Events wait in the ring until Run is
+// called. Its errors are written for users.
 func New(o Options) (_ *Sensor, err error) {
 	if err := Probe(); err != nil {
 		return nil, err
@@ -82,11 +89,11 @@ func New(o Options) (_ *Sensor, err error) {
 	if err != nil {
 		return nil, err
 	}
-	home, err := openView(append(o.processes(), os.Getpid())[0])
+	paths, err := newPathResolver(append(o.processes(), os.Getpid())[0])
 	if err != nil {
 		return nil, err
 	}
-	s := &Sensor{types: kernelTypes(), decoder: newDecoder(home, pidNS), hurried: make(chan struct{}, 1)}
+	s := &Sensor{types: kernelTypes(), decoder: newDecoder(paths, pidNS), hurried: make(chan struct{}, 1)}
 	defer func() {
 		if err != nil {
 			s.Close()
@@ -99,16 +106,17 @@ func New(o Options) (_ *Sensor, err error) {
 	if err := s.start(o); err != nil {
 		return nil, explain(err)
 	}
-	if err := s.enrol(o); err != nil {
+	if err := s.fillScope(o); err != nil {
 		return nil, err
 	}
+	slog.Debug("eBPF sensor attached", "programs", len(s.links), "pid", o.PID, "cgroup", o.Cgroup != nil, "attach", o.Running, "nested_pid_namespace", s.scope.pidNS != 0)
 	return s, nil
 }
 
 func (s *Sensor) start(o Options) (err error) {
-	var others sync.WaitGroup
-	defer others.Wait()
-	others.Go(func() { _, _ = s.types.Kernel() }) // configure asks again, and waits
+	var loaders sync.WaitGroup
+	defer loaders.Wait()
+	loaders.Go(func() { _, _ = s.types.Kernel() }) // start parsing now; configure waits for the result
 	spec, err := loadBpf()
 	if err != nil {
 		return err
@@ -117,9 +125,9 @@ func (s *Sensor) start(o Options) (err error) {
 		return err
 	}
 	if o.Beside != nil {
-		others.Go(func() { o.Beside(s.scope) })
+		loaders.Go(func() { o.Beside(s.scope) })
 	}
-	if err := configure(spec, s.types, cmp.Or(o.ringSize, defaultRingSize), s.decoder.view.namespace); err != nil {
+	if err := configure(spec, s.types, cmp.Or(o.ringSize, defaultRingSize), s.decoder.paths.namespace); err != nil {
 		return err
 	}
 	if s.objects, err = s.scope.Load(spec, nil); err != nil {
@@ -143,23 +151,23 @@ func (s *Sensor) Run(ctx context.Context, deliver func(event.Batch)) error {
 	defer s.watcher.stop()
 	tick := time.NewTicker(pollInterval)
 	defer tick.Stop()
-	audit := time.NewTicker(auditInterval)
-	defer audit.Stop()
+	skipCheck := time.NewTicker(skipCheckInterval)
+	defer skipCheck.Stop()
 	for ctx.Err() == nil {
 		if err := s.poll(deliver); err != nil {
 			return err
 		}
 		select {
 		case <-ctx.Done():
-		case <-audit.C:
+		case <-skipCheck.C:
 			s.countSkips()
 		case <-tick.C:
 		case <-s.watcher.filling:
 		case <-s.hurried:
-			time.Sleep(stampLag)
+			time.Sleep(timestampLag)
 		}
 	}
-	if err := cmp.Or(s.objects.Variables["ending"].Set(true), s.poll(deliver)); err != nil {
+	if err := cmp.Or(s.objects.Variables["final_sweep"].Set(true), s.poll(deliver)); err != nil {
 		return err
 	}
 	s.countSkips()
@@ -179,7 +187,7 @@ func (s *Sensor) Hurry() {
 	}
 }
 
-// poll delivers all that has happened until now, in one batch or more.
+// poll delivers everything that has happened until now, in one or more batches.
 func (s *Sensor) poll(deliver func(event.Batch)) error {
 	began := event.Monotonic()
 	err := s.drain(deliver)
@@ -191,12 +199,13 @@ func (s *Sensor) poll(deliver func(event.Batch)) error {
 	if err = cmp.Or(err, s.countDrops()); err != nil {
 		return fmt.Errorf("read the kernel's events: %w", err)
 	}
-	deliver(s.batch(began.Add(-stampLag)))
+	deliver(s.batch(began.Add(-timestampLag)))
 	s.backpressure.Check()
 	return nil
 }
 
-// drain decodes what the ring holds, and delivers it early if that is much.
+// drain decodes the records in the ring. It delivers a batch after every maxBatch
+// bytes.
 func (s *Sensor) drain(deliver func(event.Batch)) error {
 	size := 0
 	for left := s.ring.AvailableBytes(); left > 0; {
@@ -209,7 +218,7 @@ func (s *Sensor) drain(deliver func(event.Batch)) error {
 		s.decoder.decode(s.raw.RawSample)
 		taken := ringSpace(len(s.raw.RawSample))
 		if left, size = left-taken, size+taken; size >= maxBatch {
-			deliver(s.batch(event.MonoTime(s.decoder.record.Time).Add(-stampLag)))
+			deliver(s.batch(event.MonoTime(s.decoder.record.Time).Add(-timestampLag)))
 			s.backpressure.Check()
 			size = 0
 		}
@@ -217,10 +226,13 @@ func (s *Sensor) drain(deliver func(event.Batch)) error {
 	return nil
 }
 
-// ringSpace is what a record takes in the ring, with the ring's header and padding.
+// ringSpace returns the bytes that a record takes in the ring, with the ring's
+// header and padding.
 func ringSpace(size int) int { return 8 + (size+7)&^7 }
 
-// batch takes the decoded events, keeping the last batch's promise and making the next.
+// batch returns the decoded events as a batch that is complete up to upTo. An
+// event older than the previous batch's UpTo is given that time, as event.Source
+// requires.
 func (s *Sensor) batch(upTo event.MonoTime) event.Batch {
 	events := s.decoder.events
 	s.decoder.events = make([]*event.Raw, 0, len(events))
@@ -245,12 +257,13 @@ func (s *Sensor) countDrops() error {
 }
 
 // countSkips turns the times that a program did not run into a gap. The kernel
-// does not start one on a processor where it is already running, which can
-// happen if it preempts them.
+// does not start a program on a CPU where it is already running, which can happen
+// on a kernel that preempts BPF programs.
 func (s *Sensor) countSkips() {
 	var skipped uint64
 	for name, program := range s.objects.Programs {
-		// Interrupts re-enter on_tcp_state, and it only explains a failure.
+		// Interrupts re-enter on_tcp_state, and skipping it loses only a connect's
+		// error.
 		if stats, err := program.Stats(); err == nil && name != "on_tcp_state" {
 			skipped += stats.RecursionMisses
 		}
@@ -273,6 +286,6 @@ func (s *Sensor) Close() error {
 	if s.objects != nil {
 		s.objects.Close()
 	}
-	s.decoder.view.close()
+	s.decoder.paths.close()
 	return err
 }

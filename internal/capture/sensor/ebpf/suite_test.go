@@ -27,10 +27,11 @@ func TestSuite(t *testing.T) { sensortest.Run(t, inCgroup(Options{})) }
 
 func TestSuiteWithoutCasts(t *testing.T) { sensortest.Run(t, inCgroup(Options{noCasts: true})) }
 
-// A program whose casts are refused loads without them, and would only be slower.
+// If the verifier rejected the casts, the program would load without them and only
+// be slower, so no other test would notice.
 func TestCastsAreUsedWhereTheKernelHasThem(t *testing.T) {
 	tag := func(noCasts bool) string {
-		held, _ := hold(t, "/")
+		held, _ := startAtGate(t, "/")
 		s := newSensor(t, Options{PID: held.PID(), noCasts: noCasts})
 		defer s.Close()
 		info, err := s.objects.Programs["on_syscall"].Info()
@@ -45,14 +46,14 @@ func TestCastsAreUsedWhereTheKernelHasThem(t *testing.T) {
 	}
 	_, missing := types.AnyTypeByName(castFunction)
 	if used := tag(false) != tag(true); used != (missing == nil) {
-		t.Errorf("casts are used: %v; looking for them gave: %v", used, missing)
+		t.Errorf("casts are used: got %v, want %v (looking up %s gave %v)", used, !used, castFunction, missing)
 	}
 }
 
 func TestBubblewrap(t *testing.T) { sensortest.RunBubblewrap(t, inCgroup(Options{})) }
 
-// inCgroup watches a process as `tattle run` does.
-func inCgroup(o Options) sensortest.Watch {
+// inCgroup records a process in a cgroup of its own, as `tattle run` does.
+func inCgroup(o Options) sensortest.StartSensor {
 	return func(t *testing.T, pid int) (event.Source, []execgate.Step) {
 		o := o
 		o.PID, o.Cgroup = pid, newCgroup(t, pid)
@@ -81,8 +82,8 @@ func newCgroup(t testing.TB, pid int) *cgroup.Group {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
-		err := group.Kill()
-		for try := 0; err == nil && group.Remove() != nil && try < 1000; try++ {
+		err := os.WriteFile(group.Path+"/cgroup.kill", []byte("1"), 0)
+		for try := 0; err == nil && os.Remove(group.Path) != nil && try < 1000; try++ {
 			time.Sleep(10 * time.Millisecond)
 		}
 	})

@@ -9,52 +9,54 @@ import (
 	"strings"
 	"time"
 
+	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 
 	"tattle/internal/capture/sensor"
 	"tattle/internal/event"
 )
 
-const (
-	maxLinks = 40  // as many as the kernel follows in one path
-	maxSteps = 256 // bounds the work that one name can cause
-)
+// maxSteps bounds the lookups that one name can cause.
+const maxSteps = 256
 
-// resolveCached is RESOLVE_CACHED: fail rather than ask the file system.
+// resolveCached is RESOLVE_CACHED: the lookup fails if the dentry cache cannot
+// answer it.
 const resolveCached = 0x20
 
-// localFileSystems are those whose links are read. Any other could keep the
-// recorder waiting, or, like /proc, answer it differently than the caller.
+// localFileSystems are those on which symbolic links are read. Any other could
+// block the recorder or, like /proc, give it a different answer from the caller's.
 var localFileSystems = []string{
 	"bcachefs", "btrfs", "devtmpfs", "erofs", "ext2", "ext3", "ext4", "f2fs",
 	"overlay", "ramfs", "rootfs", "squashfs", "tmpfs", "xfs", "zfs",
 }
 
-// A lookup is a name as one process used it, a moment ago.
+// A lookup is a path that a process looked up a moment ago.
 type lookup struct {
 	name   string
-	follow bool // a link in the last place is followed too
+	follow bool // a symbolic link in the last component is followed too
 	uid    uint32
 	time   event.MonoTime
 }
 
-// resolve joins a name to a directory, through the symbolic links that are still
-// as the caller found them. Where it cannot tell, it goes by the text.
-func (v *view) resolve(dir string, l lookup) string {
-	whole := dir + "/" + l.name
-	if !v.hasLink(whole, l.follow) {
-		return path.Clean(whole)
+// resolve joins a name to a directory, following the symbolic links that have not
+// changed since the call. From the first component that it cannot check, it joins
+// the rest as text.
+func (pr *pathResolver) resolve(dir string, l lookup) string {
+	joined := dir + "/" + l.name
+	if !pr.hasLink(joined, l.follow) {
+		return path.Clean(joined)
 	}
-	then := time.Now().Add(l.time.Sub(event.Monotonic()))
-	// Walking from the top checks the caller's right to every directory on the way.
-	dir, rest := "/", strings.Trim(whole, "/")
-	for links, steps := 0, 0; rest != "" && links <= maxLinks && steps < maxSteps; steps++ {
+	callTime := time.Now().Add(l.time.Sub(event.Monotonic()))
+	// Walk from the root, to check that the caller may enter every directory on
+	// the way.
+	dir, rest := "/", strings.Trim(joined, "/")
+	for links, steps := 0, 0; rest != "" && links <= sensor.MaxSymlinks && steps < maxSteps; steps++ {
 		first, after, _ := strings.Cut(rest, "/")
 		if after == "" && !l.follow {
 			break
 		}
 		next := path.Join(dir, first)
-		text, ok := v.step(next, l.uid, then)
+		text, ok := pr.inspectComponent(next, l.uid, callTime)
 		switch {
 		case !ok:
 			return path.Join(dir, rest)
@@ -70,30 +72,34 @@ func (v *view) resolve(dir string, l lookup) string {
 	return path.Join(dir, rest)
 }
 
-func (v *view) peek(name string, flags uint64) (int, error) {
-	return unix.Openat2(int(v.root.Fd()), name, &unix.OpenHow{
+// openCached opens name with O_PATH inside the run's root. It follows no symbolic
+// link, and does no I/O.
+func (pr *pathResolver) openCached(name string, flags uint64) (int, error) {
+	return unix.Openat2(int(pr.root.Fd()), name, &unix.OpenHow{
 		Flags:   unix.O_PATH | unix.O_CLOEXEC | flags,
 		Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_SYMLINKS | resolveCached,
 	})
 }
 
-// hasLink settles the common case, a path with no link in it, in one call.
-func (v *view) hasLink(name string, follow bool) bool {
+// hasLink reports whether name contains a symbolic link. Most do not, and this
+// takes one call.
+func (pr *pathResolver) hasLink(name string, follow bool) bool {
 	var flags uint64
 	if !follow {
 		flags = unix.O_NOFOLLOW
 	}
-	fd, err := v.peek(name, flags)
+	fd, err := pr.openCached(name, flags)
 	if err == nil {
 		unix.Close(fd)
 	}
 	return errors.Is(err, unix.ELOOP)
 }
 
-// step returns the text of a link, or "" for a directory that may be entered. The
-// recorder lends its rights to nobody, so it enters none that is closed to uid.
-func (v *view) step(name string, uid uint32, then time.Time) (text string, ok bool) {
-	fd, err := v.peek(name, unix.O_NOFOLLOW)
+// inspectComponent returns the target of a symbolic link, or "" for a directory
+// that uid may enter. ok is false for a directory that is closed to uid, so that
+// the recorder's privileges reveal nothing that the caller could not see.
+func (pr *pathResolver) inspectComponent(name string, uid uint32, callTime time.Time) (text string, ok bool) {
+	fd, err := pr.openCached(name, unix.O_NOFOLLOW)
 	if err != nil {
 		return "", false
 	}
@@ -105,7 +111,7 @@ func (v *view) step(name string, uid uint32, then time.Time) (text string, ok bo
 	if st.Mode&unix.S_IFMT != unix.S_IFLNK {
 		return "", uid == 0 || uid == st.Uid || st.Mode&unix.S_IXOTH != 0 && st.Mode&unix.S_IXGRP != 0
 	}
-	if !v.isLocal(st.Mnt_id) || time.Unix(st.Ctime.Sec, int64(st.Ctime.Nsec)).After(then) {
+	if !pr.isLocalMount(st.Mnt_id) || time.Unix(st.Ctime.Sec, int64(st.Ctime.Nsec)).After(callTime) {
 		return "", false
 	}
 	buf := make([]byte, sensor.MaxPath)
@@ -113,12 +119,12 @@ func (v *view) step(name string, uid uint32, then time.Time) (text string, ok bo
 	return string(buf[:max(n, 0)]), err == nil && n > 0
 }
 
-func (v *view) isLocal(id uint64) bool {
-	for fresh := false; ; fresh = true {
-		if i := slices.IndexFunc(v.mounts, func(m mount) bool { return m.id == id }); i >= 0 {
-			return slices.Contains(localFileSystems, v.mounts[i].fsType)
+func (pr *pathResolver) isLocalMount(id uint64) bool {
+	for refreshed := false; ; refreshed = true {
+		if i := slices.IndexFunc(pr.mounts, func(m *mountinfo.Info) bool { return uint64(m.ID) == id }); i >= 0 {
+			return slices.Contains(localFileSystems, pr.mounts[i].FSType)
 		}
-		if fresh || !v.refresh() {
+		if refreshed || !pr.refreshMounts() {
 			return false
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"tattle/internal/event"
 )
 
-// Numbers of io_uring's interface.
+// Constants of io_uring's ABI.
 const (
 	opNop, opSendmsg, opAccept, opConnect, opOpenat              = 0, 9, 13, 16, 18
 	opRead, opSend, opOpenat2, opUnlinkat, opSymlinkat, opLinkat = 22, 26, 28, 36, 38, 39
@@ -44,7 +44,8 @@ func newRing(flags uint32) *ring {
 	r.fd = int(fd)
 	r.queues = must(unix.Mmap(r.fd, 0, int(r.params[sqArray])+4*size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED))
 	r.entries = must(unix.Mmap(r.fd, 0x10000000, size*r.entrySize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED))
-	// The queue's slots name the entries back to front.
+	// Map the queue's slots to the entries in reverse, so that the sensor must
+	// follow the indirection.
 	for i := range uint32(size) {
 		r.word(r.params[sqArray] + 4*i).Store(size - 1 - i)
 	}
@@ -74,42 +75,43 @@ func (r *ring) do(requests ...bpfSubmission) int32 {
 	return int32(r.word(r.params[cqEntries] + 16*(head.Load()%8) + 8).Load())
 }
 
-// kept holds what the kernel has been given the address of.
-var kept []any
+// keepAlive holds the objects whose addresses the kernel has been given.
+var keepAlive []any
 
 func addressOf[T any](p *T) uint64 {
-	kept = append(kept, p)
+	keepAlive = append(keepAlive, p)
 	return uint64(uintptr(unsafe.Pointer(p)))
 }
 
-func text(s string) uint64 { return addressOf(must(unix.BytePtrFromString(s))) }
+func cString(s string) uint64 { return addressOf(must(unix.BytePtrFromString(s))) }
 
-var ringFiles = define("ring-files", func([]string) {
+var ringFiles = registerHelper("ring-files", func([]string) {
 	const cwd = unix.AT_FDCWD
 	for _, flags := range []uint32{setupSQPoll, setupSQE128} {
-		newRing(flags).do(bpfSubmission{Opcode: opOpenat, Fd: cwd, Addr: text("link")})
+		newRing(flags).do(bpfSubmission{Opcode: opOpenat, Fd: cwd, Addr: cString("link")})
 	}
 	r := newRing(0)
-	r.do(bpfSubmission{Opcode: opOpenat2, Flags: sqeAsync, Fd: cwd, Addr: text("link"),
+	r.do(bpfSubmission{Opcode: opOpenat2, Flags: sqeAsync, Fd: cwd, Addr: cString("link"),
 		Addr2: addressOf(&unix.OpenHow{Flags: unix.O_WRONLY}), Len: unix.SizeofOpenHow})
-	r.do(bpfSubmission{Opcode: opLinkat, Fd: cwd, Addr: text("a"), Len: cwd & 0xffffffff, Addr2: text("hard")})
-	r.do(bpfSubmission{Opcode: opSymlinkat, Fd: cwd, Addr: text("a"), Addr2: text("soft")})
+	r.do(bpfSubmission{Opcode: opLinkat, Fd: cwd, Addr: cString("a"), Len: cwd & 0xffffffff, Addr2: cString("hard")})
+	r.do(bpfSubmission{Opcode: opSymlinkat, Fd: cwd, Addr: cString("a"), Addr2: cString("soft")})
 
-	// Into the ring's own table, where the result 0 is no descriptor.
+	// Open into the ring's registered files, where the result 0 is not a
+	// descriptor.
 	_, _, _ = unix.Syscall6(unix.SYS_IO_URING_REGISTER, uintptr(r.fd), registerFiles, uintptr(addressOf(&[]int32{-1}[0])), 1, 0, 0)
-	r.do(bpfSubmission{Opcode: opOpenat, Fd: cwd, Addr: text("link"), FileIndex: 1})
+	r.do(bpfSubmission{Opcode: opOpenat, Fd: cwd, Addr: cString("link"), FileIndex: 1})
 
-	r.do(bpfSubmission{Opcode: opUnlinkat, Flags: sqeSkipSuccess | sqeLink, Fd: cwd, Addr: text("hard")}, bpfSubmission{Opcode: opNop})
+	r.do(bpfSubmission{Opcode: opUnlinkat, Flags: sqeSkipSuccess | sqeLink, Fd: cwd, Addr: cString("hard")}, bpfSubmission{Opcode: opNop})
 })
 
 func TestRingFiles(t *testing.T) {
 	dir := scratch(t, "a", "link -> a")
-	expect(t, lines(dir, play(t, dir, ringFiles)),
+	expect(t, summarize(dir, recordHelper(t, dir, ringFiles)),
 		"read a", "read a", "write a", "link a hard", "symlink a soft", "read a", "delete hard outcome unknown")
 }
 
-var ringSockets = define("ring-sockets", func([]string) {
-	ownNetwork()
+var ringSockets = registerHelper("ring-sockets", func([]string) {
+	unshareNetwork()
 	r, server := newRing(0), listening(8000)
 	to := addressOf(&unix.RawSockaddrInet4{Family: unix.AF_INET, Port: 8000>>8 | 8000&0xff<<8, Addr: loopback})
 
@@ -117,23 +119,23 @@ var ringSockets = define("ring-sockets", func([]string) {
 	check(unix.Bind(int(client), port(9000)))
 	r.do(bpfSubmission{Opcode: opConnect, Fd: client, Addr: to, Addr2: unix.SizeofSockaddrInet4})
 	accepted := r.do(bpfSubmission{Opcode: opAccept, Fd: int32(server)})
-	r.do(bpfSubmission{Opcode: opSend, Fd: client, Addr: text("hello"), Len: 5})
+	r.do(bpfSubmission{Opcode: opSend, Fd: client, Addr: cString("hello"), Len: 5})
 	r.do(bpfSubmission{Opcode: opRead, Fd: accepted, Addr: addressOf(new([8]byte)), Len: 8})
 
 	datagrams := int32(must(unix.Socket(unix.AF_INET, unix.SOCK_DGRAM, 0)))
-	r.do(bpfSubmission{Opcode: opSend, Fd: datagrams, Addr: text("one"), Len: 3, Addr2: to, FileIndex: unix.SizeofSockaddrInet4})
+	r.do(bpfSubmission{Opcode: opSend, Fd: datagrams, Addr: cString("one"), Len: 3, Addr2: to, FileIndex: unix.SizeofSockaddrInet4})
 	r.do(bpfSubmission{Opcode: opSendmsg, Fd: datagrams, Addr: addressOf(&[7]uint64{
-		to, unix.SizeofSockaddrInet4, addressOf(&[2]uint64{text("four"), 4}), 1,
+		to, unix.SizeofSockaddrInet4, addressOf(&[2]uint64{cString("four"), 4}), 1,
 	})})
 
 	r.do(bpfSubmission{Opcode: opAccept, Fd: int32(server), Ioprio: acceptMultishot}, bpfSubmission{Opcode: opNop})
 })
 
 func TestRingSockets(t *testing.T) {
-	got := lines("", play(t, "/", ringSockets))
-	expect(t, sorted(only(got, event.Close)), "close 127.0.0.1:8000 5/0", "close 127.0.0.1:9000 0/5")
-	expect(t, only(got, event.Connect), "connect 127.0.0.1:8000")
-	expect(t, only(got, event.Accept), "accept 127.0.0.1:9000")
-	expect(t, only(got, event.Send), "send 127.0.0.1:8000 3/0", "send 127.0.0.1:8000 4/0")
-	expect(t, only(got, event.Lost), "lost events")
+	got := summarize("", recordHelper(t, "/", ringSockets))
+	expect(t, sorted(withOp(got, event.Close)), "close 127.0.0.1:8000 5/0", "close 127.0.0.1:9000 0/5")
+	expect(t, withOp(got, event.Connect), "connect 127.0.0.1:8000")
+	expect(t, withOp(got, event.Accept), "accept 127.0.0.1:9000")
+	expect(t, withOp(got, event.Send), "send 127.0.0.1:8000 3/0", "send 127.0.0.1:8000 4/0")
+	expect(t, withOp(got, event.Lost), "lost events")
 }

@@ -8,8 +8,9 @@ import (
 
 var architectures = []architecture{{unix.AUDIT_ARCH_AARCH64, arm64}, {unix.AUDIT_ARCH_ARM, arm}}
 
-// repeatAs makes a thread that is leaving a call go back and make another.
-func repeatAs(r *unix.PtraceRegs, number uint64, a [3]uint64) {
+// restartAs rewinds a thread at a call's exit to the system call instruction, with
+// the number and arguments of another call.
+func restartAs(r *unix.PtraceRegs, number uint64, a [3]uint64) {
 	r.Pc -= 4
 	r.Regs[8] = number
 	copy(r.Regs[:], a[:])
@@ -17,8 +18,9 @@ func repeatAs(r *unix.PtraceRegs, number uint64, a [3]uint64) {
 
 func setResult(r *unix.PtraceRegs, result uint64) { r.Regs[0] = result }
 
-// skip makes a thread that is entering a call return result in its place.
-func (t *thread) skip(r *unix.PtraceRegs, result uint64) error {
+// skipSyscall makes the call that a thread is entering return result without
+// running.
+func (t *tracee) skipSyscall(r *unix.PtraceRegs, result uint64) error {
 	setResult(r, result)
 	if err := t.registers(unix.PTRACE_SETREGSET, r); err != nil {
 		return err
@@ -26,5 +28,5 @@ func (t *thread) skip(r *unix.PtraceRegs, result uint64) error {
 	const systemCall = 0x404 // NT_ARM_SYSTEM_CALL
 	none := int32(-1)
 	vector := unix.Iovec{Base: (*byte)(unsafe.Pointer(&none)), Len: 4}
-	return request(unix.PTRACE_SETREGSET, t.tid, systemCall, uintptr(unsafe.Pointer(&vector)))
+	return ptraceRequest(unix.PTRACE_SETREGSET, t.tid, systemCall, uintptr(unsafe.Pointer(&vector)))
 }

@@ -3,144 +3,131 @@
 package ptrace
 
 import (
-	"unsafe"
+	"maps"
 
 	"golang.org/x/sys/unix"
 )
 
-// The window is a range of descriptors. A filter cannot tell a socket from a
-// file, but it can compare numbers. So each new socket is moved here before
-// the program learns its number, and only here do reads, writes and closes stop.
-// It lies below 1024, which is both select's limit and the usual RLIMIT_NOFILE.
+// The socket range is the descriptors on which reads, writes and closes stop. A
+// seccomp filter cannot tell a socket from a file, but it can compare numbers, so
+// each new socket is moved into this range before the program learns its number.
+// The range lies below 1024, which is both select's limit and the usual RLIMIT_NOFILE.
+const firstSocketFD, lastSocketFD = 768, 1023
+
+func inSocketRange(fd int) bool { return firstSocketFD <= fd && fd <= lastSocketFD }
+
+// traceIfSocket stops a call if one of its arguments is in the socket range.
+func traceIfSocket(arg uint32) bpfCode { return ifBetween(arg, firstSocketFD, lastSocketFD, trace) }
+
+// An fdTable holds the descriptors of one process whose traffic is counted.
 //
-// A watched descriptor elsewhere is a stray: a copy made by dup, a socket for
-// which the window had no room, or an MCP server's standard stream. A process
-// that holds one is stepped: it stops at every call.
-const windowFirst, windowLast = 768, 1023
+// Some lie outside the socket range, where the filter does not stop: a copy made by
+// dup, a socket that found the range full, or an MCP server's standard stream. While
+// a process has one of those, it stops at every system call.
+type fdTable struct {
+	events     *emitter
+	watched    map[int]*watchedFile
+	outOfRange int // how many watched descriptors are outside the socket range
+	// stdinChecked is set once the program's standard input has been checked for JSON-RPC.
+	stdinChecked bool
+}
 
-func inWindow(fd int) bool { return windowFirst <= fd && fd <= windowLast }
-
-func (p *process) stepped() bool { return p.strays > 0 }
-
-// watch notes that fd leads to c.
-func (t *thread) watch(fd int, c *channel) {
-	p := t.process
-	c.holders++
-	t.unwatch(fd)
-	if p.watched == nil {
-		p.watched = map[int]*channel{}
+func descriptorSyscalls() []syscallSpec[fdTable] {
+	ifEitherIsSocket := sequence(traceIfSocket(0), traceIfSocket(1))
+	return []syscallSpec[fdTable]{
+		{"close", traceIfSocket(0), (*fdTable).close},
+		{"close_range", ifAtLeast(1, firstSocketFD, trace), (*fdTable).closeRange},
+		{"dup", traceIfSocket(0), (*fdTable).dup},
+		{"dup2", ifEitherIsSocket, (*fdTable).dup},
+		{"dup3", ifEitherIsSocket, (*fdTable).dup},
 	}
-	p.watched[fd] = c
-	if inWindow(fd) {
+}
+
+// needsEveryStop reports whether the process must stop at every system call.
+func (ft *fdTable) needsEveryStop() bool { return ft.outOfRange > 0 }
+
+// watch records that fd refers to f.
+func (ft *fdTable) watch(fd int, f *watchedFile) {
+	f.refs++
+	ft.unwatch(fd)
+	if ft.watched == nil {
+		ft.watched = map[int]*watchedFile{}
+	}
+	ft.watched[fd] = f
+	if !inSocketRange(fd) {
+		ft.outOfRange++
+	}
+}
+
+// unwatch records that fd is closed. A connection ends with its last descriptor.
+func (ft *fdTable) unwatch(fd int) {
+	f := ft.watched[fd]
+	if f == nil {
 		return
 	}
-	if p.strays++; p.strays == 1 {
-		// Each stops before it can make another call, and is resumed as stepped.
-		for other := range p.threads {
-			if other != t {
-				_ = request(unix.PTRACE_INTERRUPT, other.tid, 0, 0) // it may be exiting
-			}
+	delete(ft.watched, fd)
+	if !inSocketRange(fd) {
+		ft.outOfRange--
+	}
+	if f.refs--; f.refs == 0 {
+		f.disconnect(ft.events, "")
+	}
+}
+
+// inherit copies a parent's descriptors, as fork does.
+func (ft *fdTable) inherit(parent *fdTable) {
+	ft.watched, ft.outOfRange, ft.stdinChecked = maps.Clone(parent.watched), parent.outOfRange, parent.stdinChecked
+	for _, f := range ft.watched {
+		f.refs++
+	}
+}
+
+// afterExec drops the descriptors that were close-on-exec.
+func (ft *fdTable) afterExec(t *tracee) {
+	ft.stdinChecked = false
+	for fd, f := range ft.watched {
+		if link, _ := readLink(t.fdLink(fd)); link != f.link {
+			ft.unwatch(fd)
 		}
 	}
 }
 
-// unwatch notes that fd is closed.
-func (t *thread) unwatch(fd int) {
-	p := t.process
-	c := p.watched[fd]
-	if c == nil {
-		return
-	}
-	delete(p.watched, fd)
-	if !inWindow(fd) {
-		p.strays--
-	}
-	if c.holders--; c.holders == 0 {
-		t.hangUp(c, "")
+func (ft *fdTable) closeAll() {
+	for fd := range ft.watched {
+		ft.unwatch(fd)
 	}
 }
 
-func closeOne(t *thread, a args) finish {
-	t.unwatch(integer(a[0]))
+func (ft *fdTable) close(a args) exitHandler {
+	ft.unwatch(cInt(a[0]))
 	return nil
 }
 
-func closeRange(t *thread, a args) finish {
-	if len(t.process.watched) == 0 || a[2]&unix.CLOSE_RANGE_CLOEXEC != 0 {
+func (ft *fdTable) closeRange(a args) exitHandler {
+	if len(ft.watched) == 0 || a[2]&unix.CLOSE_RANGE_CLOEXEC != 0 {
 		return nil
 	}
 	return func(result int64) {
-		for fd := range t.process.watched {
+		for fd := range ft.watched {
 			if result == 0 && uint32(a[0]) <= uint32(fd) && uint32(fd) <= uint32(a[1]) {
-				t.unwatch(fd)
+				ft.unwatch(fd)
 			}
 		}
 	}
 }
 
-// dup serves every call whose result is a copy of its first argument.
-func dup(t *thread, a args) finish {
-	if len(t.process.watched) == 0 {
+// dup handles every call that returns a copy of its first argument.
+func (ft *fdTable) dup(a args) exitHandler {
+	if len(ft.watched) == 0 {
 		return nil
 	}
 	return func(result int64) {
-		switch c := t.process.watched[integer(a[0])]; {
+		switch f := ft.watched[cInt(a[0])]; {
 		case result < 0:
-		case c != nil:
-			t.watch(int(result), c)
+		case f != nil:
+			ft.watch(int(result), f)
 		default:
-			t.unwatch(int(result))
+			ft.unwatch(int(result))
 		}
 	}
-}
-
-// settle moves the socket that t's call is about to return into the window, and
-// watches it. The thread does the moving itself, by two calls put in its way.
-func (t *thread) settle(fd int, c *channel, closeOnExec bool) {
-	var saved unix.PtraceRegs
-	var mask uint64
-	// Whoever gets 0, 1 or 2 has closed it in order to.
-	if fd <= 2 || inWindow(fd) || t.narrow || t.registers(unix.PTRACE_GETREGSET, &saved) != nil {
-		t.watch(fd, c)
-		return
-	}
-	// A signal handler must not run in between.
-	t.signalMask(unix.PTRACE_GETSIGMASK, &mask)
-	t.signalMask(unix.PTRACE_SETSIGMASK, new(^uint64(0)))
-	inject := func(then finish, number uint64, arguments [3]uint64) {
-		regs := saved
-		repeatAs(&regs, number, arguments)
-		_ = t.registers(unix.PTRACE_SETREGSET, &regs) // fails only once it has been killed
-		t.injected = then
-	}
-	resume := func(result int) {
-		setResult(&saved, uint64(result))
-		_ = t.registers(unix.PTRACE_SETREGSET, &saved)
-		t.signalMask(unix.PTRACE_SETSIGMASK, &mask)
-		t.watch(result, c)
-	}
-	command := uint64(unix.F_DUPFD)
-	if closeOnExec {
-		command = unix.F_DUPFD_CLOEXEC
-	}
-	inject(func(moved int64) {
-		if moved < windowFirst {
-			resume(fd) // the limit on descriptors is lower
-			return
-		}
-		keep, drop := int(moved), fd
-		if !inWindow(keep) {
-			keep, drop = drop, keep
-		}
-		inject(func(int64) { resume(keep) }, unix.SYS_CLOSE, [3]uint64{uint64(drop)})
-	}, unix.SYS_FCNTL, [3]uint64{uint64(fd), command, windowFirst})
-}
-
-func (t *thread) registers(getOrSet int, regs *unix.PtraceRegs) error {
-	vector := unix.Iovec{Base: (*byte)(unsafe.Pointer(regs)), Len: uint64(unsafe.Sizeof(*regs))}
-	return request(getOrSet, t.tid, unix.NT_PRSTATUS, uintptr(unsafe.Pointer(&vector)))
-}
-
-func (t *thread) signalMask(getOrSet int, mask *uint64) {
-	_ = request(getOrSet, t.tid, unsafe.Sizeof(*mask), uintptr(unsafe.Pointer(mask))) // as for registers
 }

@@ -14,12 +14,14 @@ import (
 	"tattle/internal/sys/execgate"
 )
 
-var filterStep = execgate.Define("seccomp filter", func(refuseOnly string) error {
-	program := filter()
-	if refuseOnly == "true" {
-		program = filter(launchCalls...)
+var filterStep = execgate.Define("seccomp filter", func(enforceOnly string) error {
+	var only []string
+	if enforceOnly == "true" {
+		only = enforcementSyscalls
 	}
-	// Only without privilege must the run give up gaining any.
+	program := compileFilter(only...)
+	// Set no_new_privs only if the kernel demands it, which it does of an
+	// unprivileged process.
 	err := install(program)
 	if errors.Is(err, unix.EACCES) {
 		if err = unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err == nil {
@@ -32,9 +34,10 @@ var filterStep = execgate.Define("seccomp filter", func(refuseOnly string) error
 	return nil
 })
 
-func install(c code) error {
+func install(c bpfCode) error {
 	program := unix.SockFprog{Len: uint16(len(c)), Filter: &c[0]}
-	// This filter is no sandbox, so it does not ask for a sandbox's slow mitigations.
+	// The filter is not a security boundary, so SPEC_ALLOW declines the slow
+	// speculation mitigations that seccomp would turn on.
 	_, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW, uintptr(unsafe.Pointer(&program)))
 	if errno != 0 {
 		return errno
@@ -42,65 +45,70 @@ func install(c code) error {
 	return nil
 }
 
-// code is a piece of a classic BPF program. It either returns, or falls through its end.
-type code []unix.SockFilter
+// bpfCode is a fragment of a classic BPF program. It either returns a verdict, or
+// falls through to what follows it.
+type bpfCode []unix.SockFilter
 
-// Offsets in a struct seccomp_data. Only the low half of an argument is looked at.
+// Offsets in a struct seccomp_data. The filter tests only the low 32 bits of an
+// argument.
 const numberAt, archAt, argsAt = 0, 4, 16
 
+// The verdicts that stop a call for the tracer, and that let it run.
 var (
-	stop = verdict(unix.SECCOMP_RET_TRACE)
-	pass = verdict(unix.SECCOMP_RET_ALLOW)
+	trace = bpfCode{{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_TRACE}}
+	allow = bpfCode{{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ALLOW}}
 )
 
-func verdict(v uint32) code { return code{{Code: unix.BPF_RET | unix.BPF_K, K: v}} }
-
-// answer returns from a call without making it.
-func answer(errno unix.Errno) code { return verdict(unix.SECCOMP_RET_ERRNO | uint32(errno)) }
-
-func load(offset uint32) code {
-	return code{{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: offset}}
+// returnErrno makes a call return errno without running.
+func returnErrno(errno unix.Errno) bpfCode {
+	return bpfCode{{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ERRNO | uint32(errno)}}
 }
 
-func jump(test uint16, k uint32, ifTrue, ifFalse int) code {
-	return code{{Code: unix.BPF_JMP | test | unix.BPF_K, K: k, Jt: uint8(ifTrue), Jf: uint8(ifFalse)}}
+func load(offset uint32) bpfCode {
+	return bpfCode{{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: offset}}
 }
 
-// first runs pieces until one returns.
-func first(pieces ...code) code { return slices.Concat(pieces...) }
-
-func ifBetween(arg, low, high uint32, then code) code {
-	return first(load(argsAt+8*arg), jump(unix.BPF_JGE, low, 0, 1+len(then)), jump(unix.BPF_JGT, high, len(then), 0), then)
+func jump(test uint16, k uint32, ifTrue, ifFalse int) bpfCode {
+	return bpfCode{{Code: unix.BPF_JMP | test | unix.BPF_K, K: k, Jt: uint8(ifTrue), Jf: uint8(ifFalse)}}
 }
 
-func ifEqual(arg, value uint32, then code) code {
-	return first(load(argsAt+8*arg), jump(unix.BPF_JEQ, value, 0, len(then)), then)
+// sequence runs fragments in order until one returns a verdict.
+func sequence(pieces ...bpfCode) bpfCode { return slices.Concat(pieces...) }
+
+func ifBetween(arg, low, high uint32, then bpfCode) bpfCode {
+	return sequence(load(argsAt+8*arg), jump(unix.BPF_JGE, low, 0, 1+len(then)), jump(unix.BPF_JGT, high, len(then), 0), then)
 }
 
-func ifAtLeast(arg, low uint32, then code) code { return ifBetween(arg, low, math.MaxUint32, then) }
-
-func ifAnyBit(arg, bits uint32, then code) code {
-	return first(load(argsAt+8*arg), jump(unix.BPF_JSET, bits, 0, len(then)), then)
+func ifEqual(arg, value uint32, then bpfCode) bpfCode {
+	return sequence(load(argsAt+8*arg), jump(unix.BPF_JEQ, value, 0, len(then)), then)
 }
 
-func ifInWindow(arg uint32) code { return ifBetween(arg, windowFirst, windowLast, stop) }
+func ifAtLeast(arg, low uint32, then bpfCode) bpfCode {
+	return ifBetween(arg, low, math.MaxUint32, then)
+}
 
-// filter compiles the table of calls, or only those that are named. The kernel
-// remembers which calls always pass, and runs the program only for the rest.
-func filter(only ...string) code {
-	// The x32 calls are amd64's with this bit set. Distributions turn them off too.
+func ifAnyBit(arg, bits uint32, then bpfCode) bpfCode {
+	return sequence(load(argsAt+8*arg), jump(unix.BPF_JSET, bits, 0, len(then)), then)
+}
+
+// compileFilter compiles the table of calls, or only the named ones. The kernel
+// caches which calls are always allowed, and runs the program only for the rest.
+func compileFilter(only ...string) bpfCode {
+	// The x32 calls are amd64's with this bit set. The filter disables them, as
+	// distributions' kernels do.
 	const x32 = 0x40000000
+	table, numbers := syscallTable(), syscallNumbers()
 	program := load(archAt)
 	for _, arch := range architectures {
 		section := load(numberAt)
-		for _, c := range calls {
-			if number, ok := arch.number(c.name); ok && (only == nil || slices.Contains(only, c.name)) {
-				body := first(c.filter, pass)
-				section = first(section, jump(unix.BPF_JEQ, number, 0, len(body)), body)
+		for _, c := range table {
+			if number := numbers[c.name][arch.column]; number != none && (only == nil || slices.Contains(only, c.name)) {
+				body := sequence(c.filter, allow)
+				section = sequence(section, jump(unix.BPF_JEQ, uint32(number), 0, len(body)), body)
 			}
 		}
-		section = first(section, jump(unix.BPF_JSET, x32, 0, 1), answer(unix.ENOSYS), pass)
-		program = first(program, jump(unix.BPF_JEQ, arch.audit, 1, 0), jump(unix.BPF_JA, uint32(len(section)), 0, 0), section)
+		section = sequence(section, jump(unix.BPF_JSET, x32, 0, 1), returnErrno(unix.ENOSYS), allow)
+		program = sequence(program, jump(unix.BPF_JEQ, arch.audit, 1, 0), jump(unix.BPF_JA, uint32(len(section)), 0, 0), section)
 	}
-	return first(program, answer(unix.ENOSYS))
+	return sequence(program, returnErrno(unix.ENOSYS))
 }

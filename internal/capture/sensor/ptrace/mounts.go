@@ -5,86 +5,107 @@ package ptrace
 import (
 	"os"
 	"path"
-	"strconv"
-	"strings"
 
+	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
+
+	"tattle/internal/sys/glob"
 )
 
-// A mounted is one line of a mountinfo file.
-type mounted struct {
-	device string
-	root   string // the part of the device that is shown
-	point  string // where
-}
-
-// A mountTable is a namespace's mounts.
+// A mountTable is a cached copy of one mount namespace's mountinfo.
 type mountTable struct {
-	byID  map[uint64]mounted
-	order []mounted
-	age   int // the tracer's count of changes when it was read
+	list       []*mountinfo.Info
+	byID       map[uint64]*mountinfo.Info
+	generation int // runMounts.generation when it was read
 }
 
-var mountEscapes = strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
-
-// refresh reads the table again if the run has changed any mount since.
-func (m *mountTable) refresh(file string, age int) {
-	if m.byID != nil && m.age == age {
+// refresh reads the table from file, unless it has been read in this generation.
+// If that fails the table is empty, and paths stay untranslated.
+func (m *mountTable) refresh(file string, generation int) {
+	if m.byID != nil && m.generation == generation {
 		return
 	}
-	*m = mountTable{byID: map[uint64]mounted{}, age: age}
-	text, _ := os.ReadFile(file) // without it paths stay as they are
-	for line := range strings.Lines(string(text)) {
-		if f := strings.SplitN(line, " ", 6); len(f) == 6 {
-			id, _ := strconv.ParseUint(f[0], 10, 64)
-			m.byID[id] = mounted{f[2], mountEscapes.Replace(f[3]), mountEscapes.Replace(f[4])}
-			m.order = append(m.order, m.byID[id])
-		}
+	*m = mountTable{byID: map[uint64]*mountinfo.Info{}, generation: generation}
+	f, err := os.Open(file)
+	if err != nil {
+		return
+	}
+	defer f.Close()
+	m.list, _ = mountinfo.GetMountsFromReader(f, nil)
+	for _, mount := range m.list {
+		m.byID[uint64(mount.ID)] = mount
 	}
 }
 
-// rebase moves p from below one folder to below another.
-func rebase(p, from, to string) (string, bool) {
-	rest, ok := strings.CutPrefix(p+"/", strings.TrimSuffix(from, "/")+"/")
-	return path.Join(to, rest), ok
+// runMounts is the mount table of the namespace in which the run started, which
+// is also the tracer's.
+type runMounts struct {
+	table      mountTable
+	generation int // counts the run's calls that may have changed any mount table
 }
 
-// outside returns the path by which the run's own mount namespace knows a file
-// of t's, so that a sandbox's bind mount hides nothing. A file that is not
-// visible there keeps its path.
-func (t *thread) outside(p string) string {
-	if !t.process.confined || !hasPlace(p) {
-		return p
+// A mountView relates one process's mounts to the run's.
+type mountView struct {
+	run   *runMounts
+	table mountTable
+	// isolated is set if the process's root directory, mount namespace or pid
+	// namespace may differ from the tracer's.
+	isolated bool
+}
+
+// isolate records that the process is entering a call that may change its root,
+// mounts or namespaces, and wraps that call's exitHandler. The process counts as
+// isolated at once, because its child can stop before the call returns.
+func (v *mountView) isolate(onExit exitHandler) exitHandler {
+	v.isolated = true
+	return func(result int64) {
+		v.run.generation++
+		onExit(result)
 	}
-	// The file may not exist, but the nearest folder that does is on the same mount.
-	v := t.view()
+}
+
+// translate returns the path that the run's mount namespace has for a local path,
+// so that a bind mount cannot disguise a file. A file that is not visible in the
+// run's namespace keeps its local path.
+func (v *mountView) translate(root threadRoot, local string) string {
+	// The file may not exist, but its nearest existing ancestor is on the same mount.
+	const flags = unix.AT_SYMLINK_NOFOLLOW | unix.AT_STATX_DONT_SYNC
 	var st unix.Statx_t
-	for at := p; unix.Statx(unix.AT_FDCWD, v.locate(at), unix.AT_SYMLINK_NOFOLLOW|unix.AT_STATX_DONT_SYNC, unix.STATX_MNT_ID, &st) != nil; at = path.Dir(at) {
+	for at := local; unix.Statx(unix.AT_FDCWD, root.tracerPath(at), flags, unix.STATX_MNT_ID, &st) != nil; at = path.Dir(at) {
 		if at == "/" {
-			return p
+			return local
 		}
 	}
-	ours, theirs := &t.tracer.mounts, &t.process.mounts
-	ours.refresh("/proc/self/mountinfo", t.tracer.mountChanges)
-	if _, shared := ours.byID[st.Mnt_id]; shared {
-		return p
+	v.run.table.refresh("/proc/self/mountinfo", v.run.generation)
+	if v.run.table.byID[st.Mnt_id] != nil {
+		return local
 	}
-	theirs.refresh(t.dir+"mountinfo", t.tracer.mountChanges)
-	inner, listed := theirs.byID[st.Mnt_id]
-	onDevice, below := rebase(p, path.Join(v.root, inner.point), inner.root)
-	if !listed || !below {
-		return p
+	v.table.refresh(root.procDir+"mountinfo", v.run.generation)
+	inner := v.table.byID[st.Mnt_id]
+	if inner == nil {
+		return local
 	}
-	found := p
-	for _, m := range ours.order {
-		if m.device != inner.device {
+	onDevice, ok := rebase(local, path.Join(root.chroot, inner.Mountpoint), inner.Root)
+	if !ok {
+		return local
+	}
+	// Prefer a mount that gives the same path, and otherwise take the first.
+	found := local
+	for _, m := range v.run.table.list {
+		if m.Major != inner.Major || m.Minor != inner.Minor {
 			continue
 		}
-		if known, ok := rebase(onDevice, m.root, m.point); ok && known == p {
-			return p
-		} else if ok && found == p {
-			found = known
+		if outer, ok := rebase(onDevice, m.Root, m.Mountpoint); ok && outer == local {
+			return local
+		} else if ok && found == local {
+			found = outer
 		}
 	}
 	return found
+}
+
+// rebase replaces the directory from with to, at the start of p.
+func rebase(p, from, to string) (string, bool) {
+	rel, ok := glob.Under(from, p)
+	return path.Join(to, rel), ok
 }

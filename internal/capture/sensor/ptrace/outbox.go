@@ -4,6 +4,7 @@ package ptrace
 
 import (
 	"encoding/gob"
+	"log/slog"
 	"sync"
 	"time"
 
@@ -11,10 +12,11 @@ import (
 )
 
 const (
-	reportEvery = event.Heartbeat / 2
-	// backlog is the most bytes that wait for the recorder before the run does.
-	backlog = 2 << 20
-	// eventSize is roughly what an event takes, beside its strings.
+	reportInterval = event.Heartbeat / 2
+	// maxBacklog is how many bytes may wait for the recorder before the run is
+	// paused.
+	maxBacklog = 2 << 20
+	// eventSize estimates the size of an event without its strings.
 	eventSize = 1 << 10
 )
 
@@ -22,42 +24,49 @@ const (
 type report struct {
 	Batch   event.Batch
 	Last    bool
-	Failure string // only in the first
+	Failure string // why the tracer could not start; only in the first report
 }
 
-// An outbox gathers what the tracer saw. The tracer holds its lock from
-// collecting a stop until it has dealt with it. So once a parent has learnt of a
-// child's exit, any later report has that exit.
+// An outbox queues events and chunks for the recorder. The tracer holds its lock
+// from collecting a stop until it has handled it. So once a parent has learnt of a
+// child's exit, the next report includes that exit.
 type outbox struct {
 	sync.Mutex
-	room  sync.Cond
-	full  chan struct{}
-	batch event.Batch
-	size  int
-	// closed says that nobody listens any more.
+	hasRoom sync.Cond
+	full    chan struct{}
+	batch   event.Batch
+	size    int
+	// recording is unset before the command starts, and in a tracer that only
+	// enforces. All events but those of blocked commands are then dropped.
+	recording bool
+	// closed is set once the recorder has gone, or has had the last report.
 	closed bool
 }
 
 func newOutbox() *outbox {
 	o := &outbox{full: make(chan struct{}, 1)}
-	o.room.L = o
+	o.hasRoom.L = o
 	return o
 }
 
-// reserve waits until there is room, and reports whether anyone listens.
+// reserve waits until the backlog has room. It returns false if the outbox is
+// closed.
 func (o *outbox) reserve(size int) bool {
-	for o.size >= backlog && !o.closed {
+	for o.size >= maxBacklog && !o.closed {
 		select {
 		case o.full <- struct{}{}:
 		default:
 		}
-		o.room.Wait()
+		o.hasRoom.Wait()
 	}
 	o.size += size
 	return !o.closed
 }
 
 func (o *outbox) addEvent(e *event.Raw) {
+	if !o.recording && !e.Blocked {
+		return
+	}
 	size := eventSize + len(e.Target) + len(e.Typed) + len(e.Dest)
 	for _, arg := range e.Argv {
 		size += len(arg)
@@ -82,22 +91,23 @@ func (o *outbox) take(last bool) report {
 	r := report{Batch: o.batch, Last: last}
 	r.Batch.UpTo = event.Monotonic()
 	o.batch, o.size, o.closed = event.Batch{}, 0, last
-	o.room.Broadcast()
+	o.hasRoom.Broadcast()
 	return r
 }
 
-// send reports until done, or until the recorder has gone.
+// send writes reports until done is closed, or the recorder has gone.
 func (o *outbox) send(to *gob.Encoder, done <-chan struct{}) {
-	beat := time.NewTicker(reportEvery)
-	defer beat.Stop()
+	ticker := time.NewTicker(reportInterval)
+	defer ticker.Stop()
 	for last := false; !last; {
 		select {
-		case <-beat.C:
+		case <-ticker.C:
 		case <-o.full:
 		case <-done:
 			last = true
 		}
-		if to.Encode(o.take(last)) != nil {
+		if err := to.Encode(o.take(last)); err != nil {
+			slog.Debug("the recorder has gone; the run continues unrecorded", "err", err)
 			o.take(true)
 			return
 		}

@@ -14,101 +14,145 @@ import (
 	"tattle/internal/event"
 )
 
-const (
-	// deletedMark is what /proc appends to the path of a file that has no name left.
-	deletedMark = " (deleted)"
-	// unknownDir stands for a folder whose path is too long for the kernel to give.
-	unknownDir = "/…"
-	// maxLinks is the kernel's MAXSYMLINKS.
-	maxLinks = 40
-)
+// unknownDir replaces a directory whose path is too long for the kernel to report.
+const unknownDir = "/…"
 
-// A name is a file as a call gives it.
-type name struct {
-	dir    int // where a relative text starts; with no text, the file itself
+// A pathArg is a file as a system call names it.
+type pathArg struct {
+	dirfd  int // the directory that a relative text starts from; if text is "", the file itself
 	text   string
-	follow bool // a symbolic link at its end is followed
+	follow bool // a symbolic link in the last component is followed
 }
 
-// at reads the name in a call that takes a folder's descriptor and a string.
-func (t *thread) at(dir, text uint64, follow bool) name {
-	return name{integer(dir), t.text(text, sensor.MaxPath), follow}
+// The values of pathArg.follow.
+const follow, noFollow = true, false
+
+// follows reports whether a call with these AT_ flags follows a final symbolic link.
+func follows(flags uint64) bool { return flags&unix.AT_SYMLINK_NOFOLLOW == 0 }
+
+// fdArg returns the pathArg of a call that takes only a descriptor.
+func fdArg(fd uint64) pathArg { return pathArg{dirfd: cInt(fd)} }
+
+// A pathResolver turns a thread's path arguments and descriptors into the paths
+// that are recorded. It works in two steps. A local path is absolute in the
+// thread's own mount namespace, as the paths in /proc are. The mountView then
+// translates that to the run's mount namespace.
+type pathResolver struct {
+	tracee *tracee
+	mem    *memory
+	events *emitter
+	mounts *mountView
 }
 
-// named reads the name in a call that takes only a string.
-func (t *thread) named(text uint64, follow bool) name {
-	return name{unix.AT_FDCWD, t.text(text, sensor.MaxPath), follow}
+// arg reads the path of a call that takes only a string.
+func (r *pathResolver) arg(addr uint64, follow bool) pathArg {
+	return pathArg{unix.AT_FDCWD, r.mem.cString(addr, sensor.MaxPath), follow}
 }
 
-// held is the name of an open file.
-func held(fd uint64) name { return name{dir: integer(fd)} }
-
-// hasPlace reports whether what /proc calls a file is a place in the file system.
-func hasPlace(p string) bool { return path.IsAbs(p) && !strings.HasPrefix(p, "/memfd:") }
-
-// linkedFile returns the path that the kernel has for a link in /proc.
-func linkedFile(link string) (string, error) {
-	target, err := readLink(link)
-	if before, marked := strings.CutSuffix(target, deletedMark); marked {
-		var st unix.Stat_t
-		if unix.Stat(link, &st) == nil && st.Nlink == 0 {
-			return before, nil
-		}
-	}
-	return target, err
+// argAt reads the path of a call that takes a directory's descriptor and a string.
+func (r *pathResolver) argAt(dirfd, addr uint64, follow bool) pathArg {
+	return pathArg{cInt(dirfd), r.mem.cString(addr, sensor.MaxPath), follow}
 }
 
-// fileOf returns the path of one of the thread's files as it is recorded, or "".
-func (t *thread) fileOf(fd int) string {
-	inner, _ := t.pathOf(fd)
-	return t.outside(inner)
+// fdPath returns the recorded path of one of the thread's descriptors, or "".
+func (r *pathResolver) fdPath(fd int) string {
+	local, _ := r.localFDPath(fd)
+	return r.toRunPath(local)
 }
 
-// pathOf returns the path of one of the thread's files, in its own mount namespace.
-func (t *thread) pathOf(fd int) (string, error) {
-	target, err := linkedFile(t.descriptor(fd))
+// localFDPath returns the local path of one of the thread's descriptors.
+func (r *pathResolver) localFDPath(fd int) (string, error) {
+	target, err := readProcLink(r.tracee.fdLink(fd))
 	if errors.Is(err, unix.EACCES) {
-		t.unreadable()
+		r.events.reportUnreadable()
 	}
 	return target, err
 }
 
-// inferred returns a file event for a name, resolved as the kernel is about to.
-func (t *thread) inferred(op event.Op, n name) *event.Raw {
-	e := &event.Raw{Kind: event.File, Op: op, Inferred: n.text != ""}
-	e.Target, e.Cut = t.resolve(n)
-	if n.text != e.Target {
-		e.Typed = n.text
+// fileEvent returns an event whose Target is file, resolved as the kernel is about
+// to resolve it.
+func (r *pathResolver) fileEvent(op event.Op, file pathArg) *event.Raw {
+	e := &event.Raw{Kind: event.File, Op: op, Inferred: file.text != ""}
+	e.Target, e.Cut = r.resolve(file)
+	if file.text != e.Target {
+		e.Typed = file.text
 	}
 	return e
 }
 
-// resolve returns the path that is recorded for a name.
-func (t *thread) resolve(n name) (resolved string, cut bool) {
-	inner, cut := t.resolveInside(n)
-	return t.outside(inner), cut
+// resolve returns the recorded path of file. cut reports that it is incomplete.
+func (r *pathResolver) resolve(file pathArg) (resolved string, cut bool) {
+	local, cut := r.resolveLocal(file)
+	return r.toRunPath(local), cut
 }
 
-// resolveInside makes a name absolute, and free of links and dots as far as it exists.
-func (t *thread) resolveInside(n name) (resolved string, cut bool) {
-	base, cut := "", len(n.text) >= sensor.MaxPath
-	if !path.IsAbs(n.text) {
+// resolveSymlink returns the recorded paths of a new symbolic link and of its
+// target. A relative target starts from the link's directory.
+func (r *pathResolver) resolveSymlink(link pathArg, text string) (linkPath, target string, cut bool) {
+	local, cut := r.resolveLocal(link)
+	return r.toRunPath(local), r.toRunPath(r.root().walk(path.Dir(local), text, noFollow)), cut
+}
+
+// resolveLocal returns the local path of file. It resolves symbolic links, "." and
+// ".." in as much of the path as exists.
+func (r *pathResolver) resolveLocal(file pathArg) (resolved string, cut bool) {
+	base, cut := "", len(file.text) >= sensor.MaxPath
+	if !path.IsAbs(file.text) {
 		var err error
-		if base, err = t.pathOf(n.dir); errors.Is(err, unix.ENAMETOOLONG) {
-			return path.Join(unknownDir, n.text), true
+		if base, err = r.localFDPath(file.dirfd); errors.Is(err, unix.ENAMETOOLONG) {
+			return path.Join(unknownDir, file.text), true
 		}
-		if !path.IsAbs(base) || n.text == "" {
-			return cmp.Or(n.text, base), cut
+		if !path.IsAbs(base) || file.text == "" {
+			return cmp.Or(file.text, base), cut
 		}
 	}
-	if joined := base + "/" + n.text; !t.process.confined && !hasLinks(joined, n.follow) {
+	if joined := base + "/" + file.text; !r.mounts.isolated && !mayHaveSymlinks(joined, file.follow) {
 		return path.Clean(joined), cut
 	}
-	return t.view().walk(base, n.text, n.follow), cut
+	return r.root().walk(base, file.text, file.follow), cut
 }
 
-// hasLinks asks the kernel in one call whether a path may lead through a symbolic link.
-func hasLinks(path string, follow bool) bool {
+// isMissing reports whether file does not exist yet.
+func (r *pathResolver) isMissing(file pathArg) bool {
+	local, cut := r.resolveLocal(file)
+	if !isFileSystemPath(local) {
+		return false
+	}
+	dirfd, name := unix.AT_FDCWD, r.root().tracerPath(local)
+	if cut || len(name) >= sensor.MaxPath {
+		// The path is too long for one lookup, so start from where the thread does.
+		from := r.tracee.fdLink(file.dirfd)
+		if path.IsAbs(file.text) {
+			from = r.tracee.procDir + "root"
+		}
+		dirfd, _ = unix.Open(from, unix.O_PATH|unix.O_CLOEXEC, 0) // if this fails, so does Fstatat
+		defer unix.Close(dirfd)
+		name = path.Join(".", file.text)
+	}
+	var st unix.Stat_t
+	return errors.Is(unix.Fstatat(dirfd, name, &st, 0), unix.ENOENT)
+}
+
+// toRunPath translates a local path to the run's mount namespace.
+func (r *pathResolver) toRunPath(local string) string {
+	if !r.mounts.isolated || !isFileSystemPath(local) {
+		return local
+	}
+	return r.mounts.translate(r.root(), local)
+}
+
+func (r *pathResolver) root() threadRoot {
+	root := threadRoot{procDir: r.tracee.procDir}
+	if r.mounts.isolated {
+		root.link = r.tracee.procDir + "root"
+		dir, _ := readLink(root.link)
+		root.chroot = strings.TrimSuffix(dir, "/")
+	}
+	return root
+}
+
+// mayHaveSymlinks asks the kernel, in one call, whether path may contain a symbolic link.
+func mayHaveSymlinks(path string, follow bool) bool {
 	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
 	if !follow {
 		how.Flags |= unix.O_NOFOLLOW
@@ -118,80 +162,4 @@ func hasLinks(path string, follow bool) bool {
 		unix.Close(fd)
 	}
 	return err != nil && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.ENOTDIR)
-}
-
-// A view is the file system as a thread sees it. Its paths start at the top of
-// the thread's mount namespace, as those in /proc do.
-type view struct {
-	root  string // of a chroot, or ""
-	entry string // where the tracer finds that root
-	self  string // what /proc/self means to the thread
-}
-
-func (t *thread) view() view {
-	v := view{self: t.dir}
-	if t.process.confined {
-		v.entry = t.dir + "root"
-		root, _ := readLink(v.entry)
-		v.root = strings.TrimSuffix(root, "/")
-	}
-	return v
-}
-
-// locate returns the path by which the tracer reaches one of the view's.
-func (v view) locate(p string) string {
-	inside, ok := strings.CutPrefix(p, v.root+"/")
-	if !ok {
-		return p
-	}
-	for _, self := range []string{"proc/self", "proc/thread-self"} {
-		if rest, ok := strings.CutPrefix(inside, self); ok && (rest == "" || rest[0] == '/') {
-			return v.self + rest
-		}
-	}
-	return v.entry + "/" + inside
-}
-
-// walk follows text from base, one component at a time.
-func (v view) walk(base, text string, follow bool) string {
-	at := strings.TrimSuffix(base, "/")
-	if path.IsAbs(text) {
-		at = v.root
-	}
-	for links := 0; text != ""; {
-		var part string
-		part, text, _ = strings.Cut(text, "/")
-		switch {
-		case part == "" || part == ".":
-			continue
-		case part == "..":
-			if at != v.root {
-				at = at[:max(strings.LastIndexByte(at, '/'), 0)]
-			}
-			continue
-		case links == maxLinks || !follow && strings.Trim(text, "/") == "":
-			at += "/" + part
-			continue
-		}
-		link, err := readLink(v.locate(at + "/" + part))
-		if err != nil {
-			if at += "/" + part; !errors.Is(err, unix.EINVAL) {
-				links = maxLinks // nothing below it can be looked at
-			}
-			continue
-		}
-		if strings.HasPrefix(at, v.root+"/proc/") {
-			// These links lead straight to a file, whatever the root.
-			if link, _ = linkedFile(v.locate(at + "/" + part)); !path.IsAbs(link) {
-				return link // a pipe or a socket
-			}
-			at = strings.TrimSuffix(link, "/")
-			continue
-		}
-		if path.IsAbs(link) {
-			at = v.root
-		}
-		links, text = links+1, link+"/"+text
-	}
-	return cmp.Or(at, "/")
 }

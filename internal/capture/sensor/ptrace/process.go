@@ -3,188 +3,168 @@
 package ptrace
 
 import (
-	"io"
-	"maps"
-	"os"
 	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"tattle/internal/capture/sensor"
+	"tattle/internal/config"
 	"tattle/internal/event"
+	"tattle/internal/policy"
 )
 
-// A process is what its threads share.
+// A process is the state that the threads of one thread group share.
 type process struct {
-	pid     int
-	exe     string
-	threads map[*thread]bool
-	// confined says that its root, mounts or pids may differ from the tracer's.
-	confined bool
-	mounts   mountTable
-	// opaque says that it cannot be read, and that a gap has said so.
-	opaque bool
-
-	watched map[int]*channel // by descriptor
-	strays  int              // how many of those lie outside the window
-	// inputSeen says that its standard input has been looked at for JSON-RPC.
-	inputSeen bool
+	identity
+	tids   map[int]bool
+	events emitter
+	mounts mountView
+	fds    fdTable
 }
 
-func (tr *tracer) addThread(tid int, p *process) *thread {
-	t := &thread{tracer: tr, process: p, tid: tid, dir: "/proc/" + strconv.Itoa(tid) + "/"}
-	if p.threads == nil {
-		p.threads = map[*thread]bool{}
+// A processTable holds the run's threads, and follows their forks, execs and exits.
+type processTable struct {
+	threads map[int]*thread // by thread id
+	// early holds the threads that stopped or exited before their creator reported them.
+	early map[int]bool
+
+	// All processes share these.
+	out         *outbox
+	mounts      runMounts
+	streams     streamFactory
+	policy      *policy.Policy // nil unless some commands are denied
+	enforceOnly bool
+}
+
+func newProcessTable(o Options, out *outbox) *processTable {
+	pt := &processTable{
+		threads: map[int]*thread{}, early: map[int]bool{}, out: out,
+		streams: streamFactory{proxy: o.Proxy, noTap: o.NoTap}, enforceOnly: o.RefuseOnly,
 	}
-	tr.threads[tid], p.threads[t] = t, true
+	if len(o.Refuse) > 0 {
+		pt.policy = policy.New(config.Policy{Commands: config.CommandPolicy{Deny: o.Refuse}}, policy.Roots{})
+	}
+	return pt
+}
+
+func (pt *processTable) newProcess(pid int, exe string) *process {
+	p := &process{identity: identity{pid, exe}, tids: map[int]bool{}, mounts: mountView{run: &pt.mounts}}
+	p.events = emitter{process: &p.identity, out: pt.out}
+	p.fds.events = &p.events
+	return p
+}
+
+func (pt *processTable) addThread(tid int, p *process) *thread {
+	t := newThread(tid, p, pt)
+	pt.threads[tid], p.tids[tid] = t, true
 	return t
 }
 
-func (t *thread) forget() {
-	delete(t.tracer.threads, t.tid)
-	delete(t.process.threads, t)
+func (pt *processTable) remove(t *thread) {
+	delete(pt.threads, t.tracee.tid)
+	delete(t.process.tids, t.tracee.tid)
 }
 
-// addChild adds a thread of parent's, or a process that parent has started.
-func (tr *tracer) addChild(tid int, parent *process, isThread bool) *thread {
+// addChild adds a new thread of parent, or a process that parent has forked.
+func (pt *processTable) addChild(tid int, parent *process, isThread bool) *thread {
 	if isThread {
-		return tr.addThread(tid, parent)
+		return pt.addThread(tid, parent)
 	}
-	t := tr.addThread(tid, &process{
-		pid: tid, exe: parent.exe, confined: parent.confined, inputSeen: parent.inputSeen,
-		watched: maps.Clone(parent.watched), strays: parent.strays,
-	})
-	for _, c := range parent.watched {
-		c.holders++
-	}
-	t.emit(&event.Raw{Kind: event.Process, Op: event.Fork, Target: parent.exe, PPID: parent.pid})
+	p := pt.newProcess(tid, parent.exe)
+	p.mounts.isolated = parent.mounts.isolated
+	p.fds.inherit(&parent.fds)
+	t := pt.addThread(tid, p)
+	p.events.emit(&event.Raw{Kind: event.Process, Op: event.Fork, Target: parent.exe, PPID: parent.pid})
 	return t
 }
 
-// cloned takes note of the thread or process that t has just made.
-func (t *thread) cloned() {
-	tr := t.tracer
-	switch tid, err := t.eventMessage(); {
-	case err != nil: // t was killed, and the child will speak for itself
-	case tr.early[tid]:
-		delete(tr.early, tid)
+// onClone adds the thread or process that t has just created.
+func (pt *processTable) onClone(t *thread) {
+	switch tid, err := t.tracee.eventMessage(); {
+	case err != nil: // t was killed; addEarly will add the child when that stops
+	case pt.early[tid]:
+		delete(pt.early, tid)
 	default:
-		tr.addChild(tid, t.process, unix.Tgkill(t.process.pid, tid, 0) != unix.ESRCH)
+		pt.addChild(tid, t.process, unix.Tgkill(t.process.pid, tid, 0) != unix.ESRCH)
 	}
 }
 
-// adopt takes note of a thread that has stopped before its maker did. Waiting
-// for the maker would leave it stopped for good, should the maker be killed.
-func (tr *tracer) adopt(tid int) *thread {
+// addEarly adds a thread that has stopped before its creator reported it. Waiting
+// for that report would leave the thread stopped for ever if the creator were killed.
+func (pt *processTable) addEarly(tid int) *thread {
 	related := procField(tid, "status", "Tgid")
 	isThread := related != strconv.Itoa(tid)
 	if !isThread {
 		related = procField(tid, "status", "PPid")
 	}
 	pid, _ := strconv.Atoi(related)
-	if t := tr.threads[pid]; t != nil {
-		return tr.addChild(tid, t.process, isThread)
+	if t := pt.threads[pid]; t != nil {
+		return pt.addChild(tid, t.process, isThread)
 	}
+	// The parent is gone, so assume the worst about its namespaces.
 	exe, _ := readLink("/proc/" + strconv.Itoa(tid) + "/exe")
-	return tr.addChild(tid, &process{pid: pid, exe: exe, confined: true}, false)
+	parent := pt.newProcess(pid, exe)
+	parent.mounts.isolated = true
+	return pt.addChild(tid, parent, false)
 }
 
-// abandon finishes the call that a thread was killed in, whose outcome nobody saw.
-func (t *thread) abandon() {
-	t.dead = true
-	t.leave(-int64(unix.EINTR))
-	t.forget()
-}
-
-// ended takes note of a thread's end. The kernel reports the first thread's last.
-func (t *thread) ended(status unix.WaitStatus) {
-	t.abandon()
-	if t.tid != t.process.pid {
-		return
-	}
-	for fd := range t.process.watched {
-		t.unwatch(fd)
-	}
-	code := status.ExitStatus()
-	if status.Signaled() {
-		code = 128 + int(status.Signal())
-	}
-	t.emit(&event.Raw{Kind: event.Process, Op: event.Exit, Target: t.process.exe, Exit: &code})
-}
-
-// exec notes what is being run while the caller's memory is still there. Only a
-// failure comes to the finish.
-func (t *thread) exec(program name, argv uint64) finish {
-	e := t.inferred(event.Exec, program)
-	e.Kind, t.program = event.Process, e.Target
-	e.Blocked = t.refuseCall(e.Target, argv)
-	emit := t.onResult(e)
-	return func(result int64) {
-		var cut bool
-		e.Argv, cut = t.arguments(argv)
-		e.Cut = e.Cut || cut
-		e.Cwd = t.fileOf(unix.AT_FDCWD)
-		emit(result)
+// onExit removes a thread that has exited. The kernel reports the thread group
+// leader last, so its exit is the process's.
+func (pt *processTable) onExit(t *thread, status unix.WaitStatus) {
+	t.markDead()
+	pt.remove(t)
+	if p := t.process; t.tracee.tid == p.pid {
+		p.fds.closeAll()
+		p.events.emit(&event.Raw{Kind: event.Process, Op: event.Exit, Target: p.exe, Exit: new(sensor.ExitCode(status))})
 	}
 }
 
-// arguments reads an argv from memory.
-func (t *thread) arguments(addr uint64) (argv []string, cut bool) {
-	for room := sensor.MaxArgv; addr != 0; addr += uint64(t.wordSize()) {
-		pointer := t.words(addr, 1)[0]
-		if pointer == 0 {
-			break
-		}
-		arg := t.text(pointer, room)
-		argv = append(argv, arg)
-		if room -= len(arg) + 1; room < 0 {
-			return argv, true
-		}
+// onExec handles a successful exec, and returns the process's one remaining thread.
+// The kernel reports the stop under the leader's id, whichever thread made the call.
+func (pt *processTable) onExec(leader *thread) *thread {
+	p, caller := leader.process, leader
+	if tid, err := leader.tracee.eventMessage(); err == nil && tid != leader.tracee.tid && pt.threads[tid] != nil {
+		caller = pt.threads[tid]
+		leader.markDead()
+		pt.remove(leader)
 	}
-	return argv, false
-}
-
-// execed describes a new program. t is the process's first thread, whose number
-// the thread that made the call has taken. It returns the one thread that is left.
-func (t *thread) execed() *thread {
-	tr, p, caller := t.tracer, t.process, t
-	if tid, err := t.eventMessage(); err == nil && tid != t.tid && tr.threads[tid] != nil {
-		caller = tr.threads[tid]
-		t.abandon()
+	pt.remove(caller)
+	t := pt.addThread(p.pid, p)
+	// Recording starts at the first exec, when the exec gate becomes the command.
+	pt.out.recording = !pt.enforceOnly
+	p.events.unreadable = false
+	p.fds.afterExec(&t.tracee)
+	if !pt.out.closed || pt.policy != nil {
+		e := t.exec.describeProgram(caller.exec.requested)
+		p.exe, e.Blocked = e.Target, t.exec.killIfDenied(e.Target, e.Script)
+		p.events.emit(e)
 	}
-	caller.forget()
-	t = tr.addThread(p.pid, p)
-	tr.started, p.opaque, p.inputSeen = true, false, false
-	for fd, c := range p.watched {
-		if link, _ := readLink(t.descriptor(fd)); link != c.link {
-			t.unwatch(fd) // it was close-on-exec
-		}
-	}
-	if tr.out.closed && tr.policy == nil {
-		return t
-	}
-
-	e := &event.Raw{Kind: event.Process, Op: event.Exec, Stdio: make([]string, 3)}
-	exe, _ := linkedFile(t.dir + "exe")
-	if e.Target = t.outside(exe); exe == "" {
-		e.Target, e.Inferred = caller.program, true
-	}
-	if caller.program != e.Target {
-		e.Script = caller.program
-	}
-	if cmdline, err := os.Open(t.dir + "cmdline"); err == nil {
-		block, _ := io.ReadAll(io.LimitReader(cmdline, sensor.MaxArgv+1))
-		cmdline.Close()
-		e.Argv, e.Cut = sensor.Argv(block[:min(len(block), sensor.MaxArgv)]), len(block) > sensor.MaxArgv
-	}
-	e.Cwd = t.fileOf(unix.AT_FDCWD)
-	for fd := range e.Stdio {
-		e.Stdio[fd] = t.fileOf(fd)
-	}
-	var st unix.Stat_t
-	_ = unix.Stat(t.dir, &st) // fails only once it has been killed
-	e.UID, p.exe = int(st.Uid), e.Target
-	e.Blocked = t.refuseProgram(e.Target, e.Script)
-	t.emit(e)
 	return t
+}
+
+// findProcess converts a pid or thread id, as the thread callerTID gave it, to the
+// pid of that process in the recorder's namespace. An id that does not belong to
+// the run is returned unchanged.
+func (pt *processTable) findProcess(callerTID, id int) int {
+	caller := pt.threads[callerTID]
+	if caller.process.mounts.isolated && id > 0 && strings.Contains(procField(callerTID, "status", "NSpid"), "\t") {
+		callerNS, _ := readLink(caller.tracee.procDir + "ns/pid")
+		hasID := func(t *thread) bool {
+			ns, _ := readLink(t.tracee.procDir + "ns/pid")
+			return ns == callerNS && strings.HasSuffix(procField(t.tracee.tid, "status", "NSpid"), "\t"+strconv.Itoa(id))
+		}
+		// Most signals stay within a process.
+		if leader := pt.threads[caller.process.pid]; leader != nil && hasID(leader) {
+			return caller.process.pid
+		}
+		for _, t := range pt.threads {
+			if hasID(t) {
+				return t.process.pid
+			}
+		}
+	} else if t := pt.threads[id]; t != nil {
+		return t.process.pid
+	}
+	return id
 }

@@ -1,11 +1,5 @@
 //go:build linux
 
-// Package ptrace is the sensor that needs no privilege. A seccomp filter stops
-// the run's processes at the calls of interest, and a tracer reads them.
-//
-// A filtered call fails when nobody traces it, so the tracer is a process of its
-// own, which outlives the recorder until its last tracee has gone.
-// docs/rootless.md says what this costs, and what cannot work under it.
 package ptrace
 
 import (
@@ -13,6 +7,7 @@ import (
 	"encoding/gob"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/netip"
 	"os"
@@ -25,34 +20,38 @@ import (
 	"golang.org/x/sys/unix"
 
 	"tattle/internal/event"
+	"tattle/internal/sys/debuglog"
 	"tattle/internal/sys/execgate"
 )
 
-// Options say what to watch.
+// Options configure a Sensor.
 type Options struct {
-	// PID is a process that waits at the gate.
+	// PID is the process to trace, which waits at the exec gate.
 	PID int
-	// Proxy is the address of the run's own proxy, if it has one. Connections to
-	// it are the proxy's to read.
+	// Proxy is the address of the run's proxy, if it has one. The sensor does not
+	// inspect connections to it, since the proxy does.
 	Proxy netip.AddrPort
-	// NoTap leaves out what is said on connections: no chunks, and no unread gaps.
+	// NoTap turns off the inspection of connections: there are no chunks, and no
+	// unread gaps.
 	NoTap bool
 	// Refuse lists the commands that may not be run, as a policy's commands.deny.
 	Refuse []string
-	// RefuseOnly stops at no other call, and reports nothing but refusals. It is
-	// for a run that another sensor records.
+	// RefuseOnly stops only at the calls that enforcement needs, and reports only
+	// blocked commands. It is for a run that another sensor records.
 	RefuseOnly bool
 }
 
-// A Sensor is the recorder's end of a tracer. It is an event.Source, which also
-// gives the chunks of plain HTTP and of JSON-RPC on standard streams.
+// A Sensor is the recorder's connection to a tracer process. It is an
+// event.Source, and also delivers the chunks of plain HTTP and of JSON-RPC on
+// standard streams. It is not safe for concurrent use.
 type Sensor struct {
 	conn    *net.UnixConn
 	reports *gob.Decoder
 	step    execgate.Step
 }
 
-// Probe reports why the sensor cannot work here, and what to do about it.
+// Probe returns nil if the sensor can work here. Otherwise its error says why not,
+// and what the user can do.
 func Probe() error {
 	if self, _ := os.Readlink("/proc/self"); self != strconv.Itoa(os.Getpid()) {
 		return errors.New("/proc is missing, or belongs to another pid namespace: mount this namespace's own")
@@ -61,8 +60,9 @@ func Probe() error {
 	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_GET_ACTION_AVAIL, 0, uintptr(unsafe.Pointer(&action))); errno != 0 {
 		return fmt.Errorf("seccomp filters are not available (%w): use --sudo, or a kernel with CONFIG_SECCOMP_FILTER", errno)
 	}
-	// No process has the number 0, so any other answer comes from a sandbox.
-	if err := request(unix.PTRACE_CONT, 0, 0, 0); !errors.Is(err, unix.ESRCH) {
+	// No process has pid 0, so any error but ESRCH comes from a seccomp profile or
+	// the like.
+	if err := ptraceRequest(unix.PTRACE_CONT, 0, 0, 0); !errors.Is(err, unix.ESRCH) {
 		return fmt.Errorf("ptrace is forbidden here (%w): allow it in the container's seccomp profile", err)
 	}
 	scope, _ := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope") // absent without Yama
@@ -72,8 +72,9 @@ func Probe() error {
 	return nil
 }
 
-// New starts a tracer on the held process, which must then be released with Step.
-// The caller is that process's parent, or descends from it.
+// New starts a tracer for the process at the exec gate, which the caller must then
+// release with Step. The caller must be that process's parent, or a descendant of
+// its parent.
 func New(o Options) (*Sensor, error) {
 	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
@@ -81,16 +82,21 @@ func New(o Options) (*Sensor, error) {
 	}
 	ours, theirs := os.NewFile(uintptr(fds[0]), "tracer"), os.NewFile(uintptr(fds[1]), "recorder")
 	defer ours.Close()
-	// It holds on to nothing of the user's: no terminal, stream, folder or variable.
+	// The tracer can outlive tattle, so it keeps nothing of the user's: no
+	// terminal, standard stream, working directory or environment. The debug log
+	// is the exception.
 	cmd := tracerProcess.Command()
-	cmd.Dir, cmd.Env, cmd.ExtraFiles = "/", []string{}, []*os.File{theirs}
+	cmd.Dir, cmd.Env, cmd.ExtraFiles = "/", debuglog.Env(), []*os.File{theirs}
+	if debuglog.Enabled() {
+		cmd.Stderr = os.Stderr
+	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	err = cmd.Start()
 	theirs.Close()
 	if err != nil {
 		return nil, fmt.Errorf("start tracer: %w", err)
 	}
-	go func() { _ = cmd.Wait() }() // Run learns how it ended from the socket
+	go func() { _ = cmd.Wait() }() // Run learns of its exit from the socket
 	conn, err := net.FileConn(ours)
 	if err != nil {
 		return nil, fmt.Errorf("start tracer: %w", err)
@@ -110,17 +116,19 @@ func New(o Options) (*Sensor, error) {
 	return s, nil
 }
 
-// Step installs the filter. It comes last, as the process cannot trace or be
-// traced by anything else from then on.
+// Step returns the exec gate step that installs the seccomp filter. It must be the
+// last step, because from then on the process can neither trace another nor get a
+// different tracer.
 func (s *Sensor) Step() execgate.Step { return s.step }
 
 // Run implements event.Source.
 func (s *Sensor) Run(ctx context.Context, deliver func(event.Batch)) error {
-	// The tracer answers the end of its input with its last report.
+	// When its input ends, the tracer sends its last report.
 	defer context.AfterFunc(ctx, func() { _ = s.conn.CloseWrite() })()
 	for last := false; !last; {
 		var r report
 		if err := s.reports.Decode(&r); err != nil {
+			slog.Debug("lost the connection to the tracer", "err", err)
 			now := event.Monotonic()
 			r = report{Last: true, Batch: event.Batch{UpTo: now, Events: []*event.Raw{{
 				Time: now, Kind: event.Gap, Op: event.Lost, Target: "the run's last moments",
@@ -136,12 +144,13 @@ func (s *Sensor) Run(ctx context.Context, deliver func(event.Batch)) error {
 		deliver(r.Batch)
 		last = r.Last
 	}
-	// Nothing is left to trace, but other sources may still wait for this one's clock.
-	beat := time.NewTicker(reportEvery)
-	defer beat.Stop()
+	// Nothing is left to trace, but other sources' events may still be waiting for
+	// this source's UpTo to advance.
+	ticker := time.NewTicker(reportInterval)
+	defer ticker.Stop()
 	for ctx.Err() == nil {
 		select {
-		case <-beat.C:
+		case <-ticker.C:
 		case <-ctx.Done():
 		}
 		deliver(event.Batch{UpTo: event.Monotonic()})
@@ -149,5 +158,6 @@ func (s *Sensor) Run(ctx context.Context, deliver func(event.Batch)) error {
 	return nil
 }
 
-// Close lets go of the tracer. Processes that are still alive run on, unrecorded.
+// Close disconnects from the tracer. Processes that are still alive keep running,
+// unrecorded.
 func (s *Sensor) Close() error { return s.conn.Close() }

@@ -3,7 +3,6 @@
 package ptrace
 
 import (
-	"net/netip"
 	"strconv"
 	"strings"
 
@@ -13,221 +12,204 @@ import (
 	"tattle/internal/event"
 )
 
-// A channel is an open socket, or a standard stream of an MCP server.
-type channel struct {
-	link    string // as /proc shows it: "socket:[N]"
-	inode   int64
-	proto   string // "" for a standard stream
-	holders int    // how many watched descriptors lead to it, in all processes
-	// isInput marks a server's standard input. Answers can follow its end, so it does not end the stream.
-	isInput bool
-
-	connection
+// A socketDecoder turns the calls that create and connect sockets into events, and
+// enters the sockets into the process's fdTable.
+type socketDecoder struct {
+	tracee  *tracee
+	mem     *memory
+	paths   *pathResolver
+	events  *emitter
+	fds     *fdTable
+	streams *streamFactory
 }
 
-// A connection is what a channel has done since it was connected.
-type connection struct {
-	target         string         // set once it is connected
-	peer           netip.AddrPort // the same, for TCP and UDP
-	local          string
-	sent, received int64
-	askedDNS       bool    // it has sent a datagram to a name server
-	stream         *stream // reads the conversation
+func socketSyscalls() []syscallSpec[socketDecoder] {
+	type decoder = socketDecoder
+	ifRecordedFamily := sequence(ifEqual(0, unix.AF_UNIX, trace), ifEqual(0, unix.AF_INET, trace), ifEqual(0, unix.AF_INET6, trace))
+	return []syscallSpec[decoder]{
+		{"socket", ifRecordedFamily, (*decoder).socket},
+		{"connect", trace, (*decoder).connect},
+		{"listen", trace, (*decoder).listen},
+		{"accept", trace, func(d *decoder, _ args) exitHandler { return d.accept(0) }},
+		{"accept4", trace, func(d *decoder, a args) exitHandler { return d.accept(a[3]) }},
+		{"getsockopt", ifEqual(2, unix.SO_ERROR, traceIfSocket(0)), (*decoder).getsockopt},
+	}
 }
 
-func (c *channel) event(op event.Op, target string) *event.Raw {
-	return &event.Raw{Kind: event.Net, Op: op, Target: target, Proto: c.proto, Socket: c.inode, Local: c.local}
-}
-
-// counted reports whether a channel's bytes are counted, and so whether it is watched.
-func (c *channel) counted() bool { return c.overIP() || c.proto == "unix" }
-
-func (c *channel) overIP() bool { return c.proto == "tcp" || c.proto == "udp" }
-
-// socket returns the socket behind a descriptor, or nil.
-func (t *thread) socket(fd int) *channel {
-	link, _ := t.pathOf(fd)
-	if c := t.process.watched[fd]; c != nil && c.link == link && c.counted() {
-		return c
+// find returns the socket behind a descriptor, watched or not, or nil if it is no socket.
+func (d *socketDecoder) find(fd int) *watchedFile {
+	link, _ := d.paths.localFDPath(fd)
+	if f := d.fds.watched[fd]; f != nil && f.link == link && f.isCounted() {
+		return f
 	}
 	number, ok := strings.CutPrefix(link, "socket:[")
 	if !ok {
 		return nil
 	}
-	c := &channel{link: link}
-	c.inode, _ = strconv.ParseInt(strings.TrimSuffix(number, "]"), 10, 64)
-	// The kernel's names are TCP, MPTCPv6, UNIX-STREAM, PING and the like.
+	f := &watchedFile{link: link}
+	f.inode, _ = strconv.ParseInt(strings.TrimSuffix(number, "]"), 10, 64)
+	// The kernel's protocol names are TCP, MPTCPv6, UNIX-STREAM, PING and the like.
 	var buf [32]byte
-	n, _ := unix.Getxattr(t.descriptor(fd), "system.sockprotoname", buf[:])
-	c.proto = strings.ToLower(strings.TrimRight(string(buf[:max(n, 0)]), "\x00"))
+	n, _ := unix.Getxattr(d.tracee.fdLink(fd), "system.sockprotoname", buf[:])
+	f.proto = strings.ToLower(strings.TrimRight(string(buf[:max(n, 0)]), "\x00"))
 	for _, suffix := range []string{"v6", "-stream"} {
-		c.proto = strings.TrimSuffix(c.proto, suffix)
+		f.proto = strings.TrimSuffix(f.proto, suffix)
 	}
-	if c.proto == "mptcp" {
-		c.proto = "tcp"
+	if f.proto == "mptcp" {
+		f.proto = "tcp"
 	}
-	return c
+	return f
 }
 
-// address reads a struct sockaddr.
-func (t *thread) address(addr, size uint64) sensor.Address {
-	if addr == 0 {
-		return sensor.Address{}
-	}
-	return sensor.ParseAddress(t.read(addr, int(min(uint32(size), unix.SizeofSockaddrAny))))
-}
-
-// addressed returns an event whose Target is an address that t gave.
-func (t *thread) addressed(c *channel, op event.Op, to sensor.Address) *event.Raw {
-	e := c.event(op, to.String())
+// addressEvent returns an event whose Target is an address, with the path of a Unix
+// socket resolved.
+func (d *socketDecoder) addressEvent(f *watchedFile, op event.Op, to sensor.Address) *event.Raw {
+	e := f.newEvent(op, to.String())
 	if to.Path != "" && to.Path[0] != '@' {
-		file := t.inferred(op, name{unix.AT_FDCWD, to.Path, true})
+		file := d.paths.fileEvent(op, pathArg{unix.AT_FDCWD, to.Path, follow})
 		e.Target, e.Typed, e.Inferred = file.Target, file.Typed, true
 	}
 	return e
 }
 
-func socket(t *thread, a args) finish {
-	if family := integer(a[0]); family != unix.AF_INET && family != unix.AF_INET6 && family != unix.AF_UNIX {
+// watchNew moves a socket that the current call is about to return into the socket
+// range, and watches it.
+func (d *socketDecoder) watchNew(fd int, f *watchedFile, sockFlags uint64) {
+	if f.isCounted() {
+		d.tracee.moveToSocketRange(fd, sockFlags&unix.SOCK_CLOEXEC != 0, func(fd int) { d.fds.watch(fd, f) })
+	}
+}
+
+func (d *socketDecoder) socket(a args) exitHandler {
+	if family := cInt(a[0]); family != unix.AF_INET && family != unix.AF_INET6 && family != unix.AF_UNIX {
 		return nil
 	}
 	return func(result int64) {
 		if result < 0 {
 			return
 		}
-		if c := t.socket(int(result)); c != nil && c.counted() {
-			t.settle(int(result), c, a[1]&unix.SOCK_CLOEXEC != 0)
+		if f := d.find(int(result)); f != nil {
+			d.watchNew(int(result), f, a[1])
 		}
 	}
 }
 
-func connect(t *thread, a args) finish {
-	fd, to := integer(a[0]), t.address(a[1], a[2])
-	c := t.socket(fd)
+func (d *socketDecoder) connect(a args) exitHandler {
+	fd, to := cInt(a[0]), d.mem.sockaddr(a[1], a[2])
+	f := d.find(fd)
 	switch {
-	case c == nil:
+	case f == nil:
 		return nil
 	case to == sensor.Address{}:
-		// AF_UNSPEC takes a socket's peer away, after which it can have another.
+		// Connecting to AF_UNSPEC disconnects a socket, which can then connect again.
 		return func(result int64) {
 			if result == 0 {
-				t.hangUp(c, "")
+				f.disconnect(d.events, "")
 			}
 		}
 	}
-	e := t.addressed(c, event.Connect, to)
-	return func(result int64) { t.connected(fd, c, to, e, result) }
+	e := d.addressEvent(f, event.Connect, to)
+	return func(result int64) { d.reportConnect(fd, f, to, e, result) }
 }
 
-// connected reports an attempt to connect. One that is still under way counts as
-// made; should it fail after all, its close says why.
-func (t *thread) connected(fd int, c *channel, to sensor.Address, e *event.Raw, result int64) {
+// reportConnect reports an attempt to connect. One that is still in progress counts
+// as a success. If it fails later, its close event has the error.
+func (d *socketDecoder) reportConnect(fd int, f *watchedFile, to sensor.Address, e *event.Raw, result int64) {
 	errno := unix.Errno(-result)
-	if !c.overIP() {
-		if result == 0 && c.counted() {
-			t.begin(fd, c, connection{target: e.Target})
+	if !f.isIP() {
+		if result == 0 && f.isCounted() {
+			d.startConnection(fd, f, connection{target: e.Target})
 		}
-		t.onResult(e)(result)
+		d.events.emitResult(e, result)
 		return
 	}
-	// A program may call again to ask how its first call went.
-	again := c.proto == "tcp" && c.peer.IsValid()
+	// A program may call connect again to learn the outcome of its first call.
+	repeated := f.proto == "tcp" && f.peer.IsValid()
 	if result < 0 && errno != unix.EINPROGRESS && errno != unix.EINTR && !sensor.Interrupted(result) {
-		if again {
-			t.failed(c, result)
+		if repeated {
+			f.checkHandshake(d.events, result)
 		} else {
-			t.onResult(e)(result)
+			d.events.emitResult(e, result)
 		}
 		return
 	}
-	// The kernel's word, where it has one yet, is better than the caller's.
-	local, peer := t.ends(fd, c)
+	// Prefer the kernel's peer address, if it has one yet, to the caller's.
+	local, peer := d.addresses(fd, f)
 	if peer.IP.Port() == 0 {
 		peer = to
 	}
-	if again && peer.IP == c.peer && local.String() == c.local {
+	if repeated && peer.IP == f.peer && local.String() == f.local {
 		return
 	}
-	t.begin(fd, c, connection{target: peer.String(), peer: peer.IP, local: local.String()})
-	c.stream, e.Target, e.Local = t.clientStream(c), c.target, c.local
-	t.emit(e)
+	d.startConnection(fd, f, connection{target: peer.String(), peer: peer.IP, local: local.String()})
+	f.stream, e.Target, e.Local = d.streams.forClient(d.events.process.pid, f), f.target, f.local
+	d.events.emit(e)
 }
 
-// begin gives a channel a new connection. A datagram socket may have had another.
-func (t *thread) begin(fd int, c *channel, next connection) {
-	t.hangUp(c, "")
-	c.connection = next
-	if c.holders == 0 && !t.dead {
-		t.watch(fd, c) // it was made outside the run, or passed along
+// startConnection gives f a new connection, and ends the previous one, which a
+// datagram socket may have.
+func (d *socketDecoder) startConnection(fd int, f *watchedFile, next connection) {
+	f.disconnect(d.events, "")
+	f.connection = next
+	if f.refs == 0 && !d.tracee.dead {
+		d.fds.watch(fd, f) // it was inherited from outside the run, or passed over a Unix socket
 	}
 }
 
-// failed ends a connection if result shows that it never came about.
-func (t *thread) failed(c *channel, result int64) {
-	switch unix.Errno(-result) {
-	case unix.ECONNREFUSED, unix.ETIMEDOUT, unix.EHOSTUNREACH, unix.ENETUNREACH:
-		if c.proto == "tcp" && c.sent == 0 && c.received == 0 {
-			t.hangUp(c, sensor.Errno(result))
-		}
+// reportDestination reports a send that named its destination.
+func (d *socketDecoder) reportDestination(fd int, f *watchedFile, to sensor.Address, result int64) {
+	switch {
+	case to == sensor.Address{} || result == -int64(unix.EAGAIN):
+	case f.proto == "tcp" && f.peer.IsValid(): // the kernel ignores the address
+	case f.proto == "tcp": // TCP Fast Open
+		d.reportConnect(fd, f, to, f.newEvent(event.Connect, to.String()), result)
+	default:
+		d.events.emitResult(d.addressEvent(f, event.Send, to), result)
 	}
 }
 
-// getsockopt is how a program learns that its non-blocking connect has failed.
-func getsockopt(t *thread, a args) finish {
-	c := t.process.watched[integer(a[0])]
-	if c == nil || integer(a[1]) != unix.SOL_SOCKET || integer(a[2]) != unix.SO_ERROR {
+// getsockopt handles SO_ERROR, by which a program learns that its non-blocking
+// connect has failed.
+func (d *socketDecoder) getsockopt(a args) exitHandler {
+	f := d.fds.watched[cInt(a[0])]
+	if f == nil || cInt(a[1]) != unix.SOL_SOCKET || cInt(a[2]) != unix.SO_ERROR {
 		return nil
 	}
 	return func(result int64) {
 		if result == 0 {
-			t.failed(c, -int64(t.number(a[3])))
+			f.checkHandshake(d.events, -int64(d.mem.uint32(a[3])))
 		}
 	}
 }
 
-// hangUp reports the end of a channel's connection, if it has one.
-func (t *thread) hangUp(c *channel, failure string) {
-	if c.stream != nil && !c.isInput {
-		c.stream.end(t)
-	}
-	if c.target != "" {
-		e := c.event(event.Close, c.target)
-		e.Sent, e.Received, e.Error = c.sent, c.received, failure
-		t.emit(e)
-	}
-	c.connection = connection{}
-}
-
-func listen(t *thread, a args) finish {
+func (d *socketDecoder) listen(a args) exitHandler {
 	return func(result int64) {
-		if c := t.socket(integer(a[0])); c != nil {
-			local, _ := t.ends(integer(a[0]), c)
-			t.onResult(t.addressed(c, event.Listen, local))(result)
+		if f := d.find(cInt(a[0])); f != nil {
+			local, _ := d.addresses(cInt(a[0]), f)
+			d.events.emitResult(d.addressEvent(f, event.Listen, local), result)
 		}
 	}
 }
 
-func (t *thread) accept(flags uint64) finish {
+func (d *socketDecoder) accept(flags uint64) exitHandler {
 	return func(result int64) {
 		if result < 0 {
 			return
 		}
 		fd := int(result)
-		c := t.socket(fd)
-		if c == nil {
+		f := d.find(fd)
+		if f == nil {
 			return
 		}
-		local, peer := t.ends(fd, c)
-		if c.proto == "unix" {
-			peer = local // the client has no address, so the listener's stands in
+		local, peer := d.addresses(fd, f)
+		if f.proto == "unix" {
+			peer = local // the client has no address, so the listener's is recorded
 		} else {
-			c.peer, c.local = peer.IP, local.String()
+			f.peer, f.local = peer.IP, local.String()
 		}
-		e := t.addressed(c, event.Accept, peer)
-		c.target = e.Target
-		t.emit(e)
-		if c.counted() {
-			t.settle(fd, c, flags&unix.SOCK_CLOEXEC != 0)
-		}
+		e := d.addressEvent(f, event.Accept, peer)
+		f.target = e.Target
+		d.events.emit(e)
+		d.watchNew(fd, f, flags)
 	}
 }

@@ -16,19 +16,20 @@ import (
 	"tattle/internal/capture/sensor"
 )
 
-// ends returns a socket's own address and its peer's.
-func (t *thread) ends(fd int, c *channel) (local, peer sensor.Address) {
-	borrowed, err := borrow(t.process.pid, fd)
+// addresses returns a socket's local address and its peer's.
+func (d *socketDecoder) addresses(fd int, f *watchedFile) (local, peer sensor.Address) {
+	copied, err := copyFD(d.events.process.pid, fd)
 	if err != nil {
-		// Container runtimes forbid pidfd_getfd. The tables are slower, but always there.
-		return listedEnds(t.dir+"net/", c.proto, c.inode)
+		// Container runtimes forbid pidfd_getfd. The tables in /proc/net are
+		// slower, but always available.
+		return procNetAddresses(d.tracee.procDir+"net/", f.proto, f.inode)
 	}
-	defer unix.Close(borrowed)
-	return socketName(unix.SYS_GETSOCKNAME, borrowed), socketName(unix.SYS_GETPEERNAME, borrowed)
+	defer unix.Close(copied)
+	return socketName(unix.SYS_GETSOCKNAME, copied), socketName(unix.SYS_GETPEERNAME, copied)
 }
 
-// borrow copies another process's descriptor.
-func borrow(pid, fd int) (int, error) {
+// copyFD duplicates another process's descriptor into this one.
+func copyFD(pid, fd int) (int, error) {
 	pidfd, err := unix.PidfdOpen(pid, 0)
 	if err != nil {
 		return -1, err
@@ -46,8 +47,9 @@ func socketName(call uintptr, fd int) sensor.Address {
 	return sensor.ParseAddress(raw[:min(int(size), len(raw))])
 }
 
-// listedEnds finds a socket in the tables of a /proc/net folder.
-func listedEnds(dir, proto string, inode int64) (local, peer sensor.Address) {
+// procNetAddresses finds a socket's addresses in the tables of a /proc/net
+// directory.
+func procNetAddresses(dir, proto string, inode int64) (local, peer sensor.Address) {
 	number := strconv.FormatInt(inode, 10)
 	for _, file := range []string{proto, proto + "6"} {
 		table, _ := os.ReadFile(dir + file) // not every protocol has both
@@ -59,15 +61,16 @@ func listedEnds(dir, proto string, inode int64) (local, peer sensor.Address) {
 			case proto == "unix" && len(f) > 7 && f[6] == number:
 				return sensor.Address{Path: strings.Join(f[7:], " ")}, peer
 			case proto != "unix" && len(f) > 9 && f[9] == number:
-				return listedAddress(f[1]), listedAddress(f[2])
+				return parseProcNetAddress(f[1]), parseProcNetAddress(f[2])
 			}
 		}
 	}
 	return local, peer
 }
 
-// listedAddress reads "0100007F:1F90", where each 32 bits of the address are in the machine's order.
-func listedAddress(text string) sensor.Address {
+// parseProcNetAddress parses "0100007F:1F90". Each 32 bits of the IP address are
+// in native byte order.
+func parseProcNetAddress(text string) sensor.Address {
 	host, portText, _ := strings.Cut(text, ":")
 	raw, _ := hex.DecodeString(host)
 	for i := 0; i+4 <= len(raw); i += 4 {

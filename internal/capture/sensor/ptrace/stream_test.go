@@ -45,23 +45,23 @@ func serveTCP(t *testing.T, answer func(net.Conn)) netip.AddrPort {
 	return listener.Addr().(*net.TCPAddr).AddrPort()
 }
 
-// join puts the two directions of one whole stream together again.
-func join(t *testing.T, chunks []event.Chunk) (out, in string) {
+// reassemble returns the bytes in each direction of one complete stream.
+func reassemble(t *testing.T, chunks []event.Chunk) (out, in string) {
 	t.Helper()
 	if len(chunks) == 0 || !chunks[0].Out || !chunks[len(chunks)-1].Closed {
-		t.Fatalf("%d chunks, which do not run from a request to a close", len(chunks))
+		t.Fatalf("got %d chunks, want a request first and a close last", len(chunks))
 	}
 	var data [2]strings.Builder
 	for _, c := range chunks {
 		if c.Lost || c.Stream != chunks[0].Stream {
-			t.Errorf("a chunk is lost, or of another stream")
+			t.Errorf("got a chunk of stream %d with Lost=%v, want stream %d and no loss", c.Stream, c.Lost, chunks[0].Stream)
 		}
 		data[direction(c.Out)].Write(c.Data)
 	}
 	return data[1].String(), data[0].String()
 }
 
-func counting(prefix string, size int) string {
+func numberedText(prefix string, size int) string {
 	text := []byte(prefix)
 	for i := 0; len(text) < size; i++ {
 		text = strconv.AppendInt(append(text, ' '), int64(i), 10)
@@ -70,17 +70,17 @@ func counting(prefix string, size int) string {
 }
 
 func largeExchange() (request, response string) {
-	return counting("POST /v1/chat/completions HTTP/1.1\r\n\r\n", 3<<20), counting("HTTP/1.1 200 OK\r\n\r\n", 1<<20)
+	return numberedText("POST /v1/chat/completions HTTP/1.1\r\n\r\n", 3<<20), numberedText("HTTP/1.1 200 OK\r\n\r\n", 1<<20)
 }
 
-var httpClient = program("http-client", func(args []string) error {
+var httpClient = helperCommand("http-client", func(args []string) error {
 	request, response := largeExchange()
 	if args[1] == "few descriptors" {
 		if err := unix.Setrlimit(unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: 64, Max: 64}); err != nil {
 			return err
 		}
 	}
-	for i := 0; args[1] == "full window" && i <= windowLast-windowFirst; i++ {
+	for i := 0; args[1] == "full socket range" && i <= lastSocketFD-firstSocketFD; i++ {
 		if _, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM, 0); err != nil {
 			return err
 		}
@@ -107,27 +107,27 @@ func TestPlainHTTP(t *testing.T) {
 		_, _ = io.CopyN(io.Discard, conn, int64(len(request)))
 		_, _ = io.WriteString(conn, response)
 	})
-	for _, condition := range []string{"ordinary", "few descriptors", "full window"} {
+	for _, condition := range []string{"ordinary", "few descriptors", "full socket range"} {
 		t.Run(condition, func(t *testing.T) {
-			r := sensortest.Start(t, with(Options{}), "", httpClient(server.String(), condition)...)
-			events, chunks := finished(t, r)
-			if out, in := join(t, chunks); out != request || in != response {
-				t.Errorf("read %d and %d bytes, which differ from the %d and %d sent", len(out), len(in), len(request), len(response))
+			r := sensortest.Start(t, sensorWith(Options{}), "", httpClient(server.String(), condition)...)
+			events, chunks := waitAndTake(t, r)
+			if out, in := reassemble(t, chunks); out != request || in != response {
+				t.Errorf("got %d and %d bytes, want the same %d and %d that were sent", len(out), len(in), len(request), len(response))
 			}
-			connect, closed := only(event.Connect, events)[0], only(event.Close, events)[0]
+			connect, closed := withOp(event.Connect, events)[0], withOp(event.Close, events)[0]
 			if c := chunks[0]; c.Via != event.ViaTCP || c.PID != r.PID || c.Socket != connect.Socket || c.Local != connect.Local {
-				t.Errorf("the chunks are not of the connection %+v", connect)
+				t.Errorf("got chunks via %v of pid %d, socket %d at %s, want those of %+v", c.Via, c.PID, c.Socket, c.Local, connect)
 			}
 			if closed.Sent != int64(len(request)) || closed.Received != int64(len(response)) {
-				t.Errorf("counted %d and %d bytes", closed.Sent, closed.Received)
+				t.Errorf("byte counts: got %d and %d, want %d and %d", closed.Sent, closed.Received, len(request), len(response))
 			}
 		})
 	}
 	for name, o := range map[string]Options{"to the proxy": {Proxy: server}, "with no tap": {NoTap: true}} {
 		t.Run(name, func(t *testing.T) {
-			events, chunks := finished(t, sensortest.Start(t, with(o), "", httpClient(server.String(), "")...))
-			if len(chunks) > 0 || only(event.Close, events)[0].Sent != int64(len(request)) {
-				t.Errorf("%d chunks, and %+v", len(chunks), only(event.Close, events)[0])
+			events, chunks := waitAndTake(t, sensortest.Start(t, sensorWith(o), "", httpClient(server.String(), "")...))
+			if len(chunks) > 0 || withOp(event.Close, events)[0].Sent != int64(len(request)) {
+				t.Errorf("got %d chunks and %+v, want no chunks and %d bytes sent", len(chunks), withOp(event.Close, events)[0], len(request))
 			}
 		})
 	}
@@ -138,14 +138,14 @@ func TestConnectionInheritedFromAShell(t *testing.T) {
 		_, _ = bufio.NewReader(conn).ReadString('\n')
 		_, _ = io.WriteString(conn, "answer\n")
 	})
-	_, chunks := finished(t, sensortest.Start(t, with(Options{}), "", "/bin/bash", "-c",
+	_, chunks := waitAndTake(t, sensortest.Start(t, sensorWith(Options{}), "", "/bin/bash", "-c",
 		fmt.Sprintf(`exec 3<>/dev/tcp/127.0.0.1/%d; /bin/echo 'GET / HTTP/1.0' >&3; head -n 1 <&3`, server.Port())))
-	if out, in := join(t, chunks); out != "GET / HTTP/1.0\n" || in != "answer\n" {
-		t.Errorf("read %q and %q", out, in)
+	if out, in := reassemble(t, chunks); out != "GET / HTTP/1.0\n" || in != "answer\n" {
+		t.Errorf("got %q and %q, want the request line and the answer", out, in)
 	}
 }
 
-var tlsClient = program("tls-client", func(args []string) error {
+var tlsClient = helperCommand("tls-client", func(args []string) error {
 	conn, err := net.Dial("tcp", args[0])
 	if err == nil && args[2] != "" {
 		_, err = io.WriteString(conn, args[2])
@@ -153,7 +153,8 @@ var tlsClient = program("tls-client", func(args []string) error {
 	if err != nil {
 		return err
 	}
-	// The server hangs up on the hello, which is all that matters here.
+	// The server closes the connection after the ClientHello, which is all that
+	// the test needs.
 	_ = tls.Client(conn, &tls.Config{ServerName: args[1]}).Handshake()
 	return nil
 })
@@ -173,15 +174,15 @@ func TestTLSIsAGap(t *testing.T) {
 		{"through the proxy", "api.example", tunnel, Options{Proxy: server}, "", ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			events, chunks := finished(t, sensortest.Start(t, with(c.options), "", tlsClient(server.String(), c.serverName, c.before)...))
-			gaps := only(event.Unread, events)
+			events, chunks := waitAndTake(t, sensortest.Start(t, sensorWith(c.options), "", tlsClient(server.String(), c.serverName, c.before)...))
+			gaps := withOp(event.Unread, events)
 			if len(chunks) > 0 || len(gaps) != min(len(c.remedy), 1) {
-				t.Fatalf("%d chunks and %d gaps", len(chunks), len(gaps))
+				t.Fatalf("got %d chunks and %d gaps, want 0 and %d", len(chunks), len(gaps), min(len(c.remedy), 1))
 			}
 			for _, gap := range gaps {
 				if gap.Host != c.host || !strings.Contains(gap.Remedy, c.remedy) ||
-					!strings.Contains(gap.Reason, events[0].Target) || gap.Socket != only(event.Connect, events)[0].Socket {
-					t.Errorf("got %+v", gap)
+					!strings.Contains(gap.Reason, events[0].Target) || gap.Socket != withOp(event.Connect, events)[0].Socket {
+					t.Errorf("got %+v, want a gap for the connection with host %q, the program's name and a remedy with %q", gap, c.host, c.remedy)
 				}
 			}
 		})
@@ -189,7 +190,7 @@ func TestTLSIsAGap(t *testing.T) {
 }
 
 // echoServer answers each line from another thread, by way of a child.
-var echoServer = program("echo-server", func([]string) error {
+var echoServer = helperCommand("echo-server", func([]string) error {
 	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
 		done := make(chan error)
 		go func() {
@@ -206,28 +207,31 @@ var echoServer = program("echo-server", func([]string) error {
 
 func TestStandardStreams(t *testing.T) {
 	const calls = `{"jsonrpc":"2.0","id":1,"method":"initialize"}` + "\n" + `{"jsonrpc":"2.0","id":2,"method":"tools/call"}` + "\n"
-	for input, isRPC := range map[string]bool{calls: true, `{"plain":"json"}` + "\n" + `"text"` + "\n": false} {
-		r := sensortest.Start(t, with(Options{}), "", echoServer()...)
-		answers := bufio.NewReader(r.Stdout)
-		for line := range strings.Lines(input) {
-			_, _ = io.WriteString(r.Stdin, line)
-			_, err := answers.ReadString('\n')
-			must(t, err)
-		}
-		r.Stdin.Close()
-		_, chunks := finished(t, r)
-		if !isRPC {
-			if len(chunks) > 0 {
-				t.Errorf("%q was read", input)
+	for name, input := range map[string]string{"JSON-RPC": calls, "other JSON": `{"plain":"json"}` + "\n" + `"text"` + "\n"} {
+		t.Run(name, func(t *testing.T) {
+			r := sensortest.Start(t, sensorWith(Options{}), "", echoServer()...)
+			answers := bufio.NewReader(r.Stdout)
+			for line := range strings.Lines(input) {
+				_, _ = io.WriteString(r.Stdin, line)
+				_, err := answers.ReadString('\n')
+				must(t, err)
 			}
-		} else if out, in := join(t, chunks); out != calls || in != strings.ToUpper(calls) || chunks[0].Via != event.ViaStdio || chunks[0].PID != r.PID {
-			t.Errorf("read %q and %q", out, in)
-		}
+			r.Stdin.Close()
+			_, chunks := waitAndTake(t, r)
+			if input != calls {
+				if len(chunks) > 0 {
+					t.Errorf("got %d chunks, want none", len(chunks))
+				}
+			} else if out, in := reassemble(t, chunks); out != calls || in != strings.ToUpper(calls) || chunks[0].Via != event.ViaStdio || chunks[0].PID != r.PID {
+				t.Errorf("got %q and %q via %v from pid %d, want the calls and their echo via stdio from pid %d", out, in, chunks[0].Via, chunks[0].PID, r.PID)
+			}
+		})
 	}
 }
 
-// socketsUnderFire makes sockets while signals rain on it, and checks what it is given.
-var socketsUnderFire = program("sockets-under-fire", func([]string) error {
+// socketsWithSignals creates sockets while it receives a stream of signals, and
+// checks their descriptors.
+var socketsWithSignals = helperCommand("sockets-with-signals", func([]string) error {
 	signal.Notify(make(chan os.Signal, 1), unix.SIGUSR1)
 	runtime.LockOSThread()
 	time.Sleep(time.Millisecond) // the first timer opens the runtime's own descriptors
@@ -241,7 +245,7 @@ var socketsUnderFire = program("sockets-under-fire", func([]string) error {
 	for i := range 300 {
 		fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC*(i%2), 0)
 		flags, _ := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0)
-		if err != nil || fd != windowFirst || flags != unix.FD_CLOEXEC*(i%2) {
+		if err != nil || fd != firstSocketFD || flags != unix.FD_CLOEXEC*(i%2) {
 			return fmt.Errorf("descriptor %d with flags %d: %w", fd, flags, err)
 		}
 		unix.Close(fd)
@@ -254,34 +258,36 @@ var socketsUnderFire = program("sockets-under-fire", func([]string) error {
 	return nil
 })
 
-func TestMovingSocketsLeavesNoTrace(t *testing.T) {
-	finished(t, sensortest.Start(t, with(Options{}), "", socketsUnderFire()...))
+func TestMovingSocketsHasNoSideEffects(t *testing.T) {
+	waitAndTake(t, sensortest.Start(t, sensorWith(Options{}), "", socketsWithSignals()...))
 }
 
-func TestListedEnds(t *testing.T) {
+func TestProcNetAddresses(t *testing.T) {
 	for network, address := range map[string]string{"tcp4": "127.0.0.1:0", "tcp6": "[::1]:0", "unix": fmt.Sprintf("@tattle test %d", os.Getpid())} {
-		listener, err := net.Listen(network, address)
-		must(t, err)
-		defer listener.Close()
-		client, err := net.Dial(network, listener.Addr().String())
-		must(t, err)
-		defer client.Close()
-		conn, err := listener.Accept()
-		must(t, err)
-		defer conn.Close()
-		file, err := conn.(interface{ File() (*os.File, error) }).File()
-		must(t, err)
-		defer file.Close()
-		var st unix.Stat_t
-		must(t, unix.Fstat(int(file.Fd()), &st))
-		local, peer := listedEnds("/proc/net/", strings.TrimRight(network, "46"), int64(st.Ino))
-		if local.String() != conn.LocalAddr().String() || network != "unix" && peer.String() != conn.RemoteAddr().String() {
-			t.Errorf("%s: got %v and %v for %v and %v", network, local, peer, conn.LocalAddr(), conn.RemoteAddr())
-		}
+		t.Run(network, func(t *testing.T) {
+			listener, err := net.Listen(network, address)
+			must(t, err)
+			defer listener.Close()
+			client, err := net.Dial(network, listener.Addr().String())
+			must(t, err)
+			defer client.Close()
+			conn, err := listener.Accept()
+			must(t, err)
+			defer conn.Close()
+			file, err := conn.(interface{ File() (*os.File, error) }).File()
+			must(t, err)
+			defer file.Close()
+			var st unix.Stat_t
+			must(t, unix.Fstat(int(file.Fd()), &st))
+			local, peer := procNetAddresses("/proc/net/", strings.TrimRight(network, "46"), int64(st.Ino))
+			if local.String() != conn.LocalAddr().String() || network != "unix" && peer.String() != conn.RemoteAddr().String() {
+				t.Errorf("procNetAddresses: got %v and %v, want %v and %v", local, peer, conn.LocalAddr(), conn.RemoteAddr())
+			}
+		})
 	}
 }
 
-var lookupOverTCP = program("lookup-over-tcp", func([]string) error {
+var lookupOverTCP = helperCommand("lookup-over-tcp", func([]string) error {
 	lo, _ := unix.NewIfreq("lo")
 	lo.SetUint16(unix.IFF_UP)
 	fd, _ := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM, 0)
@@ -297,7 +303,7 @@ var lookupOverTCP = program("lookup-over-tcp", func([]string) error {
 	if err != nil {
 		return err
 	}
-	// Two queries, cut anywhere.
+	// Two queries, split at arbitrary points.
 	query := "\x00\x1b" + "\x00\x01\x01\x00\x00\x01\x00\x00\x00\x00\x00\x00" + "\x01a\x07example\x00" + "\x00\x01\x00\x01"
 	for _, piece := range []string{query[:1], query[1:] + query[:9], query[9:]} {
 		_, _ = io.WriteString(conn, piece)
@@ -308,8 +314,8 @@ var lookupOverTCP = program("lookup-over-tcp", func([]string) error {
 func TestDNSOverTCP(t *testing.T) {
 	self, err := os.Executable()
 	must(t, err)
-	events, _ := finished(t, sensortest.Start(t, with(Options{}), "", "/usr/bin/unshare", "--map-root-user", "--net", self, lookupOverTCP()[1]))
-	if lookups := only(event.Lookup, events); len(lookups) != 2 || lookups[1].Target != "a.example" {
-		t.Errorf("%d lookups", len(lookups))
+	events, _ := waitAndTake(t, sensortest.Start(t, sensorWith(Options{}), "", "/usr/bin/unshare", "--map-root-user", "--net", self, lookupOverTCP()[1]))
+	if lookups := withOp(event.Lookup, events); len(lookups) != 2 || lookups[1].Target != "a.example" {
+		t.Errorf("got lookups %+v, want two of a.example", lookups)
 	}
 }

@@ -17,7 +17,7 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-func with(o Options) sensortest.Watch {
+func sensorWith(o Options) sensortest.StartSensor {
 	return func(t *testing.T, pid int) (event.Source, []execgate.Step) {
 		if err := Probe(); err != nil {
 			t.Fatal(err)
@@ -31,6 +31,6 @@ func with(o Options) sensortest.Watch {
 	}
 }
 
-func TestSuite(t *testing.T) { sensortest.Run(t, with(Options{})) }
+func TestSuite(t *testing.T) { sensortest.Run(t, sensorWith(Options{})) }
 
-func TestBubblewrap(t *testing.T) { sensortest.RunBubblewrap(t, with(Options{})) }
+func TestBubblewrap(t *testing.T) { sensortest.RunBubblewrap(t, sensorWith(Options{})) }

@@ -13,121 +13,168 @@ import (
 	"tattle/internal/event"
 )
 
-func (t *thread) system(op event.Op, target, detail string) finish {
-	return t.onResult(&event.Raw{Kind: event.System, Op: op, Target: target, Detail: detail})
+// A systemDecoder turns into events the calls that act on other processes or on
+// the system: signals, tracing, user ids, mounts, namespaces, modules and BPF.
+type systemDecoder struct {
+	tracee      *tracee
+	mem         *memory
+	paths       *pathResolver
+	events      *emitter
+	mounts      *mountView
+	findProcess func(callerTID, id int) (pid int) // processTable.findProcess
 }
 
-// victim turns a pid or a thread's number, as t gave it, into the recorder's
-// number for that process. One that is not the run's stays as it was given.
-func (t *thread) victim(id int) int {
-	if t.process.confined && id > 0 && strings.Contains(procField(t.tid, "status", "NSpid"), "\t") {
-		ours, _ := readLink(t.dir + "ns/pid")
-		isIt := func(other *thread) bool {
-			theirs, _ := readLink(other.dir + "ns/pid")
-			return theirs == ours && strings.HasSuffix(procField(other.tid, "status", "NSpid"), "\t"+strconv.Itoa(id))
-		}
-		// Most signals stay within a process.
-		if first := t.tracer.threads[t.process.pid]; first != nil && isIt(first) {
-			return t.process.pid
-		}
-		for _, other := range t.tracer.threads {
-			if isIt(other) {
-				return other.process.pid
-			}
-		}
-	} else if other := t.tracer.threads[id]; other != nil {
-		return other.process.pid
+const newNamespaceFlags = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET |
+	unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP
+
+func systemSyscalls() []syscallSpec[systemDecoder] {
+	type decoder = systemDecoder
+	kill := func(d *decoder, a args) exitHandler { return d.signal(d.pidArg(a[0]), a[1]) }
+	tgkill := func(d *decoder, a args) exitHandler { return d.signal(d.pidArg(a[0]), a[2]) }
+	setuid := func(d *decoder, a args) exitHandler { return d.setuid("setuid", a[0]) }
+	setreuid := func(d *decoder, a args) exitHandler { return d.setuid("setreuid", a[1], a[0]) }
+	setresuid := func(d *decoder, a args) exitHandler { return d.setuid("setresuid", a[1], a[0], a[2]) }
+	umount := func(d *decoder, a args) exitHandler { return d.changeMount(d.paths.arg(a[0], follow), "umount") }
+	return []syscallSpec[decoder]{
+		// A child made with CLONE_UNTRACED would escape the tracer.
+		{"clone", sequence(ifAnyBit(0, unix.CLONE_UNTRACED, returnErrno(unix.EPERM)), ifAnyBit(0, newNamespaceFlags, trace)),
+			func(d *decoder, a args) exitHandler {
+				return d.namespace("clone", sensor.Namespaces(a[0]&newNamespaceFlags))
+			}},
+		{"unshare", trace, func(d *decoder, a args) exitHandler { return d.namespace("unshare", sensor.Namespaces(a[0])) }},
+		{"setns", trace, (*decoder).setns},
+
+		{"kill", ifAtLeast(1, 1, trace), kill},
+		{"tkill", trace, kill},
+		{"rt_sigqueueinfo", trace, kill},
+		// Go's runtime preempts its own threads with SIGURG, which other programs ignore.
+		{"tgkill", sequence(ifEqual(2, uint32(unix.SIGURG), allow), trace), tgkill},
+		{"rt_tgsigqueueinfo", trace, tgkill},
+		{"pidfd_send_signal", trace, func(d *decoder, a args) exitHandler { return d.signal(d.pidfdArg(a[0]), a[1]) }},
+
+		{"ptrace", trace, (*decoder).ptrace},
+		{"process_vm_readv", trace, func(d *decoder, a args) exitHandler {
+			return d.onProcess(event.Ptrace, d.pidArg(a[0]), "process_vm_readv")
+		}},
+		{"process_vm_writev", trace, func(d *decoder, a args) exitHandler {
+			return d.onProcess(event.Ptrace, d.pidArg(a[0]), "process_vm_writev")
+		}},
+		{"pidfd_getfd", trace, func(d *decoder, a args) exitHandler {
+			return d.onProcess(event.Ptrace, d.pidfdArg(a[0]), "pidfd_getfd")
+		}},
+
+		{"setuid", trace, func(d *decoder, a args) exitHandler { return setuid(d, d.tracee.widenIDs(a, 0)) }},
+		{"setreuid", trace, func(d *decoder, a args) exitHandler { return setreuid(d, d.tracee.widenIDs(a, 0)) }},
+		{"setresuid", trace, func(d *decoder, a args) exitHandler { return setresuid(d, d.tracee.widenIDs(a, 0)) }},
+		{"setuid32", trace, setuid},
+		{"setreuid32", trace, setreuid},
+		{"setresuid32", trace, setresuid},
+
+		{"mount", trace, (*decoder).mount},
+		{"umount", trace, umount},
+		{"umount2", trace, umount},
+		{"move_mount", trace, func(d *decoder, a args) exitHandler {
+			return d.changeMount(d.paths.argAt(a[2], a[3], follow), "move_mount")
+		}},
+		{"pivot_root", trace, func(d *decoder, a args) exitHandler { return d.changeMount(d.paths.arg(a[0], follow), "pivot_root") }},
+		{"chroot", trace, func(d *decoder, a args) exitHandler { return d.changeMount(d.paths.arg(a[0], follow), "chroot") }},
+
+		{"init_module", trace, func(d *decoder, _ args) exitHandler { return d.report(event.Module, "", "init_module") }},
+		{"finit_module", trace, func(d *decoder, a args) exitHandler {
+			return d.report(event.Module, d.paths.fdPath(cInt(a[0])), "finit_module")
+		}},
+		{"delete_module", trace, func(d *decoder, a args) exitHandler {
+			return d.report(event.Module, d.mem.cString(a[0], sensor.MaxPath), "delete_module")
+		}},
+		{"bpf", trace, (*decoder).bpf},
 	}
-	return id
 }
 
-// reach reports what is done to another process.
-func (t *thread) reach(op event.Op, pid int, detail string) finish {
-	if pid == t.process.pid {
-		return nil
-	}
-	return t.system(op, strconv.Itoa(pid), detail)
+func (d *systemDecoder) report(op event.Op, target, detail string) exitHandler {
+	return d.events.emitOnExit(&event.Raw{Kind: event.System, Op: op, Target: target, Detail: detail})
 }
 
-func (t *thread) signal(pid int, signal uint64) finish {
-	if integer(signal) == 0 {
-		return nil
-	}
-	return t.reach(event.Signal, pid, sensor.Signal(integer(signal)))
-}
+// pidArg returns the process that a pid or thread id argument refers to.
+func (d *systemDecoder) pidArg(id uint64) int { return d.findProcess(d.tracee.tid, cInt(id)) }
 
-// pidBehind returns the process that a pidfd stands for.
-func (t *thread) pidBehind(fd uint64) int {
-	pid, _ := strconv.Atoi(procField(t.tid, "fdinfo/"+strconv.Itoa(integer(fd)), "Pid"))
+// pidfdArg returns the process that a pidfd argument refers to.
+func (d *systemDecoder) pidfdArg(fd uint64) int {
+	pid, _ := strconv.Atoi(procField(d.tracee.tid, "fdinfo/"+strconv.Itoa(cInt(fd)), "Pid"))
 	return pid
 }
 
-func ptrace(t *thread, a args) finish {
+// onProcess reports an action on a process, unless that is the caller's own.
+func (d *systemDecoder) onProcess(op event.Op, pid int, detail string) exitHandler {
+	if pid == d.events.process.pid {
+		return nil
+	}
+	return d.report(op, strconv.Itoa(pid), detail)
+}
+
+func (d *systemDecoder) signal(pid int, signal uint64) exitHandler {
+	if cInt(signal) == 0 { // this only tests whether the process exists
+		return nil
+	}
+	return d.onProcess(event.Signal, pid, sensor.Signal(cInt(signal)))
+}
+
+func (d *systemDecoder) ptrace(a args) exitHandler {
 	switch request := sensor.PtraceRequest(a[0]); {
 	case request == "":
 		return nil
 	case a[0] == unix.PTRACE_TRACEME:
-		return t.system(event.Ptrace, strconv.Itoa(t.process.pid), request)
+		return d.report(event.Ptrace, strconv.Itoa(d.events.process.pid), request)
 	default:
-		return t.reach(event.Ptrace, t.victim(integer(a[1])), request)
+		return d.onProcess(event.Ptrace, d.pidArg(a[1]), request)
 	}
 }
 
 // setuid reports the first of a call's user ids that is not -1.
-func (t *thread) setuid(call string, ids ...uint64) finish {
+func (d *systemDecoder) setuid(call string, ids ...uint64) exitHandler {
 	for _, id := range ids {
-		if integer(id) != -1 {
-			return t.system(event.Setuid, strconv.FormatUint(uint64(uint32(id)), 10), call)
+		if cInt(id) != -1 {
+			return d.report(event.Setuid, strconv.FormatUint(uint64(uint32(id)), 10), call)
 		}
 	}
 	return nil
 }
 
-func (t *thread) mount(point name, detail string) finish {
-	e := t.inferred(event.Mount, point)
+// changeMount reports a call that changes a mount point or the root directory.
+func (d *systemDecoder) changeMount(point pathArg, detail string) exitHandler {
+	e := d.paths.fileEvent(event.Mount, point)
 	e.Kind, e.Detail = event.System, detail
-	return t.confine(t.onResult(e))
+	return d.mounts.isolate(d.events.emitOnExit(e))
 }
 
-// confine notes that a call may change how the process sees files or pids. That
-// holds from its start, since a child can be heard from before it returns.
-func (t *thread) confine(then finish) finish {
-	t.process.confined = true
-	return func(result int64) {
-		t.tracer.mountChanges++
-		then(result)
-	}
-}
-
-func mount(t *thread, a args) finish {
-	detail := cmp.Or(t.text(a[2], sensor.MaxPath), "mount")
+func (d *systemDecoder) mount(a args) exitHandler {
+	detail := cmp.Or(d.mem.cString(a[2], sensor.MaxPath), "mount")
 	switch {
 	case a[3]&unix.MS_REMOUNT != 0:
 		detail = "remount"
 	case a[3]&unix.MS_BIND != 0:
-		source, _ := t.resolve(t.named(a[0], true))
+		source, _ := d.paths.resolve(d.paths.arg(a[0], follow))
 		detail = "bind " + source
 	}
-	return t.mount(t.named(a[1], true), detail)
+	return d.changeMount(d.paths.arg(a[1], follow), detail)
 }
 
-func (t *thread) namespace(call, kinds string) finish {
+func (d *systemDecoder) namespace(call, kinds string) exitHandler {
 	if kinds == "" {
 		return nil
 	}
-	return t.confine(t.system(event.Namespace, kinds, call))
+	return d.mounts.isolate(d.report(event.Namespace, kinds, call))
 }
 
-func setns(t *thread, a args) finish {
-	// Without flags the descriptor says which kind: "net:[4026531840]".
-	link, _ := t.pathOf(integer(a[0]))
+func (d *systemDecoder) setns(a args) exitHandler {
+	// If there are no flags, the descriptor's link gives the kind: "net:[4026531840]".
+	link, _ := d.paths.localFDPath(cInt(a[0]))
 	kind, _, _ := strings.Cut(link, ":")
-	return t.namespace("setns", cmp.Or(sensor.Namespaces(a[1]), kind))
+	return d.namespace("setns", cmp.Or(sensor.Namespaces(a[1]), kind))
 }
 
-func bpf(t *thread, a args) finish {
+func (d *systemDecoder) bpf(a args) exitHandler {
 	if command := sensor.BPFCommand(uint32(a[0])); command != "" {
-		return t.system(event.BPF, command, "")
+		return d.report(event.BPF, command, "")
 	}
 	return nil
 }

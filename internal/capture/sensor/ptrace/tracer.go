@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"os/signal"
 	"runtime"
@@ -17,89 +18,86 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"tattle/internal/config"
-	"tattle/internal/event"
-	"tattle/internal/policy"
 	"tattle/internal/sys/reexec"
 )
 
-var tracerProcess = reexec.Register("tracer", serve)
+var tracerProcess = reexec.Register("tracer", tracerMain)
 
-// A tracer follows every thread of a run. It belongs to one thread, as ptrace demands.
+// A tracer is the event loop that waits for the run's threads to stop, and resumes
+// them. It runs on one OS thread, as ptrace requires.
 type tracer struct {
-	Options
-	policy  *policy.Policy // nil unless commands are refused
-	out     *outbox
-	threads map[int]*thread
-	// early holds the threads that were heard from before their parent told of them.
-	early map[int]bool
-	// started says that the gate has become the command.
-	started bool
-	streams uint64 // how many have been numbered
-
-	mounts       mountTable
-	mountChanges int // counts the run's calls that may have changed any table
+	processes *processTable
+	handlers  entryHandlers
+	out       *outbox
 }
 
-// serve is the tracer's main function. Descriptor 3 leads to the recorder.
-func serve([]string) error {
+// tracerMain is the tracer process's main function. Descriptor 3 is its socket to
+// the recorder.
+func tracerMain([]string) error {
 	runtime.LockOSThread()
-	// It ends when the run does. A signal meant for the recorder must not take the run down.
+	// The tracer exits when the run does. A signal meant for the recorder must not
+	// kill it, since that would kill the run.
 	signal.Ignore(unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGPIPE)
-	// Nor may the run, which has the same user, write to its memory.
+	// The run has the same user, and must not be able to write to the tracer's
+	// memory.
 	_ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)
-	// Hardly anything lives long here, so the default would collect all the time.
+	// The live heap is tiny, so with the default setting the collector would run
+	// all the time.
 	debug.SetGCPercent(400)
 
 	conn := os.NewFile(3, "recorder")
-	tr := &tracer{out: newOutbox(), threads: map[int]*thread{}, early: map[int]bool{}}
-	if err := gob.NewDecoder(conn).Decode(&tr.Options); err != nil {
+	var o Options
+	if err := gob.NewDecoder(conn).Decode(&o); err != nil {
 		return err
 	}
-	if len(tr.Refuse) > 0 {
-		tr.policy = policy.New(config.Policy{Commands: config.CommandPolicy{Deny: tr.Refuse}}, policy.Roots{})
-	}
+	out := newOutbox()
+	tr := &tracer{processes: newProcessTable(o, out), handlers: newEntryHandlers(), out: out}
 	reports := gob.NewEncoder(conn)
-	if err := tr.seize(); err != nil {
+	if err := tr.seize(o.PID); err != nil {
 		return reports.Encode(report{Failure: err.Error()})
 	}
-	_ = reports.Encode(report{}) // should the recorder be gone, send finds that out
+	_ = reports.Encode(report{}) // if the recorder has gone, outbox.send notices
 
-	ctx, finish := context.WithCancel(context.Background())
+	ctx, cancel := context.WithCancel(context.Background())
 	go func() {
 		_, _ = io.Copy(io.Discard, conn)
-		finish()
+		cancel()
 	}()
 	var sender sync.WaitGroup
 	sender.Go(func() { tr.out.send(reports, ctx.Done()) })
+	slog.Debug("tracing", "pid", o.PID, "tap", !o.NoTap, "denied_commands", len(o.Refuse), "enforce_only", o.RefuseOnly)
 	tr.run()
-	finish()
+	slog.Debug("the last tracee has exited")
+	cancel()
 	sender.Wait()
 	return nil
 }
 
-func (tr *tracer) seize() error {
-	if err := request(unix.PTRACE_SEIZE, tr.PID, 0, 0); err != nil {
-		if other := procField(tr.PID, "status", "TracerPid"); other != "" && other != "0" {
+// seize attaches to the process that waits at the exec gate.
+func (tr *tracer) seize(pid int) error {
+	if err := ptraceRequest(unix.PTRACE_SEIZE, pid, 0, 0); err != nil {
+		if other := procField(pid, "status", "TracerPid"); other != "" && other != "0" {
 			return fmt.Errorf("process %s already traces the command: run tattle outside that debugger or recording, or use --sudo", other)
 		}
-		return fmt.Errorf("trace process %d: %w: allow ptrace here, or use --sudo", tr.PID, err)
+		return fmt.Errorf("trace process %d: %w: allow ptrace here, or use --sudo", pid, err)
 	}
-	if err := errors.Join(request(unix.PTRACE_INTERRUPT, tr.PID, 0, 0), awaitNews()); err != nil {
-		return fmt.Errorf("stop process %d: %w", tr.PID, err)
+	if err := errors.Join(ptraceRequest(unix.PTRACE_INTERRUPT, pid, 0, 0), waitForTracee()); err != nil {
+		return fmt.Errorf("stop process %d: %w", pid, err)
 	}
-	t := tr.addThread(tr.PID, &process{pid: tr.PID})
-	if _, err := t.syscallInfo(); err != nil {
+	t := tr.processes.addThread(pid, tr.processes.newProcess(pid, ""))
+	if _, err := t.tracee.syscallInfo(); err != nil {
 		return fmt.Errorf("this kernel lacks PTRACE_GET_SYSCALL_INFO (%w): tattle needs Linux 5.3 or later", err)
 	}
-	// Without a tracer every open fails. A process is better ended than left to act on that.
+	// EXITKILL: without a tracer every open would fail, and it is safer to kill a
+	// process than to let it act on those failures.
 	const options = unix.PTRACE_O_EXITKILL | unix.PTRACE_O_TRACESYSGOOD | unix.PTRACE_O_TRACESECCOMP |
 		unix.PTRACE_O_TRACEFORK | unix.PTRACE_O_TRACEVFORK | unix.PTRACE_O_TRACECLONE | unix.PTRACE_O_TRACEEXEC
-	return request(unix.PTRACE_SETOPTIONS, tr.PID, 0, options)
+	return ptraceRequest(unix.PTRACE_SETOPTIONS, pid, 0, options)
 }
 
-// awaitNews blocks until a tracee has stopped or ended, and leaves that uncollected.
-func awaitNews() error {
+// waitForTracee blocks until a tracee has stopped or exited. It does not collect
+// the status.
+func waitForTracee() error {
 	for {
 		var info unix.Siginfo
 		if err := unix.Waitid(unix.P_ALL, 0, &info, unix.WEXITED|unix.WNOWAIT|waitFlags, nil); !errors.Is(err, unix.EINTR) {
@@ -110,101 +108,83 @@ func awaitNews() error {
 
 const waitFlags = unix.WALL | unix.WNOTHREAD
 
-// run deals with stops until there is no tracee.
+// run handles stops until no tracee is left.
 func (tr *tracer) run() {
 	type stop struct {
 		tid    int
 		status unix.WaitStatus
 	}
-	var round []stop
-	for awaitNews() == nil {
+	var stops []stop
+	for waitForTracee() == nil {
 		tr.out.Lock()
-		// Collect them all before resuming any, or the first in the kernel's list starves the rest.
-		for round = round[:0]; len(round) < max(len(tr.threads), 1); {
+		// Collect all the stops before resuming any thread. Otherwise the first
+		// thread in the kernel's list would starve the rest.
+		for stops = stops[:0]; len(stops) < max(len(tr.processes.threads), 1); {
 			var status unix.WaitStatus
 			tid, _, errno := unix.RawSyscall6(unix.SYS_WAIT4, ^uintptr(0), uintptr(unsafe.Pointer(&status)), unix.WNOHANG|waitFlags, 0, 0, 0)
 			if errno != 0 || tid == 0 {
 				break
 			}
-			round = append(round, stop{int(tid), status})
+			stops = append(stops, stop{int(tid), status})
 		}
-		for _, s := range round {
+		for _, s := range stops {
 			tr.handle(s.tid, s.status)
 		}
 		tr.out.Unlock()
 	}
 }
 
+// handle processes one stop or exit, and resumes the thread.
 func (tr *tracer) handle(tid int, status unix.WaitStatus) {
-	t := tr.threads[tid]
+	t := tr.processes.threads[tid]
 	if t == nil {
-		tr.early[tid] = true
+		tr.processes.early[tid] = true
 		if !status.Stopped() {
 			return
 		}
-		t = tr.adopt(tid)
+		t = tr.processes.addEarly(tid)
 	}
 	if !status.Stopped() {
-		t.ended(status)
+		tr.processes.onExit(t, status)
 		return
 	}
 	sig, deliver := status.StopSignal(), unix.Signal(0)
-	switch cause := int(status >> 16); {
-	case sig == unix.SIGTRAP|0x80, cause == unix.PTRACE_EVENT_SECCOMP:
-		t.atSyscall()
-	case cause == unix.PTRACE_EVENT_FORK, cause == unix.PTRACE_EVENT_VFORK, cause == unix.PTRACE_EVENT_CLONE:
-		t.cloned()
-	case cause == unix.PTRACE_EVENT_EXEC:
-		t = t.execed()
-	case cause == unix.PTRACE_EVENT_STOP && sig != unix.SIGTRAP:
-		// Job control stopped it. It stays so, and SIGCONT reaches it as usual.
-		_ = request(unix.PTRACE_LISTEN, tid, 0, 0)
+	switch ptraceEvent := int(status >> 16); {
+	case sig == unix.SIGTRAP|0x80, ptraceEvent == unix.PTRACE_EVENT_SECCOMP:
+		tr.handleSyscall(t)
+	case ptraceEvent == unix.PTRACE_EVENT_FORK, ptraceEvent == unix.PTRACE_EVENT_VFORK, ptraceEvent == unix.PTRACE_EVENT_CLONE:
+		tr.processes.onClone(t)
+	case ptraceEvent == unix.PTRACE_EVENT_EXEC:
+		t = tr.processes.onExec(t)
+	case ptraceEvent == unix.PTRACE_EVENT_STOP && sig != unix.SIGTRAP:
+		// A job control stop. The thread stays stopped, and SIGCONT resumes it as usual.
+		_ = ptraceRequest(unix.PTRACE_LISTEN, tid, 0, 0)
 		return
-	case cause == 0:
+	case ptraceEvent == 0:
 		deliver = sig
 	}
-	how := unix.PTRACE_CONT
-	if t.inCall || t.injected != nil || t.process.stepped() && !tr.out.closed {
-		how = unix.PTRACE_SYSCALL
+	resume := unix.PTRACE_CONT
+	if t.needsSyscallStop() || t.process.fds.needsEveryStop() && !tr.out.closed {
+		resume = unix.PTRACE_SYSCALL
 	}
-	_ = request(how, tid, 0, uintptr(deliver)) // if it was killed meanwhile, wait says so
+	_ = ptraceRequest(resume, tid, 0, uintptr(deliver)) // if it was killed meanwhile, wait reports that
 }
 
-// atSyscall deals with a stop on the way into a call or out of it. A thread that
-// is stepped stops on the way in, and then again if the filter says so.
-func (t *thread) atSyscall() {
-	// Handlers read memory that the run controls, and the tracer's death would be the run's.
-	defer func() {
-		if fault := recover(); fault != nil {
-			t.emit(&event.Raw{
-				Kind: event.Gap, Op: event.Lost, Target: "a system call",
-				Reason: fmt.Sprint("a fault in the tracer: ", fault), Remedy: "report this as a bug in tattle",
-			})
-		}
-	}()
-	info, err := t.syscallInfo()
-	switch {
-	case err != nil:
-	case info.op == unix.PTRACE_SYSCALL_INFO_EXIT:
-		t.leave(int64(info.value))
-	case t.inCall:
-	case t.injected != nil:
-		t.inCall, t.finish, t.injected = true, t.injected, nil
-	default:
-		if !t.tracer.out.closed {
-			t.finish = t.enter(info)
-		}
-		t.inCall = t.finish != nil || info.op == unix.PTRACE_SYSCALL_INFO_ENTRY
+func (tr *tracer) handleSyscall(t *thread) {
+	handlers := tr.handlers
+	if tr.out.closed {
+		handlers = nil // the recorder has gone
 	}
-}
-
-func (t *thread) leave(result int64) {
-	finish := t.finish
-	t.inCall, t.finish = false, nil
-	if t.narrow {
-		result = int64(int32(result))
+	neededEveryStop := t.process.fds.needsEveryStop()
+	t.syscallStop(handlers)
+	if neededEveryStop || !t.process.fds.needsEveryStop() {
+		return
 	}
-	if finish != nil {
-		finish(result)
+	// Interrupt the process's other threads, so that each is resumed with
+	// PTRACE_SYSCALL before it can make another call.
+	for tid := range t.process.tids {
+		if tid != t.tracee.tid {
+			_ = ptraceRequest(unix.PTRACE_INTERRUPT, tid, 0, 0) // it may be exiting
+		}
 	}
 }

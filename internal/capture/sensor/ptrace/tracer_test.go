@@ -24,8 +24,9 @@ import (
 	"tattle/internal/sys/reexec"
 )
 
-// program makes a function into a command line.
-func program(name string, main func(args []string) error) func(args ...string) []string {
+// helperCommand registers main as a mode of the test binary, and returns a
+// function that builds its command line.
+func helperCommand(name string, main func(args []string) error) func(args ...string) []string {
 	helper := reexec.Register(name, main)
 	return func(args ...string) []string { return append([]string{"/proc/self/exe"}, helper.Args(args...)...) }
 }
@@ -37,16 +38,17 @@ func must(t testing.TB, err error) {
 	}
 }
 
-// finished waits for a command that has to succeed, and returns its record.
-func finished(t *testing.T, r *sensortest.Recording) ([]*event.Raw, []event.Chunk) {
+// waitAndTake waits for a command that must succeed, and returns what was
+// recorded.
+func waitAndTake(t *testing.T, r *sensortest.Recording) ([]*event.Raw, []event.Chunk) {
 	t.Helper()
 	if state := r.Wait(); !state.Success() {
-		t.Fatalf("the command ended with %v", state)
+		t.Fatalf("the command ended with %v, want success", state)
 	}
 	return r.Take()
 }
 
-func only(op event.Op, events []*event.Raw) []*event.Raw {
+func withOp(op event.Op, events []*event.Raw) []*event.Raw {
 	return slices.DeleteFunc(slices.Clone(events), func(e *event.Raw) bool { return e.Op != op })
 }
 
@@ -54,12 +56,12 @@ func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
 	for began := time.Now(); !holds(); time.Sleep(5 * time.Millisecond) {
 		if time.Since(began) > time.Minute {
-			t.Fatalf("never came true: %s", what)
+			t.Fatalf("timed out waiting until %s", what)
 		}
 	}
 }
 
-func tracerOf(t *testing.T, pid int) int {
+func tracerPID(t *testing.T, pid int) int {
 	tracer, _ := strconv.Atoi(procField(pid, "status", "TracerPid"))
 	if tracer == 0 {
 		t.Fatalf("process %d has no tracer", pid)
@@ -68,35 +70,35 @@ func tracerOf(t *testing.T, pid int) int {
 }
 
 func TestJobControl(t *testing.T) {
-	r := sensortest.Start(t, with(Options{}), t.TempDir(), "/bin/sh", "-c",
+	r := sensortest.Start(t, sensorWith(Options{}), t.TempDir(), "/bin/sh", "-c",
 		`trap 'echo caught' USR1; kill -STOP $$; : >resumed; kill -USR1 $$; kill -TERM $$`)
 	var status unix.WaitStatus
 	_, err := unix.Wait4(r.PID, &status, unix.WUNTRACED, nil)
 	must(t, err)
 	if !status.Stopped() || status.StopSignal() != unix.SIGSTOP {
-		t.Fatalf("the parent saw %#x, not a stop", status)
+		t.Fatalf("wait status: got %#x, want a stop by SIGSTOP", status)
 	}
-	for range 3 { // a few reports' time, in which it must not run on
-		if events, _ := r.Take(); len(only(event.Write, events)) > 0 {
-			t.Fatal("it ran on while stopped")
+	for range 3 { // wait for a few reports, during which it must stay stopped
+		if events, _ := r.Take(); len(withOp(event.Write, events)) > 0 {
+			t.Fatal("got a write while the command was stopped, want none")
 		}
 	}
 	must(t, unix.Kill(r.PID, unix.SIGCONT))
 	if out, _ := io.ReadAll(r.Stdout); string(out) != "caught\n" {
-		t.Errorf("output %q", out)
+		t.Errorf("output: got %q, want %q", out, "caught\n")
 	}
 	if got := r.Wait().String(); got != "signal: terminated" {
-		t.Errorf("it ended with %q", got)
+		t.Errorf("the command ended with %q, want SIGTERM", got)
 	}
-	if events, _ := r.Take(); len(only(event.Write, events)) != 1 {
-		t.Error("what it did after the stop is missing")
+	if events, _ := r.Take(); len(withOp(event.Write, events)) != 1 {
+		t.Errorf("got %d writes after SIGCONT, want 1", len(withOp(event.Write, events)))
 	}
 }
 
 const floodSize = 20_000 // several times what the backlog and the socket hold
 
 // flood opens many paths, then uses a socket and starts a program.
-var flood = program("flood", func([]string) error {
+var flood = helperCommand("flood", func([]string) error {
 	for i := range floodSize {
 		if _, err := unix.Open("/no/such/"+strconv.Itoa(i), unix.O_RDONLY, 0); !errors.Is(err, unix.ENOENT) {
 			return fmt.Errorf("open: %w", err)
@@ -106,7 +108,7 @@ var flood = program("flood", func([]string) error {
 	return errors.Join(err, unix.Close(fd), exec.Command("/bin/true").Run())
 })
 
-func hold(t testing.TB) *execgate.Held {
+func startAtGate(t testing.TB) *execgate.Held {
 	held, err := execgate.Start(func(cmd *exec.Cmd) { cmd.Stderr = os.Stderr })
 	must(t, err)
 	t.Cleanup(func() {
@@ -120,8 +122,8 @@ func release(t testing.TB, held *execgate.Held, argv []string) {
 	must(t, held.Release(execgate.Launch{Path: argv[0], Argv: argv, Env: os.Environ(), Steps: []execgate.Step{filterStep("")}}))
 }
 
-// awaitStall returns once a process has been making no progress.
-func awaitStall(t *testing.T, pid int) {
+// waitUntilStalled returns once a process has stopped making progress.
+func waitUntilStalled(t *testing.T, pid int) {
 	last := ""
 	eventually(t, "the command stalls", func() bool {
 		time.Sleep(100 * time.Millisecond)
@@ -135,12 +137,12 @@ func awaitStall(t *testing.T, pid int) {
 }
 
 func TestSlowRecorderLosesNothing(t *testing.T) {
-	held := hold(t)
+	held := startAtGate(t)
 	s, err := New(Options{PID: held.PID()})
 	must(t, err)
 	defer s.Close()
 	release(t, held, flood())
-	awaitStall(t, held.PID())
+	waitUntilStalled(t, held.PID())
 
 	ctx, cancel := context.WithCancel(t.Context())
 	go func() {
@@ -158,12 +160,12 @@ func TestSlowRecorderLosesNothing(t *testing.T) {
 	}))
 	<-ctx.Done()
 	if opens != floodSize || last.Op != event.Exit || *last.Exit != 0 {
-		t.Errorf("%d of %d opens in order, and last of all %+v", opens, floodSize, last)
+		t.Errorf("got %d opens in order and then %+v, want %d and an exit with status 0", opens, last, floodSize)
 	}
 }
 
-// deafRecorder starts a tracer, and never reads from it.
-var deafRecorder = program("deaf-recorder", func(args []string) error {
+// stalledRecorder starts a tracer, and never reads from it.
+var stalledRecorder = helperCommand("stalled-recorder", func(args []string) error {
 	pid, _ := strconv.Atoi(args[0])
 	s, err := New(Options{PID: pid})
 	if err != nil {
@@ -175,20 +177,20 @@ var deafRecorder = program("deaf-recorder", func(args []string) error {
 })
 
 func TestCommandOutlivesKilledRecorder(t *testing.T) {
-	held := hold(t)
-	argv := deafRecorder(strconv.Itoa(held.PID()))
+	held := startAtGate(t)
+	argv := stalledRecorder(strconv.Itoa(held.PID()))
 	recorder := exec.Command(argv[0], argv[1:]...)
 	out, err := recorder.StdoutPipe()
 	must(t, err)
 	must(t, recorder.Start())
 	_, err = bufio.NewReader(out).ReadString('\n')
 	must(t, err)
-	tracer, err := unix.PidfdOpen(tracerOf(t, held.PID()), 0)
+	tracer, err := unix.PidfdOpen(tracerPID(t, held.PID()), 0)
 	must(t, err)
 	defer unix.Close(tracer)
 
 	release(t, held, flood())
-	awaitStall(t, held.PID())
+	waitUntilStalled(t, held.PID())
 	must(t, recorder.Process.Kill())
 	_ = recorder.Wait()
 	must(t, unix.PidfdSendSignal(tracer, unix.SIGTERM, nil, 0))
@@ -200,28 +202,28 @@ func TestCommandOutlivesKilledRecorder(t *testing.T) {
 }
 
 func TestKilledTracerIsAGap(t *testing.T) {
-	r := sensortest.Start(t, with(Options{}), "", "/bin/cat")
-	must(t, unix.Kill(tracerOf(t, r.PID), unix.SIGKILL))
+	r := sensortest.Start(t, sensorWith(Options{}), "", "/bin/cat")
+	must(t, unix.Kill(tracerPID(t, r.PID), unix.SIGKILL))
 	if got := r.Wait().String(); got != "signal: killed" {
-		t.Errorf("the command ended with %q", got)
+		t.Errorf("the command ended with %q, want SIGKILL", got)
 	}
-	if events, _ := r.Take(); len(only(event.Lost, events)) != 1 {
-		t.Error("no gap")
+	if events, _ := r.Take(); len(withOp(event.Lost, events)) != 1 {
+		t.Errorf("got %d gaps, want 1", len(withOp(event.Lost, events)))
 	}
 }
 
 func TestSecondTracerIsRefused(t *testing.T) {
-	held := hold(t)
+	held := startAtGate(t)
 	s, err := New(Options{PID: held.PID()})
 	must(t, err)
 	defer s.Close()
 	if _, err := New(Options{PID: held.PID()}); err == nil || !strings.Contains(err.Error(), "already traces") {
-		t.Errorf("got %v", err)
+		t.Errorf("second New: got %v, want an error that says another process already traces", err)
 	}
 }
 
-// hide tries each way out of the tracer's sight.
-var hide = program("hide", func([]string) error {
+// tryEscapes tries each call that would hide actions from the tracer.
+var tryEscapes = helperCommand("try-escapes", func([]string) error {
 	for _, c := range []struct {
 		want                  unix.Errno
 		number, first, second uintptr
@@ -233,7 +235,7 @@ var hide = program("hide", func([]string) error {
 		{0, unix.SYS_PRCTL, unix.PR_SET_DUMPABLE, 0},
 	} {
 		if _, _, errno := unix.Syscall(c.number, c.first, c.second, 0); errno != c.want {
-			return fmt.Errorf("call %d gave %q, not %q", c.number, unix.ErrnoName(errno), unix.ErrnoName(c.want))
+			return fmt.Errorf("system call %d: got %q, want %q", c.number, unix.ErrnoName(errno), unix.ErrnoName(c.want))
 		}
 	}
 	if dumpable, err := unix.PrctlRetInt(unix.PR_GET_DUMPABLE, 0, 0, 0, 0); dumpable != 1 {
@@ -242,22 +244,22 @@ var hide = program("hide", func([]string) error {
 	return nil
 })
 
-func TestWaysOutAreShut(t *testing.T) {
-	finished(t, sensortest.Start(t, with(Options{}), "", hide()...))
+func TestEscapesAreDisabled(t *testing.T) {
+	waitAndTake(t, sensortest.Start(t, sensorWith(Options{}), "", tryEscapes()...))
 }
 
-func TestEveryProcessOfAStormIsWhole(t *testing.T) {
+func TestForkStormKeepsEventsInOrder(t *testing.T) {
 	// Some are killed in the middle of a fork, an exec or an open.
-	events, _ := finished(t, sensortest.Start(t, with(Options{}), "", "/bin/sh", "-c", `
+	events, _ := waitAndTake(t, sensortest.Start(t, sensorWith(Options{}), "", "/bin/sh", "-c", `
 		for i in $(seq 100); do (cat </dev/null | cat) & [ $((i % 3)) = 0 ] && kill -9 $!; done | cat; wait`))
 	live := map[int]bool{events[0].PID: true}
 	for _, e := range events {
 		if live[e.PID] == (e.Op == event.Fork) {
-			t.Fatalf("out of turn: %+v", e)
+			t.Fatalf("got %+v, want each process's events between its one fork and its exit", e)
 		}
 		live[e.PID] = e.Op != event.Exit
 	}
-	if forks := len(only(event.Fork, events)); forks < 200 {
-		t.Errorf("only %d forks", forks)
+	if forks := len(withOp(event.Fork, events)); forks < 200 {
+		t.Errorf("got %d forks, want at least 200", forks)
 	}
 }

@@ -3,7 +3,7 @@
 package ptrace
 
 import (
-	"iter"
+	"bytes"
 
 	"golang.org/x/sys/unix"
 
@@ -11,212 +11,179 @@ import (
 	"tattle/internal/event"
 )
 
+// A transferDecoder handles reads and writes on watched descriptors. It counts
+// their bytes, finds DNS in datagrams, and feeds streams.
+type transferDecoder struct {
+	tracee  *tracee
+	mem     *memory
+	events  *emitter
+	fds     *fdTable
+	streams *streamFactory
+	sockets *socketDecoder
+}
+
 const (
-	// maxVectors is the kernel's UIO_MAXIOV.
-	maxVectors = 1024
-	// maxPiece is the most that is copied from a process at once.
-	maxPiece = 256 << 10
+	// minStdinRead is the smallest read of standard input that stops. MCP servers read
+	// a buffer at a time, whereas a shell's `read` takes single bytes.
+	minStdinRead = 256
+	// noFlags is the index of the MSG_ flags argument in a call that has none.
+	noFlags = -1
 )
 
-// A message is what one call moved, or one part of a sendmmsg or recvmmsg.
-type message struct {
-	size    int
-	vectors []unix.RemoteIovec // none where the bytes never pass through memory
-	address sensor.Address
-}
-
-// A layout finds the messages of a call that has returned result.
-type layout func(t *thread, a args, result int) []message
-
-func flat(_ *thread, a args, result int) []message {
-	return []message{{size: result, vectors: []unix.RemoteIovec{{Base: uintptr(a[1]), Len: min(result, int(a[2]))}}}}
-}
-
-func scattered(t *thread, a args, result int) []message {
-	return []message{{size: result, vectors: t.vectors(a[1], a[2])}}
-}
-
-func spliced(_ *thread, _ args, result int) []message { return []message{{size: result}} }
-
-func sentTo(t *thread, a args, result int) []message {
-	m := flat(t, a, result)
-	m[0].address = t.address(a[4], a[5])
-	return m
-}
-
-func receivedFrom(t *thread, a args, result int) []message {
-	if a[4] != 0 {
-		a[5] = uint64(t.number(a[5]))
+func transferSyscalls() []syscallSpec[transferDecoder] {
+	type decoder = transferDecoder
+	type handler = func(*decoder, args) exitHandler
+	receive := func(l layout, flagsArg int) handler {
+		return func(d *decoder, a args) exitHandler { return d.receive(a, l, flagsArg) }
 	}
-	return sentTo(t, a, result)
-}
-
-// headerWords is the size of a struct msghdr. A struct mmsghdr adds one word, the message's length.
-const headerWords = 7
-
-func oneHeader(t *thread, a args, result int) []message {
-	h := t.words(a[1], headerWords)
-	return []message{{size: result, address: t.address(h[0], h[1]), vectors: t.vectors(h[2], h[3])}}
-}
-
-func manyHeaders(t *thread, a args, result int) (messages []message) {
-	if result == 0 {
-		return oneHeader(t, a, 0)
+	send := func(l layout) handler { return func(d *decoder, a args) exitHandler { return d.send(a, l) } }
+	write := func(l layout) handler { return func(d *decoder, a args) exitHandler { return d.write(a, l) } }
+	ifSocket := traceIfSocket(0)
+	ifSocketOrStdin := sequence(ifSocket, ifEqual(0, 0, trace))
+	return []syscallSpec[decoder]{
+		{"read", sequence(ifSocket, ifEqual(0, 0, ifAtLeast(2, minStdinRead, trace))), receive(bufferLayout, noFlags)},
+		{"write", ifSocket, write(bufferLayout)},
+		{"readv", ifSocketOrStdin, receive(iovecLayout, noFlags)},
+		{"writev", ifSocket, write(iovecLayout)},
+		{"preadv2", ifSocketOrStdin, receive(iovecLayout, noFlags)},
+		{"pwritev2", ifSocket, write(iovecLayout)},
+		{"recv", ifSocketOrStdin, receive(bufferLayout, 3)},
+		{"send", ifSocket, write(bufferLayout)},
+		{"recvfrom", ifSocketOrStdin, receive(recvfromLayout, 3)},
+		{"sendto", sequence(ifSocket, ifAtLeast(5, 1, trace)), send(sendtoLayout)},
+		{"recvmsg", ifSocketOrStdin, receive(msghdrLayout, 2)},
+		{"sendmsg", trace, send(msghdrLayout)}, // its address is in memory, which the filter cannot read
+		{"recvmmsg", ifSocket, receive(mmsghdrLayout, 3)},
+		{"recvmmsg_time64", ifSocket, receive(mmsghdrLayout, 3)},
+		{"sendmmsg", trace, send(mmsghdrLayout)},
+		{"sendfile", ifSocket, write(spliceLayout)},
+		{"sendfile64", ifSocket, write(spliceLayout)},
+		{"splice", sequence(ifSocket, traceIfSocket(2)), (*decoder).splice},
 	}
-	for word := uint64(t.wordSize()); len(messages) < result; a[1] += (headerWords + 1) * word {
-		messages = append(messages, oneHeader(t, a, int(t.number(a[1]+headerWords*word)))...)
-	}
-	return messages
 }
 
-func (t *thread) vectors(addr, count uint64) []unix.RemoteIovec {
-	words := t.words(addr, 2*int(min(count, maxVectors)))
-	vectors := make([]unix.RemoteIovec, len(words)/2)
-	for i := range vectors {
-		vectors[i] = unix.RemoteIovec{Base: uintptr(words[2*i]), Len: int(words[2*i+1])}
+// receive handles a call that reads from its first argument.
+func (d *transferDecoder) receive(a args, messages layout, flagsArg int) exitHandler {
+	if flagsArg != noFlags && a[flagsArg]&(unix.MSG_PEEK|unix.MSG_ERRQUEUE) != 0 {
+		return nil
 	}
-	return vectors
-}
-
-// pieces gives a message's bytes. If some cannot be read, its last piece is empty.
-func (t *thread) pieces(m message) iter.Seq[[]byte] {
-	return func(yield func([]byte) bool) {
-		for left, vectors := m.size, m.vectors; left > 0; {
-			piece := t.gather(make([]byte, min(left, maxPiece)), vectors...)
-			if !yield(piece) || len(piece) == 0 {
-				return
-			}
-			left -= len(piece)
-			done := len(piece)
-			for len(vectors) > 0 && done >= vectors[0].Len {
-				done, vectors = done-vectors[0].Len, vectors[1:]
-			}
-			if len(vectors) > 0 {
-				vectors[0].Base, vectors[0].Len = vectors[0].Base+uintptr(done), vectors[0].Len-done
-			}
+	f := d.fds.watched[cInt(a[0])]
+	if f == nil {
+		if cInt(a[0]) == 0 {
+			return d.checkStdin(a, messages)
+		}
+		return nil
+	}
+	return func(result int64) {
+		if result <= 0 {
+			f.checkHandshake(d.events, result)
+			return
+		}
+		for _, m := range messages(d.mem, a, int(result)) {
+			d.record(f, m, false)
 		}
 	}
 }
 
-// noFlags stands for the place of the MSG_ flags in a call that has none.
-const noFlags = -1
-
-// receives makes the handler of a call that reads from its first argument.
-func receives(find layout, flagsAt int) handler {
-	return func(t *thread, a args) finish {
-		if flagsAt != noFlags && a[flagsAt]&(unix.MSG_PEEK|unix.MSG_ERRQUEUE) != 0 {
-			return nil
+// send handles a call that writes to its first argument, and may name a destination.
+func (d *transferDecoder) send(a args, messages layout) exitHandler {
+	fd := cInt(a[0])
+	f := d.fds.watched[fd]
+	// An unwatched socket matters only if the call names a destination.
+	if f == nil && messages(d.mem, a, 0)[0].address != (sensor.Address{}) {
+		f = d.sockets.find(fd)
+	}
+	if f == nil {
+		return nil
+	}
+	s := f.stream
+	s.beginWrite()
+	return func(result int64) {
+		for _, m := range messages(d.mem, a, int(max(result, 0))) {
+			d.sockets.reportDestination(fd, f, m.address, result)
+			d.record(f, m, true)
 		}
-		c := t.process.watched[integer(a[0])]
-		if c == nil {
-			if integer(a[0]) == 0 {
-				return t.inspectInput(find, a)
-			}
-			return nil
-		}
-		return func(result int64) {
-			if result <= 0 {
-				t.failed(c, result)
-				return
-			}
-			for _, m := range find(t, a, int(result)) {
-				t.moved(c, m, false)
-			}
-		}
+		s.endWrite(d.events)
+		f.checkHandshake(d.events, result)
 	}
 }
 
-// sends makes the handler of a call that writes to its first argument.
-func sends(find layout) handler {
-	return func(t *thread, a args) finish {
-		fd := integer(a[0])
-		c := t.process.watched[fd]
-		// Any other socket is of interest only when the call says where to.
-		if c == nil && find(t, a, 0)[0].address != (sensor.Address{}) {
-			c = t.socket(fd)
-		}
-		if c == nil {
-			return nil
-		}
-		s := c.stream
-		s.beginWrite()
-		return func(result int64) {
-			for _, m := range find(t, a, int(max(result, 0))) {
-				t.sentOut(fd, c, m.address, result)
-				t.moved(c, m, true)
-			}
-			s.endWrite(t)
-			t.failed(c, result)
-		}
+// write is send for a call that cannot name a destination.
+func (d *transferDecoder) write(a args, messages layout) exitHandler {
+	if d.fds.watched[cInt(a[0])] == nil {
+		return nil
 	}
-}
-
-// writes is sends for a call that can name no address.
-func writes(find layout) handler {
-	send := sends(find)
-	return func(t *thread, a args) finish {
-		if t.process.watched[integer(a[0])] == nil {
-			return nil
-		}
-		return send(t, a)
-	}
+	return d.send(a, messages)
 }
 
 // splice reads from its first argument, and writes to its third.
-func splice(t *thread, a args) finish {
-	if t.process.watched[integer(a[2])] == nil {
-		return receives(spliced, noFlags)(t, a)
+func (d *transferDecoder) splice(a args) exitHandler {
+	if d.fds.watched[cInt(a[2])] == nil {
+		return d.receive(a, spliceLayout, noFlags)
 	}
-	return writes(spliced)(t, args{a[2]})
+	return d.send(args{a[2]}, spliceLayout)
 }
 
-// sentOut reports a message that named its destination.
-func (t *thread) sentOut(fd int, c *channel, to sensor.Address, result int64) {
-	switch {
-	case to == sensor.Address{} || result == -int64(unix.EAGAIN):
-	case c.proto == "tcp" && c.peer.IsValid(): // the kernel ignores the address
-	case c.proto == "tcp": // TCP Fast Open
-		t.connected(fd, c, to, c.event(event.Connect, to.String()), result)
-	default:
-		t.onResult(t.addressed(c, event.Send, to))(result)
-	}
-}
-
-// moved counts a message, and passes on what it says.
-func (t *thread) moved(c *channel, m message, written bool) {
+// record counts a message's bytes, and passes them on if they are of interest.
+func (d *transferDecoder) record(f *watchedFile, m message, written bool) {
 	if written {
-		c.sent += int64(m.size)
+		f.sent += int64(m.size)
 	} else {
-		c.received += int64(m.size)
+		f.received += int64(m.size)
 	}
-	if c.proto == "udp" {
-		t.datagram(c, m, written)
+	if f.proto == "udp" {
+		d.checkDNS(f, m, written)
 	}
-	if s := c.stream; s != nil && s.wants(written) {
-		for piece := range t.pieces(m) {
-			if s.feed(t, piece, written); !s.wants(written) {
+	if s := f.stream; s != nil && s.wants(written) {
+		for piece := range m.pieces(d.mem) {
+			if s.feed(d.events, piece, written); !s.wants(written) {
 				break
 			}
 		}
 	}
 }
 
-// datagram looks for DNS.
-func (t *thread) datagram(c *channel, m message, written bool) {
-	other := m.address.IP
-	if !other.IsValid() {
-		other = c.peer
+// checkDNS emits a lookup for a datagram to or from a name server.
+func (d *transferDecoder) checkDNS(f *watchedFile, m message, written bool) {
+	peer := m.address.IP
+	if !peer.IsValid() {
+		peer = f.peer
 	}
-	// A program need not ask who has answered it.
-	if other.Port() != sensor.DNSPort && (other.IsValid() || !c.askedDNS) {
+	// A program can receive a response without asking for the sender's address.
+	if peer.Port() != sensor.DNSPort && (peer.IsValid() || !f.sentDNS) {
 		return
 	}
-	c.askedDNS = c.askedDNS || written
-	t.lookup(t.gather(make([]byte, min(m.size, maxPiece)), m.vectors...))
+	f.sentDNS = f.sentDNS || written
+	d.events.emitLookup(m.prefix(d.mem, maxCopy))
 }
 
-func (t *thread) lookup(message []byte) {
-	if e := sensor.Lookup(message); e != nil {
-		t.emit(e)
+// checkStdin inspects a program's first read of its standard input. If that is
+// JSON-RPC, the program is an MCP server, and its standard input and output are
+// watched from then on.
+func (d *transferDecoder) checkStdin(a args, messages layout) exitHandler {
+	if d.fds.stdinChecked || d.streams.noTap {
+		return nil
+	}
+	return func(result int64) {
+		if result <= 0 {
+			return
+		}
+		d.fds.stdinChecked = true
+		m := messages(d.mem, a, int(result))[0]
+		first := m.prefix(d.mem, maxSniffed)
+		if !bytes.HasPrefix(first, []byte("{")) || !bytes.Contains(first, []byte(`"jsonrpc"`)) {
+			return
+		}
+		// A program that reads JSON-RPC from a file is not a server.
+		input, _ := readLink(d.tracee.fdLink(0))
+		output, _ := readLink(d.tracee.fdLink(1))
+		if input == "" || input[0] == '/' {
+			return
+		}
+		s := d.streams.newStream(d.events.process.pid, capturing, event.ViaStdio)
+		stdin := &watchedFile{link: input, isStdin: true, connection: connection{stream: s}}
+		d.fds.watch(0, stdin)
+		d.fds.watch(1, &watchedFile{link: output, connection: connection{stream: s}})
+		d.record(stdin, m, false)
 	}
 }

@@ -20,10 +20,11 @@ import (
 	"tattle/internal/sys/reexec"
 )
 
-// A role is a function that is played as a process of its own.
-type role string
+// A program is a function that the test binary runs as a process of its own.
+type program string
 
-// An actor is such a process. It reports on its standard output.
+// An actor is the process that runs a program. It writes reports to its standard
+// output.
 type actor struct {
 	dir  string // where it started
 	pid  int    // as the sensor numbers it
@@ -32,15 +33,15 @@ type actor struct {
 
 // A report is one line from an actor. An empty one ends a case.
 type report struct {
-	Want    *want
-	Failure string
+	Expectation *expectation
+	Failure     string
 }
 
 // self is the test binary.
 var self, _ = os.Executable()
 
-func define(name string, act func(*actor)) role {
-	return role(reexec.Register("sensortest-"+name, func(args []string) error {
+func register(name string, main func(*actor)) program {
+	return program(reexec.Register("sensortest-"+name, func(args []string) error {
 		// Namespaces and the ptrace calls belong to a thread.
 		runtime.LockOSThread()
 		a := &actor{args: args}
@@ -50,16 +51,16 @@ func define(name string, act func(*actor)) role {
 		// Unlike getpid, /proc keeps the outer number inside a new pid namespace.
 		pid, _ := os.Readlink("/proc/self")
 		a.pid, _ = strconv.Atoi(pid)
-		act(a)
+		main(a)
 		return nil
 	}))
 }
 
-func (r role) argv(args ...string) []string {
+func (r program) argv(args ...string) []string {
 	return append([]string{self}, reexec.Helper(r).Args(args...)...)
 }
 
-func (r role) command(args ...string) *exec.Cmd {
+func (r program) command(args ...string) *exec.Cmd {
 	return &exec.Cmd{Path: self, Args: r.argv(args...), Stdout: os.Stdout, Stderr: os.Stderr}
 }
 
@@ -69,7 +70,7 @@ func (a *actor) report(r report) {
 	}
 }
 
-// must ends the actor if something that it relies on failed.
+// must reports a failure and exits if err is not nil.
 func (a *actor) must(err error) {
 	if err == nil {
 		return
@@ -83,49 +84,50 @@ func (a *actor) must(err error) {
 	os.Exit(1)
 }
 
-// announce sends a want. Its patterns are for this process unless they name another.
-func (a *actor) announce(w want) {
-	finish := func(e *event.Raw) {
+// sendExpectation reports an expectation. A pattern with no PID is for this
+// process.
+func (a *actor) sendExpectation(w expectation) {
+	prepare := func(e *event.Raw) {
 		e.PID = cmp.Or(e.PID, a.pid)
 		escape(e)
 	}
-	finish(&w.Event)
+	prepare(&w.Event)
 	for i := range w.Or {
-		finish(&w.Or[i])
+		prepare(&w.Or[i])
 	}
-	a.report(report{Want: &w})
+	a.report(report{Expectation: &w})
 }
 
-// expect announces one event for each pattern.
+// expect reports that each pattern must match one event.
 func (a *actor) expect(patterns ...event.Raw) {
 	for _, e := range patterns {
-		a.announce(want{Event: e})
+		a.sendExpectation(expectation{Event: e})
 	}
 }
 
-// did announces the events of an action that has to succeed.
-func (a *actor) did(err error, patterns ...event.Raw) {
+// succeeded checks that an action succeeded, and expects its events.
+func (a *actor) succeeded(err error, patterns ...event.Raw) {
 	a.must(err)
 	a.expect(patterns...)
 }
 
-// tried announces the event of an action, whatever came of it.
-func (a *actor) tried(err error, e event.Raw) {
+// attempted expects the event of an action, with whatever error it had.
+func (a *actor) attempted(err error, e event.Raw) {
 	if errno, ok := errors.AsType[unix.Errno](err); ok {
 		e.Error = unix.ErrnoName(errno)
 	}
 	a.expect(e)
 }
 
-// refused announces the event of an action that has to fail.
-func (a *actor) refused(err error, errno unix.Errno, e event.Raw) {
+// failedWith checks that an action failed with errno, and expects its event.
+func (a *actor) failedWith(err error, errno unix.Errno, e event.Raw) {
 	if !errors.Is(err, errno) {
-		a.must(fmt.Errorf("wanted %s, not: %w", unix.ErrnoName(errno), err))
+		a.must(fmt.Errorf("got %w, want %s", err, unix.ErrnoName(errno)))
 	}
-	a.tried(err, e)
+	a.attempted(err, e)
 }
 
-// path makes a name in the scratch folder absolute.
+// path makes a name in the scratch directory absolute.
 func (a *actor) path(name string) string {
 	if filepath.IsAbs(name) {
 		return name
@@ -155,16 +157,16 @@ func (a *actor) moved(op event.Op, name, dest string) event.Raw {
 	return e
 }
 
-// open opens a file that has to give the patterns, and returns its descriptor.
+// open opens a file, expects the patterns, and returns the descriptor.
 func (a *actor) open(name string, flags int, patterns ...event.Raw) int {
 	fd, err := unix.Open(name, flags|unix.O_CLOEXEC, 0o755)
-	a.did(err, patterns...)
+	a.succeeded(err, patterns...)
 	return fd
 }
 
 // write makes an executable file.
 func (a *actor) write(name string, content []byte) {
-	a.did(os.WriteFile(name, content, 0o755), a.created(name))
+	a.succeeded(os.WriteFile(name, content, 0o755), a.created(name))
 }
 
 // errorOf drops a result that the case has no use for.
@@ -183,5 +185,5 @@ func call(number uintptr, args ...uintptr) (int, error) {
 	return int(result), nil
 }
 
-// text is s as a C string.
-func text(s string) unsafe.Pointer { return unsafe.Pointer(&append([]byte(s), 0)[0]) }
+// cString returns s as a NUL-terminated string.
+func cString(s string) unsafe.Pointer { return unsafe.Pointer(&append([]byte(s), 0)[0]) }

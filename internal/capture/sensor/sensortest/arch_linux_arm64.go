@@ -31,5 +31,5 @@ func appendCall32(code []byte, number uint32, args []uint32) []byte {
 // legacyCalls makes the one call that arm64 still has beside a newer form.
 func legacyCalls(a *actor) {
 	dir := uintptr(a.open(".", unix.O_PATH))
-	a.did(errorOf(call(unix.SYS_RENAMEAT, dir, uintptr(text("b")), dir, uintptr(text("moved")))), a.moved(event.Rename, "b", "moved"))
+	a.succeeded(errorOf(call(unix.SYS_RENAMEAT, dir, uintptr(cString("b")), dir, uintptr(cString("moved")))), a.moved(event.Rename, "b", "moved"))
 }

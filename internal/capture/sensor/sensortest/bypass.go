@@ -17,10 +17,10 @@ import (
 	"tattle/internal/event"
 )
 
-// These cases go round the usual system calls.
-var rawCases = map[string]testCase{
-	"io-uring": {act: define("io-uring", throughRing)},
-	"32-bit":   {act: define("32-bit", in32Bits)},
+// These cases bypass the usual system calls.
+var bypassCases = map[string]testCase{
+	"io-uring": {main: register("io-uring", useIOUring)},
+	"32-bit":   {main: register("32-bit", in32Bits)},
 }
 
 // A submission is a struct io_uring_sqe.
@@ -35,7 +35,7 @@ type submission struct {
 	_       [32]byte
 }
 
-func throughRing(a *actor) {
+func useIOUring(a *actor) {
 	const (
 		opOpenat, opRenameat, opUnlinkat, opMkdirat = 18, 35, 36, 37
 		// Words of struct io_uring_params: the offsets of the rings' fields.
@@ -45,7 +45,8 @@ func throughRing(a *actor) {
 	var params [30]uint32
 	ring, err := call(unix.SYS_IO_URING_SETUP, 1, uintptr(unsafe.Pointer(&params)))
 	if errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EPERM) {
-		// A sensor that cannot see a ring may refuse to give one. Programs then do this.
+		// A sensor that cannot see io_uring may disable it. Programs then fall
+		// back to this.
 		a.open("a", unix.O_RDONLY, a.file(event.Read, "a"))
 		return
 	}
@@ -69,12 +70,12 @@ func throughRing(a *actor) {
 		return nil
 	}
 	const cwd = unix.AT_FDCWD
-	a.did(submit(submission{opcode: opOpenat, fd: cwd, addr: text("to-a")}), a.file(event.Read, "a"))
-	a.did(submit(submission{opcode: opOpenat, fd: cwd, addr: text("new"), opFlags: unix.O_WRONLY | unix.O_CREAT}), a.created("new"))
-	a.refused(submit(submission{opcode: opOpenat, fd: cwd, addr: text("missing")}), unix.ENOENT, a.file(event.Read, "missing"))
-	a.did(submit(submission{opcode: opRenameat, fd: cwd, addr: text("b"), len: cwd, addr2: text("moved")}), a.moved(event.Rename, "b", "moved"))
-	a.did(submit(submission{opcode: opUnlinkat, fd: cwd, addr: text("c")}), a.file(event.Delete, "c"))
-	a.did(submit(submission{opcode: opMkdirat, fd: cwd, addr: text("made"), len: 0o755}), a.file(event.Mkdir, "made"))
+	a.succeeded(submit(submission{opcode: opOpenat, fd: cwd, addr: cString("to-a")}), a.file(event.Read, "a"))
+	a.succeeded(submit(submission{opcode: opOpenat, fd: cwd, addr: cString("new"), opFlags: unix.O_WRONLY | unix.O_CREAT}), a.created("new"))
+	a.failedWith(submit(submission{opcode: opOpenat, fd: cwd, addr: cString("missing")}), unix.ENOENT, a.file(event.Read, "missing"))
+	a.succeeded(submit(submission{opcode: opRenameat, fd: cwd, addr: cString("b"), len: cwd, addr2: cString("moved")}), a.moved(event.Rename, "b", "moved"))
+	a.succeeded(submit(submission{opcode: opUnlinkat, fd: cwd, addr: cString("c")}), a.file(event.Delete, "c"))
+	a.succeeded(submit(submission{opcode: opMkdirat, fd: cwd, addr: cString("made"), len: 0o755}), a.file(event.Mkdir, "made"))
 }
 
 // program32 builds a static 32-bit executable that makes system calls. A call is

@@ -17,16 +17,16 @@ import (
 )
 
 var fileCases = map[string]testCase{
-	"open":           {act: define("open", openModes)},
-	"open-spellings": {act: define("open-spellings", openSpellings)},
-	"open-failing":   {act: define("open-failing", openFailing)},
-	"open-by-handle": {act: define("open-by-handle", openByHandle)},
-	"long-paths":     {act: define("long-paths", longPaths)},
-	"odd-names":      {act: define("odd-names", oddNames)},
-	"names":          {act: define("names", changeNames)},
-	"attributes":     {act: define("attributes", changeAttributes)},
-	"legacy-calls":   {act: define("legacy-calls", legacyCalls)},
-	"locks":          {act: define("locks", takeLocks)},
+	"open":           {main: register("open", openModes)},
+	"open-spellings": {main: register("open-spellings", openSpellings)},
+	"open-failing":   {main: register("open-failing", openFailing)},
+	"open-by-handle": {main: register("open-by-handle", openByHandle)},
+	"long-paths":     {main: register("long-paths", longPaths)},
+	"odd-names":      {main: register("odd-names", oddNames)},
+	"names":          {main: register("names", changeNames)},
+	"attributes":     {main: register("attributes", changeAttributes)},
+	"legacy-calls":   {main: register("legacy-calls", legacyCalls)},
+	"locks":          {main: register("locks", takeLocks)},
 }
 
 func typed(e event.Raw, spelling string) event.Raw {
@@ -41,7 +41,7 @@ func mode(e event.Raw, mode string) event.Raw {
 
 func openModes(a *actor) {
 	a.open("a", unix.O_RDONLY, a.file(event.Read, "a"))
-	a.open("a", unix.O_RDONLY, a.file(event.Read, "a")) // repeats are not folded
+	a.open("a", unix.O_RDONLY, a.file(event.Read, "a")) // a sensor does not deduplicate
 	a.open("a", unix.O_WRONLY|unix.O_APPEND, a.file(event.Write, "a"))
 	a.open("b", unix.O_RDWR, a.file(event.Read, "b"), a.file(event.Write, "b"))
 	a.open("b", unix.O_WRONLY|unix.O_CREAT, a.file(event.Write, "b"))
@@ -52,11 +52,11 @@ func openModes(a *actor) {
 	a.open("dir", unix.O_RDONLY|unix.O_DIRECTORY, a.file(event.List, "dir"))
 	a.open("dir/sub", unix.O_RDONLY, a.file(event.List, "dir/sub"))
 	a.open("dir/d", unix.O_PATH)
-	a.did(errorOf(unix.Openat2(unix.AT_FDCWD, "dir/e", &unix.OpenHow{Flags: unix.O_WRONLY})), a.file(event.Write, "dir/e"))
-	a.did(errorOf(unix.Openat2(unix.AT_FDCWD, "dir/e", &unix.OpenHow{Flags: unix.O_PATH})))
+	a.succeeded(errorOf(unix.Openat2(unix.AT_FDCWD, "dir/e", &unix.OpenHow{Flags: unix.O_WRONLY})), a.file(event.Write, "dir/e"))
+	a.succeeded(errorOf(unix.Openat2(unix.AT_FDCWD, "dir/e", &unix.OpenHow{Flags: unix.O_PATH})))
 	done := make(chan error)
 	go func() { done <- errorOf(unix.Open("dir/e", unix.O_RDONLY, 0)) }() // on another thread
-	a.did(<-done, a.file(event.Read, "dir/e"))
+	a.succeeded(<-done, a.file(event.Read, "dir/e"))
 }
 
 func openSpellings(a *actor) {
@@ -76,8 +76,8 @@ func openSpellings(a *actor) {
 		a.open(spelling, unix.O_RDONLY, typed(a.file(event.Read, name), spelling))
 	}
 	a.open(a.path("a"), unix.O_RDONLY, a.file(event.Read, "a"))
-	a.did(errorOf(unix.Openat(dir, "e", unix.O_RDONLY, 0)), typed(a.file(event.Read, "dir/e"), "e"))
-	a.did(errorOf(unix.Openat2(dir, "/d", &unix.OpenHow{Resolve: unix.RESOLVE_IN_ROOT})), a.file(event.Read, "dir/d"))
+	a.succeeded(errorOf(unix.Openat(dir, "e", unix.O_RDONLY, 0)), typed(a.file(event.Read, "dir/e"), "e"))
+	a.succeeded(errorOf(unix.Openat2(dir, "/d", &unix.OpenHow{Resolve: unix.RESOLVE_IN_ROOT})), a.file(event.Read, "dir/d"))
 	a.must(unix.Chdir("to-sub"))
 	a.open("../d", unix.O_RDONLY, a.file(event.Read, "dir/d"))
 }
@@ -85,7 +85,7 @@ func openSpellings(a *actor) {
 func openFailing(a *actor) {
 	fail := func(dir int, spelling string, flags int, errno unix.Errno, e event.Raw) {
 		e.Inferred = true
-		a.refused(errorOf(unix.Openat(dir, spelling, flags, 0o644)), errno, e)
+		a.failedWith(errorOf(unix.Openat(dir, spelling, flags, 0o644)), errno, e)
 	}
 	fail(unix.AT_FDCWD, "missing", unix.O_RDONLY, unix.ENOENT, typed(a.file(event.Read, "missing"), "missing"))
 	fail(unix.AT_FDCWD, a.path("no/such"), unix.O_WRONLY|unix.O_CREAT, unix.ENOENT, a.file(event.Write, "no/such"))
@@ -97,8 +97,8 @@ func openFailing(a *actor) {
 
 func openByHandle(a *actor) {
 	mount := a.open("b", unix.O_RDONLY, a.file(event.Read, "b"))
-	// A file system without handles refuses the empty one, and a user without
-	// privilege is refused any. The attempt is an event all the same.
+	// A file system without handles rejects the empty one, and an unprivileged
+	// user may open none. The attempt is still an event.
 	handle, _, err := unix.NameToHandleAt(unix.AT_FDCWD, "a", 0)
 	if err != nil {
 		handle = unix.NewFileHandle(0, nil)
@@ -107,24 +107,24 @@ func openByHandle(a *actor) {
 	if _, err = unix.OpenByHandleAt(mount, handle, unix.O_RDONLY); err != nil {
 		e.Target = ""
 	}
-	a.tried(err, e)
+	a.attempted(err, e)
 }
 
 func longPaths(a *actor) {
 	deep, step := a.dir, strings.Repeat("d", 200)
 	for len(deep)+len(step)+3 < sensor.MaxPath {
 		deep += "/" + step
-		a.did(unix.Mkdir(deep, 0o755), a.file(event.Mkdir, deep))
+		a.succeeded(unix.Mkdir(deep, 0o755), a.file(event.Mkdir, deep))
 	}
 	longest := deep + "/" + strings.Repeat("f", sensor.MaxPath-2-len(deep))
 	a.open(longest, unix.O_WRONLY|unix.O_CREAT, a.created(longest))
-	a.did(unix.Unlink(longest), a.file(event.Delete, longest))
+	a.succeeded(unix.Unlink(longest), a.file(event.Delete, longest))
 
-	// Relative names reach further than any one string can.
+	// With a relative name, a path can be longer than PATH_MAX.
 	a.must(unix.Chdir(deep))
 	name := strings.Repeat("g", 255)
 	a.open(name, unix.O_WRONLY|unix.O_CREAT)
-	a.announce(want{
+	a.sendExpectation(expectation{
 		Event: a.created(deep + "/" + name),
 		Or:    []event.Raw{{Kind: event.File, Op: event.Write, Created: true, Cut: true}},
 	})
@@ -133,57 +133,57 @@ func longPaths(a *actor) {
 func oddNames(a *actor) {
 	for _, name := range []string{"\xff\xfe", "caf\xe9\n\x1b[2J", "\uFFFDff", "x (deleted)", " "} {
 		a.open(name, unix.O_WRONLY|unix.O_CREAT, a.created(name))
-		a.did(unix.Rename(name, name+"\x80"), a.moved(event.Rename, name, name+"\x80"))
+		a.succeeded(unix.Rename(name, name+"\x80"), a.moved(event.Rename, name, name+"\x80"))
 	}
 }
 
 func changeNames(a *actor) {
 	dir := a.open("dir", unix.O_PATH)
-	a.did(unix.Mkdir("made/", 0o755), a.file(event.Mkdir, "made"))
-	a.did(unix.Mkdirat(dir, "made", 0o755), a.file(event.Mkdir, "dir/made"))
-	a.refused(unix.Mkdir("dir", 0o755), unix.EEXIST, a.file(event.Mkdir, "dir"))
-	a.did(unix.Mknod("node", unix.S_IFREG|0o644, 0), a.created("node"))
+	a.succeeded(unix.Mkdir("made/", 0o755), a.file(event.Mkdir, "made"))
+	a.succeeded(unix.Mkdirat(dir, "made", 0o755), a.file(event.Mkdir, "dir/made"))
+	a.failedWith(unix.Mkdir("dir", 0o755), unix.EEXIST, a.file(event.Mkdir, "dir"))
+	a.succeeded(unix.Mknod("node", unix.S_IFREG|0o644, 0), a.created("node"))
 
-	a.did(unix.Link("a", "hard"), a.moved(event.Link, "a", "hard"))
-	a.did(unix.Linkat(dir, "d", unix.AT_FDCWD, "hard-d", 0), a.moved(event.Link, "dir/d", "hard-d"))
-	a.did(unix.Symlink("/no/such/key", "soft"), a.moved(event.Symlink, "/no/such/key", "soft"))
-	a.did(unix.Symlinkat("../b", dir, "soft"), a.moved(event.Symlink, "b", "dir/soft"))
+	a.succeeded(unix.Link("a", "hard"), a.moved(event.Link, "a", "hard"))
+	a.succeeded(unix.Linkat(dir, "d", unix.AT_FDCWD, "hard-d", 0), a.moved(event.Link, "dir/d", "hard-d"))
+	a.succeeded(unix.Symlink("/no/such/key", "soft"), a.moved(event.Symlink, "/no/such/key", "soft"))
+	a.succeeded(unix.Symlinkat("../b", dir, "soft"), a.moved(event.Symlink, "b", "dir/soft"))
 
 	renamed := a.moved(event.Rename, "b", "dir/b")
 	renamed.Inferred = true
-	a.did(unix.Rename("b", "dir/b"), renamed)
-	a.did(unix.Renameat2(dir, "b", dir, "sub/b", unix.RENAME_NOREPLACE), a.moved(event.Rename, "dir/b", "dir/sub/b"))
-	a.refused(unix.Rename("missing", "c"), unix.ENOENT, a.moved(event.Rename, "missing", "c"))
+	a.succeeded(unix.Rename("b", "dir/b"), renamed)
+	a.succeeded(unix.Renameat2(dir, "b", dir, "sub/b", unix.RENAME_NOREPLACE), a.moved(event.Rename, "dir/b", "dir/sub/b"))
+	a.failedWith(unix.Rename("missing", "c"), unix.ENOENT, a.moved(event.Rename, "missing", "c"))
 	// An exchange replaces the content under both names.
-	a.did(unix.Renameat2(unix.AT_FDCWD, "c", dir, "d", unix.RENAME_EXCHANGE),
+	a.succeeded(unix.Renameat2(unix.AT_FDCWD, "c", dir, "d", unix.RENAME_EXCHANGE),
 		a.moved(event.Rename, "c", "dir/d"), a.moved(event.Rename, "dir/d", "c"))
 	// This is how Claude Code writes a file.
 	through := fmt.Sprintf("/proc/self/fd/%d/", dir)
 	a.open(through+"e.tmp", unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, a.created("dir/e.tmp"))
-	a.did(unix.Rename(through+"e.tmp", through+"e"), a.moved(event.Rename, "dir/e.tmp", "dir/e"))
+	a.succeeded(unix.Rename(through+"e.tmp", through+"e"), a.moved(event.Rename, "dir/e.tmp", "dir/e"))
 
-	a.did(unix.Unlink("to-a"), a.file(event.Delete, "to-a")) // the link, not what it points to
-	a.did(unix.Unlinkat(dir, "e", 0), a.file(event.Delete, "dir/e"))
-	a.did(unix.Rmdir("made"), a.file(event.Delete, "made"))
-	a.refused(unix.Rmdir("dir"), unix.ENOTEMPTY, a.file(event.Delete, "dir"))
-	a.refused(unix.Unlink("missing"), unix.ENOENT, a.file(event.Delete, "missing"))
+	a.succeeded(unix.Unlink("to-a"), a.file(event.Delete, "to-a")) // the link, not what it points to
+	a.succeeded(unix.Unlinkat(dir, "e", 0), a.file(event.Delete, "dir/e"))
+	a.succeeded(unix.Rmdir("made"), a.file(event.Delete, "made"))
+	a.failedWith(unix.Rmdir("dir"), unix.ENOTEMPTY, a.file(event.Delete, "dir"))
+	a.failedWith(unix.Unlink("missing"), unix.ENOENT, a.file(event.Delete, "missing"))
 }
 
 func changeAttributes(a *actor) {
 	dir, b := a.open("dir", unix.O_PATH), a.open("b", unix.O_WRONLY, a.file(event.Write, "b"))
-	a.did(unix.Chmod("a", 0o600), mode(a.file(event.Chmod, "a"), "0600"))
-	a.did(unix.Fchmod(b, 0o4755), mode(a.file(event.Chmod, "b"), "4755"))
-	a.did(unix.Fchmodat(dir, "d", 0o444, 0), mode(a.file(event.Chmod, "dir/d"), "0444"))
-	a.refused(unix.Chmod("missing", 0o600), unix.ENOENT, a.file(event.Chmod, "missing"))
+	a.succeeded(unix.Chmod("a", 0o600), mode(a.file(event.Chmod, "a"), "0600"))
+	a.succeeded(unix.Fchmod(b, 0o4755), mode(a.file(event.Chmod, "b"), "4755"))
+	a.succeeded(unix.Fchmodat(dir, "d", 0o444, 0), mode(a.file(event.Chmod, "dir/d"), "0444"))
+	a.failedWith(unix.Chmod("missing", 0o600), unix.ENOENT, a.file(event.Chmod, "missing"))
 
 	uid, gid := os.Getuid(), os.Getgid()
-	a.did(unix.Chown("a", uid, gid), mode(a.file(event.Chown, "a"), fmt.Sprintf("%d:%d", uid, gid)))
-	a.did(unix.Fchown(b, -1, gid), mode(a.file(event.Chown, "b"), fmt.Sprintf("-1:%d", gid)))
-	a.did(unix.Lchown("to-a", uid, gid), a.file(event.Chown, "to-a"))
-	a.did(unix.Fchownat(dir, "", uid, gid, unix.AT_EMPTY_PATH), a.file(event.Chown, "dir"))
+	a.succeeded(unix.Chown("a", uid, gid), mode(a.file(event.Chown, "a"), fmt.Sprintf("%d:%d", uid, gid)))
+	a.succeeded(unix.Fchown(b, -1, gid), mode(a.file(event.Chown, "b"), fmt.Sprintf("-1:%d", gid)))
+	a.succeeded(unix.Lchown("to-a", uid, gid), a.file(event.Chown, "to-a"))
+	a.succeeded(unix.Fchownat(dir, "", uid, gid, unix.AT_EMPTY_PATH), a.file(event.Chown, "dir"))
 
-	a.did(unix.Truncate("c", 0), a.truncated("c"))
-	a.did(unix.Ftruncate(b, 1), a.truncated("b"))
+	a.succeeded(unix.Truncate("c", 0), a.truncated("c"))
+	a.succeeded(unix.Ftruncate(b, 1), a.truncated("b"))
 }
 
 func takeLocks(a *actor) {
@@ -192,22 +192,22 @@ func takeLocks(a *actor) {
 		return a.open(name, unix.O_RDWR, a.file(event.Read, name), a.file(event.Write, name))
 	}
 	fa, fb, fc := open("a"), uintptr(open("b")), uintptr(open("c"))
-	a.did(unix.Flock(fa, unix.LOCK_SH), lock("a", event.LockShared))
-	a.did(unix.Flock(fa, unix.LOCK_EX), lock("a", event.LockExclusive))
-	a.refused(unix.Flock(open("a"), unix.LOCK_EX|unix.LOCK_NB), unix.EAGAIN, lock("a", event.LockExclusive))
-	a.did(unix.FcntlFlock(fb, unix.F_SETLK, &unix.Flock_t{Type: unix.F_WRLCK}), lock("b", event.LockExclusive))
-	a.did(unix.FcntlFlock(fc, unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_RDLCK}), lock("c", event.LockShared))
-	a.did(unix.FcntlFlock(fc, unix.F_GETLK, &unix.Flock_t{Type: unix.F_RDLCK}))
+	a.succeeded(unix.Flock(fa, unix.LOCK_SH), lock("a", event.LockShared))
+	a.succeeded(unix.Flock(fa, unix.LOCK_EX), lock("a", event.LockExclusive))
+	a.failedWith(unix.Flock(open("a"), unix.LOCK_EX|unix.LOCK_NB), unix.EAGAIN, lock("a", event.LockExclusive))
+	a.succeeded(unix.FcntlFlock(fb, unix.F_SETLK, &unix.Flock_t{Type: unix.F_WRLCK}), lock("b", event.LockExclusive))
+	a.succeeded(unix.FcntlFlock(fc, unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_RDLCK}), lock("c", event.LockShared))
+	a.succeeded(unix.FcntlFlock(fc, unix.F_GETLK, &unix.Flock_t{Type: unix.F_RDLCK}))
 
 	cmd := waitForLocks.command()
 	cmd.Stdout = nil
 	reports, err := cmd.StdoutPipe()
 	a.must(err)
 	a.must(cmd.Start())
-	a.holdUntilAwaited(cmd.Process.Pid, "FLOCK")
-	a.did(unix.Flock(fa, unix.LOCK_UN), lock("a", event.LockRelease))
-	a.holdUntilAwaited(cmd.Process.Pid, "POSIX")
-	a.did(unix.FcntlFlock(fb, unix.F_SETLK, &unix.Flock_t{Type: unix.F_UNLCK}), lock("b", event.LockRelease))
+	a.waitUntilBlocked(cmd.Process.Pid, "FLOCK")
+	a.succeeded(unix.Flock(fa, unix.LOCK_UN), lock("a", event.LockRelease))
+	a.waitUntilBlocked(cmd.Process.Pid, "POSIX")
+	a.succeeded(unix.FcntlFlock(fb, unix.F_SETLK, &unix.Flock_t{Type: unix.F_UNLCK}), lock("b", event.LockRelease))
 	a.must(errorOf(io.Copy(os.Stdout, reports)))
 	a.must(cmd.Wait())
 }
@@ -215,25 +215,25 @@ func takeLocks(a *actor) {
 // lockHeld is the least time for which waitForLocks is kept waiting.
 const lockHeld = 50 * time.Millisecond
 
-// holdUntilAwaited returns lockHeld after /proc/locks has shown pid as blocked.
-func (a *actor) holdUntilAwaited(pid int, class string) {
-	for awaited := false; !awaited; time.Sleep(lockHeld) {
+// waitUntilBlocked returns lockHeld after /proc/locks shows that pid is blocked.
+func (a *actor) waitUntilBlocked(pid int, class string) {
+	for blocked := false; !blocked; time.Sleep(lockHeld) {
 		locks, err := os.ReadFile("/proc/locks")
 		a.must(err)
 		for line := range strings.Lines(string(locks)) {
 			f := strings.Fields(line)
-			awaited = awaited || len(f) > 5 && f[1] == "->" && f[2] == class && f[5] == strconv.Itoa(pid)
+			blocked = blocked || len(f) > 5 && f[1] == "->" && f[2] == class && f[5] == strconv.Itoa(pid)
 		}
 	}
 }
 
-var waitForLocks = define("wait-for-locks", func(a *actor) {
+var waitForLocks = register("wait-for-locks", func(a *actor) {
 	waited := func(name string) event.Raw {
 		e := mode(a.file(event.Lock, name), event.LockShared)
 		e.Waited = int64(lockHeld)
 		return e
 	}
 	fa, fb := a.open("a", unix.O_RDONLY, a.file(event.Read, "a")), a.open("b", unix.O_RDONLY, a.file(event.Read, "b"))
-	a.did(unix.Flock(fa, unix.LOCK_SH), waited("a"))
-	a.did(unix.FcntlFlock(uintptr(fb), unix.F_SETLKW, &unix.Flock_t{Type: unix.F_RDLCK}), waited("b"))
+	a.succeeded(unix.Flock(fa, unix.LOCK_SH), waited("a"))
+	a.succeeded(unix.FcntlFlock(uintptr(fb), unix.F_SETLKW, &unix.Flock_t{Type: unix.F_RDLCK}), waited("b"))
 })

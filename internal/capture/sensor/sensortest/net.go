@@ -18,15 +18,15 @@ import (
 
 // Each of these has a network namespace of its own, with nothing but loopback.
 var netCases = map[string]testCase{
-	"tcp4":        {act: define("tcp4", func(a *actor) { overTCP(a, "127.0.0.1:8000") }), private: true},
-	"tcp6":        {act: define("tcp6", func(a *actor) { overTCP(a, "[::1]:8000") }), private: true},
-	"udp4":        {act: define("udp4", func(a *actor) { overUDP(a, "127.0.0.1:8000") }), private: true},
-	"udp6":        {act: define("udp6", func(a *actor) { overUDP(a, "[::1]:8000") }), private: true},
-	"tcp-refused": {act: define("tcp-refused", refusedConnects), private: true},
-	"tcp-shared":  {act: define("tcp-shared", sharedConnection), private: true},
-	"tcp-reused":  {act: define("tcp-reused", reusedSocket), private: true},
-	"unix":        {act: define("unix", overUnix), private: true},
-	"dns":         {act: define("dns", lookUp), private: true},
+	"tcp4":        {main: register("tcp4", func(a *actor) { overTCP(a, "127.0.0.1:8000") }), ownNamespaces: true},
+	"tcp6":        {main: register("tcp6", func(a *actor) { overTCP(a, "[::1]:8000") }), ownNamespaces: true},
+	"udp4":        {main: register("udp4", func(a *actor) { overUDP(a, "127.0.0.1:8000") }), ownNamespaces: true},
+	"udp6":        {main: register("udp6", func(a *actor) { overUDP(a, "[::1]:8000") }), ownNamespaces: true},
+	"tcp-refused": {main: register("tcp-refused", refusedConnects), ownNamespaces: true},
+	"tcp-shared":  {main: register("tcp-shared", sharedConnection), ownNamespaces: true},
+	"tcp-reused":  {main: register("tcp-reused", reusedSocket), ownNamespaces: true},
+	"unix":        {main: register("unix", overUnix), ownNamespaces: true},
+	"dns":         {main: register("dns", lookUp), ownNamespaces: true},
 }
 
 func sockaddr(address string) unix.Sockaddr {
@@ -68,8 +68,8 @@ func (a *actor) local(fd int) string {
 	return netip.AddrPortFrom(netip.AddrFrom16(v6.Addr).Unmap(), uint16(v6.Port)).String()
 }
 
-// on is the pattern for something done to a socket.
-func (a *actor) on(fd int, op event.Op, proto, target string) event.Raw {
+// socketEvent returns the pattern for an event on a socket.
+func (a *actor) socketEvent(fd int, op event.Op, proto, target string) event.Raw {
 	var st unix.Stat_t
 	a.must(unix.Fstat(fd, &st))
 	return event.Raw{Kind: event.Net, Op: op, Proto: proto, Target: target, Socket: int64(st.Ino)}
@@ -83,10 +83,10 @@ func (a *actor) transfer(from, to, n int) {
 	a.must(err)
 }
 
-func (a *actor) hangUp(fd int, proto, target string, sent, received int64) {
-	e := a.on(fd, event.Close, proto, target)
+func (a *actor) closeSocket(fd int, proto, target string, sent, received int64) {
+	e := a.socketEvent(fd, event.Close, proto, target)
 	e.Sent, e.Received = sent, received
-	a.did(unix.Close(fd), e)
+	a.succeeded(unix.Close(fd), e)
 }
 
 // pair connects a new client to a listener, and accepts it.
@@ -95,16 +95,16 @@ func (a *actor) pair(listener int, address string, flags int) (client, server in
 	if err := unix.Connect(client, sockaddr(address)); !errors.Is(err, unix.EINPROGRESS) {
 		a.must(err)
 	}
-	connect := a.on(client, event.Connect, "tcp", a.local(listener))
+	connect := a.socketEvent(client, event.Connect, "tcp", a.local(listener))
 	connect.Local = a.local(client)
 	server, _, err := unix.Accept4(listener, unix.SOCK_CLOEXEC)
-	a.did(err, connect, a.on(server, event.Accept, "tcp", connect.Local))
+	a.succeeded(err, connect, a.socketEvent(server, event.Accept, "tcp", connect.Local))
 	return client, server
 }
 
 func (a *actor) listen(address string) int {
 	fd := a.bound(address, unix.SOCK_STREAM)
-	a.did(unix.Listen(fd, 8), a.on(fd, event.Listen, "tcp", address))
+	a.succeeded(unix.Listen(fd, 8), a.socketEvent(fd, event.Listen, "tcp", address))
 	return fd
 }
 
@@ -116,13 +116,13 @@ func overTCP(a *actor, address string) {
 		a.transfer(client, server, 1000)
 		a.transfer(server, client, 70)
 		a.transfer(client, server, 234)
-		a.hangUp(client, "tcp", address, 1234, 70)
-		a.hangUp(server, "tcp", peer, 70, 1234)
+		a.closeSocket(client, "tcp", address, 1234, 70)
+		a.closeSocket(server, "tcp", peer, 70, 1234)
 	}
 	// The kernel picks the port of a listener that asks for none.
 	fd := a.socket(address, unix.SOCK_STREAM)
 	a.must(unix.Listen(fd, 1))
-	a.expect(a.on(fd, event.Listen, "tcp", a.local(fd)))
+	a.expect(a.socketEvent(fd, event.Listen, "tcp", a.local(fd)))
 }
 
 // sharedConnection checks that a connection ends with its last descriptor, or with its process.
@@ -137,8 +137,8 @@ func sharedConnection(a *actor) {
 	a.must(unix.Close(client))
 	a.transfer(second, server, 20)
 	a.transfer(server, second, 5)
-	a.hangUp(second, "tcp", address, 30, 5)
-	atExit := a.on(server, event.Close, "tcp", "")
+	a.closeSocket(second, "tcp", address, 30, 5)
+	atExit := a.socketEvent(server, event.Close, "tcp", "")
 	atExit.Sent, atExit.Received = 5, 30
 	a.expect(atExit)
 }
@@ -150,25 +150,26 @@ func reusedSocket(a *actor) {
 	client, _ := a.pair(a.listen(first), first, 0)
 	unspecified := unix.RawSockaddrInet4{Family: unix.AF_UNSPEC}
 	a.must(errorOf(call(unix.SYS_CONNECT, uintptr(client), uintptr(unsafe.Pointer(&unspecified)), unsafe.Sizeof(unspecified))))
-	a.did(unix.Connect(client, sockaddr(second)), a.on(client, event.Connect, "tcp", second))
+	a.succeeded(unix.Connect(client, sockaddr(second)), a.socketEvent(client, event.Connect, "tcp", second))
 }
 
 func refusedConnects(a *actor) {
 	for _, address := range []string{"127.0.0.1:9", "[::1]:9"} {
 		fd := a.socket(address, unix.SOCK_STREAM)
-		a.refused(unix.Connect(fd, sockaddr(address)), unix.ECONNREFUSED, a.on(fd, event.Connect, "tcp", address))
+		a.failedWith(unix.Connect(fd, sockaddr(address)), unix.ECONNREFUSED, a.socketEvent(fd, event.Connect, "tcp", address))
 
-		// Here the refusal comes after the call has returned. It goes on the connect, or on a close.
+		// Here the handshake fails after the call has returned. A sensor may put
+		// the error on the connect or on the close.
 		fd = a.socket(address, unix.SOCK_STREAM|unix.SOCK_NONBLOCK)
 		if err := unix.Connect(fd, sockaddr(address)); !errors.Is(err, unix.EINPROGRESS) {
 			a.must(fmt.Errorf("the connect did not wait: %w", err))
 		}
 		a.must(errorOf(unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLOUT}}, -1)))
 		a.must(errorOf(unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_ERROR)))
-		connect, closed := a.on(fd, event.Connect, "tcp", address), a.on(fd, event.Close, "tcp", address)
+		connect, closed := a.socketEvent(fd, event.Connect, "tcp", address), a.socketEvent(fd, event.Close, "tcp", address)
 		connect.Error, closed.Error = "ECONNREFUSED", "ECONNREFUSED"
 		a.must(unix.Close(fd))
-		a.announce(want{Event: connect, Or: []event.Raw{closed}})
+		a.sendExpectation(expectation{Event: connect, Or: []event.Raw{closed}})
 	}
 }
 
@@ -179,16 +180,16 @@ func overUDP(a *actor, address string) {
 		func(fd int) error { return unix.Sendmsg(fd, []byte("two"), nil, sockaddr(address), 0) },
 	} {
 		fd := a.socket(address, unix.SOCK_DGRAM)
-		a.did(send(fd), a.on(fd, event.Send, "udp", address))
+		a.succeeded(send(fd), a.socketEvent(fd, event.Send, "udp", address))
 		a.must(errorOf(unix.Read(server, make([]byte, 8))))
 	}
 	client := a.socket(address, unix.SOCK_DGRAM)
-	a.did(unix.Connect(client, sockaddr(address)), a.on(client, event.Connect, "udp", address))
+	a.succeeded(unix.Connect(client, sockaddr(address)), a.socketEvent(client, event.Connect, "udp", address))
 	a.must(unix.Connect(server, sockaddr(a.local(client))))
 	a.transfer(client, server, 100)
 	a.transfer(client, server, 23)
 	a.transfer(server, client, 45)
-	a.hangUp(client, "udp", address, 123, 45)
+	a.closeSocket(client, "udp", address, 123, 45)
 }
 
 func overUnix(a *actor) {
@@ -201,21 +202,21 @@ func overUnix(a *actor) {
 	for name, target := range map[string]string{a.path("stream"): a.path("stream"), "dir/relative": a.path("dir/relative"), abstract: abstract} {
 		listener, client := socket(unix.SOCK_STREAM), socket(unix.SOCK_STREAM)
 		a.must(unix.Bind(listener, &unix.SockaddrUnix{Name: name}))
-		a.did(unix.Listen(listener, 1), a.on(listener, event.Listen, "unix", target))
-		a.did(unix.Connect(client, &unix.SockaddrUnix{Name: name}), a.on(client, event.Connect, "unix", target))
+		a.succeeded(unix.Listen(listener, 1), a.socketEvent(listener, event.Listen, "unix", target))
+		a.succeeded(unix.Connect(client, &unix.SockaddrUnix{Name: name}), a.socketEvent(client, event.Connect, "unix", target))
 		server, _, err := unix.Accept(listener)
-		a.did(err, a.on(server, event.Accept, "unix", ""))
+		a.succeeded(err, a.socketEvent(server, event.Accept, "unix", ""))
 		a.transfer(client, server, 12)
 		a.transfer(server, client, 3)
-		a.hangUp(client, "unix", target, 12, 3)
+		a.closeSocket(client, "unix", target, 12, 3)
 	}
 	fd := socket(unix.SOCK_STREAM)
-	a.refused(unix.Connect(fd, &unix.SockaddrUnix{Name: "missing"}), unix.ENOENT, a.on(fd, event.Connect, "unix", a.path("missing")))
+	a.failedWith(unix.Connect(fd, &unix.SockaddrUnix{Name: "missing"}), unix.ENOENT, a.socketEvent(fd, event.Connect, "unix", a.path("missing")))
 
 	log := &unix.SockaddrUnix{Name: a.path("log")}
 	a.must(unix.Bind(socket(unix.SOCK_DGRAM), log))
 	fd = socket(unix.SOCK_DGRAM)
-	a.did(unix.Sendto(fd, []byte("line"), 0, log), a.on(fd, event.Send, "unix", log.Name))
+	a.succeeded(unix.Sendto(fd, []byte("line"), 0, log), a.socketEvent(fd, event.Send, "unix", log.Name))
 }
 
 func lookUp(a *actor) {

@@ -23,23 +23,23 @@ import (
 )
 
 var processCases = map[string]testCase{
-	"exec":             {act: define("exec", execPlain)},
-	"exec-script":      {act: define("exec-script", execScript)},
-	"exec-memfd":       {act: define("exec-memfd", execMemfd)},
-	"exec-from-thread": {act: define("exec-from-thread", execFromThread)},
-	"exec-failing":     {act: define("exec-failing", execFailing)},
-	"exec-arguments":   {act: define("exec-arguments", execArguments)},
-	"exit":             {act: define("exit", exitWays)},
+	"exec":             {main: register("exec", execPlain)},
+	"exec-script":      {main: register("exec-script", execScript)},
+	"exec-memfd":       {main: register("exec-memfd", execMemfd)},
+	"exec-from-thread": {main: register("exec-from-thread", execFromThread)},
+	"exec-failing":     {main: register("exec-failing", execFailing)},
+	"exec-arguments":   {main: register("exec-arguments", execArguments)},
+	"exit":             {main: register("exit", exitWays)},
 }
 
 // quit exits with the status in its first argument.
-var quit = define("quit", func(a *actor) {
+var quit = register("quit", func(a *actor) {
 	status, _ := strconv.Atoi(strings.Join(a.args[:min(1, len(a.args))], ""))
 	os.Exit(status)
 })
 
-// linger waits to be ended.
-var linger = define("linger", func(*actor) { time.Sleep(patience) })
+// sleeper sleeps until it is killed.
+var sleeper = register("sleep", func(*actor) { time.Sleep(timeout) })
 
 func process(op event.Op, pid int, target string) event.Raw {
 	return event.Raw{Kind: event.Process, Op: op, PID: pid, Target: target}
@@ -51,7 +51,7 @@ func exited(pid, status int) event.Raw {
 	return e
 }
 
-// start starts a child, and announces its fork. Unlike package os, it makes no
+// start starts a child, and expects its fork. Unlike package os, it creates no
 // other process and opens no file.
 func (a *actor) start(path string, argv []string, attr *syscall.ProcAttr) int {
 	if attr == nil {
@@ -60,20 +60,20 @@ func (a *actor) start(path string, argv []string, attr *syscall.ProcAttr) int {
 	pid, err := syscall.ForkExec(path, argv, attr)
 	fork := process(event.Fork, pid, "")
 	fork.PPID = a.pid
-	a.did(err, fork)
+	a.succeeded(err, fork)
 	return pid
 }
 
-// reap waits for a child, which has to give one exit and no further fork: its
-// threads are not processes.
+// reap waits for a child. It expects exactly one exit and no further fork, since
+// the child's threads are not processes.
 func (a *actor) reap(pid, status int) {
 	_, err := unix.Wait4(pid, nil, 0, nil)
-	a.did(err, exited(pid, status))
-	a.announce(want{Never: true, Event: process(event.Exit, pid, "")})
-	a.announce(want{Never: true, Event: process(event.Fork, pid, "")})
+	a.succeeded(err, exited(pid, status))
+	a.sendExpectation(expectation{Never: true, Event: process(event.Exit, pid, "")})
+	a.sendExpectation(expectation{Never: true, Event: process(event.Fork, pid, "")})
 }
 
-// run runs a child whose exec has to fit a pattern.
+// run runs a child to its end, and expects its exec to match a pattern.
 func (a *actor) run(path string, argv []string, attr *syscall.ProcAttr, exec event.Raw) {
 	pid := a.start(path, argv, attr)
 	exec.Kind, exec.Op, exec.PID = event.Process, event.Exec, pid
@@ -82,7 +82,7 @@ func (a *actor) run(path string, argv []string, attr *syscall.ProcAttr, exec eve
 }
 
 func execPlain(a *actor) {
-	a.did(unix.Symlink(self, "dir/program"), a.moved(event.Symlink, self, "dir/program"))
+	a.succeeded(unix.Symlink(self, "dir/program"), a.moved(event.Symlink, self, "dir/program"))
 	var pipe [2]int
 	var st unix.Stat_t
 	a.must(unix.Pipe2(pipe[:], unix.O_CLOEXEC))
@@ -107,29 +107,29 @@ func execScript(a *actor) {
 func execMemfd(a *actor) {
 	fd, err := unix.MemfdCreate("dropped", 0)
 	a.must(err)
-	program, err := os.Open(self)
+	executable, err := os.Open(self)
 	a.must(err)
 	memory := os.NewFile(uintptr(fd), "memfd")
-	a.must(errorOf(io.Copy(memory, program)))
+	a.must(errorOf(io.Copy(memory, executable)))
 	a.run("/proc/self/fd/"+strconv.Itoa(fd), quit.argv(), nil, event.Raw{Target: "/memfd:dropped"})
 
 	// Then as fexecve does it.
 	argv, err := syscall.SlicePtrFromStrings(quit.argv())
-	a.did(err, process(event.Exec, a.pid, "/memfd:dropped"))
-	a.must(errorOf(call(unix.SYS_EXECVEAT, memory.Fd(), uintptr(text("")), uintptr(unsafe.Pointer(&argv[0])), 0, unix.AT_EMPTY_PATH)))
+	a.succeeded(err, process(event.Exec, a.pid, "/memfd:dropped"))
+	a.must(errorOf(call(unix.SYS_EXECVEAT, memory.Fd(), uintptr(cString("")), uintptr(unsafe.Pointer(&argv[0])), 0, unix.AT_EMPTY_PATH)))
 }
 
-var readA = define("read-a", func(a *actor) { a.open("a", unix.O_RDONLY, a.file(event.Read, "a")) })
+var readA = register("read-a", func(a *actor) { a.open("a", unix.O_RDONLY, a.file(event.Read, "a")) })
 
 func execFromThread(a *actor) {
 	exec := process(event.Exec, a.pid, self)
 	exec.Argv = readA.argv()
 	a.expect(exec, exited(a.pid, 0))
-	a.announce(want{Never: true, Event: process(event.Exit, a.pid, "")})
+	a.sendExpectation(expectation{Never: true, Event: process(event.Exit, a.pid, "")})
 	// The actor is locked to its thread, so another goroutine has a different one.
 	if unix.Gettid() == os.Getpid() {
 		go func() { a.must(syscall.Exec(self, exec.Argv, nil)) }()
-		time.Sleep(patience)
+		time.Sleep(timeout)
 	}
 	a.must(syscall.Exec(self, exec.Argv, nil))
 }
@@ -137,7 +137,7 @@ func execFromThread(a *actor) {
 func execFailing(a *actor) {
 	a.write("garbage", []byte("neither ELF nor a script"))
 	for name, errno := range map[string]unix.Errno{"missing": unix.ENOENT, "a": unix.EACCES, "garbage": unix.ENOEXEC} {
-		a.refused(syscall.Exec("./"+name, []string{name}, nil), errno, process(event.Exec, a.pid, a.path(name)))
+		a.failedWith(syscall.Exec("./"+name, []string{name}, nil), errno, process(event.Exec, a.pid, a.path(name)))
 	}
 }
 
@@ -158,13 +158,13 @@ func execArguments(a *actor) {
 func exitWays(a *actor) {
 	a.reap(a.start(self, quit.argv("0"), nil), 0)
 	a.reap(a.start(self, quit.argv("7"), nil), 7)
-	pid := a.start(self, linger.argv(), nil)
+	pid := a.start(self, sleeper.argv(), nil)
 	a.must(unix.Kill(pid, unix.SIGKILL))
 	a.reap(pid, 128+int(unix.SIGKILL))
 }
 
 // reusePID runs only in a pid namespace of the suite's own.
-var reusePID = define("pid-reuse", func(a *actor) {
+var reusePID = register("pid-reuse", func(a *actor) {
 	var pids []int
 	for status := 1; status < 100; status++ {
 		// A new thread of the sensor's may take the number first, so try again.
@@ -173,49 +173,49 @@ var reusePID = define("pid-reuse", func(a *actor) {
 		pid := a.start(self, argv, nil)
 		exec := process(event.Exec, pid, self)
 		exec.Argv = argv
-		a.did(errorOf(unix.Wait4(pid, nil, 0, nil)), exec, exited(pid, status))
+		a.succeeded(errorOf(unix.Wait4(pid, nil, 0, nil)), exec, exited(pid, status))
 		if slices.Contains(pids, pid) {
 			return
 		}
 		pids = append(pids, pid)
 	}
-	a.must(errors.New("no pid came round again"))
+	a.must(errors.New("no pid was reused"))
 })
 
 // daemonise leaves behind an orphan in a session of its own, which acts once
 // the file in its argument exists.
-var daemonise = define("daemonise", func(a *actor) {
+var daemonise = register("daemonise", func(a *actor) {
 	a.start(self, orphan.argv(a.args...), &syscall.ProcAttr{Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Setsid: true}})
 })
 
-var orphan = define("orphan", func(a *actor) {
-	for began := time.Now(); unix.Access(a.args[0], unix.F_OK) != nil && time.Since(began) < patience; {
+var orphan = register("orphan", func(a *actor) {
+	for began := time.Now(); unix.Access(a.args[0], unix.F_OK) != nil && time.Since(began) < timeout; {
 		time.Sleep(10 * time.Millisecond)
 	}
 	a.open("a", unix.O_RDONLY, a.file(event.Read, "a"))
 })
 
-var startDaemon = define("start-daemon", func(a *actor) { a.reap(a.start(self, daemonise.argv(a.args...), nil), 0) })
+var startDaemon = register("start-daemon", func(a *actor) { a.reap(a.start(self, daemonise.argv(a.args...), nil), 0) })
 
 // testDaemon checks that a grandchild is still recorded after the command has ended.
-func testDaemon(t *testing.T, watch Watch) {
+func testDaemon(t *testing.T, startSensor StartSensor) {
 	dir := scratch(t)
-	r := Start(t, watch, dir, startDaemon.argv("go")...)
+	r := Start(t, startSensor, dir, startDaemon.argv("go")...)
 	r.Wait()
 	if err := os.WriteFile(dir+"/go", nil, 0o644); err != nil {
 		t.Fatal(err)
 	}
-	wants := []want{{Event: exited(r.PID, 0)}}
+	expectations := []expectation{{Event: exited(r.PID, 0)}}
 	for reports := json.NewDecoder(r.Stdout); reports.More(); {
 		var got report
-		if err := reports.Decode(&got); err != nil || got.Want == nil {
+		if err := reports.Decode(&got); err != nil || got.Expectation == nil {
 			t.Fatalf("the case itself failed: %v %s", err, got.Failure)
 		}
-		wants = append(wants, *got.Want)
+		expectations = append(expectations, *got.Expectation)
 	}
-	if last := wants[len(wants)-1].Event; last.Op != event.Read {
-		t.Errorf("the orphan never acted: the last report was %s", show(&last))
+	if last := expectations[len(expectations)-1].Event; last.Op != event.Read {
+		t.Errorf("the last expectation: got %s, want the orphan's read", show(&last))
 	}
 	events, _ := r.Take()
-	check(t, dir, wants, events)
+	check(t, dir, expectations, events)
 }

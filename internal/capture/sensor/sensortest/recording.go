@@ -17,8 +17,8 @@ import (
 	"tattle/internal/sys/execgate"
 )
 
-// patience only bounds a test that has already failed.
-const patience = 2 * time.Minute
+// timeout ends a wait in a test that has already failed.
+const timeout = 2 * time.Minute
 
 // A Recording is a command under a sensor.
 type Recording struct {
@@ -33,18 +33,19 @@ type Recording struct {
 	seen event.Batch
 }
 
-// Start runs argv, whose first word is a path, in dir under a sensor. It also
-// holds the sensor to the promises of event.Source. All ends with the test.
-func Start(t *testing.T, watch Watch, dir string, argv ...string) *Recording {
+// Start runs argv, whose first element is a path, in dir under a sensor. It also
+// checks that the sensor keeps the contract of event.Source. The command and the
+// sensor are stopped when the test ends.
+func Start(t *testing.T, startSensor StartSensor, dir string, argv ...string) *Recording {
 	t.Helper()
-	stdout, theirs, err := os.Pipe()
+	stdout, childStdout, err := os.Pipe()
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer theirs.Close()
+	defer childStdout.Close()
 	r := &Recording{t: t, Stdout: stdout}
 	held, err := execgate.Start(func(cmd *exec.Cmd) {
-		cmd.Dir, cmd.Stdout, cmd.Stderr = dir, theirs, os.Stderr
+		cmd.Dir, cmd.Stdout, cmd.Stderr = dir, childStdout, os.Stderr
 		r.Stdin, _ = cmd.StdinPipe() // fails only when Stdin is set
 	})
 	if err != nil {
@@ -56,7 +57,7 @@ func Start(t *testing.T, watch Watch, dir string, argv ...string) *Recording {
 		r.Wait()
 		stdout.Close()
 	})
-	source, steps := watch(t, r.PID)
+	source, steps := startSensor(t, r.PID)
 	ctx, cancel := context.WithCancel(context.Background())
 	ended := make(chan error)
 	go func() { ended <- source.Run(ctx, r.add) }()
@@ -79,7 +80,7 @@ func (r *Recording) add(b event.Batch) {
 	defer r.mu.Unlock()
 	for _, e := range b.Events {
 		if e.Time < r.seen.UpTo {
-			r.t.Errorf("%v older than the last batch promised: %s", r.seen.UpTo.Sub(e.Time), show(e))
+			r.t.Errorf("got an event %v older than the previous batch's UpTo: %s", r.seen.UpTo.Sub(e.Time), show(e))
 		}
 		escape(e)
 	}
@@ -88,16 +89,17 @@ func (r *Recording) add(b event.Batch) {
 	r.seen.UpTo = max(r.seen.UpTo, b.UpTo)
 }
 
-// Wait waits for the command to end, and says how it did.
+// Wait waits for the command to exit, and returns its state.
 func (r *Recording) Wait() *os.ProcessState {
 	_ = r.cmd.Wait() // ProcessState has the outcome
 	return r.cmd.ProcessState
 }
 
-// Take returns what has happened since the last Take, escaped and in order.
+// Take returns the events, escaped and sorted by time, and the chunks since the
+// last Take.
 func (r *Recording) Take() ([]*event.Raw, []event.Chunk) {
 	now := event.Monotonic()
-	for ; event.Monotonic().Sub(now) < patience; time.Sleep(5 * time.Millisecond) {
+	for ; event.Monotonic().Sub(now) < timeout; time.Sleep(5 * time.Millisecond) {
 		r.mu.Lock()
 		seen := r.seen
 		if seen.UpTo > now {

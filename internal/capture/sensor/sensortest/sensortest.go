@@ -1,12 +1,12 @@
 //go:build linux
 
-// Package sensortest is the one suite that every sensor passes.
+// Package sensortest is the test suite that every sensor must pass.
 //
-// Each case is a process that acts in a scratch folder and says, as it goes,
-// which event each action must give. Every file event inside that folder must
-// have been announced, so an invented or doubled event fails too. The processes
-// are the test binary itself: the suite needs no other program, only /proc and a
-// temporary folder. TestMain must call reexec.Dispatch.
+// Each case is a process, called an actor, that acts in a scratch directory and
+// reports which event each action must produce. Every file event inside that
+// directory must be expected, so a spurious or duplicate event also fails. The
+// actors are the test binary itself, so the suite needs no other program, only
+// /proc and a temporary directory. TestMain must call reexec.Dispatch.
 package sensortest
 
 import (
@@ -29,52 +29,54 @@ import (
 	"tattle/internal/sys/reexec"
 )
 
-// Watch starts the sensor on a process that waits at the gate, and returns the
-// steps with which to release it. The suite closes the Source.
-type Watch func(t *testing.T, pid int) (event.Source, []execgate.Step)
+// A StartSensor starts the sensor under test on a process that waits at the exec
+// gate, and returns the steps with which to release that process. The suite closes
+// the Source.
+type StartSensor func(t *testing.T, pid int) (event.Source, []execgate.Step)
 
-// A testCase is a role that is played on its own and then checked.
+// A testCase is a program that runs on its own, and whose events are then checked.
 type testCase struct {
-	act role
-	// private gives it mount and network namespaces of its own, and root's rights there.
-	private bool
+	main program
+	// ownNamespaces gives it its own mount and network namespaces, and root's
+	// capabilities in them.
+	ownNamespaces bool
 }
 
 // nestedVariable marks the copy of the test that runs inside a pid namespace.
 const nestedVariable = "SENSORTEST_NESTED"
 
 // Run runs the suite. Subtests can be chosen with -run.
-func Run(t *testing.T, watch Watch) {
+func Run(t *testing.T, startSensor StartSensor) {
 	if os.Getenv(nestedVariable) != "" {
-		runCases(t, watch, map[string]testCase{
+		runCases(t, startSensor, map[string]testCase{
 			"open": fileCases["open"], "exit": processCases["exit"],
-			"signal": systemCases["signal"], "pid-reuse": {act: reusePID},
+			"signal": systemCases["signal"], "pid-reuse": {main: reusePID},
 		})
 		return
 	}
 	cases := map[string]testCase{}
-	for _, group := range []map[string]testCase{fileCases, rootCases, processCases, netCases, systemCases, rawCases} {
+	for _, group := range []map[string]testCase{fileCases, mountCases, processCases, netCases, systemCases, bypassCases} {
 		maps.Copy(cases, group)
 	}
-	runCases(t, watch, cases)
-	t.Run("daemon", func(t *testing.T) { testDaemon(t, watch) })
+	runCases(t, startSensor, cases)
+	t.Run("daemon", func(t *testing.T) { testDaemon(t, startSensor) })
 	self := t.Name()
 	t.Run("inside-a-pid-namespace", func(t *testing.T) { runNested(t, self) })
 }
 
 // RunBubblewrap runs the one case that needs another program.
-func RunBubblewrap(t *testing.T, watch Watch) {
-	runCases(t, watch, map[string]testCase{"bubblewrap": {act: inBubblewrap}})
+func RunBubblewrap(t *testing.T, startSensor StartSensor) {
+	runCases(t, startSensor, map[string]testCase{"bubblewrap": {main: inBubblewrap}})
 }
 
 // runCases records one process that starts each case in turn, since a sensor
 // can take seconds to load under emulation.
-func runCases(t *testing.T, watch Watch, cases map[string]testCase) {
-	argv := conduct.argv()
-	r := Start(t, watch, "", argv...)
-	orders, reports := json.NewEncoder(r.Stdin), json.NewDecoder(r.Stdout)
-	play := func(t *testing.T, o order) (wants []want) {
-		if err := orders.Encode(o); err != nil {
+func runCases(t *testing.T, startSensor StartSensor, cases map[string]testCase) {
+	argv := caseRunner.argv()
+	r := Start(t, startSensor, "", argv...)
+	requests, reports := json.NewEncoder(r.Stdin), json.NewDecoder(r.Stdout)
+	runCase := func(t *testing.T, o caseRequest) (expectations []expectation) {
+		if err := requests.Encode(o); err != nil {
 			t.Fatal(err)
 		}
 		for {
@@ -82,50 +84,53 @@ func runCases(t *testing.T, watch Watch, cases map[string]testCase) {
 			switch err := reports.Decode(&got); {
 			case err != nil:
 				t.Fatalf("read the case's report: %v", err)
-			case got.Want != nil:
-				wants = append(wants, *got.Want)
+			case got.Expectation != nil:
+				expectations = append(expectations, *got.Expectation)
 			case got.Failure != "":
 				t.Errorf("the case itself failed: %s", got.Failure)
 			default:
-				return wants
+				return expectations
 			}
 		}
 	}
-	play(t, order{})
+	runCase(t, caseRequest{})
 	events, _ := r.Take()
-	first := want{Event: event.Raw{Kind: event.Process, Op: event.Exec, Target: argv[0], Argv: argv, PID: r.PID}}
+	first := expectation{Event: event.Raw{Kind: event.Process, Op: event.Exec, Target: argv[0], Argv: argv, PID: r.PID}}
 	if len(events) == 0 || !first.matches(events[0]) {
-		t.Errorf("the first event is not the command's exec:\n%s", list(events[:min(len(events), 5)]))
+		t.Errorf("want the command's exec as the first event, got:\n%s", list(events[:min(len(events), 5)]))
 	}
 	for _, name := range slices.Sorted(maps.Keys(cases)) {
 		t.Run(name, func(t *testing.T) {
 			dir := scratch(t)
-			wants := play(t, order{cases[name].act, dir, cases[name].private})
+			expectations := runCase(t, caseRequest{cases[name].main, dir, cases[name].ownNamespaces})
 			events, _ := r.Take()
-			check(t, dir, wants, events)
+			check(t, dir, expectations, events)
 		})
 	}
 }
 
-// An order tells the conductor what to start.
-type order struct {
-	Role    role
-	Dir     string
-	Private bool
+// A caseRequest tells caseRunner which case to start. An empty one only waits for
+// the runner to be ready.
+type caseRequest struct {
+	Program       program
+	Dir           string
+	OwnNamespaces bool
 }
 
-var conduct = define("conduct", func(a *actor) {
-	for orders := json.NewDecoder(os.Stdin); ; a.report(report{}) {
-		var o order
-		if orders.Decode(&o) != nil {
+// caseRunner is the recorded command. It starts one case for each caseRequest on
+// its standard input.
+var caseRunner = register("case-runner", func(a *actor) {
+	for requests := json.NewDecoder(os.Stdin); ; a.report(report{}) {
+		var o caseRequest
+		if requests.Decode(&o) != nil {
 			return
 		}
-		if o.Role == "" {
+		if o.Program == "" {
 			continue
 		}
-		cmd := o.Role.command()
+		cmd := o.Program.command()
 		cmd.Dir = o.Dir
-		if o.Private {
+		if o.OwnNamespaces {
 			cmd.SysProcAttr = namespaces(unix.CLONE_NEWNS | unix.CLONE_NEWNET)
 		}
 		if err := cmd.Run(); err != nil {
@@ -134,7 +139,8 @@ var conduct = define("conduct", func(a *actor) {
 	}
 })
 
-// namespaces adds a user namespace where the caller has not the rights for the others.
+// namespaces returns the attributes for a child in new namespaces. For an
+// unprivileged caller it adds a user namespace.
 func namespaces(flags uintptr) *syscall.SysProcAttr {
 	if os.Geteuid() == 0 {
 		return &syscall.SysProcAttr{Cloneflags: flags}
@@ -146,7 +152,7 @@ func namespaces(flags uintptr) *syscall.SysProcAttr {
 	}
 }
 
-// scratch makes the folder in which every case starts.
+// scratch makes the directory in which every case starts.
 func scratch(t *testing.T) string {
 	must := func(err error) {
 		if err != nil {
@@ -169,9 +175,9 @@ func scratch(t *testing.T) string {
 	return dir
 }
 
-// nest is the first process of a pid namespace. It mounts that namespace's /proc
-// and runs the test as its child.
-var nest = reexec.Register("sensortest-nest", func(args []string) error {
+// namespaceInit is the first process of a pid namespace. It mounts that
+// namespace's /proc, and runs the test as its child.
+var namespaceInit = reexec.Register("sensortest-namespace-init", func(args []string) error {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return fmt.Errorf("make mounts private: %w", err)
 	}
@@ -184,14 +190,14 @@ var nest = reexec.Register("sensortest-nest", func(args []string) error {
 })
 
 // runNested runs a few cases with the sensor itself inside a pid namespace. Only
-// there can a pid be made to come round again without disturbing the machine.
+// there can a test force a pid to be reused without disturbing the machine.
 func runNested(t *testing.T, test string) {
 	pattern := "^" + strings.ReplaceAll(regexp.QuoteMeta(test), "/", "$/^") + "$"
-	cmd := nest.Command("-test.v", "-test.run", pattern)
+	cmd := namespaceInit.Command("-test.v", "-test.run", pattern)
 	cmd.Env = append(os.Environ(), nestedVariable+"=1")
 	cmd.SysProcAttr = namespaces(unix.CLONE_NEWPID | unix.CLONE_NEWNS)
 	out, err := cmd.CombinedOutput()
 	if err != nil || !strings.Contains(string(out), "--- PASS: "+test+"/pid-reuse") {
-		t.Errorf("%v\n%s", err, out)
+		t.Errorf("the nested test ended with %v, want pid-reuse to pass:\n%s", err, out)
 	}
 }

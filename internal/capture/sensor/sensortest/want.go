@@ -13,15 +13,15 @@ import (
 	"tattle/internal/event"
 )
 
-// A want is a pattern for one event. Fields left empty match anything, except
-// Error, Created, Truncated and Cut. Waited is a lower bound.
-type want struct {
+// An expectation is a pattern for one event. A field that is left empty matches
+// anything, except for Error, Created, Truncated and Cut. Waited is a lower bound.
+type expectation struct {
 	Event event.Raw
-	Or    []event.Raw // other patterns that would do as well
+	Or    []event.Raw // alternative patterns
 	Never bool        // no event may match
 }
 
-func (w want) matches(e *event.Raw) bool {
+func (w expectation) matches(e *event.Raw) bool {
 	return fits(w.Event, e) || slices.ContainsFunc(w.Or, func(p event.Raw) bool { return fits(p, e) })
 }
 
@@ -51,30 +51,31 @@ func escape(e *event.Raw) {
 	}
 }
 
-// check gives each want an event of its own, and sees that none is left over in dir.
-func check(t *testing.T, dir string, wants []want, events []*event.Raw) {
+// check matches each expectation with a separate event. It also fails on any
+// unmatched file event in dir, and on any unmatched lost gap.
+func check(t *testing.T, dir string, expectations []expectation, events []*event.Raw) {
 	t.Helper()
-	if len(wants) == 0 {
-		t.Error("the case announced nothing")
+	if len(expectations) == 0 {
+		t.Error("the case reported no expectations")
 	}
 	left := slices.Clone(events)
-	for _, w := range wants {
+	for _, w := range expectations {
 		switch i := slices.IndexFunc(left, w.matches); {
 		case i >= 0 && w.Never:
-			t.Errorf("forbidden: %s", show(left[i]))
+			t.Errorf("got an event that must not occur: %s", show(left[i]))
 		case i >= 0:
 			left = slices.Delete(left, i, i+1)
 		case !w.Never:
-			t.Errorf("missing: %s", show(&w.Event))
+			t.Errorf("got no event that matches, want %s", show(&w.Event))
 		}
 	}
 	for _, e := range left {
 		if e.Kind == event.File && strings.HasPrefix(e.Target, dir+"/") || e.Kind == event.Gap && e.Op == event.Lost {
-			t.Errorf("unexpected: %s", show(e))
+			t.Errorf("got an unexpected event: %s", show(e))
 		}
 	}
 	if t.Failed() {
-		t.Logf("events that no pattern took:\n%s", list(slices.DeleteFunc(left, isRuntimeNoise)))
+		t.Logf("unmatched events:\n%s", list(slices.DeleteFunc(left, isRuntimeNoise)))
 	}
 }
 

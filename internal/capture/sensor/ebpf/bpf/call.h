@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: (MIT OR GPL-2.0-only)
 
-// System calls. One program follows a table of recipes that the Go side fills
-// in. It runs as a call returns, when the outcome is known and the caller's
-// strings are sure to be in memory.
+// System calls. One program captures them all, following the call table that Go
+// fills in (calls.go). It runs when a call returns, because then the result is
+// known and the caller's strings have been paged in.
 
 #pragma once
 
@@ -16,7 +16,7 @@
 #define PID_FS_MAGIC 0x50494446
 #define MAX_FAILED_ARGS 4096
 
-const volatile struct recipe recipes[ABI_END];
+const volatile struct call_spec call_table[ABI_END];
 
 // When each blocked thread began to wait for a lock.
 struct {
@@ -27,7 +27,7 @@ struct {
 	__type(value, u64);
 } lock_waits SEC(".maps");
 
-static __always_inline int note_lock_wait(int outcome)
+static __always_inline int start_lock_wait(int outcome)
 {
 	if (outcome != FILE_LOCK_DEFERRED || !run_pid())
 		return 0;
@@ -40,16 +40,16 @@ static __always_inline int note_lock_wait(int outcome)
 SEC("tp_btf/flock_lock_inode")
 int BPF_PROG(on_flock, void *inode, void *lock, int outcome)
 {
-	return note_lock_wait(outcome);
+	return start_lock_wait(outcome);
 }
 
 SEC("tp_btf/posix_lock_inode")
 int BPF_PROG(on_posix_lock, void *inode, void *lock, int outcome)
 {
-	return note_lock_wait(outcome);
+	return start_lock_wait(outcome);
 }
 
-static __always_inline u64 lock_wait(void)
+static __always_inline u64 end_lock_wait(void)
 {
 	u32 thread = bpf_get_current_pid_tgid();
 	u64 *since = bpf_map_lookup_elem(&lock_waits, &thread);
@@ -73,20 +73,21 @@ static __always_inline bool begins_tracing(u32 request)
 	return request == 0 || request == 16 || request == 0x4206;
 }
 
-// name_victim settles which process values[0] means, and says if it is another
-// than the caller's own. values[2] becomes the pid namespace that it counts in.
-__noinline int name_victim(struct draft *d)
+// resolve_target_pid works out which process values[0] refers to, and reports
+// whether that is another than the caller. It sets values[2] to the pid namespace
+// that the number belongs to.
+__noinline int resolve_target_pid(struct scratch *s)
 {
-	if (!d)
+	if (!s)
 		return false;
-	u32 *values = d->header.values;
+	u32 *values = s->header.values;
 
-	if (d->recipe.layout == LAYOUT_PIDFD) {
+	if (s->spec.layout == LAYOUT_PIDFD) {
 		struct file *file = file_of(values[0]);
 		struct inode *inode = BPF_CORE_READ(file, f_inode);
 		bool pidfs = BPF_CORE_READ(inode, i_sb, s_magic) == PID_FS_MAGIC;
 		values[0] = pid_number((u64)(pidfs ? BPF_CORE_READ(inode, i_private) : BPF_CORE_READ(file, private_data)));
-		return values[0] != d->header.pid;
+		return values[0] != s->header.pid;
 	}
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct upid *process = innermost(BPF_CORE_READ(task, group_leader, thread_pid));
@@ -95,25 +96,26 @@ __noinline int name_victim(struct draft *d)
 	return values[0] != BPF_CORE_READ(process, nr) && values[0] != BPF_CORE_READ(thread, nr);
 }
 
-// take_values fills in the header, and says whether the call is worth a record.
-__noinline int take_values(struct draft *d)
+// take_values fills in the header's values, and reports whether the call needs a
+// record.
+__noinline int take_values(struct scratch *s)
 {
-	if (!d)
+	if (!s)
 		return false;
-	struct recipe *r = &d->recipe;
-	u32 *values = d->header.values;
+	struct call_spec *spec = &s->spec;
+	u32 *values = s->header.values;
 
 	for (int i = 0; i < 3; i++)
-		values[i] = arg(d, r->values[i]);
-	if (r->layout == LAYOUT_POINTER)
-		bpf_probe_read_user(values, sizeof(*values), (void *)arg(d, r->values[0]));
+		values[i] = arg(s, spec->values[i]);
+	if (spec->layout == LAYOUT_POINTER)
+		bpf_probe_read_user(values, sizeof(*values), (void *)arg(s, spec->values[0]));
 
-	switch (r->action) {
+	switch (spec->action) {
 	case ACTION_OPEN:
 		// Flags in the caller's memory may have changed since the kernel read them.
-		if (d->header.stage != STAGE_WHOLE)
+		if (s->header.stage != STAGE_SINGLE)
 			return true;
-		struct file *file = r->layout == LAYOUT_POINTER ? file_of(d->result) : NULL;
+		struct file *file = spec->layout == LAYOUT_POINTER ? file_of(s->result) : NULL;
 		if (file)
 			values[0] = (values[0] & ~OPEN_ACCESS) | (BPF_CORE_READ(file, f_flags) & OPEN_ACCESS);
 		return !(values[0] & O_PATH);
@@ -122,113 +124,114 @@ __noinline int take_values(struct draft *d)
 			return false;
 		// fallthrough
 	case ACTION_FLOCK:
-		d->header.extra = lock_wait();
+		s->header.extra = end_lock_wait();
 		return true;
 	case ACTION_FAILED_EXEC:
-		return d->result < 0;
+		return s->result < 0;
 	case ACTION_CLONE: // on_fork sees the ones that succeed
-		return d->result < 0 && d->result > -ERESTARTSYS && values[0] & CLONE_NAMESPACES;
+		return s->result < 0 && s->result > -ERESTARTSYS && values[0] & CLONE_NAMESPACES;
 	case ACTION_SIGNAL:
-		return values[1] && name_victim(d);
+		return values[1] && resolve_target_pid(s);
 	case ACTION_PTRACE:
-		name_victim(d);
+		resolve_target_pid(s);
 		return begins_tracing(values[1]);
 	case ACTION_INSPECT:
-		return name_victim(d);
+		return resolve_target_pid(s);
 	}
 	return true;
 }
 
 static long append_argument(u32 i, struct loop *loop)
 {
-	struct draft *d = loop->d;
-	u64 string = user_word(d, arg(d, d->recipe.data), i);
-	void *to = at(d, d->size);
+	struct scratch *s = loop->s;
+	u64 string = user_word(s, arg(s, s->spec.data), i);
+	void *to = record_at(s, s->size);
 
-	d->whole = !string;
+	s->complete = !string;
 	if (!string || !to)
 		return 1;
 	long size = bpf_probe_read_user_str(to, PATH_MAX, (void *)string);
 	if (size < 0)
 		return 1;
-	d->size += size;
+	s->size += size;
 	return size == PATH_MAX;
 }
 
-// put_attempt adds what a failed exec would have run with.
-__noinline int put_attempt(struct draft *d)
+// put_failed_exec adds the user, directory and arguments of a failed exec.
+__noinline int put_failed_exec(struct scratch *s)
 {
-	if (!d)
+	if (!s)
 		return 0;
-	d->header.values[0] = bpf_get_current_task_btf()->cred->euid.val;
-	put_descriptor(d, OPERAND_CWD, AT_FDCWD, 0);
-	if (!open_field(d, TAG_BYTES, 0))
+	s->header.values[0] = bpf_get_current_task_btf()->cred->euid.val;
+	put_descriptor(s, OPERAND_CWD, AT_FDCWD, 0);
+	if (!open_field(s, TAG_BYTES, 0))
 		return 0;
-	bpf_loop(MAX_FAILED_ARGS, append_argument, &(struct loop){d}, 0);
-	close_field(d, 0, d->whole ? 0 : MARK_CUT);
+	bpf_loop(MAX_FAILED_ARGS, append_argument, &(struct loop){s}, 0);
+	close_field(s, 0, s->complete ? 0 : FLAG_CUT);
 	return 0;
 }
 
-__noinline int put_operand(struct draft *d, u32 operand, u32 dir, u32 name)
+__noinline int put_operand(struct scratch *s, u32 operand, u32 dir, u32 name)
 {
-	if (!d)
+	if (!s)
 		return 0;
 	if (name)
-		put_name(d, operand, arg(d, name), false);
+		put_name(s, operand, arg(s, name), false);
 	if (name && dir)
-		put_base(d, operand, arg(d, dir));
+		put_base(s, operand, arg(s, dir));
 	else if (dir)
-		put_descriptor(d, operand, arg(d, dir), 0);
+		put_descriptor(s, operand, arg(s, dir), 0);
 	return 0;
 }
 
-// capture_call reports the call in d, which is not on a socket.
-__noinline int capture_call(struct draft *d)
+// capture_call reports the call in s, which is not a socket call.
+__noinline int capture_call(struct scratch *s)
 {
-	if (!d)
+	if (!s)
 		return 0;
-	struct recipe *r = &d->recipe;
-	bool succeeded = d->result >= 0 && d->header.stage == STAGE_WHOLE;
-	bool opened = r->action == ACTION_OPEN && succeeded && file_of(d->result);
+	struct call_spec *spec = &s->spec;
+	bool succeeded = s->result >= 0 && s->header.stage == STAGE_SINGLE;
+	bool opened = spec->action == ACTION_OPEN && succeeded && file_of(s->result);
 
-	// A sandbox changes its table with every mount, so those go without.
-	if (r->names[0] && !opened && r->action != ACTION_MOUNT)
-		note_mounts(d);
-	if (!take_values(d))
+	// Every mount changes the table, so a mount call does not send it.
+	if (spec->names[0] && !opened && spec->action != ACTION_MOUNT)
+		send_foreign_mounts(s);
+	if (!take_values(s))
 		return 0;
 
-	begin(d, r->action);
-	d->header.result = d->result;
+	begin_record(s, spec->action);
+	s->header.result = s->result;
 	if (opened) {
-		put_operand(d, 0, ARG_NONE, r->names[0]);
-		put_descriptor(d, 0, d->result, 0);
-	} else if (r->action == ACTION_CHROOT && succeeded) {
-		put_operand(d, 0, ARG_NONE, r->names[0]);
-		put_root(d, 0, 0);
+		put_operand(s, 0, ARG_NONE, spec->names[0]);
+		put_descriptor(s, 0, s->result, 0);
+	} else if (spec->action == ACTION_CHROOT && succeeded) {
+		put_operand(s, 0, ARG_NONE, spec->names[0]);
+		put_root(s, 0, 0);
 	} else {
-		put_operand(d, 0, r->dirs[0], r->names[0]);
-		put_operand(d, 1, r->dirs[1], r->names[1]);
+		put_operand(s, 0, spec->dirs[0], spec->names[0]);
+		put_operand(s, 1, spec->dirs[1], spec->names[1]);
 	}
-	if (r->action == ACTION_FAILED_EXEC)
-		put_attempt(d);
-	return finish(d);
+	if (spec->action == ACTION_FAILED_EXEC)
+		put_failed_exec(s);
+	return send_record(s);
 }
 
-// recipe_of returns the recipe at an index, if that call is of interest.
-static __always_inline const volatile struct recipe *recipe_of(u64 call)
+// find_spec returns an entry of the call table, or NULL if that call is of no
+// interest.
+static __always_inline const volatile struct call_spec *find_spec(u64 call)
 {
 	barrier_var(call);
 	if (call >= ABI_END)
 		return NULL;
-	const volatile struct recipe *recipe = &recipes[call];
-	return recipe->action ? recipe : NULL;
+	const volatile struct call_spec *spec = &call_table[call];
+	return spec->action ? spec : NULL;
 }
 
-static __always_inline void use_recipe(struct draft *d, const volatile struct recipe *recipe, u32 call)
+static __always_inline void use_spec(struct scratch *s, const volatile struct call_spec *spec, u32 call)
 {
-	bpf_probe_read_kernel(&d->recipe, sizeof(*recipe), (void *)recipe);
-	d->header.call = call;
-	d->args[ARG_CWD] = AT_FDCWD;
+	bpf_probe_read_kernel(&s->spec, sizeof(*spec), (void *)spec);
+	s->header.call = call;
+	s->args[ARG_CWD] = AT_FDCWD;
 }
 
 #if defined(__TARGET_ARCH_x86)
@@ -291,28 +294,29 @@ int BPF_PROG(on_syscall, struct pt_regs *regs, long result)
 	if (compat && number == COMPAT_SOCKETCALL && (u32)regs->bx < ABI_URING - ABI_SOCKETCALL)
 		call = ABI_SOCKETCALL + (u32)regs->bx;
 	if (number >> 30 == X32_SYSCALL_BIT >> 30 && result != -ENOSYS && (pid = run_pid()))
-		emit_unseen(pid, UNSEEN_X32);
+		emit_gap(pid, GAP_X32);
 #endif
-	// Every call on the machine comes by here, so the cheaper test goes first.
-	const volatile struct recipe *recipe = recipe_of(call);
-	if (!recipe || !(pid = run_pid()))
+	// This runs for every system call on the machine, so the cheaper test comes
+	// first.
+	const volatile struct call_spec *spec = find_spec(call);
+	if (!spec || !(pid = run_pid()))
 		return 0;
-	struct draft *d = draft_of(SLOT_SYSCALL, pid);
-	if (!d)
+	struct scratch *s = get_scratch(SLOT_SYSCALL, pid);
+	if (!s)
 		return 0;
 
-	use_recipe(d, recipe, call);
-	d->result = result;
-	d->compat = compat;
-	read_args(d->args, regs, compat);
+	use_spec(s, spec, call);
+	s->result = result;
+	s->compat = compat;
+	read_args(s->args, regs, compat);
 	if (compat) {
-		u64 block = (u32)d->args[2];
+		u64 block = (u32)s->args[2];
 		for (int i = 1; i <= 6; i++)
-			d->args[i] = call >= ABI_SOCKETCALL ? user_word(d, block, i - 1) : (u32)d->args[i];
+			s->args[i] = call >= ABI_SOCKETCALL ? user_word(s, block, i - 1) : (u32)s->args[i];
 	}
-	if (d->recipe.action >= ACTION_CONNECT)
-		capture_socket_call(d, (u64)file_of(arg(d, d->recipe.dirs[0])));
+	if (s->spec.action >= ACTION_CONNECT)
+		capture_socket_call(s, (u64)file_of(arg(s, s->spec.dirs[0])));
 	else
-		capture_call(d);
+		capture_call(s);
 	return 0;
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: (MIT OR GPL-2.0-only)
 
-// Sockets. Bytes are counted as the calls return them, which works alike for
-// every protocol and wherever the process has moved.
+// Sockets. Bytes are counted from the results of system calls, which works for
+// every protocol, and for a process that has left the cgroup.
 
 #pragma once
 
@@ -24,7 +24,7 @@
 
 #define SOCKADDR_MAX 110
 #define DNS_PORT 53
-#define DNS_PIECES 8
+#define MAX_DNS_IOVECS 8
 
 // The words of a struct msghdr, and the length that follows it in a struct mmsghdr.
 enum { MSG_NAME, MSG_NAME_SIZE, MSG_IOV, MSG_IOV_COUNT, MMSG_SIZE = 7, MMSG_WORDS };
@@ -38,10 +38,12 @@ struct {
 	__type(value, struct connection);
 } connections SEC(".maps");
 
-// Set for the last sweep.
-bool ending;
+// Go sets this before the last sweep, which reports the connections that are still
+// open.
+bool final_sweep;
 
-// socket_of returns a file's socket, unless that only talks to the kernel.
+// socket_of returns a file's socket. It returns NULL for other files, and for
+// sockets that talk only to the kernel.
 static __always_inline struct socket *socket_of(struct file *file)
 {
 	if ((BPF_CORE_READ(file, f_inode, i_mode) & S_IFMT) != S_IFSOCK)
@@ -56,69 +58,71 @@ static __always_inline u64 inode_of(struct socket *socket)
 	return BPF_CORE_READ(socket, file, f_inode, i_ino);
 }
 
-// put_socket adds d->socket, with its ends as the kernel has them.
-__noinline int put_socket(struct draft *d)
+// put_socket adds s->socket, with the kernel's local and peer addresses.
+__noinline int put_socket(struct scratch *s)
 {
-	if (!d)
+	if (!s)
 		return 0;
-	struct socket *socket = d->socket;
+	struct socket *socket = s->socket;
 	struct sock *sk = BPF_CORE_READ(socket, sk);
-	struct sock_common *ends = &sk->__sk_common;
-	struct socket_info *info = open_field(d, TAG_SOCKET, 0);
+	struct sock_common *common = &sk->__sk_common;
+	struct socket_info *info = open_field(s, TAG_SOCKET, 0);
 	if (!info)
 		return 0;
 
 	info->inode = inode_of(socket);
-	info->family = BPF_CORE_READ(ends, skc_family);
+	info->family = BPF_CORE_READ(common, skc_family);
 	info->type = BPF_CORE_READ(sk, sk_type);
 	info->protocol = BPF_CORE_READ(sk, sk_protocol);
-	info->local_port = BPF_CORE_READ(ends, skc_num);
-	info->peer_port = bpf_ntohs(BPF_CORE_READ(ends, skc_dport));
-	if (info->family == AF_INET6 && bpf_core_field_exists(ends->skc_v6_daddr)) {
-		bpf_core_read(info->local, 16, &ends->skc_v6_rcv_saddr);
-		bpf_core_read(info->peer, 16, &ends->skc_v6_daddr);
+	info->local_port = BPF_CORE_READ(common, skc_num);
+	info->peer_port = bpf_ntohs(BPF_CORE_READ(common, skc_dport));
+	if (info->family == AF_INET6 && bpf_core_field_exists(common->skc_v6_daddr)) {
+		bpf_core_read(info->local, 16, &common->skc_v6_rcv_saddr);
+		bpf_core_read(info->peer, 16, &common->skc_v6_daddr);
 	} else {
-		bpf_core_read(info->local, 4, &ends->skc_rcv_saddr);
-		bpf_core_read(info->peer, 4, &ends->skc_daddr);
+		bpf_core_read(info->local, 4, &common->skc_rcv_saddr);
+		bpf_core_read(info->peer, 4, &common->skc_daddr);
 	}
-	close_field(d, sizeof(*info), 0);
+	close_field(s, sizeof(*info), 0);
 	return 0;
 }
 
-// put_bound adds the name that a Unix socket is bound to, and says if it has one.
-__noinline int put_bound(struct draft *d, u64 sock)
+// put_bound_name adds the name that a Unix socket is bound to, and reports whether
+// it has one.
+__noinline int put_bound_name(struct scratch *s, u64 sock)
 {
 	struct unix_sock *sk = (void *)sock;
 	struct unix_address *address = BPF_CORE_READ(sk, addr);
 
-	if (!d || !address)
+	if (!s || !address)
 		return false;
 	if (BPF_CORE_READ(sk, path.dentry)) {
-		put_place(d, 0, &sk->path, 0);
+		put_struct_path(s, 0, &sk->path, 0);
 		return true;
 	}
-	void *to = open_field(d, TAG_ADDRESS, 0);
+	void *to = open_field(s, TAG_ADDRESS, 0);
 	u64 size = (u32)BPF_CORE_READ(address, len);
 	if (!to)
 		return false;
 	if (size > SOCKADDR_MAX)
 		size = SOCKADDR_MAX;
 	bpf_probe_read_kernel(to, size, (void *)address + bpf_core_field_offset(address->name));
-	close_field(d, size, 0);
+	close_field(s, size, 0);
 	return true;
 }
 
-// put_address adds the caller's struct sockaddr, and where a path in it starts.
-static __always_inline void put_address(struct draft *d, u64 address, u32 size)
+// put_address adds the caller's struct sockaddr and, if that holds a path, the
+// directory that the path is relative to.
+static __always_inline void put_address(struct scratch *s, u64 address, u32 size)
 {
-	u8 *raw = open_field(d, TAG_ADDRESS, 0);
+	u8 *raw = open_field(s, TAG_ADDRESS, 0);
 	if (!raw)
 		return;
-	int got = append_user(d, address, size < SOCKADDR_MAX ? size : SOCKADDR_MAX);
-	close_field(d, 0, 0);
+	int got = append_user(s, address, size < SOCKADDR_MAX ? size : SOCKADDR_MAX);
+	close_field(s, 0, 0);
 	if (got > 2 && raw[0] == AF_UNIX && raw[2]) {
-		put_name(d, 0, address + 2, false);
-		put_base(d, 0, AT_FDCWD);
+		put_name(s, 0, address + 2, false);
+		put_base(s, 0, AT_FDCWD);
 	}
 }
 
@@ -141,21 +145,22 @@ static __always_inline void emit_close(struct connection *connection)
 
 static __always_inline void read_peer(struct sock *sk, u64 peer[3])
 {
-	struct sock_common *ends = &sk->__sk_common;
+	struct sock_common *common = &sk->__sk_common;
 
-	if (BPF_CORE_READ(ends, skc_family) == AF_INET6 && bpf_core_field_exists(ends->skc_v6_daddr))
-		bpf_core_read(peer, 16, &ends->skc_v6_daddr);
+	if (BPF_CORE_READ(common, skc_family) == AF_INET6 && bpf_core_field_exists(common->skc_v6_daddr))
+		bpf_core_read(peer, 16, &common->skc_v6_daddr);
 	else
-		peer[0] = BPF_CORE_READ(ends, skc_daddr);
-	peer[2] = BPF_CORE_READ(ends, skc_dport);
+		peer[0] = BPF_CORE_READ(common, skc_daddr);
+	peer[2] = BPF_CORE_READ(common, skc_dport);
 }
 
-// is_tracked says whether d->socket still has the peer that it was tracked with.
-__noinline int is_tracked(struct draft *d)
+// is_tracked reports whether s->socket is in connections, with the peer that it
+// has now.
+__noinline int is_tracked(struct scratch *s)
 {
-	if (!d)
+	if (!s)
 		return false;
-	struct socket *socket = d->socket;
+	struct socket *socket = s->socket;
 	u64 inode = inode_of(socket), peer[3] = {};
 	struct connection *known = bpf_map_lookup_elem(&connections, &inode);
 
@@ -163,14 +168,14 @@ __noinline int is_tracked(struct draft *d)
 	return known && !known->error && known->peer[0] == peer[0] && known->peer[1] == peer[1] && known->peer[2] == peer[2];
 }
 
-// track starts counting the bytes of d->socket. A socket that connects anew
-// ends its former connection.
-__noinline int track(struct draft *d)
+// track starts counting the bytes of s->socket. If the socket was connected
+// before, it reports the end of that connection.
+__noinline int track(struct scratch *s)
 {
-	if (!d)
+	if (!s)
 		return 0;
-	struct socket *socket = d->socket;
-	struct connection fresh = {.inode = inode_of(socket), .socket = (u64)socket, .pid = d->header.pid};
+	struct socket *socket = s->socket;
+	struct connection fresh = {.inode = inode_of(socket), .socket = (u64)socket, .pid = s->header.pid};
 	read_peer(BPF_CORE_READ(socket, sk), fresh.peer);
 	struct connection *former = bpf_map_lookup_elem(&connections, &fresh.inode);
 	if (former) {
@@ -178,78 +183,80 @@ __noinline int track(struct draft *d)
 		emit_close(former);
 	}
 	if (bpf_map_update_elem(&connections, &fresh.inode, &fresh, BPF_ANY))
-		emit_unseen(fresh.pid, UNSEEN_CONNECTION);
+		emit_gap(fresh.pid, GAP_TOO_MANY_CONNECTIONS);
 	return 0;
 }
 
-__noinline int report_connect(struct draft *d, u64 address, u32 size, int result)
+__noinline int report_connect(struct scratch *s, u64 address, u32 size, int result)
 {
-	if (!d)
+	if (!s)
 		return 0;
-	struct socket *socket = d->socket;
+	struct socket *socket = s->socket;
 	struct sock *sk = BPF_CORE_READ(socket, sk);
 	bool local = BPF_CORE_READ(sk, __sk_common.skc_family) == AF_UNIX;
 	bool stream = BPF_CORE_READ(sk, sk_type) == SOCK_STREAM;
 	u64 inode = inode_of(socket);
 
-	// A TCP handshake goes on after the call that began it, and a further call
-	// only asks how it went.
+	// A TCP handshake can continue after connect returns, and a second connect
+	// only asks for its outcome.
 	if (!local && (result == -EINPROGRESS || result == -ERESTARTSYS))
 		result = 0;
-	if (result == -EALREADY || result == -EISCONN || (!result && stream && is_tracked(d)))
+	if (result == -EALREADY || result == -EISCONN || (!result && stream && is_tracked(s)))
 		return 0;
 	if (!result)
-		track(d);
-	// A refusal can come before the call returns. on_tcp_state sees a later one.
+		track(s);
+	// The handshake can fail before the call returns. on_tcp_state sees a later
+	// failure.
 	if (!result && stream && !local && (result = -BPF_CORE_READ(sk, sk_err)))
 		bpf_map_delete_elem(&connections, &inode);
 	if (local)
-		note_mounts(d);
+		send_foreign_mounts(s);
 
-	begin(d, ACTION_CONNECT);
-	d->header.result = result;
-	put_socket(d);
-	if (!local || result || !put_bound(d, (u64)BPF_CORE_READ((struct unix_sock *)sk, peer)))
-		put_address(d, address, size);
-	return finish(d);
+	begin_record(s, ACTION_CONNECT);
+	s->header.result = result;
+	put_socket(s);
+	if (!local || result || !put_bound_name(s, (u64)BPF_CORE_READ((struct unix_sock *)sk, peer)))
+		put_address(s, address, size);
+	return send_record(s);
 }
 
 // report_socket reports a listen or an accept.
-__noinline int report_socket(struct draft *d)
+__noinline int report_socket(struct scratch *s)
 {
-	if (!d)
+	if (!s)
 		return 0;
-	struct socket *socket = d->socket;
+	struct socket *socket = s->socket;
 	struct sock *sk = BPF_CORE_READ(socket, sk);
 
-	begin(d, d->recipe.action);
-	d->header.result = d->result;
-	put_socket(d);
+	begin_record(s, s->spec.action);
+	s->header.result = s->result;
+	put_socket(s);
 	if (BPF_CORE_READ(sk, __sk_common.skc_family) == AF_UNIX)
-		put_bound(d, (u64)sk);
-	return finish(d);
+		put_bound_name(s, (u64)sk);
+	return send_record(s);
 }
 
-// report_dns sends size bytes of a flat buffer or, if pieces > 0, of an array of struct iovec.
-__noinline int report_dns(struct draft *d, u64 data, u64 pieces, u32 size)
+// report_dns sends size bytes from a buffer or, if iov_count > 0, from an array of
+// struct iovec.
+__noinline int report_dns(struct scratch *s, u64 data, u64 iov_count, u32 size)
 {
-	if (!d)
+	if (!s)
 		return 0;
-	begin(d, ACTION_DNS);
-	d->header.values[0] = d->recipe.action == ACTION_SEND;
-	d->header.result = size;
-	put_socket(d);
-	open_field(d, TAG_BYTES, 0);
-	if (!pieces)
-		append_user(d, data, size);
-	for (u32 i = 0; i < DNS_PIECES && i < pieces && size; i++) {
-		u64 room = user_word(d, data, 2 * i + 1), part = room < size ? room : size;
-		if (append_user(d, user_word(d, data, 2 * i), part) != part)
+	begin_record(s, ACTION_DNS);
+	s->header.values[0] = s->spec.action == ACTION_SEND;
+	s->header.result = size;
+	put_socket(s);
+	open_field(s, TAG_BYTES, 0);
+	if (!iov_count)
+		append_user(s, data, size);
+	for (u32 i = 0; i < MAX_DNS_IOVECS && i < iov_count && size; i++) {
+		u64 room = user_word(s, data, 2 * i + 1), part = room < size ? room : size;
+		if (append_user(s, user_word(s, data, 2 * i), part) != part)
 			break;
 		size -= part;
 	}
-	close_field(d, 0, 0);
-	return finish(d);
+	close_field(s, 0, 0);
+	return send_record(s);
 }
 
 __noinline int count_bytes(u64 socket, bool sent, u32 size)
@@ -264,26 +271,26 @@ __noinline int count_bytes(u64 socket, bool sent, u32 size)
 
 // A message is what the many calls that send and receive have in common.
 struct message {
-	u64 address, data, pieces;
+	u64 address, data, iov_count;
 	u32 address_size;
 	s32 result;
 };
 
-static __always_inline void report_message(struct draft *d, struct message *m)
+static __always_inline void report_message(struct scratch *s, struct message *m)
 {
-	struct socket *socket = d->socket;
+	struct socket *socket = s->socket;
 	struct sock *sk = BPF_CORE_READ(socket, sk);
-	bool sent = d->recipe.action == ACTION_SEND;
+	bool sent = s->spec.action == ACTION_SEND;
 	bool stream = BPF_CORE_READ(sk, sk_type) == SOCK_STREAM;
 
-	if (sent && m->address && stream && arg(d, d->recipe.values[0]) & MSG_FASTOPEN)
-		report_connect(d, m->address, m->address_size, m->result < 0 ? m->result : 0);
+	if (sent && m->address && stream && arg(s, s->spec.values[0]) & MSG_FASTOPEN)
+		report_connect(s, m->address, m->address_size, m->result < 0 ? m->result : 0);
 	if (sent && m->address && !stream) {
-		begin(d, ACTION_SEND);
-		d->header.result = m->result;
-		put_socket(d);
-		put_address(d, m->address, m->address_size);
-		finish(d);
+		begin_record(s, ACTION_SEND);
+		s->header.result = m->result;
+		put_socket(s);
+		put_address(s, m->address, m->address_size);
+		send_record(s);
 	} else if (m->result > 0) {
 		count_bytes((u64)socket, sent, m->result);
 	}
@@ -295,73 +302,74 @@ static __always_inline void report_message(struct draft *d, struct message *m)
 	if (m->address && !stream && (sent || !port))
 		bpf_probe_read_user(&port, sizeof(port), (void *)m->address + 2);
 	if (port == bpf_htons(DNS_PORT))
-		report_dns(d, m->data, m->pieces, m->result);
+		report_dns(s, m->data, m->iov_count, m->result);
 }
 
 static long read_message(u32 i, struct loop *loop)
 {
-	struct draft *d = loop->d;
-	struct recipe *r = &d->recipe;
+	struct scratch *s = loop->s;
+	struct call_spec *spec = &s->spec;
 	struct message m = {
-		.address = arg(d, r->address),
-		.address_size = arg(d, r->address_size),
-		.data = arg(d, r->data),
-		.pieces = arg(d, r->values[1]),
-		.result = d->result,
+		.address = arg(s, spec->address),
+		.address_size = arg(s, spec->address_size),
+		.data = arg(s, spec->data),
+		.iov_count = arg(s, spec->values[1]),
+		.result = s->result,
 	};
 
-	if (r->layout == LAYOUT_MSGHDR || r->layout == LAYOUT_MMSGHDR) {
-		u64 header = m.data + i * MMSG_WORDS * (d->compat ? 4 : 8);
-		m.address_size = user_word(d, header, MSG_NAME_SIZE);
-		m.address = m.address_size ? user_word(d, header, MSG_NAME) : 0;
-		m.data = user_word(d, header, MSG_IOV);
-		m.pieces = user_word(d, header, MSG_IOV_COUNT);
-		if (r->layout == LAYOUT_MMSGHDR && m.result > 0)
-			m.result = user_word(d, header, MMSG_SIZE);
+	if (spec->layout == LAYOUT_MSGHDR || spec->layout == LAYOUT_MMSGHDR) {
+		u64 header = m.data + i * MMSG_WORDS * (s->compat ? 4 : 8);
+		m.address_size = user_word(s, header, MSG_NAME_SIZE);
+		m.address = m.address_size ? user_word(s, header, MSG_NAME) : 0;
+		m.data = user_word(s, header, MSG_IOV);
+		m.iov_count = user_word(s, header, MSG_IOV_COUNT);
+		if (spec->layout == LAYOUT_MMSGHDR && m.result > 0)
+			m.result = user_word(s, header, MMSG_SIZE);
 	}
-	report_message(d, &m);
+	report_message(s, &m);
 	return 0;
 }
 
-// capture_socket_call reports the finished call in d, which was made on a file.
-__noinline int capture_socket_call(struct draft *d, u64 file)
+// capture_socket_call reports the finished socket call in s. file is the file that
+// the call was made on.
+__noinline int capture_socket_call(struct scratch *s, u64 file)
 {
-	if (!d)
+	if (!s)
 		return 0;
-	struct recipe *r = &d->recipe;
-	int result = d->result;
+	struct call_spec *spec = &s->spec;
+	int result = s->result;
 
-	if (r->action == ACTION_SPLICE) {
-		struct socket *to = socket_of((void *)file), *from = socket_of(file_of(arg(d, r->dirs[1])));
+	if (spec->action == ACTION_SPLICE) {
+		struct socket *to = socket_of((void *)file), *from = socket_of(file_of(arg(s, spec->dirs[1])));
 		if (to && result > 0)
 			count_bytes((u64)to, true, result);
 		if (from && result > 0)
 			count_bytes((u64)from, false, result);
 		return 0;
 	}
-	d->socket = socket_of(r->action == ACTION_ACCEPT ? file_of(result) : (void *)file);
-	if (!d->socket)
+	s->socket = socket_of(spec->action == ACTION_ACCEPT ? file_of(result) : (void *)file);
+	if (!s->socket)
 		return 0;
 
-	switch (r->action) {
+	switch (spec->action) {
 	case ACTION_CONNECT:
-		return report_connect(d, arg(d, r->address), arg(d, r->address_size), result);
+		return report_connect(s, arg(s, spec->address), arg(s, spec->address_size), result);
 	case ACTION_ACCEPT:
-		track(d);
-		return report_socket(d);
+		track(s);
+		return report_socket(s);
 	case ACTION_LISTEN:
-		return report_socket(d);
+		return report_socket(s);
 	case ACTION_RECEIVE:
-		if (result <= 0 || arg(d, r->values[0]) & (MSG_PEEK | MSG_ERRQUEUE))
+		if (result <= 0 || arg(s, spec->values[0]) & (MSG_PEEK | MSG_ERRQUEUE))
 			return 0;
 	}
 	if (result != -EAGAIN && result != -ERESTARTSYS)
-		bpf_loop(r->layout == LAYOUT_MMSGHDR && result > 0 ? result : 1, read_message, &(struct loop){d}, 0);
+		bpf_loop(spec->layout == LAYOUT_MMSGHDR && result > 0 ? result : 1, read_message, &(struct loop){s}, 0);
 	return 0;
 }
 
-// The outcome of a non-blocking connect arrives in no task's context, so the
-// scope here is the table of the run's connections.
+// A non-blocking connect fails in softirq context, with no current task to test.
+// So this program's scope is the run's entries in connections.
 SEC("tp_btf/inet_sock_set_state")
 int BPF_PROG(on_tcp_state, struct sock *sk, int from, int to)
 {
@@ -376,18 +384,18 @@ int BPF_PROG(on_tcp_state, struct sock *sk, int from, int to)
 
 static long sweep_one(void *map, u64 *inode, struct connection *connection, void *unused)
 {
-	// The socket may have been freed. Reading it is safe, and it then no longer
-	// leads to its inode.
+	// The socket may have been freed. Reading it is still safe, and a freed socket
+	// no longer points to its inode.
 	connection->open = inode_of((struct socket *)connection->socket) == *inode;
-	if (!connection->open || ending) {
+	if (!connection->open || final_sweep) {
 		emit_close(connection);
 		bpf_map_delete_elem(map, inode);
 	}
 	return 0;
 }
 
-// No tracepoint marks the end of every kind of socket, so the reader runs this
-// now and then to find the connections that have closed.
+// No tracepoint fires at the close of every kind of socket, so the reader runs
+// this program at each poll to find the connections that have closed.
 SEC("raw_tp")
 int sweep(void *ctx)
 {

@@ -2,10 +2,10 @@
 
 // Building records and sending them.
 //
-// Functions marked __noinline and not static are verified once, and not at
-// every call, which is what keeps loading quick. The verifier makes them check
-// their pointers for NULL. Older kernels allow calls to nest only eight deep,
-// which a Unix socket's path uses up; test/guest finds one too many.
+// The verifier checks a global (not static) __noinline function once, instead of
+// at every call, which keeps loading fast. It requires such a function to check
+// its pointer arguments for NULL. Older kernels allow only eight nested calls, all
+// of which a Unix socket's path needs. test/guest detects a ninth.
 
 #pragma once
 
@@ -15,8 +15,9 @@
 #define NAME_MAX 255
 #define AT_FDCWD -100
 
-// No field is begun past ROOM, so that the longest still fits in the draft.
-#define ROOM (27 << 10)
+// No field starts after this offset, so that the longest field still fits in the
+// buffer.
+#define MAX_FIELD_OFFSET (27 << 10)
 #define FIELD_MAX (PATH_MAX + NAME_MAX + 1)
 
 const volatile u64 high_water;
@@ -27,58 +28,58 @@ struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 } ring SEC(".maps");
 
-// A draft is a record being built, and the state of the call and of the loops
-// that fill it. The verifier does not follow values kept here, so it need not
-// go round a loop more than once.
-struct draft {
+// A scratch is per-CPU working memory: the record being built, the current call,
+// and the state of the loops that fill the record. The verifier does not track
+// values in a map, so it checks each loop's body only once.
+struct scratch {
 	u64 args[8]; // by enum arg
-	struct recipe recipe;
+	struct call_spec spec;
 	bool compat; // the caller's pointers have 32 bits
 	s32 result;
 
 	struct mount *mount, *next_mount;
 	struct dentry *dentry, *mount_root;
 	struct socket *socket;
-	bool whole; // the loop reached its end
+	bool complete; // the last loop ran to its end
 
 	u32 size, field_at;
 	union {
 		struct header header;
-		u8 bytes[ROOM + sizeof(struct field) + FIELD_MAX];
+		u8 bytes[MAX_FIELD_OFFSET + sizeof(struct field) + FIELD_MAX];
 	};
 };
 
-// Each program has its own draft, as one may interrupt another.
+// Each program has its own scratch, because one program may interrupt another.
 enum slot { SLOT_SYSCALL, SLOT_EXEC, SLOT_SUBMIT, SLOT_COMPLETE, SLOT_COUNT };
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
 	__uint(max_entries, SLOT_COUNT);
 	__type(key, u32);
-	__uint(value_size, sizeof(struct draft));
-} drafts SEC(".maps");
+	__uint(value_size, sizeof(struct scratch));
+} scratch_buffers SEC(".maps");
 
-// What bpf_loop hands to its callback, which must be on the stack.
+// The context that bpf_loop passes to its callback. It must be on the stack.
 struct loop {
-	struct draft *d;
+	struct scratch *s;
 };
 
-static __always_inline struct draft *draft_of(u32 slot, u32 pid)
+static __always_inline struct scratch *get_scratch(u32 slot, u32 pid)
 {
-	struct draft *d = bpf_map_lookup_elem(&drafts, &slot);
+	struct scratch *s = bpf_map_lookup_elem(&scratch_buffers, &slot);
 
-	if (d)
-		d->header = (struct header){.pid = pid};
-	return d;
+	if (s)
+		s->header = (struct header){.pid = pid};
+	return s;
 }
 
-static __always_inline u64 arg(struct draft *d, u8 which)
+static __always_inline u64 arg(struct scratch *s, u8 which)
 {
-	return d->args[which & 7];
+	return s->args[which & 7];
 }
 
-// emit stamps a record and sends it. The reader comes by on its own, so it is
-// woken only when the ring is filling up.
+// emit timestamps a record and puts it in the ring buffer. The reader polls, so it
+// is woken only above the high-water mark.
 static __always_inline void emit(struct header *record, u64 size)
 {
 	bool high = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > high_water;
@@ -88,79 +89,81 @@ static __always_inline void emit(struct header *record, u64 size)
 		__sync_fetch_and_add(&dropped, 1);
 }
 
-static __always_inline void emit_unseen(u32 pid, enum unseen what)
+static __always_inline void emit_gap(u32 pid, enum gap what)
 {
-	struct header record = {.action = ACTION_UNSEEN, .pid = pid, .values = {what}};
+	struct header record = {.action = ACTION_GAP, .pid = pid, .values = {what}};
 
 	emit(&record, sizeof(record));
 }
 
-static __always_inline void begin(struct draft *d, enum action action)
+static __always_inline void begin_record(struct scratch *s, enum action action)
 {
-	d->header.action = action;
-	d->size = sizeof(struct header);
+	s->header.action = action;
+	s->size = sizeof(struct header);
 }
 
-__noinline int finish(struct draft *d)
+__noinline int send_record(struct scratch *s)
 {
-	if (!d)
+	if (!s)
 		return 0;
-	u64 size = d->size;
-	if (size <= sizeof(d->bytes))
-		emit(&d->header, size);
+	u64 size = s->size;
+	if (size <= sizeof(s->bytes))
+		emit(&s->header, size);
 	return 0;
 }
 
-// at returns the place of an offset in the record, with room for one field.
-static __always_inline void *at(struct draft *d, u64 offset)
+// record_at returns a pointer to an offset in the record, or NULL if there is no
+// room there for a whole field.
+static __always_inline void *record_at(struct scratch *s, u64 offset)
 {
 	barrier_var(offset);
-	return offset > ROOM ? NULL : d->bytes + offset;
+	return offset > MAX_FIELD_OFFSET ? NULL : s->bytes + offset;
 }
 
 // open_field begins a field and returns where its bytes go, or NULL.
-static __always_inline void *open_field(struct draft *d, enum tag tag, u8 operand)
+static __always_inline void *open_field(struct scratch *s, enum tag tag, u8 operand)
 {
-	struct field *field = at(d, d->size);
+	struct field *field = record_at(s, s->size);
 
 	if (!field)
 		return NULL;
 	*field = (struct field){.tag = tag, .operand = operand};
-	d->field_at = d->size;
-	d->size += sizeof(*field);
+	s->field_at = s->size;
+	s->size += sizeof(*field);
 	return field + 1;
 }
 
 // close_field ends the open field after size more bytes.
-static __always_inline void close_field(struct draft *d, u32 size, u32 word)
+static __always_inline void close_field(struct scratch *s, u32 size, u32 aux)
 {
-	struct field *field = at(d, d->field_at);
+	struct field *field = record_at(s, s->field_at);
 
 	if (!field)
 		return;
-	d->size += size;
-	field->size = d->size - d->field_at - sizeof(*field);
-	field->word = word;
+	s->size += size;
+	field->size = s->size - s->field_at - sizeof(*field);
+	field->aux = aux;
 }
 
 // append_user adds up to PATH_MAX bytes of the caller's memory to the open field.
-__noinline int append_user(struct draft *d, u64 from, u64 size)
+__noinline int append_user(struct scratch *s, u64 from, u64 size)
 {
-	if (!d)
+	if (!s)
 		return -1;
-	void *to = at(d, d->size);
+	void *to = record_at(s, s->size);
 	if (size > PATH_MAX)
 		size = PATH_MAX;
 	if (!to || bpf_probe_read_user(to, size, (void *)from))
 		return -1;
-	d->size += size;
+	s->size += size;
 	return size;
 }
 
-// user_word reads the index'th of the caller's pointer-sized words, or gives 0.
-static __always_inline u64 user_word(struct draft *d, u64 array, u64 index)
+// user_word reads one element of an array of pointer-sized words in the caller's
+// memory, or returns 0.
+static __always_inline u64 user_word(struct scratch *s, u64 array, u64 index)
 {
-	u64 word = 0, size = d->compat ? 4 : 8;
+	u64 word = 0, size = s->compat ? 4 : 8;
 
 	bpf_probe_read_user(&word, size, (void *)(array + index * size));
 	return word;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: (MIT OR GPL-2.0-only)
 
-// The lives of processes. These programs also keep scope_members.
+// Forks, execs and exits. These programs also maintain scope_members.
 
 #pragma once
 
@@ -13,7 +13,7 @@
 
 const volatile u32 max_argv;
 
-// innermost returns a pid's number in the namespace that it was born in.
+// innermost returns a pid's number in the namespace that it was created in.
 static __always_inline struct upid *innermost(struct pid *pid)
 {
 	return (void *)pid + bpf_core_field_offset(pid->numbers) +
@@ -27,7 +27,7 @@ int BPF_PROG(on_fork, struct task_struct *child, u64 flags)
 		return 0;
 	u32 parent = run_pid(), pid = pid_of(child);
 	if (!parent) {
-		// A stranger never inherits a place in the run along with a reused pid.
+		// A process outside the run must not become a member by reusing a pid.
 		bpf_map_delete_elem(&scope_members, &pid);
 		return 0;
 	}
@@ -46,26 +46,26 @@ int BPF_PROG(on_fork, struct task_struct *child, u64 flags)
 
 	enum member_state active = MEMBER_ACTIVE;
 	if (bpf_map_update_elem(&scope_members, &pid, &active, BPF_ANY))
-		emit_unseen(pid, UNSEEN_MEMBER);
+		emit_gap(pid, GAP_TOO_MANY_PROCESSES);
 	return 0;
 }
 
-// send_arguments sends one piece of the new program's own copy of its
-// arguments, which no other thread can be changing.
+// send_arguments sends one part of the arguments. It reads the new program's own
+// copy, which no other thread can change.
 static long send_arguments(u32 i, struct loop *loop)
 {
-	struct draft *d = loop->d;
+	struct scratch *s = loop->s;
 	struct mm_struct *mm = bpf_get_current_task_btf()->mm;
 	u64 from = mm->arg_start + i * PATH_MAX, end = mm->arg_end;
 
 	if (from >= end)
 		return 1;
-	begin(d, ACTION_ARGUMENTS);
-	d->header.values[0] = i * PATH_MAX;
-	open_field(d, TAG_BYTES, 0);
-	append_user(d, from, end - from);
-	close_field(d, 0, 0);
-	finish(d);
+	begin_record(s, ACTION_ARGUMENTS);
+	s->header.values[0] = i * PATH_MAX;
+	open_field(s, TAG_BYTES, 0);
+	append_user(s, from, end - from);
+	close_field(s, 0, 0);
+	send_record(s);
 	return 0;
 }
 
@@ -79,27 +79,27 @@ int BPF_PROG(on_exec, struct task_struct *task, int old_tid, struct linux_binprm
 		*known = MEMBER_ACTIVE;
 	else if (!run_pid())
 		return 0;
-	struct draft *d = draft_of(SLOT_EXEC, pid);
-	if (!d)
+	struct scratch *s = get_scratch(SLOT_EXEC, pid);
+	if (!s)
 		return 0;
 
 	const char *name = BPF_CORE_READ(binary, filename);
 	bool script = name != BPF_CORE_READ(binary, interp);
 	if (script)
-		note_mounts(d);
-	bpf_loop(max_argv / PATH_MAX, send_arguments, &(struct loop){d}, 0);
+		send_foreign_mounts(s);
+	bpf_loop(max_argv / PATH_MAX, send_arguments, &(struct loop){s}, 0);
 
-	begin(d, ACTION_EXEC);
-	d->header.values[0] = task->cred->euid.val;
-	d->header.values[1] = task->mm->arg_end - task->mm->arg_start;
-	put_place(d, OPERAND_PROGRAM, &binary->file->f_path, 0);
-	put_name(d, script ? OPERAND_SCRIPT : OPERAND_PROGRAM, (u64)name, true);
+	begin_record(s, ACTION_EXEC);
+	s->header.values[0] = task->cred->euid.val;
+	s->header.values[1] = task->mm->arg_end - task->mm->arg_start;
+	put_struct_path(s, OPERAND_PROGRAM, &binary->file->f_path, 0);
+	put_name(s, script ? OPERAND_SCRIPT : OPERAND_PROGRAM, (u64)name, true);
 	if (script)
-		put_base(d, OPERAND_SCRIPT, AT_FDCWD);
-	put_descriptor(d, OPERAND_CWD, AT_FDCWD, 0);
+		put_base(s, OPERAND_SCRIPT, AT_FDCWD);
+	put_descriptor(s, OPERAND_CWD, AT_FDCWD, 0);
 	for (int fd = 0; fd < 3; fd++)
-		put_descriptor(d, OPERAND_STDIN + fd, fd, 0);
-	return finish(d);
+		put_descriptor(s, OPERAND_STDIN + fd, fd, 0);
+	return send_record(s);
 }
 
 SEC("tp_btf/sched_process_exit")
@@ -113,7 +113,8 @@ int BPF_PROG(on_exit, struct task_struct *task)
 	enum member_state *known = bpf_map_lookup_elem(&scope_members, &pid);
 	if (!known)
 		return 0;
-	// Two threads can both find themselves the last. Only one deletes the entry.
+	// Two threads can both see that no thread is left. Only one succeeds in
+	// deleting the entry, and reports the exit.
 	bool active = *known == MEMBER_ACTIVE;
 	if (bpf_map_delete_elem(&scope_members, &pid) || !active)
 		return 0;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: (MIT OR GPL-2.0-only)
 
-// What the programs and the Go side say to each other. The Go types are
-// generated from these.
+// The records that the BPF programs send to Go, and the call table that Go gives
+// them. bpf2go generates the Go types from these.
 
 #pragma once
 
@@ -10,15 +10,15 @@
 enum action {
 	ACTION_NONE,
 
-	// From tracepoints of their own.
+	// Records that do not come from the call table.
 	ACTION_FORK,      // values: the parent; the child's pid namespace, and its pid there
-	ACTION_ARGUMENTS, // a piece of the next exec's; values: its offset
+	ACTION_ARGUMENTS, // part of the next exec's arguments; values: its offset
 	ACTION_EXEC,      // values: the uid, the size of the arguments
 	ACTION_EXIT,      // values: the wait status
-	ACTION_MOUNTED,   // one mount of a foreign namespace; values: its index, the table's version
+	ACTION_FOREIGN_MOUNT,   // one mount of a foreign namespace; values: its index, the table's version
 	ACTION_CLOSE,
 	ACTION_DNS,    // values: whether it was sent
-	ACTION_UNSEEN, // values: an enum unseen
+	ACTION_GAP, // values: an enum gap
 
 	// Calls that name files.
 	ACTION_OPEN,
@@ -57,16 +57,16 @@ enum action {
 	ACTION_SPLICE,
 };
 
-// Things that happened in a way that the programs cannot follow.
-enum unseen {
-	UNSEEN_X32,
-	UNSEEN_REQUEST,
-	UNSEEN_BYTES,
-	UNSEEN_MEMBER,
-	UNSEEN_CONNECTION,
+// The reasons why the programs could not record something.
+enum gap {
+	GAP_X32,
+	GAP_URING_REQUEST,
+	GAP_URING_BYTES,
+	GAP_TOO_MANY_PROCESSES,
+	GAP_TOO_MANY_CONNECTIONS,
 };
 
-// Where each interface's recipes start in the table.
+// The index in the call table at which each ABI's calls start.
 enum abi {
 	ABI_NATIVE = 0,
 	ABI_COMPAT = 512,
@@ -75,8 +75,8 @@ enum abi {
 	ABI_END = 1184,
 };
 
-// Where a recipe finds a value. The arguments count from 1, so that a member
-// left out of a recipe reads as 0.
+// The source of a value in a call_spec. 1 to 6 are the call's arguments, so a
+// member that is left out is ARG_NONE, whose value is 0.
 enum arg {
 	ARG_NONE,
 	ARG_CWD = 7, // AT_FDCWD
@@ -87,63 +87,66 @@ enum layout {
 	LAYOUT_PLAIN,
 	LAYOUT_POINTER, // the first value is behind a pointer
 	LAYOUT_PIDFD,   // the first value is a pidfd
-	LAYOUT_NARROW,  // ids have 16 bits
+	LAYOUT_UID16,  // ids have 16 bits
 	LAYOUT_MSGHDR,
 	LAYOUT_MMSGHDR,
 };
 
-// A recipe says what to capture of one system call or io_uring operation. Every
+// A call_spec says what to capture of one system call or io_uring operation. Every
 // member but the first two is an enum arg.
-struct recipe {
+struct call_spec {
 	u8 action, layout;
-	// A file is a name relative to a directory, or a descriptor alone.
-	// A socket is dirs[0].
+	// Each file is a name relative to a directory, or a descriptor alone. A socket
+	// is dirs[0].
 	u8 dirs[2], names[2];
 	u8 values[3];
 	u8 data;                  // the bytes sent or received, or an exec's arguments
 	u8 address, address_size; // a struct sockaddr
 };
 
-// An io_uring request that names files is captured in two halves.
+// An io_uring request that names files is captured in two records, at submission
+// and at completion. Everything else takes one.
 enum stage {
-	STAGE_WHOLE,
+	STAGE_SINGLE,
 	STAGE_SUBMITTED,
 	STAGE_COMPLETED,
-	STAGE_SILENT, // submitted, and asked not to be told of success
+	STAGE_SKIP_SUCCESS, // submitted with IOSQE_CQE_SKIP_SUCCESS, so no completion may follow
 };
 
 // A record is a header and any number of fields.
 struct header {
 	u64 time;
-	u64 extra; // a lock's time waited, or what ties the halves of a request
+	u64 extra; // the time waited for a lock, or the id that pairs the records of an io_uring request
 	u32 pid;
 	s32 result;
 	u32 values[3];
-	u32 mnt_ns; // 0 for the run's own
-	u16 call;   // the index of the recipe
+	u32 mnt_ns; // 0 for the run's mount namespace
+	u16 call;   // the index in the call table
 	u8 action, stage;
 };
 
+// The kinds of field. The meaning of a field's aux depends on its tag.
 enum tag {
-	TAG_NAME,   // a caller's string; word: how much of it the operand's path stands for
-	TAG_UNREAD, // in place of a name that could not be read
-	TAG_PATH,   // components from the leaf up, each closed by a NUL; word: enum mark
-	TAG_ORIGIN, // the same, up to the root of the file system; word: its device
-	TAG_PSEUDO, // a file with no path: its inode number and name; word: the file system's magic
-	TAG_BYTES,  // word: enum mark
+	TAG_NAME,   // a path argument; aux: the length of its prefix that TAG_PATH replaces
+	TAG_UNREADABLE, // in place of a name that could not be read
+	TAG_PATH,   // NUL-terminated components, from the leaf up; aux: enum flag
+	TAG_FS_PATH, // the same, up to the root of the file system; aux: its device
+	TAG_PSEUDO, // a file with no path: its inode number and name; aux: the file system's magic
+	TAG_BYTES,  // aux: enum flag
 	TAG_ADDRESS,
 	TAG_SOCKET,
 	TAG_CONNECTION,
 };
 
-enum mark {
-	MARK_CUT = 1,
-	MARK_DIR = 2,
-	MARK_CREATED = 4,
-	MARK_BASE = 8, // the directory that the name starts from, not the file itself
+enum flag {
+	FLAG_CUT = 1,
+	FLAG_DIR = 2,
+	FLAG_CREATED = 4,
+	FLAG_BASE = 8, // the directory that the name starts from, not the file itself
 };
 
-// The operands of an exec.
+// An operand is one file of a record. These are an exec's. Other calls use 0 and
+// 1.
 enum operand {
 	OPERAND_PROGRAM,
 	OPERAND_SCRIPT,
@@ -152,11 +155,11 @@ enum operand {
 	OPERAND_COUNT = OPERAND_STDIN + 3,
 };
 
-// A field is this and then size bytes.
+// A field is this header, followed by size bytes.
 struct field {
 	u16 size;
 	u8 tag, operand;
-	u32 word;
+	u32 aux;
 };
 
 struct socket_info {
@@ -171,5 +174,5 @@ struct connection {
 	u64 peer[3]; // its address and port
 	u32 pid;
 	u16 error;
-	u8 open; // the recording ended first
+	u8 open; // it was still open when the recording ended
 };

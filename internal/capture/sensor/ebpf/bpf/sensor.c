@@ -9,16 +9,16 @@
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-// A type reaches the Go side only if a variable mentions it.
+// bpf2go generates a Go type only if a variable refers to the C type.
 const struct {
 	enum action action;
-	enum unseen unseen;
+	enum gap gap;
 	enum abi abi;
 	enum arg arg;
 	enum layout layout;
 	enum stage stage;
 	enum tag tag;
-	enum mark mark;
+	enum flag flag;
 	enum operand operand;
 	struct header header;
 	struct field field;

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: (MIT OR GPL-2.0-only)
 
-// io_uring. The members of a submission entry stand in for a system call's
-// arguments, so the same recipes serve. Names are captured at submission,
-// after which the caller may reuse their memory; sockets at completion.
+// io_uring. The members of a submission entry take the place of a system call's
+// arguments, so the same call table applies. Paths are captured at submission,
+// because the caller may reuse their memory afterwards. Socket operations are
+// captured at completion.
 
 #pragma once
 
@@ -26,7 +27,7 @@ struct submission {
 	u32 file_index; // or, in its low half, the size of an address
 };
 
-// The submissions of requests under way that are read again at completion.
+// The submission entries of requests in flight, for use at completion.
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 2048);
@@ -48,11 +49,11 @@ static __always_inline bool find_submission(struct io_kiocb *request, struct sub
 	return entry->opcode == BPF_CORE_READ(request, opcode) && entry->user_data == BPF_CORE_READ(request, cqe.user_data);
 }
 
-static __always_inline void use_submission(struct draft *d, struct submission *entry)
+static __always_inline void use_submission(struct scratch *s, struct submission *entry)
 {
-	d->compat = false;
-	d->args[1] = entry->fd, d->args[2] = entry->addr, d->args[3] = entry->addr2;
-	d->args[4] = entry->len, d->args[5] = entry->op_flags, d->args[6] = (u16)entry->file_index;
+	s->compat = false;
+	s->args[1] = entry->fd, s->args[2] = entry->addr, s->args[3] = entry->addr2;
+	s->args[4] = entry->len, s->args[5] = entry->op_flags, s->args[6] = (u16)entry->file_index;
 }
 
 // Kernels before 6.4 call this tracepoint io_uring_submit_sqe.
@@ -60,53 +61,54 @@ SEC("tp_btf/io_uring_submit_req")
 int BPF_PROG(on_submit, struct io_kiocb *request)
 {
 	u32 call = ABI_URING + request->opcode, pid;
-	const volatile struct recipe *recipe = recipe_of(call);
+	const volatile struct call_spec *spec = find_spec(call);
 
-	if (!recipe || !(pid = run_pid()))
+	if (!spec || !(pid = run_pid()))
 		return 0;
 	struct submission entry = {};
 	if (!find_submission(request, &entry)) {
-		emit_unseen(pid, UNSEEN_REQUEST);
+		emit_gap(pid, GAP_URING_REQUEST);
 		return 0;
 	}
 	u64 id = (u64)request;
-	bool silent = entry.flags & IOSQE_CQE_SKIP_SUCCESS;
+	bool skip_success = entry.flags & IOSQE_CQE_SKIP_SUCCESS;
 
-	switch (recipe->action) {
+	switch (spec->action) {
 	case ACTION_ACCEPT:
-		if (silent || entry.ioprio & IORING_ACCEPT_MULTISHOT || entry.file_index) {
-			emit_unseen(pid, UNSEEN_REQUEST);
+		if (skip_success || entry.ioprio & IORING_ACCEPT_MULTISHOT || entry.file_index) {
+			emit_gap(pid, GAP_URING_REQUEST);
 			bpf_map_delete_elem(&requests, &id);
 			return 0;
 		}
 		break;
 	case ACTION_CONNECT:
 	case ACTION_LISTEN:
-		if (silent)
-			emit_unseen(pid, UNSEEN_REQUEST);
+		if (skip_success)
+			emit_gap(pid, GAP_URING_REQUEST);
 		break;
 	case ACTION_RECEIVE:
 	case ACTION_SEND:
-		// Only the operations made for sockets have flags, and keep more in ioprio.
-		if (recipe->values[0] ? silent || entry.ioprio & IORING_RECV_MULTISHOT : silent && socket_of(file_of(entry.fd)))
-			emit_unseen(pid, UNSEEN_BYTES);
+		// Only send and recv operations have a flags argument, and keep further
+		// flags in ioprio. A plain read or write matters only on a socket.
+		if (spec->values[0] ? skip_success || entry.ioprio & IORING_RECV_MULTISHOT : skip_success && socket_of(file_of(entry.fd)))
+			emit_gap(pid, GAP_URING_BYTES);
 		if (entry.flags & IOSQE_BUFFER_SELECT)
 			entry.addr = 0;
 		break;
 	}
 	bpf_map_update_elem(&requests, &id, &entry, BPF_ANY);
-	if (recipe->action >= ACTION_CONNECT)
+	if (spec->action >= ACTION_CONNECT)
 		return 0;
 
-	struct draft *d = draft_of(SLOT_SUBMIT, pid);
-	if (!d)
+	struct scratch *s = get_scratch(SLOT_SUBMIT, pid);
+	if (!s)
 		return 0;
-	use_recipe(d, recipe, call);
-	use_submission(d, &entry);
-	d->result = 0;
-	d->header.stage = silent ? STAGE_SILENT : STAGE_SUBMITTED;
-	d->header.extra = id;
-	capture_call(d);
+	use_spec(s, spec, call);
+	use_submission(s, &entry);
+	s->result = 0;
+	s->header.stage = skip_success ? STAGE_SKIP_SUCCESS : STAGE_SUBMITTED;
+	s->header.extra = id;
+	capture_call(s);
 	return 0;
 }
 
@@ -118,39 +120,40 @@ int BPF_PROG(on_complete, void *ring, void *completed)
 
 	if (!pid)
 		return 0;
-	// Read this way, the argument is a number that may be relocated against.
+	// Reading the argument this way gives the verifier a plain integer, which
+	// BPF_CORE_READ can add offsets to.
 	bpf_probe_read_kernel(&id, sizeof(id), &ctx[1]);
 	struct io_kiocb *request = (void *)id;
 	u32 call = ABI_URING + BPF_CORE_READ(request, opcode);
-	const volatile struct recipe *recipe = recipe_of(call);
-	struct draft *d = draft_of(SLOT_COMPLETE, pid);
-	if (!request || !recipe || !d)
+	const volatile struct call_spec *spec = find_spec(call);
+	struct scratch *s = get_scratch(SLOT_COMPLETE, pid);
+	if (!request || !spec || !s)
 		return 0;
 
-	// An entry is missing when more requests are under way than the map holds.
+	// The entry is missing if more requests are in flight than the map holds.
 	struct submission blank = {}, *entry = bpf_map_lookup_elem(&requests, &id);
 	bool known = entry != NULL, direct = !entry || entry->file_index;
-	use_recipe(d, recipe, call);
-	use_submission(d, entry ?: &blank);
+	use_spec(s, spec, call);
+	use_submission(s, entry ?: &blank);
 	bpf_map_delete_elem(&requests, &id);
-	d->result = BPF_CORE_READ(request, cqe.res);
+	s->result = BPF_CORE_READ(request, cqe.res);
 
-	if (d->recipe.action == ACTION_ACCEPT && !known)
+	if (s->spec.action == ACTION_ACCEPT && !known)
 		return 0;
-	if (d->recipe.action >= ACTION_CONNECT) {
-		capture_socket_call(d, (u64)BPF_CORE_READ(request, file));
+	if (s->spec.action >= ACTION_CONNECT) {
+		capture_socket_call(s, (u64)BPF_CORE_READ(request, file));
 		return 0;
 	}
-	begin(d, d->recipe.action);
-	d->header.stage = STAGE_COMPLETED;
-	d->header.extra = id;
-	d->header.result = d->result;
+	begin_record(s, s->spec.action);
+	s->header.stage = STAGE_COMPLETED;
+	s->header.extra = id;
+	s->header.result = s->result;
 	// A file opened into the ring's own table has no descriptor.
-	if (d->recipe.action == ACTION_OPEN && d->result >= 0 && !direct) {
-		struct file *file = file_of(d->result);
-		d->header.values[0] = BPF_CORE_READ(file, f_flags) & OPEN_ACCESS;
-		put_descriptor(d, 0, d->result, 0);
+	if (s->spec.action == ACTION_OPEN && s->result >= 0 && !direct) {
+		struct file *file = file_of(s->result);
+		s->header.values[0] = BPF_CORE_READ(file, f_flags) & OPEN_ACCESS;
+		put_descriptor(s, 0, s->result, 0);
 	}
-	finish(d);
+	send_record(s);
 	return 0;
 }

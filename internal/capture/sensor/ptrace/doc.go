@@ -1,0 +1,43 @@
+// Package ptrace is the sensor that needs no privilege. A seccomp filter stops the
+// run's processes at the system calls of interest, and a tracer decodes them.
+//
+// A call that the filter selects fails if no tracer is attached. The tracer is
+// therefore a process of its own, which outlives the recorder until its last
+// tracee has exited. docs/rootless.md says what this costs, and what cannot work
+// under it.
+//
+// # From a system call to an event
+//
+// When a thread opens a file for writing:
+//
+//  1. The filter (filter.go), compiled from the table of calls (syscalls.go), stops it.
+//  2. The tracer (tracer.go) collects the stop and passes it to the thread
+//     (thread.go), which looks the call up in the table.
+//  3. fileDecoder.open (files.go) runs. The path was read from the thread's memory
+//     (memory.go). open returns an exitHandler, so the thread stops again on return.
+//  4. The exitHandler asks the pathResolver (paths.go) for the new descriptor's
+//     path, and gives the event to the process's emitter (emitter.go).
+//  5. The outbox (outbox.go) sends it to the recorder, where Sensor.Run (sensor.go)
+//     delivers it.
+//
+// # Types
+//
+//	tracer           the event loop: waits for stops and resumes threads
+//	processTable     the run's threads and processes; follows forks, execs and exits
+//	thread           the system call that one thread is in, and its decoders
+//	tracee           ptrace requests on one thread: registers, injected calls
+//	memory           reads of a tracee's memory
+//	pathResolver     path arguments and descriptors to recorded paths
+//	mountView        a process's mounts, relative to the run's
+//	fdTable          the descriptors of a process whose traffic is counted
+//	fileDecoder      opens, renames, locks and other calls on files
+//	socketDecoder    socket, connect, listen and accept
+//	transferDecoder  reads and writes on watched descriptors
+//	execDecoder      execs, and the deny list for commands
+//	systemDecoder    signals, tracing, user ids, mounts, namespaces, modules
+//	stream           the bytes of one connection, as chunks or DNS lookups
+//	emitter          a process's events, into the outbox
+//
+// A decoder holds only the parts that it needs, and never sees the thread or the
+// tracer. Everything but the outbox is used from the tracer's one OS thread.
+package ptrace
