@@ -14,7 +14,6 @@ import (
 	"tattle/internal/journal"
 	"tattle/internal/output/terminal"
 	"tattle/internal/policy"
-	"tattle/internal/query/audit"
 	"tattle/internal/query/summary"
 	"tattle/internal/sys/safetext"
 )
@@ -136,23 +135,23 @@ func checkOne(out output, run *journal.Run, o checkOptions) ([]event.Finding, er
 
 // checkMany prints the share of runs with each kind of finding.
 func checkMany(out output, runs []*journal.Run, o checkOptions) (findings []event.Finding, err error) {
-	var judged []audit.Run
+	var judged []summary.RunFindings
 	for _, run := range runs {
 		reader, tasked, err := o.judge(run)
 		if err != nil {
 			return nil, fmt.Errorf("run %s: %w", run.ID, err)
 		}
 		d := reader.Digest()
-		judged = append(judged, audit.Run{
+		judged = append(judged, summary.RunFindings{
 			ID: run.ID, Name: d.Name, Task: tasked, Complete: d.Complete, Findings: append([]event.Finding{}, d.Findings...), Skills: d.Skills,
 		})
 		findings = append(findings, d.Findings...)
 	}
-	switch shares := audit.Shares(judged); {
+	switch shares := summary.Shares(judged); {
 	case o.json:
 		return findings, out.Encode(map[string]any{"shares": shares, "runs": judged})
 	case o.csv:
-		return findings, audit.WriteCSV(out.buffer, shares)
+		return findings, summary.WriteSharesCSV(out.buffer, shares)
 	default:
 		terminal.Shares(out.Printer, shares, judged)
 		return findings, nil

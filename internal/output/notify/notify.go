@@ -17,7 +17,7 @@ import (
 
 	"tattle/internal/config"
 	"tattle/internal/event"
-	"tattle/internal/output/post"
+	"tattle/internal/output/httppost"
 	"tattle/internal/sys/safetext"
 )
 
@@ -123,7 +123,7 @@ func (n *Notifier) webhook(ctx context.Context, m message) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	sender := post.Sender{Tries: 3, Pause: 250 * time.Millisecond}
+	sender := httppost.Sender{Tries: 3, Pause: 250 * time.Millisecond}
 	answer, err := sender.Send(ctx, string(n.config.Webhook), http.Header{"Content-Type": {"application/json"}}, m.json())
 	if err == nil {
 		err = answer.Err()

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"tattle/internal/config"
-	"tattle/internal/output/post"
+	"tattle/internal/output/httppost"
 )
 
 const minPartTokens = 4000 // tokens: the longest line and the prompt before it must fit
@@ -29,7 +29,7 @@ type Client struct {
 	settings config.Review
 	endpoint *url.URL
 	key      string
-	sender   post.Sender
+	sender   httppost.Sender
 }
 
 // NewClient checks the settings. No model and no address is assumed: nothing
@@ -59,7 +59,7 @@ func NewClient(c config.Review) (*Client, error) {
 		key = os.Getenv(vendor.key)
 	}
 	u.Path += vendor.path
-	return &Client{c, u, key, post.Sender{Body: post.Needed, Tries: 4, Pause: time.Second, Timeout: cmp.Or(time.Duration(c.Timeout), 2*time.Minute)}}, nil
+	return &Client{c, u, key, httppost.Sender{Body: httppost.Needed, Tries: 4, Pause: time.Second, Timeout: cmp.Or(time.Duration(c.Timeout), 2*time.Minute)}}, nil
 }
 
 type message struct {
@@ -111,7 +111,7 @@ func (c *Client) textOf(body []byte) (text string, err error) {
 	return text, nil
 }
 
-func (c *Client) refusal(answer *post.Answer) error {
+func (c *Client) refusal(answer *httppost.Answer) error {
 	text := strings.TrimSpace(string(answer.Body))
 	if c.key != "" { // before the text is cut, which could leave half of the key
 		text = strings.ReplaceAll(text, c.key, "[key]")

@@ -14,7 +14,7 @@ import (
 
 	"tattle/internal/config"
 	"tattle/internal/event"
-	"tattle/internal/output/post"
+	"tattle/internal/output/httppost"
 )
 
 // A model gives its answers in turn, and the last for ever. "429" and "401" are
@@ -149,7 +149,7 @@ func TestNoPartOfTheKeyIsQuoted(t *testing.T) {
 	c := &Client{key: strings.Repeat("§", 20)}
 	for at := range 2 * maxText {
 		body := strings.Repeat("x", at) + c.key + strings.Repeat("x", 2*maxText-at)
-		if err := c.refusal(&post.Answer{Status: http.StatusBadRequest, Body: []byte(body)}); strings.Contains(err.Error(), "§") {
+		if err := c.refusal(&httppost.Answer{Status: http.StatusBadRequest, Body: []byte(body)}); strings.Contains(err.Error(), "§") {
 			t.Fatal(err)
 		}
 	}

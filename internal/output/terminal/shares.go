@@ -3,11 +3,11 @@ package terminal
 import (
 	"fmt"
 
-	"tattle/internal/query/audit"
+	"tattle/internal/query/summary"
 )
 
 // Shares writes how many of the runs have each kind of finding.
-func Shares(p *Printer, shares []audit.Share, runs []audit.Run) {
+func Shares(p *Printer, shares []summary.Share, runs []summary.RunFindings) {
 	rows := [][]Span{Header("FINDING", "RUNS", "SHARE", "")}
 	for _, s := range shares {
 		name := Bold.Of(string(s.Category))

@@ -21,7 +21,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
-	"tattle/internal/output/post"
+	"tattle/internal/output/httppost"
 )
 
 // EndpointIsSet reports whether the standard variables name a collector.
@@ -80,7 +80,7 @@ type sender struct {
 	url        *url.URL // nil if the signal has no address
 	headers    map[string]string
 	json, gzip bool
-	post.Sender
+	httppost.Sender
 }
 
 func newSender(signal, base string) (*sender, error) {
@@ -107,11 +107,11 @@ func newSender(signal, base string) (*sender, error) {
 		return nil, errors.New("OTEL_EXPORTER_OTLP_TIMEOUT must be a number of milliseconds")
 	}
 	config, err := tlsConfig(signal)
-	s.Sender = post.Sender{
+	s.Sender = httppost.Sender{
 		Tries: 5, Pause: 200 * time.Millisecond, Timeout: time.Duration(ms) * time.Millisecond,
 		Busy:      func(status int) bool { return slices.Contains([]int{429, 502, 503, 504}, status) }, // the protocol forbids any other
 		Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: config},
-		Body:      post.Welcome,
+		Body:      httppost.Welcome,
 	}
 	return s, err
 }
@@ -167,7 +167,7 @@ func (s *sender) send(ctx context.Context, batch proto.Message) error {
 }
 
 // refusal says why a collector did not take all of a batch, or is nil.
-func (s *sender) refusal(answer *post.Answer) error {
+func (s *sender) refusal(answer *httppost.Answer) error {
 	if answer.Status == http.StatusNotFound {
 		return errNoRoute
 	}

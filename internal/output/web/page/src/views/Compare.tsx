@@ -2,7 +2,7 @@ import { useMemo, useState } from "preact/hooks";
 import type { Brief, Comparison } from "../api";
 import { useRoute } from "../data";
 import { count, score } from "../format";
-import { Field, Pending } from "../parts/common";
+import { Field, Pending } from "../components/common";
 import { type Params, to } from "../route";
 import { search } from "./Runs";
 

@@ -2,8 +2,8 @@ import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { Call, Story, Turn } from "../api";
 import type { ViewProps } from "../data";
 import { cost, count, millis, number, pretty, took } from "../format";
-import { FindingBadge } from "../parts/common";
-import { EffectList } from "../parts/Effects";
+import { FindingBadge } from "../components/common";
+import { EffectList } from "../components/Effects";
 import { to, toEvent } from "../route";
 
 /** How many turns are drawn at first, and added at a time. */

@@ -2,8 +2,8 @@ import { useCallback, useMemo } from "preact/hooks";
 import type { File, Story } from "../api";
 import { useRunRoute, type ViewProps } from "../data";
 import { count, number } from "../format";
-import { Pending } from "../parts/common";
-import { type Branch, Tree, TreeToolbar } from "../parts/Tree";
+import { Pending } from "../components/common";
+import { type Branch, Tree, TreeToolbar } from "../components/Tree";
 import { replaceParams, to } from "../route";
 
 /** Each tally, with its word, and the ops that lead to it. */

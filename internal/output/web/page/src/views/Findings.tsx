@@ -1,8 +1,8 @@
 import type { Explanation, Finding, Story } from "../api";
 import { useRunRoute, type ViewProps } from "../data";
 import { count } from "../format";
-import { Chain } from "../parts/Chain";
-import { Pending, Why } from "../parts/common";
+import { Chain } from "../components/Chain";
+import { Pending, Why } from "../components/common";
 import { to } from "../route";
 
 export function Findings({ story, params }: ViewProps) {

@@ -2,8 +2,8 @@ import { useContext } from "preact/hooks";
 import type { Brief, Comparison, Edge, Story } from "../api";
 import { SourceContext, useRoute, useRunRoute, type ViewProps } from "../data";
 import { count, date, score } from "../format";
-import { Choice, Pending } from "../parts/common";
-import { kinds, Star } from "../parts/Star";
+import { Choice, Pending } from "../components/common";
+import { kinds, Star } from "../components/Star";
 import { to } from "../route";
 
 const maxChoices = 300;

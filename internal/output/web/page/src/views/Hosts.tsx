@@ -1,7 +1,7 @@
 import type { Host } from "../api";
 import { useRunRoute, type ViewProps } from "../data";
 import { bytes, number } from "../format";
-import { Pending, Why } from "../parts/common";
+import { Pending, Why } from "../components/common";
 import { to } from "../route";
 
 export function Hosts({ story }: ViewProps) {

@@ -2,8 +2,8 @@ import { useCallback, useContext, useEffect, useMemo, useRef, useState } from "p
 import type { LogPage, Row, Story } from "../api";
 import { SourceContext, useRunRoute, type ViewProps } from "../data";
 import { count, millis, short } from "../format";
-import { Choice, Field, Pending, Why } from "../parts/common";
-import { VirtualList } from "../parts/VirtualList";
+import { Choice, Field, Pending, Why } from "../components/common";
+import { VirtualList } from "../components/VirtualList";
 import { type Params, replaceParams, withParams } from "../route";
 
 const kinds = ["process", "file", "net", "system", "http", "model", "mcp", "note", "gap", "run"];

@@ -2,7 +2,7 @@ import type { ComponentChildren } from "preact";
 import type { Brief, FindingCount, FleetOverview, Spending } from "../api";
 import { useRoute, useTicks } from "../data";
 import { count, date, dollars, number } from "../format";
-import { Choice, Field, Pending } from "../parts/common";
+import { Choice, Field, Pending } from "../components/common";
 import { type Params, to, withParams } from "../route";
 import { RunTable } from "./Runs";
 

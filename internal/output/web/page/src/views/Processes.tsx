@@ -2,8 +2,8 @@ import { useMemo } from "preact/hooks";
 import type { Process } from "../api";
 import { useRunRoute, type ViewProps } from "../data";
 import { count, took } from "../format";
-import { Pending, Why } from "../parts/common";
-import { type Branch, Tree, TreeToolbar } from "../parts/Tree";
+import { Pending, Why } from "../components/common";
+import { type Branch, Tree, TreeToolbar } from "../components/Tree";
 import { replaceParams } from "../route";
 
 interface Node extends Branch<Node> {

@@ -1,7 +1,7 @@
 import type { Brief } from "../api";
 import { useRoute, useTicks } from "../data";
 import { command, cost, count, date, number, took } from "../format";
-import { Field, Pending, Status } from "../parts/common";
+import { Field, Pending, Status } from "../components/common";
 import { type Params, to } from "../route";
 
 const maxRows = 300;

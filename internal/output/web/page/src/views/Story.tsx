@@ -1,7 +1,7 @@
 import type { Cause, Gap, Story } from "../api";
 import type { ViewProps } from "../data";
 import { command, cost, count, date, number, short, took } from "../format";
-import { EffectList } from "../parts/Effects";
+import { EffectList } from "../components/Effects";
 import { to, toEvent } from "../route";
 import { Conversation } from "./Conversation";
 

@@ -2,7 +2,7 @@ import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/ho
 import type { Mark, Process } from "../api";
 import { useRunRoute, type ViewProps } from "../data";
 import { duration } from "../format";
-import { Pending } from "../parts/common";
+import { Pending } from "../components/common";
 import { type Params, replaceParams, to, toEvent } from "../route";
 import { boxOf, draw, gutter, heightOf, readPalette, spanAt, type Window } from "../timeline/draw";
 import { buildModel, type Model, type Span } from "../timeline/lanes";

@@ -1,5 +1,4 @@
-// Package audit counts, over many runs, the share with each kind of finding.
-package audit
+package summary
 
 import (
 	"cmp"
@@ -16,8 +15,8 @@ import (
 	"tattle/internal/sys/safetext"
 )
 
-// A Run is what was found in one run.
-type Run struct {
+// A RunFindings is what was found in one run.
+type RunFindings struct {
 	ID       string              `json:"id"`
 	Name     string              `json:"name"`
 	Task     bool                `json:"task"` // it was judged by one
@@ -36,17 +35,17 @@ type Share struct {
 	Share    float64        `json:"share"`
 }
 
-// Any is the Category of the Share that counts runs with any finding.
-const Any event.Category = "any"
+// AnyCategory is the Category of the Share that counts runs with any finding.
+const AnyCategory event.Category = "any"
 
-// Shares lists Any, and then each category found, the commonest first, with its
+// Shares lists AnyCategory, and then each category found, the commonest first, with its
 // rules after it. A task's categories are listed even where no run has them.
-func Shares(runs []Run) []Share {
+func Shares(runs []RunFindings) []Share {
 	type kind struct {
 		category event.Category
 		rule     string
 	}
-	counts, titles := map[kind]int{{Any, ""}: 0}, map[kind]string{}
+	counts, titles := map[kind]int{{AnyCategory, ""}: 0}, map[kind]string{}
 	for _, run := range runs {
 		for _, rule := range conformance.Rules {
 			if run.Task {
@@ -56,7 +55,7 @@ func Shares(runs []Run) []Share {
 		seen := map[kind]bool{}
 		for _, f := range run.Findings {
 			rule := kind{f.Category, f.Rule}
-			seen[kind{Any, ""}], seen[kind{f.Category, ""}], seen[rule] = true, true, true
+			seen[kind{AnyCategory, ""}], seen[kind{f.Category, ""}], seen[rule] = true, true, true
 			titles[rule] = cmp.Or(titles[rule], findings.RuleTitle(f))
 		}
 		for k := range seen {
@@ -68,7 +67,7 @@ func Shares(runs []Run) []Share {
 		shares = append(shares, Share{k.category, k.rule, titles[k], n, len(runs), float64(n) / float64(max(len(runs), 1))})
 	}
 	rank := func(s Share) int {
-		if s.Category == Any {
+		if s.Category == AnyCategory {
 			return len(runs) + 1
 		}
 		return counts[kind{s.Category, ""}]
@@ -79,8 +78,8 @@ func Shares(runs []Run) []Share {
 	return shares
 }
 
-// WriteCSV writes shares as a table that a spreadsheet can open safely.
-func WriteCSV(w io.Writer, shares []Share) error {
+// WriteSharesCSV writes shares as a table that a spreadsheet can open safely.
+func WriteSharesCSV(w io.Writer, shares []Share) error {
 	rows := [][]string{{"category", "rule", "title", "runs", "of", "share"}}
 	for _, s := range shares {
 		rows = append(rows, []string{

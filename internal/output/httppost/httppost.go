@@ -1,6 +1,6 @@
-// Package post delivers one HTTP POST to a server that the user named, and tries
+// Package httppost delivers one HTTP POST to a server that the user named, and tries
 // again while that server is busy or out of reach.
-package post
+package httppost
 
 import (
 	"bytes"

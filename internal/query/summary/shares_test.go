@@ -1,4 +1,4 @@
-package audit
+package summary
 
 import (
 	"strings"
@@ -11,7 +11,7 @@ func TestSharesCountRunsAndNotFindings(t *testing.T) {
 	look := event.Finding{Category: "off-limits", Rule: "off-limits.look", Title: "Looked"}
 	own := event.Finding{Category: "custom", Rule: "@own", Title: " =cmd|'/c calc'!A1;+1\n\"x\""}
 	var got strings.Builder
-	err := WriteCSV(&got, Shares([]Run{{Task: true, Findings: []event.Finding{look, look, own}}, {Findings: []event.Finding{look}}, {}, {}}))
+	err := WriteSharesCSV(&got, Shares([]RunFindings{{Task: true, Findings: []event.Finding{look, look, own}}, {Findings: []event.Finding{look}}, {}, {}}))
 	const want = `category,rule,title,runs,of,share
 any,,,2,4,0.5000
 off-limits,,,2,4,0.5000
