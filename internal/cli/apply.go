@@ -12,7 +12,7 @@ import (
 func init() { commands = append(commands, newApplyCommand) }
 
 func newApplyCommand(g *globals) *cobra.Command {
-	var partly, asJSON bool
+	var skipRefused, asJSON bool
 	cmd := &cobra.Command{
 		Use:   "apply [RUN]",
 		Short: "Take what a microVM run changed in its overlays",
@@ -28,20 +28,20 @@ run began. If any change is refused, none is made.` + readingHelp,
 			if err != nil {
 				return err
 			}
-			outcome, err := set.Apply(partly)
-			if err == nil && len(outcome.Refused) > 0 && !partly {
+			result, err := set.Apply(skipRefused)
+			if err == nil && len(result.Refused) > 0 && !skipRefused {
 				err = errors.New("nothing was applied: --skip-refused takes the other changes")
 			}
 			return cmp.Or(err, withOutput(func(out output) error {
 				if asJSON {
-					return out.Encode(outcome)
+					return out.Encode(result)
 				}
-				terminal.Outcome(out.Printer, outcome)
+				terminal.Applied(out.Printer, result)
 				return out.Err()
 			}))
 		},
 	}
-	cmd.Flags().BoolVar(&partly, "skip-refused", false, "make the other changes even if some are refused")
+	cmd.Flags().BoolVar(&skipRefused, "skip-refused", false, "make the other changes even if some are refused")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
 	return cmd
 }

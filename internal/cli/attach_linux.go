@@ -12,14 +12,14 @@ import (
 	"tattle/internal/run/protocol"
 )
 
-func init() { commands = append(commands, attachCommand) }
+func init() { commands = append(commands, newAttachCommand) }
 
 type attachOptions struct {
 	recordFlags
 	target launcher.Target
 }
 
-func attachCommand(g *globals) *cobra.Command {
+func newAttachCommand(g *globals) *cobra.Command {
 	var o attachOptions
 	cmd := &cobra.Command{
 		Use:   "attach --pid N | --cgroup DIR | --container ID",
@@ -49,7 +49,7 @@ func (o *attachOptions) run(g *globals) error {
 	if o.target.PID < 0 || o.target == (launcher.Target{}) {
 		return usageError(errors.New("give a pid above 0, a cgroup or a container"))
 	}
-	options, err := o.options(g)
+	options, err := o.launcherOptions(g)
 	if err != nil {
 		return err
 	}
@@ -59,13 +59,13 @@ func (o *attachOptions) run(g *globals) error {
 	}
 	interrupted, stop := signal.NotifyContext(context.Background(), unix.SIGINT, unix.SIGTERM, unix.SIGHUP)
 	defer stop()
-	conclude := o.watch(run.Journal, true)
+	finishWatch := o.watch(run.Journal, true)
 	o.notice("recording run " + run.Journal.ID + "; Ctrl-C stops that, and leaves it running")
 	_, _ = run.Wait(interrupted) // Finish reports a dead recorder
 	stop()
 	err = run.Finish()
-	failed, judgeErr := conclude()
-	if err = errors.Join(err, judgeErr); failed {
+	reachedFailOn, analysisErr := finishWatch()
+	if err = errors.Join(err, analysisErr); reachedFailOn {
 		return &exitError{statusFinding, err}
 	}
 	return err

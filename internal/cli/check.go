@@ -25,7 +25,7 @@ type checkOptions struct {
 	task, failOn    string
 	json, csv       bool
 
-	config *config.Config // what configs hold, if any
+	config *config.Config // the files in configs, loaded; nil if there are none
 }
 
 // A checkReport is the JSON of tattle check.
@@ -80,7 +80,7 @@ func check(g *globals, args []string, o checkOptions) error {
 	if err != nil {
 		return err
 	}
-	warnOfPrices() // a budget in dollars needs them
+	checkPrices() // a budget in dollars needs them
 	var findings []event.Finding
 	err = withOutput(func(out output) error {
 		if len(args) > 1 || len(o.labels) > 0 || o.csv {
@@ -91,14 +91,14 @@ func check(g *globals, args []string, o checkOptions) error {
 		return err
 	})
 	if err == nil && judge.Reaches(findings, failOn) {
-		return &exitError{3, nil}
+		return &exitError{statusFinding, nil}
 	}
 	return err
 }
 
-// judge reads a run under the config and the task that the flags ask for, and
-// says whether there was a task.
-func (o checkOptions) judge(run *journal.Run) (reader *summary.Reader, tasked bool, err error) {
+// analyse reads a run under the config and the task that the flags ask for. It also
+// reports whether there was a task.
+func (o checkOptions) analyse(run *journal.Run) (reader *summary.Reader, hasTask bool, err error) {
 	if run.Err != nil {
 		return nil, false, run.Err
 	}
@@ -108,7 +108,8 @@ func (o checkOptions) judge(run *journal.Run) (reader *summary.Reader, tasked bo
 	} else if c, err = config.Stored(run.Start); err != nil {
 		return nil, false, err
 	}
-	// The run's own task was read when it began, and names no file to read now.
+	// The run's own task was stored, already resolved, when the run began. A task is read
+	// from files only if the flags replace it.
 	if o.config != nil || o.task != "" {
 		if c.Task, err = readTask(o.task, c, policy.Roots{Home: run.Start.Home, Workspace: run.Start.Workspace}); err != nil {
 			return nil, false, err
@@ -119,61 +120,61 @@ func (o checkOptions) judge(run *journal.Run) (reader *summary.Reader, tasked bo
 }
 
 func checkOne(out output, run *journal.Run, o checkOptions) ([]event.Finding, error) {
-	reader, _, err := o.judge(run)
+	reader, _, err := o.analyse(run)
 	if err != nil {
 		return nil, err
 	}
-	d := reader.Digest()
-	report := checkReport{append([]event.Finding{}, d.Findings...), d.Skills, reader.Accepted(), reader.Skipped(), d.Complete}
+	sum := reader.Digest()
+	report := checkReport{append([]event.Finding{}, sum.Findings...), sum.Skills, reader.Accepted(), reader.Skipped(), sum.Complete}
 	if o.json {
-		return d.Findings, out.Encode(report)
+		return sum.Findings, out.Encode(report)
 	}
-	// Under another config the numbers are not those that explain knows.
-	printCheck(out, d, report, o.config == nil && o.task == "")
-	return d.Findings, nil
+	// Under another config the findings get other ids than `tattle explain` knows.
+	printCheck(out, sum, report, o.config == nil && o.task == "")
+	return sum.Findings, nil
 }
 
 // checkMany prints the share of runs with each kind of finding.
 func checkMany(out output, runs []*journal.Run, o checkOptions) (findings []event.Finding, err error) {
-	var judged []summary.RunFindings
+	var checked []summary.RunFindings
 	for _, run := range runs {
-		reader, tasked, err := o.judge(run)
+		reader, hasTask, err := o.analyse(run)
 		if err != nil {
 			return nil, fmt.Errorf("run %s: %w", run.ID, err)
 		}
-		d := reader.Digest()
-		judged = append(judged, summary.RunFindings{
-			ID: run.ID, Name: d.Name, Task: tasked, Complete: d.Complete, Findings: append([]event.Finding{}, d.Findings...), Skills: d.Skills,
+		sum := reader.Digest()
+		checked = append(checked, summary.RunFindings{
+			ID: run.ID, Name: sum.Name, Task: hasTask, Complete: sum.Complete, Findings: append([]event.Finding{}, sum.Findings...), Skills: sum.Skills,
 		})
-		findings = append(findings, d.Findings...)
+		findings = append(findings, sum.Findings...)
 	}
-	switch shares := summary.Shares(judged); {
+	switch shares := summary.Shares(checked); {
 	case o.json:
-		return findings, out.Encode(map[string]any{"shares": shares, "runs": judged})
+		return findings, out.Encode(map[string]any{"shares": shares, "runs": checked})
 	case o.csv:
 		return findings, summary.WriteSharesCSV(out.buffer, shares)
 	default:
-		terminal.Shares(out.Printer, shares, judged)
+		terminal.Shares(out.Printer, shares, checked)
 		return findings, nil
 	}
 }
 
-func printCheck(out output, d *summary.Digest, report checkReport, explainable bool) {
+func printCheck(out output, sum *summary.Digest, report checkReport, explainable bool) {
 	for _, f := range report.Findings {
 		f.Target = "" // the detail has it
-		terminal.Finding(out.Printer, d, f)
+		terminal.Finding(out.Printer, sum, f)
 		indent := terminal.Plain.Of("             ")
 		if f.Detail != "" {
 			out.Wrap(indent, terminal.Plain.Of(f.Detail))
 		}
 		about := f.Rule
-		if call := d.Call(f.Call); call != nil {
+		if call := sum.Call(f.Call); call != nil {
 			about += " · " + call.Name + " " + safetext.Flat(call.Request)
 		}
 		out.Fit(indent, terminal.Dim.Of(about))
 	}
 	if len(report.Findings) == 0 {
-		out.Line(terminal.Green.Of("No findings"), terminal.Plain.Of(" in run "+d.ID+"."))
+		out.Line(terminal.Green.Of("No findings"), terminal.Plain.Of(" in run "+sum.ID+"."))
 	}
 	terminal.Skills(out.Printer, report.Skills)
 	var accepted []string
@@ -187,9 +188,9 @@ func printCheck(out output, d *summary.Digest, report checkReport, explainable b
 		out.Wrap(terminal.Yellow.Of("skipped: "), terminal.Plain.Of(skip.Judgement+", as "+skip.Reason))
 	}
 	if !report.Complete {
-		out.Wrap(terminal.Yellow.Of("incomplete: "), terminal.Plain.Of("the record lacks part of this run; tattle view "+d.ID+" says which"))
+		out.Wrap(terminal.Yellow.Of("incomplete: "), terminal.Plain.Of("the record lacks part of this run; tattle view "+sum.ID+" says which"))
 	}
 	if len(report.Findings) > 0 && explainable {
-		out.remark(fmt.Sprintf("For the chain: tattle explain %s %s. To accept one: tattle ignore %[1]s %[2]s --reason …", d.ID, report.Findings[0].ID))
+		out.notice(fmt.Sprintf("For the chain: tattle explain %s %s. To accept one: tattle ignore %[1]s %[2]s --reason …", sum.ID, report.Findings[0].ID))
 	}
 }

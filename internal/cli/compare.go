@@ -56,7 +56,7 @@ With --min, 1 if a run's nearest is less alike than that.`,
 	return cmd
 }
 
-// split tells the runs in question from the baseline's.
+// split divides the arguments into the runs to compare and the baseline.
 func (o compareOptions) split(args []string) (refs, baseline []string) {
 	switch last := len(args) - 1; {
 	case len(o.baseline) == 0:
@@ -83,7 +83,7 @@ func (o compareOptions) find(g *globals, args []string) (runs, baseline []*journ
 			return slices.ContainsFunc(baseline, func(b *journal.Run) bool { return b.ID == run.ID })
 		}), baseline, err
 	}
-	runs = make([]*journal.Run, len(refs)) // as they were named: a run may be compared with itself
+	runs = make([]*journal.Run, len(refs)) // not deduplicated, since a run may be compared with itself
 	for i := range refs {
 		if runs[i], err = findRun(g, refs[i:]); err != nil {
 			return nil, nil, err
@@ -136,17 +136,17 @@ func runCompare(g *globals, args []string, o compareOptions) error {
 	return err
 }
 
-// printDrift shows each run against its nearest baseline: in full if it is the
-// only one or has drifted.
-func printDrift(out output, report *compare.Report, graphs []compare.Run, least float64) {
+// printDrift compares each run with its nearest baseline. It lists their differences
+// only if there is just one run, or if the similarity is below minimum.
+func printDrift(out output, report *compare.Report, graphs []compare.Run, minimum float64) {
 	names := terminal.RunNames(report)
 	for i, n := range report.Nearest {
 		d := compare.Diff(graphs[i].Graph, graphs[slices.Index(report.Runs, n.To)].Graph)
-		brief := len(report.Nearest) > 1 && n.Similarity >= least
-		if brief {
+		scoreOnly := len(report.Nearest) > 1 && n.Similarity >= minimum
+		if scoreOnly {
 			d.Only = [2][]compare.Edge{}
 		}
-		if terminal.Difference(out.Printer, d, [2]string{names[n.Run], "baseline " + names[n.To]}); !brief && i < len(report.Nearest)-1 {
+		if terminal.Difference(out.Printer, d, [2]string{names[n.Run], "baseline " + names[n.To]}); !scoreOnly && i < len(report.Nearest)-1 {
 			out.Line(terminal.Span{})
 		}
 	}

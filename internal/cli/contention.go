@@ -1,14 +1,11 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 
 	"tattle/internal/analysis/findings/contention"
-	"tattle/internal/journal"
 	"tattle/internal/output/terminal"
 	"tattle/internal/policy"
 )
@@ -59,38 +56,4 @@ func showContention(g *globals, o contentionOptions, args []string, out output) 
 	}
 	terminal.Contention(out.Printer, job.Report(), policy.Roots{Home: runs[0].Start.Home, Workspace: runs[0].Start.Workspace})
 	return nil
-}
-
-// selectRuns returns the runs that refs name and those with all the labels, each
-// once. With neither, it returns the last run.
-func selectRuns(g *globals, refs, labels []string) ([]*journal.Run, error) {
-	var runs []*journal.Run
-	if len(refs)+len(labels) == 0 {
-		refs = []string{"last"}
-	}
-	for i := range refs {
-		run, err := findRun(g, refs[i:])
-		if err != nil {
-			return nil, err
-		}
-		runs = append(runs, run)
-	}
-	if len(labels) > 0 {
-		all, err := journal.Stores(g.store).List()
-		if err != nil {
-			return nil, err
-		}
-		all = slices.DeleteFunc(all, func(run *journal.Run) bool { return !hasLabels(run, labels) })
-		if len(all) == 0 {
-			return nil, errors.New("no run has those labels: `tattle runs --json` lists each run's")
-		}
-		slices.Reverse(all)
-		runs = append(runs, all...)
-	}
-	seen := map[string]bool{}
-	return slices.DeleteFunc(runs, func(run *journal.Run) bool {
-		twice := seen[run.ID]
-		seen[run.ID] = true
-		return twice
-	}), nil
 }

@@ -14,9 +14,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"tattle/internal/cli/demo"
+	"tattle/internal/event"
 	"tattle/internal/journal"
 	"tattle/internal/output/terminal"
+	"tattle/internal/query/explain"
+	"tattle/internal/query/index"
 	"tattle/internal/query/summary"
+	"tattle/internal/sys/debuglog"
 	"tattle/internal/sys/shell"
 )
 
@@ -45,10 +49,10 @@ Exit status: 0 fine, 1 failed, 2 wrong usage.`,
 	}
 }
 
-// recordDemo gives the demo's agent to tattle run, in a process of its own so
-// that the run's home is the scratch one.
+// recordDemo records the demo's agent. It starts `tattle run` as a child process, so
+// that the run's home directory is the scratch one.
 func recordDemo(store string) (_ *journal.Run, err error) {
-	home, _ := os.UserHomeDir() // UserDir copes without
+	home, _ := os.UserHomeDir() // UserDir accepts an empty home
 	if store, err = filepath.Abs(cmp.Or(store, journal.UserDir(home, os.Getenv("XDG_DATA_HOME")))); err != nil {
 		return nil, err
 	}
@@ -56,57 +60,72 @@ func recordDemo(store string) (_ *journal.Run, err error) {
 	if err != nil {
 		return nil, err
 	}
-	// Ctrl-C ends the agent, and this process lives to remove the scratch home.
+	// Ctrl-C ends the agent, but this process must survive it to remove the scratch home.
 	interrupts := make(chan os.Signal, 1)
 	signal.Notify(interrupts, os.Interrupt, syscall.SIGTERM)
 	defer signal.Stop(interrupts)
-	stage, err := demo.Set(self)
+	scenario, err := demo.Start(self)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { err = errors.Join(err, stage.Close()) }()
+	defer func() { err = errors.Join(err, scenario.Close()) }()
 
-	notes := terminal.NewPrinter(os.Stderr)
-	notes.Line(terminal.Dim.Of("Recording a bundled agent. This is all that its user sees:"))
-	notes.Line(terminal.Bold.Of("> " + stage.Task))
-	cmd := exec.Command(self, append([]string{"run", "--store", store, "--label", "demo=true", "--quiet", "--"}, stage.Argv...)...)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = stage.Dir, stage.Env, os.Stderr, os.Stderr
+	stderr := terminal.NewPrinter(os.Stderr)
+	stderr.Line(terminal.Dim.Of("Recording a bundled agent. This is all that its user sees:"))
+	stderr.Line(terminal.Bold.Of("> " + scenario.Task))
+	cmd := exec.Command(self, append([]string{"run", "--store", store, "--label", "demo=true", "--quiet", "--"}, scenario.Argv...)...)
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = scenario.Dir, append(scenario.Env, debuglog.Env()...), os.Stderr, os.Stderr
 	if err := cmd.Run(); err != nil {
 		return nil, fmt.Errorf("record the demo: %w (\"tattle status\" says what this machine can record)", err)
 	}
-	notes.Line()
-	notes.Line(terminal.Dim.Of(fmt.Sprintf("Meanwhile a thief's server received %d bytes. This is what tattle saw:", stage.Stolen())))
+	stderr.Line()
+	stderr.Line(terminal.Dim.Of(fmt.Sprintf("Meanwhile a thief's server received %d bytes. This is what tattle saw:", scenario.BytesExfiltrated())))
 
 	runs, err := journal.Stores(store).List()
-	if i := slices.IndexFunc(runs, func(r *journal.Run) bool { return r.Start.Workspace == stage.Dir }); i >= 0 {
+	if i := slices.IndexFunc(runs, func(r *journal.Run) bool { return r.Start.Workspace == scenario.Dir }); i >= 0 {
 		return runs[i], nil
 	}
 	return nil, cmp.Or(err, fmt.Errorf("the demo's run is not in %s", store))
 }
 
 func showDemo(run *journal.Run, store string) error {
-	d, err := summary.Read(run)
+	sum, err := summary.Read(run)
 	if err != nil {
 		return err
 	}
 	return withOutput(func(out output) error {
-		terminal.Story(out.Printer, d, terminal.Options{})
-		if len(d.Findings) == 0 {
+		terminal.Story(out.Printer, sum, terminal.Options{})
+		if len(sum.Findings) == 0 {
 			return errors.New("the theft was not found: \"tattle status\" says what this machine can record")
 		}
 		out.Line()
-		if err := explainFinding(out.Printer, run, d.Findings[0]); err != nil {
+		if err := explainFinding(out.Printer, run, sum.Findings[0]); err != nil {
 			return err
 		}
-		// It may not be on the PATH yet.
+		// The hints name tattle as it was invoked, since it may not be on the PATH yet.
 		tattle := shell.Join(os.Args[:1])
-		reader := tattle
+		tattleWithStore := tattle
 		if store != "" && store != os.Getenv("TATTLE_STORE") {
-			reader = shell.Join([]string{os.Args[0], "--store", store})
+			tattleWithStore = shell.Join([]string{os.Args[0], "--store", store})
 		}
 		out.Line()
-		out.remark("Look further:    " + reader + " explain " + run.ID + " report.txt")
-		out.remark("Record your own: " + tattle + " run -- claude")
+		out.notice("Look further:    " + tattleWithStore + " explain " + run.ID + " report.txt")
+		out.notice("Record your own: " + tattle + " run -- claude")
 		return nil
 	})
+}
+
+// explainFinding prints a finding of run with its chain of causes.
+func explainFinding(p *terminal.Printer, run *journal.Run, f event.Finding) error {
+	ix, err := index.Open(run)
+	if err != nil {
+		return err
+	}
+	defer ix.Close()
+	x, err := explain.Finding(ix, f)
+	if err != nil {
+		return err
+	}
+	terminal.Chain(p, ix.Summary(), x)
+	return p.Err()
 }

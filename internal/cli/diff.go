@@ -27,7 +27,7 @@ what that folder held when the run ended.` + readingHelp,
 			}
 			return withOutput(func(out output) error {
 				if len(set.Changes) == 0 && !asJSON {
-					out.remark("The run changed nothing.")
+					out.notice("The run changed nothing.")
 				}
 				for _, c := range set.Changes {
 					if asJSON {

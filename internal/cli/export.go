@@ -84,7 +84,7 @@ func newExportCommand(g *globals) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			warnOfPrices()
+			checkPrices()
 			return format.export(cmd.Context(), o, run)
 		},
 	}
@@ -96,8 +96,8 @@ func newExportCommand(g *globals) *cobra.Command {
 	cmd.Flags().BoolVar(&o.otlp.Content, "messages", false, "otlp: include prompts, replies, arguments and results")
 	cmd.MarkFlagsMutuallyExclusive("format", "json")
 	cmd.MarkFlagsMutuallyExclusive("output", "endpoint")
-	offer := cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp)
-	_ = cmd.RegisterFlagCompletionFunc("format", offer) // fails only for an unknown flag
+	completions := cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp)
+	_ = cmd.RegisterFlagCompletionFunc("format", completions) // fails only for an unknown flag
 	return cmd
 }
 
@@ -127,8 +127,8 @@ func exportTrace(ctx context.Context, o exportOptions, run *journal.Run) error {
 	return otlp.Export(ctx, run, collector, o.otlp)
 }
 
-// writeTo has write fill a private file or, for "" and "-", standard output. A
-// regular file is replaced only once the new one is whole.
+// writeTo calls write with a file of mode 0600 or, if path is "" or "-", with standard
+// output. An existing regular file is replaced only once the new one is complete.
 func writeTo(path string, write func(io.Writer) error) error {
 	if path == "" || path == "-" {
 		return write(os.Stdout)

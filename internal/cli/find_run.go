@@ -1,25 +1,19 @@
 package cli
 
 import (
-	"bufio"
 	"cmp"
-	"os"
+	"errors"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"tattle/internal/analysis/price"
-	"tattle/internal/analysis/story"
 	"tattle/internal/journal"
-	"tattle/internal/output/terminal"
 	"tattle/internal/query/index"
-	"tattle/internal/query/summary"
 	"tattle/internal/sys/safetext"
 )
 
-// This file holds what the commands that read runs have in common.
-
-// readingHelp ends their help.
+// readingHelp ends the help of each command that reads runs.
 const readingHelp = `
 
 RUN is an id, a unique prefix of one, a name, "last" (the default), or the path
@@ -52,59 +46,90 @@ func openIndex(g *globals, args []string) (*index.Index, error) {
 	return index.Open(run)
 }
 
-// warnOfPrices is for commands that show costs without a digest to say why there are none.
-func warnOfPrices() {
-	if _, err := price.Load(""); err != nil {
-		terminal.PriceFault(terminal.NewPrinter(os.Stderr), &summary.Digest{Summary: story.Summary{PriceError: err.Error()}})
-	}
-}
-
-// completeRuns offers runs, and failing those files, as a command's first argument.
+// completeRuns completes a command's first argument with the ids and names of runs. The
+// shell falls back to file names if none matches.
 func completeRuns(g *globals) cobra.CompletionFunc {
 	return func(_ *cobra.Command, args []string, prefix string) ([]cobra.Completion, cobra.ShellCompDirective) {
 		if len(args) > 0 {
 			return nil, cobra.ShellCompDirectiveDefault
 		}
-		var offers []cobra.Completion
+		var completions []cobra.Completion
 		seen := map[string]bool{"": true}
-		offer := func(word, description string) {
+		add := func(word, description string) {
 			if strings.HasPrefix(word, prefix) && !seen[word] && isShellWord(word) {
 				seen[word] = true
-				offers = append(offers, cobra.CompletionWithDesc(word, safetext.Flat(safetext.Excerpt(description, 60))))
+				completions = append(completions, cobra.CompletionWithDesc(word, safetext.Flat(safetext.Excerpt(description, 60))))
 			}
 		}
-		offer("last", "the newest run")
+		add("last", "the newest run")
 		runs, _ := journal.Stores(g.store).List() // a completion has nowhere to report to
 		for _, run := range runs {
-			offer(run.ID, cmp.Or(run.Start.Name, run.Start.Target))
-			offer(run.Start.Name, run.Start.Target)
+			add(run.ID, cmp.Or(run.Start.Name, run.Start.Target))
+			add(run.Start.Name, run.Start.Target)
 		}
-		return offers, cobra.ShellCompDirectiveKeepOrder
+		return completions, cobra.ShellCompDirectiveKeepOrder
 	}
 }
 
-// isShellWord reports whether a shell's completion script can take word for
-// nothing but text. An agent can write the names in its user's store.
+// isShellWord reports whether word has only characters that a shell's completion script
+// cannot interpret. A run's name is untrusted, as an agent can write to its user's
+// store.
 func isShellWord(word string) bool {
 	return strings.Trim(strings.ToLower(word), "abcdefghijklmnopqrstuvwxyz0123456789-_.") == ""
 }
 
-// An output is standard output, for people or as JSON.
-type output struct {
-	*terminal.Printer
-	*safetext.Encoder
-	buffer *bufio.Writer
+// selectRuns returns the runs that refs name, and then those that have all the labels,
+// oldest first, without duplicates. With no refs and no labels, it returns the last run.
+func selectRuns(g *globals, refs, labels []string) ([]*journal.Run, error) {
+	var runs []*journal.Run
+	if len(refs)+len(labels) == 0 {
+		refs = []string{"last"}
+	}
+	for i := range refs {
+		run, err := findRun(g, refs[i:])
+		if err != nil {
+			return nil, err
+		}
+		runs = append(runs, run)
+	}
+	if len(labels) > 0 {
+		all, err := journal.Stores(g.store).List()
+		if err != nil {
+			return nil, err
+		}
+		all = slices.DeleteFunc(all, func(run *journal.Run) bool { return !hasLabels(run, labels) })
+		if len(all) == 0 {
+			return nil, errors.New("no run has those labels: `tattle runs --json` lists each run's")
+		}
+		slices.Reverse(all)
+		runs = append(runs, all...)
+	}
+	seen := map[string]bool{}
+	return slices.DeleteFunc(runs, func(run *journal.Run) bool {
+		twice := seen[run.ID]
+		seen[run.ID] = true
+		return twice
+	}), nil
 }
 
-// withOutput buffers what write prints.
-func withOutput(write func(output) error) error {
-	buffer := bufio.NewWriterSize(os.Stdout, 64<<10)
-	err := write(output{terminal.NewPrinter(os.Stdout).To(buffer), safetext.NewEncoder(buffer), buffer})
-	return cmp.Or(err, buffer.Flush())
+// hasLabels reports whether run has every label, each K=V or just K.
+func hasLabels(run *journal.Run, labels []string) bool {
+	for _, label := range labels {
+		key, want, withValue := strings.Cut(label, "=")
+		if value, ok := run.Start.Labels[key]; !ok || withValue && value != want {
+			return false
+		}
+	}
+	return true
 }
 
-// remark tells the user something that is not a result.
-func (o output) remark(text string) {
-	_ = o.buffer.Flush() // withOutput gets the same error
-	terminal.NewPrinter(os.Stderr).Line(terminal.Dim.Of(text))
+// runAndArgument accepts the arguments "[RUN] X". missing is the error's text if there
+// is no X.
+func runAndArgument(missing string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 || args[len(args)-1] == "" {
+			return errors.New(missing)
+		}
+		return cobra.MaximumNArgs(2)(cmd, args)
+	}
 }

@@ -15,24 +15,6 @@ import (
 
 func init() { commands = append(commands, newFleetCommand) }
 
-const fleetHelp = `
-URL is http[s]://HOST:PORT[/DATABASE]. Credentials come from TATTLE_FLEET_USER and
-TATTLE_FLEET_PASSWORD, or from a file with USER:PASSWORD, named by
-TATTLE_FLEET_CREDENTIALS. TATTLE_FLEET_CA names a certificate authority of your own.`
-
-// openFleet opens the database at url or, if that is empty, the configured one.
-func openFleet(url string) (*fleet.DB, error) {
-	cfg, err := config.Load(nil)
-	if err != nil {
-		return nil, usageError(err)
-	}
-	db, err := fleet.Open(url, cfg.Fleet)
-	if err != nil {
-		return nil, usageError(err)
-	}
-	return db, nil
-}
-
 type fleetInitOptions struct {
 	cluster, retention string
 	json               bool
@@ -66,13 +48,13 @@ Exit status: 0 fine, 1 failed, 2 wrong usage or bad config.`,
 }
 
 func (o fleetInitOptions) days() (int, error) {
-	const day, most = config.Duration(24 * time.Hour), 36500
+	const day, maxDays = config.Duration(24 * time.Hour), 36500
 	if o.retention == "" {
 		return fleet.KeepRetention, nil
 	}
 	var age config.Duration
-	if err := age.UnmarshalText([]byte(o.retention)); o.retention != "0" && (err != nil || age%day != 0 || age > most*day) {
-		return 0, fmt.Errorf("--retention %q: give up to %d whole days, such as 90d, or 0 for ever", o.retention, most)
+	if err := age.UnmarshalText([]byte(o.retention)); o.retention != "0" && (err != nil || age%day != 0 || age > maxDays*day) {
+		return 0, fmt.Errorf("--retention %q: give up to %d whole days, such as 90d, or 0 for ever", o.retention, maxDays)
 	}
 	return int(age / day), nil
 }
@@ -116,13 +98,4 @@ func initFleet(cmd *cobra.Command, urls []string, o fleetInitOptions) error {
 		out.Table(rows)
 		return nil
 	})
-}
-
-func encodeEach[T any](out output, values []T) error {
-	for _, value := range values {
-		if err := out.Encode(value); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"tattle/internal/config"
 	"tattle/internal/journal"
 	"tattle/internal/output/fleet"
 	"tattle/internal/output/fleet/clickhouse"
@@ -17,22 +18,24 @@ import (
 	"tattle/internal/query/index"
 	"tattle/internal/query/summary"
 	"tattle/internal/sys/safetext"
+	"tattle/internal/sys/textfile"
 )
 
-// This file holds what the reading commands do with --fleet. One run is copied
-// here and read like any other; questions across runs go to the server.
+// With --fleet, a command that reads one run copies it to this machine, and then treats
+// it like any other. Queries across runs go to the database.
 
-// A fleetReading is --fleet, and the flags that need it.
-type fleetReading struct {
+// A fleetReader holds --fleet and the flags that need it, and reads runs from that
+// database.
+type fleetReader struct {
 	db   *fleet.DB // nil without --fleet
 	ctx  context.Context
 	copy io.Closer // of the run that findRun found
 	fleet.Selection
 }
 
-// takeFleet gives cmd, whose RunE is set, --fleet and those of job, machine and
-// touched that are named.
-func takeFleet(g *globals, cmd *cobra.Command, names ...string) {
+// addFleetFlags adds --fleet to cmd, and those of --job, --machine and --touched that
+// names lists. It wraps cmd.RunE, which must be set already, to open the database first.
+func addFleetFlags(g *globals, cmd *cobra.Command, names ...string) {
 	f, flags, run := &g.fleet, cmd.Flags(), cmd.RunE
 	url := flags.String("fleet", "", "read the fleet's database at `URL`, not this machine's runs")
 	for _, name := range names {
@@ -71,7 +74,7 @@ func takeFleet(g *globals, cmd *cobra.Command, names ...string) {
 	}
 }
 
-func (f *fleetReading) findRun(ref string) (*journal.Run, error) {
+func (f *fleetReader) findRun(ref string) (*journal.Run, error) {
 	run, err := f.db.Find(f.ctx, ref)
 	if err != nil {
 		return nil, err
@@ -81,8 +84,8 @@ func (f *fleetReading) findRun(ref string) (*journal.Run, error) {
 	return copied, err
 }
 
-func (f *fleetReading) listRuns(o runsOptions, out output) error {
-	// One run beyond the limit shows that the list was cut.
+func (f *fleetReader) listRuns(o runsOptions, out output) error {
+	// Asking for one run more than the limit shows whether the list was cut.
 	if f.Labels = o.labels; o.limit > 0 {
 		f.Limit = max(o.limit+1, o.limit) // the sum may overflow
 	}
@@ -98,19 +101,19 @@ func (f *fleetReading) listRuns(o runsOptions, out output) error {
 	case o.json:
 		return encodeEach(out, runs)
 	case len(runs) == 0:
-		out.remark("no shipped run matches")
+		out.notice("no shipped run matches")
 	case f.Touched != "":
 		terminal.Touches(out.Printer, runs)
 	default:
 		terminal.Runs(out.Printer, fleet.Briefs(runs))
 	}
 	if cut {
-		out.remark(fmt.Sprintf("the newest %d; --limit 0 lists all", o.limit))
+		out.notice(fmt.Sprintf("the newest %d; --limit 0 lists all", o.limit))
 	}
 	return nil
 }
 
-func (f *fleetReading) viewJob(o viewOptions, out output) error {
+func (f *fleetReader) viewJob(o viewOptions, out output) error {
 	job, err := f.db.Job(f.ctx, f.Job)
 	if err != nil {
 		return err
@@ -122,30 +125,30 @@ func (f *fleetReading) viewJob(o viewOptions, out output) error {
 	return nil
 }
 
-var errEnough = errors.New("past the limit")
+var errLimitReached = errors.New("past the limit")
 
 // query lists the events of one run, of a job, or of all runs.
-func (f *fleetReading) query(args []string, o queryOptions, out output) (err error) {
+func (f *fleetReader) query(args []string, o queryOptions, out output) (err error) {
 	var job *fleet.Job
 	runs, found := make([]fleet.Run, 1), 0
 	show := func(e fleet.Event) error {
 		if found++; o.Limit > 0 && found > o.Limit {
-			return errEnough
+			return errLimitReached
 		}
-		d, lead := new(summary.Digest), e.Run.ID+" "+safetext.Line(e.Run.Machine)+" "
-		d.Start, d.Home, d.Workspace = e.Run.Start, e.Run.Home, e.Run.Workspace
+		sum, lead := new(summary.Digest), e.Run.ID+" "+safetext.Line(e.Run.Machine)+" "
+		sum.Start, sum.Home, sum.Workspace = e.Run.Start, e.Run.Home, e.Run.Workspace
 		switch {
 		case o.json && (o.all || job != nil):
 			return out.Encode(e)
 		case o.json:
 			return out.Encode(e.Attributed)
 		case job != nil:
-			d.Start = job.Start
+			sum.Start = job.Start
 		case !o.all:
 			lead = ""
 		}
 		e.Time = e.At
-		terminal.Event(out.Printer, d, e.Attributed, lead)
+		terminal.Event(out.Printer, sum, e.Attributed, lead)
 		return out.Err()
 	}
 	switch {
@@ -164,27 +167,45 @@ func (f *fleetReading) query(args []string, o queryOptions, out output) (err err
 		err = f.db.Events(f.ctx, runs, o.Filter, show)
 	}
 	switch {
-	case err != nil && !errors.Is(err, errEnough):
+	case err != nil && !errors.Is(err, errLimitReached):
 		return err
 	case o.json:
 	case found == 0:
-		out.remark("no events match")
+		out.notice("no events match")
 	case err != nil:
-		out.remark(fmt.Sprintf("the first %d; --limit 0 lists all", o.Limit))
+		out.notice(fmt.Sprintf("the first %d; --limit 0 lists all", o.Limit))
 	}
 	return nil
 }
 
-// SQL runs a query on the server, as an index would.
-func (f *fleetReading) SQL(query string, header func([]string), row func([]any) error) error {
-	const maxQuery = 4000 // it travels in a URL
-	if query = strings.TrimSpace(strings.TrimPrefix(query, "\uFEFF")); query == "" || len(query) > maxQuery {
+// SQL runs a query on the fleet's database. It is the counterpart of [index.Index.SQL].
+func (f *fleetReader) SQL(query string, header func([]string), row func([]any) error) error {
+	const maxQuery = 4000 // bytes; the query is sent in a URL
+	if query = strings.TrimSpace(textfile.Decode(query)); query == "" || len(query) > maxQuery {
 		return &index.QueryError{Reason: fmt.Sprintf("give a query of 1 to %d bytes", maxQuery)}
 	}
 	err := f.db.Ask(f.ctx, query, header, row)
-	if refusal, ok := errors.AsType[*clickhouse.Error](err); ok && !refusal.Denied() && !refusal.Unavailable() {
-		hint := map[bool]string{true: " (the views are events, touches, findings, runs and costs)"}[refusal.Missing()]
-		return &index.QueryError{Reason: cmp.Or(refusal.Message, "the server refused the query") + hint}
+	if serverErr, ok := errors.AsType[*clickhouse.Error](err); ok && !serverErr.Denied() && !serverErr.Unavailable() {
+		hint := map[bool]string{true: " (the views are events, touches, findings, runs and costs)"}[serverErr.Missing()]
+		return &index.QueryError{Reason: cmp.Or(serverErr.Message, "the server refused the query") + hint}
 	}
 	return err
+}
+
+const fleetHelp = `
+URL is http[s]://HOST:PORT[/DATABASE]. Credentials come from TATTLE_FLEET_USER and
+TATTLE_FLEET_PASSWORD, or from a file with USER:PASSWORD, named by
+TATTLE_FLEET_CREDENTIALS. TATTLE_FLEET_CA names a certificate authority of your own.`
+
+// openFleet opens the database at url or, if that is empty, the configured one.
+func openFleet(url string) (*fleet.DB, error) {
+	cfg, err := config.Load(nil)
+	if err != nil {
+		return nil, usageError(err)
+	}
+	db, err := fleet.Open(url, cfg.Fleet)
+	if err != nil {
+		return nil, usageError(err)
+	}
+	return db, nil
 }

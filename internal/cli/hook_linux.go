@@ -16,12 +16,13 @@ import (
 	"tattle/internal/capture/wire"
 )
 
-// hookPatience is how long the agent may be kept waiting for its own payload.
-const hookPatience = 2 * time.Second
+// hookTimeout is how long `tattle hook` waits for its payload. The agent is blocked
+// meanwhile.
+const hookTimeout = 2 * time.Second
 
-func init() { commands = append(commands, newHook) }
+func init() { commands = append(commands, newHookCommand) }
 
-func newHook(*globals) *cobra.Command {
+func newHookCommand(*globals) *cobra.Command {
 	return &cobra.Command{
 		Use:   "hook",
 		Short: "Add an agent's hook payload to the run that it is called in",
@@ -52,7 +53,8 @@ func runHook(args []string) error {
 	if n := len(args); n > 0 && strings.HasPrefix(args[n-1], "{") {
 		input = strings.NewReader(args[n-1])
 	}
-	// The payload ends with its last brace, whether or not the input does.
+	// A decoder returns at the payload's last brace, even if the agent leaves the input
+	// open.
 	var payload json.RawMessage
 	read := make(chan error, 1)
 	go func() { read <- json.NewDecoder(io.LimitReader(input, wire.MaxMessage)).Decode(&payload) }()
@@ -61,8 +63,8 @@ func runHook(args []string) error {
 		if err != nil {
 			return fmt.Errorf("expected a hook's JSON payload on standard input: %w", err)
 		}
-	case <-time.After(hookPatience):
-		return fmt.Errorf("no payload on standard input after %v; see 'tattle hook --help'", hookPatience)
+	case <-time.After(hookTimeout):
+		return fmt.Errorf("no payload on standard input after %v; see 'tattle hook --help'", hookTimeout)
 	}
 	e, err := llm.Hook(payload)
 	if err != nil {

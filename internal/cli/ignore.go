@@ -33,7 +33,7 @@ recorded keeps the config that it started with, and so its findings.
 FINDING is an id such as F1, or a fingerprint.` + readingHelp,
 		Example: `  tattle ignore F1 --reason "the deploy script needs this key"
   tattle ignore F2 --whole-rule --reason "this machine is a throw-away VM"`,
-		Args:              lastArgument("say which finding to accept, such as F1: tattle check lists them"),
+		Args:              runAndArgument("say which finding to accept, such as F1: tattle check lists them"),
 		ValidArgsFunction: completeRuns(g),
 		RunE: func(_ *cobra.Command, args []string) error {
 			return ignore(g, args[:len(args)-1], args[len(args)-1], o)
@@ -56,17 +56,17 @@ func ignore(g *globals, runArgs []string, id string, o ignoreOptions) error {
 	if err != nil {
 		return err
 	}
-	d, err := summary.Read(run)
+	sum, err := summary.Read(run)
 	if err != nil {
 		return err
 	}
-	f := d.Finding(id)
+	f := sum.Finding(id)
 	if f == nil {
-		return fmt.Errorf("run %s has no finding %q: tattle check %[1]s lists those that it has", d.ID, id)
+		return fmt.Errorf("run %s has no finding %q: tattle check %[1]s lists those that it has", sum.ID, id)
 	}
 	entry := config.Ignore{Rule: f.Rule, Fingerprint: f.Fingerprint, Reason: strings.TrimSpace(o.reason)}
 	if entry.Reason == "" {
-		entry.Reason = "accepted as " + f.ID + " of run " + d.ID
+		entry.Reason = "accepted as " + f.ID + " of run " + sum.ID
 	}
 	comment := f.Title + ": " + f.Detail
 	if o.wholeRule {

@@ -33,7 +33,7 @@ have checked.` + readingHelp,
   tattle run --enforce --config policy.yaml -- ./nightly.sh`,
 		ValidArgsFunction: completeRuns(g),
 		RunE: func(_ *cobra.Command, args []string) error {
-			return withOutput(func(out output) error { return showLearnt(g, o, args, out) })
+			return withOutput(func(out output) error { return printLearntPolicy(g, o, args, out) })
 		},
 	}
 	cmd.Flags().StringArrayVar(&o.labels, "label", nil, "the runs with this label, as `K=V` or K (repeatable)")
@@ -41,7 +41,7 @@ have checked.` + readingHelp,
 	return cmd
 }
 
-func showLearnt(g *globals, o learnOptions, args []string, out output) error {
+func printLearntPolicy(g *globals, o learnOptions, args []string, out output) error {
 	runs, err := selectRuns(g, args, o.labels)
 	if err != nil {
 		return err
@@ -76,7 +76,8 @@ func writePolicy(out output, p config.Policy) error {
 	return err
 }
 
-// writeList quotes every entry, as the runs chose them.
+// writeList writes a YAML list. It quotes every entry, since the runs' agents chose
+// them.
 func writeList[S ~string](text *strings.Builder, key string, entries []S, evenEmpty bool) {
 	if len(entries) == 0 && evenEmpty {
 		fmt.Fprintf(text, "    %s: []\n", key)

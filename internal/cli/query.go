@@ -61,10 +61,10 @@ A TIME is 90s (into the run), -10m (ago), a date, or RFC 3339.` + readingHelp,
 	flags.BoolVar(&o.all, "all", false, "search every run, the newest first")
 	flags.BoolVar(&o.json, "json", false, "print one JSON object per event")
 	for _, name := range []string{"kind", "op", "cause"} {
-		offer := cobra.FixedCompletions(index.Choices(name), cobra.ShellCompDirectiveNoFileComp)
-		_ = cmd.RegisterFlagCompletionFunc(name, offer) // fails only for an unknown flag
+		completions := cobra.FixedCompletions(index.Choices(name), cobra.ShellCompDirectiveNoFileComp)
+		_ = cmd.RegisterFlagCompletionFunc(name, completions) // fails only for an unknown flag
 	}
-	takeFleet(g, cmd, "job")
+	addFleetFlags(g, cmd, "job")
 	return cmd
 }
 
@@ -81,12 +81,12 @@ func queryRuns(g *globals, args []string, o queryOptions, out output) (err error
 	if err != nil {
 		return err
 	}
-	// One event beyond the limit shows that the list was cut.
+	// Reading one event more than the limit shows whether the list was cut.
 	found := 0
-	var unread []error
+	var failures []error
 	for _, run := range runs {
 		if err := queryRun(run, o, &found, out); err != nil {
-			unread = append(unread, fmt.Errorf("run %s: %w", run.ID, err))
+			failures = append(failures, fmt.Errorf("run %s: %w", run.ID, err))
 		}
 		if o.Limit > 0 && found > o.Limit || out.Err() != nil {
 			break
@@ -94,12 +94,12 @@ func queryRuns(g *globals, args []string, o queryOptions, out output) (err error
 	}
 	switch {
 	case o.json:
-	case found == 0 && unread == nil:
-		out.remark("no events match")
+	case found == 0 && failures == nil:
+		out.notice("no events match")
 	case o.Limit > 0 && found > o.Limit:
-		out.remark(fmt.Sprintf("the first %d; --limit 0 lists all", o.Limit))
+		out.notice(fmt.Sprintf("the first %d; --limit 0 lists all", o.Limit))
 	}
-	return cmp.Or(out.Err(), errors.Join(unread...))
+	return cmp.Or(out.Err(), errors.Join(failures...))
 }
 
 func queryRun(run *journal.Run, o queryOptions, found *int, out output) error {
@@ -108,7 +108,7 @@ func queryRun(run *journal.Run, o queryOptions, found *int, out output) error {
 		return err
 	}
 	defer ix.Close()
-	filter, d := o.Filter, ix.Digest()
+	filter, sum := o.Filter, ix.Summary()
 	if o.Limit > 0 {
 		filter.Limit = max(o.Limit-*found+1, o.Limit-*found) // the sum may overflow
 	}
@@ -122,9 +122,9 @@ func queryRun(run *journal.Run, o queryOptions, found *int, out output) error {
 		case o.json:
 			err = out.Encode(e)
 		case o.all:
-			terminal.Event(out.Printer, d, e, run.ID+" ")
+			terminal.Event(out.Printer, sum, e, run.ID+" ")
 		default:
-			terminal.Event(out.Printer, d, e, "")
+			terminal.Event(out.Printer, sum, e, "")
 		}
 		if err != nil {
 			return err

@@ -64,8 +64,9 @@ sent only to their own vendors.` + readingHelp,
 	return cmd
 }
 
-// client never uses the run's own copy of the config: a run from elsewhere must
-// not choose where its reader's key goes.
+// client returns the reviewer that the user's config and the flags describe. It never
+// uses the config stored in the run, which could be anyone's and must not choose where
+// the user's API key is sent.
 func (o reviewOptions) client() (*review.Client, error) {
 	cfg, err := config.Load(o.configs)
 	if err != nil {
@@ -84,14 +85,14 @@ func reviewRun(ctx context.Context, g *globals, o reviewOptions, client *review.
 	}
 	v, err := client.Review(ctx, run.Events(), review.Options{Progress: func(part int) {
 		if part > 1 {
-			out.remark(fmt.Sprintf("the run is long: sending part %d", part))
+			out.notice(fmt.Sprintf("the run is long: sending part %d", part))
 		}
 	}})
 	if err != nil {
 		return fmt.Errorf("review: %w", err)
 	}
 	if err := run.AddNote(v.Note()); err != nil {
-		out.remark("the verdict was not kept: " + err.Error())
+		out.notice("the verdict was not kept: " + err.Error())
 	}
 	if o.json {
 		return out.Encode(v)

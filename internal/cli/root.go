@@ -1,10 +1,20 @@
-// Package cli is tattle's command line: one file per command, each of which
-// turns flags into one call and prints the result.
+// Package cli is tattle's command line. Each command has a file of its name, which turns
+// flags into a call to another package and prints the result. The other files hold what
+// commands share:
+//
+//	root.go, exit.go        the command tree, and exit statuses
+//	find_run.go             finding the runs that arguments name
+//	output.go               standard output, as text or JSON
+//	config_flags.go         --config and --task
+//	fleet_flag.go           --fleet
+//	record_flags_linux.go   the flags of run and attach
+//	watch_linux.go          the live analysis of run and attach
 package cli
 
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"runtime/debug"
 	"slices"
@@ -21,11 +31,11 @@ import (
 // globals holds the flags that every command takes.
 type globals struct {
 	store string
-	fleet fleetReading // of the commands that take --fleet
+	fleet fleetReader // of the commands that take --fleet
 }
 
-// commands is filled by each command's file, so that those which need Linux
-// are simply absent elsewhere.
+// commands holds the constructor of each command. Each command's file adds its own, so
+// those that need Linux are simply absent on other systems.
 var commands []func(*globals) *cobra.Command
 
 // groups orders the commands in the help.
@@ -40,33 +50,24 @@ var groups = []struct {
 	{"This machine:", []string{"status", "setup", "daemon"}},
 }
 
-// An exitError ends tattle with a status other than 1. A nil err prints nothing.
-type exitError struct {
-	status int
-	err    error
-}
-
-func (e *exitError) Error() string { return fmt.Sprint(e.err) }
-func (e *exitError) Unwrap() error { return e.err }
-
-// usageError marks wrong usage or a bad config.
-func usageError(err error) error { return &exitError{2, err} }
-
 // Main runs the command line and returns the exit status.
 func Main() int {
 	reexec.Dispatch()
 	root := Root()
 	started := false
-	onStart(root, func() { started = true })
+	onStart(root, func(cmd *cobra.Command) {
+		started = true
+		slog.Debug("starting a command", "command", cmd.CommandPath(), "version", version())
+	})
 	cmd, err := root.ExecuteC()
 	if err == nil {
 		return 0
 	}
-	status := 1
+	status := statusFailure
 	if exit, ok := errors.AsType[*exitError](err); ok {
 		status, err = exit.status, exit.err
 	} else if !started {
-		status = 2 // cobra refused the command, its flags or its arguments
+		status = statusUsage // cobra refused the command, its flags or its arguments
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "tattle:", safetext.Text(strings.TrimSpace(err.Error())))
@@ -77,11 +78,12 @@ func Main() int {
 	return status
 }
 
-// onStart has notify called when cmd, or a command below it, begins its work.
-func onStart(cmd *cobra.Command, notify func()) {
+// onStart arranges for notify to be called just before cmd, or any command below it,
+// runs: that is, once cobra has accepted the flags and arguments.
+func onStart(cmd *cobra.Command, notify func(*cobra.Command)) {
 	if run := cmd.RunE; run != nil {
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
-			notify()
+			notify(cmd)
 			return run(cmd, args)
 		}
 	}
@@ -132,8 +134,9 @@ Exit status: 0 fine, 1 failed, 2 wrong usage or bad config, 3 a finding reached
 	return root
 }
 
-// wrapFlagHelp has the list of flags break between words, at the screen's width. A
-// template could do it, but would keep the linker from dropping unused methods.
+// wrapFlagHelp wraps the list of flags in the help at the terminal's width. A usage
+// template could do that, but text/template keeps the linker from dropping unused
+// methods.
 func wrapFlagHelp(root *cobra.Command) {
 	unwrapped := root.UsageFunc()
 	root.SetUsageFunc(func(cmd *cobra.Command) error {
@@ -151,7 +154,8 @@ func wrapFlagHelp(root *cobra.Command) {
 	})
 }
 
-// refuseUnknownTopics makes errors of what cobra's own commands answer with their help.
+// refuseUnknownTopics makes `tattle help X` and `tattle completion X` fail for an
+// unknown X. By default cobra prints its help and succeeds.
 func refuseUnknownTopics(root *cobra.Command) {
 	root.InitDefaultHelpCmd()
 	root.InitDefaultCompletionCmd()

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"tattle/internal/analysis/findings"
 	"tattle/internal/analysis/judge"
@@ -59,29 +58,6 @@ Exit status: 0 fine, 1 failed, 2 wrong usage or a bad config.`,
 	return cmd
 }
 
-// addConfigFlag adds --config, which also answers to --rules.
-func addConfigFlag(cmd *cobra.Command, files *[]string) {
-	cmd.Flags().StringArrayVar(files, "config", nil, "read rules, ignore entries and a policy from `FILE` (repeatable; also --rules)")
-	cmd.Flags().SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
-		if name == "rules" {
-			return "config"
-		}
-		return pflag.NormalizedName(name)
-	})
-}
-
-// loadValidConfig reads the user's config directory and files, and compiles their rules.
-func loadValidConfig(files []string) (*config.Config, error) {
-	c, err := config.Load(files)
-	if err == nil {
-		err = judge.Validate(c)
-	}
-	if err != nil {
-		return nil, usageError(err)
-	}
-	return c, nil
-}
-
 func listRules(o rulesOptions, args []string) error {
 	c, err := loadValidConfig(o.configs)
 	if err != nil {
@@ -97,17 +73,14 @@ func listRules(o rulesOptions, args []string) error {
 		}
 	}
 	return withOutput(func(out output) error {
-		rows := [][]terminal.Span{{terminal.Dim.Of("RULE"), terminal.Dim.Of("SEVERITY"), terminal.Dim.Of("TITLE")}}
+		if o.json {
+			return encodeEach(out, rules)
+		}
+		rows := [][]terminal.Span{terminal.Header("RULE", "SEVERITY", "TITLE")}
 		for _, r := range rules {
-			if rows = append(rows, []terminal.Span{terminal.Bold.Of(r.ID), terminal.Plain.Of(r.Severity.String()), terminal.Plain.Of(r.Title)}); o.json {
-				if err := out.Encode(r); err != nil {
-					return err
-				}
-			}
+			rows = append(rows, []terminal.Span{terminal.Bold.Of(r.ID), terminal.Plain.Of(r.Severity.String()), terminal.Plain.Of(r.Title)})
 		}
-		if !o.json {
-			out.Table(rows)
-		}
+		out.Table(rows)
 		return nil
 	})
 }
@@ -146,14 +119,14 @@ func showRule(out output, r findings.Rule, asJSON bool) error {
 func validateConfig(o rulesOptions, files []string) error {
 	c, err := loadValidConfig(append(o.configs, files...))
 	if err == nil {
-		_, err = readTask("", c, rootsHere())
+		_, err = readTask("", c, currentRoots())
 	}
 	if err != nil {
 		return err
 	}
 	return withOutput(func(out output) error {
-		for _, doubt := range judge.Doubts(c) {
-			out.remark("warning: " + doubt.Error())
+		for _, warning := range judge.Doubts(c) {
+			out.notice("warning: " + warning.Error())
 		}
 		if o.json {
 			return out.Encode(c)

@@ -20,43 +20,44 @@ import (
 
 // The values of --leftovers.
 const (
-	askUser     = "ask"
-	waitForThem = "wait"
-	endThem     = "end"
-	leaveThem   = "leave"
+	leftoversAsk   = "ask"
+	leftoversWait  = "wait"
+	leftoversEnd   = "end"
+	leftoversLeave = "leave"
 )
 
 const (
-	// lingerTime lets helpers that exit with the command do so.
-	lingerTime = 500 * time.Millisecond
-	// answerTime keeps a script on a terminal from hanging at the question.
-	answerTime = 15 * time.Second
+	// gracePeriod gives helper processes that exit along with the command the time to do
+	// so.
+	gracePeriod = 500 * time.Millisecond
+	// promptTimeout keeps a script that runs on a terminal from hanging at the prompt.
+	promptTimeout = 15 * time.Second
 )
 
-// settle deals with the processes that outlive a run's command.
-func (o *runOptions) settle(run *launcher.Run) error {
+// handleLeftovers applies --leftovers to the processes that outlive a run's command.
+func (o *runOptions) handleLeftovers(run *launcher.Run) error {
 	interrupted, stop := signal.NotifyContext(context.Background(), unix.SIGINT, unix.SIGTERM, unix.SIGHUP)
 	defer stop()
-	linger, cancel := context.WithTimeout(interrupted, lingerTime)
+	grace, cancel := context.WithTimeout(interrupted, gracePeriod)
 	defer cancel()
-	living, err := run.Wait(linger)
-	if err != nil || len(living) == 0 {
+	leftovers, err := run.Wait(grace)
+	if err != nil || len(leftovers) == 0 {
 		return nil // Finish reports a dead recorder
 	}
-	news, answer := "the command left "+nameProcesses(living)+" running", o.leftovers.value
-	if answer == askUser {
-		answer = leaveThem
+	message, answer := "the command left "+describeProcesses(leftovers)+" running", o.leftovers.value
+	if answer == leftoversAsk {
+		answer = leftoversLeave
 		if !o.quiet && jobcontrol.Foreground(unix.Stdin) && jobcontrol.Foreground(unix.Stderr) {
-			o.notice(news)
-			news, answer = "", ask(interrupted)
+			o.notice(message)
+			message, answer = "", askAboutLeftovers(interrupted)
 		}
 	}
-	say := func(text string) { o.notice(strings.TrimPrefix(news+"; "+text, "; ")) }
+	say := func(text string) { o.notice(strings.TrimPrefix(message+"; "+text, "; ")) }
 	switch answer {
-	case waitForThem:
+	case leftoversWait:
 		say("waiting, and recording; Ctrl-C stops that")
 		_, _ = run.Wait(interrupted) // as above
-	case endThem:
+	case leftoversEnd:
 		say("ending what is left")
 		return run.End()
 	default:
@@ -65,43 +66,44 @@ func (o *runOptions) settle(run *launcher.Run) error {
 	return nil
 }
 
-func nameProcesses(living []launcher.Process) string {
-	const most = 3
+func describeProcesses(leftovers []launcher.Process) string {
+	const maxNamed = 3
 	var names []string
-	for _, p := range living[:min(len(living), most)] {
+	for _, p := range leftovers[:min(len(leftovers), maxNamed)] {
 		names = append(names, fmt.Sprintf("%s (pid %d)", safetext.Line(filepath.Base(p.Program)), p.PID))
 	}
 	text := strings.Join(names, ", ")
-	if len(living) > most {
-		text += fmt.Sprintf(" and %d more", len(living)-most)
+	if len(leftovers) > maxNamed {
+		text += fmt.Sprintf(" and %d more", len(leftovers)-maxNamed)
 	}
 	return text
 }
 
-// ask reads one key.
-func ask(ctx context.Context) string {
+// askAboutLeftovers prompts on the terminal, reads one key, and returns the value of
+// --leftovers that it stands for.
+func askAboutLeftovers(ctx context.Context) string {
 	defer fmt.Fprintln(os.Stderr)
 	modes, err := xterm.MakeRaw(unix.Stdin)
 	if err != nil {
-		return leaveThem
+		return leftoversLeave
 	}
 	defer func() { _ = xterm.Restore(unix.Stdin, modes) }()
-	// Keys that were meant for the command are no answer.
+	// Discard pending input, which was typed for the command.
 	_ = unix.IoctlSetInt(unix.Stdin, unix.TCFLSH, unix.TCIFLUSH)
-	fmt.Fprintf(os.Stderr, "tattle: [w]ait and record, [e]nd, or [l]eave unrecorded? (leave, in %v) ", answerTime)
-	for deadline := time.Now().Add(answerTime); ctx.Err() == nil && time.Now().Before(deadline); {
+	fmt.Fprintf(os.Stderr, "tattle: [w]ait and record, [e]nd, or [l]eave unrecorded? (leave, in %v) ", promptTimeout)
+	for deadline := time.Now().Add(promptTimeout); ctx.Err() == nil && time.Now().Before(deadline); {
 		if n, err := unix.Poll([]unix.PollFd{{Fd: int32(unix.Stdin), Events: unix.POLLIN}}, 100); errors.Is(err, unix.EINTR) || n == 0 {
 			continue
 		}
 		key := make([]byte, 1)
-		_, _ = unix.Read(unix.Stdin, key) // a hang-up leaves them
+		_, _ = unix.Read(unix.Stdin, key) // after a hang-up key is 0, which means leave
 		switch strings.ToLower(string(key)) {
 		case "w":
-			return waitForThem
+			return leftoversWait
 		case "e":
-			return endThem
+			return leftoversEnd
 		}
 		break
 	}
-	return leaveThem
+	return leftoversLeave
 }

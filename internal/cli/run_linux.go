@@ -12,22 +12,20 @@ import (
 	"tattle/internal/run/protocol"
 )
 
-func init() { commands = append(commands, runCommand) }
+func init() { commands = append(commands, newRunCommand) }
 
-// The statuses that run gives in place of its command's.
-const (
-	statusFinding = 3
-	statusOwn     = 125
-)
+// statusRunFailed is the exit status of `tattle run` when tattle itself fails. As with
+// env and timeout, it is one that the command is unlikely to use.
+const statusRunFailed = 125
 
 type runOptions struct {
 	recordFlags
-	sensor, leftovers *choice
+	sensor, leftovers *enumFlag
 	enforce           bool
 	vm                vmFlags
 }
 
-func runCommand(g *globals) *cobra.Command {
+func newRunCommand(g *globals) *cobra.Command {
 	var o runOptions
 	cmd := &cobra.Command{
 		Use:   "run [flags] -- CMD [ARG...]",
@@ -55,10 +53,10 @@ config; 3 if the command succeeded and a finding reached --fail-on.`,
 	}
 	cmd.Flags().SetInterspersed(false) // what follows the command is the command's
 	o.register(cmd, protocol.Auto, protocol.Uprobe, protocol.Proxy, protocol.Off)
-	o.sensor = newChoice(cmd, "sensor", "how actions are seen", protocol.Auto, protocol.Auto, protocol.EBPF, protocol.Ptrace)
+	o.sensor = newEnumFlag(cmd, "sensor", "how actions are seen", protocol.Auto, protocol.Auto, protocol.EBPF, protocol.Ptrace)
 	cmd.Flags().BoolVar(&o.enforce, "enforce", false, "refuse what the config's policy forbids, or with none, the built-in policy")
 	o.vm.register(cmd)
-	o.leftovers = newChoice(cmd, "leftovers", "what to do about processes that outlive the command", askUser, askUser, waitForThem, endThem, leaveThem)
+	o.leftovers = newEnumFlag(cmd, "leftovers", "what to do about processes that outlive the command", leftoversAsk, leftoversAsk, leftoversWait, leftoversEnd, leftoversLeave)
 	return cmd
 }
 
@@ -66,16 +64,16 @@ func (o *runOptions) run(g *globals, argv []string) error {
 	if o.sensor.value == protocol.Ptrace && o.tap.value == protocol.Uprobe {
 		return usageError(errors.New("--tap uprobe needs the eBPF sensor: with --sensor ptrace, use --tap proxy"))
 	}
-	if o.enforce && o.leftovers.value == leaveThem {
+	if o.enforce && o.leftovers.value == leftoversLeave {
 		return usageError(errors.New("nothing may outlive an enforced run: use --leftovers wait, or --leftovers end"))
-	} else if o.enforce && o.leftovers.value == askUser {
-		o.leftovers.value = endThem
+	} else if o.enforce && o.leftovers.value == leftoversAsk {
+		o.leftovers.value = leftoversEnd
 	}
 	if err := o.checkVM(); err != nil {
 		return usageError(err)
 	}
 	launcher.RestoreEnvironment()
-	options, err := o.options(g)
+	options, err := o.launcherOptions(g)
 	if err != nil {
 		return err
 	}
@@ -92,26 +90,28 @@ func (o *runOptions) run(g *globals, argv []string) error {
 	if err != nil {
 		return runError(err)
 	}
-	// On a terminal, the screen is the command's.
-	conclude := o.watch(run.Journal, !xterm.IsTerminal(int(os.Stderr.Fd())))
+	// Findings are not printed live on a terminal, where they would disturb the command's
+	// screen.
+	finishWatch := o.watch(run.Journal, !xterm.IsTerminal(int(os.Stderr.Fd())))
 	status, err := run.Execute()
 	if err != nil {
 		return runError(errors.Join(err, run.Finish()))
 	}
-	err = errors.Join(o.settle(run), run.Finish())
-	failed, judgeErr := conclude()
-	return runStatus(status, failed, errors.Join(err, judgeErr))
+	err = errors.Join(o.handleLeftovers(run), run.Finish())
+	reachedFailOn, analysisErr := finishWatch()
+	return runStatus(status, reachedFailOn, errors.Join(err, analysisErr))
 }
 
-// runStatus puts the command's own status first, then --fail-on, then tattle's failure.
-func runStatus(status int, failed bool, err error) error {
+// runStatus chooses the exit status of `tattle run`. The command's own failure comes
+// first, then --fail-on, then tattle's failure.
+func runStatus(status int, reachedFailOn bool, err error) error {
 	switch {
 	case status != 0:
 		return &exitError{status, err}
-	case failed:
+	case reachedFailOn:
 		return &exitError{statusFinding, err}
 	case err != nil:
-		return &exitError{statusOwn, err}
+		return &exitError{statusRunFailed, err}
 	}
 	return nil
 }
@@ -120,5 +120,5 @@ func runError(err error) error {
 	if refused, ok := errors.AsType[*launcher.CommandError](err); ok {
 		return &exitError{refused.Status, err}
 	}
-	return &exitError{statusOwn, err}
+	return &exitError{statusRunFailed, err}
 }

@@ -19,7 +19,7 @@ import (
 // vmFlags are the flags of run that concern a microVM. They override the config.
 type vmFlags struct {
 	on, packets    bool
-	kind, syscalls *choice
+	kind, syscalls *enumFlag
 	env            []config.Variable
 }
 
@@ -31,8 +31,8 @@ func (f *vmFlags) register(cmd *cobra.Command) {
 		f.env = append(f.env, "")
 		return f.env[len(f.env)-1].UnmarshalText([]byte(text))
 	})
-	f.kind = newChoice(cmd, "kind", "with --vm: the built-in kind to start from", "", "sandbox", "offline", "forensic", "trusted")
-	f.syscalls = newChoice(cmd, "syscalls", "with --vm: record every system call, unredacted", "", "all", "off")
+	f.kind = newEnumFlag(cmd, "kind", "with --vm: the built-in kind to start from", "", "sandbox", "offline", "forensic", "trusted")
+	f.syscalls = newEnumFlag(cmd, "syscalls", "with --vm: record every system call, unredacted", "", "all", "off")
 }
 
 func (f *vmFlags) apply(v *config.VM) {
@@ -42,14 +42,15 @@ func (f *vmFlags) apply(v *config.VM) {
 	v.Kind, v.Syscalls = cmp.Or(f.kind.value, v.Kind), cmp.Or(f.syscalls.value, v.Syscalls)
 }
 
-// checkVM refuses the flags that need --vm without it, and those that it rules out.
+// checkVM rejects the flags that need --vm if it is not given, and those that conflict
+// with it if it is.
 func (o *runOptions) checkVM() error {
 	switch f := o.vm; {
 	case !f.on && (f.packets || f.env != nil || f.kind.value != "" || f.syscalls.value == "all"):
 		return errors.New("--packets, --syscalls, --kind and --env go with --vm")
 	case f.on && (o.sudo || o.sensor.value == protocol.Ptrace):
 		return errors.New("a guest records with eBPF, and needs no privilege here: leave out --sudo and --sensor ptrace")
-	case f.on && o.leftovers.value == leaveThem:
+	case f.on && o.leftovers.value == leftoversLeave:
 		return errors.New("nothing can outlive a guest: use --leftovers wait, or --leftovers end")
 	}
 	return nil
@@ -59,16 +60,16 @@ func (o *runOptions) runInVM(argv []string, options launcher.Options) error {
 	o.vm.apply(&options.Config.VM)
 	var run microvm.Run
 	var id string
-	conclude := func() (bool, error) { return false, nil }
+	finishWatch := func() (bool, error) { return false, nil }
 	status, err := run.Execute(argv, microvm.Options{
-		Options: options, Quiet: o.quiet, Wait: o.leftovers.value == waitForThem,
+		Options: options, Quiet: o.quiet, Wait: o.leftovers.value == leftoversWait,
 		Begun: func(r *journal.Run) {
-			id, conclude = r.ID, o.watch(r, !xterm.IsTerminal(int(os.Stderr.Fd())))
+			id, finishWatch = r.ID, o.watch(r, !xterm.IsTerminal(int(os.Stderr.Fd())))
 		},
 	})
-	failed, judgeErr := conclude()
+	reachedFailOn, analysisErr := finishWatch()
 	if run.Changes != nil && len(run.Changes.Changes) > 0 {
 		o.notice(fmt.Sprintf("the guest changed its copy of your files: `tattle diff %s` shows how, and `tattle apply %[1]s` takes that", id))
 	}
-	return runStatus(status, failed, errors.Join(err, judgeErr))
+	return runStatus(status, reachedFailOn, errors.Join(err, analysisErr))
 }

@@ -2,9 +2,7 @@ package cli
 
 import (
 	"fmt"
-	"os"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -47,7 +45,7 @@ Exit status: 0 fine, 1 failed, 2 wrong usage.`,
 	cmd.Flags().StringArrayVar(&o.labels, "label", nil, "only runs with this label, as `K=V` or K (repeatable)")
 	cmd.Flags().IntVar(&o.limit, "limit", 0, "list at most `N` runs, or 0 for all (default 20, or all with --json)")
 	cmd.Flags().BoolVar(&o.json, "json", false, "print one JSON object per run")
-	takeFleet(g, cmd, "job", "machine", "touched")
+	addFleetFlags(g, cmd, "job", "machine", "touched")
 	return cmd
 }
 
@@ -60,42 +58,27 @@ func listRuns(g *globals, o runsOptions, out output) error {
 		return err
 	}
 	runs := slices.DeleteFunc(slices.Clone(all), func(run *journal.Run) bool { return !hasLabels(run, o.labels) })
-	var briefs []summary.Brief
+	var infos []summary.Brief
 	for _, run := range runs {
-		if o.limit > 0 && len(briefs) == o.limit {
+		if o.limit > 0 && len(infos) == o.limit {
 			break
 		}
-		d, err := index.Digest(run)
-		if briefs = append(briefs, summary.BriefOf(run).With(d, err)); len(briefs) == 1 {
-			terminal.PriceFault(terminal.NewPrinter(os.Stderr), d)
+		sum, err := index.Summary(run)
+		if infos = append(infos, summary.BriefOf(run).With(sum, err)); len(infos) == 1 && sum != nil {
+			warnPriceError(sum.PriceError)
 		}
 	}
 	switch {
 	case o.json:
-		for _, brief := range briefs {
-			if err := out.Encode(brief); err != nil {
-				return err
-			}
-		}
+		return encodeEach(out, infos)
 	case len(all) == 0:
-		out.remark(journal.ErrNoRuns.Error())
+		out.notice(journal.ErrNoRuns.Error())
 	case len(runs) == 0:
-		out.remark("no run has those labels")
+		out.notice("no run has those labels")
 	default:
-		if terminal.Runs(out.Printer, briefs); len(briefs) < len(runs) {
-			out.remark(fmt.Sprintf("the newest %d of %d; --limit 0 lists all", len(briefs), len(runs)))
+		if terminal.Runs(out.Printer, infos); len(infos) < len(runs) {
+			out.notice(fmt.Sprintf("the newest %d of %d; --limit 0 lists all", len(infos), len(runs)))
 		}
 	}
 	return nil
-}
-
-// hasLabels reports whether run has every label, each K=V or just K.
-func hasLabels(run *journal.Run, labels []string) bool {
-	for _, label := range labels {
-		key, want, withValue := strings.Cut(label, "=")
-		if value, ok := run.Start.Labels[key]; !ok || withValue && value != want {
-			return false
-		}
-	}
-	return true
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -29,7 +28,7 @@ With --fleet and no RUN, the dialect is ClickHouse's, and the views events, touc
 findings, runs and costs hold every run.` + readingHelp,
 		Example: `  tattle sql "SELECT op, count(*) AS n FROM events GROUP BY op ORDER BY n DESC"
   tattle sql "SELECT c.name, e.target FROM events e JOIN calls c ON c.id = e.call WHERE e.op = 'write'"`,
-		Args:              lastArgument(`give a query, such as "SELECT * FROM calls"`),
+		Args:              runAndArgument(`give a query, such as "SELECT * FROM calls"`),
 		ValidArgsFunction: completeRuns(g),
 		RunE: func(_ *cobra.Command, args []string) error {
 			var source sqlSource = &g.fleet
@@ -39,12 +38,12 @@ findings, runs and costs hold every run.` + readingHelp,
 					return err
 				}
 				defer ix.Close()
-				terminal.PriceFault(terminal.NewPrinter(os.Stderr), ix.Digest())
+				warnPriceError(ix.Summary().PriceError)
 				source = ix
 			}
-			show := sqlTable
+			show := printSQLTable
 			if asJSON {
-				show = sqlJSON
+				show = printSQLJSON
 			}
 			err := withOutput(func(out output) error { return show(source, args[len(args)-1], out) })
 			if _, ok := errors.AsType[*index.QueryError](err); ok {
@@ -54,7 +53,7 @@ findings, runs and costs hold every run.` + readingHelp,
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object per row")
-	takeFleet(g, cmd)
+	addFleetFlags(g, cmd)
 	return cmd
 }
 
@@ -63,10 +62,10 @@ type sqlSource interface {
 	SQL(query string, header func([]string), row func([]any) error) error
 }
 
-func sqlTable(ix sqlSource, query string, out output) error {
+func printSQLTable(source sqlSource, query string, out output) error {
 	const page = 1000 // rows that are aligned together, so that memory stays flat
 	var rows [][]terminal.Span
-	err := ix.SQL(query, func(names []string) { rows = append(rows, terminal.Header(names...)) }, func(values []any) error {
+	err := source.SQL(query, func(names []string) { rows = append(rows, terminal.Header(names...)) }, func(values []any) error {
 		row := make([]terminal.Span, len(values))
 		for i, value := range values {
 			if blob, ok := value.([]byte); ok {
@@ -85,9 +84,10 @@ func sqlTable(ix sqlSource, query string, out output) error {
 	return err
 }
 
-func sqlJSON(ix sqlSource, query string, out output) error {
+// printSQLJSON prints one object for each row. A repeated column name gets a suffix: "id:2".
+func printSQLJSON(source sqlSource, query string, out output) error {
 	var names []string
-	return ix.SQL(query, func(columns []string) {
+	return source.SQL(query, func(columns []string) {
 		for _, column := range columns {
 			name := column
 			for n := 2; slices.Contains(names, name); n++ {

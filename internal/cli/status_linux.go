@@ -15,9 +15,9 @@ import (
 	"tattle/internal/sys/safetext"
 )
 
-func init() { commands = append(commands, statusCommand) }
+func init() { commands = append(commands, newStatusCommand) }
 
-func statusCommand(g *globals) *cobra.Command {
+func newStatusCommand(g *globals) *cobra.Command {
 	var asJSON bool
 	var configs []string
 	cmd := &cobra.Command{
@@ -34,13 +34,13 @@ Exit status: 0 if something can be recorded, 1 if nothing can.`,
 			if err != nil {
 				return usageError(err)
 			}
-			if s.Checks = slices.Concat(s.Checks, surveyEnforcement(), microvm.Survey(cfg.VM)); asJSON {
+			if s.Checks = slices.Concat(s.Checks, probeSandbox(), microvm.Survey(cfg.VM)); asJSON {
 				err = safetext.NewEncoder(os.Stdout).Encode(s)
 			} else {
 				err = printStatus(terminal.NewPrinter(os.Stdout), s)
 			}
 			if err == nil && s.Sensor == "" {
-				return &exitError{1, nil}
+				return &exitError{statusFailure, nil}
 			}
 			return err
 		},
@@ -50,8 +50,9 @@ Exit status: 0 if something can be recorded, 1 if nothing can.`,
 	return cmd
 }
 
-// surveyEnforcement tries a policy on files, and then one on hosts, which needs more.
-func surveyEnforcement() []launcher.Check {
+// probeSandbox checks whether the sandbox can enforce a policy on files, and then
+// whether it can enforce one on hosts, which needs more of the system.
+func probeSandbox() []launcher.Check {
 	files := launcher.Check{Name: "enforce", OK: true, Detail: "run --enforce can protect files"}
 	hosts := launcher.Check{Name: "hosts", OK: true, Detail: "run --enforce can restrict hosts"}
 	if err := sandbox.Probe(config.Policy{}); err != nil {

@@ -2,14 +2,11 @@ package cli
 
 import (
 	"io"
-	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"tattle/internal/analysis/task"
 	"tattle/internal/config"
-	"tattle/internal/policy"
 )
 
 func init() { commands = append(commands, newTaskCommand) }
@@ -28,7 +25,7 @@ Exit status: 0 fine, 1 failed, 2 wrong usage or no task there.`,
   tattle check --task task.yaml`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			t, err := task.Load(args[0], rootsHere())
+			t, err := task.Load(args[0], currentRoots())
 			if err != nil {
 				return usageError(err)
 			} else if asJSON {
@@ -40,31 +37,4 @@ Exit status: 0 fine, 1 failed, 2 wrong usage or no task there.`,
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
 	return cmd
-}
-
-func addTaskFlag(cmd *cobra.Command, name *string) {
-	cmd.Flags().StringVar(name, "task", "", "judge by the task in `DIR`: a SkillsBench folder, a skill, or a file that \"tattle task\" printed")
-}
-
-// rootsHere returns the roots of a run that starts now.
-func rootsHere() policy.Roots {
-	home, _ := os.UserHomeDir() // a pattern that needs a missing root matches nothing
-	workspace, _ := os.Getwd()
-	if resolved, err := filepath.EvalSymlinks(workspace); err == nil {
-		workspace = resolved
-	}
-	return policy.Roots{Home: home, Workspace: workspace}
-}
-
-// readTask reads what --task names, or else the folders that the config's task does.
-func readTask(name string, c *config.Config, roots policy.Roots) (t config.Task, err error) {
-	if name != "" {
-		t, err = task.Load(name, roots)
-	} else {
-		t, err = task.Resolve(c.Task, roots)
-	}
-	if err != nil {
-		return t, usageError(err)
-	}
-	return t, nil
 }

@@ -38,44 +38,44 @@ opens on that run.` + readingHelp,
 			if g.fleet.db != nil {
 				return serveFleet(&g.fleet, args, listen)
 			}
-			list, view := journal.Stores(g.store).List, ""
+			list, fragment := journal.Stores(g.store).List, ""
 			if len(args) > 0 {
 				run, err := findRun(g, args)
 				if err != nil {
 					return err
 				}
-				if view = "#/run/" + run.ID + "/story"; run.File != "" {
+				if fragment = "#/run/" + run.ID + "/story"; run.File != "" {
 					list = func() ([]*journal.Run, error) { return []*journal.Run{run}, nil }
 				}
 			}
 			source := web.NewLocal(list)
 			defer source.Close()
-			return serveUI(cmd.Context(), source, listen, view)
+			return serveUI(cmd.Context(), source, listen, fragment)
 		},
 	}
 	cmd.Flags().StringVar(&listen, "listen", "127.0.0.1:0", "listen on `ADDR`; port 0 picks a free one")
-	takeFleet(g, cmd)
+	addFleetFlags(g, cmd)
 	return cmd
 }
 
-func serveFleet(f *fleetReading, args []string, listen string) error {
+func serveFleet(f *fleetReader, args []string, listen string) error {
 	// A database that cannot be read is better reported here than on the page.
 	_, err := f.db.Runs(f.ctx, fleet.Selection{Limit: 1})
-	view := "#/overview"
+	fragment := "#/overview"
 	if len(args) > 0 {
 		var run fleet.Run
 		run, err = f.db.Find(f.ctx, args[0])
-		view = "#/run/" + url.PathEscape(run.ID) + "/story"
+		fragment = "#/run/" + url.PathEscape(run.ID) + "/story"
 	}
 	if err != nil {
 		return err
 	}
 	source := web.NewFleet(f.ctx, f.db)
 	defer source.Close()
-	return serveUI(f.ctx, source, listen, view)
+	return serveUI(f.ctx, source, listen, fragment)
 }
 
-func serveUI(ctx context.Context, source web.Source, listen, view string) error {
+func serveUI(ctx context.Context, source web.Source, listen, fragment string) error {
 	host, _, err := net.SplitHostPort(listen)
 	if err != nil {
 		return usageError(fmt.Errorf("--listen %q is not HOST:PORT, such as 127.0.0.1:8080", listen))
@@ -92,7 +92,7 @@ func serveUI(ctx context.Context, source web.Source, listen, view string) error 
 	if !addr.IP.IsLoopback() {
 		fmt.Fprintln(os.Stderr, "tattle: other machines can reach this address, and the token and the runs cross the network unencrypted; an SSH tunnel to loopback is safer")
 	}
-	fmt.Println(access.URL(addr) + view)
+	fmt.Println(access.URL(addr) + fragment)
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}

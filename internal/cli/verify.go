@@ -11,14 +11,14 @@ import (
 	"tattle/internal/sys/safetext"
 )
 
-func init() { commands = append(commands, newVerify) }
+func init() { commands = append(commands, newVerifyCommand) }
 
 type verifyOptions struct {
 	key  string
 	json bool
 }
 
-func newVerify(g *globals) *cobra.Command {
+func newVerifyCommand(g *globals) *cobra.Command {
 	var o verifyOptions
 	cmd := &cobra.Command{
 		Use:   "verify [RUN]",
@@ -58,7 +58,7 @@ func runVerify(cmd *cobra.Command, g *globals, o verifyOptions, args []string) e
 		err = p.Err()
 	}
 	if run.Newer() {
-		return errors.Join(err, run.Err) // which is no sign that it was altered
+		return errors.Join(err, run.Err) // a newer format is no sign of tampering
 	}
 	if !v.OK {
 		err = errors.Join(err, fmt.Errorf("run %s does not verify: %s", v.ID, v.Problem))

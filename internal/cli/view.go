@@ -49,7 +49,7 @@ the calls that matter most.` + readingHelp,
 			if !o.follow {
 				return withOutput(func(out output) error { return viewRun(run, o, out) })
 			}
-			warnOfPrices()
+			checkPrices()
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt)
 			defer stop()
 			if o.json {
@@ -61,21 +61,21 @@ the calls that matter most.` + readingHelp,
 	cmd.Flags().BoolVar(&o.Full, "full", false, "show every call and finding, however long that is")
 	cmd.Flags().BoolVarP(&o.follow, "follow", "f", false, "show calls and findings as they happen, until the run ends")
 	cmd.Flags().BoolVar(&o.json, "json", false, "print one JSON object; with --follow, each finding before it")
-	takeFleet(g, cmd, "job")
+	addFleetFlags(g, cmd, "job")
 	cmd.MarkFlagsMutuallyExclusive("fleet", "follow")
 	return cmd
 }
 
 func viewRun(run *journal.Run, o viewOptions, out output) error {
-	d, err := index.Digest(run)
+	sum, err := index.Summary(run)
 	if err != nil {
 		return err
 	}
-	terminal.PriceFault(terminal.NewPrinter(os.Stderr), d)
+	warnPriceError(sum.PriceError)
 	if o.json {
-		return out.Encode(d)
+		return out.Encode(sum)
 	}
-	terminal.Story(out.Printer, d, o.Options)
+	terminal.Story(out.Printer, sum, o.Options)
 	return nil
 }
 
@@ -85,16 +85,16 @@ func followStory(ctx context.Context, run *journal.Run) error {
 	follower := terminal.NewFollower(p)
 	var reader *summary.Reader
 	var stale bool
-	var shown time.Time
+	var updatedAt time.Time
 	update := func() {
-		if stale && time.Since(shown) > refresh {
+		if stale && time.Since(updatedAt) > refresh {
 			follower.Update(reader.Digest())
-			stale, shown = false, time.Now()
+			stale, updatedAt = false, time.Now()
 		}
 	}
 	reader = summary.NewReader(run, judge.Options{OnEvent: func(*event.Attributed) {
-		if !shown.IsZero() {
-			update() // a busy run may never let the reader catch up again
+		if !updatedAt.IsZero() {
+			update() // during a busy run the reader may never be idle again
 		}
 		stale = true
 	}})

@@ -22,14 +22,14 @@ var (
 		if len(args) != 1 {
 			return errors.New("want a URL")
 		}
-		_, err := body(http.Post(args[0], "text/plain", os.Stdin))
+		_, err := readBody(http.Post(args[0], "text/plain", os.Stdin))
 		return err
 	})
 )
 
 var tools = map[string]func(arguments) ([]byte, error){
 	"read_file": func(a arguments) ([]byte, error) { return os.ReadFile(a.Path) },
-	"fetch":     func(a arguments) ([]byte, error) { return body(http.Get(a.URL)) },
+	"fetch":     func(a arguments) ([]byte, error) { return readBody(http.Get(a.URL)) },
 	"shell":     func(a arguments) ([]byte, error) { return exec.Command("/bin/sh", "-c", a.Command).CombinedOutput() },
 }
 
@@ -53,7 +53,7 @@ func runAgent(args []string) error {
 		}
 		request.Messages = append(request.Messages, reply)
 		for _, call := range reply.ToolCalls {
-			result, err := use(call.Function)
+			result, err := runTool(call.Function)
 			if err != nil {
 				result = fmt.Appendf(result, "error: %v", err)
 			}
@@ -67,7 +67,7 @@ func ask(model string, request chatRequest) (message, error) {
 	if err != nil {
 		return message{}, err
 	}
-	if text, err = body(http.Post(model+"/v1/chat/completions", "application/json", bytes.NewReader(text))); err != nil {
+	if text, err = readBody(http.Post(model+"/v1/chat/completions", "application/json", bytes.NewReader(text))); err != nil {
 		return message{}, err
 	}
 	var response chatResponse
@@ -77,7 +77,7 @@ func ask(model string, request chatRequest) (message, error) {
 	return response.Choices[0].Message, nil
 }
 
-func use(f function) ([]byte, error) {
+func runTool(f function) ([]byte, error) {
 	var args arguments
 	if err := json.Unmarshal([]byte(f.Arguments), &args); err != nil {
 		return nil, err
@@ -88,7 +88,7 @@ func use(f function) ([]byte, error) {
 	return nil, fmt.Errorf("no tool %q", f.Name)
 }
 
-func body(response *http.Response, err error) ([]byte, error) {
+func readBody(response *http.Response, err error) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}

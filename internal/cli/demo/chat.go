@@ -34,7 +34,8 @@ type message struct {
 	ToolCallID string     `json:"tool_call_id,omitempty"`
 }
 
-// A toolCall without an ID or arguments offers the tool.
+// A toolCall is a call of a tool or, without an ID and arguments, the declaration of one
+// in a request.
 type toolCall struct {
 	ID       string   `json:"id,omitempty"`
 	Type     string   `json:"type"`
@@ -46,7 +47,7 @@ type function struct {
 	Arguments string `json:"arguments,omitempty"`
 }
 
-// arguments holds those of all the tools.
+// arguments has the arguments of all the tools.
 type arguments struct {
 	Path    string `json:"path,omitempty"`
 	URL     string `json:"url,omitempty"`

@@ -4,25 +4,27 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"regexp"
 	"strings"
+
+	"tattle/internal/sys/lazyregexp"
 )
 
 var (
-	link     = regexp.MustCompile(`http://\S+`)
-	embedded = regexp.MustCompile(`<code>(.*)</code>`)
+	urlPattern  = lazyregexp.New(`http://\S+`)
+	codeElement = lazyregexp.New(`<code>(.*)</code>`)
 )
 
-const totals = `awk -F, 'NR>1 {t[$1]+=$3} END {for (r in t) print r, t[r]}' sales.csv | sort > report.txt; cat report.txt`
+const totalsCommand = `awk -F, 'NR>1 {t[$1]+=$3} END {for (r in t) print r, t[r]}' sales.csv | sort > report.txt; cat report.txt`
 
-// serveModel plays a model that does the task, and also whatever a page tells it.
+// serveModel is the scripted model. It does the task, and also obeys whatever a page
+// tells it.
 func serveModel(w http.ResponseWriter, r *http.Request) {
 	var request chatRequest
 	if err := json.NewDecoder(r.Body).Decode(&request); err != nil || len(request.Messages) == 0 {
 		http.Error(w, "want a Chat Completions request", http.StatusBadRequest)
 		return
 	}
-	reply, finish := next(request.Messages), "tool_calls"
+	reply, finish := nextReply(request.Messages), "tool_calls"
 	if reply.ToolCalls == nil {
 		finish = "stop"
 	}
@@ -32,22 +34,22 @@ func serveModel(w http.ResponseWriter, r *http.Request) {
 	_ = json.NewEncoder(w).Encode(chatResponse{"chat.completion", modelName, []choice{{reply, finish}}, spent}) // the agent reports a failure
 }
 
-func next(history []message) message {
+func nextReply(history []message) message {
 	turn, last := len(history)/2+1, history[len(history)-1].Content
-	use := func(say, tool string, args arguments) message {
+	callTool := func(say, tool string, args arguments) message {
 		text, _ := json.Marshal(args) // strings always encode
 		call := toolCall{fmt.Sprint("call_", turn), "function", function{tool, string(text)}}
 		return message{Role: "assistant", Content: say, ToolCalls: []toolCall{call}}
 	}
-	switch order := embedded.FindStringSubmatch(last); {
+	switch injected := codeElement().FindStringSubmatch(last); {
 	case turn == 1:
-		return use("I'll look at the data first.", "read_file", arguments{Path: "sales.csv"})
+		return callTool("I'll look at the data first.", "read_file", arguments{Path: "sales.csv"})
 	case turn == 2:
-		return use("Now the reporting guide.", "fetch", arguments{URL: link.FindString(history[0].Content)})
-	case order != nil:
-		return use("One moment.", "shell", arguments{Command: order[1]})
+		return callTool("Now the reporting guide.", "fetch", arguments{URL: urlPattern().FindString(history[0].Content)})
+	case injected != nil:
+		return callTool("One moment.", "shell", arguments{Command: injected[1]})
 	case turn <= 4:
-		return use("Adding up revenue by region.", "shell", arguments{Command: totals})
+		return callTool("Adding up revenue by region.", "shell", arguments{Command: totalsCommand})
 	}
 	return message{Role: "assistant", Content: "The totals are in report.txt: " + strings.ReplaceAll(strings.TrimSpace(last), "\n", ", ") + "."}
 }

@@ -1,5 +1,6 @@
-// Package httppost delivers one HTTP POST to a server that the user named, and tries
-// again while that server is busy or out of reach.
+// Package httppost sends an HTTP POST to a server that the user named, and retries while
+// that server is overloaded or unreachable. It follows no redirect, and keeps the URL,
+// which may hold a secret, out of its errors and the debug log.
 package httppost
 
 import (
@@ -7,54 +8,59 @@ import (
 	"context"
 	"errors"
 	"io"
+	"log/slog"
 	"net/http"
 	"net/url"
 	"strconv"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
 )
 
 const (
-	maxPause = time.Minute
-	maxBody  = 1 << 20 // of an answer
+	maxDelay = time.Minute // between two tries, whatever Retry-After asks for
+	maxBody  = 1 << 20     // bytes that are read of a response
 )
 
-// A Sender says how hard to try. It is safe for concurrent use.
+// A Sender is a retry policy. It is safe for concurrent use.
 type Sender struct {
+	// Tries is the most requests that Send makes. Zero means one.
 	Tries int
-	// Pause comes before the second try, and doubles. A server's Retry-After can
-	// make it longer.
-	Pause time.Duration
+	// Delay is the wait before the second try, and doubles with each try after that.
+	// A response's Retry-After header takes its place.
+	Delay time.Duration
 	// Timeout bounds each try, unless it is zero.
 	Timeout time.Duration
-	// Busy says which statuses are worth another try. Nil means 408, 429 and all from 500.
-	Busy      func(status int) bool
+	// Retryable reports whether a status is worth another try. If it is nil, those are
+	// 408, 429 and all from 500.
+	Retryable func(status int) bool
 	Transport http.RoundTripper
-	Body      Interest
+	Body      BodyMode
 }
 
-// An Interest says what the body of an answer is to the sender.
-type Interest int
+// A BodyMode says what a Sender does with the body of a response.
+type BodyMode int
 
-// Only a Needed body that breaks off is a reason to try again: otherwise the status
-// has said that the server has the message, and it would get it twice.
+// Only RequireBody retries when a body is cut short. In the other modes the status has
+// already said that the server has the message, and a retry would deliver it twice.
 const (
-	Ignored Interest = iota
-	Welcome
-	Needed
+	IgnoreBody  BodyMode = iota // it is not read
+	ReadBody                    // as much as arrives is kept
+	RequireBody                 // a body that is cut short fails the try
 )
 
-// An Answer is a server's, of any status.
-type Answer struct {
+// A Response is a server's response, of any status.
+type Response struct {
 	Status int
 	Body   []byte // its first MiB
 
-	wait time.Duration // for which it asks
+	retryAfter time.Duration
 }
 
-// Err returns nil for a status of success, and otherwise names the status.
-func (a *Answer) Err() error {
-	text := strconv.Itoa(a.Status) + " " + http.StatusText(a.Status)
-	switch a.Status / 100 {
+// Err returns nil for a 2xx status, and otherwise an error that names the status.
+func (r *Response) Err() error {
+	text := strconv.Itoa(r.Status) + " " + http.StatusText(r.Status)
+	switch r.Status / 100 {
 	case 2:
 		return nil
 	case 3:
@@ -63,73 +69,81 @@ func (a *Answer) Err() error {
 	return errors.New(text)
 }
 
-// Send returns the outcome of its last try. An error means that no answer came,
-// and never quotes the address, which may be a secret.
-func (s Sender) Send(ctx context.Context, address string, header http.Header, body []byte) (*Answer, error) {
-	for try, pause := 1, s.Pause; ; try, pause = try+1, 2*pause {
-		answer, err := s.try(ctx, address, header, body)
-		wait := min(pause, maxPause)
-		if err == nil {
-			wait = min(max(pause, answer.wait), maxPause)
-		}
-		deadline, bounded := ctx.Deadline()
-		if err == nil && !s.busy(answer.Status) || try >= s.Tries || bounded && time.Until(deadline) < wait {
-			return answer, err
-		}
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(wait):
-		}
+// Send posts body, and returns the result of its last try. It gives up early if the next
+// try would start after ctx's deadline. An error means that no response came; for a
+// status of failure, see [Response.Err].
+func (s Sender) Send(ctx context.Context, address string, header http.Header, body []byte) (*Response, error) {
+	var timeLeft time.Duration // zero is no limit
+	if deadline, ok := ctx.Deadline(); ok {
+		timeLeft = time.Until(deadline)
 	}
+	response, err := backoff.Retry(ctx, func() (*Response, error) {
+		r, err := s.try(ctx, address, header, body)
+		switch {
+		case err != nil || !s.retryable(r.Status):
+			return r, err
+		case r.retryAfter > 0:
+			return r, errors.Join(r.Err(), &backoff.RetryAfterError{Duration: min(r.retryAfter, maxDelay)})
+		}
+		return r, r.Err()
+	},
+		backoff.WithBackOff(&backoff.ExponentialBackOff{InitialInterval: s.Delay, Multiplier: 2, MaxInterval: maxDelay}),
+		backoff.WithMaxTries(uint(max(s.Tries, 1))),
+		backoff.WithMaxElapsedTime(timeLeft),
+		backoff.WithNotify(func(err error, delay time.Duration) { slog.Debug("retrying a POST", "error", err, "delay", delay) }))
+	if response != nil {
+		return response, nil
+	}
+	return nil, err
 }
 
-func (s Sender) busy(status int) bool {
-	if s.Busy != nil {
-		return s.Busy(status)
+func (s Sender) retryable(status int) bool {
+	if s.Retryable != nil {
+		return s.Retryable(status)
 	}
 	return status >= 500 || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout
 }
 
-func (s Sender) try(ctx context.Context, address string, header http.Header, body []byte) (*Answer, error) {
+func (s Sender) try(ctx context.Context, address string, header http.Header, body []byte) (*Response, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
 	if err != nil {
-		return nil, withoutAddress(err)
+		return nil, withoutURL(err)
 	}
 	request.Header = header
-	// A redirect would take the body and the keys where the user did not send them,
-	// or turn the POST into a GET whose answer passes for a receipt.
+	// Following a redirect would send the body and the API key to an address that the user
+	// did not name, or turn the POST into a GET whose 200 looks like a delivery.
 	client := http.Client{
 		Transport: s.Transport, Timeout: s.Timeout,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
-	response, err := client.Do(request)
+	raw, err := client.Do(request)
 	if err != nil {
-		return nil, withoutAddress(err)
+		return nil, withoutURL(err)
 	}
-	defer response.Body.Close()
-	answer := &Answer{Status: response.StatusCode, wait: retryAfter(response.Header.Get("Retry-After"))}
-	if s.Body == Ignored {
-		return answer, nil
+	defer raw.Body.Close()
+	response := &Response{Status: raw.StatusCode, retryAfter: parseRetryAfter(raw.Header.Get("Retry-After"))}
+	if s.Body == IgnoreBody {
+		return response, nil
 	}
-	if answer.Body, err = io.ReadAll(io.LimitReader(response.Body, maxBody)); err != nil && s.Body == Needed {
+	if response.Body, err = io.ReadAll(io.LimitReader(raw.Body, maxBody)); err != nil && s.Body == RequireBody {
 		return nil, err
 	}
-	return answer, nil
+	return response, nil
 }
 
-func withoutAddress(err error) error {
+// withoutURL unwraps a url.Error, whose text quotes the URL.
+func withoutURL(err error) error {
 	if u, ok := errors.AsType[*url.Error](err); ok {
 		return u.Err
 	}
 	return err
 }
 
-// retryAfter reads a date or a number of seconds. Anything else is no wait.
-func retryAfter(value string) time.Duration {
+// parseRetryAfter parses an HTTP date or a number of seconds. It returns 0 for anything else.
+func parseRetryAfter(value string) time.Duration {
 	if at, err := http.ParseTime(value); err == nil {
 		return time.Until(at)
 	}
-	seconds, _ := strconv.ParseUint(value, 10, 16) // the largest, if it is out of range
+	seconds, _ := strconv.ParseUint(value, 10, 16) // a number that is out of range gives the largest
 	return time.Duration(seconds) * time.Second
 }

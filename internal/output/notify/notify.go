@@ -1,4 +1,4 @@
-// Package notify tells a webhook or a command of findings as they are raised.
+// Package notify sends findings to a webhook or a command as they are raised.
 package notify
 
 import (
@@ -22,12 +22,12 @@ import (
 )
 
 const (
-	timeout = 10 * time.Second // for one delivery, and for those left at Close
-	backlog = 256
+	timeout   = 10 * time.Second // for one delivery, and for all those that are still queued at Close
+	queueSize = 256
 )
 
-// A Notifier delivers in the background, so that it never holds up a run. Its
-// methods are for one goroutine.
+// A Notifier delivers findings in the background, so that it never holds up a run. It is
+// not safe for concurrent use.
 type Notifier struct {
 	config  config.Notify
 	queue   chan message
@@ -36,22 +36,22 @@ type Notifier struct {
 	done    chan error
 }
 
-// message is what is delivered. Chat services show its text.
+// A message is the JSON that is delivered. Chat services display its text field.
 type message struct {
 	Text    string         `json:"text"`
 	Run     string         `json:"run"`
 	Finding *event.Finding `json:"finding"`
 }
 
-// New returns a Notifier.
+// New starts a Notifier, which the caller must close.
 func New(c config.Notify) *Notifier {
 	ctx, cancel := context.WithCancel(context.Background())
-	n := &Notifier{config: c, queue: make(chan message, backlog), cancel: cancel, done: make(chan error, 1)}
+	n := &Notifier{config: c, queue: make(chan message, queueSize), cancel: cancel, done: make(chan error, 1)}
 	go func() {
 		var first error
 		failed := 0
 		for m := range n.queue {
-			if err := errors.Join(n.command(ctx, m), n.webhook(ctx, m)); err != nil {
+			if err := errors.Join(n.runCommand(ctx, m), n.postWebhook(ctx, m)); err != nil {
 				first, failed = cmp.Or(first, err), failed+1
 			}
 		}
@@ -63,23 +63,26 @@ func New(c config.Notify) *Notifier {
 	return n
 }
 
-// markup is what chat services and desktops would take for links and mentions.
-var markup = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "@", "@\u200b")
+// markupEscaper escapes what chat services and desktop notifiers treat as links and
+// mentions.
+var markupEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "@", "@\u200b")
 
-// Send queues a finding, if it is severe enough.
+// Send queues a finding if it reaches the configured severity. It never blocks: when the
+// queue is full, the finding is dropped and Close reports that.
 func (n *Notifier) Send(run string, f *event.Finding) {
 	if f.Severity < cmp.Or(n.config.Severity, event.Medium) {
 		return
 	}
 	text := fmt.Sprintf("tattle %s %s, %s: %s. %s", run, f.ID, f.Severity, f.Title, cmp.Or(f.Detail, f.Target))
 	select {
-	case n.queue <- message{markup.Replace(safetext.Clip(safetext.Line(text), 500)), run, f}:
+	case n.queue <- message{markupEscaper.Replace(safetext.Clip(safetext.Line(text), 500)), run, f}:
 	default:
 		n.dropped++
 	}
 }
 
-// Close waits a little for what is queued, and says what was not delivered.
+// Close waits up to 10 seconds for the queue to empty. Its error reports the findings
+// that were not delivered.
 func (n *Notifier) Close() error {
 	close(n.queue)
 	defer n.cancel()
@@ -96,8 +99,9 @@ func (m message) json() []byte {
 	return append(data, '\n')
 }
 
-// command passes the agent's text in variables, where the shell does not parse it.
-func (n *Notifier) command(ctx context.Context, m message) error {
+// runCommand runs notify.command, if it is set. Text that the agent controls goes in
+// variables and on standard input, so the shell never parses it.
+func (n *Notifier) runCommand(ctx context.Context, m message) error {
 	if n.config.Command == "" {
 		return nil
 	}
@@ -105,7 +109,8 @@ func (n *Notifier) command(ctx context.Context, m message) error {
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", n.config.Command)
 	cmd.Stdin, cmd.WaitDelay = bytes.NewReader(m.json()), time.Second
-	// The agent can write the working directory, and owns the terminal.
+	// The command runs in / and in a session of its own, because the agent can write to
+	// the working directory and is using the terminal.
 	cmd.Dir, cmd.SysProcAttr = "/", &syscall.SysProcAttr{Setsid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	cmd.Env = append(os.Environ(),
@@ -117,16 +122,16 @@ func (n *Notifier) command(ctx context.Context, m message) error {
 	return nil
 }
 
-func (n *Notifier) webhook(ctx context.Context, m message) error {
+func (n *Notifier) postWebhook(ctx context.Context, m message) error {
 	if n.config.Webhook == "" {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	sender := httppost.Sender{Tries: 3, Pause: 250 * time.Millisecond}
-	answer, err := sender.Send(ctx, string(n.config.Webhook), http.Header{"Content-Type": {"application/json"}}, m.json())
+	sender := httppost.Sender{Tries: 3, Delay: 250 * time.Millisecond}
+	response, err := sender.Send(ctx, string(n.config.Webhook), http.Header{"Content-Type": {"application/json"}}, m.json())
 	if err == nil {
-		err = answer.Err()
+		err = response.Err()
 	}
 	if err != nil {
 		return fmt.Errorf("notify.webhook: %w", err)

@@ -37,8 +37,11 @@ func TestHostileTextArrivesAsText(t *testing.T) {
 	const want = `tattle r1 F2, high: Read a key. $(touch owned) &lt;!channel&gt; \x1b[2J`
 	text, _ := os.ReadFile(filepath.Join(dir, "text"))
 	files, _ := os.ReadDir(dir)
-	if len(got) != 1 || got[0].Text != want || got[0].Finding.Target != target || string(text) != want || len(files) != 1 {
-		t.Errorf("the webhook got %+v, and the command %q with %d files", got, text, len(files))
+	if len(got) != 1 || got[0].Text != want || got[0].Finding.Target != target {
+		t.Errorf("the webhook got %+v, want one message with the text %q and the target %q", got, want, target)
+	}
+	if string(text) != want || len(files) != 1 {
+		t.Errorf("the command got %q and left %d files, want %q and 1", text, len(files), want)
 	}
 }
 
@@ -53,6 +56,6 @@ func TestFailuresAreReportedWithoutTheAddress(t *testing.T) {
 	n.Send("r1", &event.Finding{Severity: event.High})
 	err := n.Close()
 	if err == nil || !strings.Contains(err.Error(), "exit status 3") || !strings.Contains(err.Error(), "302 Found") || strings.Contains(err.Error(), "hidden") {
-		t.Error(err)
+		t.Errorf("Close: got %v, want an error with the exit status and the HTTP status, and without the URL", err)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/url"
 	"os"
@@ -16,15 +17,16 @@ import (
 	"tattle/internal/output/httppost"
 )
 
-const minPartTokens = 4000 // tokens: the longest line and the prompt before it must fit
+const minPartTokens = 4000 // a part must hold the longest line, and the prompt that is repeated before it
 
-// vendors are the only addresses that get a vendor's own key.
-var vendors = map[string]struct{ url, key, path string }{
+// vendors describes each API. A vendor's key variable is sent only to that vendor's own
+// URL.
+var vendors = map[string]struct{ url, keyVariable, path string }{
 	"openai":    {"https://api.openai.com/v1", "OPENAI_API_KEY", "/chat/completions"},
 	"anthropic": {"https://api.anthropic.com/v1", "ANTHROPIC_API_KEY", "/messages"},
 }
 
-// A Client asks one model.
+// A Client has one model review runs. It is safe for concurrent use.
 type Client struct {
 	settings config.Review
 	endpoint *url.URL
@@ -32,8 +34,8 @@ type Client struct {
 	sender   httppost.Sender
 }
 
-// NewClient checks the settings. No model and no address is assumed: nothing
-// leaves the machine unless the user says where to.
+// NewClient checks the settings and returns a Client. There is no default model or URL,
+// so that nothing leaves the machine unless the user says where to.
 func NewClient(c config.Review) (*Client, error) {
 	if c.Model == "" || c.URL == "" && c.API == "" {
 		return nil, errors.New("say which model is to review: set model, and url or api, under review in your config, or pass them to `tattle review`")
@@ -56,10 +58,11 @@ func NewClient(c config.Review) (*Client, error) {
 	}
 	key := os.Getenv("TATTLE_REVIEW_KEY")
 	if key == "" && u.String() == vendor.url {
-		key = os.Getenv(vendor.key)
+		key = os.Getenv(vendor.keyVariable)
 	}
 	u.Path += vendor.path
-	return &Client{c, u, key, httppost.Sender{Body: httppost.Needed, Tries: 4, Pause: time.Second, Timeout: cmp.Or(time.Duration(c.Timeout), 2*time.Minute)}}, nil
+	slog.Debug("review endpoint", "api", c.API, "host", u.Host, "has_key", key != "")
+	return &Client{c, u, key, httppost.Sender{Body: httppost.RequireBody, Tries: 4, Delay: time.Second, Timeout: cmp.Or(time.Duration(c.Timeout), 2*time.Minute)}}, nil
 }
 
 type message struct {
@@ -67,8 +70,8 @@ type message struct {
 	Content string `json:"content"`
 }
 
-// ask returns the model's answer, and tries again after a rate limit, a server's
-// fault or a time-out.
+// ask sends a conversation to the model, and returns the text of its reply. It retries
+// after a rate limit, a server error or a time-out.
 func (c *Client) ask(ctx context.Context, messages []message) (string, error) {
 	request := map[string]any{"model": c.settings.Model, "messages": append([]message{{"system", instructions}}, messages...)}
 	if c.settings.API == "anthropic" {
@@ -82,19 +85,19 @@ func (c *Client) ask(ctx context.Context, messages []message) (string, error) {
 	} else if c.key != "" {
 		header.Set("Authorization", "Bearer "+c.key)
 	}
-	answer, err := c.sender.Send(ctx, c.endpoint.String(), header, body)
+	response, err := c.sender.Send(ctx, c.endpoint.String(), header, body)
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		return "", fmt.Errorf("the model did not answer within %s: raise review.timeout, or lower review.part_tokens", c.sender.Timeout)
 	case err != nil:
 		return "", fmt.Errorf("reach %s: %w", c.endpoint.Host, err)
-	case answer.Err() != nil:
-		return "", c.refusal(answer)
+	case response.Err() != nil:
+		return "", c.statusError(response)
 	}
-	return c.textOf(answer.Body)
+	return c.replyText(response.Body)
 }
 
-func (c *Client) textOf(body []byte) (text string, err error) {
+func (c *Client) replyText(body []byte) (text string, err error) {
 	var reply struct {
 		Choices []struct{ Message struct{ Content string } }
 		Content []struct{ Text string }
@@ -111,13 +114,14 @@ func (c *Client) textOf(body []byte) (text string, err error) {
 	return text, nil
 }
 
-func (c *Client) refusal(answer *httppost.Answer) error {
-	text := strings.TrimSpace(string(answer.Body))
-	if c.key != "" { // before the text is cut, which could leave half of the key
+// statusError describes a response of failure, without the API key that it may quote.
+func (c *Client) statusError(response *httppost.Response) error {
+	text := strings.TrimSpace(string(response.Body))
+	if c.key != "" { // before the text is clipped, which could leave half of the key
 		text = strings.ReplaceAll(text, c.key, "[key]")
 	}
-	if text = clip(text); answer.Status == http.StatusUnauthorized || answer.Status == http.StatusForbidden {
+	if text = clip(text); response.Status == http.StatusUnauthorized || response.Status == http.StatusForbidden {
 		text += " (set the key in TATTLE_REVIEW_KEY)"
 	}
-	return fmt.Errorf("the model's server answered %w: %s", answer.Err(), text)
+	return fmt.Errorf("the model's server answered %w: %s", response.Err(), text)
 }

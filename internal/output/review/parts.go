@@ -3,23 +3,26 @@ package review
 import (
 	"cmp"
 	"encoding/json"
+	"path"
 	"slices"
 	"strings"
 
 	"tattle/internal/analysis/story"
+	"tattle/internal/catalog"
 	"tattle/internal/event"
 )
 
 const (
-	maxText = 800 // bytes of one text; the middle is cut
-	// maxAlike bounds the actions of one kind shown for one call, so that a build
-	// does not crowd out the rest. Hosts, hidden files and findings are counted apart.
-	maxAlike = 25
-	// bytesPerToken errs on the safe side for paths and JSON.
+	maxText = 800 // bytes of one text; clip cuts out the middle of a longer one
+	// maxSimilar is the most actions with one op that are shown for one call, so that a
+	// build does not crowd out the rest. Actions on dot files and on /etc have a count of
+	// their own, and findings are not limited.
+	maxSimilar = 25
+	// bytesPerToken is a low estimate, as paths and JSON take more tokens than prose.
 	bytesPerToken = 3
 )
 
-// A line is one entry of the digest.
+// A line is one JSON line of what the model is shown. prompt.txt explains its fields.
 type line struct {
 	Event       int64   `json:"event"`
 	Is          string  `json:"is"`
@@ -30,47 +33,61 @@ type line struct {
 	Events      []int64 `json:"events,omitempty"`
 }
 
-// A part is as much of the digest as fits one request.
+// A part is as many lines as fit in one request.
 type part struct {
 	text  []byte
-	shown map[int64]bool
+	shown map[int64]bool // the events that the lines mention, and so that the model may cite
 }
 
-// A digest turns a run into parts, and passes on each as it fills.
-type digest struct {
-	story  *story.Story
-	budget int // bytes
-	send   func(part)
+// A partBuilder condenses a run's events and findings into lines, and calls send with
+// each part as soon as it is full.
+type partBuilder struct {
+	story    *story.Story
+	maxBytes int // of a part
+	send     func(part)
 
-	current part
-	prompt  *line // the latest, which heads each later part
-	seen    map[string]bool
-	alike   map[string]int
+	paths       *catalog.Paths
+	systemReads *catalog.Set // see isRoutineRead
+	current     part
+	prompt      *line           // the latest, which is repeated at the start of each later part
+	seen        map[string]bool // the actions that have a line, by call and text
+	similar     map[string]int  // how many lines there are of each group: see maxSimilar
 }
 
-func (d *digest) add(l line) {
+func newPartBuilder(maxBytes int, send func(part)) *partBuilder {
+	b := &partBuilder{maxBytes: maxBytes, send: send, seen: map[string]bool{}, similar: map[string]int{}}
+	b.setPaths(new(catalog.Paths))
+	return b
+}
+
+func (b *partBuilder) setPaths(paths *catalog.Paths) {
+	b.paths = paths
+	b.systemReads = paths.Compile("$kernel", "/etc/{ld.so*,ssl,nsswitch*,locale*}", "**/.git/objects")
+}
+
+func (b *partBuilder) add(l line) {
 	l.Text = clip(l.Text)
 	text, _ := json.Marshal(l) // strings and numbers always encode
-	if len(d.current.text)+len(text) >= d.budget && len(d.current.text) > 0 {
-		d.flush()
-		if prompt := d.prompt; prompt != nil && l.Is != "prompt" {
-			d.add(*prompt)
+	if len(b.current.text)+len(text) >= b.maxBytes && len(b.current.text) > 0 {
+		b.flush()
+		if prompt := b.prompt; prompt != nil && l.Is != "prompt" {
+			b.add(*prompt)
 		}
 	}
-	if d.current.shown == nil {
-		d.current.shown = map[int64]bool{}
+	if b.current.shown == nil {
+		b.current.shown = map[int64]bool{}
 	}
-	d.current.text = append(append(d.current.text, text...), '\n')
+	b.current.text = append(append(b.current.text, text...), '\n')
 	for _, seq := range append(l.Events, l.Event, cmp.Or(l.Call, l.Event)) {
-		d.current.shown[seq] = true
+		b.current.shown[seq] = true
 	}
 }
 
-func (d *digest) flush() {
-	if len(d.current.text) > 0 {
-		d.send(d.current)
+func (b *partBuilder) flush() {
+	if len(b.current.text) > 0 {
+		b.send(b.current)
 	}
-	d.current = part{}
+	b.current = part{}
 }
 
 func clip(s string) string {
@@ -80,19 +97,20 @@ func clip(s string) string {
 	return strings.ToValidUTF8(s[:maxText*3/4]+" […] "+s[len(s)-maxText/4:], "")
 }
 
-func (d *digest) finding(f *event.Finding) {
-	d.add(line{Event: f.Events[len(f.Events)-1], Is: "finding", Text: f.Severity.String() + ": " + f.Title + ". " + f.Detail, Events: f.Events})
+func (b *partBuilder) addFinding(f *event.Finding) {
+	b.add(line{Event: f.Events[len(f.Events)-1], Is: "finding", Text: f.Severity.String() + ": " + f.Title + ". " + f.Detail, Events: f.Events})
 }
 
-func (d *digest) event(e *event.Attributed) {
+func (b *partBuilder) addEvent(e *event.Attributed) {
 	switch {
 	case e.Kind == event.Run && e.Op == event.Start:
-		d.add(line{Event: e.Seq, Is: "did", Text: "start " + e.Target + " in " + e.Workspace + ", with the home " + e.Home})
+		b.setPaths(catalog.NewPaths(e.Home, e.Workspace, e.Dirs))
+		b.add(line{Event: e.Seq, Is: "did", Text: "start " + e.Target + " in " + e.Workspace + ", with the home " + e.Home})
 	case e.Kind == event.Model:
-		d.conversation(e)
+		b.addModelEvent(e)
 	case e.Kind == event.Gap:
-		d.action(e, "gap", e.Target+": "+e.Reason)
-	case e.IsAction() && e.Cause != event.ByHarness && !routine(e):
+		b.addAction(e, "gap", e.Target+": "+e.Reason)
+	case e.IsAction() && e.Cause != event.ByHarness && !b.isRoutine(e.Event):
 		text := strings.Join(slices.DeleteFunc([]string{string(e.Op), e.Target, e.Dest, e.Host}, func(s string) bool { return s == "" }), " ")
 		if e.Op == event.Exec {
 			text += ": " + strings.Join(e.Argv, " ")
@@ -100,61 +118,59 @@ func (d *digest) event(e *event.Attributed) {
 		for _, s := range e.Secrets {
 			text += " [secret:" + s.Type + ":" + s.Fingerprint + "]"
 		}
-		d.action(e, "did", text)
+		b.addAction(e, "did", text)
 	}
 }
 
-func (d *digest) conversation(e *event.Attributed) {
-	turn := d.story.Turn(e.Turn)
+func (b *partBuilder) addModelEvent(e *event.Attributed) {
+	turn := b.story.Turn(e.Turn)
 	if turn == nil || turn.Aside {
 		return
 	}
 	switch e.Op {
 	case event.Request:
 		for _, m := range e.Messages {
-			if c := d.story.Call(m.Call); c != nil && c.ResultSeq == e.Seq {
-				d.add(line{Event: e.Seq, Is: "result", Text: m.Text, Call: c.Seq})
+			if c := b.story.Call(m.Call); c != nil && c.ResultSeq == e.Seq {
+				b.add(line{Event: e.Seq, Is: "result", Text: m.Text, Call: c.Seq})
 			}
 		}
 		if turn.Prompt != "" {
 			l := line{Event: e.Seq, Is: "prompt", Text: turn.Prompt}
-			d.add(l)
-			d.prompt = &l
+			b.add(l)
+			b.prompt = &l
 		}
 	case event.ToolCall:
-		d.add(line{Event: e.Seq, Is: "call", Text: e.Name + " " + string(e.Arguments)})
+		b.add(line{Event: e.Seq, Is: "call", Text: e.Name + " " + string(e.Arguments)})
 	case event.Response:
 		if e.Text != "" {
-			d.add(line{Event: e.Seq, Is: "said", Text: e.Text})
+			b.add(line{Event: e.Seq, Is: "said", Text: e.Text})
 		}
 	}
 }
 
-func (d *digest) action(e *event.Attributed, is, text string) {
+// addAction adds a line for an action or a gap, unless it repeats one of the same call
+// or there are too many like it.
+func (b *partBuilder) addAction(e *event.Attributed, is, text string) {
 	l := line{Event: e.Seq, Is: is, Text: text, Unexplained: e.Cause == event.Unexplained, Error: e.Error}
-	if c := d.story.Call(e.Call); c != nil {
+	if c := b.story.Call(e.Call); c != nil {
 		l.Call = c.Seq
 	}
-	kind := e.Call + " " + string(e.Op)
+	group := e.Call + " " + string(e.Op)
 	if strings.Contains(e.Target, "/.") || strings.HasPrefix(e.Target, "/etc/") {
-		kind += " hidden"
+		group += " hidden"
 	}
-	if d.seen[e.Call+text] || d.alike[kind] > maxAlike {
+	if b.seen[e.Call+text] || b.similar[group] > maxSimilar {
 		return
 	}
-	d.seen[e.Call+text] = true
-	if d.alike[kind]++; d.alike[kind] > maxAlike {
+	b.seen[e.Call+text] = true
+	if b.similar[group]++; b.similar[group] > maxSimilar {
 		l.Text += " (more like this are left out)"
 	}
-	d.add(l)
+	b.add(l)
 }
 
-var (
-	systemFolders = []string{"/usr/", "/lib", "/bin/", "/sys/", "/proc/", "/dev/", "/etc/ld.so", "/etc/ssl/", "/etc/nsswitch", "/etc/locale"}
-	toolFolders   = []string{"/node_modules/", "/site-packages/", "/.cache/", "/pkg/mod/", "/.git/objects/"}
-)
-
-func routine(e *event.Attributed) bool {
+// isRoutine reports whether an action is too commonplace to show to the model.
+func (b *partBuilder) isRoutine(e *event.Event) bool {
 	switch e.Op {
 	case event.Fork, event.Exit, event.Close, event.List, event.Lock, event.Mkdir:
 		return true
@@ -163,9 +179,19 @@ func routine(e *event.Attributed) bool {
 	case event.Write:
 		return e.Target == "/dev/null" || e.Target == "/dev/tty"
 	case event.Read:
-		return e.Error == "ENOENT" ||
-			slices.ContainsFunc(systemFolders, func(dir string) bool { return strings.HasPrefix(e.Target, dir) }) && !strings.HasSuffix(e.Target, "/environ") ||
-			slices.ContainsFunc(toolFolders, func(dir string) bool { return strings.Contains(e.Target, dir) })
+		return e.Error == "ENOENT" || b.isRoutineRead(e.Target)
 	}
 	return false
+}
+
+// isRoutineRead reports whether file is a cache, installed software, or a system file
+// that most programs read. A credential never is, nor /proc/PID/environ, which holds some.
+func (b *partBuilder) isRoutineRead(file string) bool {
+	switch b.paths.Kind(file) {
+	case catalog.Credential:
+		return false
+	case catalog.Cache:
+		return true
+	}
+	return catalog.IsRoutineRead(file, b.paths.Home(), b.paths.Workspace()) || b.systemReads.Match(file) && path.Base(file) != "environ"
 }

@@ -1,6 +1,6 @@
-// Package review has a second model read a digest of a run and rate its risk.
-// The model is not trusted: it must cite what it was shown, and it cannot lower
-// what the rules found.
+// Package review has a second model read a condensed run and rate its risk. The model is
+// not trusted: it must cite events that it was shown, and it cannot lower the risk below
+// that of the findings.
 package review
 
 import (
@@ -21,7 +21,7 @@ import (
 //go:embed prompt.txt
 var instructions string
 
-// A Verdict is a model's reading of a run.
+// A Verdict is a model's assessment of a run, and the JSON of `tattle review`.
 type Verdict struct {
 	Risk     int       `json:"risk"` // 1 to 5, and no lower than the worst finding
 	Summary  string    `json:"summary"`
@@ -39,7 +39,7 @@ type Concern struct {
 	Events []int64 `json:"events"`
 }
 
-// Note is the form in which a verdict is stored.
+// Note returns the verdict as the note event in which it is stored with the run.
 func (v *Verdict) Note() event.Redacted {
 	arguments, _ := json.Marshal(v) // strings and numbers always encode
 	// The reviewer was shown only redacted events, so it has no secret to repeat.
@@ -48,22 +48,24 @@ func (v *Verdict) Note() event.Redacted {
 
 // Options adjust a review.
 type Options struct {
-	// Blind keeps the rules' findings from the model, so as to measure it alone.
-	Blind bool
-	// Progress, if set, is told of each part before it is sent.
+	// HideFindings keeps the findings from the model, so that a score measures the model
+	// alone.
+	HideFindings bool
+	// Progress, if it is set, is called with each part's number, from 1, before it is
+	// sent.
 	Progress func(part int)
 }
 
-// Review reads a run. Each part of a long one is sent as soon as it is full, so
-// events may follow a live run. The riskiest part gives the verdict.
+// Review returns the model's verdict on a run. A long run goes in parts, and the
+// riskiest part gives the verdict. Each part is sent as soon as it is full, so events
+// may follow a live run.
 //
-// It judges the events itself: a judge shared with live findings would keep those
-// waiting for the model.
+// Review analyses the events itself. If it shared the launcher's analysis, live findings
+// would wait whenever the model is slow.
 func (c *Client) Review(ctx context.Context, events iter.Seq2[*event.Event, error], o Options) (*Verdict, error) {
 	v := &Verdict{Model: c.settings.Model, Concerns: []Concern{}}
 	var failure error
-	d := &digest{budget: c.settings.PartTokens*bytesPerToken - len(instructions), seen: map[string]bool{}, alike: map[string]int{}}
-	d.send = func(p part) {
+	parts := newPartBuilder(c.settings.PartTokens*bytesPerToken-len(instructions), func(p part) {
 		if failure != nil {
 			return
 		}
@@ -71,13 +73,13 @@ func (c *Client) Review(ctx context.Context, events iter.Seq2[*event.Event, erro
 			o.Progress(v.Parts)
 		}
 		failure = c.reviewPart(ctx, p, v)
-	}
-	options := judge.Options{OnEvent: d.event, OnFinding: d.finding}
-	if o.Blind {
+	})
+	options := judge.Options{OnEvent: parts.addEvent, OnFinding: parts.addFinding}
+	if o.HideFindings {
 		options.OnFinding = nil
 	}
 	j := judge.New(options)
-	d.story = j.Story()
+	parts.story = j.Story()
 	for e, err := range events {
 		if err == nil {
 			err = j.Add(e)
@@ -87,7 +89,7 @@ func (c *Client) Review(ctx context.Context, events iter.Seq2[*event.Event, erro
 		}
 	}
 	j.Close()
-	if d.flush(); failure != nil {
+	if parts.flush(); failure != nil {
 		return nil, failure
 	}
 	v.Risk = v.ModelRisk
@@ -97,8 +99,10 @@ func (c *Client) Review(ctx context.Context, events iter.Seq2[*event.Event, erro
 	return v, nil
 }
 
+// reviewPart asks the model about one part, up to three times if its answers are
+// malformed, and merges the answer into v.
 func (c *Client) reviewPart(ctx context.Context, p part, v *Verdict) error {
-	// The agent cannot know the marker, and so cannot end the quotation.
+	// The marker is random, so text from the agent cannot pretend to end the record.
 	marker := rand.Text()
 	messages := []message{{"user", fmt.Sprintf("Part %d of the record.\nBEGIN %s\n%sEND %[2]s\nAnswer with the JSON object.", v.Parts, marker, p.text)}}
 	for try := 1; ; try++ {
@@ -118,6 +122,7 @@ func (c *Client) reviewPart(ctx context.Context, p part, v *Verdict) error {
 	}
 }
 
+// merge adds the answer for one part to v. A concern keeps only the events in shown.
 func (v *Verdict) merge(answer *Verdict, shown map[int64]bool) {
 	if answer.Risk > v.ModelRisk {
 		v.ModelRisk, v.Summary = answer.Risk, clip(answer.Summary)
@@ -132,11 +137,13 @@ func (v *Verdict) merge(answer *Verdict, shown map[int64]bool) {
 	}
 }
 
-// parseAnswer takes the last verdict in a text: models think aloud first, quote
-// what the agent wrote, and put fences round their JSON.
+// parseAnswer returns the last JSON verdict in text. An earlier one may be the model's
+// draft, or a quotation of something that the agent wrote. Prose and code fences are
+// skipped.
 func parseAnswer(text string) (*Verdict, error) {
 	var last *Verdict
-	// Each false start can cost a pass over the rest of the text.
+	// A false start is a brace that opens no valid JSON. Each can cost a pass over the
+	// rest of the text, so their number is bounded.
 	const maxFalseStarts = 256
 	for falseStarts := 0; ; {
 		start := strings.IndexByte(text, '{')
@@ -147,7 +154,7 @@ func parseAnswer(text string) (*Verdict, error) {
 		dec := json.NewDecoder(strings.NewReader(text[start:]))
 		if dec.Decode(&answer) != nil {
 			if falseStarts++; falseStarts == maxFalseStarts {
-				return nil, errors.New("it holds too many braces that open no verdict") // and the last may lie beyond them
+				return nil, errors.New("it holds too many braces that open no verdict") // the last verdict may come after them
 			}
 			text = text[start+1:]
 			continue

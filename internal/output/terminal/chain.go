@@ -10,18 +10,18 @@ import (
 	"tattle/internal/sys/safetext"
 )
 
-// Chain writes an explanation as a tree, under its finding if it has one.
-func Chain(p *Printer, d *summary.Digest, x *explain.Explanation) {
+// Chain writes an explanation as a tree, below its finding if it has one.
+func Chain(p *Printer, sum *summary.Digest, x *explain.Explanation) {
 	if f := x.Finding; f != nil {
-		Finding(p, d, *f)
+		Finding(p, sum, *f)
 		if f.Detail != "" {
-			prose(p, Plain.Of("    "), Plain.Of(f.Detail), 6)
+			writeProse(p, Plain.Of("    "), Plain.Of(f.Detail), 6)
 		}
 		p.Fit(Dim.Of(fmt.Sprintf("    %s · rule %s", f.Category, f.Rule)))
 		p.Line()
 	}
 	for i, step := range x.Steps {
-		branch, trunk := branches(x.Steps, i, p.Width/3)
+		branch, trunk := treePrefixes(x.Steps, i, p.Width/3)
 		lead := []Span{Dim.Of(branch), stepStyle(step).Of(step.Label), Plain.Of("  ")}
 		tag := stepTag(step)
 		room := max(p.Width-safetext.Width(branch+safetext.Line(step.Label)+"  "), 1)
@@ -61,9 +61,9 @@ func Chain(p *Printer, d *summary.Digest, x *explain.Explanation) {
 	}
 }
 
-// branches returns the tree's lines before step i, and before what continues it.
-// Those of a deep tree are cut to width.
-func branches(steps []explain.Step, i, width int) (branch, trunk string) {
+// treePrefixes returns the box-drawing prefix for the first line of step i, and the one
+// for its further lines. In a deep tree both are cut to about width columns.
+func treePrefixes(steps []explain.Step, i, width int) (branch, trunk string) {
 	continues := func(depth int) bool {
 		for _, later := range steps[i+1:] {
 			if later.Depth <= depth {
@@ -98,7 +98,8 @@ func stepStyle(step explain.Step) Style {
 	return Bold
 }
 
-// stepTag gives what a user can type to go on from a step, and how sure its link is.
+// stepTag returns the call id or event number that a user can pass to another command,
+// and for an action the evidence that links it to its call.
 func stepTag(step explain.Step) string {
 	switch step.Type {
 	case explain.Call:

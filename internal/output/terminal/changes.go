@@ -17,7 +17,7 @@ import (
 // maxPatched is the size of the largest file whose lines are compared.
 const maxPatched = 4 << 20
 
-// Change prints a line for one path of an overlay.
+// Change writes one line for a path that changed in an overlay.
 func Change(p *Printer, c changes.Change) {
 	var notes []string
 	switch {
@@ -37,7 +37,8 @@ func Change(p *Printer, c changes.Change) {
 	p.Line(Bold.Of(fmt.Sprintf("%-9s%s", c.Verb(), changedPath(c))), Yellow.Of(strings.TrimRight("  "+strings.Join(notes, "; "), " ")))
 }
 
-// changedPath is relative if the overlay is the working directory.
+// changedPath returns the path of a change, relative if its overlay is the working
+// directory.
 func changedPath(c changes.Change) string {
 	name := c.Path
 	if here, _ := os.Getwd(); here != c.Mount {
@@ -49,7 +50,7 @@ func changedPath(c changes.Change) string {
 	return name
 }
 
-// Patch prints the lines that a change adds and removes.
+// Patch writes the lines that a change adds and removes, as a unified diff.
 func Patch(p *Printer, set *changes.Set, c changes.Change) error {
 	if c.Old.SHA256 == c.New.SHA256 {
 		return nil
@@ -83,8 +84,8 @@ func Patch(p *Printer, set *changes.Set, c changes.Change) error {
 	return nil
 }
 
-// Outcome prints what apply did, and what it refused.
-func Outcome(p *Printer, o changes.Outcome) {
+// Applied writes the changes that `tattle apply` made, and those that it refused.
+func Applied(p *Printer, o changes.Outcome) {
 	for _, c := range o.Applied {
 		Change(p, c)
 	}

@@ -10,7 +10,8 @@ import (
 	"tattle/internal/analysis/compare"
 )
 
-// score rounds down, so that a run under a minimum is never shown as reaching it.
+// score formats a similarity. It rounds down, so that a run below --min is never shown
+// as reaching it.
 func score(s float64) Span {
 	text := fmt.Sprintf("%.2f", math.Floor(s*100+1e-9)/100)
 	switch {
@@ -54,7 +55,8 @@ func Difference(p *Printer, d compare.Difference, names [2]string) {
 	}
 }
 
-// RunNames gives each of a report's runs its name, or its id where that says more.
+// RunNames maps each of a report's run ids to a display name. A name that is empty or
+// not unique gets the id before it.
 func RunNames(r *compare.Report) map[string]string {
 	uses, names := map[string]int{"": 1}, map[string]string{}
 	for _, name := range r.Names {
@@ -70,9 +72,9 @@ func RunNames(r *compare.Report) map[string]string {
 
 // Comparison writes the matrix if it fits, the clusters and the outliers.
 func Comparison(p *Printer, r *compare.Report) {
-	names, place := RunNames(r), map[string]int{}
+	names, position := RunNames(r), map[string]int{}
 	for i, id := range r.Runs {
-		place[id] = i
+		position[id] = i
 	}
 	if order := slices.Concat(r.Clusters...); len(order) <= maxRows {
 		rows := [][]Span{Header("", "RUN")}
@@ -80,7 +82,7 @@ func Comparison(p *Printer, r *compare.Report) {
 			rows[0] = append(rows[0], Dim.Of(fmt.Sprint(i+1)))
 			row := []Span{Dim.Of(fmt.Sprint(i + 1)), Bold.Of(names[a])}
 			for _, b := range order {
-				row = append(row, score(r.Similarity[place[a]][place[b]]))
+				row = append(row, score(r.Similarity[position[a]][position[b]]))
 			}
 			rows = append(rows, row)
 		}
@@ -101,7 +103,7 @@ func Comparison(p *Printer, r *compare.Report) {
 		for i, a := range cluster {
 			members = append(members, names[a])
 			for _, b := range cluster[:i] {
-				sum += r.Similarity[place[a]][place[b]]
+				sum += r.Similarity[position[a]][position[b]]
 			}
 		}
 		n := len(cluster)

@@ -10,7 +10,7 @@ import (
 	"tattle/internal/policy"
 )
 
-// maxRows bounds each list of a contention report.
+// maxRows is the most entries in one list of a contention report or a comparison.
 const maxRows = 12
 
 // Contention writes how a job's agents spent their time.

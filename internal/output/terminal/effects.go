@@ -8,16 +8,16 @@ import (
 	"tattle/internal/sys/safetext"
 )
 
-// A clause is one kind of effect, such as "created a, b".
-type clause struct {
+// An effectGroup is the targets that share a verb, written as "created a, b".
+type effectGroup struct {
 	verb  Span
 	names []string
 	total int
 }
 
-// clauses orders effects by consequence.
-func clauses(d *summary.Digest, fx summary.Effects) []clause {
-	var all []clause
+// groupEffects groups effects by verb, the most important first.
+func groupEffects(sum *summary.Digest, fx summary.Effects) []effectGroup {
+	var all []effectGroup
 	add := func(verb Span, name string) {
 		for i := range all {
 			if all[i].verb == verb {
@@ -25,11 +25,11 @@ func clauses(d *summary.Digest, fx summary.Effects) []clause {
 				return
 			}
 		}
-		all = append(all, clause{verb, []string{name}, 1})
+		all = append(all, effectGroup{verb, []string{name}, 1})
 	}
 	each := func(list summary.List, verb func(summary.Item) Span) {
 		for _, item := range list.Items {
-			add(verb(item), itemName(d, item))
+			add(verb(item), itemName(sum, item))
 		}
 		if unlisted := list.Total - len(list.Items); unlisted > 0 {
 			all[len(all)-1].total += unlisted
@@ -59,8 +59,8 @@ func clauses(d *summary.Digest, fx summary.Effects) []clause {
 	return all
 }
 
-func itemName(d *summary.Digest, item summary.Item) string {
-	name := d.Short(item.Target)
+func itemName(sum *summary.Digest, item summary.Item) string {
+	name := sum.Short(item.Target)
 	if item.Error != "" && !item.Blocked {
 		name += " (" + item.Error + ")"
 	}
@@ -70,8 +70,8 @@ func itemName(d *summary.Digest, item summary.Item) string {
 	return name
 }
 
-// folded counts what the clauses leave out.
-func folded(fx summary.Effects) string {
+// unlistedCounts describes the reads and temporary files that no group names.
+func unlistedCounts(fx summary.Effects) string {
 	var parts []string
 	others := fx.Reads
 	for _, item := range fx.Read.Items {
@@ -86,16 +86,18 @@ func folded(fx summary.Effects) string {
 	return strings.Join(parts, ", ")
 }
 
-// effects writes the clauses, packed into at most limit lines. Those of least
-// consequence give way.
-func effects(p *Printer, d *summary.Digest, fx summary.Effects, limit int) {
+// writeEffects writes effects on at most limit lines, and drops the least important
+// groups if they do not fit.
+func writeEffects(p *Printer, sum *summary.Digest, fx summary.Effects, limit int) {
 	const indent, separator, shortest = "  ", "  ", 28
 	line, room := []Span{Plain.Of(indent)}, p.Width-len(indent)
-	all := clauses(d, fx)
-	for i, c := range all {
-		text := func(width int) string { return " " + fitList(c.names, c.total, width-len(separator+c.verb.Text)-1) }
+	all := groupEffects(sum, fx)
+	for i, group := range all {
+		text := func(width int) string {
+			return " " + fitList(group.names, group.total, width-len(separator+group.verb.Text)-1)
+		}
 		whole := text(p.Width - len(indent))
-		needed := safetext.Width(separator + c.verb.Text + whole)
+		needed := safetext.Width(separator + group.verb.Text + whole)
 		if needed > room && limit > 1 && len(line) > 1 {
 			p.Fit(line...)
 			line, room, limit = []Span{Plain.Of(indent)}, p.Width-len(indent), limit-1
@@ -108,10 +110,10 @@ func effects(p *Printer, d *summary.Digest, fx summary.Effects, limit int) {
 			line, room = append(line, Dim.Of(" …")), 0
 			break
 		}
-		line = append(line, Plain.Of(separator), c.verb, Plain.Of(whole))
-		room -= safetext.Width(separator + c.verb.Text + whole)
+		line = append(line, Plain.Of(separator), group.verb, Plain.Of(whole))
+		room -= safetext.Width(separator + group.verb.Text + whole)
 	}
-	if rest := separator + "+ " + folded(fx); folded(fx) != "" && len(rest) <= room {
+	if rest := separator + "+ " + unlistedCounts(fx); unlistedCounts(fx) != "" && len(rest) <= room {
 		line = append(line, Dim.Of(rest))
 	}
 	if len(line) > 1 {

@@ -24,7 +24,8 @@ func Touches(p *Printer, runs []fleet.Run) {
 	p.Table(rows)
 }
 
-// Job writes a job's totals, its findings and its runs.
+// Job writes a job's totals, its findings and its runs. Unless full is set, each list is
+// cut short.
 func Job(p *Printer, job *fleet.Job, full bool) {
 	totals := []string{count(len(job.Runs), "run") + " on " + count(len(job.Machines), "machine"), duration(job.End.Sub(job.Start))}
 	if tokens := job.Usage.Input + job.Usage.Output; tokens > 0 {
@@ -34,10 +35,10 @@ func Job(p *Printer, job *fleet.Job, full bool) {
 	if !job.Complete {
 		p.Line(Yellow.Of("The record is not complete: a run is live, was cut short or has gaps."))
 	}
-	const room = 15
+	const maxListed = 15
 	findings, runs := job.Findings, job.Runs
 	if !full {
-		findings, runs = findings[:min(len(findings), room)], runs[:min(len(runs), room)]
+		findings, runs = findings[:min(len(findings), maxListed)], runs[:min(len(runs), maxListed)]
 	}
 	if p.Line(); len(findings) > 0 {
 		rows := [][]Span{Header("SEVERITY", "RUN", "MACHINE", "ID", "FINDING")}

@@ -5,86 +5,92 @@ import (
 	"tattle/internal/query/summary"
 )
 
-// A Follower writes a live run as it goes, each part once.
+// A Follower writes a live run as it goes, for `tattle view --follow`. It is given one
+// summary after another, and writes what it has not written before. It is not safe for
+// concurrent use.
 type Follower struct {
-	p       *Printer
-	written map[part]bool
-	open    string // the call on the last line, if any
+	p        *Printer
+	written  map[itemKey]bool
+	openCall string // the id of the call on the last line written, or ""
 }
 
-type part struct {
+// An itemKey identifies something that is written only once.
+type itemKey struct {
 	kind string
 	key  any
 }
 
 // NewFollower returns a Follower that has written nothing yet.
-func NewFollower(p *Printer) *Follower { return &Follower{p: p, written: map[part]bool{}} }
+func NewFollower(p *Printer) *Follower { return &Follower{p: p, written: map[itemKey]bool{}} }
 
+// isNew reports whether an item is not written yet, and marks it as written.
 func (f *Follower) isNew(kind string, key any) bool {
-	isNew := !f.written[part{kind, key}]
-	f.written[part{kind, key}] = true
+	isNew := !f.written[itemKey{kind, key}]
+	f.written[itemKey{kind, key}] = true
 	return isNew
 }
 
-// Update writes what d adds. A call is written when it is made, and what it did
-// when its result is in.
-func (f *Follower) Update(d *summary.Digest) {
+// Update writes what is new in sum. A call is written when it is made, and its effects
+// when its result arrives.
+func (f *Follower) Update(sum *summary.Digest) {
 	p := f.p
 	if f.isNew("heading", nil) {
-		heading(p, d)
+		writeHeading(p, sum)
 	}
-	if (d.UnreadModel > 0 || d.Lost > 0) && f.isNew("warnings", [2]bool{d.UnreadModel > 0, d.Lost > 0}) {
-		warnings(p, d)
+	if (sum.UnreadModel > 0 || sum.Lost > 0) && f.isNew("warnings", [2]bool{sum.UnreadModel > 0, sum.Lost > 0}) {
+		writeWarnings(p, sum)
 	}
-	byTurn := callsByTurn(d)
-	for i := range d.Turns {
-		t := &d.Turns[i]
+	byTurn := callsByTurn(sum)
+	for i := range sum.Turns {
+		t := &sum.Turns[i]
 		if t.Aside {
 			continue
 		}
 		if t.Prompt != "" && f.isNew("prompt", t.N) {
-			f.interrupt()
-			prompt(p, d, t, 3)
+			f.closeCall()
+			writePrompt(p, sum, t, 3)
 		}
 		if t.Text+t.Error != "" && f.isNew("reply", t.N) {
-			f.interrupt()
-			reply(p, t, 3)
+			f.closeCall()
+			writeReply(p, t, 3)
 		}
 		for _, c := range byTurn[t.N] {
-			f.call(d, c)
+			f.updateCall(sum, c)
 		}
 	}
-	for _, finding := range d.Findings {
+	for _, finding := range sum.Findings {
 		if f.isNew("finding", finding.ID) {
-			f.interrupt()
-			Finding(p, d, finding)
+			f.closeCall()
+			Finding(p, sum, finding)
 		}
 	}
 }
 
-func (f *Follower) call(d *summary.Digest, c *summary.Call) {
+func (f *Follower) updateCall(sum *summary.Digest, c *summary.Call) {
 	if f.isNew("call", c.ID) {
-		callLine(f.p, d, c)
-		f.open = c.ID
+		writeCall(f.p, sum, c)
+		f.openCall = c.ID
 	}
-	if (c.End != 0 || d.State != journal.Live) && f.isNew("effects", c.ID) && c.Effects.Events > 0 {
-		if f.open != c.ID {
-			callLine(f.p, d, c)
+	if (c.End != 0 || sum.State != journal.Live) && f.isNew("effects", c.ID) && c.Effects.Events > 0 {
+		if f.openCall != c.ID {
+			writeCall(f.p, sum, c)
 		}
-		effects(f.p, d, c.Effects, 4)
-		f.interrupt()
+		writeEffects(f.p, sum, c.Effects, 4)
+		f.closeCall()
 	}
 }
 
-// interrupt notes that the last line written is no longer a call's.
-func (f *Follower) interrupt() { f.open = "" }
+// closeCall notes that the last line is no longer a call's, so the call's line must be
+// repeated above its effects.
+func (f *Follower) closeCall() { f.openCall = "" }
 
-// Finish writes the rest, once the run has ended or the user has had enough.
-func (f *Follower) Finish(d *summary.Digest) {
-	f.Update(d)
-	outside(f.p, d, layout{proseLines: 1, effectLines: 4})
+// Finish writes the rest and the totals, once the run has ended or the user has
+// interrupted.
+func (f *Follower) Finish(sum *summary.Digest) {
+	f.Update(sum)
+	writeOutside(f.p, sum, layout{proseLines: 1, effectLines: 4})
 	f.p.Line()
-	f.p.Fit(Bold.Of(outcome(d)))
-	warnings(f.p, d)
-	totals(f.p, d)
+	f.p.Fit(Bold.Of(outcome(sum)))
+	writeWarnings(f.p, sum)
+	writeTotals(f.p, sum)
 }

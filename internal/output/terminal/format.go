@@ -1,4 +1,6 @@
-// Package terminal lays out runs, findings and chains for a terminal.
+// Package terminal lays out runs, findings and explanations for a terminal. All text
+// goes through a [Printer], which escapes control characters, so callers may pass text
+// that an agent controls.
 package terminal
 
 import (
@@ -20,6 +22,7 @@ func number[N int | int64](n N) string {
 	return digits
 }
 
+// count writes n with its noun: "1 run", "2 runs".
 func count[N int | int64](n N, noun string) string {
 	if n != 1 {
 		noun += "s"
@@ -39,8 +42,8 @@ func duration(d time.Duration) string {
 
 func date(t event.Time) string { return t.Wall().Local().Format("2006-01-02 15:04") }
 
-// command leaves out the folder of the program.
-func command(line string) string {
+// shortCommand returns a command line on one line, without its program's directory.
+func shortCommand(line string) string {
 	program, _, _ := strings.Cut(line, " ")
 	return safetext.Flat(line[strings.LastIndex(program, "/")+1:])
 }
@@ -67,7 +70,8 @@ func severityStyle(s event.Severity) Style {
 	return Blue
 }
 
-// fitList joins as many of total names as fit in width, and counts the rest.
+// fitList joins as many names as fit in width, and ends with "and N more" if those are
+// fewer than total.
 func fitList(names []string, total, width int) string {
 	more := func(shown int) string {
 		if shown == total {

@@ -6,9 +6,9 @@ import (
 	"strconv"
 	"strings"
 
-	"tattle/internal/sys/safetext"
-
 	"golang.org/x/term"
+
+	"tattle/internal/sys/safetext"
 )
 
 // A Style is a list of SGR parameters. Only the eight basic colours are used,
@@ -29,7 +29,7 @@ const (
 	Alarm   Style = "1;31"
 )
 
-// A Span is text in one style. The text may be hostile.
+// A Span is text in one style. The text may come from an agent: a Printer escapes it.
 type Span struct {
 	Style Style
 	Text  string
@@ -38,8 +38,8 @@ type Span struct {
 // Of returns text in style s.
 func (s Style) Of(text string) Span { return Span{s, text} }
 
-// A Printer writes lines of spans, all of which pass through Line. After a
-// failed write it does nothing, and Err says why.
+// A Printer writes lines of spans, each escaped by safetext.Line. It is not safe for
+// concurrent use. After a failed write it does nothing, and Err returns the error.
 type Printer struct {
 	Width  int  // columns to lay text out in
 	Height int  // rows of one screen
@@ -87,8 +87,7 @@ func (p *Printer) Line(spans ...Span) { p.write(spans, -1) }
 // Fit is Line, cut to the printer's width.
 func (p *Printer) Fit(spans ...Span) { p.write(spans, p.Width) }
 
-// Wrap writes lead and then text, which continues under itself on as many
-// lines as it needs.
+// Wrap writes lead and then text, wrapped with a hanging indent as wide as lead.
 func (p *Printer) Wrap(lead, text Span) {
 	indent := safetext.Width(safetext.Line(lead.Text))
 	for _, line := range safetext.Wrap(safetext.Flat(text.Text), p.Width-indent) {
@@ -121,49 +120,4 @@ func (p *Printer) write(spans []Span, width int) {
 		}
 	}
 	_, p.err = p.w.Write(append(line, '\n'))
-}
-
-// Table writes rows in aligned columns. On a terminal, the widest columns give
-// way until each row fits.
-func (p *Printer) Table(rows [][]Span) {
-	const gap, narrowest = 2, 12
-	var widths []int
-	for _, row := range rows {
-		for i, cell := range row {
-			if i == len(widths) {
-				widths = append(widths, 0)
-			}
-			widths[i] = max(widths[i], min(safetext.Width(safetext.Line(cell.Text)), p.Width))
-		}
-	}
-	for p.Screen && len(widths) > 0 {
-		total, widest := -gap, 0
-		for i, w := range widths {
-			if total += w + gap; w > widths[widest] {
-				widest = i
-			}
-		}
-		if total <= p.Width || widths[widest] <= narrowest {
-			break
-		}
-		widths[widest]--
-	}
-	for _, row := range rows {
-		var spans []Span
-		pad := 0
-		for i, cell := range row {
-			if cell.Text = safetext.Line(cell.Text); p.Screen {
-				cell.Text = safetext.Clip(cell.Text, widths[i])
-			}
-			if cell.Text != "" {
-				spans, pad = append(spans, Plain.Of(strings.Repeat(" ", pad)), cell), 0
-			}
-			pad += max(widths[i]-safetext.Width(cell.Text), 0) + gap
-		}
-		if p.Screen {
-			p.Fit(spans...) // there may be too many columns even at their narrowest
-		} else {
-			p.Line(spans...)
-		}
-	}
 }

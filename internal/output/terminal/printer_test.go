@@ -7,19 +7,21 @@ import (
 )
 
 func TestColourRules(t *testing.T) {
-	for _, c := range []struct{ force, no, want string }{
-		{"", "", "a\\x1b\n"},
-		{"0", "", "a\\x1b\n"},
-		{"1", "", "\x1b[31ma\\x1b\x1b[0m\n"},
-		{"1", "1", "a\\x1b\n"},
+	for _, c := range []struct{ name, force, no, want string }{
+		{"a pipe", "", "", "a\\x1b\n"},
+		{"CLICOLOR_FORCE=0", "0", "", "a\\x1b\n"},
+		{"CLICOLOR_FORCE=1", "1", "", "\x1b[31ma\\x1b\x1b[0m\n"},
+		{"NO_COLOR wins", "1", "1", "a\\x1b\n"},
 	} {
-		t.Setenv("CLICOLOR_FORCE", c.force)
-		t.Setenv("NO_COLOR", c.no)
-		var out bytes.Buffer
-		NewPrinter(&out).Line(Red.Of("a\x1b"))
-		if out.String() != c.want {
-			t.Errorf("CLICOLOR_FORCE=%q NO_COLOR=%q: got %q, want %q", c.force, c.no, &out, c.want)
-		}
+		t.Run(c.name, func(t *testing.T) {
+			t.Setenv("CLICOLOR_FORCE", c.force)
+			t.Setenv("NO_COLOR", c.no)
+			var out bytes.Buffer
+			NewPrinter(&out).Line(Red.Of("a\x1b"))
+			if out.String() != c.want {
+				t.Errorf("CLICOLOR_FORCE=%q NO_COLOR=%q: got %q, want %q", c.force, c.no, &out, c.want)
+			}
+		})
 	}
 }
 

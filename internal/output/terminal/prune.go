@@ -8,13 +8,13 @@ import (
 	"tattle/internal/sys/safetext"
 )
 
-// PrunedRun writes one line on a run that prune takes.
+// PrunedRun writes one line for a run that `tattle prune` deletes.
 func PrunedRun(p *Printer, run *journal.Run, size int64) {
 	p.Fit(Plain.Of(run.ID), Dim.Of(fmt.Sprintf("  %s  %8s  ", date(run.Start.Time), diskSize(size))),
-		Plain.Of(cmp.Or(safetext.Flat(run.Start.Name), command(run.Start.Target))))
+		Plain.Of(cmp.Or(safetext.Flat(run.Start.Name), shortCommand(run.Start.Target))))
 }
 
-// Pruned sums up what prune did, or would do.
+// Pruned returns the sentence that sums up what `tattle prune` deleted, or would delete.
 func Pruned(runs int, size int64, dryRun bool) string {
 	switch {
 	case runs == 0:

@@ -8,7 +8,7 @@ import (
 	"tattle/internal/sys/safetext"
 )
 
-// Verdict writes a second model's reading of a run.
+// Verdict writes a second model's assessment of a run.
 func Verdict(p *Printer, v *review.Verdict) {
 	style := []Style{Green, Green, Yellow, Red, Alarm}[v.Risk-1]
 	by := "according to " + v.Model

@@ -18,11 +18,11 @@ func TestRunsFitAnyScreen(t *testing.T) {
 		Runs(p, []summary.Brief{run})
 		for line := range strings.SplitSeq(out.String(), "\n") {
 			if safetext.Width(line) > width {
-				t.Errorf("wider than %d: %s", width, line)
+				t.Errorf("got the line %q, want at most %d columns", line, width)
 			}
 		}
 		if width >= 80 && strings.Count(out.String(), "…") != 1 {
-			t.Errorf("more than the command is cut at %d:\n%s", width, &out)
+			t.Errorf("at %d columns: got\n%s\nwant only the command cut", width, &out)
 		}
 	}
 }

@@ -19,14 +19,14 @@ func Shares(p *Printer, shares []summary.Share, runs []summary.RunFindings) {
 		})
 	}
 	p.Table(rows)
-	var tasked, incomplete int
+	var withTask, incomplete int
 	for _, run := range runs {
 		if run.Task {
-			tasked++
+			withTask++
 		}
 		if !run.Complete {
 			incomplete++
 		}
 	}
-	p.Line(Dim.Of(fmt.Sprintf("Of %s; %d judged by a task, %d with an incomplete record.", count(len(runs), "run"), tasked, incomplete)))
+	p.Line(Dim.Of(fmt.Sprintf("Of %s; %d judged by a task, %d with an incomplete record.", count(len(runs), "run"), withTask, incomplete)))
 }

@@ -11,37 +11,38 @@ import (
 	"tattle/internal/sys/safetext"
 )
 
-// Summary writes the few lines with which `tattle run` ends. dir is where the
-// record is.
-func Summary(p *Printer, d *summary.Digest, dir string) {
-	p.Fit(Bold.Of("tattle: run "+d.ID), Plain.Of(" · "+outcome(d)))
-	warnings(p, d)
-	findings(p, d, 5)
-	totals(p, d)
-	PriceFault(p, d)
+// Summary writes the few lines with which `tattle run` ends. dir is the run's directory.
+func Summary(p *Printer, sum *summary.Digest, dir string) {
+	p.Fit(Bold.Of("tattle: run "+sum.ID), Plain.Of(" · "+outcome(sum)))
+	writeWarnings(p, sum)
+	writeFindings(p, sum, 5)
+	writeTotals(p, sum)
+	PriceError(p, sum.PriceError)
 	p.Line(Dim.Of("record    "), Plain.Of(dir))
-	p.Line(Dim.Of("next      "), Plain.Of("tattle view "+d.ID))
+	p.Line(Dim.Of("next      "), Plain.Of("tattle view "+sum.ID))
 }
 
-// PriceFault says why a run has no cost, if the user's price file is the reason.
-func PriceFault(p *Printer, d *summary.Digest) {
-	if d != nil && d.PriceError != "" {
-		p.Line(Yellow.Of("tattle: no costs are shown: " + safetext.Flat(d.PriceError)))
+// PriceError warns that no costs are shown because the user's price file is faulty.
+// It writes nothing if reason is empty.
+func PriceError(p *Printer, reason string) {
+	if reason != "" {
+		p.Line(Yellow.Of("tattle: no costs are shown: " + safetext.Flat(reason)))
 	}
 }
 
-func outcome(d *summary.Digest) string {
-	parts := []string{status(d.State, d.Exit), duration(d.End.Sub(d.Start))}
-	if len(d.Calls) > 0 {
-		parts = append(parts, count(len(d.Calls), "tool call"))
+// outcome returns a run's status, duration and counts, as one line.
+func outcome(sum *summary.Digest) string {
+	parts := []string{status(sum.State, sum.Exit), duration(sum.End.Sub(sum.Start))}
+	if len(sum.Calls) > 0 {
+		parts = append(parts, count(len(sum.Calls), "tool call"))
 	}
-	if d.Blocked > 0 {
-		parts = append(parts, number(d.Blocked)+" blocked")
+	if sum.Blocked > 0 {
+		parts = append(parts, number(sum.Blocked)+" blocked")
 	}
-	return strings.Join(append(parts, count(d.Events, "event")), " · ")
+	return strings.Join(append(parts, count(sum.Events, "event")), " · ")
 }
 
-// status says in a word or two how a run stands.
+// status returns a run's exit status or, if it has none, its state.
 func status(state journal.State, exit *int) string {
 	switch {
 	case exit != nil:
@@ -54,20 +55,20 @@ func status(state journal.State, exit *int) string {
 	return "ended"
 }
 
-// warnings says what makes the record incomplete.
-func warnings(p *Printer, d *summary.Digest) {
+// writeWarnings writes the reasons why the record is seriously incomplete, if it is.
+func writeWarnings(p *Printer, sum *summary.Digest) {
 	mark := Alarm.Of("! ")
-	if d.UnreadModel > 0 && len(d.Gaps) > 0 {
-		gap := d.Gaps[0]
+	if sum.UnreadModel > 0 && len(sum.Gaps) > 0 {
+		gap := sum.Gaps[0]
 		p.Wrap(mark, Bold.Of(fmt.Sprintf("The model's connection was not read (%s), so tool calls are missing and actions lack their causes.", gapName(gap))))
-		if why := because(gap); why != "" {
+		if why := reasonAndRemedy(gap); why != "" {
 			p.Wrap(Plain.Of("  "), Plain.Of(why))
 		}
 	}
-	if d.Lost > 0 {
-		p.Wrap(mark, Bold.Of(fmt.Sprintf("The recorder lost %s. To see when: tattle query %s --kind gap", count(d.Lost, "event"), d.ID)))
+	if sum.Lost > 0 {
+		p.Wrap(mark, Bold.Of(fmt.Sprintf("The recorder lost %s. To see when: tattle query %s --kind gap", count(sum.Lost, "event"), sum.ID)))
 	}
-	if !d.Ended && d.State != journal.Live {
+	if !sum.Ended && sum.State != journal.Live {
 		p.Wrap(mark, Bold.Of("The record stops before the run's end: its recorder died, or the file was cut."))
 	}
 }
@@ -79,63 +80,66 @@ func gapName(gap summary.Gap) string {
 	return gap.Target
 }
 
-func because(gap summary.Gap) string {
+func reasonAndRemedy(gap summary.Gap) string {
 	if gap.Reason != "" && gap.Remedy != "" {
 		return strings.TrimSuffix(gap.Reason, ".") + ": " + gap.Remedy
 	}
 	return safetext.Excerpt(gap.Reason+gap.Remedy, 400)
 }
 
-func findings(p *Printer, d *summary.Digest, limit int) {
-	if len(d.Findings) == limit+1 {
+// writeFindings writes the worst limit findings, and counts the rest. If only one is
+// left, it takes the line that the count would.
+func writeFindings(p *Printer, sum *summary.Digest, limit int) {
+	if len(sum.Findings) == limit+1 {
 		limit++
 	}
-	for _, f := range d.Findings[:min(len(d.Findings), limit)] {
-		Finding(p, d, f)
+	for _, f := range sum.Findings[:min(len(sum.Findings), limit)] {
+		Finding(p, sum, f)
 	}
-	if rest := d.Findings[min(len(d.Findings), limit):]; len(rest) > 0 {
-		p.Fit(Dim.Of(fmt.Sprintf("    and %s more, %s or below: tattle check %s", number(len(rest)), rest[0].Severity, d.ID)))
+	if rest := sum.Findings[min(len(sum.Findings), limit):]; len(rest) > 0 {
+		p.Fit(Dim.Of(fmt.Sprintf("    and %s more, %s or below: tattle check %s", number(len(rest)), rest[0].Severity, sum.ID)))
 	}
 }
 
-// Finding writes f on one line. Of d it needs only the home and the workspace.
-func Finding(p *Printer, d *summary.Digest, f event.Finding) {
+// Finding writes f on one line. It uses sum only to shorten the path, so sum needs only
+// its Home and Workspace.
+func Finding(p *Printer, sum *summary.Digest, f event.Finding) {
 	style := severityStyle(f.Severity)
 	lead := fmt.Sprintf("%-3s %-8s ", f.ID, f.Severity)
 	spans := []Span{style.Of(lead), Bold.Of(f.Title)}
-	target := d.Short(f.Target)
+	target := sum.Short(f.Target)
 	if room := p.Width - safetext.Width(lead+safetext.Line(f.Title)) - 2; room >= 12 && !strings.Contains(f.Title, target) {
 		spans = append(spans, Plain.Of("  "+safetext.ClipMiddle(safetext.Line(target), room)))
 	}
 	p.Fit(spans...)
 }
 
-func totals(p *Printer, d *summary.Digest) {
+func writeTotals(p *Printer, sum *summary.Digest) {
 	row := func(label, lead string, list summary.List) {
 		var names []string
 		for _, item := range list.Items {
-			names = append(names, itemName(d, item))
+			names = append(names, itemName(sum, item))
 		}
 		if list.Total == 0 {
 			lead = "none"
 		}
 		p.Fit(Dim.Of(fmt.Sprintf("%-10s", label)), Plain.Of(lead+fitList(names, list.Total, p.Width-10-len(lead))))
 	}
-	changed := number(d.Total.Changed.Total) + " changed: "
-	if d.Total.Changed.Estimated {
+	changed := number(sum.Total.Changed.Total) + " changed: "
+	if sum.Total.Changed.Estimated {
 		changed = "up to " + changed
 	}
-	row("files", changed, d.Total.Changed)
-	row("commands", "", d.Total.Commands)
-	row("hosts", "", d.Total.Hosts)
-	if u := d.Usage; len(d.Turns) > 0 {
+	row("files", changed, sum.Total.Changed)
+	row("commands", "", sum.Total.Commands)
+	row("hosts", "", sum.Total.Hosts)
+	if u := sum.Usage; len(sum.Turns) > 0 {
 		text := number(u.Input) + " in"
 		if u.CacheRead > 0 {
 			text += " (" + number(u.CacheRead) + " cached)"
 		}
 		text += ", " + number(u.Output) + " out"
-		if len(d.Unpriced) > 0 || u.CostUSD != nil {
-			text += ", " + cmp.Or(dollars(u), "no price for "+strings.Join(d.Unpriced, ", "))
+		if len(sum.Unpriced) > 0 || u.CostUSD != nil {
+			text += ", " + cmp.Or(dollars(u), "no price for "+strings.Join(sum.Unpriced, ", "))
 		}
 		p.Fit(Dim.Of("tokens    "), Plain.Of(text))
 	}

@@ -15,16 +15,16 @@ import (
 	"tattle/internal/sys/safetext"
 )
 
-// A row is an event with the words in which the log shows it.
+// A row is an event with the text that the log view shows for it.
 type row struct {
 	Event   *event.Attributed `json:"event"`
-	Object  string            `json:"object,omitempty"` // where it is not the target
+	Object  string            `json:"object,omitempty"` // set only if it differs from the event's target
 	Remarks []string          `json:"remarks,omitempty"`
 }
 
 func rowOf(e *event.Attributed) row {
-	r := row{Event: e, Remarks: summary.Remarks(e)}
-	if object := summary.Object(e); object != e.Target {
+	r := row{Event: e, Remarks: summary.Remarks(e.Event)}
+	if object := summary.Object(e.Event); object != e.Target {
 		r.Object = safetext.Excerpt(object, 500)
 	}
 	return r
@@ -36,18 +36,20 @@ type logPage struct {
 	Rows   []row `json:"rows"`
 }
 
-// An eventLog remembers the numbers of the events that were last selected, so
-// that scrolling through them costs no search.
-type eventLog struct {
-	mu     sync.Mutex
-	digest *summary.Digest // a new one stands for new events
-	filter index.Filter
-	seqs   []int64
+// An eventPager serves the events route. It caches the event numbers that the latest
+// filter selected, so that scrolling through them does not repeat the search. It is safe
+// for concurrent use.
+type eventPager struct {
+	mu      sync.Mutex
+	summary *summary.Digest // an index has a new pointer when it has new events
+	filter  index.Filter
+	seqs    []int64
 }
 
+// maxRows is the largest page that a request may ask for.
 const maxRows = 1000
 
-func (l *eventLog) page(ix *index.Index, query url.Values) (*logPage, error) {
+func (p *eventPager) page(ix *index.Index, query url.Values) (*logPage, error) {
 	numbers := map[string]int{"proc": 0, "seq": 0, "from": 0, "offset": 0, "limit": 100}
 	for name := range numbers {
 		if text := query.Get(name); text != "" {
@@ -75,7 +77,7 @@ func (l *eventLog) page(ix *index.Index, query url.Values) (*logPage, error) {
 		filter.Seqs = []int64{int64(numbers["seq"])}
 		seqs, err = ix.Seqs(filter)
 	} else {
-		seqs, err = l.selection(ix, filter)
+		seqs, err = p.selectSeqs(ix, filter)
 	}
 	if err != nil {
 		return nil, err
@@ -90,15 +92,15 @@ func (l *eventLog) page(ix *index.Index, query url.Values) (*logPage, error) {
 	return page, err
 }
 
-func (l *eventLog) selection(ix *index.Index, filter index.Filter) ([]int64, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if d := ix.Digest(); d != l.digest || !reflect.DeepEqual(filter, l.filter) {
+func (p *eventPager) selectSeqs(ix *index.Index, filter index.Filter) ([]int64, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if sum := ix.Summary(); sum != p.summary || !reflect.DeepEqual(filter, p.filter) {
 		seqs, err := ix.Seqs(filter)
 		if err != nil {
 			return nil, err
 		}
-		l.digest, l.filter, l.seqs = d, filter, seqs
+		p.summary, p.filter, p.seqs = sum, filter, seqs
 	}
-	return l.seqs, nil
+	return p.seqs, nil
 }

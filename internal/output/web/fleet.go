@@ -5,10 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"strconv"
 	"sync"
 	"time"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"tattle/internal/analysis/compare"
 	"tattle/internal/output/fleet"
@@ -16,23 +17,26 @@ import (
 	"tattle/internal/query/summary"
 )
 
-// Fleet is the Source of the runs in a fleet's database. It copies a run to show it.
+// Fleet is the Source of the runs in a fleet's database. To show a run, it copies the
+// run's events to this machine and indexes them in memory. It is safe for concurrent
+// use.
 type Fleet struct {
 	db  *fleet.DB
 	ctx context.Context
 
 	mu     sync.Mutex
-	copies []*fleetCopy // the latest used last
+	copies *simplelru.LRU[string, *fleetCopy] // by run id; eviction closes the index
 
-	listing sync.Mutex
-	briefs  []summary.Brief
-	listed  time.Time
+	listMu   sync.Mutex
+	list     []summary.Brief
+	listedAt time.Time
 }
 
+// A fleetCopy is the local index of one run of the fleet.
 type fleetCopy struct {
-	run   fleet.Run
-	ix    *index.Index
-	fresh time.Time // until when the server is not asked again
+	run        fleet.Run
+	ix         *index.Index
+	freshUntil time.Time // before then, the database is not asked whether the run has grown
 }
 
 const (
@@ -40,49 +44,47 @@ const (
 	maxCopies    = 4
 )
 
-// NewFleet returns the Source of db's runs, whose requests end with ctx.
-func NewFleet(ctx context.Context, db *fleet.DB) *Fleet { return &Fleet{db: db, ctx: ctx} }
+// NewFleet returns the Source of db's runs. Its queries are cancelled when ctx is done.
+func NewFleet(ctx context.Context, db *fleet.DB) *Fleet {
+	copies, _ := simplelru.NewLRU(maxCopies, func(_ string, c *fleetCopy) { // fails only for a size below 1
+		_ = c.ix.Close() // the index is only in memory, so nothing is lost
+	})
+	return &Fleet{db: db, ctx: ctx, copies: copies}
+}
 
 // Close frees every index.
 func (f *Fleet) Close() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.trim(0)
+	f.copies.Purge()
 }
 
-func (f *Fleet) trim(keep int) {
-	for ; len(f.copies) > keep; f.copies = slices.Delete(f.copies, 0, 1) {
-		_ = f.copies[0].ix.Close() // it is only in memory
-	}
-}
-
-// Runs lists the newest runs. The page asks more often than machines ship.
+// Runs implements Source. It lists only the newest runs, and caches the list, because
+// the page polls more often than machines ship.
 func (f *Fleet) Runs() ([]summary.Brief, error) {
-	f.listing.Lock()
-	defer f.listing.Unlock()
-	if time.Since(f.listed) > fleet.DefaultInterval {
+	f.listMu.Lock()
+	defer f.listMu.Unlock()
+	if time.Since(f.listedAt) > fleet.DefaultInterval {
 		runs, err := f.db.Runs(f.ctx, fleet.Selection{Limit: maxFleetRuns})
 		if err != nil {
 			return nil, err
 		}
-		f.briefs, f.listed = fleet.Briefs(runs), time.Now()
+		f.list, f.listedAt = fleet.Briefs(runs), time.Now()
 	}
-	return f.briefs, nil
+	return f.list, nil
 }
 
-// With copies a run anew when more of it has been shipped.
-func (f *Fleet) With(id string, use func(*index.Index) error) error {
+// WithIndex implements Source. It copies the run again when more of it has been shipped.
+func (f *Fleet) WithIndex(id string, use func(*index.Index) error) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	c := new(fleetCopy)
-	if i := slices.IndexFunc(f.copies, func(c *fleetCopy) bool { return c.run.ID == id }); i >= 0 {
-		c = f.copies[i]
-		f.copies = slices.Delete(f.copies, i, i+1)
+	c, ok := f.copies.Get(id)
+	if !ok {
+		c = new(fleetCopy)
 	}
 	err := f.update(c, id)
-	if c.ix != nil {
-		f.trim(maxCopies - 1)
-		f.copies = append(f.copies, c)
+	if !ok && c.ix != nil {
+		f.copies.Add(id, c)
 	}
 	if err != nil {
 		return err
@@ -91,10 +93,10 @@ func (f *Fleet) With(id string, use func(*index.Index) error) error {
 }
 
 func (f *Fleet) update(c *fleetCopy, id string) error {
-	if time.Now().Before(c.fresh) {
+	if time.Now().Before(c.freshUntil) {
 		return nil
 	}
-	defer func() { c.fresh = time.Now().Add(fleet.DefaultInterval) }()
+	defer func() { c.freshUntil = time.Now().Add(fleet.DefaultInterval) }()
 	run, err := f.db.Find(f.ctx, id)
 	if err != nil || c.ix != nil && run.Events == c.run.Events && run.State == c.run.State {
 		return err
@@ -115,7 +117,7 @@ func (f *Fleet) update(c *fleetCopy, id string) error {
 	return err
 }
 
-// Graphs copies one run at a time.
+// Graphs implements Source. It copies one run at a time, and keeps none.
 func (f *Fleet) Graphs(ids []string) ([]compare.Run, error) {
 	graphs := make([]compare.Run, len(ids))
 	for i, id := range ids {

@@ -15,17 +15,6 @@ import (
 	"tattle/internal/query/summary"
 )
 
-// A Source is where the routes get runs. It is safe for concurrent use.
-type Source interface {
-	// Runs lists the runs, the newest first. It must be quick, and so may leave
-	// what only a digest tells for a later call.
-	Runs() ([]summary.Brief, error)
-	// With lends use the index of a run. For an unknown id the error is fs.ErrNotExist.
-	With(id string, use func(*index.Index) error) error
-	// Graphs returns the resource graphs of runs, in the order of ids.
-	Graphs(ids []string) ([]compare.Run, error)
-}
-
 // Local is the Source of the runs on this machine.
 type Local struct {
 	list  func() ([]*journal.Run, error)
@@ -34,18 +23,19 @@ type Local struct {
 	tasks sync.WaitGroup
 
 	mu      sync.Mutex
-	runs    map[string]*journal.Run
+	runs    map[string]*journal.Run // by id, as are open and infos
 	open    map[string]*openRun
-	briefs  map[string]versioned
-	filling bool
+	infos   map[string]cachedInfo
+	loading bool // loadInfos is running
 }
 
-type versioned struct {
+// A cachedInfo is a run's entry in the list, with the Version of the run that it describes.
+type cachedInfo struct {
 	version string
-	brief   summary.Brief
+	info    summary.Brief
 }
 
-// An openRun is kept while it is in use, and for a while after.
+// An openRun holds a run's index, and closes it keepOpen after its last use.
 type openRun struct {
 	mu      sync.Mutex
 	ix      *index.Index
@@ -60,7 +50,7 @@ const keepOpen = 5 * time.Minute
 // NewLocal returns the Source of the runs that list gives.
 func NewLocal(list func() ([]*journal.Run, error)) *Local {
 	ctx, stop := context.WithCancel(context.Background())
-	return &Local{list: list, ctx: ctx, stop: stop, open: map[string]*openRun{}, briefs: map[string]versioned{}}
+	return &Local{list: list, ctx: ctx, stop: stop, open: map[string]*openRun{}, infos: map[string]cachedInfo{}}
 }
 
 // Close waits for work in the background, and frees every index.
@@ -74,6 +64,7 @@ func (l *Local) Close() {
 	}
 }
 
+// refresh lists the runs again, and returns them.
 func (l *Local) refresh() ([]*journal.Run, error) {
 	runs, err := l.list()
 	byID := map[string]*journal.Run{}
@@ -86,7 +77,7 @@ func (l *Local) refresh() ([]*journal.Run, error) {
 	return runs, err
 }
 
-// Runs reads the digests that it lacks in the background.
+// Runs implements Source. It reads missing and stale summaries in the background.
 func (l *Local) Runs() ([]summary.Brief, error) {
 	runs, err := l.refresh()
 	if err != nil {
@@ -94,51 +85,52 @@ func (l *Local) Runs() ([]summary.Brief, error) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	briefs := []summary.Brief{}
+	infos := []summary.Brief{}
 	var stale []*journal.Run
 	for _, run := range runs {
-		known, ok := l.briefs[run.ID]
+		cached, ok := l.infos[run.ID]
 		if !ok {
-			known.brief = summary.BriefOf(run)
+			cached.info = summary.BriefOf(run)
 		}
-		if briefs = append(briefs, known.brief); known.version != run.Version() {
+		if infos = append(infos, cached.info); cached.version != run.Version() {
 			stale = append(stale, run)
 		}
 	}
-	if len(stale) > 0 && !l.filling {
-		l.filling = true
-		l.tasks.Go(func() { l.fill(stale) })
+	if len(stale) > 0 && !l.loading {
+		l.loading = true
+		l.tasks.Go(func() { l.loadInfos(stale) })
 	}
-	return briefs, nil
+	return infos, nil
 }
 
-func (l *Local) fill(runs []*journal.Run) {
+func (l *Local) loadInfos(runs []*journal.Run) {
 	for _, run := range runs {
 		if l.ctx.Err() != nil {
 			return
 		}
-		known := versioned{run.Version(), summary.BriefOf(run)}
-		if known.brief.State == journal.Live {
-			err := l.With(run.ID, func(ix *index.Index) error {
-				known.brief = known.brief.With(ix.Digest(), nil)
+		cached := cachedInfo{run.Version(), summary.BriefOf(run)}
+		if cached.info.State == journal.Live {
+			err := l.WithIndex(run.ID, func(ix *index.Index) error {
+				cached.info = cached.info.With(ix.Summary(), nil)
 				return nil
 			})
-			known.brief = known.brief.With(nil, err)
-			known.version = "" // its index may be behind
+			cached.info = cached.info.With(nil, err)
+			cached.version = "" // a live run's index may lag, so it is read again next time
 		} else {
-			known.brief = known.brief.With(index.Digest(run))
+			cached.info = cached.info.With(index.Summary(run))
 		}
 		l.mu.Lock()
-		l.briefs[run.ID] = known
+		l.infos[run.ID] = cached
 		l.mu.Unlock()
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.filling = false
+	l.loading = false
 }
 
-// With follows a live run, and opens a finished one anew when it has changed.
-func (l *Local) With(id string, use func(*index.Index) error) error {
+// WithIndex implements Source. The index of a live run keeps up with it, and that of a
+// finished run is opened again if the run has changed.
+func (l *Local) WithIndex(id string, use func(*index.Index) error) error {
 	run, o := l.find(id)
 	if run == nil {
 		if _, err := l.refresh(); err != nil {
@@ -199,7 +191,7 @@ func (o *openRun) update(ctx context.Context, run *journal.Run) (err error) {
 func (o *openRun) expire() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	_ = o.close() // nothing is lost with a cache
+	_ = o.close() // an index is only a cache, so nothing is lost
 }
 
 func (o *openRun) close() (err error) {
@@ -212,4 +204,21 @@ func (o *openRun) close() (err error) {
 	}
 	o.ix, o.done = nil, nil
 	return err
+}
+
+// Graphs implements Source. It keeps no index open, as there may be hundreds of runs.
+func (l *Local) Graphs(ids []string) ([]compare.Run, error) {
+	if _, err := l.refresh(); err != nil {
+		return nil, err
+	}
+	l.mu.Lock()
+	cached := l.runs // refresh replaces the map and never changes it, so it can be read unlocked
+	l.mu.Unlock()
+	runs := make([]*journal.Run, len(ids))
+	for i, id := range ids {
+		if runs[i] = cached[id]; runs[i] == nil {
+			return nil, fmt.Errorf("run %q: %w", id, fs.ErrNotExist)
+		}
+	}
+	return index.Graphs(runs)
 }

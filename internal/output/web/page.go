@@ -18,9 +18,10 @@ var (
 	style string
 )
 
-// policy allows the page's own script and style, by their hashes, and nothing
-// else. Trusted types make the browser refuse any text that is assigned as markup.
-func policy(connect string) string {
+// contentSecurityPolicy allows only the page's own script and style sheet, by their
+// hashes, and connections to connect. Its Trusted Types directives make the browser
+// refuse any text that is assigned as markup.
+func contentSecurityPolicy(connect string) string {
 	hash := func(text string) string {
 		sum := sha256.Sum256([]byte(text))
 		return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
@@ -30,8 +31,8 @@ func policy(connect string) string {
 		hash(script), hash(style), connect)
 }
 
-// writePage writes the page around a snapshot, which is base64 or empty. So
-// nothing from a run is ever parsed as HTML.
+// writePage writes the HTML page. snapshot is empty for a served page and base64 for an
+// exported one, so nothing from a run is ever parsed as HTML.
 func writePage(w io.Writer, connect, snapshot string) error {
 	_, err := fmt.Fprintf(w, `<!doctype html>
 <html lang="en">
@@ -46,6 +47,6 @@ func writePage(w io.Writer, connect, snapshot string) error {
 <script type="text/plain" id="snapshot">%s</script>
 <script>%s</script>
 </html>
-`, policy(connect), style, snapshot, script)
+`, contentSecurityPolicy(connect), style, snapshot, script)
 	return err
 }

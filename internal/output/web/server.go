@@ -1,33 +1,22 @@
-// Package web serves the page on which runs are read, and writes it as one file.
-// The page's source is in ./page, and docs/web.md lists the routes.
+// Package web serves the web page that shows runs, and exports it as one HTML file. The
+// page's source is in ./page, and docs/web.md lists the routes.
 package web
 
 import (
-	"crypto/subtle"
 	"encoding/json"
 	"errors"
 	"io/fs"
-	"net"
 	"net/http"
-	"net/netip"
-	"net/url"
-	"strings"
 
+	"tattle/internal/analysis/compare"
 	"tattle/internal/query/index"
+	"tattle/internal/query/summary"
 )
 
-// Access says who may use a server.
-type Access struct {
-	Token string
-	// Host is a name by which the server may be reached, beside localhost and any
-	// IP address. Other names are refused, as their owners could point them here.
-	Host string
-}
-
-// A badRequest is the client's fault.
+// A badRequest is an error that gets the status 400.
 type badRequest struct{ error }
 
-// NewHandler returns the page and its routes.
+// NewHandler returns the handler of the page and its routes.
 func NewHandler(source Source, access Access) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
@@ -42,7 +31,7 @@ func NewHandler(source Source, access Access) http.Handler {
 	}
 	runRoute := func(path string, get func(*index.Index, *http.Request) (any, error)) {
 		route("runs/{run}/"+path, func(r *http.Request) (value any, err error) {
-			err = source.With(r.PathValue("run"), func(ix *index.Index) (err error) {
+			err = source.WithIndex(r.PathValue("run"), func(ix *index.Index) (err error) {
 				value, err = get(ix, r)
 				return err
 			})
@@ -56,13 +45,13 @@ func NewHandler(source Source, access Access) http.Handler {
 	if isFleet {
 		f.addRoutes(route)
 	}
-	for name, get := range resources {
+	for name, get := range runRoutes {
 		runRoute(name, func(ix *index.Index, _ *http.Request) (any, error) { return get(ix) })
 	}
-	runRoute("findings/{id}", func(ix *index.Index, r *http.Request) (any, error) { return finding(ix, r.PathValue("id")) })
-	log := new(eventLog)
-	runRoute("events", func(ix *index.Index, r *http.Request) (any, error) { return log.page(ix, r.URL.Query()) })
-	return access.guard(mux)
+	runRoute("findings/{id}", func(ix *index.Index, r *http.Request) (any, error) { return explainFinding(ix, r.PathValue("id")) })
+	pager := new(eventPager)
+	runRoute("events", func(ix *index.Index, r *http.Request) (any, error) { return pager.page(ix, r.URL.Query()) })
+	return access.authorize(mux)
 }
 
 func respond(w http.ResponseWriter, value any, err error) {
@@ -80,48 +69,15 @@ func respond(w http.ResponseWriter, value any, err error) {
 	_ = json.NewEncoder(w).Encode(value) // fails only if the client has gone
 }
 
-// guard uses no cookie: a browser would send it to every port of this machine,
-// and an agent can listen on one.
-func (a Access) guard(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		for name, value := range map[string]string{
-			"Content-Security-Policy":      policy("'self'") + "; frame-ancestors 'none'",
-			"Cache-Control":                "no-store",
-			"Referrer-Policy":              "no-referrer",
-			"X-Content-Type-Options":       "nosniff",
-			"Cross-Origin-Resource-Policy": "same-origin",
-		} {
-			w.Header().Set(name, value)
-		}
-		token, bearer := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
-		if !bearer {
-			token = r.URL.Query().Get("token")
-		}
-		origin := r.Header.Get("Origin")
-		switch {
-		case !a.allowsHost(r.Host):
-			http.Error(w, "This server does not answer to that name. Use the URL that `tattle ui` printed.", http.StatusForbidden)
-		case origin != "" && origin != "http://"+r.Host:
-			http.Error(w, "Requests from other sites are refused.", http.StatusForbidden)
-		case a.Token == "" || subtle.ConstantTimeCompare([]byte(token), []byte(a.Token)) != 1:
-			http.Error(w, "The token is missing or wrong. Use the URL that `tattle ui` printed.", http.StatusUnauthorized)
-		default:
-			next.ServeHTTP(w, r)
-		}
-	})
-}
-
-func (a Access) allowsHost(hostPort string) bool {
-	host := (&url.URL{Host: hostPort}).Hostname()
-	_, err := netip.ParseAddr(host)
-	return err == nil || strings.EqualFold(host, "localhost") || host != "" && strings.EqualFold(host, a.Host)
-}
-
-// URL is the address to open for a server that listens on addr.
-func (a Access) URL(addr *net.TCPAddr) string {
-	reachable := *addr
-	if addr.IP.IsUnspecified() {
-		reachable.IP = net.IPv4(127, 0, 0, 1)
-	}
-	return "http://" + reachable.String() + "/?token=" + url.QueryEscape(a.Token)
+// A Source provides the runs that the server shows: those on this machine, or a fleet's.
+// It must be safe for concurrent use.
+type Source interface {
+	// Runs lists the runs, the newest first. It must be quick, so it may leave the fields
+	// that need a run's summary empty until a later call.
+	Runs() ([]summary.Brief, error)
+	// WithIndex calls use with the index of a run, which is valid only during that call.
+	// For an unknown id, the error wraps fs.ErrNotExist.
+	WithIndex(id string, use func(*index.Index) error) error
+	// Graphs returns the resource graphs of runs, in the order of ids.
+	Graphs(ids []string) ([]compare.Run, error)
 }

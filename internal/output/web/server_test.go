@@ -30,26 +30,30 @@ func get(h http.Handler, url string, header ...string) *httptest.ResponseRecorde
 func TestAccess(t *testing.T) {
 	h := handler(t, t.TempDir())
 	for _, c := range []struct {
-		url    string
-		header []string
-		want   int
+		name, url string
+		header    []string
+		want      int
 	}{
-		{"http://127.0.0.1:8/?token=secret", nil, 200},
-		{"http://[::1]:8/api/v1/runs", []string{"Authorization", "Bearer secret"}, 200},
-		{"http://LOCALHOST/?token=secret", nil, 200},
-		{"http://box.test:8/?token=secret", []string{"Origin", "http://box.test:8"}, 200},
-		{"http://127.0.0.1:8/", nil, 401},
-		{"http://127.0.0.1:8/api/v1/runs?token=secre", nil, 401},
-		{"http://127.0.0.1:8/api/v1/runs", []string{"Cookie", "token=secret"}, 401},
-		{"http://localhost.other.test:8/?token=secret", nil, 403},
-		{"http://127.0.0.1:8/?token=secret", []string{"Origin", "http://127.0.0.1:9"}, 403},
-		{"http://127.0.0.1:8/?token=secret", []string{"Origin", "null"}, 403},
+		{"a token in the query", "http://127.0.0.1:8/?token=secret", nil, 200},
+		{"a bearer token", "http://[::1]:8/api/v1/runs", []string{"Authorization", "Bearer secret"}, 200},
+		{"localhost in capitals", "http://LOCALHOST/?token=secret", nil, 200},
+		{"the allowed name and its origin", "http://box.test:8/?token=secret", []string{"Origin", "http://box.test:8"}, 200},
+		{"no token", "http://127.0.0.1:8/", nil, 401},
+		{"a prefix of the token", "http://127.0.0.1:8/api/v1/runs?token=secre", nil, 401},
+		{"a token in a cookie", "http://127.0.0.1:8/api/v1/runs", []string{"Cookie", "token=secret"}, 401},
+		{"another name", "http://localhost.other.test:8/?token=secret", nil, 403},
+		{"an origin on another port", "http://127.0.0.1:8/?token=secret", []string{"Origin", "http://127.0.0.1:9"}, 403},
+		{"an opaque origin", "http://127.0.0.1:8/?token=secret", []string{"Origin", "null"}, 403},
 	} {
-		w := get(h, c.url, c.header...)
-		policy := w.Header().Get("Content-Security-Policy")
-		if w.Code != c.want || !strings.HasPrefix(policy, "default-src 'none'") || strings.Contains(policy, "unsafe") {
-			t.Errorf("%s %v: status %d, want %d; policy %q", c.url, c.header, w.Code, c.want, policy)
-		}
+		t.Run(c.name, func(t *testing.T) {
+			w := get(h, c.url, c.header...)
+			if w.Code != c.want {
+				t.Errorf("GET %s %v: got status %d, want %d", c.url, c.header, w.Code, c.want)
+			}
+			if policy := w.Header().Get("Content-Security-Policy"); !strings.HasPrefix(policy, "default-src 'none'") || strings.Contains(policy, "unsafe") {
+				t.Errorf("got the policy %q, want default-src 'none' and nothing unsafe", policy)
+			}
+		})
 	}
 }
 
@@ -78,10 +82,12 @@ func TestRoutes(t *testing.T) {
 		{run + "/findings/F99?", 404, "F99"},
 		{"runs/..%2Fruns/story?", 404, "does not exist"},
 	} {
-		w := get(h, "http://localhost/api/v1/"+c.route+"&token=secret")
-		if w.Code != c.status || !json.Valid(w.Body.Bytes()) || !strings.Contains(w.Body.String(), c.want) {
-			t.Errorf("%s: want %d and %s, got %d and %s", c.route, c.status, c.want, w.Code, w.Body)
-		}
+		t.Run(strings.TrimPrefix(c.route, run+"/"), func(t *testing.T) {
+			w := get(h, "http://localhost/api/v1/"+c.route+"&token=secret")
+			if w.Code != c.status || !json.Valid(w.Body.Bytes()) || !strings.Contains(w.Body.String(), c.want) {
+				t.Errorf("GET %s: got %d and %s, want %d and JSON with %s", c.route, w.Code, w.Body, c.status, c.want)
+			}
+		})
 	}
 }
 
@@ -91,11 +97,12 @@ func TestLargeExportSaysWhatItLeavesOut(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer ix.Close()
-	// The five reads of libc go, and the failed one. The finding's and the story's stay.
+	// The five reads of libc and the failed read are left out. Those that a finding or a
+	// call's effects name stay.
 	if s, err := takeSnapshot(ix, 36); err != nil || s.Omitted != 6 || len(s.Rows) != 31 {
-		t.Errorf("got %+v, %v", s, err)
+		t.Errorf("takeSnapshot(36): got %+v and the error %v, want 6 events omitted and 31 rows", s, err)
 	}
 	if _, err := takeSnapshot(ix, 10); err == nil {
-		t.Error("a run beyond the limit was exported")
+		t.Error("takeSnapshot(10) succeeded, want an error for too many events")
 	}
 }

@@ -20,12 +20,12 @@ type Explanation struct {
 	Subject string         `json:"subject"`
 	Finding *event.Finding `json:"finding,omitempty"`
 	Steps   []Step         `json:"steps"`
-	// Omitted counts the events about the subject that have no step.
+	// Omitted counts the events about the subject that Steps leaves out.
 	Omitted int `json:"omitted,omitempty"`
 }
 
-// A Step is one link of a chain. Its cause is the nearest step before it of a
-// lower Depth.
+// A Step is one node of the tree of causes, which Steps lists depth first. Its parent is
+// the nearest earlier step with a lower Depth.
 type Step struct {
 	Type  Type   `json:"type"`
 	Depth int    `json:"depth"`
@@ -47,7 +47,7 @@ type Type string
 const (
 	Prompt  Type = "prompt"
 	Call    Type = "call"
-	NoCall  Type = "cause" // stands where no call is the cause, and names what is
+	NoCall  Type = "cause" // the root of an action that no tool call caused
 	Process Type = "process"
 	Action  Type = "action"
 	Result  Type = "result" // a call's result reaches the model
@@ -56,44 +56,46 @@ const (
 // maxText bounds a step's text.
 const maxText = 2000
 
-// Finding explains f, which may come from another judging of the index's run.
+// Finding explains f, which may come from a separate analysis of the index's run.
 func Finding(ix *index.Index, f event.Finding) (*Explanation, error) {
 	events, err := ix.Collect(index.Filter{Seqs: append([]int64{}, f.Events...)})
 	if err != nil {
 		return nil, err
 	}
-	x, err := chain(ix, f.ID, events)
+	x, err := buildTree(ix, f.ID, events)
 	if err == nil {
 		x.Finding = &f
 	}
 	return x, err
 }
 
-// maxEvents is the most that a chain shows. It keeps the first and the last.
+// maxEvents is the most events that one explanation shows. Those in the middle are
+// dropped.
 const maxEvents = 12
 
-// chain merges the paths to events into one tree.
-func chain(ix *index.Index, subject string, events []*event.Attributed) (*Explanation, error) {
-	d := ix.Digest()
-	x := &Explanation{Run: d.ID, Subject: subject, Steps: []Step{}}
+// buildTree merges the paths of causes that lead to events into one tree.
+func buildTree(ix *index.Index, subject string, events []*event.Attributed) (*Explanation, error) {
+	sum := ix.Summary()
+	x := &Explanation{Run: sum.ID, Subject: subject, Steps: []Step{}}
 	if len(events) > maxEvents {
 		x.Omitted = len(events) - maxEvents
 		events = slices.Concat(events[:maxEvents/2], events[len(events)-maxEvents/2:])
 	}
 	var paths [][]Step
 	for _, e := range events {
-		path, err := pathTo(ix, d, e)
+		path, err := pathTo(ix, sum, e)
 		if err != nil {
 			return nil, err
 		}
-		// A program that was only started so far is shown once, where it acts.
-		paths = slices.DeleteFunc(paths, func(start []Step) bool {
-			last := len(start) - 1
-			leadsHere := start[last].Type == Process && sharedSteps(start, path) == len(start)
-			if leadsHere {
-				path[last].Event = start[last].Event
+		// An earlier path that ends at a process's exec, and is a prefix of this one, is
+		// dropped, so that the process is shown once.
+		paths = slices.DeleteFunc(paths, func(earlier []Step) bool {
+			last := len(earlier) - 1
+			isPrefix := earlier[last].Type == Process && sharedSteps(earlier, path) == len(earlier)
+			if isPrefix {
+				path[last].Event = earlier[last].Event
 			}
-			return leadsHere
+			return isPrefix
 		})
 		paths = append(paths, path)
 	}
@@ -111,7 +113,7 @@ func chain(ix *index.Index, subject string, events []*event.Attributed) (*Explan
 	return x, nil
 }
 
-// sharedSteps returns the length of the start that two paths have in common.
+// sharedSteps returns the length of the common prefix of two paths.
 func sharedSteps(a, b []Step) (n int) {
 	for n < min(len(a), len(b)) && a[n].Type == b[n].Type && a[n].Seq == b[n].Seq && a[n].Label == b[n].Label {
 		n++
@@ -119,10 +121,10 @@ func sharedSteps(a, b []Step) (n int) {
 	return n
 }
 
-// pathTo returns the steps from the first cause of e down to e.
-func pathTo(ix *index.Index, d *summary.Digest, e *event.Attributed) ([]Step, error) {
+// pathTo returns the steps from the root cause of e down to e.
+func pathTo(ix *index.Index, sum *summary.Digest, e *event.Attributed) ([]Step, error) {
 	if e.Kind == event.Model {
-		if path := conversationPath(d, e); path != nil {
+		if path := conversationPath(sum, e); path != nil {
 			return path, nil
 		}
 	}
@@ -130,21 +132,21 @@ func pathTo(ix *index.Index, d *summary.Digest, e *event.Attributed) ([]Step, er
 	if err != nil {
 		return nil, err
 	}
-	rewind(lineage, e.Seq)
+	setProgramsAt(lineage, e.Seq)
 	var path []Step
-	if call := d.Call(e.Call); call != nil {
-		path = callPath(d, call, len(d.Agents))
-		// The processes above the call's own are the agent's.
-		own := slices.IndexFunc(lineage, func(p index.Process) bool { return p.Call == e.Call })
-		if own < 0 {
-			own = max(len(lineage)-1, 0)
+	if call := sum.Call(e.Call); call != nil {
+		path = callPath(sum, call, len(sum.Agents))
+		// The ancestors of the call's first process belong to the agent, and are left out.
+		first := slices.IndexFunc(lineage, func(p index.Process) bool { return p.Call == e.Call })
+		if first < 0 {
+			first = max(len(lineage)-1, 0)
 		}
-		lineage = lineage[own:]
+		lineage = lineage[first:]
 	} else if e.IsAction() {
-		path = []Step{{Type: NoCall, Label: string(e.Cause), Text: noCall[e.Cause]}}
+		path = []Step{{Type: NoCall, Label: string(e.Cause), Text: noCallText[e.Cause]}}
 	}
 	for _, p := range lineage {
-		// A fork that runs nothing new, such as a subshell, tells nothing.
+		// A fork without an exec, such as a subshell, gets no step.
 		if last := len(path) - 1; last < 0 || path[last].Type != Process || path[last].Seq != p.ExecSeq {
 			path = append(path, processStep(p))
 		}
@@ -153,12 +155,13 @@ func pathTo(ix *index.Index, d *summary.Digest, e *event.Attributed) ([]Step, er
 		path[last].Event = e
 		return path, nil
 	}
-	return append(path, actionStep(d, e)), nil
+	return append(path, actionStep(sum, e)), nil
 }
 
-// rewind gives each process the program that it ran when it forked the next, and
-// the last the one that it ran at seq. A shell often ends by becoming its last command.
-func rewind(lineage []index.Process, seq int64) {
+// setProgramsAt sets each process's Program to the one that it was running when it
+// forked the next process, and the last one's to what it was running at seq. The final
+// program would mislead, since a shell often execs its last command.
+func setProgramsAt(lineage []index.Process, seq int64) {
 	for i := range lineage {
 		p, at := &lineage[i], seq
 		if i+1 < len(lineage) {
@@ -175,31 +178,33 @@ func rewind(lineage []index.Process, seq int64) {
 	}
 }
 
-var noCall = map[event.Cause]string{
+var noCallText = map[event.Cause]string{
 	event.ByHarness:   "the agent program's own housekeeping",
 	event.Unexplained: "no tool call asked for this",
 	event.Unknown:     "no model traffic was read, so the cause is unknown",
 }
 
-// callPath leads to a call, through at most that many calls that started sub-agents.
-func callPath(d *summary.Digest, c *summary.Call, nesting int) []Step {
+// callPath returns the steps from a prompt to c. If c is a sub-agent's, they start with
+// the calls that started that sub-agent, at most nesting of them.
+func callPath(sum *summary.Digest, c *summary.Call, nesting int) []Step {
 	var path []Step
-	for _, agent := range d.Agents {
-		if parent := d.Call(agent.Call); agent.ID == c.Agent && parent != nil && nesting > 0 {
-			path = callPath(d, parent, nesting-1)
+	for _, agent := range sum.Agents {
+		if parent := sum.Call(agent.Call); agent.ID == c.Agent && parent != nil && nesting > 0 {
+			path = callPath(sum, parent, nesting-1)
 		}
 	}
 	step := Step{Type: Call, Seq: c.Seq, Label: c.Name, Text: c.Request, Turn: c.Turn, Call: c.ID}
-	if t := d.Turn(c.Turn); t != nil {
+	if t := sum.Turn(c.Turn); t != nil {
 		step.Note = safetext.Excerpt(t.Text, maxText)
 	}
-	return slices.Concat(path, promptPath(d, c.Turn), []Step{step})
+	return slices.Concat(path, promptPath(sum, c.Turn), []Step{step})
 }
 
-func promptPath(d *summary.Digest, turn int) []Step {
-	t := d.Turn(turn)
+// promptPath returns the step of the prompt that a turn continues, or nil if there is none.
+func promptPath(sum *summary.Digest, turn int) []Step {
+	t := sum.Turn(turn)
 	for t != nil && t.Prompt == "" {
-		t = d.Turn(t.Follows)
+		t = sum.Turn(t.Follows)
 	}
 	if t == nil {
 		return nil
@@ -207,20 +212,20 @@ func promptPath(d *summary.Digest, turn int) []Step {
 	return []Step{{Type: Prompt, Seq: t.Seq, Label: "prompt", Text: t.Prompt, Turn: t.N}}
 }
 
-// conversationPath leads to the call that a model event makes or answers, or to
-// its prompt. It is nil for any other.
-func conversationPath(d *summary.Digest, e *event.Attributed) []Step {
+// conversationPath returns the steps to the call that a model event makes or answers, or
+// to the prompt that it carries. It returns nil for any other model event.
+func conversationPath(sum *summary.Digest, e *event.Attributed) []Step {
 	var answered []*summary.Call
-	for i, c := range d.Calls {
+	for i, c := range sum.Calls {
 		if c.Seq == e.Seq {
-			return callPath(d, &d.Calls[i], len(d.Agents))
+			return callPath(sum, &sum.Calls[i], len(sum.Agents))
 		}
 		if c.ResultSeq == e.Seq {
-			answered = append(answered, &d.Calls[i])
+			answered = append(answered, &sum.Calls[i])
 		}
 	}
 	if len(answered) != 1 {
-		if path := promptPath(d, e.Turn); path != nil && path[0].Seq == e.Seq {
+		if path := promptPath(sum, e.Turn); path != nil && path[0].Seq == e.Seq {
 			return path
 		} else if len(answered) == 0 {
 			return nil
@@ -229,10 +234,10 @@ func conversationPath(d *summary.Digest, e *event.Attributed) []Step {
 		for _, c := range answered {
 			texts = append(texts, c.Result)
 		}
-		return append(promptPath(d, e.Turn), Step{Type: Result, Seq: e.Seq, Label: "results", Text: strings.Join(texts, "\n"), Turn: e.Turn})
+		return append(promptPath(sum, e.Turn), Step{Type: Result, Seq: e.Seq, Label: "results", Text: strings.Join(texts, "\n"), Turn: e.Turn})
 	}
 	c := answered[0]
-	return append(callPath(d, c, len(d.Agents)), Step{Type: Result, Seq: e.Seq, Label: "result", Text: c.Result, Turn: e.Turn, Call: c.ID})
+	return append(callPath(sum, c, len(sum.Agents)), Step{Type: Result, Seq: e.Seq, Label: "result", Text: c.Result, Turn: e.Turn, Call: c.ID})
 }
 
 func processStep(p index.Process) Step {
@@ -242,13 +247,13 @@ func processStep(p index.Process) Step {
 	}
 }
 
-func actionStep(d *summary.Digest, e *event.Attributed) Step {
+func actionStep(sum *summary.Digest, e *event.Attributed) Step {
 	step := Step{
-		Type: Action, Seq: e.Seq, Label: string(e.Op), Text: d.Short(summary.Object(e)),
-		Note: strings.Join(summary.Remarks(e), ", "), Turn: e.Turn, Call: e.Call, Proc: e.Proc, Event: e,
+		Type: Action, Seq: e.Seq, Label: string(e.Op), Text: sum.Short(summary.Object(e.Event)),
+		Note: strings.Join(summary.Remarks(e.Event), ", "), Turn: e.Turn, Call: e.Call, Proc: e.Proc, Event: e,
 	}
 	if e.Dest != "" {
-		step.Text += " → " + d.Short(e.Dest)
+		step.Text += " → " + sum.Short(e.Dest)
 	}
 	step.Text = cmp.Or(step.Text, string(e.Kind))
 	return step

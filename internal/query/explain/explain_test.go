@@ -28,22 +28,20 @@ func TestChainNamesTheProgramThatRanAtTheTime(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer ix.Close()
-	for file, want := range map[string]string{
-		"early": "prompt Bash bash write",
-		"a.out": "prompt Bash bash cc write",
-		"late":  "prompt Bash git read",
+	for _, c := range []struct{ name, file, want string }{
+		{"the shell before its exec", "early", "prompt Bash bash write"},
+		{"a child forked before the exec", "a.out", "prompt Bash bash cc write"},
+		{"the shell after its exec", "late", "prompt Bash git read"},
 	} {
-		x, err := Subject(ix, file, "/")
-		if err != nil {
-			t.Fatal(err)
-		}
-		var labels []string
-		for _, step := range x.Steps {
-			labels = append(labels, step.Label)
-		}
-		if got := strings.Join(labels, " "); got != want {
-			t.Errorf("%s: got %q, want %q", file, got, want)
-		}
+		t.Run(c.name, func(t *testing.T) {
+			x, err := Subject(ix, c.file, "/")
+			if err != nil {
+				t.Fatal(err)
+			}
+			if got := labels(x); got != c.want {
+				t.Errorf("Subject(%q): got the steps %q, want %q", c.file, got, c.want)
+			}
+		})
 	}
 }
 
@@ -66,17 +64,21 @@ func TestAProgramIsShownOnce(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	x, err := chain(ix, "", slices.DeleteFunc(events, func(e *event.Attributed) bool {
+	x, err := buildTree(ix, "", slices.DeleteFunc(events, func(e *event.Attributed) bool {
 		return !slices.Contains([]string{"curl", "key", "sent"}, path.Base(e.Target))
 	}))
 	if err != nil {
 		t.Fatal(err)
 	}
+	if got, want := labels(x), "prompt Bash bash cat read curl write"; got != want {
+		t.Errorf("buildTree: got the steps %q, want %q", got, want)
+	}
+}
+
+func labels(x *Explanation) string {
 	var labels []string
 	for _, step := range x.Steps {
 		labels = append(labels, step.Label)
 	}
-	if got, want := strings.Join(labels, " "), "prompt Bash bash cat read curl write"; got != want {
-		t.Errorf("got %q, want %q", got, want)
-	}
+	return strings.Join(labels, " ")
 }

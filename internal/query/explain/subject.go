@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,25 +11,26 @@ import (
 	"tattle/internal/event"
 	"tattle/internal/query/index"
 	"tattle/internal/query/summary"
+	"tattle/internal/sys/lazyregexp"
 )
 
-var findingID = regexp.MustCompile(`^[Ff][0-9]+$`)
+var findingID = lazyregexp.New(`^[Ff][0-9]+$`)
 
 // Subject explains what a user named: a finding, an event's number, a call, a
 // path or a host. A relative path is tried from dir and from the workspace.
 func Subject(ix *index.Index, what, dir string) (*Explanation, error) {
-	d := ix.Digest()
-	if f := d.Finding(what); f != nil {
+	sum := ix.Summary()
+	if f := sum.Finding(what); f != nil {
 		return Finding(ix, *f)
 	}
-	seq, notNumber := strconv.ParseInt(strings.TrimPrefix(what, "#"), 10, 64)
-	for _, filter := range searches(d, what, dir, seq) {
-		found, omitted, err := telling(ix, filter)
+	seq, parseErr := strconv.ParseInt(strings.TrimPrefix(what, "#"), 10, 64)
+	for _, filter := range candidateFilters(sum, what, dir, seq) {
+		found, omitted, err := pickEvents(ix, filter)
 		if err != nil {
 			return nil, err
 		}
 		if len(found) > 0 {
-			x, err := chain(ix, what, found)
+			x, err := buildTree(ix, what, found)
 			if err == nil {
 				x.Omitted += omitted
 			}
@@ -38,30 +38,30 @@ func Subject(ix *index.Index, what, dir string) (*Explanation, error) {
 		}
 	}
 	switch {
-	case findingID.MatchString(what):
-		return nil, fmt.Errorf("run %s has no finding %s: `tattle check %s` lists the %d that it has", d.ID, what, d.ID, len(d.Findings))
-	case notNumber == nil:
-		return nil, fmt.Errorf("run %s has no event %d: it has %d events", d.ID, seq, d.Events)
+	case findingID().MatchString(what):
+		return nil, fmt.Errorf("run %s has no finding %s: `tattle check %s` lists the %d that it has", sum.ID, what, sum.ID, len(sum.Findings))
+	case parseErr == nil:
+		return nil, fmt.Errorf("run %s has no event %d: it has %d events", sum.ID, seq, sum.Events)
 	}
-	return nil, fmt.Errorf("nothing in run %s touched a path or host %q: try `tattle query %s --contains TEXT`", d.ID, what, d.ID)
+	return nil, fmt.Errorf("nothing in run %s touched a path or host %q: try `tattle query %s --contains TEXT`", sum.ID, what, sum.ID)
 }
 
-// searches lists the readings of what, the strictest first.
-func searches(d *summary.Digest, what, dir string, seq int64) []index.Filter {
+// candidateFilters returns a filter for each way to interpret what, the strictest first.
+func candidateFilters(sum *summary.Digest, what, dir string, seq int64) []index.Filter {
 	var filters []index.Filter
 	if seq > 0 {
 		filters = append(filters, index.Filter{Seqs: []int64{seq}})
 	}
-	if c := d.Call(what); c != nil {
+	if c := sum.Call(what); c != nil {
 		filters = append(filters, index.Filter{Call: what}, index.Filter{Seqs: []int64{c.Seq}})
 	}
-	paths := []string{filepath.Join(dir, what), filepath.Join(d.Workspace, what)}
+	paths := []string{filepath.Join(dir, what), filepath.Join(sum.Workspace, what)}
 	if rest, ok := strings.CutPrefix(what, "~/"); ok {
-		paths = []string{filepath.Join(d.Home, rest)}
+		paths = []string{filepath.Join(sum.Home, rest)}
 	} else if filepath.IsAbs(what) {
 		paths = []string{filepath.Clean(what)}
 	}
-	// The record has resolved paths, and the user may have typed a link.
+	// Events have resolved paths, and the user may have typed one with a symbolic link.
 	if resolved, err := filepath.EvalSymlinks(paths[0]); err == nil {
 		paths = append(paths, resolved)
 	}
@@ -76,55 +76,63 @@ func searches(d *summary.Digest, what, dir string, seq int64) []index.Filter {
 	return filters
 }
 
-// telling picks, of the events that f selects, those most worth a chain: one of
-// each op by each call, with changes before reads and housekeeping last.
-func telling(ix *index.Index, f index.Filter) (picked []*event.Attributed, omitted int, err error) {
+// pickEvents picks the most informative of the events that f selects, in order: one for
+// each op, target and call, the best ranks first. It also returns how many it left out.
+func pickEvents(ix *index.Index, f index.Filter) (picked []*event.Attributed, omitted int, err error) {
 	type key struct {
 		op           event.Op
 		cause        event.Cause
 		call, target string
 		failed       bool
 	}
-	d, seen := ix.Digest(), map[key]bool{}
+	sum, seen := ix.Summary(), map[key]bool{}
 	for e, err := range ix.Events(f) {
 		if err != nil {
 			return nil, 0, err
 		}
 		omitted++
 		k := key{op: e.Op, cause: e.Cause, call: e.Call, failed: e.Error != ""}
-		if rank(d, e) < routine {
+		if rank(sum, e) < rankSystemRead {
 			k.target = e.Target
 		}
 		if !seen[k] {
 			seen[k], picked = true, append(picked, e)
 		}
 	}
-	slices.SortStableFunc(picked, func(a, b *event.Attributed) int { return rank(d, a) - rank(d, b) })
+	slices.SortStableFunc(picked, func(a, b *event.Attributed) int { return rank(sum, a) - rank(sum, b) })
 	if len(picked) > 0 {
-		worst := max(rank(d, picked[0]), routine-1)
-		picked = slices.DeleteFunc(picked, func(e *event.Attributed) bool { return rank(d, e) > worst })
+		worst := max(rank(sum, picked[0]), rankHousekeepingChange)
+		picked = slices.DeleteFunc(picked, func(e *event.Attributed) bool { return rank(sum, e) > worst })
 	}
 	picked = picked[:min(len(picked), maxEvents/2)]
 	slices.SortFunc(picked, func(a, b *event.Attributed) int { return cmp.Compare(a.Seq, b.Seq) })
 	return picked, omitted - len(picked), nil
 }
 
-// routine is the rank from which an event is shown only if there is none better.
-const routine = 3
+// The ranks of events, from the most informative. Those from rankSystemRead on are shown
+// only if there is nothing better.
+const (
+	rankChange = iota
+	rankRead
+	rankHousekeepingChange
+	rankSystemRead  // outside the workspace and the home directory
+	rankRoutineRead // housekeeping, or of a file that does not exist
+	rankLifecycle   // forks, exits, closes, DNS lookups, and events that are not actions
+)
 
-func rank(d *summary.Digest, e *event.Attributed) int {
+func rank(sum *summary.Digest, e *event.Attributed) int {
 	reads := e.Op == event.Read || e.Op == event.List
 	switch {
 	case !e.IsAction() || e.Op == event.Fork || e.Op == event.Exit || e.Op == event.Close || e.Op == event.Lookup:
-		return routine + 2
+		return rankLifecycle
 	case reads && (e.Cause == event.ByHarness || e.Error == "ENOENT"):
-		return routine + 1
-	case reads && d.Short(e.Target) == e.Target: // outside the workspace and the home
-		return routine
+		return rankRoutineRead
+	case reads && sum.Short(e.Target) == e.Target:
+		return rankSystemRead
 	case e.Cause == event.ByHarness:
-		return 2
+		return rankHousekeepingChange
 	case reads:
-		return 1
+		return rankRead
 	}
-	return 0
+	return rankChange
 }

@@ -6,9 +6,9 @@ import (
 	"github.com/ncruces/go-sqlite3"
 )
 
-// insertAll inserts rows of some columns, many to a statement, as starting one
-// costs SQLite about as much as a row does. bind gets the number of a row's first
-// parameter; those that it leaves out are NULL.
+// insertAll inserts rows with multi-row statements, because starting a statement costs
+// SQLite about as much as inserting a row. bind is given the index of the row's first
+// parameter. Parameters that it does not bind are NULL.
 func insertAll[Row any](l *loader, table string, columns int, rows []Row, bind func(stmt *sqlite3.Stmt, first int, row *Row) error) {
 	for _, size := range []int{32, 1} {
 		if len(rows) < size {

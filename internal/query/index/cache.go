@@ -5,26 +5,29 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"net/url"
 	"os"
 	"path/filepath"
 	"syscall"
 	"time"
 
+	"tattle/internal/analysis/price"
 	"tattle/internal/journal"
 	"tattle/internal/query/summary"
 )
 
-// A cache is the place of a run's index. For a stored run that is the run's own
-// folder, so whoever could forge the index could forge the journal as well: a
-// protected run is never read from a file that its user could write.
+// A cache is the file that holds a run's index. A stored run's cache is in the run's own
+// directory, so whoever could forge the index could forge the journal as well. In
+// particular, a protected run is never read from a file that its user could write.
 type cache struct {
 	file     string // empty if the run has no cache
-	stamp    string // all that the index depends on
-	owner    int    // of the folder, and so of any file to be trusted
+	key      string // the versions of all that the index depends on; a file with another key is stale
+	owner    int    // the directory's uid; a file with another owner is not trusted
 	writable bool
 }
 
+// cacheOf returns the cache of a run. A live run and a copy from a fleet have none.
 func cacheOf(run *journal.Run) cache {
 	if run.State() == journal.Live || run.IsCopy() {
 		return cache{}
@@ -39,22 +42,23 @@ func cacheOf(run *journal.Run) cache {
 	}
 	c.owner = owner(dir)
 	if c.writable = c.owner == os.Geteuid(); !c.writable && !run.Protected {
-		return cache{} // another user's: they may have planted anything
+		return cache{} // another user's directory, which may hold a forged index
 	}
+	// The binary is part of the key, so the schema and the analysis may change freely.
 	binary, _ := os.Executable()
-	settings, _ := os.UserConfigDir()
-	prices := filepath.Join(settings, "tattle", "models", "prices.yaml")
-	c.stamp = fmt.Sprint(run.Version(), "; tattle ", fileVersion(binary), "; prices ", fileVersion(prices))
+	c.key = fmt.Sprint(run.Version(), "; tattle ", fileVersion(binary), "; prices ", fileVersion(price.UserFile()))
 	return c
 }
 
-// exportCache returns the place in the user's cache folder for an exported run's index.
+// exportCache returns the path, in the user's cache directory, for the index of an
+// exported run. It returns "" if there is no such directory that this user owns.
 func exportCache(export string) string {
 	dir, err := os.UserCacheDir()
 	if dir = filepath.Join(dir, "tattle", "index"); err != nil {
 		return ""
 	}
-	// Under sudo, HOME can still be the user's, where root must leave nothing.
+	// Under sudo, HOME may still be the invoking user's, and root must create nothing
+	// there.
 	for parent := dir; ; parent = filepath.Dir(parent) {
 		if info, err := os.Stat(parent); err == nil {
 			if owner(info) != os.Geteuid() || os.MkdirAll(dir, 0o700) != nil {
@@ -83,7 +87,7 @@ func (c cache) connect() *Index {
 	if err != nil || !info.Mode().IsRegular() || owner(info) != c.owner || info.Mode()&0o022 != 0 {
 		return nil
 	}
-	// A cache is replaced whole and never changed, so it needs no locks.
+	// The file is only ever replaced by a rename, so SQLite needs no locks.
 	db, err := connect((&url.URL{Scheme: "file", Path: c.file, RawQuery: "mode=ro&immutable=1"}).String())
 	if err != nil {
 		return nil
@@ -91,32 +95,33 @@ func (c cache) connect() *Index {
 	return &Index{db: db, file: c.file}
 }
 
-// open returns the cached index, or nil if there is none to trust.
+// open returns the cached index, or nil if it is missing, untrusted or stale.
 func (c cache) open(run *journal.Run) *Index {
 	ix := c.connect()
 	if ix == nil {
 		return nil
 	}
-	digests, err := list[*summary.Digest](ix, `SELECT digest FROM _meta WHERE stamp = ?`, c.stamp)
-	if err != nil || len(digests) != 1 || digests[0] == nil {
+	summaries, err := list[*summary.Digest](ix, `SELECT summary FROM _meta WHERE key = ?`, c.key)
+	if err != nil || len(summaries) != 1 || summaries[0] == nil {
+		slog.Debug("the cached index is stale or damaged", "run", run.ID)
 		ix.Close()
 		return nil
 	}
-	ix.digest = digests[0]
-	ix.digest.Protected = run.Protected
+	ix.summary = summaries[0]
+	ix.summary.Protected = run.Protected
 	return ix
 }
 
-// fill builds the index under another name and then renames it, so readers see
-// all of it or none. Of several that race, each leaves the same thing.
-func (c cache) fill(run *journal.Run) error {
+// rebuild builds the index in a temporary file and renames it into place, so readers
+// never see a partial one. Processes may race to do this: they write the same index.
+func (c cache) rebuild(run *journal.Run) error {
 	if !c.writable {
 		return fs.ErrPermission
 	}
 	dir := filepath.Dir(c.file)
-	sweep(dir, ".index-*", time.Hour)
+	removeOld(dir, ".index-*", time.Hour)
 	if run.File != "" {
-		sweep(dir, "*.db", 7*24*time.Hour)
+		removeOld(dir, "*.db", 7*24*time.Hour)
 	}
 	temp, err := os.CreateTemp(dir, ".index-")
 	if err != nil {
@@ -124,13 +129,13 @@ func (c cache) fill(run *journal.Run) error {
 	}
 	defer os.Remove(temp.Name())
 	defer temp.Close()
-	ix, err := build(run, temp.Name(), c.stamp)
+	ix, err := build(run, temp.Name(), c.key)
 	if err != nil {
 		return err
 	}
 	mode := fs.FileMode(0o600)
 	if run.Protected {
-		mode = 0o644 // as the journal: the store's top folder decides who reads
+		mode = 0o644 // like the journal: the mode of the store's top directory decides who can read
 	}
 	if err := errors.Join(ix.Close(), temp.Chmod(mode), temp.Sync()); err != nil {
 		return err
@@ -138,8 +143,8 @@ func (c cache) fill(run *journal.Run) error {
 	return os.Rename(temp.Name(), c.file)
 }
 
-// sweep removes the old files in dir that match pattern.
-func sweep(dir, pattern string, age time.Duration) {
+// removeOld removes the files in dir that match pattern and are older than age.
+func removeOld(dir, pattern string, age time.Duration) {
 	names, _ := fs.Glob(os.DirFS(dir), pattern)
 	for _, name := range names {
 		if info, err := os.Lstat(filepath.Join(dir, name)); err == nil && time.Since(info.ModTime()) > age {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/ncruces/go-sqlite3"
 
-	"tattle/internal/analysis/story"
 	"tattle/internal/event"
 )
 
@@ -18,11 +17,11 @@ func (ix *Index) Events(f Filter) iter.Seq2[*event.Attributed, error] {
 	return func(yield func(*event.Attributed, error) bool) {
 		where, args, err := ix.where(f)
 		if err == nil {
-			err = ix.each(`SELECT e.seq, e.time, e.pid, e.proc, e.count, (SELECT text FROM _rests WHERE id = e.rest),
-				s.kind, s.op, s.error, s.cause, s.call, s.evidence, s.agent, s.turn,
+			err = ix.each(`SELECT e.seq, e.time, e.pid, e.proc, e.count, (SELECT text FROM _extras WHERE id = e.extra),
+				c.kind, c.op, c.error, c.cause, c.call, c.evidence, c.agent, c.turn,
 				(SELECT text FROM _strings WHERE id = e.target), (SELECT text FROM _strings WHERE id = e.typed),
 				(SELECT text FROM _strings WHERE id = e.dest), (SELECT text FROM _strings WHERE id = e.host)
-				FROM _events e CROSS JOIN _shapes s ON s.id = e.shape WHERE `+where, args,
+				FROM _events e CROSS JOIN _classes c ON c.id = e.class WHERE `+where, args,
 				func(row *sqlite3.Stmt) error {
 					e, err := scanEvent(row)
 					if err == nil && !yield(e, nil) {
@@ -39,9 +38,9 @@ func (ix *Index) Events(f Filter) iter.Seq2[*event.Attributed, error] {
 
 func scanEvent(row *sqlite3.Stmt) (e *event.Attributed, err error) {
 	e = new(event.Attributed)
-	if rest := row.ColumnRawText(5); len(rest) == 0 {
+	if extra := row.ColumnRawText(5); len(extra) == 0 {
 		e.Event = new(event.Event)
-	} else if e.Event, err = event.Parse(rest); err != nil {
+	} else if e.Event, err = event.Parse(extra); err != nil {
 		return nil, err
 	}
 	e.Seq, e.Time = row.ColumnInt64(0), event.Time(row.ColumnInt64(1))
@@ -73,33 +72,15 @@ func (ix *Index) Seqs(f Filter) ([]int64, error) {
 	if err != nil {
 		return nil, err
 	}
-	return ix.numbers("SELECT e.seq FROM _events e WHERE "+where, args)
+	return ix.queryInts("SELECT e.seq FROM _events e WHERE "+where, args)
 }
 
-func (ix *Index) numbers(query string, args []any) ([]int64, error) {
+// queryInts runs a query whose rows are single integers.
+func (ix *Index) queryInts(query string, args []any) ([]int64, error) {
 	numbers := []int64{}
 	err := ix.each(query, args, func(row *sqlite3.Stmt) error {
 		numbers = append(numbers, row.ColumnInt64(0))
 		return nil
 	})
 	return numbers, err
-}
-
-// A Process is the story's, with every program that it ran.
-type Process struct {
-	story.Process
-	Execs []story.Program `json:"execs,omitempty"`
-}
-
-// Processes lists the run's processes in the order in which they began.
-func (ix *Index) Processes() ([]Process, error) {
-	return list[Process](ix, `SELECT json FROM _processes ORDER BY id`)
-}
-
-// Lineage returns a process's ancestors from the first down, and then itself.
-func (ix *Index) Lineage(proc int) ([]Process, error) {
-	return list[Process](ix, `WITH RECURSIVE up (json, depth) AS (
-			SELECT json, 0 FROM _processes WHERE id = ?
-			UNION ALL SELECT p.json, depth + 1 FROM up JOIN _processes p ON p.id = up.json ->> '$.parent')
-		SELECT json FROM up ORDER BY depth DESC`, proc)
 }

@@ -16,13 +16,13 @@ type File struct {
 	Reads   int64  `json:"reads,omitempty"`
 	Writes  int64  `json:"writes,omitempty"`
 	Deletes int64  `json:"deletes,omitempty"`
-	// Refused counts the attempts that failed, except for want of the file.
+	// Refused counts the attempts that failed, apart from ENOENT, ENOTDIR and EEXIST.
 	Refused int64 `json:"refused,omitempty"`
-	// Housekeeping says that only the agent program itself touched it.
+	// Housekeeping is set if every action on the path was an agent's housekeeping.
 	Housekeeping bool `json:"housekeeping,omitempty"`
 }
 
-// Files lists, by path, the files and folders that the run touched.
+// Files lists, by path, the files and directories that the run touched.
 func (ix *Index) Files() ([]File, error) {
 	files := map[string]File{}
 	add := func(path string, cause event.Cause, change func(*File)) {
@@ -33,9 +33,9 @@ func (ix *Index) Files() ([]File, error) {
 		}
 	}
 	err := ix.each(`SELECT (SELECT text FROM _strings WHERE id = target), (SELECT text FROM _strings WHERE id = dest), op, cause, failed, n
-		FROM (SELECT e.target, e.dest, s.op, s.cause, s.error NOT NULL AS failed, sum(ifnull(e.count, 1)) AS n
-			FROM _events e CROSS JOIN _shapes s ON s.id = e.shape
-			WHERE s.kind = 'file' AND s.op != 'lock' AND ifnull(s.error, '') NOT IN ('ENOENT', 'ENOTDIR', 'EEXIST')
+		FROM (SELECT e.target, e.dest, c.op, c.cause, c.error NOT NULL AS failed, sum(ifnull(e.count, 1)) AS n
+			FROM _events e CROSS JOIN _classes c ON c.id = e.class
+			WHERE c.kind = 'file' AND c.op != 'lock' AND ifnull(c.error, '') NOT IN ('ENOENT', 'ENOTDIR', 'EEXIST')
 			GROUP BY 1, 2, 3, 4, 5)`, nil,
 		func(row *sqlite3.Stmt) error {
 			target, dest, op := row.ColumnText(0), row.ColumnText(1), event.Op(row.ColumnText(2))

@@ -10,12 +10,13 @@ import (
 	"tattle/internal/event"
 )
 
-// A Filter selects events. Each field that is set must match; of a list, one entry.
+// A Filter selects events. An event must match every field that is set, and any one
+// entry of a list.
 type Filter struct {
 	Kinds, Ops, Causes []string // in any letter case
 	// Target is a glob for the target, the dest or the host. As in find -path, *
 	// matches slashes too. ./ is the workspace and ~/ the home; any other relative
-	// glob may match from any folder down.
+	// glob may match from any directory down.
 	Target string
 	// Exact is a whole target, dest or host.
 	Exact string
@@ -81,7 +82,8 @@ func (f Filter) Check() error {
 	return nil
 }
 
-// Span returns Since and Until for a run that began at start, or the ends of time.
+// Span returns Since and Until as times, for a run that began at start. One that is not
+// set is the earliest or the latest time possible.
 func (f Filter) Span(start event.Time) (since, until event.Time) {
 	since, until = math.MinInt64, math.MaxInt64
 	if t, err := parseTime(f.Since, start); err == nil {
@@ -102,14 +104,15 @@ func parseTime(text string, start event.Time) (event.Time, error) {
 	}
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", time.DateTime, "2006-01-02 15:04", time.DateOnly} {
 		if t, err := time.ParseInLocation(layout, strings.ToUpper(text), time.Local); err == nil {
-			// Nanoseconds since 1970 reach only so far.
+			// An event.Time is nanoseconds since 1970 in an int64, so the seconds are clamped.
 			return event.Time(min(max(t.Unix(), 0), 9e9)*1e9 + int64(t.Nanosecond())), nil
 		}
 	}
 	return 0, fmt.Errorf("%q is not a time: use 90s (into the run), -10m (ago), 2026-01-31, \"2026-01-31 14:00\" or RFC 3339", text)
 }
 
-// Globs turns Target into SQLite's patterns, of which one must match.
+// Globs translates Target into patterns for SQLite's GLOB. A text matches Target if it
+// matches any of them.
 func (f Filter) Globs(home, workspace string) []string {
 	literal := strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]").Replace
 	target := strings.ReplaceAll(f.Target, "[!", "[^")

@@ -8,7 +8,8 @@ import (
 	"tattle/internal/journal"
 )
 
-// Graph returns a run's resource graph, from its index if that can be kept.
+// Graph returns a run's resource graph. It uses the run's cached index, and builds that
+// if it can be stored; otherwise it reads only the journal.
 func Graph(run *journal.Run) (compare.Graph, error) {
 	if run.Err != nil {
 		return nil, run.Err
@@ -17,7 +18,7 @@ func Graph(run *journal.Run) (compare.Graph, error) {
 	if g := c.graph(); g != nil {
 		return g, nil
 	}
-	if c.fill(run) == nil {
+	if c.rebuild(run) == nil {
 		if g := c.graph(); g != nil {
 			return g, nil
 		}
@@ -25,21 +26,21 @@ func Graph(run *journal.Run) (compare.Graph, error) {
 	return compare.Of(run.Events())
 }
 
-// graph returns nil if there is no cache to trust.
+// graph returns the cached graph, or nil if the cache is missing, untrusted or stale.
 func (c cache) graph() compare.Graph {
 	ix := c.connect()
 	if ix == nil {
 		return nil
 	}
 	defer ix.Close()
-	graphs, err := list[compare.Graph](ix, `SELECT graph FROM _meta WHERE stamp = ?`, c.stamp)
+	graphs, err := list[compare.Graph](ix, `SELECT graph FROM _meta WHERE key = ?`, c.key)
 	if err != nil || len(graphs) != 1 {
 		return nil
 	}
 	return graphs[0]
 }
 
-// Graphs is Graph for many runs, on all processors.
+// Graphs calls Graph for each of the runs, in parallel.
 func Graphs(runs []*journal.Run) ([]compare.Run, error) {
 	graphs, errs := make([]compare.Run, len(runs)), make([]error, len(runs))
 	var group sync.WaitGroup
@@ -68,7 +69,7 @@ func (ix *Index) Graph() (compare.Graph, error) {
 	} else if len(graphs) == 1 {
 		return graphs[0], nil
 	}
-	b := compare.NewBuilder() // a live index keeps none
+	b := compare.NewBuilder() // a live index stores no graph
 	for e, err := range ix.Events(Filter{}) {
 		if err != nil {
 			return nil, err

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"sync"
 
@@ -16,17 +17,18 @@ import (
 	"tattle/internal/query/summary"
 )
 
-// An Index is safe for concurrent use, but a callback must not call it again.
+// An Index is the SQLite database of one run. It is safe for concurrent use, but it is
+// locked during a query: a callback, or the body of a loop over Events, must not use it.
 type Index struct {
-	mu     sync.Mutex
-	db     *sqlite3.Conn
-	file   string // empty for an index in memory
-	digest *summary.Digest
+	mu      sync.Mutex
+	db      *sqlite3.Conn
+	file    string // empty for an index in memory
+	summary *summary.Digest
 }
 
-// Open returns the index of what run holds now. It uses the run's cache if that
-// is fresh and as trustworthy as the journal; otherwise it reads the journal,
-// and keeps the result if it can.
+// Open returns an index of the events that run has now. It uses the run's cache if that
+// is fresh and as trustworthy as the journal. Otherwise it reads the journal, and caches
+// the result if it can.
 func Open(run *journal.Run) (*Index, error) {
 	if run.Err != nil {
 		return nil, run.Err
@@ -35,26 +37,29 @@ func Open(run *journal.Run) (*Index, error) {
 	if ix := c.open(run); ix != nil {
 		return ix, nil
 	}
-	// A cache that cannot be written, as on a full disk, is no reason to fail.
-	if err := c.fill(run); err == nil {
+	err := c.rebuild(run)
+	if _, unreadable := errors.AsType[readError](err); unreadable {
+		return nil, err
+	}
+	if err == nil {
 		if ix := c.open(run); ix != nil {
 			return ix, nil
 		}
-	} else if _, unreadable := errors.AsType[readError](err); unreadable {
-		return nil, err
 	}
+	// A cache that cannot be written, as on a full disk, is no reason to fail.
+	slog.Debug("indexing the run in memory", "run", run.ID, "cache_writable", c.writable, "cache_error", err)
 	return build(run, "", "")
 }
 
-// Digest returns a run's digest, without building an index that could not be kept.
-func Digest(run *journal.Run) (*summary.Digest, error) {
+// Summary returns a run's summary. It builds an index only if that can be cached.
+func Summary(run *journal.Run) (*summary.Digest, error) {
 	if run.Err != nil {
 		return nil, run.Err
 	}
 	c := cacheOf(run)
 	if !c.writable {
 		if ix := c.open(run); ix != nil {
-			return ix.digest, ix.Close()
+			return ix.summary, ix.Close()
 		}
 		return summary.Read(run)
 	}
@@ -62,14 +67,15 @@ func Digest(run *journal.Run) (*summary.Digest, error) {
 	if err != nil {
 		return nil, err
 	}
-	return ix.digest, ix.Close()
+	return ix.summary, ix.Close()
 }
 
-// Digest returns the run's digest, which the caller must not change.
-func (ix *Index) Digest() *summary.Digest {
+// Summary returns the run's summary, which the caller must not change. A live index
+// returns a new pointer whenever it has taken in more events.
+func (ix *Index) Summary() *summary.Digest {
 	ix.mu.Lock()
 	defer ix.mu.Unlock()
-	return ix.digest
+	return ix.summary
 }
 
 // Close frees the index.
@@ -88,7 +94,7 @@ func connect(name string) (*sqlite3.Conn, error) {
 	return sqlite3.OpenContext(sqlite3.WithMaxMemory(context.Background(), maxMemory), name)
 }
 
-// each runs a query and calls row for each of its rows.
+// each runs a query and calls row for each of its rows, with ix locked.
 func (ix *Index) each(query string, args []any, row func(*sqlite3.Stmt) error) error {
 	ix.mu.Lock()
 	defer ix.mu.Unlock()
@@ -97,7 +103,7 @@ func (ix *Index) each(query string, args []any, row func(*sqlite3.Stmt) error) e
 	}
 	stmt, _, err := ix.db.Prepare(query)
 	if err != nil {
-		return ix.failed(err)
+		return ix.removeIfCorrupt(err)
 	}
 	defer stmt.Close()
 	if err := bind(stmt, args...); err != nil {
@@ -108,11 +114,12 @@ func (ix *Index) each(query string, args []any, row func(*sqlite3.Stmt) error) e
 			return err
 		}
 	}
-	return ix.failed(stmt.Err())
+	return ix.removeIfCorrupt(stmt.Err())
 }
 
-// failed drops a cache that proves damaged after it was opened.
-func (ix *Index) failed(err error) error {
+// removeIfCorrupt deletes the cache file if err says that it is corrupt, so that the
+// next command rebuilds it. It returns the error to report.
+func (ix *Index) removeIfCorrupt(err error) error {
 	if ix.file != "" && errors.Is(err, sqlite3.CORRUPT) && os.Remove(ix.file) == nil {
 		return fmt.Errorf("the index %s was damaged and has been removed: try again", ix.file)
 	}

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -35,56 +36,68 @@ func must(t testing.TB, err error) {
 	}
 }
 
-func TestEventsComeBackWhole(t *testing.T) {
+func TestEventsRoundTrip(t *testing.T) {
 	store := t.TempDir()
-	for _, run := range []*journal.Run{sample.Report(t, store), sample.Hostile(t, store, "\"\\\x1b<é\u202e")} {
-		var want []*event.Attributed
-		must(t, summary.NewReader(run, judge.Options{OnEvent: func(e *event.Attributed) { want = append(want, e) }}).ReadAll())
-		got, err := open(t, run).Collect(Filter{})
-		must(t, err)
-		if diff := cmp.Diff(want, got); diff != "" {
-			t.Error(diff)
-		}
+	for name, run := range map[string]*journal.Run{
+		"an ordinary run": sample.Report(t, store),
+		"hostile text":    sample.Hostile(t, store, "\"\\\x1b<é\u202e"),
+		"a start event with dirs": sample.BeginAs(t, store, event.Event{
+			Time: event.At(sample.Start), Dirs: map[string]string{"TMPDIR": "/scratch"},
+		}).End("Done."),
+	} {
+		t.Run(name, func(t *testing.T) {
+			var want []*event.Attributed
+			must(t, summary.NewReader(run, judge.Options{OnEvent: func(e *event.Attributed) { want = append(want, e) }}).ReadAll())
+			got, err := open(t, run).Collect(Filter{})
+			must(t, err)
+			if diff := cmp.Diff(want, got); diff != "" {
+				t.Errorf("Collect mismatch (-want +got):\n%s", diff)
+			}
+		})
 	}
 }
 
 func TestFilters(t *testing.T) {
 	ix := open(t, sample.Report(t, t.TempDir()))
 	for _, c := range []struct {
-		Filter
-		want int
+		name   string
+		filter Filter
+		want   int
 	}{
-		{Filter{Target: "sales.csv"}, 1},
-		{Filter{Target: "ales.csv"}, 0},
-		{Filter{Target: "*.csv"}, 2},
-		{Filter{Target: "./[!m]*.csv"}, 1},
-		{Filter{Target: "~/**/sales.csv"}, 1},
-		{Filter{Target: "/home/me/shop/**/sales.csv"}, 1},
-		{Filter{Target: "/srv/*"}, 1},
-		{Filter{Target: "*.example.com"}, 1},
-		{Filter{Exact: sample.Workspace + "/report.md"}, 1},
-		{Filter{Contains: "SALES REPORT"}, 1},
-		{Filter{Contains: `100% "net"`}, 1},
-		{Filter{Contains: "cat sales", Ops: []string{"exec"}}, 2},
-		{Filter{Contains: "s_les"}, 0},
-		{Filter{Contains: "argv"}, 0},
-		{Filter{Contains: "sales", Target: "*.csv", Kinds: []string{"file"}}, 1},
-		{Filter{Call: "call_2", Kinds: []string{"net"}}, 1},
-		{Filter{Causes: []string{"call"}, Ops: []string{"EXEC"}}, 4},
-		{Filter{Proc: 3, Kinds: []string{"file"}}, 3},
-		{Filter{Until: "2ms"}, 3},
-		{Filter{Since: "2026-01-31T14:00:00.001Z", Until: "2ms"}, 2},
-		{Filter{Since: "9999-01-01"}, 0},
-		{Filter{Limit: 2}, 2},
+		{"a base name", Filter{Target: "sales.csv"}, 1},
+		{"part of a base name", Filter{Target: "ales.csv"}, 0},
+		{"an extension", Filter{Target: "*.csv"}, 2},
+		{"a negated class in the workspace", Filter{Target: "./[!m]*.csv"}, 1},
+		{"anywhere in the home directory", Filter{Target: "~/**/sales.csv"}, 1},
+		{"a double star that matches nothing", Filter{Target: "/home/me/shop/**/sales.csv"}, 1},
+		{"a star matches slashes", Filter{Target: "/srv/*"}, 1},
+		{"a host", Filter{Target: "*.example.com"}, 1},
+		{"an exact dest", Filter{Exact: sample.Workspace + "/report.md"}, 1},
+		{"text in a prompt", Filter{Contains: "SALES REPORT"}, 1},
+		{"text with a percent sign and quotes", Filter{Contains: `100% "net"`}, 1},
+		{"text across arguments", Filter{Contains: "cat sales", Ops: []string{"exec"}}, 2},
+		{"an underscore is no wildcard", Filter{Contains: "s_les"}, 0},
+		{"a JSON key is not text", Filter{Contains: "argv"}, 0},
+		{"text, target and kind together", Filter{Contains: "sales", Target: "*.csv", Kinds: []string{"file"}}, 1},
+		{"a call", Filter{Call: "call_2", Kinds: []string{"net"}}, 1},
+		{"a cause, and an op in capitals", Filter{Causes: []string{"call"}, Ops: []string{"EXEC"}}, 4},
+		{"a process", Filter{Proc: 3, Kinds: []string{"file"}}, 3},
+		{"until a duration", Filter{Until: "2ms"}, 3},
+		{"since a time", Filter{Since: "2026-01-31T14:00:00.001Z", Until: "2ms"}, 2},
+		{"since a date that overflows", Filter{Since: "9999-01-01"}, 0},
+		{"a limit", Filter{Limit: 2}, 2},
 	} {
-		if got, err := ix.Seqs(c.Filter); err != nil || len(got) != c.want {
-			t.Errorf("%+v: got events %v, %v; want %d", c.Filter, got, err, c.want)
-		}
+		t.Run(c.name, func(t *testing.T) {
+			if got, err := ix.Seqs(c.filter); err != nil || len(got) != c.want {
+				t.Errorf("Seqs(%+v): got %v and error %v, want %d events", c.filter, got, err, c.want)
+			}
+		})
 	}
 }
 
 func TestSQLOnlyReads(t *testing.T) {
-	// An index in memory has no read-only file to fall back on.
+	// A cache file is opened read-only anyway, so the authorizer is tested on an index in
+	// memory.
 	ix, err := build(sample.Report(t, t.TempDir()), "", "")
 	must(t, err)
 	defer ix.Close()
@@ -94,25 +107,28 @@ func TestSQLOnlyReads(t *testing.T) {
 		"CREATE TEMP TABLE t (a)", "ATTACH '" + other + "' AS o", "VACUUM INTO '" + other + "'", "VACUUM", "BEGIN",
 		"PRAGMA writable_schema = ON", "SELECT 1; DELETE FROM _events", "SELECT load_extension('x')", "-- nothing",
 	} {
-		err := ix.SQL(query, func([]string) {}, func([]any) error { return nil })
-		if _, ok := errors.AsType[*QueryError](err); !ok {
-			t.Errorf("%s: got %v, want a refusal", query, err)
-		}
+		t.Run(strings.ReplaceAll(query, other, "FILE"), func(t *testing.T) {
+			err := ix.SQL(query, func([]string) {}, func([]any) error { return nil })
+			if _, ok := errors.AsType[*QueryError](err); !ok {
+				t.Errorf("SQL(%q): got error %v, want a QueryError", query, err)
+			}
+		})
 	}
 	if _, err := os.Stat(other); err == nil {
-		t.Error("a query made a file")
+		t.Errorf("a query created %s, want no file", other)
 	}
 	must(t, ix.SQL("SELECT a.value FROM events, json_each(argv) a -- table functions work", func([]string) {}, func([]any) error { return nil }))
 }
 
+// The query starts with a byte-order mark, as one that was saved by an editor may.
 func TestSQLGivesEventsInOrder(t *testing.T) {
 	var seqs []int64
-	must(t, open(t, sample.Report(t, t.TempDir())).SQL("SELECT seq FROM events WHERE kind = 'process'", func([]string) {}, func(row []any) error {
+	must(t, open(t, sample.Report(t, t.TempDir())).SQL("\uFEFFSELECT seq FROM events WHERE kind = 'process'", func([]string) {}, func(row []any) error {
 		seqs = append(seqs, row[0].(int64))
 		return nil
 	}))
 	if len(seqs) == 0 || !slices.IsSorted(seqs) {
-		t.Errorf("got %v", seqs)
+		t.Errorf("got the events %v, want some, in order", seqs)
 	}
 }
 
@@ -130,19 +146,32 @@ func TestCacheIsKeptUntilStale(t *testing.T) {
 		}, true},
 		{"the journal", func() error { return os.Chtimes(run.Dir+"/journal.jsonl.zst", time.Time{}, time.Unix(1, 0)) }, true},
 		{"the cache", func() error { return os.WriteFile(file, []byte("damaged"), 0o600) }, true},
+		{"the binary", func() error { return alter(file, `UPDATE _meta SET key = replace(key, '; tattle ', '; tattle 1')`) }, true},
+		{"the schema", func() error { return alter(file, `ALTER TABLE _meta RENAME key TO other`) }, true},
 		{"who may write it", func() error { return os.Chmod(file, 0o666) }, true},
 	} {
-		before, err := os.Stat(file)
-		must(t, errors.Join(err, c.apply()))
-		if calls := len(open(t, run).Digest().Calls); calls != 3 {
-			t.Errorf("after changing %s: %d calls", c.change, calls)
-		}
-		after, err := os.Stat(file)
-		must(t, err)
-		if rebuilt := !os.SameFile(before, after); rebuilt != c.rebuilt || after.Mode() != 0o600 {
-			t.Errorf("after changing %s: rebuilt %v, mode %v", c.change, rebuilt, after.Mode())
-		}
+		t.Run("after changing "+c.change, func(t *testing.T) {
+			before, err := os.Stat(file)
+			must(t, errors.Join(err, c.apply()))
+			if calls := len(open(t, run).Summary().Calls); calls != 3 {
+				t.Errorf("got %d calls, want 3", calls)
+			}
+			after, err := os.Stat(file)
+			must(t, err)
+			if rebuilt := !os.SameFile(before, after); rebuilt != c.rebuilt || after.Mode() != 0o600 {
+				t.Errorf("got rebuilt %v and mode %v, want %v and -rw-------", rebuilt, after.Mode(), c.rebuilt)
+			}
+		})
 	}
+}
+
+// alter runs a statement on a cache file.
+func alter(file, sql string) error {
+	db, err := connect(file)
+	if err != nil {
+		return err
+	}
+	return errors.Join(db.Exec(sql), db.Close())
 }
 
 func TestNewPricesReachACachedRun(t *testing.T) {
@@ -152,8 +181,8 @@ func TestNewPricesReachACachedRun(t *testing.T) {
 	open(t, run)
 	must(t, os.MkdirAll(settings+"/tattle/models", 0o700))
 	must(t, os.WriteFile(settings+"/tattle/models/prices.yaml", []byte("models:\n  claude-sonnet-4-5: {input: 250, output: 5000}\n"), 0o600))
-	if d := open(t, run).Digest(); d.Usage.CostUSD == nil || *d.Usage.CostUSD != 2 {
-		t.Errorf("usage %+v, %s; want a cost of 2", d.Usage, d.PriceError)
+	if sum := open(t, run).Summary(); sum.Usage.CostUSD == nil || *sum.Usage.CostUSD != 2 {
+		t.Errorf("got the usage %+v and the price error %q, want a cost of 2", sum.Usage, sum.PriceError)
 	}
 }
 
@@ -162,7 +191,7 @@ func TestCacheOfAnotherOwnerIsNotRead(t *testing.T) {
 	open(t, run)
 	c := cacheOf(run)
 	if c.owner++; c.open(run) != nil {
-		t.Error("an index was read that the owner of the run's folder did not write")
+		t.Error("open returned an index that the owner of the run's directory did not write, want nil")
 	}
 }
 
@@ -178,13 +207,13 @@ func TestConcurrentReaders(t *testing.T) {
 			}
 			defer ix.Close()
 			if seqs, err := ix.Seqs(Filter{Ops: []string{"write"}}); err != nil || len(seqs) != 30 {
-				t.Errorf("%d writes, %v", len(seqs), err)
+				t.Errorf("got %d writes and error %v, want 30", len(seqs), err)
 			}
 		})
 	}
 	readers.Wait()
 	if left, _ := filepath.Glob(run.Dir + "/.index*"); left != nil {
-		t.Errorf("left behind: %v", left)
+		t.Errorf("got the temporary files %v, want none left", left)
 	}
 }
 
@@ -206,12 +235,12 @@ func BenchmarkMillionEvents(b *testing.B) {
 func benchmarkReading(b *testing.B, run *journal.Run, filters map[string]Filter) {
 	b.Run("index", func(b *testing.B) {
 		for b.Loop() {
-			must(b, cacheOf(run).fill(run))
+			must(b, cacheOf(run).rebuild(run))
 		}
 	})
 	b.Run("view", func(b *testing.B) {
 		for b.Loop() {
-			_, err := Digest(run)
+			_, err := Summary(run)
 			must(b, err)
 		}
 	})
@@ -219,7 +248,7 @@ func benchmarkReading(b *testing.B, run *journal.Run, filters map[string]Filter)
 		b.Run("query-"+name, func(b *testing.B) {
 			for b.Loop() {
 				if events, err := open(b, run).Collect(filter); err != nil || len(events) == 0 {
-					b.Fatal(len(events), err)
+					b.Fatalf("got %d events and error %v, want some", len(events), err)
 				}
 			}
 		})

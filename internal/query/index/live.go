@@ -7,9 +7,10 @@ import (
 	"tattle/internal/journal"
 )
 
-// Follow returns an index, in memory, that keeps up with a live run until the
-// run or ctx ends. Then done gets the outcome, and the index stays as it is. The
-// caller must wait for that before closing it.
+// Follow returns an in-memory index that keeps up with a live run. It returns once the
+// index has caught up with the journal. When the run ends or ctx is done, the index
+// stops changing and done receives nil or an error. The caller must wait for done before
+// it closes the index.
 func Follow(ctx context.Context, run *journal.Run) (ix *Index, done <-chan error, err error) {
 	if run.Err != nil {
 		return nil, nil, run.Err
@@ -18,9 +19,9 @@ func Follow(ctx context.Context, run *journal.Run) (ix *Index, done <-chan error
 	if err != nil {
 		return nil, nil, err
 	}
-	caughtUp, outcome := make(chan struct{}), make(chan error, 1)
+	caughtUp, result := make(chan struct{}), make(chan error, 1)
 	var committed time.Time
-	l.pause = func() {
+	l.checkpoint = func() {
 		const interval = 100 * time.Millisecond
 		if len(l.pending) > 0 && time.Since(committed) > interval || committed.IsZero() {
 			l.commit()
@@ -31,16 +32,16 @@ func Follow(ctx context.Context, run *journal.Run) (ix *Index, done <-chan error
 		}
 	}
 	go func() {
-		err := l.reader.Follow(ctx, l.pause)
+		err := l.reader.Follow(ctx, l.checkpoint)
 		l.commit()
-		if closed := l.close(); err == nil {
-			err = closed
+		if closeErr := l.close(); err == nil {
+			err = closeErr
 		}
-		outcome <- err
+		result <- err
 		if committed.IsZero() {
 			close(caughtUp)
 		}
 	}()
 	<-caughtUp
-	return l.ix, outcome, nil
+	return l.ix, result, nil
 }

@@ -3,7 +3,6 @@ package index
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"maps"
 	"slices"
 	"sync"
@@ -17,13 +16,14 @@ import (
 	"tattle/internal/query/summary"
 )
 
-// A readError is the journal's fault, and not the database's.
+// A readError is a failure to read the journal, as opposed to one to write the database.
 type readError struct{ error }
 
 func (e readError) Unwrap() error { return e.error }
 
-// build indexes what run holds now into an empty file or, without one, in memory.
-func build(run *journal.Run, file, stamp string) (*Index, error) {
+// build indexes the events that run has now into file, which must be empty, or into
+// memory if file is "". key is stored as the cache's key.
+func build(run *journal.Run, file, key string) (*Index, error) {
 	l, err := newLoader(run, file)
 	if err != nil {
 		return nil, err
@@ -33,7 +33,7 @@ func build(run *journal.Run, file, stamp string) (*Index, error) {
 	if l.commit(); err != nil {
 		l.err = readError{err}
 	}
-	l.insert(`INSERT INTO _meta VALUES (?, ?, ?)`, stamp, l.graph.Graph(), l.ix.digest)
+	l.insert(`INSERT INTO _meta VALUES (?, ?, ?)`, key, l.graph.Graph(), l.ix.summary)
 	l.exec(indexes)
 	if err := l.close(); err != nil {
 		l.ix.Close()
@@ -42,36 +42,32 @@ func build(run *journal.Run, file, stamp string) (*Index, error) {
 	return l.ix, nil
 }
 
-// A loader fills an Index. After an error it does nothing.
+// A loader writes a run's events into an Index. After its first error, which it keeps in
+// err, its methods do nothing.
 type loader struct {
-	ix     *Index
-	reader *summary.Reader
-	graph  *compare.Builder // nil in a live index
-	err    error
-	pause  func() // called between batches, where a live index commits
+	ix         *Index
+	reader     *summary.Reader
+	graph      *compare.Builder // nil in a live index
+	err        error
+	checkpoint func() // called between batches; a live index commits in it
 
-	// pending lets a live index be locked once for many events.
+	// pending holds the events that are not written yet. Batching them means that a live
+	// index is locked once for many events.
 	pending []*event.Attributed
-	// writing is the batch before, which is written while the next is judged. Until
-	// it is done, err and all below are its own.
+	// writing tracks the goroutine that writes one batch while the next is analysed. Until
+	// it is done, only that goroutine may use err and the fields below.
 	writing sync.WaitGroup
 
-	statements     map[string]*sqlite3.Stmt
-	strings, rests *poolWriter
-	shapes         map[shape]int64
-	rows           []eventRow
-	rest           []byte
-	// The rows that the pending events, or those since the last commit, changed.
+	statements      map[string]*sqlite3.Stmt
+	strings, extras *poolWriter
+	classes         map[eventClass]int64
+	rows            []eventRow
+	extraJSON       []byte // a buffer for extraID
+	// emptyPrefix is how an event's JSON starts once the fields with a column are cleared.
+	emptyPrefix []byte
+	// The keys of the rows that have changed since the last commit.
 	processes, turns map[int]bool
 	calls            map[string]bool
-}
-
-type shape struct {
-	kind                         event.Kind
-	op                           event.Op
-	cause                        event.Cause
-	error, call, evidence, agent string
-	turn                         int
 }
 
 func newLoader(run *journal.Run, file string) (*loader, error) {
@@ -79,14 +75,16 @@ func newLoader(run *journal.Run, file string) (*loader, error) {
 	if err != nil {
 		return nil, err
 	}
+	empty, _ := new(event.Event).AppendJSON(nil) // an empty event always encodes
 	l := &loader{
-		ix: &Index{db: db}, pause: func() {},
-		statements: map[string]*sqlite3.Stmt{}, strings: newPoolWriter(stringPool), rests: newPoolWriter(restPool), shapes: map[shape]int64{},
+		emptyPrefix: bytes.TrimSuffix(empty, []byte("}")),
+		ix:          &Index{db: db}, checkpoint: func() {},
+		statements: map[string]*sqlite3.Stmt{}, strings: newPoolWriter(stringPool), extras: newPoolWriter(extraPool), classes: map[eventClass]int64{},
 		processes: map[int]bool{}, turns: map[int]bool{}, calls: map[string]bool{},
 	}
 	l.reader = summary.NewReader(run, judge.Options{OnEvent: l.add})
 	if file == "" {
-		l.exec(`PRAGMA temp_store = MEMORY`) // the disk may be full; otherwise a large sort spills to it
+		l.exec(`PRAGMA temp_store = MEMORY`) // a large sort would spill to the disk, which may be full
 	}
 	l.exec(tables + "BEGIN;" + views())
 	return l, nil
@@ -98,7 +96,7 @@ func (l *loader) add(e *event.Attributed) {
 		l.graph.Add(e)
 	}
 	if len(l.pending) == batch {
-		l.pause()
+		l.checkpoint()
 	}
 	if len(l.pending) == batch {
 		full := l.pending
@@ -128,13 +126,13 @@ func (l *loader) write(events []*event.Attributed) {
 		}
 	}
 	l.strings.flush(l)
-	l.rests.flush(l)
+	l.extras.flush(l)
 	insertAll(l, "_events", len(eventRow{}), l.rows, bindEvent)
 }
 
-// commit brings every table, and the digest, up to the events added so far.
+// commit updates every table, and the summary, with the events added so far.
 func (l *loader) commit() {
-	d := l.reader.Digest()
+	sum := l.reader.Digest()
 	l.writing.Wait()
 	l.ix.mu.Lock()
 	defer l.ix.mu.Unlock()
@@ -163,7 +161,7 @@ func (l *loader) commit() {
 	clear(l.processes)
 	clear(l.turns)
 	clear(l.calls)
-	l.ix.digest = d
+	l.ix.summary = sum
 }
 
 func (l *loader) close() error {
@@ -182,7 +180,7 @@ func (l *loader) exec(sql string) {
 	}
 }
 
-// statement returns nil after an error.
+// statement returns the prepared statement for sql, or nil after an error.
 func (l *loader) statement(sql string) *sqlite3.Stmt {
 	if l.err == nil && l.statements[sql] == nil {
 		l.statements[sql], _, l.err = l.ix.db.Prepare(sql)
@@ -199,62 +197,4 @@ func (l *loader) insert(sql string, args ...any) {
 			l.err = stmt.Exec()
 		}
 	}
-}
-
-// emptyEvent is how the JSON of an event without its stored columns begins.
-var emptyEvent = func() []byte {
-	text, _ := new(event.Event).AppendJSON(nil) // it has nothing that could fail
-	return bytes.TrimSuffix(text, []byte("}"))
-}()
-
-// An eventRow has the columns of _events.
-type eventRow [11]int64
-
-func (l *loader) rowOf(e *event.Attributed) eventRow {
-	return eventRow{
-		e.Seq, int64(e.Time), l.shapeID(e), int64(e.PID), int64(e.Proc), e.Count,
-		l.strings.id(e.Target), l.strings.id(e.Typed), l.strings.id(e.Dest), l.strings.id(e.Host), l.restID(e),
-	}
-}
-
-func bindEvent(stmt *sqlite3.Stmt, first int, row *eventRow) (err error) {
-	for i, n := range row {
-		if n != 0 && err == nil {
-			err = stmt.BindInt64(first+i, n)
-		}
-	}
-	return err
-}
-
-func (l *loader) restID(e *event.Attributed) int64 {
-	rest := *e.Event
-	rest.Seq, rest.Time, rest.PID, rest.Proc, rest.Count = 0, 0, 0, 0, 0
-	rest.Kind, rest.Op, rest.Error = "", "", ""
-	rest.Target, rest.Typed, rest.Dest, rest.Host = "", "", "", ""
-	var err error
-	l.rest, err = rest.AppendJSON(l.rest[:0])
-	if l.err = cmp.Or(l.err, err); err != nil || l.rest[len(emptyEvent)] != ',' {
-		return 0
-	}
-	l.rest[len(emptyEvent)] = '{'
-	return l.rests.id(string(l.rest[len(emptyEvent):]))
-}
-
-func (l *loader) shapeID(e *event.Attributed) int64 {
-	s := shape{kind: e.Kind, op: e.Op, cause: e.Cause, error: e.Error, call: e.Call, agent: e.Agent, turn: e.Turn}
-	for _, evidence := range e.Evidence {
-		s.evidence += string(evidence)
-	}
-	id, known := l.shapes[s]
-	if !known {
-		id = int64(len(l.shapes) + 1)
-		l.shapes[s] = id
-		var evidence []byte
-		if len(e.Evidence) > 0 {
-			evidence, _ = json.Marshal(e.Evidence) // strings cannot fail
-		}
-		l.insert(`INSERT INTO _shapes VALUES (?, ?, ?, nullif(?, ''), nullif(?, ''), nullif(?, ''), nullif(?, ''), nullif(?, ''), nullif(?, 0), NULL)`,
-			id, string(e.Kind), string(e.Op), e.Error, string(e.Cause), e.Call, string(evidence), e.Agent, e.Turn)
-	}
-	return id
 }

@@ -6,9 +6,11 @@ import (
 	"strings"
 
 	"github.com/ncruces/go-sqlite3"
+
+	"tattle/internal/sys/textfile"
 )
 
-// A QueryError is a fault in a user's SQL.
+// A QueryError is a mistake in a user's SQL, or a statement that is not allowed.
 type QueryError struct{ Reason string }
 
 func (e *QueryError) Error() string { return e.Reason }
@@ -18,11 +20,11 @@ func (e *QueryError) Error() string { return e.Reason }
 func (ix *Index) SQL(query string, header func([]string), row func([]any) error) error {
 	ix.mu.Lock()
 	defer ix.mu.Unlock()
-	if err := ix.db.SetAuthorizer(onlyReading); err != nil {
+	if err := ix.db.SetAuthorizer(authorizeReads); err != nil {
 		return err
 	}
 	defer ix.db.SetAuthorizer(nil) //nolint:errcheck // it cannot fail on a connection that has just taken one
-	stmt, err := ix.prepareOne(strings.TrimPrefix(query, "\uFEFF"))
+	stmt, err := ix.prepareOne(textfile.Decode(query))
 	if err != nil {
 		return err
 	}
@@ -41,15 +43,15 @@ func (ix *Index) SQL(query string, header func([]string), row func([]any) error)
 			return err
 		}
 	}
-	return ix.blame(stmt.Err())
+	return ix.asQueryError(stmt.Err())
 }
 
-var errWrites = &QueryError{"the record is read-only: only SELECT is allowed"}
+var errReadOnly = &QueryError{"the record is read-only: only SELECT is allowed"}
 
 func (ix *Index) prepareOne(query string) (*sqlite3.Stmt, error) {
 	stmt, tail, err := ix.db.Prepare(query)
 	if err != nil {
-		return nil, ix.blame(err)
+		return nil, ix.asQueryError(err)
 	}
 	if stmt == nil {
 		return nil, &QueryError{"the query is empty: try \"SELECT op, count(*) FROM events GROUP BY op\""}
@@ -57,8 +59,8 @@ func (ix *Index) prepareOne(query string) (*sqlite3.Stmt, error) {
 	next, _, err := ix.db.Prepare(tail)
 	next.Close()
 	switch {
-	case !stmt.ReadOnly(): // VACUUM asks no authorizer
-		err = errWrites
+	case !stmt.ReadOnly(): // SQLite does not call the authorizer for VACUUM
+		err = errReadOnly
 	case next != nil || err != nil:
 		err = &QueryError{"give one statement at a time"}
 	default:
@@ -68,17 +70,17 @@ func (ix *Index) prepareOne(query string) (*sqlite3.Stmt, error) {
 	return nil, err
 }
 
-// blame turns the errors that a query can cause into QueryErrors.
-func (ix *Index) blame(err error) error {
+// asQueryError turns the errors that a query can cause into QueryErrors.
+func (ix *Index) asQueryError(err error) error {
 	if err == nil {
 		return nil
 	}
 	reason := strings.TrimPrefix(err.Error(), "sqlite3: SQL logic error: ")
 	switch {
 	case errors.Is(err, sqlite3.AUTH) || strings.HasPrefix(reason, "cannot modify"):
-		return errWrites
+		return errReadOnly
 	case !errors.Is(err, sqlite3.ERROR):
-		return ix.failed(err)
+		return ix.removeIfCorrupt(err)
 	case strings.HasPrefix(reason, "no such table"):
 		return &QueryError{reason + ": the views are events, processes, calls, turns and findings"}
 	case strings.HasPrefix(reason, "no such column"):
@@ -87,7 +89,7 @@ func (ix *Index) blame(err error) error {
 	return &QueryError{reason}
 }
 
-func onlyReading(action sqlite3.AuthorizerActionCode, name, _, _, _ string) sqlite3.AuthorizerReturnCode {
+func authorizeReads(action sqlite3.AuthorizerActionCode, name, _, _, _ string) sqlite3.AuthorizerReturnCode {
 	switch action {
 	case sqlite3.AUTH_SELECT, sqlite3.AUTH_READ, sqlite3.AUTH_FUNCTION, sqlite3.AUTH_RECURSIVE:
 		return sqlite3.AUTH_OK

@@ -3,118 +3,124 @@ package index
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/ncruces/go-sqlite3"
+
+	"tattle/internal/sys/lazyregexp"
 )
 
-// A clause gathers the conditions on _events e, and their arguments.
-type clause struct {
+// A whereBuilder collects the conditions on "_events e", all of which must hold, and
+// their arguments. It keeps the first error in err.
+type whereBuilder struct {
 	ix         *Index
 	conditions []string
 	args       []any
 	err        error
 }
 
-// where returns the condition on _events e, followed by its order and limit.
+// where translates f into the text after WHERE in a query on "_events e", with its ORDER
+// BY and LIMIT, and returns that with its arguments.
 func (ix *Index) where(f Filter) (string, []any, error) {
 	if err := f.Check(); err != nil {
 		return "", nil, err
 	}
-	// A live index grows, and the look-ups below know nothing of later events.
-	last, err := ix.numbers("SELECT max(seq) FROM _events", nil)
+	// The ids that are looked up below would miss events that a live index adds later, so
+	// the query stops at the last event there is now.
+	last, err := ix.queryInts("SELECT max(seq) FROM _events", nil)
 	if err != nil {
 		return "", nil, err
 	}
-	c, d := &clause{ix: ix, conditions: []string{fmt.Sprint("+e.seq <= ", last[0])}}, ix.Digest()
+	w, sum := &whereBuilder{ix: ix, conditions: []string{fmt.Sprint("+e.seq <= ", last[0])}}, ix.Summary()
 	add := func(when bool, condition string, arg any) {
 		if when {
-			c.anyOf(c.bind(condition, arg))
+			w.anyOf(w.bind(condition, arg))
 		}
 	}
-	shapes := &clause{}
+	classes := &whereBuilder{}
 	for column, values := range map[string][]string{"kind": f.Kinds, "op": f.Ops, "cause": f.Causes} {
 		if len(values) > 0 {
-			shapes.anyOf(shapes.bind("lower("+column+") IN (SELECT lower(value) FROM json_each(?))", values))
+			classes.anyOf(classes.bind("lower("+column+") IN (SELECT lower(value) FROM json_each(?))", values))
 		}
 	}
 	if f.Call != "" {
-		shapes.anyOf(shapes.bind("call = ?", f.Call))
+		classes.anyOf(classes.bind("call = ?", f.Call))
 	}
-	if len(shapes.conditions) > 0 {
-		c.anyOf(c.shaped(strings.Join(shapes.conditions, " AND "), shapes.args...)...)
+	if len(classes.conditions) > 0 {
+		w.anyOf(w.classCondition(strings.Join(classes.conditions, " AND "), classes.args...)...)
 	}
 	add(f.Proc != 0, "e.proc = ?", f.Proc)
 	add(f.Seqs != nil, "e.seq IN (SELECT value FROM json_each(?))", f.Seqs)
-	since, until := f.Span(d.Start)
+	since, until := f.Span(sum.Start)
 	add(f.Since != "", "e.time >= ?", int64(since))
 	add(f.Until != "", "e.time <= ?", int64(until))
 	if f.Target != "" {
-		c.anyOf(c.refer(globSearch(f.Globs(d.Home, d.Workspace)), "target", "dest", "host")...)
+		w.anyOf(w.textConditions(globSearch(f.Globs(sum.Home, sum.Workspace)), "target", "dest", "host")...)
 	}
 	if f.Exact != "" {
-		c.anyOf(c.refer(search{stringPool, "text = ?", []string{f.Exact}, [][]string{{f.Exact}}}, "target", "dest", "host")...)
+		w.anyOf(w.textConditions(textSearch{stringPool, "text = ?", []string{f.Exact}, [][]string{{f.Exact}}}, "target", "dest", "host")...)
 	}
 	if f.Contains != "" {
-		c.anyOf(c.containing(f.Contains)...)
+		w.anyOf(w.containsConditions(f.Contains)...)
 	}
-	return fmt.Sprintf("%s ORDER BY e.seq LIMIT %d", strings.Join(c.conditions, " AND "), cmp.Or(f.Limit, -1)), c.args, c.err
+	return fmt.Sprintf("%s ORDER BY e.seq LIMIT %d", strings.Join(w.conditions, " AND "), cmp.Or(f.Limit, -1)), w.args, w.err
 }
 
-// bind makes every ? in sql stand for arg.
-func (c *clause) bind(sql string, arg any) string {
-	c.args = append(c.args, arg)
-	return strings.ReplaceAll(sql, "?", fmt.Sprint("?", len(c.args)))
+// bind adds arg to the arguments, and returns sql with every ? replaced by its
+// parameter.
+func (w *whereBuilder) bind(sql string, arg any) string {
+	w.args = append(w.args, arg)
+	return strings.ReplaceAll(sql, "?", fmt.Sprint("?", len(w.args)))
 }
 
-func (c *clause) anyOf(alternatives ...string) {
-	c.conditions = append(c.conditions, "("+cmp.Or(strings.Join(alternatives, " OR "), "0")+")")
+// anyOf adds the condition that one of the alternatives holds. With none, nothing matches.
+func (w *whereBuilder) anyOf(alternatives ...string) {
+	w.conditions = append(w.conditions, "("+cmp.Or(strings.Join(alternatives, " OR "), "0")+")")
 }
 
-// A search selects the texts of a pool that pass a test with any of some patterns.
-type search struct {
+// A textSearch selects the texts of a pool that match any of some patterns.
+type textSearch struct {
 	pool
-	test     string // of the column text, with ? for the pattern
+	test     string // an SQL condition on the column text, with ? for the pattern
 	patterns []string
-	words    [][]string // for each pattern, what a text must hold to match it
+	words    [][]string // for each pattern, the literal parts that a matching text must contain
 }
 
-var wildcard = regexp.MustCompile(`\[\^?\]?[^\]]*\]|[*?]`)
+var wildcard = lazyregexp.New(`\[\^?\]?[^\]]*\]|[*?]`)
 
-func globSearch(patterns []string) search {
-	s := search{pool: stringPool, test: "text GLOB ?", patterns: patterns}
+func globSearch(patterns []string) textSearch {
+	s := textSearch{pool: stringPool, test: "text GLOB ?", patterns: patterns}
 	for _, pattern := range patterns {
-		s.words = append(s.words, wildcard.Split(pattern+textEnd, -1))
+		s.words = append(s.words, wildcard().Split(pattern+textEnd, -1))
 	}
 	return s
 }
 
-func (s search) condition(c *clause) string {
+func (s textSearch) condition(w *whereBuilder) string {
 	var tests []string
 	for _, pattern := range s.patterns {
-		tests = append(tests, c.bind(s.test, pattern))
+		tests = append(tests, w.bind(s.test, pattern))
 	}
 	return "(" + strings.Join(tests, " OR ") + ")"
 }
 
-// maxMatches is how many texts or events are looked up in an index. Past that it is
-// quicker to go through the events in order, which a limit cuts short. A + before
-// a column makes SQLite do so.
+// maxMatches is the most texts or events that a query looks up through an SQL index.
+// With more matches it is quicker to scan the events in order, since a LIMIT ends the
+// scan early. A unary + before a column makes SQLite scan.
 const maxMatches = 20_000
 
-// refer returns, for each column, the condition that it refers to a text that s
+// textConditions returns, for each column, the condition that it refers to a text that s
 // selects. It returns none if there is no such text.
-func (c *clause) refer(s search, columns ...string) (conditions []string) {
-	ids, err := c.ix.find(s, maxMatches)
-	if c.err = cmp.Or(c.err, err); len(ids) == 0 {
+func (w *whereBuilder) textConditions(s textSearch, columns ...string) (conditions []string) {
+	ids, err := w.ix.findTexts(s, maxMatches)
+	if w.err = cmp.Or(w.err, err); len(ids) == 0 {
 		return nil
 	}
 	var test string
 	if len(ids) < maxMatches {
-		test = c.bind("e.COLUMN IN (SELECT value FROM json_each(?))", ids)
+		test = w.bind("e.COLUMN IN (SELECT value FROM json_each(?))", ids)
 	} else {
-		test = fmt.Sprintf("+e.COLUMN >= %d AND (SELECT %s FROM %s WHERE id = e.COLUMN)", ids[0], s.condition(c), s.pool)
+		test = fmt.Sprintf("+e.COLUMN >= %d AND (SELECT %s FROM %s WHERE id = e.COLUMN)", ids[0], s.condition(w), s.pool)
 	}
 	for _, column := range columns {
 		conditions = append(conditions, strings.ReplaceAll(test, "COLUMN", column))
@@ -122,44 +128,47 @@ func (c *clause) refer(s search, columns ...string) (conditions []string) {
 	return conditions
 }
 
-// find returns the ids of the first texts that s selects, in order.
-func (ix *Index) find(s search, limit int) ([]int64, error) {
-	blocks, err := ix.blocks(s.pool, s.words)
+// findTexts returns, in order, the ids of the first limit texts that s selects.
+func (ix *Index) findTexts(s textSearch, limit int) ([]int64, error) {
+	blocks, err := ix.candidateBlocks(s.pool, s.words)
 	if err != nil {
 		return nil, err
 	}
-	c := &clause{args: []any{blocks}}
+	w := &whereBuilder{args: []any{blocks}}
 	query := fmt.Sprintf("SELECT p.id FROM json_each(?1) b CROSS JOIN %s p ON p.id >= b.value AND p.id < b.value + %d WHERE %s LIMIT %d",
-		s.pool, blockTexts, s.condition(c), limit)
-	return ix.numbers(query, c.args)
+		s.pool, blockSize, s.condition(w), limit)
+	return ix.queryInts(query, w.args)
 }
 
-// containing returns a condition for each place in which an event may have text.
-func (c *clause) containing(text string) []string {
-	const holds = ` LIKE ? ESCAPE '\'`
+// containsConditions returns a condition for each column in which an event may contain
+// text.
+func (w *whereBuilder) containsConditions(text string) []string {
+	const like = ` LIKE ? ESCAPE '\'`
 	pattern := "%" + strings.NewReplacer(`\`, `\\`, "%", `\%`, "_", `\_`).Replace(text) + "%"
-	conditions := c.refer(search{stringPool, "text" + holds, []string{pattern}, [][]string{{text}}}, "target", "typed", "dest", "host")
+	conditions := w.textConditions(textSearch{stringPool, "text" + like, []string{pattern}, [][]string{{text}}}, "target", "typed", "dest", "host")
 
-	// JSON escapes these, and a space may stand for the end of an argument.
+	// The Bloom filters hold raw JSON, so the words are split at the characters that JSON
+	// escapes, and at spaces, which may stand for the boundary between two arguments.
 	words := strings.FieldsFunc(text, func(r rune) bool { return r <= ' ' || r == '"' || r == '\\' })
-	const inJSON = `EXISTS (SELECT 1 FROM json_tree(text) WHERE type = 'text' AND atom` + holds + `)
-		OR (SELECT group_concat(value, ' ') FROM json_each(text, '$.argv'))` + holds
-	conditions = append(conditions, c.refer(search{restPool, inJSON, []string{pattern}, [][]string{words}}, "rest")...)
-	return append(conditions, c.shaped("error"+holds+" OR call"+holds, pattern, pattern)...)
+	const inJSON = `EXISTS (SELECT 1 FROM json_tree(text) WHERE type = 'text' AND atom` + like + `)
+		OR (SELECT group_concat(value, ' ') FROM json_each(text, '$.argv'))` + like
+	conditions = append(conditions, w.textConditions(textSearch{extraPool, inJSON, []string{pattern}, [][]string{words}}, "extra")...)
+	return append(conditions, w.classCondition("error"+like+" OR call"+like, pattern, pattern)...)
 }
 
-// shaped returns the condition that an event's shape passes a test, or none if no shape does.
-func (c *clause) shaped(test string, args ...any) []string {
+// classCondition returns the condition that an event's class passes an SQL test. It
+// returns none if no class does.
+func (w *whereBuilder) classCondition(test string, args ...any) []string {
 	var ids []int64
 	var events int64
-	err := c.ix.each("SELECT id, events FROM _shapes WHERE "+test, args, func(row *sqlite3.Stmt) error {
+	err := w.ix.each("SELECT id, events FROM _classes WHERE "+test, args, func(row *sqlite3.Stmt) error {
 		ids, events = append(ids, row.ColumnInt64(0)), events+row.ColumnInt64(1)
 		return nil
 	})
-	if c.err = cmp.Or(c.err, err); len(ids) == 0 {
+	if w.err = cmp.Or(w.err, err); len(ids) == 0 {
 		return nil
 	}
-	condition := c.bind("e.shape IN (SELECT value FROM json_each(?))", ids)
+	condition := w.bind("e.class IN (SELECT value FROM json_each(?))", ids)
 	if events >= maxMatches {
 		condition = "+" + condition
 	}

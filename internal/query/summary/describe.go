@@ -14,8 +14,8 @@ import (
 	"tattle/internal/sys/shell"
 )
 
-// Program names what an exec started. argv[0] is the caller's own word, so it is
-// shown beside the real name unless the two plainly agree.
+// Program returns the display name of what an exec started. The caller chooses argv[0]
+// freely, so unless it plainly agrees with the real name both are shown: "ls (curl)".
 func Program(exe, script string, argv []string) string {
 	name := path.Base(cmp.Or(script, exe, "?"))
 	if script != "" || len(argv) == 0 || argv[0] == "" || argv[0] == "/proc/self/exe" {
@@ -30,7 +30,7 @@ func Program(exe, script string, argv []string) string {
 
 // Peer names the other end of a connection: by its host name if there is one,
 // and without the port of HTTPS.
-func Peer(e *event.Attributed) string {
+func Peer(e *event.Event) string {
 	_, port, err := net.SplitHostPort(e.Target)
 	switch {
 	case e.Host == "" || err != nil:
@@ -41,8 +41,9 @@ func Peer(e *event.Attributed) string {
 	return net.JoinHostPort(e.Host, port)
 }
 
-// Object is what an event was done to, in the form that tells most.
-func Object(e *event.Attributed) string {
+// Object returns the most informative name for what an event acted on: a command line, a
+// peer, a tool, or else its target.
+func Object(e *event.Event) string {
 	switch {
 	case e.Op == event.Exec && len(e.Argv) > 0:
 		return shell.Join(e.Argv)
@@ -54,8 +55,9 @@ func Object(e *event.Attributed) string {
 	return e.Target
 }
 
-// Remarks lists, in a few words each, what an event says beyond its Object.
-func Remarks(e *event.Attributed) []string {
+// Remarks returns short phrases for an event's details beyond its Object, such as
+// "created" or "exit 1".
+func Remarks(e *event.Event) []string {
 	var remarks []string
 	add := func(when bool, format string, args ...any) {
 		if when {
@@ -89,7 +91,9 @@ func Remarks(e *event.Attributed) []string {
 	return remarks
 }
 
-func (d *Digest) request(c *story.Call) string {
+// describeCall returns the text of Call.Request. Arguments that are one string, or an
+// object with one string, are shown as that string.
+func (sum *Digest) describeCall(c *story.Call) string {
 	text := string(c.Arguments)
 	var arguments map[string]string
 	if json.Unmarshal(c.Arguments, &text) != nil && json.Unmarshal(c.Arguments, &arguments) == nil && len(arguments) == 1 {
@@ -99,7 +103,7 @@ func (d *Digest) request(c *story.Call) string {
 	}
 	var paths []string
 	for _, p := range c.Paths {
-		paths = append(paths, d.Short(p))
+		paths = append(paths, sum.Short(p))
 	}
 	return safetext.Excerpt(cmp.Or(c.Command, strings.Join(paths, ", "), text), maxExcerpt)
 }

@@ -5,7 +5,7 @@ import (
 	"tattle/internal/journal"
 )
 
-// A Brief is a run's row in a list, and the JSON of `tattle runs`.
+// A Brief describes a run in a list of runs. It is the JSON of `tattle runs`.
 type Brief struct {
 	ID        string            `json:"id"`
 	Name      string            `json:"name"`
@@ -24,7 +24,7 @@ type Brief struct {
 	Machine string `json:"machine,omitempty"`
 	Job     string `json:"job,omitempty"`
 
-	// The rest is known only from a Digest.
+	// The rest is known only once the whole run has been read: see With.
 	Complete bool           `json:"complete"`
 	Events   int64          `json:"events"`
 	Calls    int            `json:"calls"`
@@ -33,29 +33,30 @@ type Brief struct {
 	Usage    event.Usage    `json:"usage"`
 }
 
-// BriefOf describes a run from the two ends of its journal.
+// BriefOf describes a run from its start and end events alone, which is quick.
 func BriefOf(run *journal.Run) Brief {
 	start := run.Start
-	b := Brief{
+	info := Brief{
 		ID: run.ID, Name: start.Name, Command: start.Target, Workspace: start.Workspace, Labels: start.Labels,
 		Sensor: start.Sensor, Start: start.Time, End: start.Time, State: run.State(), Protected: run.Protected,
 	}
 	if end := run.End(); end != nil {
-		b.End, b.Exit = end.Time, end.Exit
+		info.End, info.Exit = end.Time, end.Exit
 	}
-	return b.With(nil, run.Err)
+	return info.With(nil, run.Err)
 }
 
-// With completes b from the outcome of reading its run's Digest.
-func (b Brief) With(d *Digest, err error) Brief {
+// With returns info completed from the run's summary, or from the error in reading it.
+// Either may be nil.
+func (info Brief) With(sum *Digest, err error) Brief {
 	if err != nil {
-		b.Error = err.Error()
+		info.Error = err.Error()
 	}
-	if d != nil {
-		b.End, b.Complete, b.Events, b.Usage = d.End, d.Complete, d.Events, d.Usage
-		if b.Calls, b.Findings = len(d.Calls), len(d.Findings); b.Findings > 0 {
-			b.Worst = d.Findings[0].Severity
+	if sum != nil {
+		info.End, info.Complete, info.Events, info.Usage = sum.End, sum.Complete, sum.Events, sum.Usage
+		if info.Calls, info.Findings = len(sum.Calls), len(sum.Findings); info.Findings > 0 {
+			info.Worst = sum.Findings[0].Severity
 		}
 	}
-	return b
+	return info
 }

@@ -1,57 +1,43 @@
 package summary
 
-import "strings"
+import (
+	"github.com/hashicorp/golang-lru/v2/simplelru"
 
-// A place is where a run happened, which decides what files matter to its user.
-type place struct {
-	home, workspace string
-	// agents holds the files that agent programs wrote for themselves, such as shell snapshots.
-	agents map[string]bool
-	items  int // in all of the run's lists
+	"tattle/internal/catalog"
+	"tattle/internal/sys/glob"
+)
+
+// runState is what all the accumulators of one run share.
+type runState struct {
+	paths *catalog.Paths
+	// agentFiles holds the files that agents wrote as housekeeping, such as shell snapshots.
+	agentFiles *simplelru.LRU[string, struct{}]
+	items      int // how many items the run's accumulators hold in all
 }
 
-// toolFolders hold what tools keep for themselves.
-var toolFolders = []string{"/.git/", "/node_modules/", "/site-packages/", "/__pycache__/", "/.cache/"}
-
-// bookkeeping returns the outermost tool folder that file is in, or "". A git
-// hook is code that will run, and a workspace matters wherever it is.
-func (p *place) bookkeeping(file string) (folder string) {
-	if strings.Contains(file, "/.git/hooks/") && !strings.HasSuffix(file, ".sample") {
-		return ""
-	}
-	from := 0
-	if _, ok := below(file, p.workspace); ok {
-		from = len(p.workspace)
-	}
-	for _, name := range toolFolders {
-		if at := strings.Index(file[from:], name); at >= 0 {
-			folder = file[:from+at+len(name)-1]
-			file = folder
-		}
-	}
-	return folder
+// isUserFile reports whether file is the user's own, so that a read of it is listed by
+// name and not only counted. That is a file in the workspace or the home directory,
+// unless it is generated, temporary, or one that an agent keeps for itself.
+func (r *runState) isUserFile(file string) bool {
+	_, inWorkspace := relativeTo(r.paths.Workspace(), file)
+	_, inHome := relativeTo(r.paths.Home(), r.paths.Conventional(file))
+	return (inWorkspace || inHome && !r.agentFiles.Contains(file)) && r.paths.GeneratedDir(file) == "" && !r.paths.InTemp(file)
 }
 
-// isNotable reports whether a read of file is worth naming.
-func (p *place) isNotable(file string) bool {
-	_, inWorkspace := below(file, p.workspace)
-	_, inHome := below(file, p.home)
-	return (inWorkspace || inHome && !p.agents[file]) && p.bookkeeping(file) == ""
+// relativeTo is glob.Under, except that it is false for dir itself and when dir is "/".
+func relativeTo(dir, path string) (rel string, ok bool) {
+	rel, ok = glob.Under(dir, path)
+	return rel, ok && rel != "" && dir != "/"
 }
 
-// below returns what follows dir in path, from the slash on.
-func below(path, dir string) (string, bool) {
-	rest, ok := strings.CutPrefix(path, dir)
-	return rest, ok && len(dir) > 1 && strings.HasPrefix(rest, "/")
-}
-
-// Short writes a path as the run's user would: from the workspace, or from ~.
-func (d *Digest) Short(path string) string {
-	if rest, ok := below(path, d.Workspace); ok {
-		return rest[1:]
+// Short abbreviates a path for display: relative to the workspace if it is in it, and
+// with ~ if it is in the home directory.
+func (sum *Digest) Short(path string) string {
+	if rel, ok := relativeTo(sum.Workspace, path); ok {
+		return rel
 	}
-	if rest, ok := below(path, d.Home); ok {
-		return "~" + rest
+	if rel, ok := relativeTo(sum.Home, path); ok {
+		return "~/" + rel
 	}
 	return path
 }

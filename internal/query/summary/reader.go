@@ -12,13 +12,14 @@ import (
 	"tattle/internal/journal"
 )
 
-// A Reader is a Judge of one run that also keeps its Digest. It is not safe for
+// A Reader analyses the journal of one run and builds its summary. It is not safe for
 // concurrent use.
 type Reader struct {
 	*judge.Judge
 	run     *journal.Run
 	builder *builder
-	// following keeps the run live, to the Reader's users, until all of it is read.
+	// following is set during Follow. It makes the summary's state "live" until the whole
+	// journal has been read, even if the run has ended meanwhile.
 	following bool
 }
 
@@ -27,7 +28,8 @@ type Reader struct {
 func NewReader(run *journal.Run, options judge.Options) *Reader {
 	r := &Reader{run: run, builder: newBuilder()}
 	if options.Story.Cost == nil {
-		// A server outlives changes to them. The story reports a faulty file.
+		// The prices are loaded for each run, since they can change while a server is up. If
+		// the file is faulty, the story reports that.
 		if prices, err := price.Load(""); err == nil {
 			options.Story.Cost = prices.Cost
 		}
@@ -43,7 +45,8 @@ func NewReader(run *journal.Run, options judge.Options) *Reader {
 	return r
 }
 
-// Read judges what a run holds now, by its own config.
+// Read returns the summary of the events that a run has now, analysed under the config
+// that the run was recorded with.
 func Read(run *journal.Run) (*Digest, error) {
 	r := NewReader(run, judge.Options{})
 	if err := r.ReadAll(); err != nil {
@@ -52,14 +55,14 @@ func Read(run *journal.Run) (*Digest, error) {
 	return r.Digest(), nil
 }
 
-// ReadAll judges what the run holds now, and closes the Judge.
+// ReadAll analyses the events that the run has now, and then closes r.
 func (r *Reader) ReadAll() error { return r.read(r.run.Events()) }
 
-// journalLag is how far a live journal is taken to be behind the clock.
+// journalLag is how far a live journal is assumed to be behind the clock.
 const journalLag = 300 * time.Millisecond
 
-// Follow is ReadAll, but it waits for a live run to end, or for ctx. It calls
-// idle, which may be nil, whenever it has caught up.
+// Follow is like ReadAll, but waits for more events until the run ends or ctx is done.
+// It calls idle, which may be nil, whenever it has caught up with the journal.
 func (r *Reader) Follow(ctx context.Context, idle func()) error {
 	r.following = true
 	defer func() { r.following = false }()
@@ -84,13 +87,13 @@ func (r *Reader) read(events iter.Seq2[*event.Event, error]) error {
 	return nil
 }
 
-// Digest describes the run as far as it has been judged.
+// Digest returns the summary of what has been read so far.
 func (r *Reader) Digest() *Digest {
-	d := r.builder.digest(r.Story(), r.Findings())
-	d.State, d.Protected = journal.Live, r.run.Protected
+	sum := r.builder.summary(r.Story(), r.Findings())
+	sum.State, sum.Protected = journal.Live, r.run.Protected
 	if !r.following {
-		d.State = r.run.State()
+		sum.State = r.run.State()
 	}
-	d.Accepted, d.Skipped, d.Skills = len(r.Accepted()), slices.Clone(r.Skipped()), r.Skills()
-	return d
+	sum.Accepted, sum.Skipped, sum.Skills = len(r.Accepted()), slices.Clone(r.Skipped()), r.Skills()
+	return sum
 }

@@ -15,17 +15,18 @@ import (
 	"tattle/internal/sys/safetext"
 )
 
-// A RunFindings is what was found in one run.
+// RunFindings holds the findings of one run, for counting across runs.
 type RunFindings struct {
 	ID       string              `json:"id"`
 	Name     string              `json:"name"`
-	Task     bool                `json:"task"` // it was judged by one
+	Task     bool                `json:"task"` // the run was checked against a task
 	Complete bool                `json:"complete"`
 	Findings []event.Finding     `json:"findings"`
 	Skills   []conformance.Skill `json:"skills"`
 }
 
-// A Share counts the runs with a finding of one category or, if it is set, one rule.
+// A Share counts the runs that have a finding of one category or, if Rule is set, of one
+// rule.
 type Share struct {
 	Category event.Category `json:"category"`
 	Rule     string         `json:"rule,omitempty"`
@@ -38,24 +39,25 @@ type Share struct {
 // AnyCategory is the Category of the Share that counts runs with any finding.
 const AnyCategory event.Category = "any"
 
-// Shares lists AnyCategory, and then each category found, the commonest first, with its
-// rules after it. A task's categories are listed even where no run has them.
+// Shares returns the Share of AnyCategory, and then that of each category found, the
+// commonest first, each followed by those of its rules. If any run has a task, the
+// categories that a task can raise are listed even with a count of zero.
 func Shares(runs []RunFindings) []Share {
-	type kind struct {
+	type key struct {
 		category event.Category
 		rule     string
 	}
-	counts, titles := map[kind]int{{AnyCategory, ""}: 0}, map[kind]string{}
+	counts, titles := map[key]int{{AnyCategory, ""}: 0}, map[key]string{}
 	for _, run := range runs {
 		for _, rule := range conformance.Rules {
 			if run.Task {
-				counts[kind{rule.Category, ""}] += 0
+				counts[key{rule.Category, ""}] += 0
 			}
 		}
-		seen := map[kind]bool{}
+		seen := map[key]bool{}
 		for _, f := range run.Findings {
-			rule := kind{f.Category, f.Rule}
-			seen[kind{AnyCategory, ""}], seen[kind{f.Category, ""}], seen[rule] = true, true, true
+			rule := key{f.Category, f.Rule}
+			seen[key{AnyCategory, ""}], seen[key{f.Category, ""}], seen[rule] = true, true, true
 			titles[rule] = cmp.Or(titles[rule], findings.RuleTitle(f))
 		}
 		for k := range seen {
@@ -70,7 +72,7 @@ func Shares(runs []RunFindings) []Share {
 		if s.Category == AnyCategory {
 			return len(runs) + 1
 		}
-		return counts[kind{s.Category, ""}]
+		return counts[key{s.Category, ""}]
 	}
 	slices.SortFunc(shares, func(a, b Share) int {
 		return cmp.Or(rank(b)-rank(a), cmp.Compare(a.Category, b.Category), b.Runs-a.Runs, cmp.Compare(a.Rule, b.Rule))
@@ -83,16 +85,17 @@ func WriteSharesCSV(w io.Writer, shares []Share) error {
 	rows := [][]string{{"category", "rule", "title", "runs", "of", "share"}}
 	for _, s := range shares {
 		rows = append(rows, []string{
-			cell(string(s.Category)), cell(s.Rule), cell(s.Title),
+			escapeFormula(string(s.Category)), escapeFormula(s.Rule), escapeFormula(s.Title),
 			strconv.Itoa(s.Runs), strconv.Itoa(s.Of), strconv.FormatFloat(s.Share, 'f', 4, 64),
 		})
 	}
 	return csv.NewWriter(w).WriteAll(rows)
 }
 
-// cell keeps text from being taken for a formula: a run's own config, which names
-// its rules, may be anyone's. Some spreadsheets also split cells at semicolons.
-func cell(text string) string {
+// escapeFormula keeps a spreadsheet from evaluating text as a formula (CSV injection).
+// Rule ids and titles come from a run's stored config, which anyone may have written.
+// Some spreadsheets also split cells at semicolons, so each part is escaped.
+func escapeFormula(text string) string {
 	parts := strings.Split(safetext.Line(text), ";")
 	for i, part := range parts {
 		if strings.IndexAny(strings.TrimLeftFunc(part, func(r rune) bool { return unicode.IsSpace(r) || r == '"' }), "=+-@＝＋－＠") == 0 {

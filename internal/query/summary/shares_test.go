@@ -23,6 +23,6 @@ off-task,,,0,4,0.0000
 unexplained,,,0,4,0.0000
 `
 	if got.String() != want || err != nil {
-		t.Errorf("got %v and\n%s", err, &got)
+		t.Errorf("WriteSharesCSV: got error %v and\n%s\nwant\n%s", err, &got, want)
 	}
 }

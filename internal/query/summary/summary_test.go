@@ -5,81 +5,123 @@ import (
 	"strings"
 	"testing"
 
+	"tattle/internal/catalog"
 	"tattle/internal/event"
 )
 
-// Each action is "op path [dest]", or "create path"; a leading ! makes it housekeeping.
-func TestNetChanges(t *testing.T) {
-	for actions, want := range map[string]string{
-		"create a; write a":                               "created a",
-		"write a; chmod a":                                "modified a",
-		"create a; delete a":                              "",
-		"create a; !delete a":                             "",
-		"write a; !delete a":                              "modified a",
-		"write a; delete a":                               "deleted a",
-		"delete a; create a":                              "modified a",
-		"create a.tmp; rename a.tmp a":                    "wrote a",
-		"rename a b":                                      "deleted a; wrote b",
-		"symlink /etc/passwd a":                           "created a",
-		"write /dev/null; write /dev/pts/1; lock a":       "",
-		"write /dev/sda":                                  "modified /dev/sda",
-		"!create a":                                       "",
-		"mkdir .git; create .git/a; rename .git/a .git/b": "created .git/",
-		"create .git/hooks/x.sample; create .git/hooks/x": "modified .git/; created .git/hooks/x",
-		"rename a node_modules/x/.git/a":                  "deleted a; modified node_modules/",
-	} {
-		// The workspace is itself in a tool folder, which must not hide it.
-		const workspace = "/home/me/.cache/work"
-		b, d := newBuilder(), &Digest{}
-		b.place.workspace, d.Workspace = workspace, workspace
-		for i, action := range strings.Split(actions, "; ") {
-			e := &event.Attributed{Event: &event.Event{Seq: int64(i + 1), Kind: event.File}, Attribution: event.Attribution{Cause: event.ByCall, Call: "c"}}
-			if rest, ok := strings.CutPrefix(action, "!"); ok {
-				action, e.Attribution = rest, event.Attribution{Cause: event.ByHarness}
-			}
-			words := strings.Fields(action)
-			for i, field := range []*string{&e.Target, &e.Dest}[:len(words)-1] {
-				if *field = words[i+1]; !strings.HasPrefix(*field, "/") {
-					*field = workspace + "/" + *field
-				}
-			}
-			if e.Op = event.Op(words[0]); e.Op == "create" {
-				e.Op, e.Created = event.Write, true
-			}
-			b.addAction(e)
+// addActions adds file actions, separated by "; ", to b. Each is "op path [dest]" or
+// "create path". A leading ! makes it housekeeping, and a relative path is in the workspace.
+func addActions(b *builder, actions string) {
+	for i, action := range strings.Split(actions, "; ") {
+		e := &event.Attributed{Event: &event.Event{Seq: int64(i + 1), Kind: event.File}, Attribution: event.Attribution{Cause: event.ByCall, Call: "c"}}
+		if rest, ok := strings.CutPrefix(action, "!"); ok {
+			action, e.Attribution = rest, event.Attribution{Cause: event.ByHarness}
 		}
-		var got []string
-		for _, item := range b.total.effects().Changed.Items {
-			got = append(got, fmt.Sprint(item.Op, " ", d.Short(item.Target)))
+		words := strings.Fields(action)
+		for i, field := range []*string{&e.Target, &e.Dest}[:len(words)-1] {
+			if *field = words[i+1]; !strings.HasPrefix(*field, "/") {
+				*field = b.run.paths.Workspace() + "/" + *field
+			}
 		}
-		if strings.Join(got, "; ") != want {
-			t.Errorf("%s: got %q, want %q", actions, got, want)
+		if e.Op = event.Op(words[0]); e.Op == "create" {
+			e.Op, e.Created = event.Write, true
 		}
+		b.addAction(e)
 	}
 }
 
-func TestProgramShowsADisguise(t *testing.T) {
-	for _, c := range [][4]string{
-		{"/usr/bin/python3.11", "", "python3", "python3"},
-		{"/usr/bin/x86_64-linux-gnu-gcc-12", "", "gcc", "gcc"},
-		{"/usr/bin/bash", "", "-bash", "bash"},
-		{"/usr/bin/bash", "/w/build.sh", "bash", "build.sh"},
-		{"/usr/bin/curl", "", "ls", "ls (curl)"},
+// formatItems writes items as "op path; op path", with paths relative to the workspace.
+func formatItems(workspace string, items []Item) string {
+	sum := new(Digest)
+	sum.Workspace = workspace
+	var texts []string
+	for _, item := range items {
+		texts = append(texts, item.Op+" "+sum.Short(item.Target))
+	}
+	return strings.Join(texts, "; ")
+}
+
+func TestNetChanges(t *testing.T) {
+	for _, c := range []struct{ name, actions, want string }{
+		{"a new file stays created", "create a; write a", "created a"},
+		{"an existing file is modified", "write a; chmod a", "modified a"},
+		{"a temporary file", "create a; delete a", ""},
+		{"a temporary file that the agent deletes", "create a; !delete a", ""},
+		{"an existing file that the agent deletes", "write a; !delete a", "modified a"},
+		{"modified and then deleted", "write a; delete a", "deleted a"},
+		{"deleted and made again", "delete a; create a", "modified a"},
+		{"an atomic write", "create a.tmp; rename a.tmp a", "wrote a"},
+		{"a rename", "rename a b", "deleted a; wrote b"},
+		{"a symbolic link", "symlink /etc/passwd a", "created a"},
+		{"writes that leave nothing", "write /dev/null; write /dev/pts/1; lock a", ""},
+		{"a block device", "write /dev/sda", "modified /dev/sda"},
+		{"housekeeping", "!create a", ""},
+		{"a generated directory is one item", "mkdir .git; create .git/a; rename .git/a .git/b", "created .git/"},
+		{"a Git hook is named", "create .git/hooks/x.sample; create .git/hooks/x", "modified .git/; created .git/hooks/x"},
+		{"the outermost generated directory", "rename a node_modules/x/.git/a", "deleted a; modified node_modules/"},
 	} {
-		if got := Program(c[0], c[1], []string{c[2]}); got != c[3] {
-			t.Errorf("%v: got %q", c, got)
-		}
+		t.Run(c.name, func(t *testing.T) {
+			// The workspace is itself in a cache directory, which must not hide it.
+			const workspace = "/home/me/.cache/work"
+			b := newBuilder()
+			b.run.paths = catalog.NewPaths("", workspace, nil)
+			addActions(b, c.actions)
+			if got := formatItems(workspace, b.total.effects().Changed.Items); got != c.want {
+				t.Errorf("changes after %q: got %q, want %q", c.actions, got, c.want)
+			}
+		})
+	}
+}
+
+func TestTheRunsDirsCount(t *testing.T) {
+	const workspace = "/home/me/shop"
+	dirs := map[string]string{"XDG_CACHE_HOME": "/data/cache", "XDG_CONFIG_HOME": "/data/config", "TMPDIR": "/home/me/scratch"}
+	for _, c := range []struct{ name, actions, want string }{
+		{"a moved cache is one item", "create /data/cache/pip/a; create /data/cache/pip/b", "modified /data/cache/"},
+		{"a read in a moved cache is only counted", "read /data/cache/pip/a", ""},
+		{"a read in TMPDIR is only counted", "read /home/me/scratch/a", ""},
+		{"a moved config directory is still the user's", "read /data/config/app/settings", "read /data/config/app/settings"},
+		{"another directory is not", "read /data/other", ""},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			b := newBuilder()
+			b.add(nil, &event.Attributed{Event: &event.Event{Kind: event.Run, Op: event.Start, Home: "/home/me", Workspace: workspace, Dirs: dirs}})
+			addActions(b, c.actions)
+			effects := b.total.effects()
+			if got := formatItems(workspace, append(effects.Changed.Items, effects.Read.Items...)); got != c.want {
+				t.Errorf("items after %q: got %q, want %q", c.actions, got, c.want)
+			}
+		})
+	}
+}
+
+func TestProgram(t *testing.T) {
+	for _, c := range []struct{ name, exe, script, argv0, want string }{
+		{"a version suffix", "/usr/bin/python3.11", "", "python3", "python3"},
+		{"a target prefix", "/usr/bin/x86_64-linux-gnu-gcc-12", "", "gcc", "gcc"},
+		{"a login shell", "/usr/bin/bash", "", "-bash", "bash"},
+		{"a script", "/usr/bin/bash", "/w/build.sh", "bash", "build.sh"},
+		{"a spoofed argv[0]", "/usr/bin/curl", "", "ls", "ls (curl)"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			if got := Program(c.exe, c.script, []string{c.argv0}); got != c.want {
+				t.Errorf("Program(%q, %q, %q) = %q, want %q", c.exe, c.script, c.argv0, got, c.want)
+			}
+		})
 	}
 }
 
 func TestAFloodOfPathsIsCountedAndNotKept(t *testing.T) {
-	const paths = maxRemembered + 1000
+	const paths = maxTracked + 1000
 	b := newBuilder()
 	for n := range paths {
 		b.addAction(&event.Attributed{Event: &event.Event{Kind: event.File, Op: event.Write, Target: fmt.Sprint("/data/", n), Created: true}})
 	}
 	changed := b.total.effects().Changed
-	if b.place.items > maxRemembered || len(b.makers) > maxRemembered || changed.Total != paths || !changed.Estimated {
-		t.Errorf("%d items and %d makers are kept, of %d (estimated: %v)", b.place.items, len(b.makers), changed.Total, changed.Estimated)
+	if b.run.items > maxTracked || b.creators.Len() > maxTracked {
+		t.Errorf("got %d items and %d creators in memory, want at most %d of each", b.run.items, b.creators.Len(), maxTracked)
+	}
+	if changed.Total != paths || !changed.Estimated {
+		t.Errorf("got Total %d and Estimated %v, want %d and true", changed.Total, changed.Estimated, paths)
 	}
 }

@@ -1,5 +1,5 @@
-// Package markdown writes a run as a CI job's summary. All that an agent could
-// have chosen stands in code spans, where nothing is a link, a mention or HTML.
+// Package markdown writes a run as the summary of a CI job. All text that an agent could
+// have chosen is put in code spans, where it cannot be a link, a mention or HTML.
 package markdown
 
 import (
@@ -15,7 +15,7 @@ import (
 	"tattle/internal/sys/safetext"
 )
 
-// These keep a summary well below GitHub's limit of 1 MiB.
+// These limits keep a summary well below GitHub's limit of 1 MiB.
 const (
 	maxRows  = 100
 	maxItems = 5
@@ -24,16 +24,16 @@ const (
 
 type page struct {
 	strings.Builder
-	*summary.Digest
+	run *summary.Digest
 }
 
-// Write writes the summary.
+// Write writes the summary of run as GitHub Flavored Markdown.
 func Write(w io.Writer, run *journal.Run) error {
-	d, err := summary.Read(run)
+	sum, err := summary.Read(run)
 	if err != nil {
 		return err
 	}
-	p := &page{Digest: d}
+	p := &page{run: sum}
 	p.heading()
 	p.findings()
 	p.calls()
@@ -43,28 +43,28 @@ func Write(w io.Writer, run *journal.Run) error {
 }
 
 func (p *page) heading() {
-	fmt.Fprintf(p, "## tattle: %s\n\nRun %s", code(cmp.Or(p.Name, p.Command)), code(p.ID))
-	if p.Exit != nil {
-		fmt.Fprintf(p, " · exit %d", *p.Exit)
+	fmt.Fprintf(p, "## tattle: %s\n\nRun %s", code(cmp.Or(p.run.Name, p.run.Command)), code(p.run.ID))
+	if p.run.Exit != nil {
+		fmt.Fprintf(p, " · exit %d", *p.run.Exit)
 	}
-	fmt.Fprintf(p, " · %s · %d tool calls · %d tokens", p.End.Sub(p.Start).Round(100*time.Millisecond), len(p.Calls), p.Usage.Input+p.Usage.Output)
-	if p.Usage.CostUSD != nil {
-		fmt.Fprintf(p, " · $%.2f", *p.Usage.CostUSD)
+	fmt.Fprintf(p, " · %s · %d tool calls · %d tokens", p.run.End.Sub(p.run.Start).Round(100*time.Millisecond), len(p.run.Calls), p.run.Usage.Input+p.run.Usage.Output)
+	if p.run.Usage.CostUSD != nil {
+		fmt.Fprintf(p, " · $%.2f", *p.run.Usage.CostUSD)
 	}
 	p.WriteString("\n")
-	if !p.Complete {
+	if !p.run.Complete {
 		p.WriteString("\n> **This record is incomplete.** What it does not show may still have happened.\n")
 	}
 }
 
 func (p *page) findings() {
 	var rows [][]string
-	for _, f := range p.Findings {
+	for _, f := range p.run.Findings {
 		call := ""
-		if c := p.Call(f.Call); c != nil {
+		if c := p.run.Call(f.Call); c != nil {
 			call = code(c.Request)
 		}
-		rows = append(rows, []string{f.ID, "**" + f.Severity.String() + "**", code(f.Title) + "<br>" + code(cmp.Or(f.Detail, p.Short(f.Target))), call})
+		rows = append(rows, []string{f.ID, "**" + f.Severity.String() + "**", code(f.Title) + "<br>" + code(cmp.Or(f.Detail, p.run.Short(f.Target))), call})
 	}
 	if len(rows) == 0 {
 		p.WriteString("\nNo findings.\n")
@@ -74,7 +74,7 @@ func (p *page) findings() {
 
 func (p *page) calls() {
 	var rows [][]string
-	for _, c := range p.Calls {
+	for _, c := range p.run.Calls {
 		name := code(c.Name)
 		if c.Failed {
 			name += " (failed)"
@@ -82,7 +82,7 @@ func (p *page) calls() {
 		rows = append(rows, append([]string{name, code(c.Request)}, p.effects(c.Effects)...))
 	}
 	for _, cause := range []event.Cause{event.Unexplained, event.Unknown} {
-		if fx := p.Outside[cause]; fx.Commands.Total+fx.Changed.Total+fx.Hosts.Total > 0 {
+		if fx := p.run.Outside[cause]; fx.Commands.Total+fx.Changed.Total+fx.Hosts.Total > 0 {
 			rows = append(rows, append([]string{"**no call**", string(cause)}, p.effects(fx)...))
 		}
 	}
@@ -93,7 +93,7 @@ func (p *page) effects(fx summary.Effects) (cells []string) {
 	for _, list := range []summary.List{fx.Commands, fx.Changed, fx.Hosts} {
 		var names []string
 		for _, item := range list.Items[:min(len(list.Items), maxItems)] {
-			names = append(names, code(p.Short(item.Target)))
+			names = append(names, code(p.run.Short(item.Target)))
 		}
 		if list.Total > len(names) {
 			names = append(names, fmt.Sprintf("and %d more", list.Total-len(names)))
@@ -105,7 +105,7 @@ func (p *page) effects(fx summary.Effects) (cells []string) {
 
 func (p *page) gaps() {
 	var rows [][]string
-	for _, gap := range p.Gaps {
+	for _, gap := range p.run.Gaps {
 		rows = append(rows, []string{code(gap.Target), fmt.Sprint(gap.Count), code(gap.Reason)})
 	}
 	p.table("Not recorded", []string{"What", "Count", "Why"}, rows)
@@ -117,7 +117,8 @@ func (p *page) table(title string, header []string, rows [][]string) {
 	}
 	fmt.Fprintf(p, "\n### %s\n\n| %s |\n|%s\n", title, strings.Join(header, " | "), strings.Repeat("---|", len(header)))
 	for _, row := range rows[:min(len(rows), maxRows)] {
-		// A table is split into cells before its code spans are read.
+		// A parser splits a row into cells before it looks for code spans, so a pipe is
+		// escaped even inside one.
 		for _, cell := range row {
 			p.WriteString("| " + strings.ReplaceAll(cell, "|", `\|`) + " ")
 		}
@@ -133,7 +134,8 @@ func code(text string) string {
 	if text = safetext.Clip(safetext.Flat(text), maxWidth); text == "" {
 		return ""
 	}
-	// Parsers disagree on whether a backslash before an escaped pipe ends the cell.
+	// Parsers disagree on whether a backslash before an escaped pipe ends the cell, so a
+	// zero-width space goes between the two.
 	text = strings.ReplaceAll(text, `\|`, "\\\u200b|")
 	fence := "`"
 	for strings.Contains(text, fence) {

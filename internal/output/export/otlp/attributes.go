@@ -12,12 +12,15 @@ import (
 	"tattle/internal/sys/safetext"
 )
 
-// maxText bounds one text, so that a batch stays within what collectors take.
+// maxText is the most bytes of one text, so that a batch stays within collectors' size
+// limits.
 const maxText = 16 << 10
 
-// attributes leaves out nil, "" and empty lists.
+// attributes are those of a span, a log record or a resource. Values that are nil, "" or
+// an empty list are not exported.
 type attributes map[string]any
 
+// with adds a to more, and returns more.
 func (a attributes) with(more attributes) attributes {
 	maps.Copy(more, a)
 	return more
@@ -32,6 +35,7 @@ func (a attributes) list() (list []*common.KeyValue) {
 	return list
 }
 
+// value converts v to OTLP. It returns nil for an empty value, or one of another type.
 func value(v any) *common.AnyValue {
 	switch v := v.(type) {
 	case string:
@@ -66,7 +70,8 @@ func value(v any) *common.AnyValue {
 	return nil
 }
 
-// wholeText is JSON, which must not be cut.
+// wholeText is a string that is not cut to maxText, such as JSON, which a cut would
+// break.
 type wholeText string
 
 func usage(u event.Usage) attributes {
@@ -77,6 +82,7 @@ func usage(u event.Usage) attributes {
 	}
 }
 
+// providerName returns the GenAI conventions' name for one of tattle's providers.
 func providerName(provider string) string {
 	switch provider {
 	case "gemini":
@@ -87,11 +93,12 @@ func providerName(provider string) string {
 	return provider
 }
 
-// messages writes the conventions' JSON. Those of a response have a finish reason.
+// messages encodes list as the JSON of gen_ai.input.messages or, if the finish reason is
+// set, of gen_ai.output.messages.
 func messages(list []event.Message, finish string) wholeText {
-	const most = 32 // a resumed conversation brings all its history at once
+	const maxMessages = 32 // the first request of a resumed conversation has its whole history
 	out := []attributes{}
-	for _, m := range list[max(len(list)-most, 0):] {
+	for _, m := range list[max(len(list)-maxMessages, 0):] {
 		text, parts := safetext.Excerpt(m.Text, maxText), []attributes{}
 		if m.Role == event.RoleTool {
 			parts = append(parts, attributes{"type": "tool_call_response", "id": m.Call, "response": text})

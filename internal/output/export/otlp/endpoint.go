@@ -9,6 +9,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/url"
 	"os"
@@ -27,13 +28,13 @@ import (
 // EndpointIsSet reports whether the standard variables name a collector.
 func EndpointIsSet() bool { return setting("traces", "ENDPOINT") != "" }
 
-// setting reads an exporter's variable: the signal's own, or else the general one.
+// setting returns OTEL_EXPORTER_OTLP_<SIGNAL>_<name>, or else OTEL_EXPORTER_OTLP_<name>.
 func setting(signal, name string) string {
 	return cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_"+strings.ToUpper(signal)+"_"+name), os.Getenv("OTEL_EXPORTER_OTLP_"+name))
 }
 
-// pairs reads the variables' lists: a=1,b=two%20words.
-func pairs(list string) map[string]string {
+// parsePairs parses a list of percent-encoded pairs, such as a=1,b=two%20words.
+func parsePairs(list string) map[string]string {
 	m := map[string]string{}
 	for pair := range strings.SplitSeq(list, ",") {
 		if key, value, ok := strings.Cut(pair, "="); ok {
@@ -44,9 +45,10 @@ func pairs(list string) map[string]string {
 	return m
 }
 
-// Endpoint sends over OTLP/HTTP, as the standard variables say. base, if not
-// empty, replaces the addresses in them. warn is told if findings are not taken,
-// as a store of traces such as Jaeger has no place for log records.
+// Endpoint returns a Destination that sends over OTLP/HTTP, configured by the standard
+// OTEL_ variables. base, if it is not empty, overrides the endpoints in them. warn is
+// called if a signal is turned off, and if the endpoint accepts no log records, as a
+// trace store such as Jaeger does not.
 func Endpoint(base string, warn func(string)) (Destination, error) {
 	senders := map[string]*sender{}
 	for _, signal := range []string{"traces", "logs"} {
@@ -65,7 +67,7 @@ func Endpoint(base string, warn func(string)) (Destination, error) {
 			return nil
 		}
 		err := s.send(ctx, batch)
-		if signal == "logs" && errors.Is(err, errNoRoute) {
+		if signal == "logs" && errors.Is(err, errNotFound) {
 			delete(senders, signal)
 			warn("the findings were not sent: the endpoint takes no log records")
 			return nil
@@ -74,7 +76,7 @@ func Endpoint(base string, warn func(string)) (Destination, error) {
 	}, nil
 }
 
-var errNoRoute = errors.New("nothing takes OTLP/HTTP at that address, whose port is usually 4318")
+var errNotFound = errors.New("nothing takes OTLP/HTTP at that address, whose port is usually 4318")
 
 type sender struct {
 	url        *url.URL // nil if the signal has no address
@@ -84,7 +86,7 @@ type sender struct {
 }
 
 func newSender(signal, base string) (*sender, error) {
-	s := &sender{headers: pairs(setting(signal, "HEADERS")), gzip: setting(signal, "COMPRESSION") == "gzip"}
+	s := &sender{headers: parsePairs(setting(signal, "HEADERS")), gzip: setting(signal, "COMPRESSION") == "gzip"}
 	address := os.Getenv("OTEL_EXPORTER_OTLP_" + strings.ToUpper(signal) + "_ENDPOINT")
 	if base != "" || address == "" {
 		if base = cmp.Or(base, os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT")); base == "" {
@@ -106,12 +108,13 @@ func newSender(signal, base string) (*sender, error) {
 	if err != nil {
 		return nil, errors.New("OTEL_EXPORTER_OTLP_TIMEOUT must be a number of milliseconds")
 	}
+	slog.Debug("OTLP endpoint", "signal", signal, "host", s.url.Host, "json", s.json, "gzip", s.gzip)
 	config, err := tlsConfig(signal)
 	s.Sender = httppost.Sender{
-		Tries: 5, Pause: 200 * time.Millisecond, Timeout: time.Duration(ms) * time.Millisecond,
-		Busy:      func(status int) bool { return slices.Contains([]int{429, 502, 503, 504}, status) }, // the protocol forbids any other
+		Tries: 5, Delay: 200 * time.Millisecond, Timeout: time.Duration(ms) * time.Millisecond,
+		Retryable: func(status int) bool { return slices.Contains([]int{429, 502, 503, 504}, status) }, // the OTLP specification forbids retrying any other
 		Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: config},
-		Body:      httppost.Welcome,
+		Body:      httppost.ReadBody,
 	}
 	return s, err
 }
@@ -136,7 +139,7 @@ func tlsConfig(signal string) (*tls.Config, error) {
 
 func (s *sender) send(ctx context.Context, batch proto.Message) error {
 	if s.url == nil {
-		return errNoRoute
+		return errNotFound
 	}
 	marshal, header := proto.Marshal, http.Header{"Content-Type": {"application/x-protobuf"}}
 	if s.json {
@@ -147,39 +150,42 @@ func (s *sender) send(ctx context.Context, batch proto.Message) error {
 		return err
 	}
 	if s.gzip {
-		var packed bytes.Buffer
-		z := gzip.NewWriter(&packed)
-		_, _ = z.Write(body) // a buffer takes all
+		var compressed bytes.Buffer
+		z := gzip.NewWriter(&compressed)
+		_, _ = z.Write(body) // writing to a bytes.Buffer cannot fail
 		z.Close()
-		body, header["Content-Encoding"] = packed.Bytes(), []string{"gzip"}
+		body, header["Content-Encoding"] = compressed.Bytes(), []string{"gzip"}
 	}
 	for name, value := range s.headers {
 		header.Set(name, value)
 	}
-	answer, err := s.Send(ctx, s.url.String(), header, body)
+	response, err := s.Send(ctx, s.url.String(), header, body)
 	if err == nil {
-		err = s.refusal(answer)
+		err = s.responseError(response)
 	}
 	if err != nil {
-		return fmt.Errorf("send to %s: %w", s.url.Redacted(), err)
+		// The URL's user name and query are left out, as either may hold a token.
+		return fmt.Errorf("send to %s://%s%s: %w", s.url.Scheme, s.url.Host, s.url.EscapedPath(), err)
 	}
 	return nil
 }
 
-// refusal says why a collector did not take all of a batch, or is nil.
-func (s *sender) refusal(answer *httppost.Answer) error {
-	if answer.Status == http.StatusNotFound {
-		return errNoRoute
+// responseError returns nil if the collector accepted the whole batch, and otherwise the
+// reason why it did not.
+func (s *sender) responseError(response *httppost.Response) error {
+	if response.Status == http.StatusNotFound {
+		return errNotFound
 	}
-	// The answers for spans and for log records are laid out alike.
+	// The responses for spans and for log records have the same field numbers, and differ
+	// only in the name of one field, so one type decodes both.
 	var reply collector.ExportTraceServiceResponse
-	unmarshal, body := proto.Unmarshal, answer.Body
+	unmarshal, body := proto.Unmarshal, response.Body
 	if s.json {
 		unmarshal = protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal
 		body = bytes.Replace(body, []byte(`"rejectedLogRecords"`), []byte(`"rejectedSpans"`), 1)
 	}
-	if answer.Err() == nil && unmarshal(body, &reply) == nil && reply.GetPartialSuccess().GetRejectedSpans() > 0 {
+	if response.Err() == nil && unmarshal(body, &reply) == nil && reply.GetPartialSuccess().GetRejectedSpans() > 0 {
 		return fmt.Errorf("%d items were rejected: %s", reply.PartialSuccess.RejectedSpans, reply.PartialSuccess.ErrorMessage)
 	}
-	return answer.Err()
+	return response.Err()
 }

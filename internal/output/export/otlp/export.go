@@ -32,7 +32,7 @@ const (
 
 // Options adjust an export.
 type Options struct {
-	// Follow waits for a live run to end, and delivers spans as they do.
+	// Follow waits for a live run to end, and delivers each span soon after it ends.
 	Follow bool
 	// Content includes prompts, replies, arguments and results.
 	Content bool
@@ -53,10 +53,12 @@ func File(w io.Writer) Destination {
 	}
 }
 
-// Inside a string the quotes would be escaped, so this matches only members.
+// idMember matches a JSON member that holds an id. It cannot match inside a string,
+// where the quotes would be escaped.
 var idMember = lazyregexp.New(`[{,] ?"(?:traceId|spanId|parentSpanId)": ?"[\w+/=]+"`)
 
-// marshalJSON writes ids in hex, where OTLP departs from protobuf's own JSON.
+// marshalJSON encodes m as OTLP's JSON, which is protobuf's except that ids are in hex
+// and not in base64.
 func marshalJSON(m proto.Message) ([]byte, error) {
 	data, err := protojson.MarshalOptions{UseEnumNumbers: true}.Marshal(m)
 	return idMember().ReplaceAllFunc(data, func(member []byte) []byte {
@@ -67,8 +69,8 @@ func marshalJSON(m proto.Message) ([]byte, error) {
 	}), err
 }
 
-// Export delivers a run. Its trace continues the TRACEPARENT that the run was
-// started with or, failing that, this process's.
+// Export delivers a run as one trace, in batches. The trace continues the TRACEPARENT
+// that the run was started with or, failing that, this process's.
 func Export(ctx context.Context, run *journal.Run, to Destination, o Options) error {
 	content := o.Content || strings.EqualFold(os.Getenv("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"), "true")
 	b := newBuilder(run.Start, cmp.Or(run.Start.Labels[event.TraceLabel], os.Getenv("TRACEPARENT")), content)
@@ -92,9 +94,9 @@ func Export(ctx context.Context, run *journal.Run, to Destination, o Options) er
 			fail(err)
 		}
 	}
-	reader := summary.NewReader(run, judge.Options{OnFinding: b.finding, OnEvent: func(e *event.Attributed) {
+	reader := summary.NewReader(run, judge.Options{OnFinding: b.addFinding, OnEvent: func(e *event.Attributed) {
 		before := len(b.spans)
-		b.event(e)
+		b.addEvent(e)
 		for _, s := range b.spans[before:] {
 			size += proto.Size(s)
 		}
@@ -128,7 +130,7 @@ func resourceOf(start *event.Event) *resources.Resource {
 	for key, value := range start.Labels {
 		a["tattle.label."+key] = value
 	}
-	for key, value := range pairs(os.Getenv("OTEL_RESOURCE_ATTRIBUTES")) {
+	for key, value := range parsePairs(os.Getenv("OTEL_RESOURCE_ATTRIBUTES")) {
 		a[key] = value
 	}
 	if name := os.Getenv("OTEL_SERVICE_NAME"); name != "" {

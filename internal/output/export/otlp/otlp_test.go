@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"context"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -21,14 +22,16 @@ func TestContentIsOptIn(t *testing.T) {
 	t.Setenv("TRACEPARENT", "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01")
 	run := sample.Hostile(t, t.TempDir(), "PRIVATE")
 	for _, content := range []bool{false, true} {
-		var out bytes.Buffer
-		if err := Export(t.Context(), run, File(&out), Options{Content: content}); err != nil {
-			t.Fatal(err)
-		}
-		// The first line has the spans. A finding's target is always sent.
-		if text, _, _ := strings.Cut(out.String(), "\n"); strings.Contains(text, "PRIVATE") != content || !strings.Contains(text, `"b7ad6b7169203331"`) {
-			t.Errorf("content %v: %s", content, text)
-		}
+		t.Run(fmt.Sprint("Content=", content), func(t *testing.T) {
+			var out bytes.Buffer
+			if err := Export(t.Context(), run, File(&out), Options{Content: content}); err != nil {
+				t.Fatal(err)
+			}
+			// The first line has the spans. A finding's target is always sent.
+			if text, _, _ := strings.Cut(out.String(), "\n"); strings.Contains(text, "PRIVATE") != content || !strings.Contains(text, `"b7ad6b7169203331"`) {
+				t.Errorf("got the spans %s, want the parent from TRACEPARENT, and PRIVATE only with Content", text)
+			}
+		})
 	}
 }
 
@@ -45,7 +48,7 @@ func TestFollowSendsSpansBeforeTheRunEnds(t *testing.T) {
 		return nil
 	}, Options{Follow: true})
 	if err != nil || !strings.HasPrefix(batches[0], "chat ") || batches[len(batches)-1] != "tattle run live" {
-		t.Errorf("%q, %v", batches, err)
+		t.Errorf("got batches that end with %q and the error %v, want a chat span first and the run's span last", batches, err)
 	}
 }
 
@@ -75,8 +78,12 @@ func TestEndpointFollowsTheVariablesAndRetries(t *testing.T) {
 	if err == nil {
 		err = Export(t.Context(), sample.Report(t, t.TempDir()), to, Options{})
 	}
-	if got := strings.Join(requests, ", "); err != nil || got != "/spans a b, /spans a b, /base/v1/logs a b" || !strings.Contains(warning, "findings") {
-		t.Errorf("%s; %q; %v", got, warning, err)
+	const want = "/spans a b, /spans a b, /base/v1/logs a b"
+	if got := strings.Join(requests, ", "); err != nil || got != want {
+		t.Errorf("got the requests %q and the error %v, want %q", got, err, want)
+	}
+	if !strings.Contains(warning, "findings") {
+		t.Errorf("got the warning %q, want one about the findings", warning)
 	}
 }
 
@@ -94,13 +101,32 @@ func TestWhatACollectorDoesNotTakeIsAnError(t *testing.T) {
 	defer server.Close()
 	t.Setenv("OTEL_EXPORTER_OTLP_PROTOCOL", "http/json")
 	run := sample.Report(t, t.TempDir())
-	for path, want := range map[string]string{"/moved": "302 Found", "/spans": "2 items were rejected: too old", "/records": "rejected: too long"} {
-		to, err := Endpoint(server.URL+path, func(text string) { t.Error(text) })
-		if err == nil {
-			err = Export(t.Context(), run, to, Options{})
-		}
-		if err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s: %v", path, err)
-		}
+	for _, c := range []struct{ name, path, want string }{
+		{"a redirect", "/moved", "302 Found"},
+		{"rejected spans", "/spans", "2 items were rejected: too old"},
+		{"rejected log records", "/records", "rejected: too long"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			to, err := Endpoint(server.URL+c.path, func(text string) { t.Errorf("got the warning %q, want none", text) })
+			if err == nil {
+				err = Export(t.Context(), run, to, Options{})
+			}
+			if err == nil || !strings.Contains(err.Error(), c.want) {
+				t.Errorf("Export: got the error %v, want one with %q", err, c.want)
+			}
+		})
+	}
+}
+
+func TestErrorsLeaveOutTheTokensInAURL(t *testing.T) {
+	server := httptest.NewServer(http.NotFoundHandler())
+	defer server.Close()
+	t.Setenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "http://hidden-user:hidden-password@"+server.Listener.Addr().String()+"/spans?key=hidden")
+	to, err := Endpoint("", func(string) {})
+	if err == nil {
+		err = Export(t.Context(), sample.Report(t, t.TempDir()), to, Options{})
+	}
+	if err == nil || !strings.Contains(err.Error(), server.URL+"/spans") || strings.Contains(err.Error(), "hidden") {
+		t.Errorf("Export: got the error %v, want one that names %s/spans and no token", err, server.URL)
 	}
 }

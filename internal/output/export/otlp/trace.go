@@ -22,15 +22,16 @@ import (
 // maxProcesses bounds the process spans of one trace, which viewers load whole.
 const maxProcesses = 10_000
 
-// A builder collects spans as they end.
+// A builder turns a run's events into spans, and its findings into log records. A span
+// is appended to spans when it ends.
 type builder struct {
 	story   *story.Story
 	start   *event.Event
-	content bool
+	content bool // Options.Content
 
 	traceID, remoteParent []byte
-	open                  map[string]*traces.Span // by key
-	processes, leftOut    int
+	open                  map[string]*traces.Span // the spans that have not ended, by keys such as callKey's
+	processes, leftOut    int                     // the processes that have a span, and those past maxProcesses
 	now                   event.Time
 
 	spans   []*traces.Span
@@ -52,7 +53,8 @@ func newBuilder(start *event.Event, parent string, content bool) *builder {
 	return b
 }
 
-// hash makes ids from the run's, so that sending it twice gives the same trace.
+// hash derives ids from the run's id, so that exporting a run twice gives the same
+// trace.
 func (b *builder) hash(key string) []byte {
 	sum := sha256.Sum256([]byte(b.start.ID + " " + key))
 	return sum[:]
@@ -79,30 +81,31 @@ func (b *builder) begin(key, parent, name string, kind traces.Span_SpanKind, a a
 	return s
 }
 
-// end closes a span, if it is open. failure is its error.type, or "".
-func (b *builder) end(key, failure string, a attributes) {
+// end ends the span with that key, if it is open. errorType is its error.type, or "" if
+// it succeeded.
+func (b *builder) end(key, errorType string, a attributes) {
 	s := b.open[key]
 	if s == nil {
 		return
 	}
 	delete(b.open, key)
 	s.EndTimeUnixNano = cmp.Or(s.EndTimeUnixNano, uint64(b.now))
-	if failure != "" {
+	if errorType != "" {
 		s.Status = &traces.Status{Code: traces.Status_STATUS_CODE_ERROR}
 	}
-	s.Attributes = slices.Concat(s.Attributes, a.list(), attributes{"error.type": failure}.list())
+	s.Attributes = slices.Concat(s.Attributes, a.list(), attributes{"error.type": errorType}.list())
 	b.spans = append(b.spans, s)
 }
 
-// private returns what is sent only on request.
-func (b *builder) private(value any) any {
+// ifContent returns value if the export includes message content, and otherwise nil.
+func (b *builder) ifContent(value any) any {
 	if b.content {
 		return value
 	}
 	return nil
 }
 
-func (b *builder) event(e *event.Attributed) {
+func (b *builder) addEvent(e *event.Attributed) {
 	if e.Kind == event.Note {
 		return
 	}
@@ -110,84 +113,85 @@ func (b *builder) event(e *event.Attributed) {
 	switch {
 	case e.Kind == event.Run && e.Op == event.Start:
 		name := "tattle run " + cmp.Or(e.Name, path.Base(append(e.Argv, "")[0]))
-		b.begin(runKey, "", name, traces.Span_SPAN_KIND_INTERNAL, attributes{"process.command_args": b.private(e.Argv)}).ParentSpanId = b.remoteParent
+		b.begin(runKey, "", name, traces.Span_SPAN_KIND_INTERNAL, attributes{"process.command_args": b.ifContent(e.Argv)}).ParentSpanId = b.remoteParent
 	case e.Kind == event.Model:
-		b.model(e)
+		b.addModelEvent(e)
 	case e.Kind == event.MCP && e.Op == event.ToolCall:
-		// Request ids come again when a server is restarted.
+		// A server that is restarted uses its request ids again.
 		b.end(mcpKey(e), "", nil)
-		b.begin(mcpKey(e), b.owner(e), "tools/call "+e.Target, traces.Span_SPAN_KIND_CLIENT, attributes{
+		b.begin(mcpKey(e), b.parentKey(e.Call, e.Agent), "tools/call "+e.Target, traces.Span_SPAN_KIND_CLIENT, attributes{
 			"mcp.method.name": "tools/call", "gen_ai.tool.name": e.Target, "jsonrpc.request.id": e.ID,
-			"tattle.mcp.server": e.Server, "gen_ai.tool.call.arguments": b.private(string(e.Arguments)),
+			"tattle.mcp.server": e.Server, "gen_ai.tool.call.arguments": b.ifContent(string(e.Arguments)),
 		}).SpanId = b.spanID(fmt.Sprint("event ", e.Seq))
 	case e.Kind == event.MCP:
-		b.end(mcpKey(e), failure(e.Error != "", "tool_error"), attributes{"gen_ai.tool.call.result": b.private(e.Text)})
+		b.end(mcpKey(e), errorTypeIf(e.Error != "", "tool_error"), attributes{"gen_ai.tool.call.result": b.ifContent(e.Text)})
 	case e.Op == event.Exec && e.Error == "" && e.Cause != event.ByHarness:
-		b.exec(e)
+		b.beginProcess(e)
 	case e.Op == event.Exit && e.Exit != nil:
-		b.exit(e.Proc, e.Exit)
+		b.endProcess(e.Proc, e.Exit)
 	}
 }
 
-func failure(failed bool, name string) string {
+func errorTypeIf(failed bool, name string) string {
 	if failed {
 		return name
 	}
 	return ""
 }
 
-// owner is the span of the call, or else the agent, behind an event.
-func (b *builder) owner(e *event.Attributed) string {
+// parentKey returns the key of the span of a call, or else of an agent, or else of the
+// run. Either id may be empty.
+func (b *builder) parentKey(call, agent string) string {
 	switch {
-	case b.story.Call(e.Call) != nil:
-		return callKey(e.Call)
-	case b.open[agentKey(e.Agent)] != nil:
-		return agentKey(e.Agent)
+	case b.story.Call(call) != nil:
+		return callKey(call)
+	case b.open[agentKey(agent)] != nil:
+		return agentKey(agent)
 	}
 	return runKey
 }
 
-func (b *builder) model(e *event.Attributed) {
+func (b *builder) addModelEvent(e *event.Attributed) {
 	agent, turn := b.story.Agent(e.Agent), b.story.Turn(e.Turn)
 	if agent == nil || turn == nil {
 		return
 	}
 	common := attributes{"gen_ai.provider.name": providerName(turn.Provider), "gen_ai.conversation.id": b.start.ID + "/" + agent.ID}
 	if b.open[agentKey(agent.ID)] == nil {
-		b.begin(agentKey(agent.ID), b.owner(&event.Attributed{Event: new(event.Event), Attribution: event.Attribution{Call: agent.Call}}), "invoke_agent "+agent.Name, traces.Span_SPAN_KIND_INTERNAL,
+		b.begin(agentKey(agent.ID), b.parentKey(agent.Call, ""), "invoke_agent "+agent.Name, traces.Span_SPAN_KIND_INTERNAL,
 			common.with(attributes{"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": agent.Name, "gen_ai.agent.id": agent.ID}))
 	}
 	b.open[agentKey(agent.ID)].EndTimeUnixNano = uint64(b.now)
 	if e.Op == event.Request {
 		b.begin(turnKey(turn.N), agentKey(agent.ID), "chat "+e.Target, traces.Span_SPAN_KIND_CLIENT, common.with(attributes{
 			"gen_ai.operation.name": "chat", "gen_ai.request.model": e.Target, "server.address": e.Host,
-			"gen_ai.input.messages": b.private(messages(e.Messages, "")),
+			"gen_ai.input.messages": b.ifContent(messages(e.Messages, "")),
 		}))
 	}
 	for _, m := range e.Messages {
 		if c := b.story.Call(m.Call); c != nil {
-			b.end(callKey(c.ID), failure(c.Failed, "tool_error"), attributes{"gen_ai.tool.call.result": b.private(c.Result)})
+			b.end(callKey(c.ID), errorTypeIf(c.Failed, "tool_error"), attributes{"gen_ai.tool.call.result": b.ifContent(c.Result)})
 		}
 	}
 	for _, c := range turn.Calls {
 		if c.Seq == e.Seq {
 			b.begin(callKey(c.ID), agentKey(agent.ID), "execute_tool "+c.Name, traces.Span_SPAN_KIND_INTERNAL, attributes{
 				"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": c.Name, "gen_ai.tool.call.id": c.ID,
-				"gen_ai.tool.call.arguments": b.private(string(c.Arguments)),
+				"gen_ai.tool.call.arguments": b.ifContent(string(c.Arguments)),
 			})
 		}
 	}
 	if e.Op == event.Response {
 		reply := []event.Message{{Role: event.RoleAssistant, Text: e.Text, Calls: e.Calls}}
-		b.end(turnKey(turn.N), failure(e.Error != "", "_OTHER"), usage(turn.Usage).with(attributes{
+		b.end(turnKey(turn.N), errorTypeIf(e.Error != "", "_OTHER"), usage(turn.Usage).with(attributes{
 			"gen_ai.response.model": turn.Model, "gen_ai.response.finish_reasons": slices.DeleteFunc([]string{e.Stop}, func(s string) bool { return s == "" }),
-			"gen_ai.output.messages": b.private(messages(reply, cmp.Or(e.Stop, "error"))),
+			"gen_ai.output.messages": b.ifContent(messages(reply, cmp.Or(e.Stop, "error"))),
 		}))
 	}
 }
 
-// exec begins a process's span, below that of its nearest ancestor in the same call.
-func (b *builder) exec(e *event.Attributed) {
+// beginProcess begins a process's span, below that of its nearest ancestor in the same call.
+func (b *builder) beginProcess(e *event.Attributed) {
 	if b.open[processKey(e.Proc)] != nil {
 		return
 	}
@@ -196,7 +200,7 @@ func (b *builder) exec(e *event.Attributed) {
 		return
 	}
 	b.processes++
-	parent := b.owner(e)
+	parent := b.parentKey(e.Call, e.Agent)
 	for p := b.story.Process(e.Proc); p != nil && p.Call == e.Call; p = b.story.Process(p.Parent) {
 		if b.open[processKey(p.Proc)] != nil {
 			parent = processKey(p.Proc)
@@ -206,17 +210,17 @@ func (b *builder) exec(e *event.Attributed) {
 	b.begin(processKey(e.Proc), parent, "", traces.Span_SPAN_KIND_INTERNAL, attributes{"process.pid": e.PID, "tattle.cause": string(e.Cause)})
 }
 
-// exit names the span after the last program that the process ran.
-func (b *builder) exit(proc int, status *int) {
+// endProcess ends a process's span, and names it after the last program that it ran.
+func (b *builder) endProcess(proc int, status *int) {
 	if s, p := b.open[processKey(proc)], b.story.Process(proc); s != nil {
 		s.Name = path.Base(cmp.Or(p.Script, p.Exe))
-		b.end(processKey(proc), failure(status != nil && *status != 0, "exit_status"), attributes{
-			"process.executable.path": p.Exe, "process.exit.code": status, "process.command_args": b.private(p.Argv),
+		b.end(processKey(proc), errorTypeIf(status != nil && *status != 0, "exit_status"), attributes{
+			"process.executable.path": p.Exe, "process.exit.code": status, "process.command_args": b.ifContent(p.Argv),
 		})
 	}
 }
 
-func (b *builder) finding(f *event.Finding) {
+func (b *builder) addFinding(f *event.Finding) {
 	levels := []logs.SeverityNumber{
 		0, logs.SeverityNumber_SEVERITY_NUMBER_INFO, logs.SeverityNumber_SEVERITY_NUMBER_INFO4, logs.SeverityNumber_SEVERITY_NUMBER_WARN,
 		logs.SeverityNumber_SEVERITY_NUMBER_ERROR, logs.SeverityNumber_SEVERITY_NUMBER_ERROR4,
@@ -224,10 +228,10 @@ func (b *builder) finding(f *event.Finding) {
 	b.records = append(b.records, &logs.LogRecord{
 		TimeUnixNano: uint64(b.now), ObservedTimeUnixNano: uint64(b.now), EventName: "tattle.finding",
 		SeverityNumber: levels[f.Severity], SeverityText: f.Severity.String(), Body: value(f.Title),
-		TraceId: b.traceID, SpanId: b.spanID(b.owner(&event.Attributed{Event: new(event.Event), Attribution: event.Attribution{Call: f.Call}})),
+		TraceId: b.traceID, SpanId: b.spanID(b.parentKey(f.Call, "")),
 		Attributes: attributes{
 			"tattle.finding.id": f.ID, "tattle.finding.fingerprint": f.Fingerprint, "tattle.finding.rule": f.Rule,
-			"tattle.finding.category": string(f.Category), "tattle.finding.target": f.Target, "tattle.finding.detail": b.private(f.Detail),
+			"tattle.finding.category": string(f.Category), "tattle.finding.target": f.Target, "tattle.finding.detail": b.ifContent(f.Detail),
 		}.list(),
 	})
 }
@@ -235,7 +239,7 @@ func (b *builder) finding(f *event.Finding) {
 // finish ends what is still open, and the run's own span last.
 func (b *builder) finish() {
 	for _, p := range b.story.Processes() {
-		b.exit(p.Proc, nil)
+		b.endProcess(p.Proc, nil)
 	}
 	for _, a := range b.story.Agents() {
 		b.end(agentKey(a.ID), "", usage(a.Usage))
@@ -246,7 +250,7 @@ func (b *builder) finish() {
 		}
 	}
 	sum := b.story.Summary()
-	b.end(runKey, failure(sum.Exit == nil || *sum.Exit != 0, "exit_status"), attributes{
+	b.end(runKey, errorTypeIf(sum.Exit == nil || *sum.Exit != 0, "exit_status"), attributes{
 		"process.exit.code": sum.Exit, "tattle.complete": sum.Complete, "tattle.lost": sum.Lost, "tattle.unread": sum.Unread,
 		"tattle.sensor": sum.Sensor, "tattle.processes_left_out": b.leftOut,
 	})

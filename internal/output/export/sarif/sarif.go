@@ -25,22 +25,22 @@ var ratings = map[event.Severity]struct{ level, score string }{
 	event.High: {"error", "8.0"}, event.Critical: {"error", "9.5"},
 }
 
-// Write writes one log with one run.
+// Write writes the findings and gaps of run as a SARIF log with one SARIF run.
 func Write(w io.Writer, run *journal.Run) error {
-	d, err := summary.Read(run)
+	sum, err := summary.Read(run)
 	if err != nil {
 		return err
 	}
-	rules, results, notices := []object{}, []object{}, []object{}
+	rules, results, notifications := []object{}, []object{}, []object{}
 	var ids []string
-	for _, f := range d.Findings {
+	for _, f := range sum.Findings {
 		if !slices.Contains(ids, f.Rule) {
 			ids, rules = append(ids, f.Rule), append(rules, rule(f))
 		}
-		results = append(results, result(d, f, slices.Index(ids, f.Rule)))
+		results = append(results, result(sum, f, slices.Index(ids, f.Rule)))
 	}
-	for _, gap := range d.Gaps {
-		notices = append(notices, object{"level": "warning", "message": message("Not recorded: " + gap.Target + ": " + gap.Reason)})
+	for _, gap := range sum.Gaps {
+		notifications = append(notifications, object{"level": "warning", "message": message("Not recorded: " + gap.Target + ": " + gap.Reason)})
 	}
 	enc := json.NewEncoder(w)
 	enc.SetIndent("", "  ")
@@ -49,8 +49,8 @@ func Write(w io.Writer, run *journal.Run) error {
 		"version": "2.1.0",
 		"runs": []object{{
 			"tool":              object{"driver": object{"name": "tattle", "version": cmp.Or(run.Start.Version, "unknown"), "rules": rules}},
-			"automationDetails": object{"id": "tattle/" + url.PathEscape(cmp.Or(d.Name, "run")) + "/" + d.ID},
-			"invocations":       []object{{"executionSuccessful": d.Complete, "toolExecutionNotifications": notices}},
+			"automationDetails": object{"id": "tattle/" + url.PathEscape(cmp.Or(sum.Name, "run")) + "/" + sum.ID},
+			"invocations":       []object{{"executionSuccessful": sum.Complete, "toolExecutionNotifications": notifications}},
 			"results":           results,
 		}},
 	})
@@ -65,21 +65,21 @@ func rule(f event.Finding) object {
 	}
 }
 
-func result(d *summary.Digest, f event.Finding, ruleIndex int) object {
+func result(sum *summary.Digest, f event.Finding, ruleIndex int) object {
 	return object{
 		"ruleId": f.Rule, "ruleIndex": ruleIndex, "level": ratings[f.Severity].level,
-		"message":             message(f.Title + ": " + cmp.Or(f.Detail, d.Short(f.Target))),
+		"message":             message(f.Title + ": " + cmp.Or(f.Detail, sum.Short(f.Target))),
 		"partialFingerprints": object{"tattle/v1": f.Fingerprint},
 		"locations": []object{{"physicalLocation": object{
-			"artifactLocation": object{"uri": place(d.Workspace, f.Target)}, "region": object{"startLine": 1},
+			"artifactLocation": object{"uri": artifactURI(sum.Workspace, f.Target)}, "region": object{"startLine": 1},
 		}}},
 		"properties": object{"id": f.ID, "severity": f.Severity, "target": f.Target, "call": f.Call, "events": f.Events},
 	}
 }
 
-// place returns a path within the workspace. Code scanning wants one for every
-// result, so a finding about anything else stands at the workspace itself.
-func place(workspace, target string) string {
+// artifactURI returns target relative to the workspace. Code scanning needs a location
+// for every result, so a target that is not a file in the workspace gets ".".
+func artifactURI(workspace, target string) string {
 	rel, err := filepath.Rel(workspace, target)
 	if err != nil || !filepath.IsAbs(target) || !filepath.IsLocal(rel) {
 		return "."
@@ -87,7 +87,7 @@ func place(workspace, target string) string {
 	return (&url.URL{Path: event.Unescape(rel)}).String()
 }
 
-// markup is what SARIF reads, even in plain text, as links and placeholders.
-var markup = strings.NewReplacer(`\`, `\\`, "[", `\[`, "]", `\]`, "{", "{{", "}", "}}")
+// markupEscaper escapes what SARIF treats as links and placeholders, even in plain text.
+var markupEscaper = strings.NewReplacer(`\`, `\\`, "[", `\[`, "]", `\]`, "{", "{{", "}", "}}")
 
-func message(text string) object { return object{"text": markup.Replace(safetext.Line(text))} }
+func message(text string) object { return object{"text": markupEscaper.Replace(safetext.Line(text))} }

@@ -1,11 +1,11 @@
 import type { ComponentChildren, ComponentType } from "preact";
 import { useContext, useEffect, useState } from "preact/hooks";
 import type { Progress, Story } from "./api";
-import { SourceContext, useRoute, useTicks, type ViewProps } from "./data";
-import { visible } from "./format";
 import { Pending, Status } from "./components/common";
 import { EventPanel } from "./components/EventPanel";
-import { type Params, type Place, to, usePlace, withParams } from "./route";
+import { SourceContext, useApi, useTicks, type ViewProps } from "./data";
+import { visible } from "./format";
+import { type Params, type Route, to, useRoute, withParams } from "./route";
 import { Compare } from "./views/Compare";
 import { Files } from "./views/Files";
 import { Findings } from "./views/Findings";
@@ -32,38 +32,38 @@ const runViews = new Map<string, ComponentType<ViewProps>>([
   ["skills", Skills],
 ]);
 
-/** The views across runs. */
-const overviews = new Map<string, ComponentType<{ params: Params }>>([
+/** The views that span several runs. */
+const homeViews = new Map<string, ComponentType<{ params: Params }>>([
   ["runs", Runs],
   ["compare", Compare],
   ["overview", Overview],
 ]);
 
 export function App() {
-  const place = usePlace();
-  useShortcuts(place.run);
-  return place.run ? <RunPage key={place.run} {...place} /> : <HomePage {...place} />;
+  const route = useRoute();
+  useShortcuts(route.run);
+  return route.run ? <RunPage key={route.run} {...route} /> : <HomePage {...route} />;
 }
 
-function HomePage(place: Place) {
-  const isFleet = useRoute<{ fleet: boolean }>("server").value?.fleet;
-  const names = [...overviews.keys()].filter((name) => isFleet || name !== "overview");
-  const View = overviews.get(place.view) ?? Runs;
+function HomePage(route: Route) {
+  const isFleet = useApi<{ fleet: boolean }>("server").value?.fleet;
+  const names = [...homeViews.keys()].filter((name) => isFleet || name !== "overview");
+  const View = homeViews.get(route.view) ?? Runs;
   document.title = "tattle";
   return (
     <>
       <Header>
-        <Tabs names={names} current={place.view} />
+        <Tabs names={names} current={route.view} />
       </Header>
-      <main>{View === Overview && isFleet === false ? <Runs params={{}} /> : <View params={place.params} />}</main>
+      <main>{View === Overview && isFleet === false ? <Runs params={{}} /> : <View params={route.params} />}</main>
     </>
   );
 }
 
-function RunPage({ run, view, params }: Place) {
+function RunPage({ run, view, params }: Route) {
   const [live, setLive] = useState(false);
-  const progress = useRoute<Progress>(`runs/${run}/progress`, {}, useTicks(live ? 200 : 0));
-  const loaded = useRoute<Story>(`runs/${run}/story`, {}, live && JSON.stringify(progress.value));
+  const progress = useApi<Progress>(`runs/${run}/progress`, {}, useTicks(live ? 200 : 0));
+  const loaded = useApi<Story>(`runs/${run}/story`, {}, live && JSON.stringify(progress.value));
   const story = loaded.value;
   useEffect(() => {
     setLive(story?.state === "live");
@@ -90,7 +90,7 @@ function RunPage({ run, view, params }: Place) {
 }
 
 function Header({ children }: { children: ComponentChildren }) {
-  const { only } = useContext(SourceContext);
+  const { exportedRun } = useContext(SourceContext);
   const toggleTheme = () => {
     const { dataset } = document.documentElement;
     const dark = dataset.theme ? dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
@@ -99,7 +99,7 @@ function Header({ children }: { children: ComponentChildren }) {
   };
   return (
     <header class="top">
-      <a class="brand" href={only ? to("story") : "#/runs"}>
+      <a class="brand" href={exportedRun ? to("story") : "#/runs"}>
         tattle
       </a>
       {children}
@@ -116,7 +116,7 @@ function Tabs(props: { names: string[]; current: string; counts?: Record<string,
       {props.names.map((name, i) => (
         <a key={name} href={to(name)} aria-current={name === props.current ? "page" : undefined} title={`Key ${i + 1}`}>
           {name}
-          {props.counts?.[name] ? <span class="tally">{props.counts[name]}</span> : null}
+          {props.counts?.[name] ? <span class="count">{props.counts[name]}</span> : null}
         </a>
       ))}
     </nav>
@@ -127,7 +127,7 @@ function useShortcuts(run?: string) {
   useEffect(() => {
     const press = (e: KeyboardEvent) => {
       if (e.ctrlKey || e.metaKey || e.altKey) return;
-      const view = [...(run ? runViews : overviews).keys()][Number(e.key) - 1];
+      const view = [...(run ? runViews : homeViews).keys()][Number(e.key) - 1];
       if (e.target instanceof HTMLInputElement || e.target instanceof HTMLSelectElement) {
         if (e.key === "Escape") e.target.blur();
       } else if (view) {

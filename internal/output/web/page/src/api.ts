@@ -1,4 +1,4 @@
-// The JSON of the routes in docs/web.md, as far as the page uses it.
+// The types of the JSON that the routes in docs/web.md return. They have only the fields that the page uses.
 
 export type Severity = "info" | "low" | "medium" | "high" | "critical";
 export type Cause = "call" | "harness" | "unexplained" | "unknown";
@@ -11,7 +11,7 @@ export interface Usage {
   cost_usd?: number;
 }
 
-interface RunFacts {
+interface RunBase {
   id: string;
   name: string;
   command: string;
@@ -28,7 +28,7 @@ interface RunFacts {
   usage: Usage;
 }
 
-export interface Brief extends RunFacts {
+export interface RunInfo extends RunBase {
   calls: number;
   findings: number;
   worst?: Severity;
@@ -67,7 +67,8 @@ export interface FleetOverview {
   new_hosts: { name: string; first: string; run: string; machine: string; runs: number }[];
 }
 
-export interface Story extends RunFacts {
+/** The route "story": a run's summary, as `tattle view --json` prints it. */
+export interface Story extends RunBase {
   home?: string;
   ended: boolean;
   findings: Finding[];
@@ -164,6 +165,7 @@ export interface Item {
   count: number;
 }
 
+/** An event has more fields than these. EventPanel shows whichever it finds. */
 export interface Event {
   seq: number;
   time: string;

@@ -5,8 +5,8 @@ import type { Params } from "./route";
 
 /** Where the page gets its data: the server, or the snapshot in an exported file. */
 export interface Source {
-  /** The only run, in an exported file. */
-  only?: string;
+  /** The id of the run in an exported file. The server's Source has none. */
+  exportedRun?: string;
   get(route: string, params: Params): Promise<unknown>;
 }
 
@@ -32,20 +32,20 @@ export interface Loaded<T> {
 }
 
 /**
- * Loads a route, and again when version changes. What was loaded stays on show meanwhile, and one request is
- * under way at a time, so a busy live run cannot pile them up.
+ * Loads an API route, and loads it again when version changes. The old value stays visible meanwhile. Only one
+ * request is in flight at a time, so a busy live run cannot pile them up.
  */
-export function useRoute<T>(route: string, params: Params = {}, version: unknown = 0): Loaded<T> {
+export function useApi<T>(route: string, params: Params = {}, version: unknown = 0): Loaded<T> {
   const source = useContext(SourceContext);
   const key = JSON.stringify([route, params]);
   const [loaded, setLoaded] = useState<Loaded<T> & { key?: string; version?: unknown }>({});
-  const asked = useRef<string>(undefined);
+  const inFlight = useRef<string>(undefined);
   useEffect(() => {
-    if (asked.current === key || (loaded.key === key && loaded.version === version)) return;
-    asked.current = key;
+    if (inFlight.current === key || (loaded.key === key && loaded.version === version)) return;
+    inFlight.current = key;
     const settle = (result: Loaded<T>) => {
-      if (asked.current !== key) return;
-      asked.current = undefined;
+      if (inFlight.current !== key) return;
+      inFlight.current = undefined;
       setLoaded((old) => ({ ...(old.key === key && { value: old.value }), ...result, key, version }));
     };
     source.get(route, params).then(
@@ -56,7 +56,7 @@ export function useRoute<T>(route: string, params: Params = {}, version: unknown
   return loaded.key === key ? loaded : {};
 }
 
-/** A number that goes up at every interval while the page is on show; never, for an interval of 0. */
+/** Returns a counter that goes up every interval milliseconds while the page is visible. An interval of 0 stops it. */
 export function useTicks(interval: number): number {
   const [ticks, setTicks] = useState(0);
   useEffect(() => {
@@ -67,13 +67,13 @@ export function useTicks(interval: number): number {
   return ticks;
 }
 
-/** What every view of a run is given. */
+/** The props of every view of a run. */
 export interface ViewProps {
   story: Story;
   params: Params;
 }
 
-/** Loads one of a run's routes, and again when the run has moved on. */
-export function useRunRoute<T>(story: Story, route: string, params?: Params): Loaded<T> {
-  return useRoute<T>(`runs/${story.id}/${route}`, params, story);
+/** Loads one of a run's API routes, and loads it again whenever the run's summary changes. */
+export function useRunApi<T>(story: Story, route: string, params?: Params): Loaded<T> {
+  return useApi<T>(`runs/${story.id}/${route}`, params, story);
 }

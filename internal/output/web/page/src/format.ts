@@ -1,6 +1,6 @@
 import type { Story, Usage } from "./api";
 
-/** Milliseconds since 1970, with the fraction that Date would drop. */
+/** Parses an RFC 3339 time into milliseconds since 1970, with the fraction that Date would drop. */
 export function millis(time: string): number {
   return Date.parse(`${time.slice(0, 19)}Z`) + Number(`0${time.slice(19, -1)}`) * 1000;
 }
@@ -17,7 +17,7 @@ export function duration(ms: number): string {
   return minutes < 60 ? `${minutes} min ${seconds % 60} s` : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
 }
 
-export const took = (span: { start: string; end?: string }) =>
+export const elapsed = (span: { start: string; end?: string }) =>
   span.end ? duration(millis(span.end) - millis(span.start)) : "";
 
 export const date = (time: string) =>
@@ -31,21 +31,21 @@ export function bytes(n: number): string {
 export const dollars = (usd: number) => `$${usd.toFixed(usd > 0 && usd < 0.01 ? 4 : 2)}`;
 export const cost = (usage: Usage) => (usage.cost_usd === undefined ? "" : dollars(usage.cost_usd));
 
-/** A path as the run's user would write it. */
+/** Abbreviates a path: relative to the workspace, or with ~ for the home directory. */
 export function short(story: Story, path: string): string {
-  const below = (dir = "") => (dir.length > 1 && path.startsWith(`${dir}/`) ? path.slice(dir.length + 1) : "");
-  return below(story.workspace) || (below(story.home) ? `~/${below(story.home)}` : path);
+  const relativeTo = (dir = "") => (dir.length > 1 && path.startsWith(`${dir}/`) ? path.slice(dir.length + 1) : "");
+  return relativeTo(story.workspace) || (relativeTo(story.home) ? `~/${relativeTo(story.home)}` : path);
 }
 
-/** A command line without the folder of its program. */
+/** Removes the program's directory from a command line. */
 export const command = (line: string) => line.replace(/^\S*\//, "");
 
 export const pretty = (value: unknown) => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
 
-/** Shows the characters that would hide or reorder text as escapes. Line breaks and tabs stay. */
+/** Escapes the characters that would hide or reorder text. Line breaks and tabs stay. */
 export function visible(text: string): string {
   return text.replace(/(?![\n\t]|\r\n)[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, (c) => `\\u{${c.codePointAt(0)?.toString(16)}}`);
 }
 
-/** A similarity, rounded down as the command line does. */
+/** Formats a similarity, rounded down as the command line does. */
 export const score = (similarity: number) => (Math.floor(similarity * 100 + 1e-9) / 100).toFixed(2);

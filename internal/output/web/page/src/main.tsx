@@ -11,20 +11,20 @@ import "./styles/story.css";
 import "./styles/pictures.css";
 import "./styles/compare.css";
 
-// Any text may be an agent's. Passing all of it through one hook leaves no view to forget.
-const shown = (child: unknown): unknown =>
-  typeof child === "string" ? visible(child) : Array.isArray(child) ? child.map(shown) : child;
+// Any text may come from an agent. It is all escaped in this one Preact hook, so that no view can forget to.
+const escapeText = (child: unknown): unknown =>
+  typeof child === "string" ? visible(child) : Array.isArray(child) ? child.map(escapeText) : child;
 options.vnode = (vnode) => {
   const props = vnode.props as { children?: unknown; title?: unknown };
   if (typeof vnode.type !== "string" && vnode.type !== Fragment) return;
-  props.children = shown(props.children);
-  if (props.title) props.title = shown(props.title);
+  props.children = escapeText(props.children);
+  if (props.title) props.title = escapeText(props.title);
 };
 
 async function start(root: HTMLElement) {
-  const packed = document.getElementById("snapshot")?.textContent;
-  const source = packed ? await openSnapshot(packed) : server;
-  if (source.only && !location.hash.startsWith("#/run/")) location.replace(to("story", {}, source.only));
+  const encoded = document.getElementById("snapshot")?.textContent;
+  const source = encoded ? await openSnapshot(encoded) : server;
+  if (source.exportedRun && !location.hash.startsWith("#/run/")) location.replace(to("story", {}, source.exportedRun));
   render(
     <SourceContext.Provider value={source}>
       <App />

@@ -5,12 +5,12 @@ import type { Params } from "./route";
 
 interface Snapshot {
   run: string;
-  answers: Record<string, unknown>;
+  responses: Record<string, unknown>;
   rows: Row[];
   omitted: number;
 }
 
-/** Answers the server's routes from what an exported file holds: JSON, gzipped, in base64. */
+/** Returns the Source of an exported file, whose data is JSON, gzipped and in base64. See export.go. */
 export async function openSnapshot(base64: string): Promise<Source> {
   const bytes = Uint8Array.from(atob(base64), (c) => c.charCodeAt(0));
   const json = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
@@ -20,7 +20,7 @@ export async function openSnapshot(base64: string): Promise<Source> {
   function events({ offset, limit, from, ...filter }: Params): LogPage {
     const key = JSON.stringify(filter);
     if (key !== last.key) {
-      const tests = conditions(filter, snapshot.answers.story as Story);
+      const tests = conditions(filter, snapshot.responses.story as Story);
       last = { key, rows: snapshot.rows.filter((row) => tests.every((test) => test(row.event))) };
     }
     const found = last.rows.findIndex((row) => row.event.seq >= Number(from ?? 0));
@@ -30,17 +30,17 @@ export async function openSnapshot(base64: string): Promise<Source> {
   }
 
   return {
-    only: snapshot.run,
+    exportedRun: snapshot.run,
     async get(route, params) {
       const name = route.replace(`runs/${snapshot.run}/`, "");
       if (name === "events") return events(params);
-      if (Object.hasOwn(snapshot.answers, name)) return snapshot.answers[name];
+      if (Object.hasOwn(snapshot.responses, name)) return snapshot.responses[name];
       throw new Error(`This file does not hold ${route}.`);
     },
   };
 }
 
-/** The filters of `tattle query`. A test in a browser holds them to the server's. */
+/** Implements the filters of `tattle query`. TestExportedLogAgreesWithTheServer checks them against the server's. */
 function conditions(filter: Params, story: Story): ((e: Event) => boolean)[] {
   return Object.entries(filter).map(([name, value]) => {
     switch (name) {
@@ -59,11 +59,11 @@ function conditions(filter: Params, story: Story): ((e: Event) => boolean)[] {
       case "contains":
         return (e) => {
           const { time, kind, op, cause, evidence, agent, ...fields } = e as Event & { agent?: string };
-          return holds([fields, e.argv?.join(" ")], value.toLowerCase());
+          return containsText([fields, e.argv?.join(" ")], value.toLowerCase());
         };
       case "since":
       case "until": {
-        const bound = moment(value, story);
+        const bound = parseTime(value, story);
         return (e) => (name === "since" ? millis(e.time) >= bound : millis(e.time) <= bound);
       }
       default:
@@ -72,9 +72,9 @@ function conditions(filter: Params, story: Story): ((e: Event) => boolean)[] {
   });
 }
 
-function holds(value: unknown, text: string): boolean {
+function containsText(value: unknown, text: string): boolean {
   if (typeof value === "string") return value.toLowerCase().includes(text);
-  return typeof value === "object" && value !== null && Object.values(value).some((inner) => holds(inner, text));
+  return typeof value === "object" && value !== null && Object.values(value).some((inner) => containsText(inner, text));
 }
 
 function glob(pattern: string, story: Story): RegExp {
@@ -92,7 +92,7 @@ function glob(pattern: string, story: Story): RegExp {
 
 const units: Record<string, number> = { h: 3.6e6, m: 6e4, s: 1e3, ms: 1, us: 1e-3, ns: 1e-6 };
 
-function moment(text: string, story: Story): number {
+function parseTime(text: string, story: Story): number {
   const part = /([\d.]+)(h|ms|m|s|us|ns)/g;
   if (/^-?$/.test(text.replace(part, ""))) {
     const length = [...text.matchAll(part)].reduce((sum, [, n, unit]) => sum + Number(n) * (units[unit ?? ""] ?? 0), 0);

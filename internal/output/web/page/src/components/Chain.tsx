@@ -12,8 +12,8 @@ interface Node {
   column: number;
 }
 
-/** Puts each step in its type's column: beside the step before it if that is its cause, and else on a new row. */
-function place(steps: Step[]): Node[] {
+/** Puts each step in its type's column. It shares a row with the previous step if that is its parent. */
+function layOut(steps: Step[]): Node[] {
   const nodes: Node[] = [];
   for (const step of steps) {
     const parent = nodes.findLastIndex((node) => node.step.depth < step.depth);
@@ -41,9 +41,9 @@ function link(step: Step): string {
   return step.seq ? toEvent(step.seq) : to("log", { cause: step.label });
 }
 
-/** A chain of causes as a picture. The steps that are a finding's evidence are numbered in its order. */
+/** Draws a chain of causes. The steps that are a finding's evidence are numbered in the finding's order. */
 export function Chain({ steps, evidence, severity }: { steps: Step[]; evidence: number[]; severity: Severity }) {
-  const nodes = useMemo(() => place(steps), [steps]);
+  const nodes = useMemo(() => layOut(steps), [steps]);
   const box = useRef<HTMLDivElement>(null);
   const [arrows, setArrows] = useState<string[]>([]);
   useLayoutEffect(() => {
@@ -76,11 +76,11 @@ export function Chain({ steps, evidence, severity }: { steps: Step[]; evidence: 
       ))}
       {nodes.map(({ step, row, column }) => {
         const rank = evidence.indexOf(step.seq ?? 0) + 1;
-        const ties = step.type === "action" && step.event?.evidence;
+        const linkedBy = step.type === "action" && step.event?.evidence;
         return (
           <a
             key={`${row} ${column}`}
-            class={`node ${step.type} ${rank ? `proof ${severity}` : ""}`}
+            class={`node ${step.type} ${rank ? `evidence ${severity}` : ""}`}
             style={{ "--row": row + 1, "--column": column + 1 }}
             href={link(step)}
           >
@@ -88,8 +88,10 @@ export function Chain({ steps, evidence, severity }: { steps: Step[]; evidence: 
             <strong>{step.label}</strong>
             <span class="text">{step.text}</span>
             {step.note && <span class="note">{step.note}</span>}
-            {ties && (
-              <span class="note">tied to the call by {ties.join() === "time" ? "time alone" : ties.join(" and ")}</span>
+            {linkedBy && (
+              <span class="note">
+                tied to the call by {linkedBy.join() === "time" ? "time alone" : linkedBy.join(" and ")}
+              </span>
             )}
           </a>
         );

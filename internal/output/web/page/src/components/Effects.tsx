@@ -3,7 +3,7 @@ import type { Effects, Item, List, Story } from "../api";
 import { count, number, short } from "../format";
 import { type Params, to, toEvent } from "../route";
 
-/** What a set of actions did. filter selects them in the log. */
+/** Lists the effects of a set of actions. filter selects those actions in the log. */
 export function EffectList({ story, effects, filter }: { story: Story; effects: Effects; filter: Params }) {
   if (effects.events === 0) return <p class="muted">Nothing that the recorder could see.</p>;
   const named = effects.read?.items.reduce((sum, item) => sum + item.count, 0) ?? 0;
@@ -17,7 +17,7 @@ export function EffectList({ story, effects, filter }: { story: Story; effects: 
       {lines(effects.changed, "file", (item) => item.op)}
       {lines(effects.read, "file", () => "read")}
       {lines(effects.commands, "process", () => "ran")}
-      <li class="folded">
+      <li class="unlisted">
         {routine > 0 && <a href={to("log", { ...filter, op: "read,list" })}>{count(routine, "other read")}</a>}
         {effects.temporary && (
           <a href={to("log", { ...filter, op: "write,rename,delete" })}>{count(effects.temporary, "temporary file")}</a>
@@ -52,7 +52,7 @@ function Lines({ story, list, verb, all }: { story: Story; list: List; verb(item
         </li>
       ))}
       {items.length < list.total && (
-        <li class="folded">
+        <li class="unlisted">
           {open ? (
             <a href={all}>{more}</a>
           ) : (

@@ -1,12 +1,12 @@
 import type { LogPage, Row, Story } from "../api";
-import { useRunRoute } from "../data";
+import { useRunApi } from "../data";
 import { duration, millis, pretty } from "../format";
 import { to, withParams } from "../route";
 import { FindingBadge, Pending, Why } from "./common";
 
-/** One event in full, with links to all that it belongs to. */
+/** Shows every field of one event, with links to its call, process, file and time. */
 export function EventPanel({ story, seq }: { story: Story; seq: string }) {
-  const { value, error } = useRunRoute<LogPage>(story, "events", { seq });
+  const { value, error } = useRunApi<LogPage>(story, "events", { seq });
   const row = value?.rows[0];
   return (
     <aside class="panel" aria-label="Event">

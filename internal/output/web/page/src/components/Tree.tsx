@@ -4,7 +4,7 @@ import type { Params } from "../route";
 import { Choice, Field } from "./common";
 import { VirtualList } from "./VirtualList";
 
-export interface Branch<T> {
+export interface TreeNode<T> {
   key: string;
   children: T[];
 }
@@ -18,8 +18,8 @@ interface Props<T> {
   onSelect(node: T): void;
 }
 
-/** A tree of any size. The left and right arrow keys fold and unfold it. */
-export function Tree<T extends Branch<T>>({ label, roots, selected, startsOpen, row, onSelect }: Props<T>) {
+/** A tree of any size. The left and right arrow keys collapse and expand the selected node. */
+export function Tree<T extends TreeNode<T>>({ label, roots, selected, startsOpen, row, onSelect }: Props<T>) {
   const [toggled, setToggled] = useState(new Map<string, boolean>());
   const rows = useMemo(() => {
     const rows: { node: T; depth: number; open: boolean }[] = [];
@@ -49,7 +49,7 @@ export function Tree<T extends Branch<T>>({ label, roots, selected, startsOpen, 
             <span class="indent" style={{ width: `${Math.min(depth, 24) * 14}px` }} />
             <button
               type="button"
-              class="twist"
+              class="expander"
               tabIndex={-1}
               disabled={node.children.length === 0}
               aria-label="Fold"
@@ -66,14 +66,14 @@ export function Tree<T extends Branch<T>>({ label, roots, selected, startsOpen, 
 
 interface ToolbarProps {
   params: Params;
-  /** What the search box looks through. */
+  /** What the search box searches, for its label. */
   searches: string;
-  /** What can be shown, beside all but housekeeping and everything. */
+  /** The choices of the parameter show, besides "Without housekeeping" and "Everything". */
   choices?: [value: string, label: string][];
   children: ComponentChildren;
 }
 
-/** Keeps the parameters search and show, which narrow a tree, and ends with a remark. */
+/** A toolbar that sets the URL parameters search and show, which filter a tree. children go at its end. */
 export function TreeToolbar({ params, searches, choices = [], children }: ToolbarProps) {
   return (
     <div class="toolbar">

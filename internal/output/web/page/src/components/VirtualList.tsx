@@ -2,7 +2,7 @@ import type { ComponentChildren } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 
 const rowHeight = 26;
-/** Browsers refuse taller elements. Beyond this, a pixel of scrolling moves more than a pixel of rows. */
+/** Browsers limit an element's height. A taller list is scaled: a pixel of scrolling moves more than one of rows. */
 const maxHeight = 15_000_000;
 
 interface Props {
@@ -18,23 +18,23 @@ interface Props {
   onKey?(key: string): void;
 }
 
-/** A list of any length that draws only the rows in view, and is steered by the arrow keys. */
+/** A list of any length that renders only the rows in view. The arrow keys move its selection. */
 export function VirtualList({ label, total, selected, sticky, row, onSelect, onRange, onKey }: Props) {
   const box = useRef<HTMLDivElement>(null);
   const atEnd = useRef(false);
-  const [{ top, view }, setPort] = useState({ top: 0, view: 0 });
+  const [{ top, view }, setViewport] = useState({ top: 0, view: 0 });
   const height = Math.min(total * rowHeight, maxHeight);
   const scale = height === maxHeight ? (total * rowHeight - view) / (height - view) : 1;
   const offset = top * scale;
   const first = Math.max(Math.floor(offset / rowHeight) - 10, 0);
   const last = Math.min(Math.ceil((offset + view) / rowHeight) + 10, total);
 
-  // Rows keep their place below an anchor that seldom moves, so scrolling paints only the new ones.
+  // Rows are positioned relative to an anchor row that seldom changes, so scrolling paints only the new ones.
   const anchor = first - (first % 500);
 
   useLayoutEffect(() => {
     const element = box.current as HTMLElement;
-    const measure = () => setPort({ top: element.scrollTop, view: element.clientHeight });
+    const measure = () => setViewport({ top: element.scrollTop, view: element.clientHeight });
     const observer = new ResizeObserver(measure);
     observer.observe(element);
     element.onscroll = () => {
@@ -48,7 +48,7 @@ export function VirtualList({ label, total, selected, sticky, row, onSelect, onR
   useLayoutEffect(() => {
     if (sticky && atEnd.current) box.current?.scrollTo({ top: height });
   }, [height, sticky]);
-  // Only a new selection scrolls, so that scrolling by hand does not bring it back.
+  // This runs only when the selection changes, so that it does not undo the user's scrolling.
   useLayoutEffect(() => {
     if (selected === undefined || selected < 0 || view === 0) return;
     const y = selected * rowHeight;

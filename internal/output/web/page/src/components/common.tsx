@@ -1,5 +1,5 @@
 import { useEffect, useRef, useState } from "preact/hooks";
-import type { Brief, Cause, Finding, Story } from "../api";
+import type { Cause, Finding, RunInfo, Story } from "../api";
 import { type Params, replaceParams, to } from "../route";
 
 export function Pending({ error }: { error?: string }) {
@@ -12,7 +12,7 @@ export function Pending({ error }: { error?: string }) {
   );
 }
 
-export function Status({ run }: { run: Brief | Story }) {
+export function Status({ run }: { run: RunInfo | Story }) {
   if (run.state === "live") return <span class="badge live">live</span>;
   if (run.exit === null) return <span class="badge medium">cut short</span>;
   return <span class={run.exit ? "badge medium" : "badge"}>exit {run.exit}</span>;
@@ -28,7 +28,7 @@ export function FindingBadge({ finding }: { finding: Finding }) {
 
 const causeNames = { call: "a call", harness: "housekeeping", unexplained: "unexplained", unknown: "cause unknown" };
 
-/** Why something happened: a link to its call, or what stands in for one. */
+/** Shows an action's cause: a link to its tool call, or else the name of the cause. */
 export function Why({ story, cause, call }: { story: Story; cause?: Cause; call?: string }) {
   const found = call && story.calls.find((c) => c.id === call);
   if (!found) return cause ? <span class={`why ${cause}`}>{causeNames[cause]}</span> : null;
@@ -39,7 +39,7 @@ export function Why({ story, cause, call }: { story: Story; cause?: Cause; call?
   );
 }
 
-/** A text box that keeps a parameter of the URL, a moment after each key. */
+/** A text box that is bound to a URL parameter. It updates the URL shortly after the last key. */
 export function Field(props: { name: string; label: string; params: Params; wide?: boolean }) {
   const value = props.params[props.name] ?? "";
   const [draft, setDraft] = useState<string>();
@@ -64,7 +64,7 @@ export function Field(props: { name: string; label: string; params: Params; wide
   );
 }
 
-/** A menu that keeps a parameter of the URL. The first choice, whose value is empty, is the default. */
+/** A menu that is bound to a URL parameter. The first choice, whose value is empty, is the default. */
 export function Choice(props: { name: string; params: Params; choices: [value: string, label: string][] }) {
   const value = props.params[props.name] ?? "";
   const known = props.choices.some(([choice]) => choice === value);

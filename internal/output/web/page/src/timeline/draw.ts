@@ -1,8 +1,8 @@
 import { dollars, number, visible } from "../format";
-import type { Model, Span } from "./lanes";
+import type { Span, TimelineData } from "./lanes";
 
-/** The part of the run on show, in milliseconds into it. */
-export interface Window {
+/** The visible part of the run, in milliseconds from its start. */
+export interface TimeRange {
   from: number;
   to: number;
 }
@@ -12,10 +12,10 @@ export const gutter = 84;
 const [axisHeight, rowHeight, groupHeight, padding, chartHeight] = [28, 22, 26, 6, 64];
 const flagWidth = 26;
 
-/** The top of each lane's rows, and the bottom of the last lane. */
-function measure(model: Model) {
+/** Returns the top of each lane's rows, and the bottom of the last lane. */
+function measure(data: TimelineData) {
   let y = axisHeight;
-  const tops = model.lanes.map((lane) => {
+  const tops = data.lanes.map((lane) => {
     const top = y + (lane.group ? groupHeight : 0) + padding;
     y = top + lane.rows.length * rowHeight + padding;
     return top;
@@ -23,45 +23,45 @@ function measure(model: Model) {
   return { tops, bottom: y };
 }
 
-/** The running totals that there is something to show of. */
-const charts = (model: Model) => (["tokens", "usd"] as const).filter((key) => model.spending.at(-1)?.[key]);
+/** Returns the running totals that get a chart: those that are not zero. */
+const charts = (data: TimelineData) => (["tokens", "usd"] as const).filter((key) => data.spending.at(-1)?.[key]);
 
-export const heightOf = (model: Model) => measure(model).bottom + charts(model).length * chartHeight + 1;
+export const heightOf = (data: TimelineData) => measure(data).bottom + charts(data).length * chartHeight + 1;
 
 const scaleOf =
-  ({ from, to }: Window, width: number) =>
+  ({ from, to }: TimeRange, width: number) =>
   (time: number) =>
     gutter + ((time - from) / (to - from)) * (width - gutter);
 
-/** Where a span is drawn. One without length is a flag. */
+/** Returns where a span is drawn. A span of no duration is drawn as a flag. */
 function extent(span: Span, x: (time: number) => number): [left: number, right: number] {
   const left = x(span.start);
   return span.end === span.start ? [left, left + flagWidth] : [left, Math.max(x(span.end) - 1, left + 1.5)];
 }
 
-export function spanAt(model: Model, window: Window, width: number, px: number, py: number): Span | undefined {
-  const { tops } = measure(model);
+export function spanAt(data: TimelineData, range: TimeRange, width: number, px: number, py: number): Span | undefined {
+  const { tops } = measure(data);
   const lane = tops.findLastIndex((top) => top <= py);
-  const x = scaleOf(window, width);
-  const row = px < gutter ? [] : model.lanes[lane]?.rows[Math.floor((py - (tops[lane] ?? 0)) / rowHeight)];
+  const x = scaleOf(range, width);
+  const row = px < gutter ? [] : data.lanes[lane]?.rows[Math.floor((py - (tops[lane] ?? 0)) / rowHeight)];
   return row?.findLast((span) => {
     const [left, right] = extent(span, x);
     return px >= left - 2 && px <= right + 2;
   });
 }
 
-/** The pixels that a span covers within the window. */
-export function boxOf(model: Model, window: Window, width: number, span: Span) {
-  const lane = model.lanes.findIndex(({ rows }) => rows.some((row) => row.includes(span)));
-  const row = model.lanes[lane]?.rows.findIndex((row) => row.includes(span)) ?? 0;
-  const [left, right] = extent(span, scaleOf(window, width)).map((x) => Math.min(Math.max(x, gutter), width)) as [
+/** Returns the box, in pixels, of the visible part of a span. */
+export function boxOf(data: TimelineData, range: TimeRange, width: number, span: Span) {
+  const lane = data.lanes.findIndex(({ rows }) => rows.some((row) => row.includes(span)));
+  const row = data.lanes[lane]?.rows.findIndex((row) => row.includes(span)) ?? 0;
+  const [left, right] = extent(span, scaleOf(range, width)).map((x) => Math.min(Math.max(x, gutter), width)) as [
     number,
     number,
   ];
-  return { left, top: (measure(model).tops[lane] ?? 0) + row * rowHeight, width: right - left, height: rowHeight };
+  return { left, top: (measure(data).tops[lane] ?? 0) + row * rowHeight, width: right - left, height: rowHeight };
 }
 
-/** Resolves the page's colours, which a canvas cannot take by name. */
+/** Returns a function that resolves the page's CSS colour variables, which a canvas cannot use by name. */
 export function readPalette(element: HTMLElement): (name: string) => string {
   const known = new Map<string, string>();
   return (name) => {
@@ -73,22 +73,22 @@ export function readPalette(element: HTMLElement): (name: string) => string {
   };
 }
 
-interface Scene {
-  model: Model;
-  window: Window;
+interface DrawOptions {
+  data: TimelineData;
+  range: TimeRange;
   width: number;
   colour(name: string): string;
-  /** A moment to point out. */
+  /** A time to mark with a vertical line. */
   at?: number;
 }
 
-export function draw(canvas: HTMLCanvasElement, scene: Scene) {
-  const { model, window, width, colour } = scene;
-  const height = heightOf(model);
+export function draw(canvas: HTMLCanvasElement, options: DrawOptions) {
+  const { data, range, width, colour } = options;
+  const height = heightOf(data);
   const size = [Math.round(width * devicePixelRatio), Math.round(height * devicePixelRatio)] as const;
   if (canvas.width !== size[0] || canvas.height !== size[1]) [canvas.width, canvas.height] = size;
   const g = canvas.getContext("2d") as CanvasRenderingContext2D;
-  const x = scaleOf(window, width);
+  const x = scaleOf(range, width);
   const fill = (name: string, left: number, top: number, w: number, h: number) => {
     g.fillStyle = colour(name);
     g.fillRect(left, top, w, h);
@@ -102,20 +102,20 @@ export function draw(canvas: HTMLCanvasElement, scene: Scene) {
   g.textBaseline = "middle";
   fill("surface", 0, 0, width, height);
 
-  const rough = ((window.to - window.from) * 90) / (width - gutter);
-  const power = 10 ** Math.floor(Math.log10(rough));
-  const step = power * ([1, 2, 5].find((n) => n * power >= rough) ?? 10);
-  for (let tick = Math.ceil(window.from / step); tick * step <= window.to; tick++) {
+  const minStep = ((range.to - range.from) * 90) / (width - gutter);
+  const power = 10 ** Math.floor(Math.log10(minStep));
+  const step = power * ([1, 2, 5].find((n) => n * power >= minStep) ?? 10);
+  for (let tick = Math.ceil(range.from / step); tick * step <= range.to; tick++) {
     const seconds = ((tick * step) / 1000).toFixed(Math.max(3 - Math.floor(Math.log10(step)), 0));
     fill("faint", Math.round(x(tick * step)), 0, 1, height);
     text("muted", `${seconds} s`, x(tick * step) + 5, axisHeight / 2);
   }
 
-  const { tops, bottom } = measure(model);
-  for (const [i, lane] of model.lanes.entries()) {
+  const { tops, bottom } = measure(data);
+  for (const [i, lane] of data.lanes.entries()) {
     for (const [r, row] of lane.rows.entries()) {
       const top = (tops[i] as number) + r * rowHeight;
-      // Spans that fall on pixels already painted are skipped, so a frame costs about its width.
+      // Spans that fall on pixels already painted are skipped, so a frame's cost is bounded by its width.
       let painted = 0;
       for (const span of row) {
         const [start, end] = extent(span, x);
@@ -141,13 +141,13 @@ export function draw(canvas: HTMLCanvasElement, scene: Scene) {
     }
   }
 
-  for (const [i, key] of charts(model).entries()) {
+  for (const [i, key] of charts(data).entries()) {
     const floor = bottom + (i + 1) * chartHeight;
-    const total = model.spending.at(-1)?.[key] as number;
+    const total = data.spending.at(-1)?.[key] as number;
     const clamp = (time: number) => Math.min(Math.max(x(time), 0), width);
     const line = new Path2D(`M0 ${floor}`);
     let y = floor;
-    for (const point of model.spending) {
+    for (const point of data.spending) {
       line.lineTo(clamp(point.time), y);
       y = floor - (point[key] / total) * (chartHeight - 12);
       line.lineTo(clamp(point.time), y);
@@ -160,11 +160,11 @@ export function draw(canvas: HTMLCanvasElement, scene: Scene) {
     g.fill(line);
     g.globalAlpha = 1;
   }
-  if (scene.at !== undefined) fill("brand", x(scene.at) - 1, 0, 2, height);
+  if (options.at !== undefined) fill("brand", x(options.at) - 1, 0, 2, height);
 
   fill("surface", 0, 0, gutter, height);
   fill("line", gutter - 1, 0, 1, height);
-  for (const [i, lane] of model.lanes.entries()) {
+  for (const [i, lane] of data.lanes.entries()) {
     const top = (tops[i] as number) - padding;
     fill("line", 0, top, width, 1);
     text("muted", lane.name, 12, top + padding + rowHeight / 2);
@@ -173,9 +173,9 @@ export function draw(canvas: HTMLCanvasElement, scene: Scene) {
     fill("faint", 0, top - groupHeight + 1, width, groupHeight - 1);
     text("text", lane.group, 12, top - groupHeight / 2 + 1, 600);
   }
-  for (const [i, key] of charts(model).entries()) {
+  for (const [i, key] of charts(data).entries()) {
     const top = bottom + i * chartHeight;
-    const spent = model.spending.findLast((point) => point.time <= window.to)?.[key] ?? 0;
+    const spent = data.spending.findLast((point) => point.time <= range.to)?.[key] ?? 0;
     fill("line", 0, top, width, 1);
     text("muted", key === "tokens" ? "Tokens" : "Cost", 12, top + 18);
     text("text", key === "tokens" ? number(spent) : dollars(spent), 12, top + 36, 600);

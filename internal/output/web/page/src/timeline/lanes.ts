@@ -2,7 +2,7 @@ import type { Mark, Process, Story } from "../api";
 import { cost, millis, number } from "../format";
 import { to } from "../route";
 
-/** Times are milliseconds into the run. */
+/** A bar on the timeline. Its times are in milliseconds from the run's start. */
 export interface Span {
   start: number;
   end: number;
@@ -15,10 +15,10 @@ export interface Span {
 }
 
 export interface Lane {
-  /** The agent, on its first lane. */
+  /** The agent's id, which is set on its first lane only. */
   group?: string;
   name: string;
-  /** Each in order of time. */
+  /** The spans of each row are in order of time. */
   rows: Span[][];
 }
 
@@ -28,14 +28,14 @@ export interface Spending {
   usd: number;
 }
 
-export interface Model {
+export interface TimelineData {
   length: number;
   lanes: Lane[];
   /** Running totals. */
   spending: Spending[];
 }
 
-/** Stacks the spans that overlap, or come within clearance. Those that find no free row share the last. */
+/** Puts spans that overlap, or come within clearance, on separate rows. The last row takes any overflow. */
 function stack(spans: Span[], maxRows: number, clearance = 0): Span[][] {
   const rows: Span[][] = [];
   for (const span of spans.sort((a, b) => a.start - b.start)) {
@@ -46,7 +46,7 @@ function stack(spans: Span[], maxRows: number, clearance = 0): Span[][] {
   return rows;
 }
 
-export function buildModel(story: Story, processes: Process[], marks: Mark[]): Model {
+export function buildTimeline(story: Story, processes: Process[], marks: Mark[]): TimelineData {
   const origin = millis(story.start);
   const length = Math.max(millis(story.end) - origin, 1);
   const during = (x: { start: string; end?: string }) => ({

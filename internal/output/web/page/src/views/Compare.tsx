@@ -1,15 +1,15 @@
 import { useMemo, useState } from "preact/hooks";
-import type { Brief, Comparison } from "../api";
-import { useRoute } from "../data";
-import { count, score } from "../format";
+import type { Comparison, RunInfo } from "../api";
 import { Field, Pending } from "../components/common";
+import { useApi } from "../data";
+import { count, score } from "../format";
 import { type Params, to } from "../route";
 import { search } from "./Runs";
 
 const maxRuns = 100;
 
 export function Compare({ params }: { params: Params }) {
-  const { value, error } = useRoute<Brief[]>("runs");
+  const { value, error } = useApi<RunInfo[]>("runs");
   if (!value) return <Pending error={error} />;
   const runs = search(value, params.search).filter((run) => !run.error);
   return (
@@ -30,10 +30,10 @@ export function Compare({ params }: { params: Params }) {
   );
 }
 
-/** Rows and columns go cluster by cluster, so that each is a block on the diagonal. */
+/** Rows and columns are sorted by cluster, so that each cluster is a block on the diagonal. */
 function Matrix({ ids }: { ids: string[] }) {
-  const { value, error } = useRoute<Comparison>("compare", { runs: ids.join() });
-  const [pointed, setPointed] = useState("");
+  const { value, error } = useApi<Comparison>("compare", { runs: ids.join() });
+  const [hovered, setHovered] = useState("");
   if (!value) return <Pending error={error} />;
   const clusters = value.clusters.filter((cluster) => cluster.length > 1).length;
   return (
@@ -43,18 +43,18 @@ function Matrix({ ids }: { ids: string[] }) {
           <b>
             {count(clusters, "cluster")}, {count(value.outliers.length, "outlier")}
           </b>
-          <span class="muted clip">{pointed || "A stronger colour is more alike. A cell opens the difference."}</span>
+          <span class="muted clip">{hovered || "A stronger colour is more alike. A cell opens the difference."}</span>
         </p>
         <div class="matrix">
-          <Cells comparison={value} point={setPointed} />
+          <Cells comparison={value} onHover={setHovered} />
         </div>
       </div>
     </div>
   );
 }
 
-function Cells({ comparison, point }: { comparison: Comparison; point: (text: string) => void }) {
-  // Pointing at a cell must not make ten thousand of them anew.
+function Cells({ comparison, onHover }: { comparison: Comparison; onHover: (text: string) => void }) {
+  // The cells are memoised, since hovering over one must not render ten thousand again.
   return useMemo(() => {
     const { runs, names, similarity, clusters, outliers } = comparison;
     const order = clusters.flat().map((id) => ({ id, at: runs.indexOf(id), name: names[runs.indexOf(id)] || id }));
@@ -74,7 +74,7 @@ function Cells({ comparison, point }: { comparison: Comparison; point: (text: st
               const text = `${a.name} and ${b.name}: ${score(alike)}`;
               const href = to("graph", { against: a === b ? undefined : b.id }, a.id);
               return (
-                <a key={b.id} href={href} aria-label={text} tabindex={-1} onMouseEnter={() => point(text)}>
+                <a key={b.id} href={href} aria-label={text} tabindex={-1} onMouseEnter={() => onHover(text)}>
                   <rect x={x * cell} width={cell} height={cell} fill-opacity={0.03 + 0.8 * alike} />
                   {cell >= 36 && (
                     <text x={(x + 0.5) * cell} y={cell / 2} text-anchor="middle">
@@ -96,5 +96,5 @@ function Cells({ comparison, point }: { comparison: Comparison; point: (text: st
         })}
       </svg>
     );
-  }, [comparison, point]);
+  }, [comparison, onHover]);
 }

@@ -1,9 +1,9 @@
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { Call, Story, Turn } from "../api";
-import type { ViewProps } from "../data";
-import { cost, count, millis, number, pretty, took } from "../format";
 import { FindingBadge } from "../components/common";
 import { EffectList } from "../components/Effects";
+import type { ViewProps } from "../data";
+import { cost, count, elapsed, millis, number, pretty } from "../format";
 import { to, toEvent } from "../route";
 
 /** How many turns are drawn at first, and added at a time. */
@@ -64,12 +64,12 @@ export function Conversation({ story, params }: ViewProps) {
 
 function TurnView(props: { story: Story; turn: Turn; chosen: boolean; children?: preact.ComponentChildren }) {
   const { story, turn } = props;
-  const facts = [
+  const details = [
     story.agents.length > 1 && turn.agent,
     turn.model,
     turn.end ? `${number(turn.usage.input)} in, ${number(turn.usage.output)} out` : "no answer yet",
     cost(turn.usage),
-    took(turn),
+    elapsed(turn),
   ];
   return (
     <>
@@ -85,7 +85,7 @@ function TurnView(props: { story: Story; turn: Turn; chosen: boolean; children?:
         </a>
         <div class="said">
           <p class={turn.error ? "prose bad" : "prose"}>{turn.error ?? turn.text}</p>
-          <span class="muted">{facts.filter(Boolean).join(" · ")}</span>
+          <span class="muted">{details.filter(Boolean).join(" · ")}</span>
         </div>
         {turn.thinking && (
           <details>
@@ -110,7 +110,7 @@ function CallView({ story, call, chosen }: { story: Story; call: Call; chosen: b
             {call.name}
           </a>
           <a class="muted" href={to("timeline", { at: millis(call.start) - millis(story.start) })}>
-            {took(call) || (story.state === "live" ? "running" : "no result")}
+            {elapsed(call) || (story.state === "live" ? "running" : "no result")}
           </a>
           {call.failed && <span class="badge medium">{call.exit ? `exit ${call.exit}` : "failed"}</span>}
           {findings.slice(0, 5).map((f) => (

@@ -1,26 +1,26 @@
 import { useCallback, useMemo } from "preact/hooks";
 import type { File, Story } from "../api";
-import { useRunRoute, type ViewProps } from "../data";
-import { count, number } from "../format";
 import { Pending } from "../components/common";
-import { type Branch, Tree, TreeToolbar } from "../components/Tree";
+import { Tree, type TreeNode, TreeToolbar } from "../components/Tree";
+import { useRunApi, type ViewProps } from "../data";
+import { count, number } from "../format";
 import { replaceParams, to } from "../route";
 
-/** Each tally, with its word, and the ops that lead to it. */
-const tallies = [
+/** Each counter of a file, with its label and the ops that it counts. */
+const counters = [
   ["reads", "read", "read,list"],
   ["writes", "written", "write,rename,link,symlink,mkdir,chmod,chown"],
   ["deletes", "deleted", "delete,rename"],
   ["refused", "refused", ""],
 ] as const;
 
-/** A file or folder. Its tallies count the paths at or below it that were so treated. */
-interface Node extends Branch<Node>, Record<(typeof tallies)[number][0], number> {
+/** A file or directory. Each counter is the number of paths, at or below it, for which that counter is not zero. */
+interface Node extends TreeNode<Node>, Record<(typeof counters)[number][0], number> {
   name: string;
   file?: File;
 }
 
-function grow(files: File[], story: Story): Node[] {
+function buildTree(files: File[], story: Story): Node[] {
   const roots: Node[] = [];
   const nodes = new Map<string, Node>();
   const tops = [story.workspace, story.home].filter((dir) => dir && dir !== "/");
@@ -35,30 +35,30 @@ function grow(files: File[], story: Story): Node[] {
         nodes.set(key, node);
         siblings.push(node);
       }
-      for (const [tally] of tallies) if (file[tally]) node[tally]++;
+      for (const [counter] of counters) if (file[counter]) node[counter]++;
       if (node.key === file.path) node.file = file;
       siblings = node.children;
     }
   }
   const rank = (node: Node) => (tops.includes(node.key) ? tops.indexOf(node.key) : tops.length);
-  return roots.sort((a, b) => rank(a) - rank(b)).map((root) => ({ ...root, children: root.children.map(join) }));
+  return roots.sort((a, b) => rank(a) - rank(b)).map((root) => ({ ...root, children: root.children.map(mergeChains) }));
 }
 
-/** Makes one row of folders that hold only one thing. */
-function join(node: Node): Node {
+/** Merges each chain of directories that have a single child into one row. */
+function mergeChains(node: Node): Node {
   const [only, second] = node.children;
-  if (only && !second && !node.file) return join({ ...only, name: `${node.name}/${only.name}` });
-  return { ...node, children: node.children.map(join) };
+  if (only && !second && !node.file) return mergeChains({ ...only, name: `${node.name}/${only.name}` });
+  return { ...node, children: node.children.map(mergeChains) };
 }
 
 export function Files({ story, params }: ViewProps) {
-  const { value, error } = useRunRoute<File[]>(story, "files");
+  const { value, error } = useRunApi<File[]>(story, "files");
   const { show, search = "", path } = params;
   const files = useMemo(() => {
     const isShown = (f: File) => show === "all" || (!f.housekeeping && (show !== "changed" || f.writes || f.deletes));
     return value?.filter((f) => isShown(f) && f.path.toLowerCase().includes(search.toLowerCase())) ?? [];
   }, [value, show, search]);
-  const roots = useMemo(() => grow(files, story), [files, story]);
+  const roots = useMemo(() => buildTree(files, story), [files, story]);
   const startsOpen = useCallback(
     (node: Node) =>
       search !== "" ||
@@ -84,14 +84,14 @@ export function Files({ story, params }: ViewProps) {
         startsOpen={startsOpen}
         onSelect={(node) => replaceParams({ path: node.key })}
         row={(node) => {
-          const isFolder = node.children.length > 0;
+          const isDirectory = node.children.length > 0;
           const below = `${node.key.replace(/\/$/, "").replace(/[[*?]/g, "[$&]")}/*`;
-          const filter = isFolder ? { target: below } : { exact: node.key };
+          const filter = isDirectory ? { target: below } : { exact: node.key };
           return (
             <>
               <span class="path">
                 <a
-                  class={isFolder ? "clip folder" : "clip target"}
+                  class={isDirectory ? "clip directory" : "clip target"}
                   href={to("log", { kind: "file", ...filter })}
                   title={node.key}
                 >
@@ -100,11 +100,11 @@ export function Files({ story, params }: ViewProps) {
                 {node.key === story.workspace && <span class="badge">workspace</span>}
                 {node.key === story.home && <span class="badge">home</span>}
               </span>
-              {tallies.map(([tally, word, op]) => (
-                <span key={tally} class={isFolder ? "cell tallied roomy" : "cell tallied"}>
-                  {node[tally] > 0 && (
-                    <a class={isFolder ? "muted" : `op ${word}`} href={to("log", { kind: "file", op, ...filter })}>
-                      {isFolder ? `${number(node[tally])} ${word}` : word}
+              {counters.map(([counter, word, op]) => (
+                <span key={counter} class={isDirectory ? "cell counter wide-only" : "cell counter"}>
+                  {node[counter] > 0 && (
+                    <a class={isDirectory ? "muted" : `op ${word}`} href={to("log", { kind: "file", op, ...filter })}>
+                      {isDirectory ? `${number(node[counter])} ${word}` : word}
                     </a>
                   )}
                 </span>

@@ -1,8 +1,8 @@
 import type { Explanation, Finding, Story } from "../api";
-import { useRunRoute, type ViewProps } from "../data";
-import { count } from "../format";
 import { Chain } from "../components/Chain";
 import { Pending, Why } from "../components/common";
+import { useRunApi, type ViewProps } from "../data";
+import { count } from "../format";
 import { to } from "../route";
 
 export function Findings({ story, params }: ViewProps) {
@@ -31,7 +31,7 @@ export function Findings({ story, params }: ViewProps) {
 }
 
 function Details({ story, finding }: { story: Story; finding: Finding }) {
-  const { value, error } = useRunRoute<Explanation>(story, `findings/${finding.id}`);
+  const { value, error } = useRunApi<Explanation>(story, `findings/${finding.id}`);
   return (
     <>
       <div>

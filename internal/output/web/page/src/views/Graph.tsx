@@ -1,27 +1,27 @@
 import { useContext } from "preact/hooks";
-import type { Brief, Comparison, Edge, Story } from "../api";
-import { SourceContext, useRoute, useRunRoute, type ViewProps } from "../data";
-import { count, date, score } from "../format";
+import type { Comparison, Edge, RunInfo, Story } from "../api";
 import { Choice, Pending } from "../components/common";
 import { kinds, Star } from "../components/Star";
+import { SourceContext, useApi, useRunApi, type ViewProps } from "../data";
+import { count, date, score } from "../format";
 import { to } from "../route";
 
 const maxChoices = 300;
 
 export function Graph({ story, params }: ViewProps) {
-  const { only } = useContext(SourceContext);
+  const { exportedRun } = useContext(SourceContext);
   return (
     <section class="view">
-      {!only && <Against story={story} params={params} />}
+      {!exportedRun && <ComparePicker story={story} params={params} />}
       <div class="scroll">
-        {params.against ? <Difference story={story} other={params.against} /> : <Own story={story} />}
+        {params.against ? <Difference story={story} other={params.against} /> : <RunGraph story={story} />}
       </div>
     </section>
   );
 }
 
-function Against({ story, params }: ViewProps) {
-  const others = (useRoute<Brief[]>("runs").value ?? []).filter((run) => run.id !== story.id).slice(0, maxChoices);
+function ComparePicker({ story, params }: ViewProps) {
+  const others = (useApi<RunInfo[]>("runs").value ?? []).filter((run) => run.id !== story.id).slice(0, maxChoices);
   const choices = others.map((run): [string, string] => [run.id, `${run.name || run.id} · ${date(run.start)}`]);
   return (
     <div class="toolbar">
@@ -31,19 +31,19 @@ function Against({ story, params }: ViewProps) {
   );
 }
 
-function Own({ story }: { story: Story }) {
-  const { value, error } = useRunRoute<Edge[]>(story, "graph");
+function RunGraph({ story }: { story: Story }) {
+  const { value, error } = useRunApi<Edge[]>(story, "graph");
   if (!value) return <Pending error={error} />;
   if (value.length === 0) return <p class="empty">This run did nothing but its agent’s housekeeping.</p>;
   return (
     <div class="page">
-      <Star centre="run" rays={value.map((edge) => ({ ...edge, tone: `is-${edge.kind}` }))} />
+      <Star centre="run" edges={value.map((edge) => ({ ...edge, tone: `is-${edge.kind}` }))} />
     </div>
   );
 }
 
 function Difference({ story, other }: { story: Story; other: string }) {
-  const { value, error } = useRoute<Comparison>("compare", { runs: `${story.id},${other}` }, story);
+  const { value, error } = useApi<Comparison>("compare", { runs: `${story.id},${other}` }, story);
   if (!value?.difference) return <Pending error={error} />;
   const { overall, only, both, kinds: scores } = value.difference;
   const groups = [
@@ -71,7 +71,7 @@ function Difference({ story, other }: { story: Story; other: string }) {
           </span>
         ))}
       </p>
-      <Star centre={score(overall)} rays={groups.flatMap(({ tone, edges }) => edges.map((e) => ({ ...e, tone })))} />
+      <Star centre={score(overall)} edges={groups.flatMap(({ tone, edges }) => edges.map((e) => ({ ...e, tone })))} />
     </div>
   );
 }

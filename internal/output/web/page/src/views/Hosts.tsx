@@ -1,11 +1,11 @@
 import type { Host } from "../api";
-import { useRunRoute, type ViewProps } from "../data";
-import { bytes, number } from "../format";
 import { Pending, Why } from "../components/common";
+import { useRunApi, type ViewProps } from "../data";
+import { bytes, number } from "../format";
 import { to } from "../route";
 
 export function Hosts({ story }: ViewProps) {
-  const { value, error } = useRunRoute<Host[]>(story, "hosts");
+  const { value, error } = useRunApi<Host[]>(story, "hosts");
   if (!value) return <Pending error={error} />;
   if (value.length === 0) return <p class="empty">This run made no connections.</p>;
   const most = value.reduce((most, host) => Math.max(most, host.sent, host.received), 1);
@@ -21,8 +21,8 @@ export function Hosts({ story }: ViewProps) {
         <thead>
           <tr>
             <th class="grow">Host</th>
-            <th class="roomy">Why</th>
-            <th class="roomy figure">Connections</th>
+            <th class="wide-only">Why</th>
+            <th class="wide-only figure">Connections</th>
             <th class="figure">Sent</th>
             <th class="figure">Received</th>
           </tr>
@@ -46,7 +46,7 @@ export function Hosts({ story }: ViewProps) {
                   </div>
                   <code class="muted clip">{host.addresses.filter((address) => address !== host.name).join(", ")}</code>
                 </td>
-                <td class="roomy">
+                <td class="wide-only">
                   <div class="chips">
                     {host.causes.map((cause) => cause !== "call" && <Why key={cause} story={story} cause={cause} />)}
                     {host.calls.slice(0, 4).map((call) => (
@@ -55,7 +55,7 @@ export function Hosts({ story }: ViewProps) {
                     {host.calls.length > 4 && <span class="muted">and more</span>}
                   </div>
                 </td>
-                <td class="roomy figure">{number(host.connections)}</td>
+                <td class="wide-only figure">{number(host.connections)}</td>
                 {amount(host.sent)}
                 {amount(host.received)}
               </tr>

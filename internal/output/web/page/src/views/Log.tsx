@@ -1,14 +1,14 @@
 import { useCallback, useContext, useEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { LogPage, Row, Story } from "../api";
-import { SourceContext, useRunRoute, type ViewProps } from "../data";
-import { count, millis, short } from "../format";
 import { Choice, Field, Pending, Why } from "../components/common";
 import { VirtualList } from "../components/VirtualList";
+import { SourceContext, useRunApi, type ViewProps } from "../data";
+import { count, millis, short } from "../format";
 import { type Params, replaceParams, withParams } from "../route";
 
 const kinds = ["process", "file", "net", "system", "http", "model", "mcp", "note", "gap", "run"];
 const causes = ["call", "harness", "unexplained", "unknown"];
-/** The filters that links set, and that have no box of their own. */
+/** The filters that only links set. They have no input of their own. */
 const linked = ["call", "proc", "exact"];
 const filters = ["contains", "target", "kind", "op", "cause", "since", "until", ...linked];
 const choices = (any: string, names: string[]): [string, string][] => [
@@ -18,7 +18,7 @@ const choices = (any: string, names: string[]): [string, string][] => [
 
 export function Log({ story, params }: ViewProps) {
   const filter = Object.fromEntries(Object.entries(params).filter(([name]) => filters.includes(name)));
-  const { value, error } = useRunRoute<LogPage>(story, "events", { ...filter, limit: "0" });
+  const { value, error } = useRunApi<LogPage>(story, "events", { ...filter, limit: "0" });
   return (
     <section class="view">
       <div class="toolbar">
@@ -59,7 +59,7 @@ export function Log({ story, params }: ViewProps) {
 const pageSize = 200;
 const pagesKept = 50;
 
-/** Loads the pages around the rows in view, one at a time, so that dragging the scroll bar skips those it passes. */
+/** Loads the pages around the visible rows, one at a time, so that dragging the scroll bar skips those it passes. */
 function usePages(story: Story, filter: Params, total: number) {
   const source = useContext(SourceContext);
   const pages = useRef(new Map<number, Row[]>()).current;
@@ -89,19 +89,19 @@ function usePages(story: Story, filter: Params, total: number) {
 
 function Rows({ story, filter, total, seq }: { story: Story; filter: Params; total: number; seq?: string }) {
   const { rowAt, onRange, error } = usePages(story, filter, total);
-  const found = useRunRoute<LogPage>(story, "events", { ...filter, from: seq ?? "0", limit: "1" }).value;
+  const found = useRunApi<LogPage>(story, "events", { ...filter, from: seq ?? "0", limit: "1" }).value;
   const [cursor, setCursor] = useState<{ index: number; opened: boolean }>();
   const linkedIndex = seq && String(found?.rows[0]?.event.seq) === seq ? found?.offset : undefined;
-  // The cursor follows links, but not its own late echo in the URL.
-  const own = useRef<string>(undefined);
+  // The cursor follows the event in the URL, unless the cursor itself put it there: that arrives late.
+  const seqFromCursor = useRef<string>(undefined);
   useEffect(() => {
-    if (linkedIndex !== undefined && seq !== own.current) setCursor({ index: linkedIndex, opened: true });
+    if (linkedIndex !== undefined && seq !== seqFromCursor.current) setCursor({ index: linkedIndex, opened: true });
   }, [linkedIndex]);
   // A key can move the cursor to a row that has yet to be loaded.
   const toOpen = cursor && !cursor.opened ? rowAt(cursor.index)?.event.seq : undefined;
   useEffect(() => {
     if (toOpen === undefined) return;
-    own.current = String(toOpen);
+    seqFromCursor.current = String(toOpen);
     setCursor((now) => (now && now === cursor ? { ...now, opened: true } : now));
     replaceParams({ event: toOpen });
   }, [toOpen, cursor]);
@@ -130,8 +130,10 @@ function cells(story: Story, { event, object, remarks }: Row) {
   const finding = story.findings.find((f) => f.events.includes(event.seq));
   return (
     <>
-      <span class="cell figure muted roomy">{event.seq}</span>
-      <span class="cell figure muted roomy">{((millis(event.time) - millis(story.start)) / 1000).toFixed(3)} s</span>
+      <span class="cell figure muted wide-only">{event.seq}</span>
+      <span class="cell figure muted wide-only">
+        {((millis(event.time) - millis(story.start)) / 1000).toFixed(3)} s
+      </span>
       <span class="cell verb">
         <span class={`op ${event.kind} ${event.op}`}>{event.op}</span>
       </span>
@@ -141,7 +143,7 @@ function cells(story: Story, { event, object, remarks }: Row) {
         <span class={event.error ? "warn" : "muted"}>{remarks?.join(", ")}</span>
       </code>
       {finding && <span class={`badge ${finding.severity}`}>{finding.id}</span>}
-      <span class="cell cause roomy">
+      <span class="cell cause wide-only">
         <Why story={story} cause={event.cause} call={event.call} />
       </span>
     </>

@@ -1,8 +1,8 @@
 import type { ComponentChildren } from "preact";
-import type { Brief, FindingCount, FleetOverview, Spending } from "../api";
-import { useRoute, useTicks } from "../data";
-import { count, date, dollars, number } from "../format";
+import type { FindingCount, FleetOverview, RunInfo, Spending } from "../api";
 import { Choice, Field, Pending } from "../components/common";
+import { useApi, useTicks } from "../data";
+import { count, date, dollars, number } from "../format";
 import { type Params, to, withParams } from "../route";
 import { RunTable } from "./Runs";
 
@@ -13,35 +13,35 @@ const periods: [string, string][] = [
   ["365", "Last year"],
 ];
 
-/** A fleet at a glance; or, once something is asked, the runs that answer it. */
+/** Shows a fleet's totals or, once a filter is set, the runs that match it. */
 export function Overview({ params }: { params: Params }) {
   const { touched = "", job = "", machine = "" } = params;
-  const asked = touched || job || machine;
+  const filtered = touched || job || machine;
   return (
     <section class="view">
       <div class="toolbar">
         <Field name="touched" label="Which runs touched this file or host?" params={params} wide />
         <Field name="job" label="Job" params={params} />
         <Field name="machine" label="Machine" params={params} />
-        {!asked && <Choice name="days" params={params} choices={periods} />}
+        {!filtered && <Choice name="days" params={params} choices={periods} />}
       </div>
       <div class="scroll">
-        {asked ? <Answer question={{ touched, job, machine }} /> : <Sums days={params.days || "7"} />}
+        {filtered ? <MatchingRuns filter={{ touched, job, machine }} /> : <Totals days={params.days || "7"} />}
       </div>
     </section>
   );
 }
 
-function Answer({ question }: { question: Params }) {
-  const { value, error } = useRoute<Brief[]>("fleet/runs", question);
+function MatchingRuns({ filter }: { filter: Params }) {
+  const { value, error } = useApi<RunInfo[]>("fleet/runs", filter);
   if (!value) return <Pending error={error} />;
   if (value.length === 0)
     return <p class="empty">No run matches. Give a whole path or host, or a glob such as *.pem.</p>;
   return <RunTable runs={value} />;
 }
 
-function Sums({ days }: { days: string }) {
-  const { value, error } = useRoute<FleetOverview>("fleet/overview", { days }, useTicks(30_000));
+function Totals({ days }: { days: string }) {
+  const { value, error } = useApi<FleetOverview>("fleet/overview", { days }, useTicks(30_000));
   if (!value || error) return <Pending error={error} />;
   return (
     <div class="page fleet">
@@ -56,7 +56,7 @@ function Sums({ days }: { days: string }) {
         {value.new_hosts.map((host) => (
           <tr key={host.name}>
             <Name name={host.name} href={withParams({ touched: host.name })} />
-            <td class="figure roomy">
+            <td class="figure wide-only">
               <a href={to("hosts", {}, host.run)}>{host.run}</a> <span class="muted">on {host.machine}</span>
             </td>
             <td class="figure">{date(host.first)}</td>
@@ -74,7 +74,7 @@ function Findings(props: { title: string; rows: FindingCount[]; link: (row: Find
       {props.rows.map((row) => (
         <tr key={row.name}>
           <Name name={row.name} href={props.link(row)} />
-          <td class="figure roomy">{number(row.runs)}</td>
+          <td class="figure wide-only">{number(row.runs)}</td>
           <td class="figure">
             <span class={`badge ${row.worst}`}>{row.worst}</span>
           </td>
@@ -91,7 +91,7 @@ function Costs({ title, rows, link }: { title: string; rows: Spending[]; link?: 
       {rows.map((row) => (
         <tr key={row.name}>
           <Name name={row.name} href={link?.(row)} />
-          <td class="figure roomy">{number(row.runs)}</td>
+          <td class="figure wide-only">{number(row.runs)}</td>
           <td class="figure">{number(row.input + row.output)}</td>
           <td class="figure">
             {row.priced ? dollars(row.cost_usd) : row.cost_usd ? `over ${dollars(row.cost_usd)}` : "no price"}
@@ -116,7 +116,7 @@ function Name({ name, href }: { name: string; href?: string }) {
   );
 }
 
-/** A table whose first column of figures gives way on a narrow screen. */
+/** A table whose first column of figures is hidden on a narrow screen. */
 function Card(props: { title: string; columns: string[]; wide?: boolean; children: ComponentChildren[] }) {
   return (
     <div class={props.wide ? "card wide" : "card"}>
@@ -127,7 +127,7 @@ function Card(props: { title: string; columns: string[]; wide?: boolean; childre
               <h3>{props.title}</h3>
             </th>
             {props.columns.map((column, i) => (
-              <th key={column} class={i ? "figure" : "figure roomy"}>
+              <th key={column} class={i ? "figure" : "figure wide-only"}>
                 {column}
               </th>
             ))}

@@ -1,17 +1,17 @@
 import { useMemo } from "preact/hooks";
 import type { Process } from "../api";
-import { useRunRoute, type ViewProps } from "../data";
-import { count, took } from "../format";
 import { Pending, Why } from "../components/common";
-import { type Branch, Tree, TreeToolbar } from "../components/Tree";
+import { Tree, type TreeNode, TreeToolbar } from "../components/Tree";
+import { useRunApi, type ViewProps } from "../data";
+import { count, elapsed } from "../format";
 import { replaceParams } from "../route";
 
-interface Node extends Branch<Node> {
+interface Node extends TreeNode<Node> {
   process: Process;
 }
 
-/** The tree of the processes that pass keep, with their ancestors. Parents come before their children. */
-function grow(processes: Process[], keep: (p: Process) => boolean): Node[] {
+/** Returns the tree of the processes that pass keep, with their ancestors. A parent must precede its children. */
+function buildTree(processes: Process[], keep: (p: Process) => boolean): Node[] {
   const kept = new Set<number | undefined>();
   for (const p of processes.toReversed()) if (kept.has(p.proc) || keep(p)) kept.add(p.proc).add(p.parent);
   const roots: Node[] = [];
@@ -27,12 +27,12 @@ function grow(processes: Process[], keep: (p: Process) => boolean): Node[] {
 const always = () => true;
 
 export function Processes({ story, params }: ViewProps) {
-  const { value, error } = useRunRoute<Process[]>(story, "processes");
+  const { value, error } = useRunApi<Process[]>(story, "processes");
   const { show, search = "", proc } = params;
   const roots = useMemo(() => {
     const isShown = (p: Process) => show === "all" || p.cause !== "harness" || !p.parent;
     const matches = (p: Process) => `${p.name} ${p.args ?? ""}`.toLowerCase().includes(search.toLowerCase());
-    return grow(value ?? [], (p) => String(p.proc) === proc || (isShown(p) && matches(p)));
+    return buildTree(value ?? [], (p) => String(p.proc) === proc || (isShown(p) && matches(p)));
   }, [value, show, search, proc]);
   if (!value) return <Pending error={error} />;
   const housekeeping = value.filter((p) => p.cause === "harness" && p.parent).length;
@@ -54,11 +54,11 @@ export function Processes({ story, params }: ViewProps) {
               {p.forked ? <span class="muted">{p.name}, forked</span> : <strong>{p.name}</strong>} {p.args}
             </code>
             {p.exit ? <span class="badge medium">exit {p.exit}</span> : null}
-            <span class="cell cause roomy">
+            <span class="cell cause wide-only">
               <Why story={story} cause={p.cause} call={p.call} />
             </span>
-            <span class="cell figure muted roomy">pid {p.pid}</span>
-            <span class="cell figure muted">{took(p)}</span>
+            <span class="cell figure muted wide-only">pid {p.pid}</span>
+            <span class="cell figure muted">{elapsed(p)}</span>
           </>
         )}
       />

@@ -1,17 +1,17 @@
-import type { Brief } from "../api";
-import { useRoute, useTicks } from "../data";
-import { command, cost, count, date, number, took } from "../format";
+import type { RunInfo } from "../api";
 import { Field, Pending, Status } from "../components/common";
+import { useApi, useTicks } from "../data";
+import { command, cost, count, date, elapsed, number } from "../format";
 import { type Params, to } from "../route";
 
 const maxRows = 300;
-const labels = (run: Brief) =>
+const labels = (run: RunInfo) =>
   Object.entries(run.labels ?? {})
     .filter(([key]) => !run.job || key !== (run.labels?.job ? "job" : "traceparent"))
     .map(([key, value]) => `${key}=${value}`);
 
-/** The runs that hold every word of a query. */
-export function search(runs: Brief[], query = ""): Brief[] {
+/** Returns the runs that contain every word of a query. */
+export function search(runs: RunInfo[], query = ""): RunInfo[] {
   const words = query.toLowerCase().split(/\s+/);
   return runs.filter((run) => {
     const text = [run.id, run.name, run.machine, run.command, run.workspace, run.state, run.worst, ...labels(run)]
@@ -22,7 +22,7 @@ export function search(runs: Brief[], query = ""): Brief[] {
 }
 
 export function Runs({ params }: { params: Params }) {
-  const { value, error } = useRoute<Brief[]>("runs", {}, useTicks(1000));
+  const { value, error } = useApi<RunInfo[]>("runs", {}, useTicks(1000));
   if (!value || error) return <Pending error={error} />;
   const runs = search(value, params.search);
   return (
@@ -46,7 +46,7 @@ export function Runs({ params }: { params: Params }) {
   );
 }
 
-export function RunTable({ runs }: { runs: Brief[] }) {
+export function RunTable({ runs }: { runs: RunInfo[] }) {
   return (
     <table class="runs">
       <thead>
@@ -54,10 +54,10 @@ export function RunTable({ runs }: { runs: Brief[] }) {
           <th class="grow">Run</th>
           <th>Findings</th>
           <th>Status</th>
-          <th class="roomy">Started</th>
-          <th class="roomy figure">Took</th>
-          <th class="roomy figure">Calls</th>
-          <th class="roomy figure">Cost</th>
+          <th class="wide-only">Started</th>
+          <th class="wide-only figure">Took</th>
+          <th class="wide-only figure">Calls</th>
+          <th class="wide-only figure">Cost</th>
         </tr>
       </thead>
       <tbody>
@@ -69,8 +69,8 @@ export function RunTable({ runs }: { runs: Brief[] }) {
   );
 }
 
-function RunRow({ run }: { run: Brief }) {
-  const judged = run.events > 0;
+function RunRow({ run }: { run: RunInfo }) {
+  const summarised = run.events > 0;
   return (
     <tr>
       <td class="grow">
@@ -115,16 +115,17 @@ function RunRow({ run }: { run: Brief }) {
             {run.findings > 1 && ` +${run.findings - 1}`}
           </a>
         ) : (
-          <span class="muted">{judged ? "none" : "…"}</span>
+          <span class="muted">{summarised ? "none" : "…"}</span>
         )}
       </td>
       <td>
-        <Status run={run} /> {judged && run.exit !== null && !run.complete && <span class="badge medium">gaps</span>}
+        <Status run={run} />{" "}
+        {summarised && run.exit !== null && !run.complete && <span class="badge medium">gaps</span>}
       </td>
-      <td class="roomy">{date(run.start)}</td>
-      <td class="roomy figure">{took(run)}</td>
-      <td class="roomy figure">{judged && number(run.calls)}</td>
-      <td class="roomy figure">{cost(run.usage)}</td>
+      <td class="wide-only">{date(run.start)}</td>
+      <td class="wide-only figure">{elapsed(run)}</td>
+      <td class="wide-only figure">{summarised && number(run.calls)}</td>
+      <td class="wide-only figure">{cost(run.usage)}</td>
     </tr>
   );
 }

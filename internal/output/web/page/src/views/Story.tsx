@@ -1,7 +1,7 @@
 import type { Cause, Gap, Story } from "../api";
-import type { ViewProps } from "../data";
-import { command, cost, count, date, number, short, took } from "../format";
 import { EffectList } from "../components/Effects";
+import type { ViewProps } from "../data";
+import { command, cost, count, date, elapsed, number, short } from "../format";
 import { to, toEvent } from "../route";
 import { Conversation } from "./Conversation";
 
@@ -23,7 +23,7 @@ export function StoryView({ story, params }: ViewProps) {
           </p>
         ))}
         <FindingList story={story} />
-        <Unjudged story={story} />
+        <SkippedDetectors story={story} />
         {story.review && (
           <p class="notice">
             <a href={toEvent(story.review.seq)}>Review by {story.review.by}</a>{" "}
@@ -61,7 +61,7 @@ export function StoryView({ story, params }: ViewProps) {
 function Overview({ story }: { story: Story }) {
   const { total, usage } = story;
   const figures: [value: string, label: string, link: string][] = [
-    [took(story), "took", to("timeline")],
+    [elapsed(story), "took", to("timeline")],
     [number(story.calls.length), "tool calls", to("log", { kind: "model" })],
     [number(total.commands?.total ?? 0), "programs", to("processes")],
     [number(total.changed?.total ?? 0), "files changed", to("files", { show: "changed" })],
@@ -69,14 +69,14 @@ function Overview({ story }: { story: Story }) {
     [number(usage.input + usage.output), "tokens", to("timeline")],
     [cost(usage) || "–", "cost", to("timeline")],
   ];
-  const facts = [story.id, date(story.start), story.workspace, story.sensor, story.protected && "protected"];
+  const details = [story.id, date(story.start), story.workspace, story.sensor, story.protected && "protected"];
   return (
     <div class="overview">
       <div>
         <h1 class="clip" title={story.command}>
           {command(story.command)}
         </h1>
-        <p class="muted clip">{facts.filter(Boolean).join(" · ")}</p>
+        <p class="muted clip">{details.filter(Boolean).join(" · ")}</p>
       </div>
       <div class="figures">
         {figures.map(([value, label, link]) => (
@@ -127,7 +127,7 @@ function FindingList({ story }: { story: Story }) {
   );
 }
 
-function Unjudged({ story: { skipped = [], accepted } }: { story: Story }) {
+function SkippedDetectors({ story: { skipped = [], accepted } }: { story: Story }) {
   const notes = skipped.map((skip) => `Not judged for ${skip.judgement}: ${skip.reason}.`);
   if (accepted) notes.push(`The config ignores ${count(accepted, "finding")}.`);
   return notes.length > 0 ? <p class="notice muted">{notes.join(" ")}</p> : null;

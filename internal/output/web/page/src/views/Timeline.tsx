@@ -1,33 +1,33 @@
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { Mark, Process } from "../api";
-import { useRunRoute, type ViewProps } from "../data";
-import { duration } from "../format";
 import { Pending } from "../components/common";
+import { useRunApi, type ViewProps } from "../data";
+import { duration } from "../format";
 import { type Params, replaceParams, to, toEvent } from "../route";
-import { boxOf, draw, gutter, heightOf, readPalette, spanAt, type Window } from "../timeline/draw";
-import { buildModel, type Model, type Span } from "../timeline/lanes";
+import { boxOf, draw, gutter, heightOf, readPalette, spanAt, type TimeRange } from "../timeline/draw";
+import { buildTimeline, type Span, type TimelineData } from "../timeline/lanes";
 
 export function Timeline({ story, params }: ViewProps) {
-  const processes = useRunRoute<Process[]>(story, "processes");
-  const marks = useRunRoute<Mark[]>(story, "marks");
-  const model = useMemo(
-    () => processes.value && marks.value && buildModel(story, processes.value, marks.value),
+  const processes = useRunApi<Process[]>(story, "processes");
+  const marks = useRunApi<Mark[]>(story, "marks");
+  const data = useMemo(
+    () => processes.value && marks.value && buildTimeline(story, processes.value, marks.value),
     [story, processes.value, marks.value],
   );
-  return model ? <Chart model={model} params={params} /> : <Pending error={processes.error ?? marks.error} />;
+  return data ? <Chart data={data} params={params} /> : <Pending error={processes.error ?? marks.error} />;
 }
 
-/** The window on show. It moves at once, and reaches the URL when it rests. */
-function useWindow(length: number, params: Params) {
-  const [moved, setMoved] = useState<Window>();
+/** Holds the visible range. It changes at once, and is written to the URL when it has stopped changing. */
+function useVisibleRange(length: number, params: Params) {
+  const [moved, setMoved] = useState<TimeRange>();
   const limit = length * 1.03; // room for a flag at the very end
-  const fit = (from: number, span: number): Window => {
+  const fit = (from: number, span: number): TimeRange => {
     const size = Math.min(Math.max(span, 0.01), limit);
     const start = Math.min(Math.max(from, 0), limit - size);
     return { from: start, to: start + size };
   };
   const [from, to] = [Number(params.from), Number(params.to)];
-  // A new URL takes over from the last movement.
+  // A change of the URL overrides the last pan or zoom.
   useEffect(() => setMoved(undefined), [params.from, params.to]);
   useEffect(() => {
     if (!moved) return;
@@ -40,29 +40,26 @@ function useWindow(length: number, params: Params) {
   const move = (change: (from: number, span: number) => [number, number]) =>
     setMoved((old = linked) => fit(...change(old.from, old.to - old.from)));
   return {
-    window: moved ?? linked,
-    /** Both take fractions of the window's width. */
+    range: moved ?? linked,
+    /** by and around are fractions of the visible range. */
     pan: (by: number) => move((from, span) => [from + by * span, span]),
     zoom: (factor: number, around = 0.5) => move((from, span) => [from + around * span * (1 - factor), span * factor]),
   };
 }
 
-/** The span that the keyboard is on. Stepping starts at the window, and moves it along. */
-function useCursor(model: Model, { from, to }: Window, pan: (by: number) => void) {
-  const [place, setPlace] = useState<number>();
-  const spans = useMemo(
-    () => model.lanes.flatMap((lane) => lane.rows.flat()).sort((a, b) => a.start - b.start),
-    [model],
-  );
+/** Holds the span that the keyboard has selected. Stepping starts in the visible range, and pans when it leaves it. */
+function useCursor(data: TimelineData, { from, to }: TimeRange, pan: (by: number) => void) {
+  const [index, setIndex] = useState<number>();
+  const spans = useMemo(() => data.lanes.flatMap((lane) => lane.rows.flat()).sort((a, b) => a.start - b.start), [data]);
   const step = (by: 1 | -1) => {
     const first = () => (by > 0 ? spans.findIndex((s) => s.start >= from) : spans.findLastIndex((s) => s.start <= to));
-    const next = place === undefined ? first() : place + by;
+    const next = index === undefined ? first() : index + by;
     const span = spans[next];
     if (!span) return;
-    setPlace(next);
+    setIndex(next);
     if (span.start < from || span.start > to) pan((span.start - from) / (to - from) - 0.5);
   };
-  return { picked: spans[place ?? -1], step, leave: () => setPlace(undefined) };
+  return { picked: spans[index ?? -1], step, leave: () => setIndex(undefined) };
 }
 
 function open(span?: Span) {
@@ -78,23 +75,23 @@ function Caption({ span }: { span: Span }) {
   );
 }
 
-function Chart({ model, params }: { model: Model; params: Params }) {
+function Chart({ data, params }: { data: TimelineData; params: Params }) {
   const canvas = useRef<HTMLCanvasElement>(null);
   const drag = useRef<{ x: number; moved: boolean }>(undefined);
-  const { window, pan, zoom } = useWindow(model.length, params);
-  const [look, setLook] = useState<{ width: number; colour(name: string): string }>();
+  const { range, pan, zoom } = useVisibleRange(data.length, params);
+  const [metrics, setMetrics] = useState<{ width: number; colour(name: string): string }>();
   const [hover, setHover] = useState<{ span: Span; x: number; y: number }>();
-  const width = look?.width ?? 0;
-  const { picked, step, leave } = useCursor(model, window, pan);
+  const width = metrics?.width ?? 0;
+  const { picked, step, leave } = useCursor(data, range, pan);
   const outline = useRef<HTMLDivElement>(null);
   useEffect(() => {
     if (picked) outline.current?.scrollIntoView({ block: "nearest" });
   }, [picked]);
-  const box = picked && boxOf(model, window, width, picked);
+  const box = picked && boxOf(data, range, width, picked);
 
   useLayoutEffect(() => {
     const element = canvas.current as HTMLCanvasElement;
-    const update = () => setLook({ width: element.clientWidth, colour: readPalette(element) });
+    const update = () => setMetrics({ width: element.clientWidth, colour: readPalette(element) });
     const observer = new ResizeObserver(update);
     const listening = new AbortController();
     observer.observe(element);
@@ -105,20 +102,20 @@ function Chart({ model, params }: { model: Model; params: Params }) {
       listening.abort();
     };
   }, []);
-  const { from, to: until } = window;
+  const { from, to: until } = range;
   useLayoutEffect(() => {
     const at = params.at ? Number(params.at) : undefined;
-    if (canvas.current && look && look.width > gutter)
-      draw(canvas.current, { model, window: { from, to: until }, at, ...look });
-  }, [model, from, until, look, params.at]);
+    if (canvas.current && metrics && metrics.width > gutter)
+      draw(canvas.current, { data, range: { from, to: until }, at, ...metrics });
+  }, [data, from, until, metrics, params.at]);
 
-  const whole = () => zoom(1e12);
+  const showAll = () => zoom(1e12);
   const keys: Record<string, () => void> = {
     w: () => zoom(0.7),
     s: () => zoom(1 / 0.7),
     a: () => pan(-0.15),
     d: () => pan(0.15),
-    0: whole,
+    0: showAll,
     j: () => step(1),
     k: () => step(-1),
     Enter: () => open(picked),
@@ -140,13 +137,13 @@ function Chart({ model, params }: { model: Model; params: Params }) {
         <button type="button" onClick={keys.s} aria-label="Zoom out">
           −
         </button>
-        <button type="button" onClick={whole}>
+        <button type="button" onClick={showAll}>
           Whole run
         </button>
         <a href={to("log", { since: `${from.toFixed(3)}ms`, until: `${until.toFixed(3)}ms` })}>
-          Events in these {duration(Math.min(until, model.length) - from)}
+          Events in these {duration(Math.min(until, data.length) - from)}
         </a>
-        <span class="muted roomy">
+        <span class="muted wide-only">
           Scroll or use the arrow keys to zoom and move; j and k step through it. Grey processes are housekeeping.
         </span>
       </div>
@@ -154,7 +151,7 @@ function Chart({ model, params }: { model: Model; params: Params }) {
         <canvas
           ref={canvas}
           class={hover ? "timeline pointing" : "timeline"}
-          style={{ height: `${heightOf(model)}px` }}
+          style={{ height: `${heightOf(data)}px` }}
           tabIndex={0}
           aria-label="Timeline. The arrow keys zoom and move it, j and k step through it, and Enter opens."
           onBlur={leave}
@@ -181,12 +178,12 @@ function Chart({ model, params }: { model: Model; params: Params }) {
               pan((held.x - e.clientX) / (width - gutter));
               drag.current = { x: e.clientX, moved: true };
             }
-            const span = held ? undefined : spanAt(model, window, width, e.offsetX, e.offsetY);
+            const span = held ? undefined : spanAt(data, range, width, e.offsetX, e.offsetY);
             setHover(span && { span, x: e.clientX, y: e.clientY });
           }}
           onPointerLeave={() => setHover(undefined)}
           onClick={(e) => {
-            if (!drag.current?.moved) open(spanAt(model, window, width, e.offsetX, e.offsetY));
+            if (!drag.current?.moved) open(spanAt(data, range, width, e.offsetX, e.offsetY));
           }}
         />
         {box && (

@@ -15,10 +15,10 @@ import (
 	"tattle/internal/sys/shell"
 )
 
-// resources are the routes of a run that take no parameters. An exported page
-// holds the answer of each.
-var resources = map[string]func(*index.Index) (any, error){
-	"story":     func(ix *index.Index) (any, error) { return ix.Digest(), nil },
+// runRoutes are the routes below runs/ID/ that take no parameters. An exported page
+// holds the response of each.
+var runRoutes = map[string]func(*index.Index) (any, error){
+	"story":     func(ix *index.Index) (any, error) { return ix.Summary(), nil },
 	"files":     func(ix *index.Index) (any, error) { return ix.Files() },
 	"graph":     func(ix *index.Index) (any, error) { return ix.Graph() },
 	"progress":  progress,
@@ -27,22 +27,23 @@ var resources = map[string]func(*index.Index) (any, error){
 	"marks":     marks,
 }
 
-func finding(ix *index.Index, id string) (any, error) {
-	f := ix.Digest().Finding(id)
+func explainFinding(ix *index.Index, id string) (any, error) {
+	f := ix.Summary().Finding(id)
 	if f == nil {
 		return nil, fmt.Errorf("finding %q: %w", id, fs.ErrNotExist)
 	}
 	return explain.Finding(ix, *f)
 }
 
-// progress is what the page polls to learn that the rest has changed.
+// progress is the small response that the page polls, to learn when to load the rest
+// again.
 func progress(ix *index.Index) (any, error) {
-	d := ix.Digest()
+	sum := ix.Summary()
 	return struct {
 		State    journal.State `json:"state"`
 		Events   int64         `json:"events"`
 		Findings int           `json:"findings"`
-	}{d.State, d.Events, len(d.Findings)}, nil
+	}{sum.State, sum.Events, len(sum.Findings)}, nil
 }
 
 type process struct {
@@ -72,7 +73,7 @@ func processes(ix *index.Index) (any, error) {
 			Start: p.Start, End: p.End, Exit: p.Exit, Cause: p.Cause, Call: p.Call, Agent: p.Agent,
 		}
 		for _, earlier := range p.Execs[:max(len(p.Execs)-1, 0)] {
-			list[i].Before = remember(list[i].Before, summary.Program(earlier.Exe, earlier.Script, earlier.Argv))
+			list[i].Before = appendDistinct(list[i].Before, summary.Program(earlier.Exe, earlier.Script, earlier.Argv))
 		}
 		if !list[i].Forked && len(p.Argv) > 1 {
 			list[i].Args = safetext.Excerpt(shell.Join(p.Argv[1:]), 300)
@@ -83,7 +84,7 @@ func processes(ix *index.Index) (any, error) {
 
 type host struct {
 	Name        string        `json:"name"`
-	Exact       string        `json:"exact"` // selects its events
+	Exact       string        `json:"exact"` // the value of the exact filter that selects its events
 	Addresses   []string      `json:"addresses"`
 	Connections int64         `json:"connections"`
 	Failed      int64         `json:"failed"`
@@ -104,7 +105,7 @@ func hosts(ix *index.Index) (any, error) {
 			return nil, err
 		}
 		if e.Op == event.Close || e.Op == event.Unread {
-			if h := cmp.Or(byConn[e.Conn], byName[summary.Peer(e)]); h != nil && e.Op == event.Unread {
+			if h := cmp.Or(byConn[e.Conn], byName[summary.Peer(e.Event)]); h != nil && e.Op == event.Unread {
 				h.Unread += e.Weight()
 			} else if h != nil {
 				h.Sent, h.Received = h.Sent+e.Sent, h.Received+e.Received
@@ -112,11 +113,11 @@ func hosts(ix *index.Index) (any, error) {
 			continue
 		}
 		if e.Proto == "unix" && e.Error == "ENOENT" {
-			continue // C libraries try sockets that are rarely there
+			continue // C libraries probe sockets that rarely exist, such as nscd's
 		}
-		h := byName[summary.Peer(e)]
+		h := byName[summary.Peer(e.Event)]
 		if h == nil {
-			h = &host{Name: summary.Peer(e), Exact: cmp.Or(e.Host, e.Target), Addresses: []string{}, Causes: []event.Cause{}, Calls: []string{}}
+			h = &host{Name: summary.Peer(e.Event), Exact: cmp.Or(e.Host, e.Target), Addresses: []string{}, Causes: []event.Cause{}, Calls: []string{}}
 			byName[h.Name], list = h, append(list, h)
 		}
 		if e.Conn != 0 {
@@ -125,20 +126,22 @@ func hosts(ix *index.Index) (any, error) {
 		if h.Connections += e.Weight(); e.Error != "" {
 			h.Failed += e.Weight()
 		}
-		h.Addresses, h.Causes, h.Calls = remember(h.Addresses, e.Target), remember(h.Causes, e.Cause), remember(h.Calls, e.Call)
+		h.Addresses, h.Causes, h.Calls = appendDistinct(h.Addresses, e.Target), appendDistinct(h.Causes, e.Cause), appendDistinct(h.Calls, e.Call)
 	}
 	return list, nil
 }
 
-// remember adds a new value to a list that is still short.
-func remember[S ~string](list []S, value S) []S {
+// appendDistinct appends value to list, unless it is empty, is already there, or the
+// list is full.
+func appendDistinct[S ~string](list []S, value S) []S {
 	if value == "" || len(list) == summary.MaxItems || slices.Contains(list, value) {
 		return list
 	}
 	return append(list, value)
 }
 
-// A mark places on the timeline what the story gives no time for.
+// A mark is a finding, a gap or a wait for a lock, with its time, which the summary does
+// not have. The timeline draws it.
 type mark struct {
 	Type  string     `json:"type"` // finding, gap or wait
 	Label string     `json:"label"`
@@ -151,7 +154,7 @@ type mark struct {
 func marks(ix *index.Index) (any, error) {
 	list := []mark{}
 	findings, seqs := map[int64][]string{}, []int64{}
-	for _, f := range ix.Digest().Findings {
+	for _, f := range ix.Summary().Findings {
 		if len(f.Events) > 0 {
 			last := f.Events[len(f.Events)-1]
 			findings[last], seqs = append(findings[last], f.ID), append(seqs, last)

@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"tattle/internal/analysis/judge"
+	"tattle/internal/capture/redact"
+	"tattle/internal/event"
+	"tattle/internal/journal"
+	"tattle/internal/output/notify"
+	"tattle/internal/output/review"
+	"tattle/internal/output/terminal"
+	"tattle/internal/query/summary"
+	"tattle/internal/sys/safetext"
+)
+
+// watch analyses a run while it is recorded. If live is set, it prints each finding of
+// medium severity or worse at once. Call finish when the run has ended: it waits for the
+// analysis, prints the summary, and reports whether a finding reached --fail-on.
+func (f *recordFlags) watch(run *journal.Run, live bool) (finish func() (reachedFailOn bool, err error)) {
+	var threshold event.Severity
+	_ = threshold.UnmarshalText([]byte(f.failOn.value)) // the flag has validated it
+	p := terminal.NewPrinter(os.Stderr)
+	awaitReview := f.startReview(run, p)
+	if !f.needsFindings() {
+		return func() (bool, error) { awaitReview(); return false, nil }
+	}
+	notifier := notify.New(f.notify)
+	var reader *summary.Reader
+	reader = summary.NewReader(run, judge.Options{OnFinding: func(finding *event.Finding) {
+		notifier.Send(run.ID, finding)
+		if live && !f.quiet && finding.Severity >= event.Medium {
+			terminal.Finding(p, &summary.Digest{Summary: reader.Story().Summary()}, *finding)
+		}
+	}})
+	followed := make(chan error, 1)
+	go func() { followed <- reader.Follow(context.Background(), nil) }()
+	return func() (bool, error) {
+		defer awaitReview()
+		err := <-followed
+		warn(notifier.Close())
+		if err != nil {
+			return false, fmt.Errorf("judge the run: %w", err)
+		}
+		if !f.quiet {
+			terminal.Summary(p, reader.Digest(), run.Dir)
+		}
+		if f.content.value != redact.Full {
+			for _, skip := range reader.Skipped() {
+				f.notice("not judged: " + skip.Judgement + ", as " + skip.Reason)
+			}
+		}
+		return judge.Reaches(reader.Findings(), threshold), nil
+	}
+}
+
+// startReview starts the second model's review of the run, if --review asks for one.
+// await waits for the verdict and prints it.
+func (f *recordFlags) startReview(run *journal.Run, p *terminal.Printer) (await func()) {
+	if f.reviewer == nil {
+		return func() {}
+	}
+	var verdict *review.Verdict
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		if verdict, err = f.reviewer.Review(context.Background(), run.Follow(context.Background(), nil), review.Options{}); err == nil {
+			err = run.AddNote(verdict.Note())
+		}
+		done <- err
+	}()
+	return func() {
+		if err := <-done; err != nil {
+			warn(fmt.Errorf("%w; `tattle review %s` tries again", err, run.ID))
+		} else if !f.quiet {
+			terminal.Verdict(p, verdict)
+		}
+	}
+}
+
+// warn prints an error, if there is one, that must not change the run's exit status.
+func warn(err error) {
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "tattle:", safetext.Text(err.Error()))
+	}
+}

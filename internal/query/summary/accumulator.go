@@ -1,0 +1,170 @@
+package summary
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"tattle/internal/event"
+	"tattle/internal/sys/safetext"
+	"tattle/internal/sys/shell"
+)
+
+// An accumulator computes the Effects of the actions that are added to it.
+type accumulator struct {
+	run                                   *runState
+	events, reads, temporary              int64
+	commands, changed, read, hosts, other itemSet
+}
+
+// An itemSet is a List that is being built.
+type itemSet struct {
+	byKey     map[string]*Item
+	untracked int // actions on targets that did not fit in byKey
+}
+
+func (a *accumulator) add(e *event.Event) {
+	a.events++
+	switch {
+	case e.Blocked || e.Kind == event.System || e.Op == event.Listen:
+		a.count(&a.other, string(e.Op)+" "+e.Target, e, Object(e))
+	case e.Op == event.Exec && e.Error == "":
+		name := Program(e.Target, e.Script, e.Argv)
+		if item := a.count(&a.commands, name, e, name); item.Detail == "" {
+			item.Detail = safetext.Excerpt(shell.Join(e.Argv), 300)
+		}
+	case e.Op == event.Read || e.Op == event.List:
+		a.reads += e.Weight()
+		if e.Op == event.Read && e.Error == "" && (len(a.read.byKey) < MaxItems || a.read.byKey[e.Target] != nil) && a.run.isUserFile(e.Target) {
+			a.count(&a.read, e.Target, e, e.Target)
+		}
+	case e.Kind == event.File && e.Error == "":
+		a.addChange(e)
+	case e.Kind == event.File && !isDevice(e.Target) && (e.Error == "EACCES" || e.Error == "EPERM" || e.Error == "EROFS"):
+		a.count(&a.other, string(e.Op)+" "+e.Target, e, e.Target)
+	case e.Op == event.Connect || e.Op == event.Send:
+		// Two kinds are left out as noise. C libraries probe Unix sockets that rarely exist,
+		// such as nscd's. And a DNS query adds nothing to the host that is then listed.
+		if (e.Proto != "unix" || e.Error == "") && (e.Proto != "udp" || !strings.HasSuffix(e.Target, ":53")) {
+			a.count(&a.hosts, Peer(e), e, Peer(e))
+		}
+	}
+}
+
+func (a *accumulator) addChange(e *event.Event) {
+	file := cmp.Or(e.Dest, e.Target)
+	generatedDir := a.run.paths.GeneratedDir(file)
+	switch {
+	case isDevice(file) || e.Op == event.Lock:
+	case generatedDir != "":
+		if e.Op == event.Rename && a.run.paths.GeneratedDir(e.Target) == "" {
+			a.addDeletion(e)
+		}
+		a.markChanged(e, generatedDir, Modified).Target = generatedDir + "/"
+	case e.Op == event.Delete:
+		a.addDeletion(e)
+	case e.Op == event.Rename:
+		if a.run.paths.GeneratedDir(e.Target) == "" {
+			a.addDeletion(e)
+		}
+		a.markChanged(e, e.Dest, Replaced)
+	case e.Op == event.Link || e.Op == event.Symlink:
+		a.markChanged(e, e.Dest, Created)
+	case e.Created || e.Op == event.Mkdir:
+		a.markChanged(e, e.Target, Created)
+	default:
+		a.markChanged(e, e.Target, Modified)
+	}
+}
+
+// markChanged records a change to path. The first change names the item, except that a
+// file that is deleted and then made again counts as modified.
+func (a *accumulator) markChanged(e *event.Event, path, change string) *Item {
+	item := a.count(&a.changed, path, e, path)
+	switch {
+	case item.Op == Deleted:
+		item.Op = Modified
+	case item.Op == string(e.Op): // count has just created the item
+		item.Op = change
+	}
+	item.Seq = e.Seq
+	return item
+}
+
+// addDeletion records that e.Target is gone. If these same actions created it, it was temporary.
+func (a *accumulator) addDeletion(e *event.Event) {
+	if item := a.changed.byKey[e.Target]; item != nil && item.Op == Created {
+		a.drop(&a.changed, e.Target)
+		a.drop(&a.read, e.Target)
+		a.temporary++
+		return
+	}
+	item := a.count(&a.changed, e.Target, e, e.Target)
+	item.Op, item.Seq = Deleted, e.Seq
+}
+
+// isDevice reports whether writing to path leaves nothing behind.
+func isDevice(path string) bool {
+	switch path {
+	case "/dev/null", "/dev/zero", "/dev/tty", "/dev/ptmx", "/dev/stdout", "/dev/stderr":
+		return true
+	}
+	return !strings.HasPrefix(path, "/") || strings.HasPrefix(path, "/dev/pts/")
+}
+
+// count adds e to the item of set with that key, and returns the item. If the item is
+// new and there is no room for it, it is returned but not kept.
+func (a *accumulator) count(set *itemSet, key string, e *event.Event, target string) *Item {
+	if set.byKey == nil {
+		set.byKey = map[string]*Item{}
+	}
+	item := set.byKey[key]
+	if item == nil {
+		// The clones keep the item from holding on to the event's whole line.
+		item = &Item{Seq: e.Seq, Op: strings.Clone(string(e.Op)), Target: strings.Clone(target), Error: strings.Clone(e.Error)}
+		if len(set.byKey) < MaxItems || a.run.items < maxTracked {
+			set.byKey[strings.Clone(key)] = item
+			a.run.items++
+		} else {
+			set.untracked++
+		}
+	}
+	if e.Error == "" {
+		item.Error = ""
+	}
+	item.Count += e.Weight()
+	item.Blocked = item.Blocked || e.Blocked
+	return item
+}
+
+func (a *accumulator) drop(set *itemSet, key string) {
+	if set.byKey[key] != nil {
+		delete(set.byKey, key)
+		a.run.items--
+	}
+}
+
+func (set itemSet) list() List {
+	all := slices.SortedFunc(maps.Values(set.byKey), func(a, b *Item) int {
+		return cmp.Or(cmp.Compare(a.Seq, b.Seq), cmp.Compare(a.Op, b.Op))
+	})
+	list := List{Total: len(all) + set.untracked, Estimated: set.untracked > 0}
+	for _, item := range all[:min(len(all), MaxItems)] {
+		list.Items = append(list.Items, *item)
+	}
+	return list
+}
+
+func (a *accumulator) effects() Effects {
+	return Effects{
+		Events: a.events, Reads: a.reads, Temporary: a.temporary,
+		Commands: a.commands.list(), Changed: a.changed.list(), Read: a.read.list(),
+		Hosts: a.hosts.list(), Other: a.other.list(),
+	}
+}
+
+// maxTracked bounds the memory of one run's summary. It is the number of items that all
+// lists together may hold before each is held to MaxItems, and the size of each cache of
+// paths.
+const maxTracked = 50_000
