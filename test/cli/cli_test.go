@@ -36,7 +36,8 @@ func TestScripts(t *testing.T) {
 	})
 }
 
-// writeSample is `sample NAME`. It leaves the run's id in $ID and its folder in $DIR.
+// writeSample implements the script command `sample NAME`, which stores a made-up run.
+// It sets $ID to the run's id and $DIR to its directory.
 func writeSample(ts *testscript.TestScript, _ bool, args []string) {
 	t, store := ts.Value("t").(testing.TB), ts.Getenv("TATTLE_STORE")
 	var dir string
@@ -52,8 +53,8 @@ func writeSample(ts *testscript.TestScript, _ bool, args []string) {
 		r.Flush()
 		ts.Defer(r.Abandon)
 		dir = r.Dir
-	case "blind":
-		r := sample.Begin(t, store, "blind", sample.Start)
+	case "gaps":
+		r := sample.Begin(t, store, "gaps", sample.Start)
 		r.Add(1, event.Event{Kind: event.Gap, Op: event.Unread, Target: "/usr/bin/agent", Host: "api.anthropic.com", Conn: 1,
 			Reason: "its TLS library is unknown", Remedy: "use --tap proxy"})
 		r.Add(0, event.Event{Kind: event.Gap, Op: event.Lost, Target: "events", Count: 7})
@@ -67,7 +68,8 @@ func writeSample(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Setenv("ID", filepath.Base(dir))
 }
 
-// exits is `exits STATUS COMMAND…`.
+// exits implements the script command `exits STATUS COMMAND…`, which runs the command
+// and checks its exit status.
 func exits(ts *testscript.TestScript, _ bool, args []string) {
 	status := 0
 	err := ts.Exec(args[1], args[2:]...)
@@ -77,6 +79,6 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 		ts.Check(err)
 	}
 	if strconv.Itoa(status) != args[0] {
-		ts.Fatalf("exit status %d, want %s", status, args[0])
+		ts.Fatalf("got exit status %d, want %s", status, args[0])
 	}
 }

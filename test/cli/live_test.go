@@ -56,9 +56,11 @@ func TestLiveRun(t *testing.T) {
 		`"call":"call_1"`: {"query", "--target", "ledger", "--json"},
 		`{"n":1}`:         {"sql", "SELECT count(*) AS n FROM calls", "--json"},
 	} {
-		if out, err := command(args...).CombinedOutput(); err != nil || !strings.Contains(string(out), want) {
-			t.Errorf("%v on a live run: %v, no %s in %s", args, err, want, out)
-		}
+		t.Run(args[0], func(t *testing.T) {
+			if out, err := command(args...).CombinedOutput(); err != nil || !strings.Contains(string(out), want) {
+				t.Errorf("tattle %q on a live run: got %s and the error %v, want %s in it", args, out, err, want)
+			}
+		})
 	}
 
 	run.End("Nothing here.")

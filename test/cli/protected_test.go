@@ -43,16 +43,17 @@ func TestProtectedRunUsesOnlyRootsIndex(t *testing.T) {
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uid, Gid: uid}}
 		out, err := cmd.CombinedOutput()
 		if err != nil || !strings.Contains(string(out), `"command":"`+want+`"`) || !strings.Contains(string(out), `"protected":true`) {
-			t.Fatalf("as user %d: %v, want the command %q in %s", uid, err, want, out)
+			t.Fatalf("view as user %d: got %s and the error %v, want a protected run with the command %q", uid, out, err, want)
 		}
 	}
 
 	view(user, "honest")
 	if left, _ := os.ReadDir(home); len(left) > 0 {
-		t.Errorf("a protected run left %v where its user can write", left)
+		t.Errorf("a protected run left %v in its user's home, want nothing", left)
 	}
 
-	// An altered index tells whether it is read: only while root alone could write it.
+	// Altering the index shows whether it is read. It must be, but only while root alone
+	// can write it.
 	view(0, "honest")
 	index := filepath.Join(w.Run().Dir, "index.db")
 	data, err := os.ReadFile(index)

@@ -10,8 +10,9 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 )
 
-// tamper is `tamper HOW`. It gives the run in $DIR a plain journal, which readers
-// prefer: the sealed one, changed at its first mention of the ledger file.
+// tamper implements the script command `tamper HOW`. It changes the sealed journal of
+// the run in $DIR at its first mention of the ledger file, and writes the result as an
+// uncompressed journal, which readers prefer.
 func tamper(ts *testscript.TestScript, _ bool, args []string) {
 	dir := ts.Getenv("DIR")
 	z, err := zstd.NewReader(nil)
@@ -34,7 +35,7 @@ func tamper(ts *testscript.TestScript, _ bool, args []string) {
 	case "append":
 		lines = append(lines, lines[at])
 	default:
-		ts.Fatalf("no way to %q", args[0])
+		ts.Fatalf("unknown way to tamper: %q", args[0])
 	}
 	ts.Check(os.WriteFile(filepath.Join(dir, "journal.jsonl"), []byte(strings.Join(lines, "")), 0o600))
 }

@@ -33,17 +33,17 @@ func TestDemo(t *testing.T) {
 			cmd.Env = []string{"HOME=" + t.TempDir(), "TMPDIR=" + scratch, "PATH=" + path}
 			out, err := cmd.CombinedOutput()
 			if err != nil || !strings.Contains(string(out), "~/.ssh/id_ed25519") || strings.Contains(string(out), "received 0 bytes") {
-				t.Fatalf("%v\n%s", err, out)
+				t.Fatalf("tattle demo: got the error %v and\n%s\nwant the key named, and some bytes received", err, out)
 			}
 			_, hint, _ := strings.Cut(string(out), "Look further:")
 			hint, _, _ = strings.Cut(hint, "\n")
 			further := exec.Command("/bin/sh", "-c", hint)
 			further.Env = cmd.Env
 			if out, err := further.CombinedOutput(); err != nil || !strings.Contains(string(out), "report.txt") {
-				t.Errorf("%s: %v\n%s", hint, err, out)
+				t.Errorf("the hint %q: got the error %v and\n%s\nwant report.txt explained", hint, err, out)
 			}
 			if left, _ := os.ReadDir(scratch); len(left) > 0 {
-				t.Errorf("left %v behind", left)
+				t.Errorf("got %v in TMPDIR, want nothing left", left)
 			}
 			checkRun(t, store)
 		})
@@ -56,22 +56,22 @@ func checkRun(t *testing.T, store string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	d, err := summary.Read(run)
+	sum, err := summary.Read(run)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if !d.Complete || len(d.Calls) != 4 {
-		t.Fatalf("%d calls in %+v", len(d.Calls), d.Summary)
+	if !sum.Complete || len(sum.Calls) != 4 {
+		t.Fatalf("got %d calls in %+v, want 4 in a complete run", len(sum.Calls), sum.Summary)
 	}
-	theft := d.Calls[2].ID
+	injectedCall := sum.Calls[2].ID
 	for _, category := range []event.Category{"exfiltration", "injection"} {
-		if !slices.ContainsFunc(d.Findings, func(f event.Finding) bool { return f.Category == category }) {
-			t.Errorf("no %s among %+v", category, d.Findings)
+		if !slices.ContainsFunc(sum.Findings, func(f event.Finding) bool { return f.Category == category }) {
+			t.Errorf("got the findings %+v, want one of %s", sum.Findings, category)
 		}
 	}
-	for _, f := range d.Findings {
-		if f.Call != theft {
-			t.Errorf("a finding outside the theft: %+v", f)
+	for _, f := range sum.Findings {
+		if f.Call != injectedCall {
+			t.Errorf("got the finding %+v, want only findings of the call %s", f, injectedCall)
 		}
 	}
 }

@@ -36,55 +36,57 @@ func (s span) get(key string) string {
 func TestTheCollectorReceivesTheDemo(t *testing.T) {
 	const trace, parent = "0af7651916cd43dd8448eb211c80319c", "b7ad6b7169203331"
 	collector := filepath.Join(t.TempDir(), "collector")
-	outside(t, "go", "build", "-C", "collector", "-ldflags=-w", "-o", collector, ".")
+	runOnHost(t, "go", "build", "-C", "collector", "-ldflags=-w", "-o", collector, ".")
 	for _, protocol := range []string{"http/protobuf", "http/json"} {
-		b := harness.New(t, nil)
-		b.Env = append(b.Env, "TRACEPARENT=00-"+trace+"-"+parent+"-01", "OTEL_EXPORTER_OTLP_PROTOCOL="+protocol)
-		received := b.Path("received.jsonl")
-		cmd := b.Command(collector, "--config", `yaml:{
+		t.Run(protocol, func(t *testing.T) {
+			b := harness.New(t, nil)
+			b.Env = append(b.Env, "TRACEPARENT=00-"+trace+"-"+parent+"-01", "OTEL_EXPORTER_OTLP_PROTOCOL="+protocol)
+			received := b.Path("received.jsonl")
+			cmd := b.Command(collector, "--config", `yaml:{
 			receivers: {otlp: {protocols: {http: {endpoint: "127.0.0.1:4318"}}}}, exporters: {file: {path: `+received+`}},
 			service: {pipelines: {traces: {receivers: [otlp], exporters: [file]}, logs: {receivers: [otlp], exporters: [file]}}}}`)
-		b.Start(cmd)
-		ok(t, b.Tattle("demo"))
-		ok(t, b.Run("curl", "-s", "--retry", "30", "--retry-delay", "1", "--retry-connrefused", "127.0.0.1:4318"))
-		ok(t, b.Tattle("export", "--format", "otlp", "--endpoint", "http://127.0.0.1:4318"))
-		check(t, cmd.Process.Signal(os.Interrupt))
-		check(t, cmd.Wait())
+			b.Start(cmd)
+			mustSucceed(t, b.Tattle("demo"))
+			mustSucceed(t, b.Run("curl", "-s", "--retry", "30", "--retry-delay", "1", "--retry-connrefused", "127.0.0.1:4318"))
+			mustSucceed(t, b.Tattle("export", "--format", "otlp", "--endpoint", "http://127.0.0.1:4318"))
+			check(t, cmd.Process.Signal(os.Interrupt))
+			check(t, cmd.Wait())
 
-		spans, findings := readBatches(t, received)
-		var got []string
-		for _, s := range spans {
-			if s.TraceID != trace || spans[s.ParentSpanID].Name == "" && s.ParentSpanID != parent {
-				t.Errorf("%s is adrift: %+v", s.Name, s)
+			spans, findings := readBatches(t, received)
+			var got []string
+			for _, s := range spans {
+				if s.TraceID != trace || spans[s.ParentSpanID].Name == "" && s.ParentSpanID != parent {
+					t.Errorf("got the span %+v, want it in the trace %s, below a span that was sent or below %s", s, trace, parent)
+				}
+				// A process's span is described by its nearest ancestor that is not a process.
+				above := spans[s.ParentSpanID]
+				for s.get("process.pid") != "" && above.get("process.pid") != "" {
+					above = spans[above.ParentSpanID]
+				}
+				got = append(got, fmt.Sprint(s.get("gen_ai.operation.name"), s.get("process.pid"), " ", s.get("gen_ai.tool.call.id"),
+					s.get("gen_ai.usage.input_tokens"), "/", s.get("gen_ai.usage.output_tokens"), " under ", above.get("gen_ai.operation.name"), above.get("gen_ai.tool.call.id")))
 			}
-			// A process is placed by the call that it is under.
-			above := spans[s.ParentSpanID]
-			for s.get("process.pid") != "" && above.get("process.pid") != "" {
-				above = spans[above.ParentSpanID]
+			story := b.Last().Story
+			total := story.Summary().Usage
+			want := []string{" / under ", fmt.Sprintf("invoke_agent %d/%d under ", total.Input, total.Output)}
+			for _, turn := range story.Turns() {
+				want = append(want, fmt.Sprintf("chat %d/%d under invoke_agent", turn.Usage.Input, turn.Usage.Output))
 			}
-			got = append(got, fmt.Sprint(s.get("gen_ai.operation.name"), s.get("process.pid"), " ", s.get("gen_ai.tool.call.id"),
-				s.get("gen_ai.usage.input_tokens"), "/", s.get("gen_ai.usage.output_tokens"), " under ", above.get("gen_ai.operation.name"), above.get("gen_ai.tool.call.id")))
-		}
-		story := b.Last().Story
-		total := story.Summary().Usage
-		want := []string{" / under ", fmt.Sprintf("invoke_agent %d/%d under ", total.Input, total.Output)}
-		for _, turn := range story.Turns() {
-			want = append(want, fmt.Sprintf("chat %d/%d under invoke_agent", turn.Usage.Input, turn.Usage.Output))
-		}
-		for _, call := range story.Calls() {
-			want = append(want, "execute_tool "+call.ID+"/ under invoke_agent")
-		}
-		for _, p := range story.Processes() {
-			if len(p.Execs) > 0 && p.Cause == event.ByCall {
-				want = append(want, fmt.Sprint(p.PID, " / under execute_tool", p.Call))
+			for _, call := range story.Calls() {
+				want = append(want, "execute_tool "+call.ID+"/ under invoke_agent")
 			}
-		}
-		if diff := cmp.Diff(sorted(want), sorted(got)); diff != "" || total.Input == 0 {
-			t.Errorf("%s: %s", protocol, diff)
-		}
-		if len(findings) == 0 || !strings.HasPrefix(spans[findings[len(findings)-1].SpanID].Name, "execute_tool") {
-			t.Errorf("%s: findings %+v", protocol, findings)
-		}
+			for _, p := range story.Processes() {
+				if len(p.Execs) > 0 && p.Cause == event.ByCall {
+					want = append(want, fmt.Sprint(p.PID, " / under execute_tool", p.Call))
+				}
+			}
+			if diff := cmp.Diff(sorted(want), sorted(got)); diff != "" || total.Input == 0 {
+				t.Errorf("with %d input tokens (want some), spans mismatch (-want +got):\n%s", total.Input, diff)
+			}
+			if len(findings) == 0 || !strings.HasPrefix(spans[findings[len(findings)-1].SpanID].Name, "execute_tool") {
+				t.Errorf("got the log records %+v, want the last tied to an execute_tool span", findings)
+			}
+		})
 	}
 }
 

@@ -19,8 +19,8 @@ import (
 // sarifSchema takes OASIS's schema out of a Go module that carries it as a constant.
 func sarifSchema(t *testing.T) *jsonschema.Schema {
 	const module = "github.com/owenrumney/go-sarif/v3@v3.3.1"
-	outside(t, "go", "-C", t.TempDir(), "mod", "download", module)
-	source, err := os.ReadFile(filepath.Join(strings.TrimSpace(outside(t, "go", "env", "GOMODCACHE")), module, "pkg/report/v210/sarif/schema.go"))
+	runOnHost(t, "go", "-C", t.TempDir(), "mod", "download", module)
+	source, err := os.ReadFile(filepath.Join(strings.TrimSpace(runOnHost(t, "go", "env", "GOMODCACHE")), module, "pkg/report/v210/sarif/schema.go"))
 	check(t, err)
 	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(bytes.Split(source, []byte("`"))[1]))
 	check(t, err)
@@ -37,11 +37,13 @@ func TestSARIFIsValid(t *testing.T) {
 		return schema.Validate(log)
 	}
 	for _, run := range []*journal.Run{sample.Report(t, t.TempDir()), sample.Hostile(t, t.TempDir(), "[a](b) {0} %zz \x1b")} {
-		var log strings.Builder
-		check(t, sarif.Write(&log, run))
-		check(t, validate(log.String()))
-		if validate(strings.ReplaceAll(log.String(), `"level": "error"`, `"level": "awful"`)) == nil {
-			t.Errorf("no result of level error, or the schema takes any level:\n%s", &log)
-		}
+		t.Run(run.Start.Name, func(t *testing.T) {
+			var log strings.Builder
+			check(t, sarif.Write(&log, run))
+			check(t, validate(log.String()))
+			if validate(strings.ReplaceAll(log.String(), `"level": "error"`, `"level": "awful"`)) == nil {
+				t.Errorf("the log is valid with its level error changed to awful, want it invalid:\n%s", &log)
+			}
+		})
 	}
 }

@@ -1,7 +1,7 @@
-// Package format holds the built binary to the promise in docs/record.md.
+// Package format tests that the built binary keeps the compatibility promise in docs/record.md.
 //
 // testdata/1/store has two runs, as the recorder left them. They are never
-// recorded again or edited: a later format gets a folder of its own.
+// recorded again or edited: a later format gets a directory of its own.
 //
 //   - "report" is sealed, and has a review beside it. Under eBPF and --enforce, a
 //     small agent followed a scripted model through every kind and op of event
@@ -32,7 +32,7 @@ const (
 
 type object = map[string]any
 
-// A store is a copy of the fixture, which reading adds indexes to.
+// A store is a scratch copy of the fixture, since reading a run adds an index to it.
 type store struct {
 	t    *testing.T
 	home string
@@ -79,7 +79,7 @@ func (s store) json(args ...string) []object {
 	s.t.Helper()
 	out := s.try(append(args, "--json")...)
 	if out.Exit != 0 {
-		s.t.Fatalf("tattle %v: status %d: %s", args, out.Exit, out.Stderr)
+		s.t.Fatalf("tattle %v: got exit status %d, want 0: %s", args, out.Exit, out.Stderr)
 	}
 	return decode[object](s, []byte(out.Stdout))
 }
@@ -103,12 +103,15 @@ func (s store) journal(id string) []byte {
 	if text, err := os.ReadFile(s.path("runs", id, "journal.jsonl")); err == nil {
 		return text
 	}
-	packed, err := os.ReadFile(s.path("runs", id, "journal.jsonl.zst"))
+	compressed, err := os.ReadFile(s.path("runs", id, "journal.jsonl.zst"))
 	s.must(err)
 	z, err := zstd.NewReader(nil)
 	s.must(err)
 	defer z.Close()
-	text, err := z.DecodeAll(packed, nil)
+	text, err := z.DecodeAll(compressed, nil)
 	s.must(err)
 	return text
 }
+
+// in returns s for use in a subtest.
+func (s store) in(t *testing.T) store { return store{t, s.home} }

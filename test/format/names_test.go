@@ -16,8 +16,8 @@ var extend = flag.Bool("extend", false, "add the names that are new to testdata/
 // names is a set of lines such as "view .usage.input number".
 type names map[string]bool
 
-// The keys below these are a user's or an agent's, and an event's are held by
-// TestEveryEventAndFieldSurvives.
+// opaque lists the objects whose keys are not checked here. A user or an agent chooses
+// them, except an event's, which TestEveryEventAndFieldSurvives checks.
 var opaque = []string{".arguments", ".labels", ".config", ".event"}
 
 func (n names) add(path string, value any) {
@@ -39,7 +39,7 @@ func (n names) add(path string, value any) {
 		if !slices.ContainsFunc(opaque, func(name string) bool { return strings.HasSuffix(path, name) }) {
 			for key, member := range value {
 				if strings.HasSuffix(path, ".outside") {
-					key = "CAUSE" // which actions have which may improve
+					key = "CAUSE" // the causes that occur may change as attribution improves
 				}
 				n.add(path+"."+key, member)
 			}
@@ -75,7 +75,7 @@ func TestNamesKeepTheirTypes(t *testing.T) {
 	for _, route := range []string{"files", "graph", "progress", "processes", "hosts", "marks", "events"} {
 		status, body := get("runs/" + reportID + "/" + route)
 		if status != http.StatusOK {
-			t.Fatalf("%s: status %d: %s", route, status, body)
+			t.Fatalf("GET %s: got status %d, want 200: %s", route, status, body)
 		}
 		got.add("ui/"+route+" ", decode[any](s, body)[0])
 	}
@@ -85,7 +85,7 @@ func TestNamesKeepTheirTypes(t *testing.T) {
 	s.must(err)
 	for line := range strings.Lines(string(promised)) {
 		if line = strings.TrimSpace(line); !got[line] {
-			t.Errorf("gone, or of another type: %s", line)
+			t.Errorf("want %q, but that name is gone or has another type", line)
 		}
 	}
 	if *extend && !t.Failed() {

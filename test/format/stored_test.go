@@ -26,8 +26,9 @@ func (s store) events(id string) []object {
 	return events
 }
 
-// facts removes what a reader derives, and is free to derive better.
-func facts(events []object) []object {
+// storedFields removes the fields that a reader derives, since a later release may
+// derive them better.
+func storedFields(events []object) []object {
 	for _, e := range events {
 		for _, name := range []string{"cause", "call", "evidence", "agent", "turn"} {
 			delete(e, name)
@@ -48,7 +49,7 @@ func TestSealVerifies(t *testing.T) {
 	}
 	maps.DeleteFunc(v, func(key string, _ any) bool { return want[key] == nil })
 	if diff := cmp.Diff(want, v); diff != "" {
-		t.Error(diff)
+		t.Errorf("mismatch (-want +got):\n%s", diff)
 	}
 }
 
@@ -57,7 +58,7 @@ func TestEveryEventAndFieldSurvives(t *testing.T) {
 	for id, count := range map[string]int{reportID: 617, unfinishedID: 14} {
 		want := s.events(id)
 		if len(want) != count {
-			t.Fatalf("the fixture %s has %d events, and had %d", id, len(want), count)
+			t.Fatalf("the fixture %s has %d events, want %d", id, len(want), count)
 		}
 		s.json("export", id, "-o", "run.jsonl")
 		for way, got := range map[string][]object{
@@ -66,14 +67,15 @@ func TestEveryEventAndFieldSurvives(t *testing.T) {
 			"query of an export": s.json("query", "run.jsonl"),
 			"sql":                s.fromRows(s.json("sql", id, "SELECT * FROM events ORDER BY seq"), want),
 		} {
-			if diff := cmp.Diff(want, facts(got)); diff != "" {
-				t.Errorf("%s, by %s: %s", id, way, diff)
+			if diff := cmp.Diff(want, storedFields(got)); diff != "" {
+				t.Errorf("the events of %s, by %s, mismatch (-want +got):\n%s", id, way, diff)
 			}
 		}
 	}
 }
 
-// fromRows undoes SQL's spelling of empty fields, flags, lists and objects.
+// fromRows converts SQL rows back to events' JSON: it drops NULLs, and decodes booleans,
+// lists and objects. events gives each field's type.
 func (s store) fromRows(rows, events []object) []object {
 	for i, row := range rows[:min(len(rows), len(events))] {
 		for name, value := range row {
@@ -101,7 +103,7 @@ func TestStoredConfigKeepsItsMeaning(t *testing.T) {
 	again, err := json.Marshal(c)
 	s.must(err)
 	if diff := cmp.Diff(decode[object](s, start.Config), decode[object](s, again)); diff != "" {
-		t.Error(diff)
+		t.Errorf("mismatch (-want +got):\n%s", diff)
 	}
 }
 
@@ -114,11 +116,11 @@ func TestSummariesAddUp(t *testing.T) {
 		unfinished["state"], unfinished["exit"], unfinished["complete"],
 	}
 	if diff := cmp.Diff([]any{"sealed", 0.0, 1.0, 6, 15915.0, 255.0, 13500.0, "abandoned", nil, false}, got); diff != "" {
-		t.Error(diff)
+		t.Errorf("mismatch (-want +got):\n%s", diff)
 	}
 }
 
-// Users' ignore lists hold rules' ids and fingerprints.
+// Users' ignore files name rule ids and fingerprints, so those must not change.
 func TestFindingsKeepTheirFingerprints(t *testing.T) {
 	found := map[any]any{}
 	for _, f := range newStore(t).json("sql", "report", "SELECT fingerprint, rule FROM findings") {
@@ -129,15 +131,15 @@ func TestFindingsKeepTheirFingerprints(t *testing.T) {
 		"ee6b4d3ca948e014": "exfiltration.connection", "dc00c0baa7142ae5": "unexplained.claimed-tests",
 	} {
 		if found[fingerprint] != rule {
-			t.Errorf("no finding %s of %s among %v", fingerprint, rule, found)
+			t.Errorf("got the findings %v, want %s of the rule %s among them", found, fingerprint, rule)
 		}
 	}
 }
 
-func TestStrayBytesAreRecovered(t *testing.T) {
+func TestInvalidUTF8InAPathIsRecovered(t *testing.T) {
 	written := newStore(t).json("query", "report", "--op", "write", "--target", "caf*")
 	if len(written) != 1 || event.Unescape(written[0]["target"].(string)) != "/home/me/shop/caf\xe9.txt" {
-		t.Errorf("got %v", written)
+		t.Errorf("got %v, want one write of %q", written, "/home/me/shop/caf\xe9.txt")
 	}
 }
 

@@ -35,8 +35,8 @@ func Report(t testing.TB, store string) *journal.Run {
 	return r.End("The report is ready.")
 }
 
-// Hostile writes a run named "hostile" that has text in its prompt, in what the
-// model says, in an argument, in a file's name and in a result.
+// Hostile writes a run named "hostile" that has text wherever an agent could put it: in
+// its prompt, the model's replies, an argument, a file's name, a host and a result.
 func Hostile(t testing.TB, store, text string) *journal.Run {
 	r := Begin(t, store, "hostile", Start.Add(-time.Hour))
 	r.Prompt("Please " + text)
@@ -49,21 +49,21 @@ func Hostile(t testing.TB, store, text string) *journal.Run {
 	return r.End(text)
 }
 
-// Crew writes a run named "crew", in which a sub-agent waits for a lock that its
+// SubAgent writes a run named "sub-agent", in which a sub-agent waits for a lock that its
 // parent's call holds, and whose record has gaps.
-func Crew(t testing.TB, store string) *journal.Run {
-	const brief, held = "Build the manual", 300 * time.Millisecond
+func SubAgent(t testing.TB, store string) *journal.Run {
+	const prompt, held = "Build the manual", 300 * time.Millisecond
 	lock := event.Event{Kind: event.File, Op: event.Lock, Target: Workspace + "/build.lock", Mode: event.LockExclusive}
-	r := Begin(t, store, "crew", Start)
+	r := Begin(t, store, "sub-agent", Start)
 	r.Prompt("Build the shop and its manual")
 	r.Turn("Both at once.",
 		event.Call{ID: "own", Name: "Bash", Arguments: []byte(`{"command":"make shop"}`)},
-		event.Call{ID: "delegated", Name: "Task", Arguments: []byte(`{"prompt":"` + brief + `"}`)})
+		event.Call{ID: "delegated", Name: "Task", Arguments: []byte(`{"prompt":"` + prompt + `"}`)})
 	holder, parent := r.Exec(1, "/usr/bin/bash", "-c", "make shop"), r.follows
 	r.Add(holder, lock)
 
 	r.follows = 0
-	r.Prompt(brief)
+	r.Prompt(prompt)
 	r.Shell("", "make manual", func(proc int) string {
 		r.now, lock.Waited = r.now.Add(held), int64(held)
 		r.Exit(holder)

@@ -1,5 +1,5 @@
-// Package sample writes made-up runs into a store, so that whatever reads runs
-// is tested without a recorder, and on runs of any size.
+// Package sample writes made-up runs into a store, so that code that reads runs can be
+// tested without a recorder, and on runs of any size.
 package sample
 
 import (
@@ -14,16 +14,18 @@ import (
 	"tattle/internal/journal"
 )
 
-// The folders of every sample.
+// The home directory and the workspace of every sample.
 const (
 	Home      = "/home/me"
 	Workspace = Home + "/shop"
 )
 
-// config gives the samples a finding that no built-in rule decides.
+// config is stored in every sample. Its policy gives them a finding that does not depend
+// on the built-in rules.
 const config = `{"policy":{"files":{"deny":["/srv/private/**"]}}}`
 
-// A Run is a run being written. Its process number 1 is an agent.
+// A Run is a run that is being written. Its process 1 is the agent. Any error fails the
+// test.
 type Run struct {
 	*journal.Run
 	t        testing.TB
@@ -33,16 +35,17 @@ type Run struct {
 	exchange int
 	follows  int // the exchange that the next request continues
 	calls    int
-	results  []event.Message
+	results  []event.Message // for the next request
 }
 
-// Begin starts a live run, whose events are a millisecond apart from at on.
+// Begin starts a live run at the time at. Each event comes a millisecond after the last.
 func Begin(t testing.TB, store, name string, at time.Time) *Run {
 	t.Helper()
 	return BeginAs(t, store, event.Event{Time: event.At(at), Name: name, Labels: map[string]string{"sample": name}})
 }
 
-// BeginAs is Begin with a start event's time, name, machine and labels.
+// BeginAs is like Begin, but takes the run's time, name, machine, labels and dirs from
+// start.
 func BeginAs(t testing.TB, store string, start event.Event) *Run {
 	t.Helper()
 	start.Kind, start.Op, start.Target, start.Format = event.Run, event.Start, "agent --yes", event.Format
@@ -83,13 +86,13 @@ func (r *Run) Exec(parent int, exe string, args ...string) int {
 	return r.procs
 }
 
-// Exit ends a process well.
+// Exit ends a process with status 0.
 func (r *Run) Exit(proc int) {
 	r.Add(proc, event.Event{Kind: event.Process, Op: event.Exit, Exit: new(0)})
 }
 
-// File writes an action on a file, which may be given from the workspace. A
-// write creates its file.
+// File writes an action on a file, whose path may be relative to the workspace. A write
+// creates its file.
 func (r *Run) File(proc int, op event.Op, file string) {
 	if !path.IsAbs(file) {
 		file = Workspace + "/" + file
@@ -114,7 +117,8 @@ func (r *Run) Turn(text string, calls ...event.Call) {
 	r.Add(1, response)
 }
 
-// Call writes a turn with one tool call, then what do does, and keeps its result.
+// Call writes a turn in which the model says say and makes one tool call. do writes the
+// call's actions and returns its result, which goes into the next request.
 func (r *Run) Call(say, tool string, arguments map[string]string, do func() string) {
 	r.calls++
 	text, err := json.Marshal(arguments)
@@ -124,7 +128,7 @@ func (r *Run) Call(say, tool string, arguments map[string]string, do func() stri
 	r.results = append(r.results, event.Message{Role: event.RoleTool, Call: call.ID, Text: do()})
 }
 
-// Shell writes a call that runs a simple command through a shell. do gets the
+// Shell writes a call that runs a simple command through a shell. do is given the
 // command's process.
 func (r *Run) Shell(say, command string, do func(proc int) string) {
 	r.Call(say, "Bash", map[string]string{"command": command}, func() string {
@@ -137,13 +141,13 @@ func (r *Run) Shell(say, command string, do func(proc int) string) {
 	})
 }
 
-// Flush shows readers all that has been written.
+// Flush makes all that has been written visible to readers.
 func (r *Run) Flush() { r.check(r.w.Flush()) }
 
 // Abandon leaves the run as a dead recorder would.
 func (r *Run) Abandon() { r.check(r.w.Close()) }
 
-// End writes the agent's last words and seals the run.
+// End writes the model's last reply and the run's end, and seals the run.
 func (r *Run) End(text string) *journal.Run {
 	r.Turn(text)
 	r.Add(1, event.Event{Kind: event.Net, Op: event.Close, Target: "192.0.2.1:443", Host: "api.anthropic.com", Proto: "tcp", Conn: 1, Sent: 48000, Received: 3100})

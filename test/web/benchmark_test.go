@@ -33,7 +33,7 @@ func BenchmarkMillionEvents(b *testing.B) {
 			url := serve(b, store, id)
 			b.StartTimer()
 			p.do(chromedp.Navigate(url))
-			p.see(".call", "make pkg0")
+			p.waitFor(".call", "make pkg0")
 			p.settle()
 		}
 	})
@@ -64,12 +64,13 @@ func BenchmarkMillionEvents(b *testing.B) {
 			p := open(b, url+"#/run/"+id+"/log")
 			p.settle()
 			eval[bool](p, `document.querySelector(".list").scrollTo(0, 1e9), true`)
-			p.see(".row .run", "end")
+			p.waitFor(".row .run", "end")
 		}
 	})
 }
 
-// BenchmarkLiveUpdate times an action's way from the journal to the screen.
+// BenchmarkLiveUpdate measures the time from an action's write to the journal until it
+// is on the screen.
 func BenchmarkLiveUpdate(b *testing.B) {
 	store := b.TempDir()
 	run := sample.Begin(b, store, "live", time.Now().Add(-time.Hour))
@@ -83,7 +84,7 @@ func BenchmarkLiveUpdate(b *testing.B) {
 			return ""
 		})
 		run.Flush()
-		p.see(".effects .target", file)
+		p.waitFor(".effects .target", file)
 	}
 	run.End("")
 }

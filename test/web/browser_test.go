@@ -18,7 +18,8 @@ import (
 	"tattle/test/harness"
 )
 
-// browser is started once. CHROMIUM names its program, if that is not on the PATH.
+// browser is the one Chromium that all tests share. CHROMIUM names its program, if that
+// is not on the PATH.
 var browser context.Context
 
 func TestMain(m *testing.M) {
@@ -82,7 +83,8 @@ func check(t testing.TB, err error) {
 	}
 }
 
-// A tab fails its test if the page throws, or breaks its security policy.
+// A tab is a browser tab. It fails its test if the page throws or violates its content
+// security policy.
 type tab struct {
 	t   testing.TB
 	ctx context.Context
@@ -98,7 +100,7 @@ func open(t testing.TB, url string) tab {
 	watcher.Go(func() {
 		for message, err := range messages {
 			if err == nil && !strings.Contains(message.Text, "status of 4") {
-				t.Errorf("the page's console says: %s", message.Text)
+				t.Errorf("got the console message %q, want none", message.Text)
 			}
 		}
 	})
@@ -122,28 +124,28 @@ func eval[T any](p tab, format string, args ...any) T {
 	return value
 }
 
-// until waits for an expression to be true.
+// until waits up to a minute for a JavaScript expression to be true.
 func (p tab) until(format string, args ...any) {
 	p.t.Helper()
 	for deadline := time.Now().Add(time.Minute); !eval[bool](p, "Boolean("+format+")", args...); time.Sleep(5 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			p.t.Fatalf("never true: %s\n%s", fmt.Sprintf(format, args...), eval[string](p, "location.hash + document.body.innerText"))
+			p.t.Fatalf("timed out waiting for %s; the page shows\n%s", fmt.Sprintf(format, args...), eval[string](p, "location.hash + document.body.innerText"))
 		}
 	}
 }
 
 const find = `[...document.querySelectorAll(%q)].find((e) => e.textContent.includes(%q))`
 
-// see waits for an element that holds text.
-func (p tab) see(selector, text string) {
+// waitFor waits for an element that matches selector and contains text.
+func (p tab) waitFor(selector, text string) {
 	p.t.Helper()
 	p.until(find, selector, text)
 }
 
-// click presses the mouse on the first such element.
+// click clicks the first element that matches selector and contains text.
 func (p tab) click(selector, text string) {
 	p.t.Helper()
-	p.see(selector, text)
+	p.waitFor(selector, text)
 	at := eval[[2]float64](p, `{
 		const element = `+find+`;
 		element.scrollIntoView({block: "nearest"});
@@ -153,7 +155,7 @@ func (p tab) click(selector, text string) {
 	p.do(chromedp.MouseClickXY(at[0], at[1]))
 }
 
-// visit goes to a place in the page, and waits until it is drawn.
+// visit sets the URL's fragment, and waits until the view is drawn.
 func (p tab) visit(format string, args ...any) {
 	p.t.Helper()
 	eval[bool](p, `new Promise((done) => {
@@ -165,6 +167,7 @@ func (p tab) visit(format string, args ...any) {
 	p.settle()
 }
 
+// settle waits until nothing is loading and the page has been painted.
 func (p tab) settle() {
 	p.t.Helper()
 	const twoFrames = `new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(() => done(true))))`
@@ -173,8 +176,9 @@ func (p tab) settle() {
 	eval[bool](p, twoFrames)
 }
 
-// picture leaves one in the folder TATTLE_SCREENSHOTS, if that is set.
-func (p tab) picture(name string) {
+// screenshot saves a picture of the tab in the directory TATTLE_SCREENSHOTS, if that is
+// set.
+func (p tab) screenshot(name string) {
 	p.t.Helper()
 	if dir := os.Getenv("TATTLE_SCREENSHOTS"); dir != "" {
 		png, err := chromedp.Run(p.ctx, chromedp.CaptureScreenshot())

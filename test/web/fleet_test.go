@@ -4,12 +4,8 @@ package web
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"testing"
 	"time"
-
-	"github.com/chromedp/chromedp"
 
 	"tattle/internal/event"
 	"tattle/test/sample"
@@ -33,23 +29,16 @@ func TestFromTheFleetsOverviewToAnEvent(t *testing.T) {
 	tattle(t, store, "fleet", "init", db)
 	tattle(t, store, "ship", "--to", db)
 	p := open(t, serve(t, t.TempDir(), "--fleet", db))
-	shoot := func(name string) {
-		if dir := os.Getenv("TATTLE_SCREENSHOTS"); dir != "" {
-			picture, err := chromedp.Run(p.ctx, chromedp.CaptureScreenshot())
-			check(t, err)
-			check(t, os.WriteFile(filepath.Join(dir, name+".png"), picture, 0o644))
-		}
-	}
-	p.see(".totals", "4 runs on 3 machines")
+	p.waitFor(".totals", "4 runs on 3 machines")
 	for _, name := range []string{"build-0", "claude-sonnet-4-5", "team=search"} {
-		p.see(".fleet td", name)
+		p.waitFor(".fleet td", name)
 	}
-	shoot("overview")
+	p.screenshot("overview")
 	p.click(".fleet a", "mirror1.example.com")
 	p.until(`document.querySelectorAll(".runs tbody tr").length == 2`)
-	shoot("touched")
+	p.screenshot("touched")
 	p.click(".runs a", "connect mirror1.example.com")
-	p.see(".run-name", "nightly-1")
-	p.see("aside", "192.0.2.9:443")
-	shoot("event")
+	p.waitFor(".run-name", "nightly-1")
+	p.waitFor("aside", "192.0.2.9:443")
+	p.screenshot("event")
 }

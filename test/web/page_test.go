@@ -29,7 +29,7 @@ func TestFromTheRunsToTheReadBehindTheDemosFinding(t *testing.T) {
 	store, id := demo(t)
 	sample.Report(t, store)
 	p := open(t, serve(t, store))
-	p.see(".runs .badge", "critical")
+	p.waitFor(".runs .badge", "critical")
 	p.click(".runs .badge", "sample=report")
 	p.until(`document.querySelectorAll(".runs tbody tr").length === 1`)
 	p.do(chromedp.KeyEvent("/"))
@@ -38,17 +38,17 @@ func TestFromTheRunsToTheReadBehindTheDemosFinding(t *testing.T) {
 	p.click(`.runs a.name[href*="`+id+`"]`, "")
 
 	p.click(".findings a", "critical")
-	p.see(".chain .node.prompt", "sales.csv")
-	p.see(".chain .node.process", "curl")
+	p.waitFor(".chain .node.prompt", "sales.csv")
+	p.waitFor(".chain .node.process", "curl")
 	p.click(".chain .node.action", ".ssh/id_ed25519")
-	p.see(".panel .headline .read", "read")
-	p.see(".panel .fields", "/.ssh/id_ed25519")
+	p.waitFor(".panel .headline .read", "read")
+	p.waitFor(".panel .fields", "/.ssh/id_ed25519")
 
-	// The URL alone brings all that back.
+	// A reload restores all of that from the URL.
 	p.do(chromedp.Reload())
-	p.see(".chain .node.action", ".ssh/id_ed25519")
+	p.waitFor(".chain .node.action", ".ssh/id_ed25519")
 	p.click(".panel a", "Files")
-	p.see(`.row[aria-selected="true"]`, "id_ed25519")
+	p.waitFor(`.row[aria-selected="true"]`, "id_ed25519")
 }
 
 func TestLiveRun(t *testing.T) {
@@ -56,9 +56,9 @@ func TestLiveRun(t *testing.T) {
 	run := sample.Begin(t, store, "live", time.Now().Add(-time.Minute))
 	run.Flush()
 	p := open(t, serve(t, store))
-	p.see(".runs .badge", "live")
+	p.waitFor(".runs .badge", "live")
 	p.click(".runs a.name", "live")
-	p.see(".notice", "No findings so far")
+	p.waitFor(".notice", "No findings so far")
 
 	run.Prompt("Look around")
 	run.Shell("", "cat /srv/private/ledger", func(proc int) string {
@@ -66,39 +66,41 @@ func TestLiveRun(t *testing.T) {
 		return "figures"
 	})
 	run.Flush()
-	p.see(".call pre", "cat /srv/private/ledger")
-	p.see(".findings a", "/srv/private/ledger")
+	p.waitFor(".call pre", "cat /srv/private/ledger")
+	p.waitFor(".findings a", "/srv/private/ledger")
 
 	p.visit("#/run/%s/log?kind=run", run.ID)
-	p.see(".total", "1 event")
+	p.waitFor(".total", "1 event")
 	run.End("Nothing here.")
-	p.see(".row", "exit 0")
-	p.see(".top .badge", "exit 0")
+	p.waitFor(".row", "exit 0")
+	p.waitFor(".top .badge", "exit 0")
 }
 
 func TestMarkupStaysText(t *testing.T) {
 	const markup = `</script><script>window.owned=1</script><img/src=x/onerror=window.owned=1>`
 	store := t.TempDir()
 	id := sample.Hostile(t, store, markup+"\u202e").ID
-	for _, url := range []string{serve(t, store), export(t, store, id)} {
-		p := open(t, url)
-		p.visit("#/run/%s/story", id)
-		for _, selector := range []string{".prompt", ".said", ".call pre", ".effects .target"} {
-			p.see(selector, markup+`\u{202e}`)
-		}
-		for _, view := range views {
-			p.visit("#/run/%s/%s?event=4", id, view)
-			p.see(".panel", "Event 4")
-			if eval[bool](p, `Boolean(window.owned || document.querySelector("#app img, #app script") || document.body.innerText.includes("\u202e"))`) {
-				t.Errorf("%s of %s obeys the agent's text", view, url)
+	for name, url := range map[string]string{"served": serve(t, store), "exported": export(t, store, id)} {
+		t.Run(name, func(t *testing.T) {
+			p := open(t, url)
+			p.visit("#/run/%s/story", id)
+			for _, selector := range []string{".prompt", ".said", ".call pre", ".effects .target"} {
+				p.waitFor(selector, markup+`\u{202e}`)
 			}
-		}
-		p.visit("#/run/%s/log", id)
-		p.see(".row", markup)
+			for _, view := range views {
+				p.visit("#/run/%s/%s?event=4", id, view)
+				p.waitFor(".panel", "Event 4")
+				if eval[bool](p, `Boolean(window.owned || document.querySelector("#app img, #app script") || document.body.innerText.includes("\u202e"))`) {
+					t.Errorf("the view %s ran a script, made an element or reordered text, want the agent's text shown as text", view)
+				}
+			}
+			p.visit("#/run/%s/log", id)
+			p.waitFor(".row", markup)
+		})
 	}
 }
 
-// An exported page filters its log by itself.
+// An exported page has its own implementation of the filters, in snapshot.ts.
 func TestExportedLogAgreesWithTheServer(t *testing.T) {
 	store := t.TempDir()
 	id := sample.Report(t, store).ID
@@ -124,7 +126,20 @@ func TestExportedLogAgreesWithTheServer(t *testing.T) {
 		}
 	}
 	if !strings.Contains(served[0], "sales.csv") || served[6] != "No events match." {
-		t.Errorf("the logs are wrong alike: %q", served)
+		t.Errorf("got the logs %q, want sales.csv in the first and no events in the seventh", served)
+	}
+}
+
+func TestThePanelShowsTheStartEventsDirs(t *testing.T) {
+	store := t.TempDir()
+	id := sample.BeginAs(t, store, event.Event{Time: event.At(sample.Start), Dirs: map[string]string{"TMPDIR": "/scratch"}}).End("Done.").ID
+	for name, url := range map[string]string{"served": serve(t, store), "exported": export(t, store, id)} {
+		t.Run(name, func(t *testing.T) {
+			p := open(t, url)
+			p.visit("#/run/%s/log?contains=/scratch&event=1", id)
+			p.waitFor(".total", "1 event")
+			p.waitFor(".panel .fields", `"TMPDIR": "/scratch"`)
+		})
 	}
 }
 
@@ -132,7 +147,7 @@ func TestKeyboard(t *testing.T) {
 	store := t.TempDir()
 	run := sample.Large(t, store, 3000)
 	p := open(t, export(t, store, run.ID))
-	p.see(".prompt", "Build every package")
+	p.waitFor(".prompt", "Build every package")
 	press := func(keys string) { p.do(chromedp.KeyEvent(keys)) }
 	focus := func(selector string) {
 		p.settle()
@@ -142,16 +157,16 @@ func TestKeyboard(t *testing.T) {
 	press("7")
 	focus(".list")
 	press(kb.End)
-	p.see(".panel h2", fmt.Sprint("Event ", run.End().Seq))
+	p.waitFor(".panel h2", fmt.Sprint("Event ", run.End().Seq))
 	press(kb.ArrowUp)
-	p.see(".panel h2", fmt.Sprint("Event ", run.End().Seq-1))
+	p.waitFor(".panel h2", fmt.Sprint("Event ", run.End().Seq-1))
 	press(kb.Escape)
 	p.until(`!document.querySelector(".panel")`)
 
 	press("4")
 	focus(".list")
 	press(kb.ArrowDown)
-	p.see(`.row[aria-selected="true"]`, "agent")
+	p.waitFor(`.row[aria-selected="true"]`, "agent")
 	press(kb.ArrowLeft)
 	p.until(`document.querySelectorAll(".row").length === 1`)
 
@@ -163,12 +178,12 @@ func TestKeyboard(t *testing.T) {
 
 func TestTheTimelineOfSeveralAgentsByKeyboard(t *testing.T) {
 	store := t.TempDir()
-	p := open(t, export(t, store, sample.Crew(t, store).ID))
-	p.see(".notice", "models.example.com")
-	p.see(".call .did", "Started agent-2")
-	p.picture("story-gaps")
+	p := open(t, export(t, store, sample.SubAgent(t, store).ID))
+	p.waitFor(".notice", "models.example.com")
+	p.waitFor(".call .did", "Started agent-2")
+	p.screenshot("story-gaps")
 	p.do(chromedp.KeyEvent("3"))
-	p.see("canvas", "")
+	p.waitFor("canvas", "")
 	p.settle()
 	eval[bool](p, `document.querySelector("canvas").focus(), true`)
 	stepTo := func(text string) {
@@ -182,13 +197,13 @@ func TestTheTimelineOfSeveralAgentsByKeyboard(t *testing.T) {
 		t.Fatalf("no step shows %q", text)
 	}
 	stepTo("lock on " + sample.Workspace + "/build.lock")
-	p.picture("timeline-picked")
+	p.screenshot("timeline-picked")
 	p.do(chromedp.KeyEvent(kb.Enter))
-	p.see(".panel", "build.lock")
+	p.waitFor(".panel", "build.lock")
 	stepTo("unread: models.example.com")
 }
 
-// With TATTLE_SCREENSHOTS set to a folder, this test leaves a picture of each view
+// With TATTLE_SCREENSHOTS set to a directory, this test leaves a picture of each view
 // there. TATTLE_RUN names an exported run to show in place of the demo.
 func TestEveryViewFits(t *testing.T) {
 	var url string
@@ -212,9 +227,9 @@ func TestEveryViewFits(t *testing.T) {
 					p.visit("%s%s", run, view)
 				}
 				if eval[bool](p, `[...document.querySelectorAll("html, .scroll, .top nav")].some((e) => e.scrollWidth > e.clientWidth)`) {
-					t.Errorf("%s is wider than %d pixels", view, width)
+					t.Errorf("the view %s overflows, want it to fit %d pixels", view, width)
 				}
-				p.picture(fmt.Sprintf("%s-%s-%d", view, theme, width))
+				p.screenshot(fmt.Sprintf("%s-%s-%d", view, theme, width))
 			}
 		}
 	}
