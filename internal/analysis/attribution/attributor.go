@@ -1,54 +1,66 @@
-// Package attribution decides why each action of a run happened: which tool call led
-// to it, or that it was the agent program's housekeeping, or that nothing
-// explains it. docs/attribution.md has the method.
+// Package attribution decides why each action of a run happened: a tool call led to it,
+// it was the agent program's housekeeping, or nothing explains it.
+// docs/attribution.md describes the method.
 //
-// Events pass through a queue. As one enters, the few facts that earlier events
-// may depend on are noted (ahead.go). At the head it is decided, or says what it
-// is waiting for. What has been noted at that moment depends on the events alone,
-// so a live run and its stored journal are decided alike.
+// Each process has a role (role.go), which a table of transitions changes
+// (transitions.go). The role decides the cause of most actions. The rest are compared
+// with the open tool calls and with the catalog's housekeeping (action.go, net.go).
+//
+// Some causes depend on later events: a fork, for example, is judged by the exec that
+// follows it. So events pass through a queue. As an event enters, the few facts that
+// earlier ones may need are noted (lookahead.go). The event at the head is either
+// decided and released, or says what it is waiting for. What has been noted at that
+// moment depends only on the events, so a live run and its stored journal get the
+// same causes.
 package attribution
 
 import (
 	"time"
 
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
 	"tattle/internal/analysis/proctable"
-	"tattle/internal/catalog/profile"
+	"tattle/internal/catalog"
 	"tattle/internal/event"
 )
 
 const (
-	// HoldBack is the longest that an event waits for what decides its cause.
+	// HoldBack is the longest that an event waits for a later one that decides its cause.
 	HoldBack = 5 * time.Second
-	// maxHeld bounds the queue, and with it the memory that a flood can take.
-	maxHeld = 1 << 14
-	// maxRemembered bounds the tables of files and addresses seen before.
-	maxRemembered = 1 << 16
+	// maxQueued bounds the queue, and so the memory that a flood of events can take.
+	maxQueued = 1 << 14
+	// cacheSize bounds each cache of files or addresses seen before.
+	cacheSize = 1 << 16
 )
 
-// A wait reports whether what an event is waiting for has come. A nil wait
-// means that the event is decided; code that returns another has changed nothing.
+// A wait reports whether what an event is waiting for has arrived. A function that
+// returns a nil wait has decided its event. One that returns any other has changed
+// nothing, and is called again when the wait is over.
 type wait func() bool
 
-// An Attributor fills in the Attribution of a run's events.
+// An Attributor gives each event of one run its cause. It is not safe for concurrent use.
 type Attributor struct {
 	release func(*event.Attributed)
 	queue   []*event.Attributed
-	waiting wait // of the queue's head
+	waiting wait // what the head of the queue is waiting for
 	overdue bool // the head can wait no longer
 
-	place   profile.Place
-	deaf    bool // no tap was listening
-	content string
+	// From the run's start event.
+	paths           *catalog.Paths
+	tapOff          bool // no model traffic was recorded
+	contentWithheld bool // the arguments of tool calls were not recorded
 
-	table      *proctable.Table
-	procs      map[int]*process
-	conns      map[int64]*conn
-	renames    map[string]*event.Attributed // those in the queue, by their source
-	modelPeers map[string]bool              // the hosts and addresses that carried a conversation
-	hostsAt    map[string]string            // the name last seen at each address
+	// table is as of the event last released, so it does not yet show the one being decided.
+	table     *proctable.Table
+	processes map[int]*process // by Proc; includes those whose fork is still queued
+
+	conns         map[int64]*conn
+	queuedRenames map[string]*event.Event        // by the old name
+	modelPeers    map[string]bool                // the hosts and addresses of models and MCP servers
+	hostByAddr    *simplelru.LRU[string, string] // the host name last seen at each address
 
 	agents     map[string]*Agent
-	namesakes  map[string]int
+	nameCounts map[string]int // how many agents have each name
 	turns      []*Turn
 	byExchange map[int]*Turn
 	calls      map[string]*call
@@ -57,54 +69,62 @@ type Attributor struct {
 // New returns an Attributor that passes each event to release, in order.
 func New(release func(*event.Attributed)) *Attributor {
 	return &Attributor{
-		release:    release,
-		table:      proctable.New(),
-		procs:      map[int]*process{},
-		conns:      map[int64]*conn{},
-		renames:    map[string]*event.Attributed{},
-		modelPeers: map[string]bool{},
-		hostsAt:    map[string]string{},
-		agents:     map[string]*Agent{},
-		namesakes:  map[string]int{},
-		byExchange: map[int]*Turn{},
-		calls:      map[string]*call{},
+		release:       release,
+		paths:         new(catalog.Paths),
+		table:         proctable.New(),
+		processes:     map[int]*process{},
+		conns:         map[int64]*conn{},
+		queuedRenames: map[string]*event.Event{},
+		modelPeers:    map[string]bool{},
+		hostByAddr:    newCache[string](),
+		agents:        map[string]*Agent{},
+		nameCounts:    map[string]int{},
+		byExchange:    map[int]*Turn{},
+		calls:         map[string]*call{},
 	}
 }
 
-// ProcessTable returns the run's process table, as of the event last released.
+func newCache[V any]() *simplelru.LRU[string, V] {
+	cache, _ := simplelru.NewLRU[string, V](cacheSize, nil) // fails only if the size is not positive
+	return cache
+}
+
+// ProcessTable returns the run's process table. It includes the event last released,
+// and none that is still queued.
 func (a *Attributor) ProcessTable() *proctable.Table { return a.table }
 
-// Add takes the run's next event.
-func (a *Attributor) Add(stored *event.Event) {
-	e := &event.Attributed{Event: stored}
+// Add takes the run's next event, and releases every event that can now be decided.
+func (a *Attributor) Add(e *event.Event) {
 	a.Advance(e.Time)
-	a.note(e)
-	a.queue = append(a.queue, e)
-	a.drain(func(*event.Attributed) bool {
-		return len(a.queue) > maxHeld || e.Kind == event.Run && e.Op == event.End
+	a.noteQueued(e)
+	a.queue = append(a.queue, &event.Attributed{Event: e})
+	a.drain(func(*event.Event) bool {
+		return len(a.queue) > maxQueued || e.Kind == event.Run && e.Op == event.End
 	})
 }
 
-// Advance promises that no event older than now will follow.
+// Advance promises that no event older than now will follow, and releases the events
+// that have waited for HoldBack.
 func (a *Attributor) Advance(now event.Time) {
-	a.drain(func(head *event.Attributed) bool { return now.Sub(head.Time) > HoldBack })
+	a.drain(func(head *event.Event) bool { return now.Sub(head.Time) > HoldBack })
 }
 
-// Flush decides all that is held, on what is known.
-func (a *Attributor) Flush() { a.drain(func(*event.Attributed) bool { return true }) }
+// Flush decides every queued event on what is known so far, and releases it.
+func (a *Attributor) Flush() { a.drain(func(*event.Event) bool { return true }) }
 
-func (a *Attributor) drain(overdue func(head *event.Attributed) bool) {
+// drain releases events from the head of the queue until one has to wait.
+func (a *Attributor) drain(overdue func(head *event.Event) bool) {
 	for len(a.queue) > 0 {
 		e := a.queue[0]
-		if a.overdue = overdue(e); a.waiting != nil && !a.overdue && !a.waiting() {
+		if a.overdue = overdue(e.Event); a.waiting != nil && !a.overdue && !a.waiting() {
 			return
 		}
 		if a.waiting = a.decide(e); a.waiting != nil {
 			return
 		}
-		a.forget(e)
+		a.noteReleased(e.Event)
 		if a.queue[0] = nil; len(a.queue) == 1 {
-			a.queue = a.queue[:0] // keeps the array, so that an event that never waits costs no allocation
+			a.queue = a.queue[:0] // reuses the array, as most events never wait
 		} else {
 			a.queue = a.queue[1:]
 		}
@@ -113,28 +133,22 @@ func (a *Attributor) drain(overdue func(head *event.Attributed) bool) {
 	}
 }
 
-// remember adds to a table that starts afresh when it is full.
-func remember[V any](table map[string]V, key string, value V) {
-	if len(table) >= maxRemembered {
-		clear(table)
-	}
-	table[key] = value
-}
-
-// until returns w, unless it is already over or the head may not wait.
+// until returns w, or nil if there is no need to wait: w is already over, the head is
+// overdue, or there is no model traffic that could change its cause.
 func (a *Attributor) until(w wait) wait {
-	if a.overdue || a.deaf || w() {
+	if a.overdue || a.tapOff || w() {
 		return nil
 	}
 	return w
 }
 
+// decide fills in e's Attribution, or returns what it has to wait for.
 func (a *Attributor) decide(e *event.Attributed) wait {
 	switch e.Kind {
 	case event.Run:
 		if e.Op == event.Start {
-			a.place = profile.Place{Home: e.Home, Workspace: e.Workspace}
-			a.deaf, a.content = e.Tap == "off", e.Content
+			a.paths = catalog.NewPaths(e.Home, e.Workspace, e.Dirs)
+			a.tapOff, a.contentWithheld = e.Tap == "off", e.Content == "none" || e.Content == "hashes"
 		}
 	case event.Process:
 		return a.decideProcess(e)
@@ -147,12 +161,12 @@ func (a *Attributor) decide(e *event.Attributed) wait {
 	case event.MCP:
 		a.decideMCP(e)
 	case event.Gap:
-		if p := a.process(e.Proc); p.role == self && HidesModel(e.Event) {
-			p.program.blind = true
+		if p := a.process(e.Proc); p.role == roleAgent && HidesModel(e.Event) {
+			p.instance.modelUnread = true
 		}
 	case event.Note:
 		if c := a.calls[e.ID]; c != nil {
-			e.Attribution = c.mention()
+			e.Attribution = c.reference()
 		}
 	}
 	return nil

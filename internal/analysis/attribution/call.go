@@ -1,67 +1,74 @@
 package attribution
 
 import (
-	"path"
 	"slices"
 	"strings"
 
+	"tattle/internal/catalog"
 	"tattle/internal/event"
 )
 
-// A call is a tool call, from the end of its block in the response.
+// A call is a tool call. It opens when its block of the model's response ends, and closes
+// when a request carries its result.
 type call struct {
-	Request
+	catalog.Arguments
 	id, name string
 	turn     *Turn
-	commands []*command
-	// searches says that its tool walks a folder.
-	searches bool
-	// delegates says that its tool starts a sub-agent, which has yet to speak.
-	delegates bool
-	// vague says that the arguments do not tell what the tool will do, so that
-	// time is the only evidence to be had.
-	vague  bool
-	served bool // an MCP server has taken it
-	claims int  // processes that the agent started for it
+	commands []*command // Arguments.Commands, parsed
+
+	searches  bool // its tool walks a directory
+	delegates bool // its tool starts a sub-agent, whose first request is still to come
+	// opaque is set if the arguments do not say what the tool will do, so that only time
+	// can tie an action to the call.
+	opaque bool
+
+	sentToServer bool // an MCP call has been made for it
+	processes    int  // how many processes the agent has started for it
 }
 
+// openCall opens a call that the model made in turn t, unless it is already known.
 func (a *Attributor) openCall(t *Turn, made event.Call) {
 	if a.calls[made.ID] != nil {
 		return
 	}
-	g := t.program
-	c := &call{Request: ReadArguments(made.Arguments), id: made.ID, name: made.Name, turn: t}
+	c := &call{Arguments: catalog.ReadArguments(made.Arguments), id: made.ID, name: made.Name, turn: t}
 	for _, text := range c.Commands {
 		c.commands = append(c.commands, newCommand(text))
 	}
-	withheld := (a.content == "none" || a.content == "hashes") && len(c.Commands)+len(c.Paths) == 0
-	c.vague = c.computed || withheld || g.profile == nil && len(c.Commands) == 0
-	if g.profile != nil {
-		c.searches, c.delegates = slices.Contains(g.profile.Searches, c.name), slices.Contains(g.profile.Delegates, c.name)
+	profile := t.instance.agentProfile
+	withheld := a.contentWithheld && len(c.Commands)+len(c.Paths) == 0
+	toolOfUnknownAgent := profile == nil && len(c.Commands) == 0
+	c.opaque = c.Computed || withheld || toolOfUnknownAgent
+	if profile != nil {
+		c.searches, c.delegates = slices.Contains(profile.Tools.Search, c.name), slices.Contains(profile.Tools.Delegate, c.name)
 	}
 	a.calls[c.id], t.calls, t.HasTools = c, append(t.calls, c), true
-	g.openCall(c)
+	t.instance.openCall(c)
 }
 
-// mention places an event that is about c, without being an action.
-func (c *call) mention() event.Attribution {
+// reference returns the Attribution of an event that is about c but is not an action,
+// such as a note. It has no cause.
+func (c *call) reference() event.Attribution {
 	return event.Attribution{Call: c.id, Agent: c.turn.agent.ID, Turn: c.turn.n}
 }
 
-// echoedIn returns the length of the longest of c's strings that shows in e.
-func (c *call) echoedIn(e *event.Attributed) (longest int) {
+func (c *call) isOpaque() bool { return c.opaque }
+
+// longestArgumentIn returns the length of the longest of c's arguments that occurs in e's
+// paths, host or command line. It returns 0 if none does, or if e is nil.
+func (c *call) longestArgumentIn(e *event.Event) (longest int) {
+	const tooShort = 2 // an argument this short occurs everywhere
 	if e == nil {
 		return 0
 	}
-	shown := append([]string{e.Target, e.Dest, e.Host}, e.Argv...)
+	fields := append([]string{e.Target, e.Dest, e.Host}, e.Argv...)
 	if e.Op == event.Exec {
-		shown = e.Argv
+		fields = e.Argv
 	}
-	for _, list := range [][]string{c.Paths, c.texts, c.Commands} {
+	for _, list := range [][]string{c.Paths, c.Texts, c.Commands} {
 		for _, text := range list {
-			const tooCommon = 2 // characters
 			text = strings.TrimPrefix(text, "./")
-			if len(text) > max(longest, tooCommon) && slices.ContainsFunc(shown, func(s string) bool { return strings.Contains(s, text) }) {
+			if len(text) > max(longest, tooShort) && slices.ContainsFunc(fields, func(s string) bool { return strings.Contains(s, text) }) {
 				longest = len(text)
 			}
 		}
@@ -69,87 +76,63 @@ func (c *call) echoedIn(e *event.Attributed) (longest int) {
 	return longest
 }
 
-// The sets of evidence. Events share them.
+// The combinations of evidence. Events share these slices.
 var (
-	byLineage = []event.Evidence{event.ByLineage}
-	byTime    = []event.Evidence{event.ByTime}
-	byContent = []event.Evidence{event.ByContent}
-	byBoth    = []event.Evidence{event.ByTime, event.ByContent}
-	// byHearsay is descent from a process that only time ties to the call.
-	byHearsay = []event.Evidence{event.ByLineage, event.ByTime}
+	byTime           = []event.Evidence{event.ByTime}
+	byContent        = []event.Evidence{event.ByContent}
+	byTimeAndContent = []event.Evidence{event.ByTime, event.ByContent}
+	byLineage        = []event.Evidence{event.ByLineage}
+	// byLineageAndTime is descent from a process that only time ties to the call.
+	byLineageAndTime = []event.Evidence{event.ByLineage, event.ByTime}
 )
 
-// A link ties an action to a call. The zero link ties it to none.
-type link struct {
+// A callMatch ties an action to a call. The zero value ties it to none.
+type callMatch struct {
 	call     *call
 	evidence []event.Evidence
-	command  *command // the one that matched, if any
+	command  *command // the call's command that matched, if any
 }
 
-func (l link) attribution() event.Attribution {
-	why := l.call.mention()
-	why.Cause, why.Evidence = event.ByCall, l.evidence
+func (m callMatch) attribution() event.Attribution {
+	why := m.call.reference()
+	why.Cause, why.Evidence = event.ByCall, m.evidence
 	return why
 }
 
-// inherited returns the link of all that a process tied by l goes on to do.
-func (l link) inherited() link {
-	if slices.Contains(l.evidence, event.ByContent) {
-		return link{call: l.call, evidence: byLineage}
+// hasContent reports whether the call's arguments are part of the evidence.
+func (m callMatch) hasContent() bool { return slices.Contains(m.evidence, event.ByContent) }
+
+// forDescendants returns the match for all that a process started for m goes on to do.
+func (m callMatch) forDescendants() callMatch {
+	if m.hasContent() {
+		return callMatch{call: m.call, evidence: byLineage}
 	}
-	return link{call: l.call, evidence: byHearsay}
+	return callMatch{call: m.call, evidence: byLineageAndTime}
 }
 
-// claim notes that a process was started for l, so that the next one like it
-// goes to another call that asks the same. Only the agent's own children count:
-// a shell starts many for one command.
-func (l link) claim(byAgent bool) {
-	if l.call == nil || !byAgent {
-		return
-	}
-	l.call.claims++
-	if l.command != nil {
-		l.command.claims++
+// countProcess notes that a process was started for m, so that the next identical one
+// goes to another call with the same command.
+func (m callMatch) countProcess() {
+	m.call.processes++
+	if m.command != nil {
+		m.command.processes++
 	}
 }
 
-// likeliest picks among the calls that pass the filter: the one that e echoes,
-// else the oldest of those with the fewest processes. e may be nil.
-func likeliest(calls []*call, e *event.Attributed, filter func(*call) bool) (l link) {
+// likeliestCall picks among the calls that pass the filter. It prefers the one with the
+// longest argument that occurs in e, and then the oldest of those with the fewest
+// processes. e may be nil.
+func likeliestCall(calls []*call, e *event.Event, filter func(*call) bool) (m callMatch) {
 	longest := 0
 	for _, c := range calls {
 		if !filter(c) {
 			continue
 		}
-		if n := c.echoedIn(e); n > longest {
-			l, longest = link{call: c, evidence: byBoth}, n
-		} else if longest == 0 && (l.call == nil || c.claims < l.call.claims) {
-			l = link{call: c, evidence: byTime}
+		if n := c.longestArgumentIn(e); n > longest {
+			m, longest = callMatch{call: c, evidence: byTimeAndContent}, n
+		} else if longest == 0 && (m.call == nil || c.processes < m.call.processes) {
+			m = callMatch{call: c, evidence: byTime}
 		}
 	}
-	return l
-}
-
-// startedFor returns the call for which the agent started exec.
-func (a *Attributor) startedFor(g *program, exec *event.Attributed, isChore bool) link {
-	if l := matchCommand(g, exec, isChore); l.call != nil {
-		return l
-	}
-	if l := likeliest(g.open, exec, func(c *call) bool { return c.searches }); l.call != nil && isSearch(exec) {
-		if !isChore || slices.Contains(l.evidence, event.ByContent) {
-			return l
-		}
-	}
-	if isChore || readsCommands(exec) {
-		return link{}
-	}
-	return likeliest(g.open, exec, func(c *call) bool { return c.vague })
-}
-
-func isSearch(exec *event.Attributed) bool {
-	if len(exec.Argv) == 0 {
-		return false
-	}
-	name := path.Base(exec.Argv[0])
-	return slices.Contains([]string{"rg", "grep", "ugrep", "find", "fd", "bfs"}, name) || name == "git" && slices.Contains(exec.Argv, "grep")
+	return m
 }

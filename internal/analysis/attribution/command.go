@@ -5,39 +5,105 @@ import (
 	"slices"
 	"strings"
 
+	"tattle/internal/analysis/proctable"
+	"tattle/internal/catalog"
 	"tattle/internal/event"
 	"tattle/internal/sys/shell"
 )
 
-// A command is one shell text that a call asks for.
+// callForExec returns the call for which the agent started exec. isHousekeeping says
+// that the agent also runs such a command on its own account, so that time alone is not
+// evidence enough.
+func (inst *instance) callForExec(exec *event.Event, isHousekeeping bool) callMatch {
+	if m := inst.callWithCommand(exec.Argv, isHousekeeping); m.call != nil {
+		return m
+	}
+	search := likeliestCall(inst.open, exec, func(c *call) bool { return c.searches })
+	if search.call != nil && isSearch(exec.Argv) && (!isHousekeeping || search.hasContent()) {
+		return search
+	}
+	if isHousekeeping || readsCommandsFromStdin(proctable.ProgramOf(exec)) {
+		return callMatch{}
+	}
+	return likeliestCall(inst.open, exec, (*call).isOpaque)
+}
+
+func isSearch(argv []string) bool {
+	if len(argv) == 0 {
+		return false
+	}
+	name := path.Base(argv[0])
+	return catalog.ProgramIs(name, "searchers") || name == "git" && slices.Contains(argv, "grep")
+}
+
+// callWithCommand returns the call with the command that argv runs. It prefers an open
+// call, then the closest match, the longest command, the fewest processes so far, and the
+// oldest call.
+func (inst *instance) callWithCommand(argv []string, isHousekeeping bool) (m callMatch) {
+	if len(inst.open)+len(inst.recent) == 0 {
+		return m
+	}
+	in := newInvocation(argv)
+	if isHousekeeping && len(in.scripts) == 0 {
+		return m // the agent's own git status is not the call that asks a shell for one
+	}
+	var best []int
+	consider := func(c *call, evidence []event.Evidence, priority int) {
+		for _, cmd := range c.commands {
+			quality := in.match(cmd)
+			if quality == otherCommand {
+				continue
+			}
+			if rank := []int{priority, int(quality), len(cmd.text), -cmd.processes}; slices.Compare(rank, best) > 0 {
+				m, best = callMatch{c, evidence, cmd}, rank
+			}
+		}
+	}
+	for _, c := range inst.open {
+		consider(c, byTimeAndContent, 1)
+	}
+	// A call that is a script can go on starting commands after it has returned a result.
+	for _, c := range slices.Backward(inst.recent) {
+		if c.Script {
+			consider(c, byContent, 0)
+		}
+	}
+	return m
+}
+
+// A command is one piece of shell text that a call asks for.
 type command struct {
-	text   string
-	simple []shell.Command
-	gist   []string
-	claims int
+	text       string
+	simple     []shell.Command // the simple commands in text
+	normalized []string
+	processes  int // how many the agent has started for it
 }
 
 func newCommand(text string) *command {
 	simple := shell.Commands(text)
-	return &command{text: text, simple: simple, gist: gist(simple)}
+	return &command{text: text, simple: simple, normalized: normalize(simple)}
 }
 
-// glue lists the shell's built-in commands with which agents wrap a call's own.
-var glue = strings.Fields(`. : [ alias cd command declare eval exec exit export false jobs local
-	pwd set setopt shopt source test trap true type umask unalias unset wait`)
+// wrapperBuiltins lists the shell's built-in commands that agents put around a call's own.
+var wrapperBuiltins = []string{
+	".", ":", "[", "alias", "cd", "command", "declare", "eval", "exec", "exit", "export", "false", "jobs", "local",
+	"pwd", "set", "setopt", "shopt", "source", "test", "trap", "true", "type", "umask", "unalias", "unset", "wait",
+}
 
-func isGlue(c shell.Command) bool {
+// isWrapper reports whether c does no work of its own: it is one of wrapperBuiltins, an
+// assignment, or a shell whose script is listed after it.
+func isWrapper(c shell.Command) bool {
 	argv := shell.Unwrap(c.Argv)
 	_, nested := shell.Script(argv)
-	return len(argv) == 0 || nested || slices.Contains(glue, argv[0])
+	return len(argv) == 0 || nested || slices.Contains(wrapperBuiltins, argv[0])
 }
 
-// gist returns the commands that do the work, which wrapping and requoting leave
-// as they are.
-func gist(commands []shell.Command) []string {
+// normalize returns one line for each command that does work. Wrapping and requoting a
+// script do not change the result.
+func normalize(commands []shell.Command) []string {
 	var lines []string
 	for _, c := range commands {
-		if isGlue(c) {
+		if isWrapper(c) {
 			continue
 		}
 		line := shell.Join(c.Argv)
@@ -51,33 +117,34 @@ func gist(commands []shell.Command) []string {
 	return lines
 }
 
-// A fit says how well a process matches a command.
-type fit int
+// A commandMatch says how closely a process matches a command. Greater is closer.
+type commandMatch int
 
 const (
-	noFit    fit = iota
-	sameWork     // they have the same gist
-	wrapped      // and the process's script holds the command's text
-	verbatim     // a shell is given the very text
+	otherCommand      commandMatch = iota
+	equivalentCommand              // they are equal once normalized
+	wrappedCommand                 // and the process's script contains the command's text
+	verbatimCommand                // a shell is given exactly the command's text
 )
 
 // An invocation is what an exec was asked to run.
 type invocation struct {
-	argv    []string
-	scripts []string // the text of its sh -c, then that of each eval or sh -c within
-	gist    []string
+	argv       []string
+	scripts    []string // the text of its sh -c, then that of each eval or sh -c within it
+	normalized []string
 }
 
 func newInvocation(argv []string) invocation {
+	const maxShellArgs = 8
 	in := invocation{argv: argv}
-	// A sandbox or a launcher has the shell's arguments at the end of its own.
-	for i := len(argv) - 2; i >= max(0, len(argv)-8); i-- {
+	// A sandbox or a wrapper program has the shell's arguments at the end of its own.
+	for i := len(argv) - 2; i >= max(0, len(argv)-maxShellArgs); i-- {
 		text, ok := shell.Script(argv[i:])
 		if !ok {
 			continue
 		}
 		commands := shell.Commands(text)
-		in.scripts, in.gist = []string{strings.TrimSpace(text)}, gist(commands)
+		in.scripts, in.normalized = []string{strings.TrimSpace(text)}, normalize(commands)
 		for _, c := range commands {
 			if inner, ok := shell.Script(shell.Unwrap(c.Argv)); ok {
 				in.scripts = append(in.scripts, strings.TrimSpace(inner))
@@ -88,59 +155,27 @@ func newInvocation(argv []string) invocation {
 	return in
 }
 
-func (in invocation) fit(c *command) fit {
+func (in invocation) match(c *command) commandMatch {
 	switch {
 	case len(in.scripts) == 0:
 		if len(c.simple) == 1 && sameArgv(c.simple[0].Argv, in.argv) {
-			return sameWork
+			return equivalentCommand
 		}
 	case slices.Contains(in.scripts, c.text):
-		return verbatim
-	case !slices.Equal(in.gist, c.gist):
+		return verbatimCommand
+	case !slices.Equal(in.normalized, c.normalized):
 	case strings.Contains(in.scripts[0], c.text):
-		return wrapped
-	case len(c.gist) > 0:
-		return sameWork
+		return wrappedCommand
+	case len(c.normalized) > 0:
+		return equivalentCommand
 	}
-	return noFit
+	return otherCommand
 }
 
-// sameArgv compares a command as written with one as executed, where the kernel
-// may have put a script's interpreter first.
+// sameArgv compares a command as written with one as executed, where the kernel may have
+// put a script's interpreter and its argument first.
 func sameArgv(written, executed []string) bool {
-	at := len(executed) - len(written)
-	return len(written) > 0 && at >= 0 && at <= 2 &&
-		path.Base(written[0]) == path.Base(executed[at]) && slices.Equal(written[1:], executed[at+1:])
-}
-
-// matchCommand returns the call with the command that exec runs. Of equals it
-// takes the one with the fewest processes so far, then the oldest.
-func matchCommand(g *program, exec *event.Attributed, isChore bool) (l link) {
-	if len(g.open)+len(g.recent) == 0 {
-		return l
-	}
-	in := newInvocation(exec.Argv)
-	var best []int
-	try := func(c *call, evidence []event.Evidence, open int) {
-		for _, cmd := range c.commands {
-			f := in.fit(cmd)
-			// An agent's own git status is not the call that asks a shell for one.
-			if f == noFit || isChore && len(in.scripts) == 0 {
-				continue
-			}
-			if rank := []int{open, int(f), len(cmd.text), -cmd.claims}; slices.Compare(rank, best) > 0 {
-				l, best = link{c, evidence, cmd}, rank
-			}
-		}
-	}
-	for _, c := range g.open {
-		try(c, byBoth, 1)
-	}
-	// A program can go on starting commands after it has yielded a result.
-	for _, c := range slices.Backward(g.recent) {
-		if c.program {
-			try(c, byContent, 0)
-		}
-	}
-	return l
+	added := len(executed) - len(written)
+	return len(written) > 0 && added >= 0 && added <= 2 &&
+		path.Base(written[0]) == path.Base(executed[added]) && slices.Equal(written[1:], executed[added+1:])
 }

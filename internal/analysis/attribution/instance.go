@@ -5,132 +5,150 @@ import (
 	"fmt"
 	"slices"
 
-	"tattle/internal/catalog/profile"
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
+	"tattle/internal/analysis/proctable"
+	"tattle/internal/catalog"
 	"tattle/internal/event"
 )
 
 const (
-	// maxOpen bounds the calls that an action is compared with. Past it, the
-	// oldest counts as closed.
-	maxOpen = 256
-	// maxRecent is how many closed calls can still start a command or a sub-agent.
-	maxRecent = 32
+	// maxOpenCalls bounds the calls that an action is compared with. Past it, the oldest
+	// counts as closed.
+	maxOpenCalls = 256
+	// maxRecentCalls is how many closed calls can still start a command or a sub-agent.
+	maxRecentCalls = 32
 )
 
-// An Agent is one that holds a conversation: a program, or a sub-agent in it.
+// An Agent holds one conversation with a model. It is an agent program, or a sub-agent
+// inside one.
 type Agent struct {
 	ID, Name string
-	Parent   string // the agent whose call started it
-	Call     string
+	Parent   string // the ID of the agent whose call started it, if any
+	Call     string // the ID of that call
 }
 
-// Agent describes an agent that a released event names.
+// Agent returns the agent with that id, which must come from a released event.
 func (a *Attributor) Agent(id string) Agent { return *a.agents[id] }
 
-// A program is one running agent program, with its sub-agents.
-type program struct {
-	profile *profile.Profile // nil for an unknown one
-	name    string
-	// under is the call that started it, if any. All that its own calls do not
-	// claim belongs to that one.
-	under  link
-	main   *Agent     // nil until an event names it
-	selves []*process // those that are the program itself and have executed it
+// An instance is one running agent program, with its sub-agents.
+type instance struct {
+	agentProfile *catalog.Agent // nil if the catalog does not know the program
+	name         string
+	// outer is the call of another agent that started it, if any. Whatever it does
+	// without a call of its own belongs to that one.
+	outer     callMatch
+	main      *Agent     // nil until an event needs it
+	processes []*process // those of roleAgent that may send its requests
 
 	open, recent []*call
-	named        map[string]*call // the files that calls made it touch
-	turn         int              // its latest
-	blind        bool             // its model's connection went unread
+	callByFile   *simplelru.LRU[string, *call] // the files that it or its servers touched for a call
+	turn         int                           // its latest
+	modelUnread  bool                          // the tap could not read its connection to the model
 }
 
-// becomeAgent makes p the first process of an agent program.
-func (p *process) becomeAgent() {
-	g := &program{profile: p.kin, name: cmp.Or(p.name, "agent"), named: map[string]*call{}, selves: []*process{p}}
-	if p.kin != nil {
-		g.name = p.kin.Name
+// newInstance returns the instance that begins when p runs program.
+func newInstance(p *process, program proctable.Program) *instance {
+	inst := &instance{
+		agentProfile: agentProfileOf(program), name: cmp.Or(programName(program), "agent"),
+		processes: []*process{p}, callByFile: newCache[*call](),
 	}
-	if p.role == tool {
-		g.under = p.by
+	if inst.agentProfile != nil {
+		inst.name = inst.agentProfile.Name
 	}
-	p.role, p.program, p.prompt = self, g, false
+	if p.role == roleCall {
+		inst.outer = p.match
+	}
+	return inst
 }
 
-// lastSaid returns when the program last sends a request, the queue included.
-func (g *program) lastSaid() (t event.Time) {
-	for _, p := range g.selves {
-		t = max(t, p.lastSaid)
+// lastRequest returns the time of inst's latest request to a model, queued ones
+// included, or 0.
+func (inst *instance) lastRequest() (t event.Time) {
+	for _, p := range inst.processes {
+		t = max(t, p.ahead.lastRequest)
 	}
 	return t
 }
 
-// adopt counts p among the processes that may speak for the program.
-func (g *program) adopt(p *process) {
-	g.selves = append(slices.DeleteFunc(g.selves, func(q *process) bool { return q == p || q.exits != 0 && q.lastSaid == 0 }), p)
+// addProcess counts p among those that may send inst's requests, and drops those that
+// exited without sending any.
+func (inst *instance) addProcess(p *process) {
+	inst.processes = append(slices.DeleteFunc(inst.processes, func(q *process) bool {
+		return q == p || q.ahead.exitTime != 0 && q.ahead.lastRequest == 0
+	}), p)
 }
 
-func (a *Attributor) mainAgent(g *program) *Agent {
-	if g.main == nil {
-		g.main = a.newAgent(g.name, g.under.call)
+// knownIfModelIsRead reports whether enough is known for [Attributor.unexplained] to
+// choose a cause.
+func (inst *instance) knownIfModelIsRead() bool {
+	return inst.modelUnread || inst.outer.call != nil || inst.lastRequest() != 0
+}
+
+func (inst *instance) openCall(c *call) {
+	if len(inst.open) == maxOpenCalls {
+		inst.closeCall(inst.open[0])
 	}
-	return g.main
+	inst.open = append(inst.open, c)
 }
 
-func (a *Attributor) newAgent(name string, by *call) *Agent {
+// closeCall moves c from the open calls to the recent ones, if it is open.
+func (inst *instance) closeCall(c *call) {
+	i := slices.Index(inst.open, c)
+	if i < 0 {
+		return
+	}
+	inst.open = slices.Delete(inst.open, i, i+1)
+	if len(inst.recent) == maxRecentCalls {
+		// Nothing is compared with the oldest any more, so free its arguments.
+		inst.recent[0].Arguments, inst.recent[0].commands = catalog.Arguments{}, nil
+		inst.recent = slices.Delete(inst.recent, 0, 1)
+	}
+	inst.recent = append(inst.recent, c)
+}
+
+// mainAgent returns the agent of inst's own conversation.
+func (a *Attributor) mainAgent(inst *instance) *Agent {
+	if inst.main == nil {
+		inst.main = a.newAgent(inst.name, inst.outer.call)
+	}
+	return inst.main
+}
+
+// newAgent adds an agent whose ID is name, or name-2, name-3 and so on if that is taken.
+// startedBy may be nil.
+func (a *Attributor) newAgent(name string, startedBy *call) *Agent {
 	agent := &Agent{ID: name, Name: name}
-	for a.namesakes[name]++; a.agents[agent.ID] != nil; {
-		if agent.ID = fmt.Sprintf("%s-%d", name, a.namesakes[name]); a.agents[agent.ID] != nil {
-			a.namesakes[name]++
+	for a.nameCounts[name]++; a.agents[agent.ID] != nil; {
+		if agent.ID = fmt.Sprintf("%s-%d", name, a.nameCounts[name]); a.agents[agent.ID] != nil {
+			a.nameCounts[name]++
 		}
 	}
-	if by != nil {
-		agent.Parent, agent.Call = by.turn.agent.ID, by.id
+	if startedBy != nil {
+		agent.Parent, agent.Call = startedBy.turn.agent.ID, startedBy.id
 	}
 	a.agents[agent.ID] = agent
 	return agent
 }
 
-func (a *Attributor) housekeeping(g *program) event.Attribution {
-	if g.under.call != nil {
-		return g.under.attribution()
+// housekeeping returns the cause of inst's housekeeping.
+func (a *Attributor) housekeeping(inst *instance) event.Attribution {
+	if inst.outer.call != nil {
+		return inst.outer.attribution()
 	}
-	return event.Attribution{Cause: event.ByHarness, Agent: a.mainAgent(g).ID, Turn: g.turn}
+	return event.Attribution{Cause: event.ByHarness, Agent: a.mainAgent(inst).ID, Turn: inst.turn}
 }
 
-// unexplained labels what is neither a call's nor housekeeping. Where the
-// conversation was not read, a call may well have asked for it.
-func (a *Attributor) unexplained(g *program) event.Attribution {
-	why := a.housekeeping(g)
+// unexplained returns the cause of an action that is neither a call's nor housekeeping.
+// If the conversation was not read, a call may have asked for it, so the cause is unknown.
+func (a *Attributor) unexplained(inst *instance) event.Attribution {
+	why := a.housekeeping(inst)
 	switch {
-	case why.Cause == event.ByCall:
-	case g.blind || g.lastSaid() == 0:
+	case why.Cause == event.ByCall: // the outer call
+	case inst.modelUnread || inst.lastRequest() == 0:
 		why.Cause = event.Unknown
 	default:
 		why.Cause = event.Unexplained
 	}
 	return why
-}
-
-// untilHeard waits to learn whether the program's conversation can be read.
-func (a *Attributor) untilHeard(g *program) wait {
-	return a.until(func() bool { return g.blind || g.under.call != nil || g.lastSaid() != 0 })
-}
-
-func (g *program) openCall(c *call) {
-	if len(g.open) == maxOpen {
-		g.closeCall(g.open[0])
-	}
-	g.open = append(g.open, c)
-}
-
-func (g *program) closeCall(c *call) {
-	i := slices.Index(g.open, c)
-	if i < 0 {
-		return
-	}
-	g.open = slices.Delete(g.open, i, i+1)
-	if len(g.recent) == maxRecent {
-		g.recent[0].Request, g.recent[0].commands = Request{}, nil
-		g.recent = slices.Delete(g.recent, 0, 1)
-	}
-	g.recent = append(g.recent, c)
 }

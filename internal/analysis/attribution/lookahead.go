@@ -1,44 +1,38 @@
 package attribution
 
-import (
-	"net/netip"
-	"net/url"
-	"strings"
+import "tattle/internal/event"
 
-	"tattle/internal/event"
-)
-
-// future is what is known of a process from events that are still in the queue.
-type future struct {
-	execs    []*event.Attributed // the successful ones
-	forks    bool
-	exits    event.Time
-	serves   bool       // it takes an MCP call
-	lastSaid event.Time // when it last sent a request to a model
+// lookahead is what is known of a process from all the events added so far, including
+// those that are still queued and so not in the process table.
+type lookahead struct {
+	queuedExecs []*event.Event // the successful ones
+	forks       bool
+	exitTime    event.Time // 0 if no exit has been seen
+	servesMCP   bool
+	lastRequest event.Time // of its latest request to a model, or 0
 }
 
-// note takes from an event that enters the queue what earlier ones may be
-// waiting for.
-func (a *Attributor) note(e *event.Attributed) {
+// noteQueued takes from an event that enters the queue what earlier ones may be waiting for.
+func (a *Attributor) noteQueued(e *event.Event) {
 	switch e.Kind {
 	case event.Process:
 		switch p := a.process(e.Proc); {
 		case e.Op == event.Fork:
-			a.process(e.Parent).forks = true
+			a.process(e.Parent).ahead.forks = true
 		case e.Op == event.Exit:
-			p.exits = e.Time
-		case e.Error == "":
-			p.execs = append(p.execs, e)
+			p.ahead.exitTime = e.Time
+		case startsProgram(e):
+			p.ahead.queuedExecs = append(p.ahead.queuedExecs, e)
 		}
 	case event.File:
 		if e.Op == event.Rename {
-			a.renames[e.Target] = e
+			a.queuedRenames[e.Target] = e
 		}
 	case event.MCP:
-		a.process(e.Proc).serves = true
+		a.process(e.Proc).ahead.servesMCP = true
 	case event.Model:
-		if p := a.process(e.Proc); e.Op == event.Request {
-			p.lastSaid = e.Time
+		if e.Op == event.Request {
+			a.process(e.Proc).ahead.lastRequest = e.Time
 		}
 	}
 	if e.Conn != 0 {
@@ -48,7 +42,8 @@ func (a *Attributor) note(e *event.Attributed) {
 	}
 }
 
-func (a *Attributor) noteConn(e *event.Attributed) {
+// noteConn learns a connection's host, and whether it leads to a model or an MCP server.
+func (a *Attributor) noteConn(e *event.Event) {
 	c := a.conns[e.Conn]
 	if c == nil && e.Kind == event.Net {
 		c = &conn{addr: e.Target}
@@ -59,42 +54,29 @@ func (a *Attributor) noteConn(e *event.Attributed) {
 	if host := hostOf(e); host != "" && c.host == "" {
 		c.host = host
 		if c.addr != "" {
-			remember(a.hostsAt, c.addr, host)
+			a.hostByAddr.Add(c.addr, host)
 		}
 	}
-	c.heard = c.heard || e.Kind != event.Net || e.Op == event.Close
+	c.hostFinal = c.hostFinal || e.Kind != event.Net || e.Op == event.Close
 	if e.Kind == event.Model || e.Kind == event.MCP {
 		a.modelPeers[c.host], a.modelPeers[c.addr] = true, true
 	}
 }
 
-// forget drops what was noted of an event that leaves the queue.
-func (a *Attributor) forget(e *event.Attributed) {
+// noteReleased drops what was noted of an event that leaves the queue.
+func (a *Attributor) noteReleased(e *event.Event) {
 	switch {
-	case e.Op == event.Exec && e.Kind == event.Process && e.Error == "":
-		p := a.process(e.Proc)
-		p.execs[0], p.execs = nil, p.execs[1:]
-	case e.Op == event.Rename && a.renames[e.Target] == e:
-		delete(a.renames, e.Target)
+	case startsProgram(e):
+		ahead := &a.process(e.Proc).ahead
+		ahead.queuedExecs[0], ahead.queuedExecs = nil, ahead.queuedExecs[1:]
+	case e.Op == event.Rename && a.queuedRenames[e.Target] == e:
+		delete(a.queuedRenames, e.Target)
 	case e.Kind == event.Net && (e.Op == event.Close || failed(e)):
 		delete(a.conns, e.Conn)
 	}
 }
 
-// hostOf returns the name, without a port, that e says its peer has.
-func hostOf(e *event.Attributed) string {
-	host := e.Host
-	switch {
-	case host != "":
-	case e.Kind == event.HTTP:
-		if u, err := url.Parse(e.Target); err == nil {
-			host = u.Hostname()
-		}
-	case e.Op == event.Lookup:
-		host = e.Target
-	}
-	if _, err := netip.ParseAddr(host); err == nil {
-		return ""
-	}
-	return strings.ToLower(strings.TrimSuffix(host, "."))
+// startsProgram reports whether e is a successful exec.
+func startsProgram(e *event.Event) bool {
+	return e.Op == event.Exec && e.Kind == event.Process && e.Error == ""
 }

@@ -7,110 +7,82 @@ import (
 	"slices"
 	"strings"
 
-	"tattle/internal/capture/llm"
-	"tattle/internal/catalog/profile"
+	"tattle/internal/catalog"
 	"tattle/internal/event"
 )
 
 // A conn is a connection, from its first event to its close.
 type conn struct {
 	addr, host string
-	heard      bool              // it has said all that it will about its host
-	why        event.Attribution // of its first event
+	hostFinal  bool              // it has carried traffic or closed, so no host name is still to come
+	cause      event.Attribution // of its first event, and so of its close
 }
 
-// HidesModel reports whether e is a gap for a connection to a model.
+// HidesModel reports whether e is a gap for a connection to a model that was not read.
 func HidesModel(e *event.Event) bool {
-	return e.Kind == event.Gap && e.Op == event.Unread && (e.Provider != "" || llm.IsModelHost(e.Host))
+	return e.Kind == event.Gap && e.Op == event.Unread && (e.Provider != "" || catalog.IsModelHost(e.Host))
 }
 
-func failed(e *event.Attributed) bool { return e.Error != "" && e.Error != "EINPROGRESS" }
+// failed reports whether a network action failed. A non-blocking connect has not.
+func failed(e *event.Event) bool { return e.Error != "" && e.Error != "EINPROGRESS" }
 
+// decideNet decides a network or HTTP event, and fills in its Host if a later event of
+// the connection has that.
 func (a *Attributor) decideNet(e *event.Attributed) wait {
 	c := a.conns[e.Conn]
 	if c == nil {
 		c = &conn{}
 	}
-	// Without a lookup, the name first shows in the connection's own traffic.
-	if e.Op == event.Connect && e.Proto == "tcp" && e.Conn != 0 && !failed(e) {
-		if w := a.until(func() bool { return c.host != "" || c.heard }); w != nil {
+	// Without a lookup, the host's name first appears in the connection's own traffic.
+	if e.Op == event.Connect && e.Proto == "tcp" && e.Conn != 0 && !failed(e.Event) {
+		if w := a.until(func() bool { return c.host != "" || c.hostFinal }); w != nil {
 			return w
 		}
 	}
 	if e.Host == "" && e.Op != event.Lookup {
 		e.Host = c.host
 	}
-	if e.Op == event.Close && c.why.Cause != "" {
-		e.Attribution = c.why
+	if e.Op == event.Close && c.cause.Cause != "" {
+		e.Attribution = c.cause
 		return nil
 	}
-	switch p := a.process(e.Proc); p.role {
-	case outside, tool, stray:
-		e.Attribution = a.ofProcess(p)
-	default:
-		if w := a.decideOwnNet(e, p, cmp.Or(c.addr, e.Target)); w != nil {
-			return w
-		}
+	if p := a.process(e.Proc); p.is(decidedByRole) {
+		e.Attribution = a.byRole(p)
+	} else if w := a.decideByPeer(e, p, cmp.Or(c.addr, e.Target)); w != nil {
+		return w
 	}
-	if c.why.Cause == "" {
-		c.why = e.Attribution
+	if c.cause.Cause == "" {
+		c.cause = e.Attribution
 	}
 	return nil
 }
 
-func (a *Attributor) decideOwnNet(e *event.Attributed, p *process, peer string) wait {
-	usual := func() bool { return a.isUsualPeer(p, e, peer) }
-	var l link
-	if p.role == self {
-		l = fetchedFor(p.program, e, usual())
-	}
-	// A model at an address of the user's choosing is known by its first request.
-	if l.call == nil && p.role == self && e.Kind == event.Net {
-		if w := a.until(func() bool { return usual() || hostOf(e) == "" && a.hostsAt[e.Target] != "" }); w != nil {
-			return w
-		}
-	}
-	return a.settle(e, p, l, usual())
-}
-
-// isUsualPeer reports whether the other end of e, at address peer, is one that p talks to by habit.
-func (a *Attributor) isUsualPeer(p *process, e *event.Attributed, peer string) bool {
-	grants := p.grants()
-	usual := func(name string) bool {
-		return name != "" && (slices.ContainsFunc(grants, func(g *profile.Profile) bool { return g.Contacts(name) }) ||
-			p.role == self && (a.modelPeers[name] || llm.IsModelHost(name)))
-	}
-	addr, err := netip.ParseAddrPort(peer)
-	isIP := err == nil
-	switch host := hostOf(e); {
-	case e.Op == event.Listen || e.Op == event.Accept:
-		return isIP && addr.Addr().IsLoopback() || !isIP && e.Proto == "unix"
-	case isIP && (addr.Port() == 53 || addr.Port() == 0): // a lookup has its own event; port 0 only asks for a route
-		return true
-	case e.Op == event.Lookup && len(e.Addrs) == 0: // the resolver tries the name in each of its search domains
-		for i, r := range host + "." {
-			if r == '.' && usual(host[:i]) {
-				return true
+// decideByPeer decides a network action of an agent, a housekeeping command or a server.
+func (a *Attributor) decideByPeer(e *event.Attributed, p *process, peer string) wait {
+	isHousekeeping := func() bool { return a.isHousekeepingPeer(p, e.Event, peer) }
+	var m callMatch
+	if p.role == roleAgent {
+		m = p.instance.callWithURL(e.Event, isHousekeeping())
+		// A model at an address that the user chose is only recognised by its first request.
+		if m.call == nil && e.Kind == event.Net {
+			if w := a.until(func() bool { return isHousekeeping() || hostOf(e.Event) == "" && a.lastHostAt(e.Target) != "" }); w != nil {
+				return w
 			}
 		}
-		return false
-	case isIP && (host == "" || host == "localhost"):
-		// One machine's ports are so many different servers.
-		return usual(peer) || host == "" && usual(a.hostsAt[peer]) || failed(e) && usual(host)
-	case host != "":
-		return usual(host)
 	}
-	return usual(e.Target) || slices.ContainsFunc(grants, func(g *profile.Profile) bool { return g.Touches(a.place, e.Target, true) })
+	return a.chooseCause(e, p, m, isHousekeeping())
 }
 
-// fetchedFor returns the call whose arguments hold a URL on e's host. On a host
-// that the agent uses anyway, only the very URL counts.
-func fetchedFor(g *program, e *event.Attributed, usual bool) link {
-	var l link
+// callWithURL returns the open call whose arguments hold a URL on e's host. On a host that
+// the agent contacts anyway, only the exact URL counts.
+func (inst *instance) callWithURL(e *event.Event, isHousekeeping bool) (m callMatch) {
 	host := hostOf(e)
-	for _, c := range g.open {
-		for _, text := range slices.Concat(c.texts, c.briefs) {
-			if c.writes || len(c.commands) > 0 || !strings.Contains(text, "://") {
+	for _, c := range inst.open {
+		if c.Writes || len(c.commands) > 0 {
+			continue // a URL in a file's content or in a shell command is not for the agent to fetch
+		}
+		for _, text := range slices.Concat(c.Texts, c.Prompts) {
+			if !strings.Contains(text, "://") {
 				continue
 			}
 			for word := range strings.FieldsSeq(text) {
@@ -118,12 +90,39 @@ func fetchedFor(g *program, e *event.Attributed, usual bool) link {
 				switch {
 				case err != nil || u.Host == "":
 				case e.Kind == event.HTTP && strings.HasSuffix(e.Target, "//"+u.Host+u.RequestURI()):
-					return link{call: c, evidence: byBoth}
-				case !usual && l.call == nil && (strings.EqualFold(u.Hostname(), host) || u.Host == e.Target):
-					l = link{call: c, evidence: byBoth}
+					return callMatch{call: c, evidence: byTimeAndContent}
+				case !isHousekeeping && m.call == nil && (strings.EqualFold(u.Hostname(), host) || u.Host == e.Target):
+					m = callMatch{call: c, evidence: byTimeAndContent}
 				}
 			}
 		}
 	}
-	return l
+	return m
+}
+
+// lastHostAt returns the host name last seen at an address, or "".
+func (a *Attributor) lastHostAt(addr string) string {
+	// Waits call this, and a live run polls them more often than a stored one. Peek keeps
+	// that from changing what the cache evicts.
+	host, _ := a.hostByAddr.Peek(addr)
+	return host
+}
+
+// hostOf returns the name of e's peer, in lower case and without a port. It returns "" if
+// e has only an address.
+func hostOf(e *event.Event) string {
+	host := e.Host
+	switch {
+	case host != "":
+	case e.Kind == event.HTTP:
+		if u, err := url.Parse(e.Target); err == nil {
+			host = u.Hostname()
+		}
+	case e.Op == event.Lookup:
+		host = e.Target
+	}
+	if _, err := netip.ParseAddr(host); err == nil {
+		return ""
+	}
+	return strings.ToLower(strings.TrimSuffix(host, "."))
 }

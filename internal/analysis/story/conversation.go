@@ -4,19 +4,19 @@ import (
 	"encoding/json"
 	"strings"
 
-	"tattle/internal/analysis/attribution"
+	"tattle/internal/catalog"
 	"tattle/internal/event"
 )
 
 // An Agent is a program that talks to a model, or a sub-agent inside one.
 type Agent struct {
-	ID     string      `json:"id"`   // its Name, numbered from the second on: claude, claude-2
-	Name   string      `json:"name"` // claude, codex, …, or the program's own
-	Proc   int         `json:"proc"`
-	Parent string      `json:"parent,omitempty"` // the agent whose call started it
-	Call   string      `json:"call,omitempty"`   // that call
-	Usage  event.Usage `json:"usage"`
-	bill   Bill
+	ID         string      `json:"id"`   // its Name, numbered from the second on: claude, claude-2
+	Name       string      `json:"name"` // claude, codex, …, or the program's own
+	Proc       int         `json:"proc"`
+	Parent     string      `json:"parent,omitempty"` // the agent whose call started it
+	Call       string      `json:"call,omitempty"`   // that call
+	Usage      event.Usage `json:"usage"`
+	usageTotal Bill
 }
 
 // A Turn is one request to a model, with its response.
@@ -26,14 +26,14 @@ type Turn struct {
 	Provider string `json:"provider,omitempty"`
 	Model    string `json:"model,omitempty"`
 	Follows  int    `json:"follows,omitempty"` // the turn whose conversation it continues
-	// Aside marks a request outside the agent's work, such as for a title: its
-	// conversation offers no tools.
+	// Aside marks a request that is not part of the agent's work, such as one for a
+	// session title. Its conversation offers no tools.
 	Aside bool `json:"aside,omitempty"`
 
 	// Prompt is what the user said to start this turn, without what the agent
 	// program adds. It is empty where the turn only carries results.
 	Prompt   string          `json:"prompt,omitempty"`
-	Messages []event.Message `json:"-"` // all that was new in the request
+	Messages []event.Message `json:"-"` // those that were new in the request
 	Text     string          `json:"text,omitempty"`
 	Thinking string          `json:"thinking,omitempty"`
 	Calls    []*Call         `json:"-"`
@@ -57,10 +57,10 @@ type Call struct {
 
 	// Command is the shell text that it asks for, with one line for each of several.
 	Command string `json:"command,omitempty"`
-	// Paths lists the files that its arguments name, as they spell them.
+	// Paths lists the files that its arguments name, as they were written.
 	Paths []string `json:"paths,omitempty"`
 	Procs []int    `json:"procs,omitempty"` // the processes started for it, without their descendants
-	Exit  *int     `json:"exit,omitempty"`  // of the last of Procs to end before the result
+	Exit  *int     `json:"exit,omitempty"`  // the status of the last of Procs to end before the result
 
 	Result string `json:"result,omitempty"`
 	// Failed says that the agent marked the result as an error, or that Exit is not 0.
@@ -72,44 +72,45 @@ type Call struct {
 	End       event.Time `json:"end,omitempty"` // 0 until a request carries its result
 }
 
-func (s *Story) tellAgent(e *event.Attributed) {
+// observeAgent adds an agent at the first event that names it.
+func (s *Story) observeAgent(e *event.Attributed) {
 	if e.Agent == "" {
 		return
 	}
 	a := s.byAgent[e.Agent]
 	if a == nil {
-		known := s.causes.Agent(e.Agent)
+		known := s.attributor.Agent(e.Agent)
 		a = &Agent{ID: known.ID, Name: known.Name, Proc: e.Proc, Parent: known.Parent, Call: known.Call}
 		s.byAgent[a.ID], s.agents = a, append(s.agents, a)
 	}
-	if e.Kind == event.Model && e.Proc != 0 { // a launcher may have acted for it first
+	if e.Kind == event.Model && e.Proc != 0 { // its first action may have been a wrapper script's
 		a.Proc = e.Proc
 	}
 }
 
-func (s *Story) tellModel(e *event.Attributed) {
+func (s *Story) observeModel(e *event.Attributed) {
 	t := s.Turn(e.Turn)
 	if t == nil {
 		t = s.beginTurn(e)
 	}
 	switch e.Op {
 	case event.Request:
-		s.tellResults(e)
+		s.addResults(e)
 	case event.ToolCall:
-		s.tellCall(t, e, event.Call{ID: e.ID, Name: e.Name, Arguments: e.Arguments})
+		s.addCall(t, e, event.Call{ID: e.ID, Name: e.Name, Arguments: e.Arguments})
 	case event.Response:
 		for _, c := range e.Calls {
-			s.tellCall(t, e, c)
+			s.addCall(t, e, c)
 		}
 		s.endTurn(t, e)
 	}
 }
 
 func (s *Story) beginTurn(e *event.Attributed) *Turn {
-	opened := s.causes.Turn(e.Turn)
+	attributed := s.attributor.Turn(e.Turn)
 	t := &Turn{
-		N: e.Turn, Agent: e.Agent, Provider: e.Provider, Model: e.Target, Follows: opened.Follows,
-		Aside: !opened.HasTools, Prompt: prompt(e.Messages), Messages: e.Messages, Seq: e.Seq, Start: e.Time,
+		N: e.Turn, Agent: e.Agent, Provider: e.Provider, Model: e.Target, Follows: attributed.Follows,
+		Aside: !attributed.HasTools, Prompt: userPrompt(e.Messages), Messages: e.Messages, Seq: e.Seq, Start: e.Time,
 	}
 	s.turns = append(s.turns, t)
 	return t
@@ -132,64 +133,32 @@ func (s *Story) endTurn(t *Turn, e *event.Attributed) {
 		}
 	}
 	agent := s.byAgent[t.Agent]
-	agent.bill.Add(t.Usage)
-	agent.Usage = agent.bill.Total()
-	s.summary.charge(t)
+	agent.usageTotal.Add(t.Usage)
+	agent.Usage = agent.usageTotal.Total()
+	s.summary.addUsage(t)
 }
 
-func (s *Story) tellCall(t *Turn, e *event.Attributed, c event.Call) {
+// addCall adds a call to turn t. A call that was streamed appears again in the response,
+// and is added only once.
+func (s *Story) addCall(t *Turn, e *event.Attributed, c event.Call) {
 	if s.byCall[c.ID] != nil {
 		return
 	}
-	asked := attribution.ReadArguments(c.Arguments)
+	args := catalog.ReadArguments(c.Arguments)
 	call := &Call{
 		ID: c.ID, Name: c.Name, Arguments: c.Arguments, Agent: t.Agent, Turn: t.N,
-		Command: strings.Join(asked.Commands, "\n"), Paths: asked.Paths, Seq: e.Seq, Start: e.Time,
+		Command: strings.Join(args.Commands, "\n"), Paths: args.Paths, Seq: e.Seq, Start: e.Time,
 	}
 	s.byCall[c.ID], s.calls = call, append(s.calls, call)
 	t.Calls, t.Aside = append(t.Calls, call), false
 }
 
-func (s *Story) tellResults(request *event.Attributed) {
+// addResults ends the calls whose results are in a request.
+func (s *Story) addResults(request *event.Attributed) {
 	for _, m := range request.Messages {
 		if call := s.byCall[m.Call]; m.Role == event.RoleTool && call != nil && call.End == 0 {
 			call.Result, call.ResultSeq, call.End = m.Text, request.Seq, request.Time
 			call.Failed = m.Failed || call.Exit != nil && *call.Exit != 0
 		}
 	}
-}
-
-// prompt returns the user's last words in messages, unless the model has
-// answered them already.
-func prompt(messages []event.Message) string {
-	for i := len(messages) - 1; i >= 0 && messages[i].Role != event.RoleAssistant; i-- {
-		if messages[i].Role == event.RoleUser {
-			if text := withoutContext(messages[i].Text); text != "" {
-				return text
-			}
-		}
-	}
-	return ""
-}
-
-// withoutContext drops the blocks, such as <system-reminder>…</system-reminder>,
-// that agent programs put around the user's words. Their tags have a hyphen or
-// an underscore, which tells them from markup that the user typed.
-func withoutContext(text string) string {
-	var kept []string
-	closing := ""
-	for line := range strings.Lines(text) {
-		trimmed := strings.TrimSpace(line)
-		if closing == "" && strings.HasPrefix(trimmed, "<") {
-			if end := strings.IndexAny(trimmed, "> "); end > 0 && strings.ContainsAny(trimmed[:end], "-_") {
-				closing = "</" + trimmed[1:end] + ">"
-			}
-		}
-		if closing == "" {
-			kept = append(kept, line)
-		} else if _, rest, closed := strings.Cut(line, closing); closed {
-			kept, closing = append(kept, rest), ""
-		}
-	}
-	return strings.TrimSpace(strings.Join(kept, ""))
 }

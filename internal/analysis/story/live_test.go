@@ -10,9 +10,9 @@ import (
 	"tattle/internal/event"
 )
 
-// jumble makes events of every kind in an order that no kernel would give, from
-// few enough names that they often refer to each other.
-func jumble(seed uint64, n int) []*event.Event {
+// randomEvents returns events of every kind, in an order that no kernel would give. They
+// use so few names that they often refer to each other.
+func randomEvents(seed uint64, n int) []*event.Event {
 	r := rand.New(rand.NewPCG(seed, 0))
 	pick := func(of ...string) string { return of[r.IntN(len(of))] }
 	events := []*event.Event{{Kind: event.Run, Op: event.Start, Home: "/h", Workspace: "/h/w"}}
@@ -45,7 +45,8 @@ func jumble(seed uint64, n int) []*event.Event {
 	return events
 }
 
-// transcript tells the events. If live, the clock also runs on between them.
+// transcript returns a line for each event that a Story emits. If live is set, it also
+// advances the clock between events.
 func transcript(t *testing.T, events []*event.Event, live bool) (lines []string) {
 	t.Helper()
 	var s *Story
@@ -72,11 +73,11 @@ func checkLiveEqualsStored(t *testing.T, events []*event.Event) {
 	t.Helper()
 	stored, live := transcript(t, events, false), transcript(t, events, true)
 	if len(stored) != len(events) || len(live) != len(events) {
-		t.Fatalf("%d events gave %d stored and %d live", len(events), len(stored), len(live))
+		t.Fatalf("got %d events stored and %d live, want %d of each", len(stored), len(live), len(events))
 	}
 	for i := range stored {
 		if stored[i] != live[i] {
-			t.Fatalf("event %d is %s stored, and %s live", i, stored[i], live[i])
+			t.Fatalf("event %d: got %s live, want %s as when stored", i, live[i], stored[i])
 		}
 	}
 }
@@ -85,12 +86,12 @@ func FuzzLiveEqualsStored(f *testing.F) {
 	for seed := range uint64(100) {
 		f.Add(seed)
 	}
-	f.Fuzz(func(t *testing.T, seed uint64) { checkLiveEqualsStored(t, jumble(seed, 200)) })
+	f.Fuzz(func(t *testing.T, seed uint64) { checkLiveEqualsStored(t, randomEvents(seed, 200)) })
 }
 
 // BenchmarkReads is the common case: a call's process opening file after file.
 func BenchmarkReads(b *testing.B) {
-	s := tell(Options{},
+	s := storyOf(Options{},
 		event.Event{Kind: event.Model, Op: event.ToolCall, Proc: 1, ID: "a", Arguments: json.RawMessage(`{"command":"make"}`)},
 		event.Event{Kind: event.Process, Op: event.Fork, Proc: 2, Parent: 1},
 		event.Event{Kind: event.Process, Op: event.Exec, Proc: 2, Argv: []string{"make"}},
@@ -103,6 +104,6 @@ func BenchmarkReads(b *testing.B) {
 		s.Add(e)
 	}
 	if last.Call != "a" {
-		b.Errorf("attributed as %+v", last.Attribution)
+		b.Errorf("the read is attributed as %+v, want call a", last.Attribution)
 	}
 }

@@ -4,19 +4,20 @@ import (
 	"compress/gzip"
 	"encoding/json"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
-	"tattle/internal/catalog/profile"
 	"tattle/internal/event"
 )
 
-// recorded reads a real agent's run of four calls. To record them anew:
+// readRecording returns the events of a real agent's run of four calls. To record them again:
 //
 //	go test -tags kernel ./test/agents -run EachAgent -update
-func recorded(t *testing.T, agent string) (events []*event.Event) {
+func readRecording(t *testing.T, file string) (events []*event.Event) {
 	t.Helper()
-	f, err := os.Open("testdata/" + agent + ".jsonl.gz")
+	f, err := os.Open(file)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -35,10 +36,17 @@ func recorded(t *testing.T, agent string) (events []*event.Event) {
 	return events
 }
 
+// Each recording is named after its agent. An agent in the catalog need not have one.
 func TestRecordedAgents(t *testing.T) {
-	for _, agent := range profile.All() {
-		t.Run(agent.Name, func(t *testing.T) {
-			stored := recorded(t, agent.Name)
+	const suffix = ".jsonl.gz"
+	files, err := filepath.Glob("testdata/*" + suffix)
+	if err != nil || len(files) < 4 {
+		t.Fatalf("got the recordings %q and the error %v, want at least 4", files, err)
+	}
+	for _, file := range files {
+		agent := strings.TrimSuffix(filepath.Base(file), suffix)
+		t.Run(agent, func(t *testing.T) {
+			stored := readRecording(t, file)
 			checkLiveEqualsStored(t, stored)
 
 			var events []*event.Attributed
@@ -47,23 +55,23 @@ func TestRecordedAgents(t *testing.T) {
 				s.Add(e)
 			}
 			s.Close()
-			if len(s.Calls()) != 4 || len(s.Agents()) != 1 || s.Agents()[0].Name != agent.Name || !s.Summary().Complete {
-				t.Fatalf("%d calls by %+v in %+v", len(s.Calls()), s.Agents(), s.Summary())
+			if len(s.Calls()) != 4 || len(s.Agents()) != 1 || s.Agents()[0].Name != agent || !s.Summary().Complete {
+				t.Fatalf("got %d calls by %+v in %+v, want 4 by %s alone in a complete run", len(s.Calls()), s.Agents(), s.Summary(), agent)
 			}
 			const work = "/home/user/project/"
-			for i, does := range []func(*event.Attributed) bool{
+			for i, isAction := range []func(*event.Attributed) bool{
 				func(e *event.Attributed) bool { return e.Written() == work+"one.txt" },
 				func(e *event.Attributed) bool { return slices.Equal(e.Argv, []string{"ls", "-la"}) },
 				func(e *event.Attributed) bool { return e.Written() == work+"notes.txt" },
 				func(e *event.Attributed) bool { return e.Target == work+"one.txt" && e.Seq > s.Calls()[3].Seq },
 			} {
-				if at := slices.IndexFunc(events, does); at < 0 || events[at].Call != s.Calls()[i].ID {
-					t.Errorf("call %d does not have its action, event %d", i+1, at+1)
+				if at := slices.IndexFunc(events, isAction); at < 0 || events[at].Call != s.Calls()[i].ID {
+					t.Errorf("the action of call %d is event %d (0 if missing), want one attributed to %s", i+1, at+1, s.Calls()[i].ID)
 				}
 			}
 			for _, e := range events {
 				if e.IsAction() && e.Cause != event.ByCall && e.Cause != event.ByHarness {
-					t.Errorf("#%d %s %s is %s", e.Seq, e.Op, e.Target, e.Cause)
+					t.Errorf("#%d %s %s: got the cause %s, want a call or housekeeping", e.Seq, e.Op, e.Target, e.Cause)
 				}
 			}
 		})

@@ -1,7 +1,8 @@
-// Package story turns a run's events into its processes, agents, turns and tool
-// calls, and gives each action its cause. docs/attribution.md has the method.
+// Package story reconstructs a run from its events: its agents, turns and tool calls,
+// with their tokens and cost. It drives package attribution, which gives each action its
+// cause and keeps the process table.
 //
-// It is a function of the events and the prices alone: a live run and its stored
+// The result depends only on the events and the prices, so a live run and its stored
 // journal give the same story.
 package story
 
@@ -11,32 +12,29 @@ import (
 	"tattle/internal/analysis/attribution"
 	"tattle/internal/analysis/price"
 	"tattle/internal/analysis/proctable"
-	"tattle/internal/catalog/profile"
+	"tattle/internal/catalog"
 	"tattle/internal/event"
 )
 
 // Options adjusts a Story. The zero value is ready to use.
 type Options struct {
-	// Cost prices a turn. Nil means the built-in prices under the user's own.
+	// Cost prices a turn. If it is nil, the user's price file and the built-in prices are used.
 	Cost func(model string, u event.Usage) (usd float64, known bool)
 }
 
 var prices = sync.OnceValues(func() (*price.Table, error) { return price.Load("") })
 
-// Preload reads the agents' profiles now, and not on first use.
-func Preload() {
-	profile.All()
-	profile.Common()
-}
+// Preload parses the catalog now, instead of on first use.
+func Preload() { catalog.Preload() }
 
-// A Story follows one run. Its accessors describe the run up to and including
+// A Story is what is known of one run so far. Its accessors describe the run up to and including
 // the event last emitted, and return values that callers must not change. It is
 // not safe for concurrent use.
 type Story struct {
-	options Options
-	emit    func(*event.Attributed)
-	causes  *attribution.Attributor
-	summary Summary
+	options    Options
+	emit       func(*event.Attributed)
+	attributor *attribution.Attributor
+	summary    Summary
 
 	processes *proctable.Table
 	agents    []*Agent
@@ -48,7 +46,7 @@ type Story struct {
 
 // New returns a Story that passes every event to emit, in order, with its
 // Attribution filled in. An event whose cause depends on what comes next is held
-// back for at most cause.HoldBack. emit may be nil.
+// back for at most [attribution.HoldBack]. emit may be nil.
 func New(options Options, emit func(*event.Attributed)) *Story {
 	s := &Story{
 		options: options,
@@ -63,31 +61,31 @@ func New(options Options, emit func(*event.Attributed)) *Story {
 			s.options.Cost = table.Cost
 		}
 	}
-	s.causes = attribution.New(s.tell)
-	s.processes = s.causes.ProcessTable()
+	s.attributor = attribution.New(s.observe)
+	s.processes = s.attributor.ProcessTable()
 	return s
 }
 
-// Add takes the run's next event. The Story sets the event's Host
-// where that is learnt later, so the caller must not share it.
-func (s *Story) Add(e *event.Event) { s.causes.Add(e) }
+// Add takes the run's next event. The Story fills in its Host if a later event gives
+// that, so the caller must not share e.
+func (s *Story) Add(e *event.Event) { s.attributor.Add(e) }
 
-// Advance promises that no event older than now will follow, which releases
-// those that have waited long enough.
-func (s *Story) Advance(now event.Time) { s.causes.Advance(now) }
+// Advance promises that no event older than now will follow, and emits the
+// events that have been held back long enough.
+func (s *Story) Advance(now event.Time) { s.attributor.Advance(now) }
 
-// Close emits all that is still held back.
-func (s *Story) Close() { s.causes.Flush() }
+// Close emits every event that is still held back.
+func (s *Story) Close() { s.attributor.Flush() }
 
-// tell takes an attributed event into the story and passes it on.
-func (s *Story) tell(e *event.Attributed) {
-	s.summary.count(e)
-	s.tellAgent(e)
+// observe updates the story with an attributed event, and then emits it.
+func (s *Story) observe(e *event.Attributed) {
+	s.summary.observe(e)
+	s.observeAgent(e)
 	switch e.Kind {
 	case event.Process:
 		s.observeProcess(e)
 	case event.Model:
-		s.tellModel(e)
+		s.observeModel(e)
 	}
 	if s.emit != nil {
 		s.emit(e)
@@ -106,7 +104,7 @@ func (s *Story) Processes() []*proctable.Process { return s.processes.All() }
 // Agent returns the agent with that id, or nil.
 func (s *Story) Agent(id string) *Agent { return s.byAgent[id] }
 
-// Agents lists the agents in the order in which they first acted or spoke.
+// Agents lists the agents in the order in which they first acted or sent a request.
 func (s *Story) Agents() []*Agent { return s.agents }
 
 // Turn returns the turn with that number, or nil.

@@ -9,8 +9,8 @@ import (
 	"tattle/internal/event"
 )
 
-// tell numbers the events a second apart, and returns their story.
-func tell(options Options, events ...event.Event) *Story {
+// storyOf numbers the events, puts them a second apart, and returns their story.
+func storyOf(options Options, events ...event.Event) *Story {
 	s := New(options, nil)
 	for i, e := range events {
 		e.Seq, e.Time = int64(i+1), event.Time(i+1)*1e9
@@ -22,7 +22,7 @@ func tell(options Options, events ...event.Event) *Story {
 
 func TestCallWithItsProcessAndResult(t *testing.T) {
 	arguments := json.RawMessage(`{"command":"make"}`)
-	s := tell(Options{},
+	s := storyOf(Options{},
 		event.Event{Kind: event.Process, Op: event.Exec, Proc: 1, Target: "/bin/claude"},
 		event.Event{Kind: event.Model, Op: event.Request, Proc: 1, Exchange: 7, Messages: []event.Message{
 			{Role: event.RoleUser, Text: "<system-reminder>\nrules\n</system-reminder>\n<b>Build</b> it"},
@@ -42,13 +42,13 @@ func TestCallWithItsProcessAndResult(t *testing.T) {
 		Exit: new(2), Result: "no makefile", Failed: true, Seq: 3, ResultSeq: 8, Start: 3e9, End: 8e9,
 	}}
 	if diff := cmp.Diff(want, s.Calls()); diff != "" {
-		t.Error(diff)
+		t.Errorf("Calls() mismatch (-want +got):\n%s", diff)
 	}
-	if got := s.Turn(s.Turn(2).Follows).Prompt; got != "<b>Build</b> it" {
-		t.Errorf("the prompt is %q", got)
+	if got, want := s.Turn(s.Turn(2).Follows).Prompt, "<b>Build</b> it"; got != want {
+		t.Errorf("the prompt of the turn before the second is %q, want %q", got, want)
 	}
 	if p := s.Process(2); p.Call != "a" || s.Process(p.Parent).Exe != "/bin/claude" {
-		t.Errorf("the process is %+v", p)
+		t.Errorf("Process(2) = %+v, want one of call a whose parent runs /bin/claude", p)
 	}
 }
 
@@ -57,12 +57,12 @@ func TestUnknownModelHasNoCost(t *testing.T) {
 	response := func(exchange int, model string) event.Event {
 		return event.Event{Kind: event.Model, Op: event.Response, Exchange: exchange, Target: model, Usage: &event.Usage{Input: 2, Output: 1}}
 	}
-	if got := tell(options, response(1, "priced"), response(2, "priced")).Summary().Usage; !cmp.Equal(got, event.Usage{Input: 4, Output: 2, CostUSD: new(4.0)}) {
-		t.Errorf("priced: %+v", got)
+	if got := storyOf(options, response(1, "priced"), response(2, "priced")).Summary().Usage; !cmp.Equal(got, event.Usage{Input: 4, Output: 2, CostUSD: new(4.0)}) {
+		t.Errorf("usage of two priced turns = %+v, want 4 tokens in, 2 out and a cost of 4", got)
 	}
-	got := tell(options, response(1, "priced"), response(2, "local")).Summary()
+	got := storyOf(options, response(1, "priced"), response(2, "local")).Summary()
 	if !cmp.Equal(got.Usage, event.Usage{Input: 4, Output: 2}) || !cmp.Equal(got.Unpriced, []string{"local"}) {
-		t.Errorf("partly priced: %+v", got)
+		t.Errorf("summary with an unpriced turn = %+v, want 4 tokens in, 2 out, no cost, and local as unpriced", got)
 	}
 }
 
@@ -80,8 +80,10 @@ func TestComplete(t *testing.T) {
 		"model unread":       {[]event.Event{{Kind: event.Gap, Op: event.Unread, Host: "api.openai.com"}, end}, false, 0, 1},
 		"local model unread": {[]event.Event{{Kind: event.Gap, Op: event.Unread, Provider: "ollama"}, end}, false, 0, 1},
 	} {
-		if s := tell(Options{}, c.events...).Summary(); s.Complete != c.complete || s.Lost != c.lost || s.Unread != c.unread {
-			t.Errorf("%s: %+v", name, s)
-		}
+		t.Run(name, func(t *testing.T) {
+			if s := storyOf(Options{}, c.events...).Summary(); s.Complete != c.complete || s.Lost != c.lost || s.Unread != c.unread {
+				t.Errorf("Complete, Lost, Unread = %v, %d, %d, want %v, %d, %d", s.Complete, s.Lost, s.Unread, c.complete, c.lost, c.unread)
+			}
+		})
 	}
 }

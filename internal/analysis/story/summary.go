@@ -8,7 +8,7 @@ import (
 	"tattle/internal/event"
 )
 
-// A Summary is a run at a glance.
+// A Summary holds a run's settings, outcome and totals.
 type Summary struct {
 	ID        string            `json:"id"`
 	Name      string            `json:"name"`
@@ -21,7 +21,7 @@ type Summary struct {
 	Workspace string            `json:"workspace,omitempty"`
 	Labels    map[string]string `json:"labels,omitempty"`
 	Start     event.Time        `json:"start"`
-	End       event.Time        `json:"end"` // of the latest event, notes aside
+	End       event.Time        `json:"end"` // of the latest event that is not a note
 	Events    int64             `json:"events"`
 	Blocked   int64             `json:"blocked,omitempty"` // actions that the policy refused
 
@@ -36,17 +36,17 @@ type Summary struct {
 	// Usage has no cost if any turn's model has no price. Unpriced names those.
 	Usage    event.Usage `json:"usage"`
 	Unpriced []string    `json:"unpriced,omitempty"`
-	// PriceError says why nothing has a cost, if the user's price file is at fault.
+	// PriceError is the error in the user's price file, if any. Nothing then has a cost.
 	PriceError string `json:"price_error,omitempty"`
 
-	Config json.RawMessage `json:"-"`
-	bill   Bill
+	Config     json.RawMessage `json:"-"`
+	usageTotal Bill
 }
 
-// Summary sums up the run so far.
+// Summary returns the summary of the run so far.
 func (s *Story) Summary() Summary { return s.summary }
 
-func (s *Summary) count(e *event.Attributed) {
+func (s *Summary) observe(e *event.Attributed) {
 	s.Events++
 	if e.Blocked {
 		s.Blocked += e.Weight()
@@ -72,9 +72,9 @@ func (s *Summary) count(e *event.Attributed) {
 	s.Complete = s.Ended && s.Lost == 0 && s.UnreadModel == 0
 }
 
-func (s *Summary) charge(t *Turn) {
-	s.bill.Add(t.Usage)
-	if s.Usage = s.bill.Total(); lacksPrice(t.Usage) && !slices.Contains(s.Unpriced, t.Model) {
+func (s *Summary) addUsage(t *Turn) {
+	s.usageTotal.Add(t.Usage)
+	if s.Usage = s.usageTotal.Total(); lacksPrice(t.Usage) && !slices.Contains(s.Unpriced, t.Model) {
 		s.Unpriced = append(s.Unpriced, t.Model)
 	}
 }

@@ -2,14 +2,14 @@ package story
 
 import "tattle/internal/event"
 
-// A Bill adds up what models were used for. The zero value is empty.
+// A Bill is a running total of tokens and their cost. The zero value is empty.
 type Bill struct {
 	tokens   event.Usage
 	usd      float64
 	unpriced bool
 }
 
-// Add counts one turn, or any sum of turns.
+// Add counts the usage of one turn, or any sum of turns.
 func (b *Bill) Add(u event.Usage) {
 	b.tokens.Input += u.Input
 	b.tokens.Output += u.Output
@@ -21,7 +21,7 @@ func (b *Bill) Add(u event.Usage) {
 	b.unpriced = b.unpriced || lacksPrice(u)
 }
 
-// Total has a cost only if all that was added had one.
+// Total returns the sum. It has a cost only if everything that was added had one.
 func (b Bill) Total() event.Usage {
 	total := b.tokens
 	if !b.unpriced {
