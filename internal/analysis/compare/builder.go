@@ -7,72 +7,105 @@ import (
 	"strings"
 
 	"tattle/internal/analysis/findings/scene"
-	"tattle/internal/analysis/story"
+	"tattle/internal/analysis/proctable"
 	"tattle/internal/event"
 )
 
-// What one use of a resource weighs. What a run leaves behind, and what it made
-// that from, say most about its task; how it looked around says least.
+// The weight of one use of a resource. What a run leaves behind, and what it made that
+// from, say most about its task. How it looked around says least.
 const (
-	written   = 3
-	input     = 2 // a file read by a step that writes
-	contacted = 2
-	looked    = 1 // all that a step which writes nothing reads, together
-	run       = 0.5
-	glance    = 0.1 // a command such as ls or sed, a folder, the temporary files
-	toolchain = 0.05
+	weightWrite   = 3
+	weightInput   = 2 // a file read by a step that writes
+	weightHost    = 2
+	weightBrowse  = 1 // shared by all the reads of a step that writes nothing
+	weightCommand = 0.5
+	// weightMinor is for a command such as ls or sed, and for a directory.
+	weightMinor = 0.1
+	// weightIndirect is for what a tool or a script starts, and for a name that stands for
+	// many files: a library, node_modules, the temporary files.
+	weightIndirect = 0.05
 )
 
-// breadth is how many files one step can write, or take as input, at full weight.
-// One that touches more shares that among them.
-const breadth = 8
+const (
+	// maxPerStep is how many resources of one kind a step can use at full weight. A step
+	// that uses more shares that much weight among them.
+	maxPerStep = 8
+	// maxListings is the same limit for the directories that the whole run lists.
+	maxListings = 4
+)
 
 // A Builder makes the graph of one run. It is not safe for concurrent use.
 type Builder struct {
-	names     *namer
-	processes map[int]*process
-	nodes     map[Resource]*node
-	steps     map[step]map[Kind]map[*node]bool
+	table    *proctable.Table
+	ownTable bool // Add has to keep table up to date
+	commands *proctable.State[command]
+	names    *normalizer
+	nodes    map[Resource]*node
+	steps    map[step]map[Kind]map[*node]bool // the uses that have not been weighed yet
 }
 
-// A step is a tool call or, where there is none, a process.
+// A step is a tool call or, for actions without one, a process.
 type step struct {
 	call string
 	proc int
 }
 
-type process struct {
-	call    string
-	program *scene.Program
-	helper  bool // a tool or a script started it
+// A command is the program that a process runs, with the call for which it was started.
+type command struct {
+	*scene.Program
+	call     string
+	indirect bool // a tool or a script started it, not the call's own shell text
 }
 
+// inheritCommand passes a command on within its call only. The first process of a call is
+// a fork of the agent, but what it runs was not started by a tool.
+func inheritCommand(child *proctable.Process, parent *command) *command {
+	if parent.call != child.Call {
+		return nil
+	}
+	return new(*parent)
+}
+
+// A node holds the uses of one resource.
 type node struct {
-	most, sum int64 // of the weights of its uses, in units of scale
-	// created and gone together mark a file that the run made and removed again.
-	created, gone bool
+	heaviest, sum int64 // of the weights of its uses, in units
+	// A file that is both created and removed was the run's own scratch file.
+	created, removed bool
 }
 
-func (n *node) use(weight float64) {
-	units := max(int64(math.Round(weight*scale)), 1)
-	n.most, n.sum = max(n.most, units), n.sum+units
+func (n *node) addUse(weight float64) {
+	units := max(int64(math.Round(weight*unitsPerWeight)), 1)
+	n.heaviest, n.sum = max(n.heaviest, units), n.sum+units
 }
 
-// NewBuilder returns a Builder that awaits a run's start event.
-func NewBuilder() *Builder {
+// BuilderFor returns a Builder for the run with that process table. Give it each event
+// right after the table has been updated with it, as when a story emits the event.
+func BuilderFor(table *proctable.Table) *Builder {
 	return &Builder{
-		names: newNamer(new(event.Event)), processes: map[int]*process{},
+		table: table, commands: proctable.Attach(table, inheritCommand), names: newNormalizer(new(event.Event), table),
 		nodes: map[Resource]*node{}, steps: map[step]map[Kind]map[*node]bool{},
 	}
 }
 
-// Add takes the run's next event, attributed.
+// NewBuilder returns a Builder that keeps a process table of its own.
+func NewBuilder() *Builder {
+	b := BuilderFor(proctable.New())
+	b.ownTable = true
+	return b
+}
+
+// Add takes the run's next event.
 func (b *Builder) Add(e *event.Attributed) {
+	if b.ownTable {
+		b.table.Apply(e)
+	}
 	switch {
 	case e.Kind == event.Run && e.Op == event.Start:
-		b.names = newNamer(e.Event)
-	case e.Kind == event.Process:
-		b.addProcess(e)
+		b.names = newNormalizer(e.Event, b.table)
+	case e.Kind == event.Process && e.Op == event.Exit:
+		b.weighStep(step{proc: e.Proc})
+	case e.Kind == event.Process && e.Op == event.Exec && e.Error == "":
+		b.addCommand(e)
 	case e.Cause == event.ByHarness:
 	case e.Kind == event.File && e.Error == "":
 		b.addFile(e)
@@ -81,82 +114,81 @@ func (b *Builder) Add(e *event.Attributed) {
 	}
 }
 
-func (b *Builder) addProcess(e *event.Attributed) {
-	b.names.pids[e.PID] = true
-	p := b.processes[e.Proc]
-	if p == nil {
-		p = &process{program: new(scene.Program)}
-		if parent := b.processes[e.Parent]; parent != nil && parent.call == e.Call {
-			*p = *parent
-		}
-		b.processes[e.Proc] = p
+func (b *Builder) addCommand(exec *event.Attributed) {
+	c, isHousekeeping := b.commands.Ensure(exec.Proc), exec.Cause == event.ByHarness
+	*c = command{
+		Program: scene.Describe(proctable.ProgramOf(exec.Event)), call: exec.Call,
+		indirect: !isHousekeeping && c.call == exec.Call && c.startsIndirectly(),
 	}
+	if isHousekeeping {
+		return
+	}
+	if name, weight := b.names.command(c.Program); name != "" {
+		if c.indirect {
+			weight = weightIndirect
+		}
+		b.use(exec, Resource{Command, name}, weight)
+	}
+}
+
+// startsIndirectly reports whether the programs that c starts are its own doing, as the
+// compilers of make are, and so say little about the task.
+func (c *command) startsIndirectly() bool {
 	switch {
-	case e.Op == event.Exit:
-		b.settle(step{proc: e.Proc})
-		delete(b.processes, e.Proc)
-	case e.Op == event.Fork:
-		p.call = e.Call
-	case e.Error == "":
-		if p.call != e.Call || e.Cause == event.ByHarness {
-			*p = process{call: e.Call, program: new(scene.Program)}
-		}
-		previous := p.program
-		// Outside a call, a script may be the agent itself.
-		scripted := previous.Source != "" && e.Call != ""
-		p.helper = p.helper || scripted || previous.Name != "" && previous.Source == "" && !launches(previous)
-		p.program = scene.Describe(story.Program{Exe: e.Target, Argv: e.Argv, Script: e.Script, Cwd: e.Cwd})
-		if name, weight := b.names.command(p.program); e.Cause != event.ByHarness && name != "" {
-			if p.helper {
-				weight = toolchain
-			}
-			b.touch(e, Resource{Command, name}, weight)
-		}
+	case c.indirect:
+		return true
+	case c.Program == nil:
+		return false
+	case c.Source != "":
+		return c.call != "" // outside a call, a script may be the agent itself
 	}
+	return c.Name != "" && !onlyStartsOthers(c.Program)
 }
 
 func (b *Builder) addFile(e *event.Attributed) {
 	switch e.Op {
 	case event.Read:
-		// A script that is run is a command already.
-		if p := b.processes[e.Proc]; p == nil || p.program.Source != e.Target {
-			b.touchFile(e, Read, e.Target, input)
+		// The script that a process runs already counts as a command.
+		if c := b.commands.Get(e.Proc); c == nil || c.Source != e.Target {
+			b.useFile(e, Read, e.Target, weightInput)
 		}
 	case event.List:
-		if name, weight := b.names.file(e.Target, glance); weight >= glance && name != temporary {
-			b.touch(e, Resource{Read, strings.TrimSuffix(name, "/") + "/"}, weight)
+		if name, weight := b.names.file(e.Target, weightMinor); weight >= weightMinor && name != tempName {
+			b.use(e, Resource{Read, strings.TrimSuffix(name, "/") + "/"}, weight)
 		}
 	case event.Delete, event.Rename:
-		if n := b.touchFile(e, Write, e.Target, written); n != nil {
-			n.gone = true
+		if n := b.useFile(e, Write, e.Target, weightWrite); n != nil {
+			n.removed = true
 		}
 	case event.Mkdir:
-		if n := b.touchFile(e, Write, e.Target, glance); n != nil {
-			n.created, n.gone = true, false
+		if n := b.useFile(e, Write, e.Target, weightMinor); n != nil {
+			n.created, n.removed = true, false
 		}
 	case event.Chmod, event.Chown:
-		b.touchFile(e, Write, e.Target, glance)
+		b.useFile(e, Write, e.Target, weightMinor)
 	}
-	if name := e.Written(); name != "" {
-		short, _ := b.names.file(name, written)
-		fresh := b.nodes[Resource{Write, short}] == nil
+	if file := e.Written(); file != "" {
+		name, _ := b.names.file(file, weightWrite)
+		firstWrite := b.nodes[Resource{Write, name}] == nil
 		// A file that is renamed into place is new, unless the run has read it before.
-		renamed := e.Op == event.Rename && b.nodes[Resource{Read, short}] == nil
-		if n := b.touchFile(e, Write, name, written); n != nil {
-			n.created, n.gone = n.created || fresh && (e.Created || renamed || e.Op == event.Symlink), false
+		isNew := e.Created || e.Op == event.Symlink || e.Op == event.Rename && b.nodes[Resource{Read, name}] == nil
+		if n := b.useFile(e, Write, file, weightWrite); n != nil {
+			n.created, n.removed = n.created || firstWrite && isNew, false
 		}
 	}
 }
 
-func (b *Builder) touchFile(e *event.Attributed, kind Kind, file string, weight float64) *node {
+// useFile notes a use of a file. It returns the node if that stands for this file alone,
+// so that creating or removing the file applies to it, and otherwise nil.
+func (b *Builder) useFile(e *event.Attributed, kind Kind, file string, weight float64) *node {
 	name, weight := b.names.file(file, weight)
 	if name == "" {
 		return nil
 	}
-	if n := b.touch(e, Resource{kind, name}, weight); name != temporary && weight > toolchain {
+	if n := b.use(e, Resource{kind, name}, weight); name != tempName && weight > weightIndirect {
 		return n
 	}
-	return nil // it stands for many files, which come and go
+	return nil
 }
 
 func (b *Builder) addHost(e *event.Attributed) {
@@ -172,19 +204,20 @@ func (b *Builder) addHost(e *event.Attributed) {
 			name = to.Addr().String()
 		}
 	}
-	b.touch(e, Resource{Host, strings.ToLower(strings.TrimSuffix(name, "."))}, contacted)
+	b.use(e, Resource{Host, strings.ToLower(strings.TrimSuffix(name, "."))}, weightHost)
 }
 
-// touch notes a use. What is light counts once; the rest is weighed with its step.
-func (b *Builder) touch(e *event.Attributed, r Resource, weight float64) *node {
+// use notes a use of r. A use of weightMinor or less counts only if it is the first. Any
+// other is weighed when its step ends, as its weight depends on what else the step does.
+func (b *Builder) use(e *event.Attributed, r Resource, weight float64) *node {
 	n := b.nodes[r]
 	if n == nil {
 		n = new(node)
-		b.nodes[Resource{r.Kind, strings.Clone(r.Name)}] = n
+		b.nodes[Resource{r.Kind, strings.Clone(r.Name)}] = n // the name may share memory with its event's whole line
 	}
-	if weight <= glance {
+	if weight <= weightMinor {
 		if n.sum == 0 {
-			n.use(weight)
+			n.addUse(weight)
 		}
 		return n
 	}
@@ -202,14 +235,16 @@ func (b *Builder) touch(e *event.Attributed, r Resource, weight float64) *node {
 	return n
 }
 
-func (b *Builder) settle(s step) {
+// weighStep adds the uses of a step that has ended to their nodes.
+func (b *Builder) weighStep(s step) {
 	for kind, nodes := range b.steps[s] {
-		weight, room := map[Kind]float64{Command: run, Read: input, Write: written, Host: contacted}[kind], float64(breadth)
+		weight := map[Kind]float64{Command: weightCommand, Read: weightInput, Write: weightWrite, Host: weightHost}[kind]
+		limit := float64(maxPerStep)
 		if kind == Read && len(b.steps[s][Write]) == 0 {
-			weight, room = looked, 1
+			weight, limit = weightBrowse, 1
 		}
 		for n := range nodes {
-			n.use(weight * min(1, room/float64(len(nodes))))
+			n.addUse(weight * min(1, limit/float64(len(nodes))))
 		}
 	}
 	delete(b.steps, s)
@@ -218,26 +253,26 @@ func (b *Builder) settle(s step) {
 // Graph returns the graph of the events so far. Nothing may be added after it.
 func (b *Builder) Graph() Graph {
 	for s := range b.steps {
-		b.settle(s)
+		b.weighStep(s)
 	}
-	var edges []Edge
-	folders := 0
+	listings := 0
 	for r := range b.nodes {
 		if strings.HasSuffix(r.Name, "/") {
-			folders++
+			listings++
 		}
 	}
+	var edges []Edge
 	for r, n := range b.nodes {
-		// What the run made itself is no input, and no result once it has gone.
-		if file := b.nodes[Resource{Write, strings.TrimSuffix(r.Name, "/")}]; file != nil && file.created && (file.gone || r.Kind == Read) {
+		// A file that the run created is not an input, nor a result once it has been removed.
+		if file := b.nodes[Resource{Write, strings.TrimSuffix(r.Name, "/")}]; file != nil && file.created && (file.removed || r.Kind == Read) {
 			continue
 		}
-		// Doing a thing again says less than doing it at all.
-		units := float64(n.most) * (1 + math.Log(float64(n.sum)/float64(n.most))/4)
+		// Repeats add only logarithmically to the heaviest use.
+		units := float64(n.heaviest) * (1 + math.Log(float64(n.sum)/float64(n.heaviest))/4)
 		if strings.HasSuffix(r.Name, "/") {
-			units *= min(1, 4/float64(folders))
+			units *= min(1, maxListings/float64(listings))
 		}
-		edges = append(edges, Edge{r, max(math.Round(units), 1) / scale})
+		edges = append(edges, Edge{r, max(math.Round(units), 1) / unitsPerWeight})
 	}
 	return newGraph(edges)
 }

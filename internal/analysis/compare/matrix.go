@@ -12,22 +12,23 @@ const (
 // A Matrix holds the similarity of each pair of graphs.
 type Matrix [][]float64
 
-// NewMatrix compares all pairs. It visits only the edges that a pair shares.
+// NewMatrix compares all pairs. An inverted index from each resource to the graphs that
+// have it lets it visit only the edges that a pair shares.
 func NewMatrix(graphs []Graph) Matrix {
-	type holder struct {
+	type posting struct {
 		graph int
 		units int64
 	}
-	holders := map[Resource][]holder{}
+	postings := map[Resource][]posting{}
 	m, totals, shared := make(Matrix, len(graphs)), make([]int64, len(graphs)), make([]int64, len(graphs))
 	for i, g := range graphs {
 		clear(shared)
 		for _, e := range g {
-			units, earlier := e.units(), holders[e.Resource]
-			for _, h := range earlier {
-				shared[h.graph] += min(units, h.units)
+			units, earlier := e.units(), postings[e.Resource]
+			for _, p := range earlier {
+				shared[p.graph] += min(units, p.units)
 			}
-			holders[e.Resource], totals[i] = append(earlier, holder{i, units}), totals[i]+units
+			postings[e.Resource], totals[i] = append(earlier, posting{i, units}), totals[i]+units
 		}
 		m[i] = make([]float64, len(graphs))
 		m[i][i] = 1
@@ -39,8 +40,8 @@ func NewMatrix(graphs []Graph) Matrix {
 	return m
 }
 
-// Nearest returns the graph that is most like graph i, among those from the given
-// one on, or -1 if there is no other.
+// Nearest returns the index of the graph that is most like graph i, among those with an
+// index of at least from. It returns -1 if there is none other than i.
 func (m Matrix) Nearest(i, from int) int {
 	best := -1
 	for j := from; j < len(m); j++ {
@@ -52,14 +53,15 @@ func (m Matrix) Nearest(i, from int) int {
 }
 
 // Clusters puts each graph in one cluster, by average linkage: two clusters join
-// while the mean similarity between them reaches the threshold. The largest is first.
+// while the mean similarity between them reaches the threshold. The largest cluster
+// comes first.
 func (m Matrix) Clusters(threshold float64) [][]int {
 	mean, members := make(Matrix, len(m)), make([][]int, len(m))
 	for i := range m {
 		mean[i], members[i] = slices.Clone(m[i]), []int{i}
 	}
-	// A chain of nearest neighbours ends in a pair that may join whatever else does,
-	// which makes this quadratic.
+	// This is the nearest-neighbour chain algorithm, which takes quadratic time. The chain
+	// ends in two clusters that are each other's nearest, and those can be joined at once.
 	clusters := [][]int{}
 	var chain []int
 	for next := 0; next < len(m); {

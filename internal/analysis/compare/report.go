@@ -1,23 +1,24 @@
 package compare
 
-// A Run is a graph with what it is called.
+// A Run is a run's graph, with its id and name.
 type Run struct {
 	ID, Name string
 	Graph    Graph
 }
 
-// A Report compares runs. It is the JSON of tattle compare.
+// A Report is the result of comparing runs. tattle compare --json prints it.
 type Report struct {
 	Runs       []string   `json:"runs"`
 	Names      []string   `json:"names"`
 	Similarity Matrix     `json:"similarity"`
 	Clusters   [][]string `json:"clusters"`
-	// Outliers are the runs that are alone in their cluster, where others are not.
+	// Outliers are the runs that are alone in their cluster, provided that some cluster has
+	// more than one.
 	Outliers []string `json:"outliers"`
-	// Nearest has each run's nearest neighbour. With a baseline it has only the runs
-	// held against that, each with the nearest run of the baseline.
+	// Nearest has each run's nearest neighbour. With a baseline, it has only the runs
+	// outside the baseline, each with the nearest run in it.
 	Nearest []Neighbour `json:"nearest"`
-	// Difference is that of two runs, and is absent for more.
+	// Difference is set only if exactly two runs are compared.
 	Difference *Difference `json:"difference,omitempty"`
 }
 
@@ -29,7 +30,8 @@ type Neighbour struct {
 	Kinds      map[Kind]float64 `json:"kinds"`
 }
 
-// Compare reports on runs, and after them on the baseline, which may be empty.
+// Compare compares runs with each other and with baseline, which may be empty. The Report
+// lists the baseline last. threshold is passed to [Matrix.Clusters].
 func Compare(runs, baseline []Run, threshold float64) *Report {
 	all := append(runs[:len(runs):len(runs)], baseline...)
 	r := &Report{Clusters: [][]string{}, Outliers: []string{}, Nearest: []Neighbour{}}
