@@ -28,7 +28,7 @@ func suites(native bool) map[string]suite {
 		sensor.skip, sensor.programs = "Compiled|WithoutCasts", []string{"bwrap"}
 		tap.run, tap.programs = tap.run+"|TestShortLivedProcesses", []string{"sh", "seq", "curl"}
 	} else { // jobcontrol has assembly for each architecture
-		all["job"] = suite{pkg: "tattle/internal/run/jobcontrol", mustPass: "TestAKeysSignalComesOnce"}
+		all["job"] = suite{pkg: "tattle/internal/run/jobcontrol", mustPass: "TestATerminalSignalReachesTheCommandOnce"}
 	}
 	all["sensor"], all["tap"] = sensor, tap
 	return all

@@ -2,10 +2,10 @@
 
 // Package jobcontrol makes a launcher transparent to signals and job control.
 //
-// The command stays in the launcher's process group, on the same terminal, so
-// keys and resizes reach it directly. What is left is to pass on the signals that
-// only the launcher got, and to stop whenever the command does, since it is the
-// launcher that the shell is waiting for.
+// The command stays in the launcher's process group, on the same terminal, so keys and
+// resizes reach it directly. The launcher only has to forward the signals that were sent
+// to it alone, and to stop whenever the command stops, because the shell is waiting for
+// the launcher.
 package jobcontrol
 
 import (
@@ -18,41 +18,44 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// The signals that are meant for the command. A terminal sends the keyed ones.
+// The signals that are forwarded to the command. A terminal sends those of the second
+// list to the whole process group.
 var (
-	passed = []unix.Signal{unix.SIGHUP, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM}
-	keyed  = []unix.Signal{unix.SIGINT, unix.SIGQUIT, unix.SIGTSTP, unix.SIGWINCH}
+	plainSignals    = []unix.Signal{unix.SIGHUP, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM}
+	terminalSignals = []unix.Signal{unix.SIGINT, unix.SIGQUIT, unix.SIGTSTP, unix.SIGWINCH}
 )
 
-// A Job is a child process that this one stands in for.
+// A Job is a child process whose signals and stops this process mirrors.
 type Job struct {
 	process *os.Process
 	signals chan os.Signal
 	saved   map[unix.Signal]action
 }
 
-// Adopt begins to stand in for a child, which a process can do once. The caller
-// must call Wait, and until then leave the terminal alone.
+// Adopt starts forwarding signals to a child. A process can call it only once. The
+// caller must call Wait, and must not use the terminal until that returns.
 func Adopt(process *os.Process) *Job {
 	j := &Job{process, make(chan os.Signal, 16), map[unix.Signal]action{}}
-	// Package signal cannot give a stop signal its default action back.
+	// These use sigaction, because package signal cannot restore a stop signal's default
+	// action.
 	for _, sig := range []unix.Signal{unix.SIGTTIN, unix.SIGTTOU} {
-		j.saved[sig] = swap(sig, ignore)
+		j.saved[sig] = swapAction(sig, ignoreAction)
 	}
-	for _, sig := range keyed {
+	for _, sig := range terminalSignals {
 		j.saved[sig] = sigaction(sig, nil)
 	}
-	for _, sig := range slices.Concat(passed, keyed) {
+	for _, sig := range slices.Concat(plainSignals, terminalSignals) {
 		if signal.Ignored(sig) { // as under nohup
 			continue
 		}
-		if signal.Notify(j.signals, sig); slices.Contains(keyed, sig) {
-			dropTerminals(sig)
+		if signal.Notify(j.signals, sig); slices.Contains(terminalSignals, sig) {
+			dropTerminalSignal(sig)
 		}
 	}
 	go func() {
 		for sig := range j.signals {
-			// A program in raw mode answers Ctrl-Z by stopping its whole group.
+			// A program in raw mode handles Ctrl-Z by sending SIGTSTP to its whole group,
+			// so it has that signal already.
 			if sig != unix.SIGTSTP || !inForeground() {
 				_ = process.Signal(sig) // it may have exited
 			}
@@ -61,13 +64,13 @@ func Adopt(process *os.Process) *Job {
 	return j
 }
 
-// Wait returns the child's status as a shell would give it.
+// Wait waits for the child to exit, and returns its status as a shell would give it.
 func (j *Job) Wait() (int, error) {
 	defer func() {
 		signal.Stop(j.signals)
 		close(j.signals)
 		for sig, was := range j.saved {
-			swap(sig, was)
+			swapAction(sig, was)
 		}
 	}()
 	for {
@@ -78,7 +81,7 @@ func (j *Job) Wait() (int, error) {
 		case err != nil:
 			return 0, fmt.Errorf("wait for the command: %w", err)
 		case status.Stopped():
-			j.stopAlong(status.StopSignal())
+			j.stopWithChild(status.StopSignal())
 		case status.Signaled():
 			return 128 + int(status.Signal()), nil
 		default:

@@ -24,7 +24,7 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// The listener names each signal that it gets. It starts when its input ends.
+// The listener prints each signal that it gets. It starts when its input ends.
 var listener = reexec.Register("listener", func([]string) error {
 	signals := make(chan os.Signal, 8)
 	signal.Notify(signals, unix.SIGINT, unix.SIGQUIT, unix.SIGUSR1)
@@ -39,7 +39,7 @@ var listener = reexec.Register("listener", func([]string) error {
 var launcher = reexec.Register("launcher", func([]string) error {
 	cmd := listener.Command()
 	cmd.Stdout = os.Stdout
-	gate, err := cmd.StdinPipe()
+	stdin, err := cmd.StdinPipe()
 	if err != nil {
 		return err
 	}
@@ -47,122 +47,124 @@ var launcher = reexec.Register("launcher", func([]string) error {
 		return err
 	}
 	j := Adopt(cmd.Process)
-	gate.Close()
+	stdin.Close()
 	_, err = j.Wait()
 	return err
 })
 
-// A stage is a launcher with its listener, in the foreground of a terminal.
-type stage struct {
+// A fixture is a launcher with its listener, in the foreground of a terminal.
+type fixture struct {
 	*testing.T
 	launcher  int
 	keys, tty *os.File
-	heard     *bufio.Scanner
+	output    *bufio.Scanner
 }
 
-func newStage(t *testing.T) *stage {
-	s := &stage{T: t}
+func newFixture(t *testing.T) *fixture {
+	f := &fixture{T: t}
 	var err error
-	s.keys, s.tty, err = pty.Open()
-	s.must(err)
-	heard, out, err := os.Pipe()
-	s.must(err)
+	f.keys, f.tty, err = pty.Open()
+	f.must(err)
+	output, out, err := os.Pipe()
+	f.must(err)
 	defer out.Close()
-	s.must(heard.SetDeadline(time.Now().Add(time.Minute)))
-	// A test in a shell's background would hand down SIGINT as ignored.
+	f.must(output.SetDeadline(time.Now().Add(time.Minute)))
+	// A test in a shell'f background would pass SIGINT on as ignored.
 	signal.Notify(make(chan os.Signal, 1), unix.SIGINT)
 	defer signal.Reset(unix.SIGINT)
 	cmd := launcher.Command()
-	cmd.Stdin, cmd.Stdout, cmd.SysProcAttr = s.tty, out, &syscall.SysProcAttr{Setsid: true, Setctty: true}
-	s.must(cmd.Start())
-	s.launcher, s.heard = cmd.Process.Pid, bufio.NewScanner(heard)
+	cmd.Stdin, cmd.Stdout, cmd.SysProcAttr = f.tty, out, &syscall.SysProcAttr{Setsid: true, Setctty: true}
+	f.must(cmd.Start())
+	f.launcher, f.output = cmd.Process.Pid, bufio.NewScanner(output)
 	t.Cleanup(func() {
-		_, _ = unix.Kill(-s.launcher, unix.SIGKILL), cmd.Wait() // which reports the kill
-		_, _, _ = heard.Close(), s.keys.Close(), s.tty.Close()
+		_, _ = unix.Kill(-f.launcher, unix.SIGKILL), cmd.Wait() // which reports the kill
+		_, _, _ = output.Close(), f.keys.Close(), f.tty.Close()
 	})
-	s.hear("ready")
-	return s
+	f.expect("ready")
+	return f
 }
 
-func (s *stage) must(err error) {
-	s.Helper()
+func (f *fixture) must(err error) {
+	f.Helper()
 	if err != nil {
-		s.Fatal(err)
+		f.Fatal(err)
 	}
 }
 
-func (s *stage) hear(want any) {
-	s.Helper()
-	if s.heard.Scan(); s.heard.Text() != fmt.Sprint(want) {
-		s.Fatalf("the command got %q, not %q: %v", s.heard.Text(), want, s.heard.Err())
+func (f *fixture) expect(want any) {
+	f.Helper()
+	if f.output.Scan(); f.output.Text() != fmt.Sprint(want) {
+		f.Fatalf("the command printed %q, want %q (read error: %v)", f.output.Text(), want, f.output.Err())
 	}
 }
 
-func (s *stage) passesOn(sig unix.Signal) {
-	s.Helper()
-	s.must(unix.Kill(s.launcher, sig))
-	s.hear(sig)
+func (f *fixture) checkForwarded(sig unix.Signal) {
+	f.Helper()
+	f.must(unix.Kill(f.launcher, sig))
+	f.expect(sig)
 }
 
-// awaitStop waits as the launcher's shell would.
-func (s *stage) awaitStop() {
-	s.Helper()
+// awaitStop waits as the launcher'f shell would.
+func (f *fixture) awaitStop() {
+	f.Helper()
 	var status unix.WaitStatus
-	defer time.AfterFunc(time.Minute, func() { _ = unix.Kill(s.launcher, unix.SIGKILL) }).Stop()
-	if _, err := unix.Wait4(s.launcher, &status, unix.WUNTRACED, nil); !status.Stopped() {
-		s.Fatalf("the launcher did not stop: %v", err)
+	defer time.AfterFunc(time.Minute, func() { _ = unix.Kill(f.launcher, unix.SIGKILL) }).Stop()
+	if _, err := unix.Wait4(f.launcher, &status, unix.WUNTRACED, nil); !status.Stopped() {
+		f.Fatalf("wait for the launcher: got status %#x and error %v, want it stopped", status, err)
 	}
 }
 
-func (s *stage) makeRaw() {
-	_, err := term.MakeRaw(int(s.tty.Fd()))
-	s.must(err)
+func (f *fixture) makeRaw() {
+	_, err := term.MakeRaw(int(f.tty.Fd()))
+	f.must(err)
 }
 
 // The command answers the key by going back to raw mode, before the launcher runs.
-func TestAKeysSignalComesOnce(t *testing.T) {
+func TestATerminalSignalReachesTheCommandOnce(t *testing.T) {
 	for key, sig := range map[string]unix.Signal{"\x03": unix.SIGINT, "\x1c": unix.SIGQUIT} {
-		s := newStage(t)
-		s.must(unix.Kill(s.launcher, unix.SIGSTOP))
-		s.awaitStop()
-		_, err := s.keys.WriteString(key)
-		s.must(err)
-		s.hear(sig)
-		s.makeRaw()
-		s.must(unix.Kill(s.launcher, unix.SIGCONT))
-		s.passesOn(unix.SIGUSR1)
-		s.passesOn(unix.SIGUSR1) // in case the first overtook a repeat
+		t.Run(sig.String(), func(t *testing.T) {
+			f := newFixture(t)
+			f.must(unix.Kill(f.launcher, unix.SIGSTOP))
+			f.awaitStop()
+			_, err := f.keys.WriteString(key)
+			f.must(err)
+			f.expect(sig)
+			f.makeRaw()
+			f.must(unix.Kill(f.launcher, unix.SIGCONT))
+			f.checkForwarded(unix.SIGUSR1)
+			f.checkForwarded(unix.SIGUSR1) // in case the first overtook a repeat
+		})
 	}
 }
 
 func TestASignalToTheLauncherAloneIsPassedOnInEitherMode(t *testing.T) {
-	s := newStage(t)
+	f := newFixture(t)
 	for range 2 {
-		s.passesOn(unix.SIGINT)
-		s.passesOn(unix.SIGQUIT)
-		s.makeRaw()
+		f.checkForwarded(unix.SIGINT)
+		f.checkForwarded(unix.SIGQUIT)
+		f.makeRaw()
 	}
 }
 
 // After fg, the command stops again before the launcher runs.
 func TestASecondStopIsNotUndone(t *testing.T) {
-	s := newStage(t)
-	command := proc.Children(s.launcher)[0]
-	s.must(unix.Kill(command, unix.SIGSTOP))
-	s.awaitStop()
-	for _, pid := range proc.Children(s.launcher) {
-		if pid != command { // the waker, which would choose its own moment
-			s.must(unix.Kill(pid, unix.SIGKILL))
+	f := newFixture(t)
+	command := proc.Children(f.launcher)[0]
+	f.must(unix.Kill(command, unix.SIGSTOP))
+	f.awaitStop()
+	for _, pid := range proc.Children(f.launcher) {
+		if pid != command { // the waker, which would continue the launcher at a time of its own
+			f.must(unix.Kill(pid, unix.SIGKILL))
 		}
 	}
-	s.must(unix.Kill(command, unix.SIGCONT))
-	s.must(unix.Kill(command, unix.SIGSTOP))
+	f.must(unix.Kill(command, unix.SIGCONT))
+	f.must(unix.Kill(command, unix.SIGSTOP))
 	for !stopped(command) {
 		time.Sleep(time.Millisecond)
 	}
-	s.must(unix.Kill(s.launcher, unix.SIGCONT))
-	s.awaitStop()
+	f.must(unix.Kill(f.launcher, unix.SIGCONT))
+	f.awaitStop()
 
-	s.must(unix.Kill(s.launcher, unix.SIGCONT)) // to it alone, so it continues the command
-	s.passesOn(unix.SIGUSR1)
+	f.must(unix.Kill(f.launcher, unix.SIGCONT)) // to it alone, so it continues the command
+	f.checkForwarded(unix.SIGUSR1)
 }

@@ -15,9 +15,9 @@ import (
 	"tattle/internal/sys/reexec"
 )
 
-// stopAlong stops this process with the signal that stopped the child, and
+// stopWithChild stops this process with the signal that stopped the child, and
 // returns when either of them is continued.
-func (j *Job) stopAlong(sig unix.Signal) {
+func (j *Job) stopWithChild(sig unix.Signal) {
 	cmd := waker.Command(strconv.Itoa(os.Getpid()), strconv.Itoa(j.process.Pid))
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if cmd.Start() == nil {
@@ -29,9 +29,9 @@ func (j *Job) stopAlong(sig unix.Signal) {
 
 	// A signal to our own thread takes effect before the call returns.
 	runtime.LockOSThread()
-	was := swap(sig, standard)
+	was := swapAction(sig, defaultAction)
 	_ = unix.Tgkill(os.Getpid(), unix.Gettid(), sig)
-	swap(sig, was)
+	swapAction(sig, was)
 	runtime.UnlockOSThread()
 
 	if !j.changed() {
@@ -39,16 +39,17 @@ func (j *Job) stopAlong(sig unix.Signal) {
 	}
 }
 
-// changed reports whether the child has moved since it was last waited for. Its
-// state would not say: one that was continued with us may have stopped anew.
+// changed reports whether the child has continued, stopped or exited since the last
+// wait. Its present state would not tell: a child that was continued together with this
+// process may have stopped again.
 func (j *Job) changed() bool {
 	var info unix.Siginfo
 	err := unix.Waitid(unix.P_PID, j.process.Pid, &info, unix.WCONTINUED|unix.WSTOPPED|unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil)
 	return err == nil && info.Signo != 0
 }
 
-// The waker continues a launcher whose command alone was continued or killed.
-// A stopped process cannot notice that for itself.
+// The waker is a helper that continues a stopped launcher when only its command was
+// continued or killed. A stopped process cannot notice that itself.
 var waker = reexec.Register("waker", func(args []string) error {
 	launcher, _ := strconv.Atoi(args[0])
 	command, _ := strconv.Atoi(args[1])
