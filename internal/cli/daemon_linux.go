@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"tattle/internal/journal"
+	"tattle/internal/output/fleet"
 	"tattle/internal/run/daemon"
 	"tattle/internal/run/launcher"
 )
@@ -18,13 +19,14 @@ import (
 func init() { commands = append(commands, daemonCommand) }
 
 func daemonCommand(*globals) *cobra.Command {
-	o := daemon.Options{Log: slog.New(slog.NewTextHandler(os.Stderr, nil))}
+	o := daemon.Options{Log: slog.New(slog.NewTextHandler(os.Stderr, nil)), NewShipper: fleet.NewService}
 	cmd := &cobra.Command{
 		Use:   "daemon",
 		Short: "Record for users who have no root",
 		Long: `Serve "tattle run" and "tattle attach" for every user of this machine, in the
 foreground, as root. Each user can record only their own processes, and read only
-their own runs. "tattle setup" installs this as a service.
+their own runs. "tattle setup" installs this as a service. If /etc/tattle names a
+fleet, the daemon ships the runs there, through a process with no privileges.
 
 Exit status: 0 after SIGTERM or Ctrl-C, which leave runs in progress alone; 1 if
 it cannot start.`,
@@ -34,6 +36,7 @@ it cannot start.`,
 			if o.MaxRuns < 1 {
 				return usageError(errors.New("--max-runs must be at least 1"))
 			}
+			o.Release = version()
 			ctx, stop := signal.NotifyContext(context.Background(), unix.SIGINT, unix.SIGTERM)
 			defer stop()
 			return daemon.Serve(ctx, o)
@@ -45,7 +48,7 @@ it cannot start.`,
 	return cmd
 }
 
-// withoutStore takes no arguments, and refuses the --store that the daemon would ignore.
+// withoutStore accepts no arguments, and refuses --store, which the daemon would ignore.
 func withoutStore(cmd *cobra.Command, args []string) error {
 	if cmd.Flags().Changed("store") {
 		return errors.New("--store does not apply: the daemon keeps runs in " + journal.SystemDir)

@@ -11,6 +11,7 @@ import (
 	"tattle/internal/config"
 	"tattle/internal/journal"
 	"tattle/internal/output/terminal"
+	"tattle/internal/run/checkpoint"
 	"tattle/internal/sys/safetext"
 )
 
@@ -72,7 +73,7 @@ func runPrune(cmd *cobra.Command, g *globals, o pruneOptions) error {
 	if err != nil {
 		return usageError(err)
 	}
-	var count, denied, spared, newer int
+	var count, denied, kept, newer int
 	var freed int64
 	for _, store := range journal.Stores(g.store) {
 		runs, err := store.Expired(keep, time.Now())
@@ -80,10 +81,10 @@ func runPrune(cmd *cobra.Command, g *globals, o pruneOptions) error {
 			return err
 		}
 		newer += countNewer(store)
-		unshipped := store.KeepUnshipped(cfg.Fleet.URL != "")
+		unshipped := checkpoint.KeepUnshipped(store, cfg.Fleet.URL != "")
 		for _, run := range runs {
 			if !o.unshipped && unshipped != nil && unshipped(run) {
-				spared++
+				kept++
 				continue
 			}
 			size := run.Size()
@@ -102,8 +103,8 @@ func runPrune(cmd *cobra.Command, g *globals, o pruneOptions) error {
 		}
 	}
 	cmd.PrintErrln(terminal.Pruned(count, freed, o.dryRun))
-	if spared > 0 {
-		cmd.PrintErrf("Kept %d that are not shipped: use tattle ship, or --unshipped.\n", spared)
+	if kept > 0 {
+		cmd.PrintErrf("Kept %d that are not shipped: use tattle ship, or --unshipped.\n", kept)
 	}
 	if newer > 0 {
 		cmd.PrintErrf("Kept %d in a newer format: upgrade tattle to prune them.\n", newer)

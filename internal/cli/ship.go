@@ -48,7 +48,7 @@ Exit status: 0 fine, or --follow was interrupted; 1 something was not shipped;
 			if cfg, err := config.Load(nil); err == nil && !cmd.Flags().Changed("interval") {
 				s.Interval = time.Duration(cfg.Fleet.Interval)
 			}
-			s.Stores = func() []journal.Set { return []journal.Set{journal.Stores(g.store)} }
+			s.Stores = fleet.LocalStores(journal.Stores(g.store))
 			s.Warn = func(err error) { cmd.PrintErrln("tattle:", safetext.Text(err.Error())+"; will try again") }
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 			defer stop()

@@ -13,7 +13,7 @@ import (
 	"hash"
 )
 
-// The files in a run's folder.
+// The files in a run's directory. reserveFile only holds disk space for the seal.
 const (
 	plainFile   = "journal.jsonl"
 	sealedFile  = "journal.jsonl.zst"
@@ -71,15 +71,15 @@ func (c *chain) next() string {
 	return c.head
 }
 
-// Fingerprint names a signing key.
+// Fingerprint returns the SHA-256 fingerprint of a signing key.
 func Fingerprint(key ed25519.PublicKey) string {
 	sum := sha256.Sum256(key)
 	return "SHA256:" + base64.RawStdEncoding.EncodeToString(sum[:])
 }
 
-// A sealed journal's last zstd frame holds its last block and the seal. After it
-// comes a skippable frame, which is this header and then that frame's length,
-// so that a run's end is found without reading the run.
+// A sealed journal's last zstd frame holds its last block and the seal. A skippable
+// frame follows it, made of trailerHeader and the last frame's length, so that a reader
+// finds a run's end without decompressing the whole run.
 const (
 	trailerHeader = "\x50\x2a\x4d\x18\x04\x00\x00\x00"
 	trailerSize   = len(trailerHeader) + 4

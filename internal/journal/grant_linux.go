@@ -10,9 +10,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Grant makes a privileged store and lets uid, and nobody else, read it. Mode
-// bits cannot say that, as an owner may change them and a group may be shared,
-// so it takes an access control list.
+// Grant creates a protected store, and lets uid read it and nobody else. That takes an
+// access control list: if uid owned the store it could change the mode, and its group
+// may have other members.
 func (s *Store) Grant(uid int) error {
 	root := filepath.Dir(s.Dir)
 	if _, err := os.Stat(root); err != nil {

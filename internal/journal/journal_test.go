@@ -81,13 +81,13 @@ func TestSealedRunReadsBack(t *testing.T) {
 	r := sealed(t, 10_000)
 	events := collect(t, r)
 	if len(events) != 10_002 || events[5000].Seq != 5001 || events[5000].Target != "/file/4999" {
-		t.Errorf("%d events, with %+v", len(events), events[5000])
+		t.Errorf("got %d events with %+v at index 5000, want 10002 with the read of /file/4999 as number 5001", len(events), events[5000])
 	}
 	if end := r.End(); r.State() != Sealed || end == nil || *end.Exit != 7 {
-		t.Errorf("state %s, end %+v", r.State(), end)
+		t.Errorf("got state %s and end %+v, want sealed with exit 7", r.State(), end)
 	}
 	if v := r.Verify(""); !v.OK || v.Events != 10_002 || !strings.Contains(v.Signer, "@") {
-		t.Errorf("%+v", v)
+		t.Errorf("Verify: got %+v, want OK with 10002 events and a signer", v)
 	}
 }
 
@@ -95,8 +95,8 @@ func TestFollowSeesEveryEventAcrossTheSeal(t *testing.T) {
 	w := begin(t, OpenStore(t.TempDir()), event.Event{})
 	written, seen := 0, 0
 	for _, err := range w.Run().Follow(t.Context(), func() {
-		if w.Run().State() != Live {
-			t.Error("the run is not live")
+		if got := w.Run().State(); got != Live {
+			t.Errorf("State: got %s, want %s", got, Live)
 		}
 		check(t, w.Append(event.AssertRedacted(read(written))))
 		check(t, w.Flush())
@@ -108,7 +108,7 @@ func TestFollowSeesEveryEventAcrossTheSeal(t *testing.T) {
 		seen++
 	}
 	if seen != 7 {
-		t.Errorf("saw %d events, want 7", seen)
+		t.Errorf("got %d events, want 7", seen)
 	}
 }
 
@@ -118,10 +118,10 @@ func TestRunCutAnywhereOpensButDoesNotVerify(t *testing.T) {
 	for size := bytes.IndexByte(text, '\n'); size < len(text); size++ {
 		overwrite(t, r, text[:size])
 		if got, want := len(collect(t, r)), bytes.Count(text[:size], []byte("}\n{\"seq")); got < want {
-			t.Fatalf("cut at %d: %d events, want at least %d", size, got, want)
+			t.Fatalf("cut at %d: got %d events, want at least %d", size, got, want)
 		}
 		if r.Verify("").OK || r.State() != Abandoned {
-			t.Fatalf("cut at %d: verified, or is %s", size, r.State())
+			t.Fatalf("cut at %d: got verified = %v and state %s, want false and %s", size, r.Verify("").OK, r.State(), Abandoned)
 		}
 	}
 }
@@ -131,7 +131,7 @@ func TestVerifyFindsEveryAlteration(t *testing.T) {
 	text := unpack(t, r)
 	refuse := func(what string, at int, altered []byte) {
 		if overwrite(t, r, altered); r.Verify("").OK {
-			t.Fatalf("%s %d went unnoticed:\n%s", what, at, altered)
+			t.Fatalf("Verify after %s %d: got OK, want a problem:\n%s", what, at, altered)
 		}
 	}
 	for i := range text {
@@ -150,7 +150,7 @@ func TestVerifyFindsEveryAlteration(t *testing.T) {
 		}
 	}
 	if overwrite(t, r, text); !r.Verify("").OK {
-		t.Error("the original does not verify")
+		t.Errorf("Verify of the original: got %+v, want OK", r.Verify(""))
 	}
 }
 
@@ -160,10 +160,10 @@ func TestVerifyRefusesAForgeryWithAKeyOfItsOwn(t *testing.T) {
 	overwrite(t, r, unpack(t, forgery))
 	v := r.Verify("")
 	if v.OK || !strings.Contains(v.Problem, "another store") {
-		t.Errorf("%+v", v)
+		t.Errorf("Verify: got %+v, want a problem that mentions another store", v)
 	}
 	if !r.Verify(v.Key).OK {
-		t.Error("not verified with the key that signed it")
+		t.Errorf("Verify with the key that signed it: got %+v, want OK", r.Verify(v.Key))
 	}
 }
 
@@ -179,7 +179,7 @@ func TestFullDiskIsCountedIntoAGap(t *testing.T) {
 		err = w.Append(event.AssertRedacted(read(i)))
 	}
 	if err == nil || len(w.buf) > maxBacklog+blockSize {
-		t.Errorf("error %v, with %d bytes held", err, len(w.buf))
+		t.Errorf("Append: got error %v with %d bytes buffered, want an error and at most %d", err, len(w.buf), maxBacklog+blockSize)
 	}
 	w.file = disk
 	r := finish(t, w)
@@ -188,7 +188,7 @@ func TestFullDiskIsCountedIntoAGap(t *testing.T) {
 		count[e.Kind] += e.Weight()
 	}
 	if count[event.Gap] == 0 || count[event.File]+count[event.Gap] != total || !r.Verify("").OK {
-		t.Errorf("counted %v; %+v", count, r.Verify(""))
+		t.Errorf("got counts %v and verdict %+v, want file events and a gap that add up to %d, and OK", count, r.Verify(""), total)
 	}
 }
 
@@ -199,10 +199,10 @@ func TestNotesCannotPassForActions(t *testing.T) {
 	check(t, r.AddNote(event.AssertRedacted(&event.Event{Kind: event.Note, Op: event.Review, Text: "fine"})))
 	notes := collect(t, r)[3:]
 	if len(notes) != 2 || notes[0].Text != "fine" || notes[0].Seq != 4 || notes[1].Kind != event.Note || notes[1].Error == "" {
-		t.Errorf("%+v", notes)
+		t.Errorf("got notes %+v, want the added one as number 4, and one that reports the damage", notes)
 	}
 	if r.Version() == before || !r.Verify("").OK {
-		t.Error("a note must change the version, and not the seal")
+		t.Errorf("after a note: got version %q and verdict %+v, want a new version and OK", r.Version(), r.Verify(""))
 	}
 }
 
@@ -210,7 +210,7 @@ func TestFind(t *testing.T) {
 	s, here := OpenStore(t.TempDir()), t.TempDir()
 	set := Set{s}
 	if _, err := set.Find("last"); err == nil || !strings.Contains(err.Error(), "tattle demo") {
-		t.Errorf("empty store: %v", err)
+		t.Errorf("Find in an empty store: got error %v, want one that suggests tattle demo", err)
 	}
 	finish(t, begin(t, s, event.Event{Time: 1, ID: "abc1", Name: "nightly"}))
 	finish(t, begin(t, s, event.Event{Time: 2, ID: "abd2", Name: "nightly", Workspace: here}))
@@ -235,28 +235,30 @@ func TestFind(t *testing.T) {
 func TestOpenFile(t *testing.T) {
 	const start, next = `{"seq":1,"kind":"run","op":"start","id":"a"}`, `{"seq":2,"kind":"file","op":"read","cause":"harness"}`
 	utf16 := "\xff\xfe" + strings.Join(strings.Split(start+"\r\n"+next, ""), "\x00") + "\x00"
-	for text, want := range map[string]string{
-		"\xef\xbb\xbf" + start + "\r\n\r\n" + next: "",
-		utf16:                        "",
-		"":                           "holds no events",
-		next:                         "must begin with its start event",
-		start + "\n{\n" + next:       "line 2: not an event",
-		start + "\n" + start + "\n":  "one run, in order",
-		start[:43] + `,"format":99}`: "upgrade tattle",
-		start[:41] + `/.."}`:         "no valid run id",
+	for _, c := range []struct{ name, text, wantErr string }{
+		{"UTF-8 mark and CRLF", "\xef\xbb\xbf" + start + "\r\n\r\n" + next, ""},
+		{"UTF-16", utf16, ""},
+		{"empty", "", "holds no events"},
+		{"no start", next, "must begin with its start event"},
+		{"malformed line", start + "\n{\n" + next, "line 2: not an event"},
+		{"two runs", start + "\n" + start + "\n", "one run, in order"},
+		{"newer format", start[:43] + `,"format":99}`, "upgrade tattle"},
+		{"path as id", start[:41] + `/.."}`, "no valid run id"},
 	} {
-		path := filepath.Join(t.TempDir(), "run.jsonl")
-		check(t, os.WriteFile(path, []byte(text), 0o600))
-		r, err := OpenFile(path)
-		var last *event.Event
-		if err == nil {
-			for e, failure := range r.Events() {
-				last, err = e, failure
+		t.Run(c.name, func(t *testing.T) {
+			path := filepath.Join(t.TempDir(), "run.jsonl")
+			check(t, os.WriteFile(path, []byte(c.text), 0o600))
+			r, err := OpenFile(path)
+			var last *event.Event
+			if err == nil {
+				for e, failure := range r.Events() {
+					last, err = e, failure
+				}
 			}
-		}
-		if want == "" && (err != nil || last.Seq != 2) || want != "" && !strings.Contains(fmt.Sprint(err), want) {
-			t.Errorf("%q: %+v, %v; want %q", text, last, err, want)
-		}
+			if c.wantErr == "" && (err != nil || last.Seq != 2) || c.wantErr != "" && !strings.Contains(fmt.Sprint(err), c.wantErr) {
+				t.Errorf("got last event %+v and error %v, want event 2 or else the error %q", last, err, c.wantErr)
+			}
+		})
 	}
 }
 
@@ -266,19 +268,24 @@ func TestARewrittenExportKeepsItsEnd(t *testing.T) {
 	z := gzip.NewWriter(&packed)
 	_, err := z.Write([]byte(start + end))
 	check(t, errors.Join(err, z.Close()))
-	for text, want := range map[string]State{
-		packed.String():      Sealed,
-		start:                Abandoned,
-		start + end + "\n\n": Sealed,
-		start + end + `{"seq":3,"kind":"note","op":"review"}`:                    Sealed,
-		"\xff\xfe" + strings.Join(strings.Split(start+end, ""), "\x00") + "\x00": Sealed,
+	for _, c := range []struct {
+		name, text string
+		want       State
+	}{
+		{"gzip", packed.String(), Sealed},
+		{"no end", start, Abandoned},
+		{"blank lines after the end", start + end + "\n\n", Sealed},
+		{"note after the end", start + end + `{"seq":3,"kind":"note","op":"review"}`, Sealed},
+		{"UTF-16", "\xff\xfe" + strings.Join(strings.Split(start+end, ""), "\x00") + "\x00", Sealed},
 	} {
-		path := filepath.Join(t.TempDir(), "run.jsonl")
-		check(t, os.WriteFile(path, []byte(text), 0o600))
-		r, err := OpenFile(path)
-		if check(t, err); r.State() != want {
-			t.Errorf("%q is %s, want %s", text, r.State(), want)
-		}
+		t.Run(c.name, func(t *testing.T) {
+			path := filepath.Join(t.TempDir(), "run.jsonl")
+			check(t, os.WriteFile(path, []byte(c.text), 0o600))
+			r, err := OpenFile(path)
+			if check(t, err); r.State() != c.want {
+				t.Errorf("State: got %s, want %s", r.State(), c.want)
+			}
+		})
 	}
 }
 
@@ -288,7 +295,7 @@ func TestWithoutAHomeTheWorkspaceIsNoStore(t *testing.T) {
 	here := t.TempDir()
 	t.Chdir(here)
 	if dir := Stores("")[0].Dir; strings.HasPrefix(dir, here) {
-		t.Errorf("the store is %s", dir)
+		t.Errorf("got store %s, want one outside the working directory", dir)
 	}
 }
 
@@ -313,7 +320,7 @@ func TestPruneTakesTheOldestAndNeverALiveRun(t *testing.T) {
 			left += r.ID
 		}
 		if left != step.left {
-			t.Errorf("%+v left %s, want %s", step.keep, left, step.left)
+			t.Errorf("Prune(%+v): got runs %s, want %s", step.keep, left, step.left)
 		}
 	}
 }
@@ -334,7 +341,7 @@ func FuzzRead(f *testing.F) {
 			}
 		}
 		if file.Verify(r.Verify("").Key).OK && count != 4 {
-			t.Errorf("verified with %d events", count)
+			t.Errorf("a journal that verifies: got %d events, want 4", count)
 		}
 	})
 }
@@ -342,9 +349,9 @@ func FuzzRead(f *testing.F) {
 func TestVerifyAllowsFieldsOfALaterRelease(t *testing.T) {
 	w := begin(t, OpenStore(t.TempDir()), event.Event{})
 	line := `{"seq":2,"time":"2026-01-31T14:00:00Z","kind":"run","op":"end","later":true,"exit":0}` + "\n"
-	w.buf, w.open, w.seq = append(w.buf, line...), len(line), w.seq+1
+	w.buf, w.unchained, w.seq = append(w.buf, line...), len(line), w.seq+1
 	check(t, w.Seal())
 	if v := w.Run().Verify(""); !v.OK || w.Run().End() == nil {
-		t.Errorf("%+v", v)
+		t.Errorf("got verdict %+v and end %+v, want OK and an end", v, w.Run().End())
 	}
 }

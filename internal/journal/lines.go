@@ -6,16 +6,17 @@ import (
 	"compress/gzip"
 	"errors"
 	"fmt"
-	"io"
+	"os"
 
 	"github.com/klauspost/compress/zstd"
-	"golang.org/x/text/encoding/unicode"
+
+	"tattle/internal/sys/textfile"
 )
 
 var decoderOptions = []zstd.DOption{zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128 << 20)}
 
-// A lineReader splits a journal, plain or compressed, into lines. It can go on
-// after io.EOF when the file has grown.
+// A lineReader splits a journal, plain or compressed, into lines. For a live journal, it
+// can read on after io.EOF once the file has grown.
 type lineReader struct {
 	in      *bufio.Reader
 	zstd    *zstd.Decoder
@@ -23,9 +24,10 @@ type lineReader struct {
 	number  int
 }
 
-func newLineReader(r io.Reader) (*lineReader, error) {
+func newLineReader(f *os.File) (*lineReader, error) {
+	live := locked(f)
 	const bufferSize = 64 << 10
-	lr := &lineReader{in: bufio.NewReaderSize(r, bufferSize)}
+	lr := &lineReader{in: bufio.NewReaderSize(f, bufferSize)}
 	switch head, _ := lr.in.Peek(4); {
 	case string(head) == "\x28\xb5\x2f\xfd":
 		var err error
@@ -39,11 +41,10 @@ func newLineReader(r io.Reader) (*lineReader, error) {
 			return nil, err
 		}
 		lr.in = bufio.NewReaderSize(unpacked, bufferSize)
-	case bytes.HasPrefix(head, []byte("\xff\xfe")), bytes.HasPrefix(head, []byte("\xfe\xff")):
-		// PowerShell's redirection writes UTF-16.
-		lr.in = bufio.NewReader(unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Reader(lr.in))
-	case bytes.HasPrefix(head, []byte("\xef\xbb\xbf")):
-		_, _ = lr.in.Discard(3) // they were just peeked
+	case !live:
+		// An export may have been saved by an editor, or as UTF-16 by PowerShell. A live
+		// journal has not, and the decoder could not read on after its first io.EOF.
+		lr.in = bufio.NewReaderSize(textfile.NewReader(lr.in), bufferSize)
 	}
 	return lr, nil
 }

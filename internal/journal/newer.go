@@ -8,30 +8,31 @@ import (
 	"tattle/internal/event"
 )
 
-// A NewerError refuses a run that a later release wrote in a later format.
+// A NewerError says that a run is in a format that is newer than this build reads.
 type NewerError struct {
 	Format int
-	start  *event.Event // what every format's first line says of its run
+	start  *event.Event // the fields that the first line has in every format
 }
 
 func (e *NewerError) Error() string {
 	return fmt.Sprintf("the run is in format %d, and this tattle reads up to format %d: upgrade tattle", e.Format, event.Format)
 }
 
-// Newer reports whether r is in a format that this build must leave alone.
+// Newer reports whether r is in a format that this build must neither read nor delete.
 func (r *Run) Newer() bool {
 	_, newer := errors.AsType[*NewerError](r.Err)
 	return newer
 }
 
-// checkFormat looks at a journal's first line before it is taken for an event,
-// as in a later format it may not be one.
+// checkFormat returns a *NewerError if a journal's first line names a newer format. It
+// runs before the line is parsed as an event, because in that format it may not be one.
 func checkFormat(line []byte) error {
 	var version struct{ Format int }
 	if json.Unmarshal(line, &version) != nil || version.Format <= event.Format {
 		return nil //nolint:nilerr // parsing the event says what else is wrong
 	}
-	// Without these, "last" or a label would pass over the run in silence.
+	// Without these fields, selecting by "last" or by a label would silently skip the
+	// run.
 	var known struct {
 		Time                    event.Time
 		Target, Name, Workspace string

@@ -22,8 +22,8 @@ func (r *Run) noteFiles() []string {
 	return files
 }
 
-// AddNote keeps a note beside the journal or, for a protected run, in the user's
-// own store. Notes are outside the seal, and are read once the run has ended.
+// AddNote stores a note beside the journal or, for a protected run, in the user's own
+// store. The seal does not cover notes, and they are read only once the run has ended.
 func (r *Run) AddNote(note event.Redacted) error {
 	e := note.Event()
 	files := r.noteFiles()
@@ -47,11 +47,21 @@ func (r *Run) AddNote(note event.Redacted) error {
 	return nil
 }
 
+// NotesSize returns the size of the run's notes, which grows with each one added.
+func (r *Run) NotesSize() (size int64) {
+	for _, path := range r.noteFiles() {
+		if info, err := os.Stat(path); err == nil {
+			size += info.Size()
+		}
+	}
+	return size
+}
+
 func appendFile(path string, data []byte) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	f, err := openRegular(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND)
+	f, err := OpenRegular(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND)
 	if err != nil {
 		return err
 	}
@@ -59,9 +69,9 @@ func appendFile(path string, data []byte) error {
 	return errors.Join(err, f.Close())
 }
 
-// notes yields the notes, numbered on from seq. The agent may be able to write
-// their file, so nothing in it can pass for an action or keep the run from
-// opening: what is wrong with it becomes a note.
+// notes yields the run's notes, with numbers that follow seq. The agent may be able to
+// write their file, so only events of kind note are taken from it, and damage to it is
+// reported as a note, never as an error.
 func (r *Run) notes(seq int64, yield func(*event.Event, error) bool) {
 	more := true
 	emit := func(e *event.Event) bool {
@@ -78,7 +88,7 @@ func (r *Run) notes(seq int64, yield func(*event.Event, error) bool) {
 }
 
 func scanNotes(path string, each func(*event.Event) bool) error {
-	f, err := openRegular(path, os.O_RDONLY)
+	f, err := OpenRegular(path, os.O_RDONLY)
 	if err != nil {
 		return err
 	}

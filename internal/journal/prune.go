@@ -11,7 +11,7 @@ import (
 type Retention struct {
 	MaxAge  time.Duration
 	MaxSize int64 // of all runs together
-	// Keep, if set, spares a run whatever the limits.
+	// Keep, if set, reports whether a run must be kept whatever the limits.
 	Keep func(*Run) bool
 }
 
@@ -36,7 +36,7 @@ func (s *Store) Expired(keep Retention, now time.Time) ([]*Run, error) {
 	return expired, err
 }
 
-// Prune removes the expired runs, and returns how many went.
+// Prune removes the expired runs, and returns how many it removed.
 func (s *Store) Prune(keep Retention, now time.Time) (int, error) {
 	runs, err := s.Expired(keep, now)
 	for i, r := range runs {
@@ -47,12 +47,12 @@ func (s *Store) Prune(keep Retention, now time.Time) (int, error) {
 	return len(runs), err
 }
 
-// Remove deletes a run from its store, with all that is kept in its folder.
+// Remove deletes a run from its store, with all that is kept in its directory.
 func (r *Run) Remove() error {
 	if r.store == nil {
 		return fmt.Errorf("%s is in no store", r.File)
 	}
-	// Hiding it first means that no reader meets half a run.
+	// Rename it to a hidden name first, so that no reader sees a partly deleted run.
 	hidden := filepath.Join(filepath.Dir(r.Dir), "."+r.ID)
 	err := os.Rename(r.Dir, hidden)
 	if err == nil {

@@ -13,12 +13,12 @@ import (
 	"tattle/internal/event"
 )
 
-// A live journal is looked at often while it is young, so that a short run ends
-// promptly, and later only as often as the recorder writes it.
+// A live journal is polled often at first, so that the end of a short run is noticed
+// promptly, and later only as often as the recorder flushes it.
 const minPoll, maxPoll = 10 * time.Millisecond, 50 * time.Millisecond
 
-// Events yields what the run holds now, and then its notes. An error is the last
-// thing yielded. A torn last line is not one: the run then has no end event.
+// Events yields the events that the run holds now, and then its notes. Nothing follows
+// an error. A torn last line is not an error: the run then has no end event.
 func (r *Run) Events() iter.Seq2[*event.Event, error] {
 	return r.events(func() bool { return false })
 }
@@ -138,7 +138,7 @@ func parseLine(line []byte, seq int64) (*event.Event, error) {
 	case e.Seq <= seq:
 		return nil, fmt.Errorf("event %d follows event %d: a file holds one run, in order", e.Seq, seq)
 	}
-	// An export carries costs, which every reader works out anew.
+	// An export carries costs, which every reader computes again.
 	if e.Usage != nil {
 		e.Usage.CostUSD = nil
 	}

@@ -21,7 +21,7 @@ type Set []*Store
 var ErrNoRuns = errors.New("no runs yet: record one with `tattle run -- CMD`, or try `tattle demo`")
 
 // Stores returns the store in dir or, if dir is empty, the user's own together
-// with their privileged one (under sudo, the invoking user's).
+// with their protected one (under sudo, the invoking user's).
 func Stores(dir string) Set {
 	if dir != "" {
 		return Set{OpenStore(dir)}
@@ -44,12 +44,12 @@ func (s Set) List() ([]*Run, error) { return s.Select(func(string) bool { return
 func (s Set) Select(want func(id string) bool) ([]*Run, error) {
 	var runs []*Run
 	for _, store := range s {
-		entries, err := os.ReadDir(filepath.Join(store.Dir, runsDir))
+		entries, err := os.ReadDir(store.RunsDir())
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, fmt.Errorf("list runs: %w", err)
 		}
 		for _, entry := range entries {
-			if id := entry.Name(); entry.IsDir() && validID(id) && want(id) {
+			if id := entry.Name(); entry.IsDir() && ValidID(id) && want(id) {
 				r := store.open(id)
 				r.own = s[0]
 				runs = append(runs, r)
@@ -102,6 +102,7 @@ func (s Set) Find(ref string) (*Run, error) {
 	return nil, fmt.Errorf("no run or file %q; the nearest runs are %s (`tattle runs` lists them all)", ref, describe(runs))
 }
 
+// last returns the newest run of the working directory, or else the newest of all.
 func last(runs []*Run) (*Run, error) {
 	if len(runs) == 0 {
 		return nil, ErrNoRuns
@@ -127,7 +128,7 @@ func describe(runs []*Run) string {
 	return strings.Join(names, ", ")
 }
 
-// distance says how far ref is from naming r.
+// distance returns the edit distance from ref to the run's id or name, whichever is less.
 func (r *Run) distance(ref string) int {
 	ref = strings.ToLower(ref[:min(len(ref), 64)])
 	d := config.Distance(ref, r.ID[:min(len(ref), len(r.ID))])

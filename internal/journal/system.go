@@ -1,114 +1,73 @@
 package journal
 
 import (
-	"encoding/json"
-	"errors"
-	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
-	"time"
+	"syscall"
 )
 
-const (
-	shipmentFile = "shipment.json"
-	// shippedDir marks a store as one that is shipped, and holds the shipments of
-	// runs in stores that this user cannot write.
-	shippedDir = "shipped"
-)
+// SystemDir holds one protected store for each user, named by uid.
+const SystemDir = "/var/lib/tattle"
 
-// A Shipment says how much of a run a fleet's database has confirmed. Losing one
-// costs only the sending again.
-type Shipment struct {
-	To string `json:"to"`
-	// ClockOffset turns the run's times into the server's.
-	ClockOffset time.Duration `json:"clock_offset_ns"`
-	Seq         int64         `json:"seq"`
-	// Ended says that Seq was the last event, when NotesSize gave Notes.
-	Ended bool  `json:"ended"`
-	Notes int64 `json:"notes"`
+// SystemStore returns the protected store of uid below root, which is SystemDir outside
+// tests. Only root can write it, and Grant lets uid read it.
+func SystemStore(root string, uid int) *Store {
+	return &Store{Dir: filepath.Join(root, strconv.Itoa(uid)), system: true}
 }
 
-func (r *Run) shipmentFiles() []string {
-	files := []string{filepath.Join(r.Dir, shipmentFile)}
-	if r.own != nil && r.own != r.store && r.store.owner() != os.Geteuid() {
-		files = append(files, filepath.Join(r.own.Dir, shippedDir, r.ID+".json"))
-	}
-	return files
-}
-
-// Shipment returns the zero value for a run that was never shipped.
-func (r *Run) Shipment() Shipment {
-	for _, path := range slices.Backward(r.shipmentFiles()) {
-		if f, err := openRegular(path, os.O_RDONLY); err == nil {
-			var s Shipment
-			err = json.NewDecoder(io.LimitReader(f, maxTail)).Decode(&s)
-			if f.Close(); err == nil {
-				return s
-			}
-		}
-	}
-	return Shipment{}
-}
-
-// SetShipment replaces the run's shipment. A run that has been removed needs none.
-func (r *Run) SetShipment(s Shipment) error {
-	files := r.shipmentFiles()
-	path := files[len(files)-1]
-	f, err := os.CreateTemp(filepath.Dir(path), ".shipment-")
-	if err == nil {
-		defer os.Remove(f.Name())
-		// The store's top folder decides who reads.
-		if err = errors.Join(json.NewEncoder(f).Encode(s), f.Chmod(0o644), f.Close()); err == nil {
-			err = os.Rename(f.Name(), path)
-		}
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("note what was shipped: %w", err)
-	}
-	return nil
-}
-
-// NotesSize grows with every note added.
-func (r *Run) NotesSize() (size int64) {
-	for _, path := range r.noteFiles() {
-		if info, err := os.Stat(path); err == nil {
-			size += info.Size()
-		}
-	}
-	return size
-}
-
-// Unshipped reports whether the run holds, or may come to hold, anything that no
-// database has confirmed.
-func (r *Run) Unshipped() bool {
-	s := r.Shipment()
-	return !s.Ended || s.Notes != r.NotesSize()
-}
-
-// BeginShipping makes s a store that is shipped.
-func (s *Store) BeginShipping() error { return os.MkdirAll(filepath.Join(s.Dir, shippedDir), 0o700) }
-
-// KeepUnshipped returns the Keep of a Retention: nil, unless the store has been
-// shipped before or a config says that it will be.
-func (s *Store) KeepUnshipped(configured bool) func(*Run) bool {
-	if _, err := os.Stat(filepath.Join(s.Dir, shippedDir)); err != nil && !configured {
-		return nil
-	}
-	return (*Run).Unshipped
-}
-
-// SystemStores returns the privileged store of every user below root.
-func SystemStores(root string) []*Store {
-	entries, _ := os.ReadDir(root) // it is made with the first run
-	var stores []*Store
+// SystemUIDs lists the users who have a protected store below root.
+func SystemUIDs(root string) []int {
+	entries, _ := os.ReadDir(root) // root does not exist before the first run
+	var uids []int
 	for _, entry := range entries {
 		if uid, err := strconv.Atoi(entry.Name()); err == nil && entry.IsDir() {
-			stores = append(stores, SystemStore(root, uid))
+			uids = append(uids, uid)
 		}
 	}
-	return stores
+	return uids
 }
+
+// DelegatedStore returns a read-only store for a process that can reach only a store's
+// RunsDir, such as through a descriptor in /proc/self/fd. That process cannot examine
+// the directories above, so rootOnly gives the result of the real store's RootOnly.
+func DelegatedStore(runsDir string, rootOnly bool) *Store {
+	return &Store{Dir: runsDir, delegated: true, delegatedRootOnly: rootOnly}
+}
+
+// RootOnly reports whether nobody but root can add, remove or replace the store's runs.
+func (s *Store) RootOnly() bool { return rootOnly(s.RunsDir()) }
+
+// protects reports whether nobody but root can change the run in dir.
+func (s *Store) protects(dir string) bool {
+	if !s.delegated {
+		return rootOnly(dir)
+	}
+	info, err := os.Lstat(dir)
+	return s.delegatedRootOnly && err == nil && ownerOf(info) == 0 && info.Mode()&0o022 == 0
+}
+
+// rootOnly reports whether nobody but root can change or replace path. A directory above
+// path may be writable by others if it is sticky, as /tmp is.
+func rootOnly(path string) bool {
+	for first := true; ; first = false {
+		info, err := os.Lstat(path)
+		if err != nil || ownerOf(info) != 0 {
+			return false
+		}
+		if info.Mode()&fs.ModeSymlink != 0 {
+			if target, err := filepath.EvalSymlinks(path); err != nil || !rootOnly(target) {
+				return false
+			}
+		} else if info.Mode()&0o022 != 0 && (first || info.Mode()&fs.ModeSticky == 0) {
+			return false
+		}
+		if path == filepath.Dir(path) {
+			return true
+		}
+		path = filepath.Dir(path)
+	}
+}
+
+func ownerOf(info fs.FileInfo) int { return int(info.Sys().(*syscall.Stat_t).Uid) }

@@ -79,14 +79,15 @@ func (r *Run) verify(key string, v *Verdict) error {
 	return nil
 }
 
-// sameEvent compares meanings, as another release may spell an event otherwise,
-// or give it fields that this one does not know.
+// sameEvent reports whether line decodes to e. It does not compare bytes, because
+// another release may encode an event differently, or with fields that this one does not
+// know.
 func sameEvent(e *event.Event, line []byte) bool {
 	other, err := event.Parse(line)
 	return err == nil && reflect.DeepEqual(e, other)
 }
 
-// verifyChain returns the seal, if the journal ends in one that fits its blocks,
+// verifyChain returns the seal, if the journal ends in one that matches its blocks,
 // and the last event's line.
 func verifyChain(lines *lineReader, v *Verdict) (s *seal, last []byte, err error) {
 	chain := newChain()

@@ -35,13 +35,13 @@ type Writer struct {
 	file   *os.File
 	chain  *chain
 
-	buf     []byte // not yet on disk
-	open    int    // bytes at the end of buf that are in no block yet
-	written int64
-	seq     int64
-	last    event.Time
-	refused error // why the last write failed
-	lost    int64
+	buf       []byte // not yet on disk
+	unchained int    // bytes at the end of buf that are in no block yet
+	written   int64
+	seq       int64
+	last      event.Time
+	writeErr  error // why the last write failed
+	lost      int64 // events dropped since the last gap
 }
 
 // Create starts a run with its start event, filling in the ID if it is empty.
@@ -55,19 +55,19 @@ func (s *Store) Create(redacted event.Redacted) (*Writer, error) {
 	if start.ID == "" {
 		start.ID = NewID()
 	}
-	if !validID(start.ID) {
+	if !ValidID(start.ID) {
 		return nil, fmt.Errorf("create run: %q is not a run id", start.ID)
 	}
 	start.Format = event.Format
-	dir := filepath.Join(s.Dir, runsDir, start.ID)
-	draft := filepath.Join(s.Dir, runsDir, "."+start.ID)
+	dir := filepath.Join(s.RunsDir(), start.ID)
+	temp := filepath.Join(s.RunsDir(), "."+start.ID)
 	w := &Writer{key: key, signer: s.signer(), chain: newChain()}
-	if err = w.begin(s, draft, redacted); err == nil {
-		err = os.Rename(draft, dir)
+	if err = w.begin(s, temp, redacted); err == nil {
+		err = os.Rename(temp, dir)
 	}
 	if err != nil {
 		w.file.Close()
-		os.RemoveAll(draft)
+		os.RemoveAll(temp)
 		return nil, fmt.Errorf("create run: %w", err)
 	}
 	w.run = s.open(start.ID)
@@ -100,33 +100,33 @@ func (s *Store) signer() string {
 	return name + "@" + host
 }
 
-// Run is the run being written.
+// Run returns the run being written.
 func (w *Writer) Run() *Run { return w.run }
 
-// Size is the journal's length so far, before compression.
+// Size returns the journal's length so far, before compression.
 func (w *Writer) Size() int64 { return w.written + int64(len(w.buf)) }
 
 // Append numbers an event and adds it. An error says that the disk refuses writes; the
 // Writer stays usable.
 func (w *Writer) Append(redacted event.Redacted) error {
 	e := redacted.Event()
-	if w.refused != nil && len(w.buf) >= maxBacklog && e.Kind != event.Run {
+	if w.writeErr != nil && len(w.buf) >= maxBacklog && e.Kind != event.Run {
 		w.lost += e.Weight()
 		w.last = e.Time
-		return w.refused
+		return w.writeErr
 	}
-	w.admitLoss()
+	w.addLossGap()
 	if e.Kind == event.Run {
-		w.endBlock() // the end is alone in the last block, where End looks
+		w.endBlock() // the end event has the last block to itself, where End looks for it
 	}
 	w.add(e)
-	if w.open >= blockSize {
+	if w.unchained >= blockSize {
 		return w.Flush()
 	}
 	return nil
 }
 
-func (w *Writer) admitLoss() {
+func (w *Writer) addLossGap() {
 	if w.lost > 0 {
 		w.add(&event.Event{
 			Time: w.last, Kind: event.Gap, Op: event.Lost, Target: "events", Count: w.lost,
@@ -150,19 +150,19 @@ func (w *Writer) add(e *event.Event) {
 		return
 	}
 	w.seq++
-	w.open += len(buf) + 1 - len(w.buf)
+	w.unchained += len(buf) + 1 - len(w.buf)
 	w.buf = append(buf, '\n')
 }
 
 func (w *Writer) endBlock() {
-	if w.open > 0 {
-		w.chain.Write(w.buf[len(w.buf)-w.open:])
-		w.open = 0
+	if w.unchained > 0 {
+		w.chain.Write(w.buf[len(w.buf)-w.unchained:])
+		w.unchained = 0
 		w.buf = append(w.buf, marshalLine(blockLine{w.chain.next()})...)
 	}
 }
 
-// Flush hands all events to the kernel, where they outlive this process.
+// Flush writes all buffered events, so that they survive a crash of this process.
 func (w *Writer) Flush() error {
 	w.endBlock()
 	if len(w.buf) == 0 {
@@ -174,16 +174,16 @@ func (w *Writer) Flush() error {
 	if len(w.buf) == 0 && cap(w.buf) > maxBacklog {
 		w.buf = nil
 	}
-	w.refused = err
+	w.writeErr = err
 	return err
 }
 
-// Seal signs the journal, compresses it and closes the Writer. Without room to
-// compress it, the journal stays plain, and sealed all the same.
+// Seal signs the journal, compresses it and closes the Writer. If there is no room to
+// compress it, the journal stays uncompressed, and is still sealed.
 func (w *Writer) Seal() error {
 	defer w.file.Close()
 	os.Remove(filepath.Join(w.run.Dir, reserveFile))
-	w.admitLoss()
+	w.addLossGap()
 	w.endBlock()
 	s := seal{Events: w.seq, Hash: w.chain.head, Signer: w.signer, Key: w.key.Public().(ed25519.PublicKey)}
 	s.Signature = ed25519.Sign(w.key, s.message())
@@ -191,9 +191,9 @@ func (w *Writer) Seal() error {
 	if err := w.Flush(); err != nil {
 		return fmt.Errorf("seal journal: %w", err)
 	}
-	draft := filepath.Join(w.run.Dir, "."+sealedFile)
-	if w.compress(draft) != nil || os.Rename(draft, filepath.Join(w.run.Dir, sealedFile)) != nil {
-		os.Remove(draft)
+	temp := filepath.Join(w.run.Dir, "."+sealedFile)
+	if w.compress(temp) != nil || os.Rename(temp, filepath.Join(w.run.Dir, sealedFile)) != nil {
+		os.Remove(temp)
 		return nil
 	}
 	return os.Remove(filepath.Join(w.run.Dir, plainFile))

@@ -1,4 +1,4 @@
-// Command manpages writes tattle's manual pages, from its help, into a folder.
+// Command manpages writes tattle's manual pages, from its help, into a directory.
 package main
 
 import (

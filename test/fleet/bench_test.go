@@ -89,7 +89,7 @@ func BenchmarkFleet(b *testing.B) {
 			start := time.Now()
 			runs, err := dbs[0].Runs(b.Context(), fleet.Selection{Touched: c.path})
 			if took = append(took, time.Since(start)); err != nil || len(runs) != c.runs {
-				b.Fatalf("%d runs touched %s, want %d: %v", len(runs), c.path, c.runs, err)
+				b.Fatalf("got %d runs that touched %s, want %d: %v", len(runs), c.path, c.runs, err)
 			}
 		}
 		b.ReportMetric(slices.Max(took).Seconds()*1000, name+"-file-worst-ms")
@@ -104,7 +104,7 @@ func BenchmarkFleet(b *testing.B) {
 	b.ReportMetric(worst.Seconds()*1000, "clock-error-worst-ms")
 	b.ReportMetric(number(dbs[0], "SELECT count() FROM tattle.touch_rows")/shipped, "touches/event")
 	if rows := number(dbs[0], "SELECT count() FROM tattle.event_rows"); rows < events {
-		b.Errorf("%v rows for %v events", rows, events)
+		b.Errorf("got %v rows, want at least %v", rows, events)
 	}
 	var disk float64
 	var serverCPU time.Duration

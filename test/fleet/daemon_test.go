@@ -5,6 +5,7 @@ package fleet
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -13,7 +14,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"tattle/internal/journal"
 	"tattle/test/harness"
 	"tattle/test/sample"
 	"tattle/test/servers"
@@ -44,16 +44,20 @@ func TestTheDaemonShipsByItself(t *testing.T) {
 	until(t, "the daemon", metric("shipped_events_total 0\n"))
 
 	// Two users' stores appear, while the database does not exist yet.
-	var runs []*journal.Run
+	var events int64
 	for _, uid := range []string{"61001", "61002"} {
-		runs = append(runs, sample.Begin(t, dir("lib/tattle/"+uid), uid, time.Now()).End("done"))
+		// The store appears complete, with the modes that a root recorder gives it.
+		events += sample.Begin(t, dir("new"), uid, time.Now()).End("done").End().Seq
+		must(t, exec.Command("chmod", "-R", "a+rX", dir("new")+"/runs").Run())
+		must(t, os.Chmod(dir("new"), 0o700))
+		must(t, os.Rename(dir("new"), dir("lib/tattle")+"/"+uid))
 	}
 	until(t, "a failure", func() bool { return metric("ship_runs_waiting 2\n")() && !metric("ship_failures_total 0\n")() })
-	same(t, "init", box.Run(tattle, "fleet", "init", server.URL).Stderr, "")
-	for _, line := range []string{"shipped_runs_total 2\n", "ship_runs_waiting 0\n", fmt.Sprintln("shipped_events_total", 2*runs[0].End().Seq)} {
+	checkEqual(t, "init", box.Run(tattle, "fleet", "init", server.URL).Stderr, "")
+	for _, line := range []string{"shipped_runs_total 2\n", "ship_runs_waiting 0\n", fmt.Sprintln("shipped_events_total", events)} {
 		until(t, line, metric(line))
 	}
-	same(t, "runs", pluck(t, box.Run(tattle, "runs", "--json", "--fleet", server.URL).Stdout, "name"), []string{"61002", "61001"})
+	checkEqual(t, "runs", jsonFields(t, box.Run(tattle, "runs", "--json", "--fleet", server.URL).Stdout, "name"), []string{"61002", "61001"})
 	must(t, daemon.Process.Signal(syscall.SIGTERM))
 	must(t, daemon.Wait())
 }

@@ -18,7 +18,7 @@ import (
 	"tattle/test/servers"
 )
 
-// TestEveryStatement runs each of them on both engines, and in both layouts.
+// TestEveryStatement runs each SQL statement on both engines, and in both layouts.
 func TestEveryStatement(t *testing.T) {
 	for engine, start := range map[string]func(*testing.T) []*servers.Server{
 		"18.16":   func(t *testing.T) []*servers.Server { return servers.Old(t, nil, 2) },
@@ -50,24 +50,24 @@ func testReading(u *user, url string, create []string) {
 	t := u.t
 	report, attack := sample.Report(t, u.store), sample.Hostile(t, u.store, hostile)
 	u.exits(1, "tattle fleet init", "ship", "--to", url)
-	same(t, "pruned before shipping", u.exits(0, "Kept 2", "prune", "--max-size", "1K"), "")
+	checkEqual(t, "pruned before shipping", u.exits(0, "Kept 2", "prune", "--max-size", "1K"), "")
 	u.ok(create...)
 	u.ok(create...)
-	events := len(pluck(t, u.ok("query", "--all", "--json")))
+	events := len(jsonFields(t, u.ok("query", "--all", "--json")))
 	u.exits(0, fmt.Sprintf("events %d, ended runs 2", events), "ship", "--to", url)
 	u.exits(0, "events 0,", "ship", "--to", url)
 	must(t, report.AddNote(event.AssertRedacted(&event.Event{Kind: event.Note, Op: event.Review, Target: "a model", Text: "fine"})))
-	same(t, "pruned with a note unshipped", pluck(t, u.ok("prune", "--max-size", "1K", "--dry-run", "--json"), "id"), []string{attack.ID})
+	checkEqual(t, "pruned with a note unshipped", jsonFields(t, u.ok("prune", "--max-size", "1K", "--dry-run", "--json"), "id"), []string{attack.ID})
 	u.exits(0, "events 1,", "ship", "--to", url)
 	u.exits(0, fmt.Sprintf("events %d,", events+1), "ship", "--to", url, "--again")
 
 	for _, run := range []string{"report", attack.ID, attack.ID[:7], "last"} {
-		u.agree(url, "query", run, "--json")
+		u.checkSameFromFleet(url, "query", run, "--json")
 	}
-	u.agree(url, "view", "report")
-	u.agree(url, "view", "hostile", "--json")
-	u.agree(url, "query", "report")
-	u.agree(url, "sql", "report", "SELECT id, name FROM calls")
+	u.checkSameFromFleet(url, "view", "report")
+	u.checkSameFromFleet(url, "view", "hostile", "--json")
+	u.checkSameFromFleet(url, "query", "report")
+	u.checkSameFromFleet(url, "sql", "report", "SELECT id, name FROM calls")
 	for _, filter := range [][]string{
 		{"--kind", "FILE,net", "--op", "read,connect"}, {"--cause", "call", "--limit", "7"}, {"--call", "call_2"}, {"--proc", "3"},
 		{"--target", "./*.md"}, {"--target", "~/shop/**/sales.cs?"}, {"--target", "*.example.com"}, {"--target", "ledger"},
@@ -75,37 +75,37 @@ func testReading(u *user, url string, create []string) {
 		{"--contains", `100% "net"`}, {"--contains", "name", "--kind", "model,file"}, {"--since", "30ms", "--until", "60ms"}, {"--since", "2026-01-31T13:30:00Z"},
 	} {
 		args := append([]string{"query", "--all", "--json"}, filter...)
-		same(t, fmt.Sprint(filter), pluck(t, u.ok(append(args, "--fleet", url)...), "run", "seq"), pluck(t, u.ok(args...), "run", "seq"))
+		checkEqual(t, fmt.Sprint(filter), jsonFields(t, u.ok(append(args, "--fleet", url)...), "run", "seq"), jsonFields(t, u.ok(args...), "run", "seq"))
 	}
 	fields := []string{"id", "name", "command", "labels", "state", "exit", "complete", "events", "calls", "findings", "worst", "usage"}
-	same(t, "runs", pluck(t, u.ok("runs", "--json", "--fleet", url), fields...), pluck(t, u.ok("runs", "--json"), fields...))
+	checkEqual(t, "runs", jsonFields(t, u.ok("runs", "--json", "--fleet", url), fields...), jsonFields(t, u.ok("runs", "--json"), fields...))
 	for flag, want := range map[string][]string{
 		"--label=sample=report": {"report"}, "--label=sample": {"report", "hostile"}, "--label=samp": nil, "--machine=it's": nil,
 		"--touched=/srv/private/ledger": {"report"}, "--touched=/srv/priv*": {"report", "hostile"}, "--touched=shop/report.md": {"report"},
 		"--touched=Files.Example.com": {"report"}, "--touched=*.anthropic.com": {"report", "hostile"}, "--touched=/srv": nil,
 		"--touched=report.md": {"report"}, "--touched=/srv//private/ledger": {"report"},
 	} {
-		same(t, flag, pluck(t, u.ok("runs", "--json", "--fleet", url, flag), "name"), want)
+		checkEqual(t, flag, jsonFields(t, u.ok("runs", "--json", "--fleet", url, flag), "name"), want)
 	}
 
-	findings := len(pluck(t, u.ok("sql", "report", "--json", "SELECT id FROM findings")+u.ok("sql", "hostile", "--json", "SELECT id FROM findings")))
+	findings := len(jsonFields(t, u.ok("sql", "report", "--json", "SELECT id FROM findings")+u.ok("sql", "hostile", "--json", "SELECT id FROM findings")))
 	for query, want := range map[string]int{
 		"SELECT count() FROM events": events + 1, "SELECT count() FROM runs": 2, "SELECT count() FROM findings": findings,
 		"SELECT sum(input) FROM costs": 6000, "SELECT count() FROM touches WHERE name = '/srv/private/ledger'": 1,
 	} {
-		same(t, query, u.sql(url, query), fmt.Sprint(want))
+		checkEqual(t, query, u.sql(url, query), fmt.Sprint(want))
 	}
-	same(t, "values", u.ok("sql", "--fleet", url, "--json", "SELECT toUInt64(7) AS n, 'x' AS s, NULL AS z, ['a'] AS l;"), `{"n":7,"s":"x","z":null,"l":"[\"a\"]"}`+"\n")
+	checkEqual(t, "values", u.ok("sql", "--fleet", url, "--json", "SELECT toUInt64(7) AS n, 'x' AS s, NULL AS z, ['a'] AS l;"), `{"n":7,"s":"x","z":null,"l":"[\"a\"]"}`+"\n")
 	u.exits(2, "the views are", "sql", "--fleet", url, "SELECT * FROM nothing")
 	u.exits(1, `no run "nothing"`, "view", "--fleet", url, "nothing")
 
 	o, err := open(t, url).Overview(t.Context(), 30000)
 	must(t, err)
-	same(t, "overview", []int64{o.Runs, o.Events, o.ByMachine[0].Findings, o.ByModel[0].Input, o.ByLabel[0].Input}, []int64{2, int64(events + 1), int64(findings), 6000, 4000})
+	checkEqual(t, "overview", []int64{o.Runs, o.Events, o.ByMachine[0].Findings, o.ByModel[0].Input, o.ByLabel[0].Input}, []int64{2, int64(events + 1), int64(findings), 6000, 4000})
 	if !slices.ContainsFunc(o.NewHosts, func(h fleet.NewHost) bool { return h.Name == "files.example.com" && h.Run == report.ID }) {
-		t.Errorf("new hosts: %+v", o.NewHosts)
+		t.Errorf("got new hosts %+v, want files.example.com from run %s", o.NewHosts, report.ID)
 	}
-	same(t, "pruned after shipping", len(pluck(t, u.ok("prune", "--max-size", "1K", "--json"))), 2)
+	checkEqual(t, "pruned after shipping", len(jsonFields(t, u.ok("prune", "--max-size", "1K", "--json"))), 2)
 }
 
 func open(t testing.TB, url string) *fleet.DB {
@@ -118,7 +118,7 @@ func open(t testing.TB, url string) *fleet.DB {
 func skewed(db *fleet.DB, store string, skew time.Duration) *fleet.Shipper {
 	return &fleet.Shipper{
 		DB: db, Now: func() time.Time { return time.Now().Add(skew) },
-		Stores: func() []journal.Set { return []journal.Set{journal.Stores(store)} },
+		Stores: fleet.LocalStores(journal.Stores(store)),
 	}
 }
 
@@ -144,19 +144,19 @@ func testJobs(u *user, url string, create []string) {
 	}
 	for job, want := range map[string][]string{trace: {"m0", "m1", "m2"}, "00-" + trace + "-00000000000000ff-01": {"m0", "m1", "m2"}, "odd=false": {"m0", "m2"}} {
 		events := u.ok("query", "--fleet", url, "--job", job, "--json")
-		same(t, job, slices.Compact(pluck(t, events, "machine")), want)
-		seqs := pluck(t, events, "seq")
+		checkEqual(t, job, slices.Compact(jsonFields(t, events, "machine")), want)
+		seqs := jsonFields(t, events, "seq")
 		for i, seq := range seqs {
-			same(t, "order", seq, fmt.Sprint(1+i%(len(seqs)/len(want))))
+			checkEqual(t, "order", seq, fmt.Sprint(1+i%(len(seqs)/len(want))))
 		}
 	}
 	job, err := open(t, url).Job(t.Context(), trace)
 	must(t, err)
 	if job.Start.Wall().Sub(begin).Abs() > 10*time.Second || job.Usage.Input != 6000 || len(job.Findings) != 3*job.Runs[0].Findings || len(job.Findings) == 0 {
-		t.Errorf("the job began at %s, and is %+v", begin, job)
+		t.Errorf("got job %+v, want a start near %s, 6000 input tokens and each run's findings", job, begin)
 	}
 	if view := u.ok("view", "--fleet", url, "--job", trace); !strings.Contains(view, "3 runs on 3 machines") {
-		t.Error(view)
+		t.Errorf("got view:\n%s\nwant 3 runs on 3 machines", view)
 	}
 }
 
@@ -167,12 +167,12 @@ func testRetention(u *user, url string, create []string) {
 		sample.Begin(t, u.store, "", time.Now().Add(time.Duration(-age)*48*time.Hour)).End("done")
 	}
 	u.ok("ship", "--to", url)
-	same(t, "runs", u.sql(url, "SELECT count() FROM runs"), "5")
+	checkEqual(t, "runs", u.sql(url, "SELECT count() FROM runs"), "5")
 	for _, step := range [][2]string{{"--retention=21d", "21"}, {"--json", "21"}, {"--retention=5d", "5"}, {"--retention=0", "0"}} {
-		same(t, step[0], pluck(t, u.ok(append(create, "--json", step[0])...), "retention_days")[0], step[1])
+		checkEqual(t, step[0], jsonFields(t, u.ok(append(create, "--json", step[0])...), "retention_days")[0], step[1])
 	}
 	for _, view := range []string{"runs", "events", "touches"} {
-		same(t, view, u.sql(url, "SELECT uniqExact(run) FROM "+view), "3")
+		checkEqual(t, view, u.sql(url, "SELECT uniqExact(run) FROM "+view), "3")
 	}
 }
 
@@ -207,12 +207,12 @@ func TestAccess(t *testing.T) {
 	must(t, os.WriteFile(file, []byte("\uFEFF"+servers.User+":"+servers.Password+"\r\n"), 0o600))
 	u.env = append(plain, "TATTLE_FLEET_CREDENTIALS="+file)
 	u.exits(0, "ended runs 1", "ship", "--to", s.TLSURL)
-	same(t, "user", u.sql(s.TLSURL, "SELECT user FROM system.processes WHERE query LIKE '%processes%'"), servers.User)
-	u.agree(s.TLSURL, "query", "--json")
+	checkEqual(t, "user", u.sql(s.TLSURL, "SELECT user FROM system.processes WHERE query LIKE '%processes%'"), servers.User)
+	u.checkSameFromFleet(s.TLSURL, "query", "--json")
 
-	// A database that has lost rows says so, and is made whole.
+	// Reading reports rows that the database has lost, and --again restores them.
 	must(t, open(t, s.URL).Exec(t.Context(), "TRUNCATE TABLE tattle.event_rows"))
 	u.exits(1, "ship --again", "view", "--fleet", s.TLSURL)
 	u.ok("ship", "--again", "--to", s.TLSURL)
-	u.agree(s.TLSURL, "view")
+	u.checkSameFromFleet(s.TLSURL, "view")
 }

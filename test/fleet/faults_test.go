@@ -19,13 +19,14 @@ import (
 
 	"tattle/internal/event"
 	"tattle/internal/journal"
+	"tattle/internal/run/checkpoint"
 	"tattle/test/harness"
 	"tattle/test/sample"
 	"tattle/test/servers"
 )
 
 // Live runs go to two shards while each server is killed and restarted, and the
-// shipper is killed: also just after a server has stored a batch, before it hears so.
+// shipper is killed: also just after a server has stored a batch, before the shipper gets the response.
 func TestNothingIsLostOrCountedTwice(t *testing.T) {
 	nodes, u := servers.Old(t, nil, 2), newUser(t)
 	u.ok("fleet", "init", "--cluster", servers.Cluster, nodes[0].URL, nodes[1].URL)
@@ -54,7 +55,7 @@ func TestNothingIsLostOrCountedTwice(t *testing.T) {
 		if !strings.HasPrefix(r.URL.Query().Get("query"), "INSERT INTO") {
 			body, _ := io.ReadAll(r.Body)
 			if r.Body = io.NopCloser(strings.NewReader(string(body))); string(body) != "SELECT toUnixTimestamp(now()) FORMAT TabSeparated" {
-				t.Errorf("a writer needs more than INSERT: %s", body)
+				t.Errorf("got statement %s, want only INSERTs and the query for the time", body)
 			}
 		}
 		harness.Relay(proxy).ServeHTTP(w, r)
@@ -86,9 +87,9 @@ func TestNothingIsLostOrCountedTwice(t *testing.T) {
 		}
 	}
 	progress := func() {
-		before := live[0].Shipment().Seq
+		before := checkpoint.Load(live[0].Run).Seq
 		work()
-		until(t, "a live run to be shipped further", func() bool { return live[0].Shipment().Seq > before })
+		until(t, "a live run to be shipped further", func() bool { return checkpoint.Load(live[0].Run).Seq > before })
 	}
 
 	follow()
@@ -119,33 +120,33 @@ func TestNothingIsLostOrCountedTwice(t *testing.T) {
 	runs, err := journal.Stores(u.store).List()
 	must(t, err)
 	for _, run := range runs {
-		until(t, "every run to be shipped", func() bool { return !run.Unshipped() })
+		until(t, "every run to be shipped", func() bool { return !checkpoint.Unshipped(run) })
 	}
 	must(t, shipper.Load().Process.Kill())
 
 	var events, findings int
 	fields := []string{"id", "state", "events", "findings", "usage"}
 	local := u.ok("runs", "--json")
-	for _, line := range pluck(t, local, "events", "findings") {
+	for _, line := range jsonFields(t, local, "events", "findings") {
 		var e, f int
 		_, err := fmt.Sscan(line, &e, &f)
 		must(t, err)
 		events, findings = events+e, findings+f
 	}
-	same(t, "runs", sorted(pluck(t, u.ok("runs", "--json", "--fleet", nodes[1].URL), fields...)), sorted(pluck(t, local, fields...)))
+	checkEqual(t, "runs", sorted(jsonFields(t, u.ok("runs", "--json", "--fleet", nodes[1].URL), fields...)), sorted(jsonFields(t, local, fields...)))
 	var checks sync.WaitGroup
 	for i, run := range runs {
-		checks.Go(func() { u.agree(nodes[i%2].URL, "query", run.ID, "--json") })
+		checks.Go(func() { u.checkSameFromFleet(nodes[i%2].URL, "query", run.ID, "--json") })
 	}
 	checks.Wait()
 	for _, node := range nodes {
-		same(t, "events", u.sql(node.URL, "SELECT count() FROM events"), fmt.Sprint(events))
-		same(t, "findings", u.sql(node.URL, "SELECT count() FROM findings"), fmt.Sprint(findings))
-		same(t, "the shard has rows", u.sql(node.URL, "SELECT count() > 0 FROM event_rows_shard"), "1")
+		checkEqual(t, "events", u.sql(node.URL, "SELECT count() FROM events"), fmt.Sprint(events))
+		checkEqual(t, "findings", u.sql(node.URL, "SELECT count() FROM findings"), fmt.Sprint(findings))
+		checkEqual(t, "the shard has rows", u.sql(node.URL, "SELECT count() > 0 FROM event_rows_shard"), "1")
 	}
 	stored := u.sql(nodes[0].URL, "SELECT count() FROM event_rows")
 	if t.Logf("%d events and %d findings, in %s rows", events, findings, stored); stored == fmt.Sprint(events) {
-		t.Error("no row was sent twice, so the test has shown nothing")
+		t.Error("got no duplicate row, want some: without them the test shows nothing")
 	}
 }
 

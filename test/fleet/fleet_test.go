@@ -36,15 +36,15 @@ func (u *user) command(args ...string) *exec.Cmd {
 }
 
 // exits returns what tattle printed on standard output, and checks that its
-// standard error holds said.
-func (u *user) exits(status int, said string, args ...string) string {
+// standard error holds wantStderr.
+func (u *user) exits(status int, wantStderr string, args ...string) string {
 	u.t.Helper()
 	var stderr bytes.Buffer
 	cmd := u.command(args...)
 	cmd.Stderr = &stderr
 	out, _ := cmd.Output()
-	if got := cmd.ProcessState.ExitCode(); got != status || !strings.Contains(stderr.String(), said) {
-		u.t.Errorf("tattle %q: status %d, want %d and %q:\n%s", args, got, status, said, &stderr)
+	if got := cmd.ProcessState.ExitCode(); got != status || !strings.Contains(stderr.String(), wantStderr) {
+		u.t.Errorf("tattle %q: got status %d, want %d and %q:\n%s", args, got, status, wantStderr, &stderr)
 	}
 	return string(out)
 }
@@ -54,12 +54,12 @@ func (u *user) ok(args ...string) string {
 	return u.exits(0, "", args...)
 }
 
-// agree checks that a command gives the same from the fleet as from the journals.
-func (u *user) agree(url string, args ...string) {
+// checkSameFromFleet checks that a command gives the same from the fleet as from the journals.
+func (u *user) checkSameFromFleet(url string, args ...string) {
 	u.t.Helper()
 	here, there := u.ok(args...), u.ok(append(args, "--fleet", url)...)
 	if here == "" {
-		u.t.Errorf("tattle %q gives nothing to compare", args)
+		u.t.Errorf("tattle %q: got no output, want some to compare", args)
 	} else if here != there {
 		u.t.Errorf("tattle %q (-journal +fleet):\n%.3000s", args, cmp.Diff(strings.Split(here, "\n"), strings.Split(there, "\n")))
 	}
@@ -72,8 +72,8 @@ func (u *user) sql(url, query string) string {
 	return strings.TrimSpace(value)
 }
 
-// pluck gives the named fields of JSON Lines, a line of words for each.
-func pluck(t *testing.T, text string, names ...string) (lines []string) {
+// jsonFields gives the named fields of JSON Lines, a line of words for each.
+func jsonFields(t *testing.T, text string, names ...string) (lines []string) {
 	t.Helper()
 	for line := range strings.Lines(text) {
 		var object map[string]any
@@ -89,10 +89,10 @@ func pluck(t *testing.T, text string, names ...string) (lines []string) {
 	return lines
 }
 
-func same[T any](t *testing.T, what string, got, want T) {
+func checkEqual[T any](t *testing.T, what string, got, want T) {
 	t.Helper()
 	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want +got):\n%.3000s", what, diff)
+		t.Errorf("%s mismatch (-want +got):\n%.3000s", what, diff)
 	}
 }
 

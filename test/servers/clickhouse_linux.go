@@ -1,4 +1,4 @@
-// Package servers runs ClickHouse for tests, from scratch folders and on loopback:
+// Package servers runs ClickHouse for tests, from scratch directories and on loopback:
 // Debian's 18.16 as real servers, and the current engine through chdb.
 package servers
 
@@ -32,7 +32,7 @@ const (
 // A Server lasts until its test ends.
 type Server struct {
 	URL string
-	// TLSURL has a certificate that the file CA vouches for.
+	// TLSURL serves a certificate that is signed by the one in the file CA.
 	TLSURL, CA string
 	Dir        string
 	*exec.Cmd
@@ -85,7 +85,7 @@ const oldUsers = `<yandex>
 //go:embed chdb.cjs
 var chdbServer string
 
-// Current starts the current engine behind a small stand-in for its HTTP interface.
+// Current starts the current engine behind a small imitation of its HTTP interface.
 // It is a cluster of one shard, itself.
 func Current(t testing.TB) *Server {
 	t.Helper()
@@ -134,14 +134,14 @@ func (s *Server) Kill() {
 	_ = s.Wait()
 }
 
-// writeCertificate borrows httptest's, which is valid for loopback.
+// writeCertificate uses httptest's certificate, which is valid for loopback.
 func (s *Server) writeCertificate() {
-	lender := httptest.NewTLSServer(http.NotFoundHandler())
-	defer lender.Close()
-	key, err := x509.MarshalPKCS8PrivateKey(lender.TLS.Certificates[0].PrivateKey)
+	source := httptest.NewTLSServer(http.NotFoundHandler())
+	defer source.Close()
+	key, err := x509.MarshalPKCS8PrivateKey(source.TLS.Certificates[0].PrivateKey)
 	s.must(err)
 	s.write("key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
-	s.CA = s.write("cert.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw})))
+	s.CA = s.write("cert.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: source.Certificate().Raw})))
 }
 
 func (s *Server) write(name, text string) string {

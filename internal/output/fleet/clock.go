@@ -7,7 +7,8 @@ import (
 	"time"
 )
 
-// A clock knows how far the server's is ahead of this machine's.
+// A clock measures how far the server's clock is ahead of this machine's, and caches the
+// result. It is safe for concurrent use.
 type clock struct {
 	db  *DB
 	now func() time.Time
@@ -18,10 +19,10 @@ type clock struct {
 }
 
 func (c *clock) read(ctx context.Context) (time.Duration, error) {
-	const fresh = time.Minute
+	const maxAge = time.Minute
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if time.Since(c.measured) > fresh {
+	if time.Since(c.measured) > maxAge {
 		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 		defer cancel()
 		offset, err := measure(c.now, func() (server time.Time, err error) {
@@ -37,26 +38,27 @@ func (c *clock) read(ctx context.Context) (time.Duration, error) {
 	return c.offset, nil
 }
 
-// measure watches the server's clock, which tells whole seconds, until it ticks.
-// The tick lies between the last two questions. An offset that may be zero is zero,
-// so that clocks which agree are left alone.
-func measure(now func() time.Time, ask func() (time.Time, error), sleep func(time.Duration)) (time.Duration, error) {
+// measure returns the server's clock offset. The server reports whole seconds, so
+// measure queries it until the second changes, which then happened between the last two
+// queries. If zero is within the measurement's error it returns zero, so that clocks
+// that agree are not adjusted.
+func measure(now func() time.Time, query func() (time.Time, error), sleep func(time.Duration)) (time.Duration, error) {
 	const step, tries = 25 * time.Millisecond, 200
-	var before, asked time.Time
+	var before, previousSent time.Time
 	for range tries {
 		sent := now()
-		server, err := ask()
+		server, err := query()
 		if err != nil {
 			return 0, err
 		}
-		if !asked.IsZero() && !server.Equal(before) {
-			least, most := server.Sub(now()), min(before.Sub(asked), server.Sub(sent))+time.Second
+		if !previousSent.IsZero() && !server.Equal(before) {
+			least, most := server.Sub(now()), min(before.Sub(previousSent), server.Sub(sent))+time.Second
 			if least <= 0 && most >= 0 {
 				return 0, nil
 			}
 			return least + (most-least)/2, nil
 		}
-		before, asked = server, sent
+		before, previousSent = server, sent
 		sleep(step)
 	}
 	return 0, errors.New("the server's clock stands still")

@@ -9,156 +9,159 @@ import (
 	"time"
 
 	"tattle/internal/analysis/judge"
+	"tattle/internal/analysis/story"
 	"tattle/internal/event"
 	"tattle/internal/journal"
 	"tattle/internal/output/fleet/clickhouse"
 	"tattle/internal/query/summary"
+	"tattle/internal/run/checkpoint"
 )
 
 const (
-	parcelSize = 1 << 20
-	// maxTouches bounds what a packer remembers. A touch that it has forgotten is sent again.
+	runBatchSize = 1 << 20
+	// maxTouches bounds the touches that an encoder remembers. A forgotten one is sent again.
 	maxTouches = 100_000
 	// journalLag is how far a live journal may be behind the clock.
 	journalLag = 2 * time.Second
 )
 
-// A parcel is a stretch of one run, with the shipment to note once it has arrived.
-type parcel struct {
+// A runBatch is one run's part of a batch, with the checkpoint to save once the server
+// has confirmed it.
+type runBatch struct {
 	run      *journal.Run
 	day      uint16
 	rows     [len(tables)]clickhouse.Rows
 	events   int64
-	shipment journal.Shipment
+	progress checkpoint.Checkpoint
 }
 
-func (p *parcel) size() (n int) {
-	for _, rows := range p.rows {
+func (b *runBatch) size() (n int) {
+	for _, rows := range b.rows {
 		n += len(rows)
 	}
 	return n
 }
 
-// A packer judges one run from its start, as attribution needs, and packs what lies
-// beyond its shipment.
-type packer struct {
-	parcel
+// An encoder turns one run into rows. It analyses the run from its start, as attribution
+// requires, and encodes only the events after the run's checkpoint.
+type encoder struct {
+	runBatch
 	judge    *judge.Judge
 	machine  string
-	common   clickhouse.Rows
-	seq      int64      // of the latest event judged
-	at       event.Time // its time on the server's clock, which never goes back
+	common   clickhouse.Rows // the values of commonColumns
+	seq      int64           // of the latest event judged
+	at       event.Time      // its time on the server's clock, which never goes back
 	touched  map[touch]struct{}
-	findings map[string]string // as last packed, by id
+	findings map[string]string // as last encoded, by id
 	err      error
 
-	shippedWhole bool // once before
+	wasComplete bool // the run had been shipped to its end, so only notes can be new
 }
 
-func newPacker(run *journal.Run, shipment journal.Shipment) *packer {
-	p := &packer{touched: map[touch]struct{}{}, findings: map[string]string{}, at: math.MinInt64}
-	p.run, p.shipment, p.shippedWhole = run, shipment, shipment.Ended
-	p.shipment.Ended, p.shipment.Notes = false, run.NotesSize()
-	p.day = uint16(min(max(run.Start.Time.Add(shipment.ClockOffset).Wall().Unix()/86400, 0), math.MaxUint16))
+func newEncoder(run *journal.Run, progress checkpoint.Checkpoint, options story.Options) *encoder {
+	enc := &encoder{touched: map[touch]struct{}{}, findings: map[string]string{}, at: math.MinInt64}
+	enc.run, enc.progress, enc.wasComplete = run, progress, progress.Ended
+	enc.progress.Ended, enc.progress.Notes = false, run.NotesSize()
+	enc.day = uint16(min(max(run.Start.Time.Add(progress.ClockOffset).Wall().Unix()/86400, 0), math.MaxUint16))
 	hostname, _ := os.Hostname()
-	p.machine = cmp.Or(run.Start.Machine, hostname)
-	p.common = p.common.Date(p.day).Text(run.ID).Text(p.machine)
-	p.judge = judge.New(judge.Options{OnEvent: p.add})
-	return p
+	enc.machine = cmp.Or(run.Start.Machine, hostname)
+	enc.common = enc.common.Date(enc.day).Text(run.ID).Text(enc.machine)
+	enc.judge = judge.New(judge.Options{Story: options, OnEvent: enc.add})
+	return enc
 }
 
-// pack hands the run to send, parcel by parcel. At the end of a live journal it
-// asks wait whether to go on.
-func (p *packer) pack(ctx context.Context, now func() time.Time, send func(parcel) error, wait func() bool) error {
+// encode passes the run to send, one runBatch at a time. At the end of a live journal it
+// calls wait, which says whether to go on.
+func (enc *encoder) encode(ctx context.Context, now func() time.Time, send func(runBatch) error, wait func() bool) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	cut := func(state journal.State) {
-		if p.err == nil && (p.events > 0 || state != journal.Live) {
-			p.describe(state)
-			p.err = cmp.Or(p.err, send(p.parcel))
-			p.rows, p.events = [len(tables)]clickhouse.Rows{}, 0
+	emit := func(state journal.State) {
+		if enc.err == nil && (enc.events > 0 || state != journal.Live) {
+			enc.addSummary(state)
+			enc.err = cmp.Or(enc.err, send(enc.runBatch))
+			enc.rows, enc.events = [len(tables)]clickhouse.Rows{}, 0
 		}
 	}
 	idle := func() {
-		p.judge.Advance(event.At(now().Add(-journalLag)))
-		if cut(journal.Live); p.err != nil || !wait() {
+		enc.judge.Advance(event.At(now().Add(-journalLag)))
+		if emit(journal.Live); enc.err != nil || !wait() {
 			stop()
 		}
 	}
-	var damage error
-	for e, err := range p.run.Follow(ctx, idle) {
-		if damage = err; damage == nil {
-			damage = p.judge.Add(e)
+	var readErr error
+	for e, err := range enc.run.Follow(ctx, idle) {
+		if readErr = err; readErr == nil {
+			readErr = enc.judge.Add(e)
 		}
-		if p.size() >= parcelSize {
-			cut(journal.Live)
+		if enc.size() >= runBatchSize {
+			emit(journal.Live)
 		}
-		if damage != nil || p.err != nil || ctx.Err() != nil {
+		if readErr != nil || enc.err != nil || ctx.Err() != nil {
 			break
 		}
 	}
-	if p.err != nil || ctx.Err() != nil || damage != nil && p.run.State() == journal.Live {
-		return cmp.Or(p.err, damage)
+	if enc.err != nil || ctx.Err() != nil || readErr != nil && enc.run.State() == journal.Live {
+		return cmp.Or(enc.err, readErr)
 	}
-	// What a damaged journal still holds is shipped, and the run stays unshipped.
-	p.judge.Close()
-	if p.shipment.Ended = damage == nil; p.judge.Story().Summary().Ended {
-		cut(journal.Sealed)
-	} else if p.seq > 0 {
-		cut(journal.Abandoned)
+	// What a damaged journal still containsText is shipped, and the run stays unshipped.
+	enc.judge.Close()
+	if enc.progress.Ended = readErr == nil; enc.judge.Story().Summary().Ended {
+		emit(journal.Sealed)
+	} else if enc.seq > 0 {
+		emit(journal.Abandoned)
 	}
-	return cmp.Or(p.err, damage)
+	return cmp.Or(enc.err, readErr)
 }
 
-// row returns a table's rows, with a new one begun.
-func (p *packer) row(table int) clickhouse.Rows { return append(p.rows[table], p.common...) }
+// row returns a table's rows with the common columns of a new row appended.
+func (enc *encoder) row(table int) clickhouse.Rows { return append(enc.rows[table], enc.common...) }
 
-func (p *packer) add(e *event.Attributed) {
-	p.seq, p.at = e.Seq, max(p.at, e.Time.Add(p.shipment.ClockOffset))
+func (enc *encoder) add(e *event.Attributed) {
+	enc.seq, enc.at = e.Seq, max(enc.at, e.Time.Add(enc.progress.ClockOffset))
 	// A note that is added can renumber those after it.
-	fresh := e.Seq > p.shipment.Seq || p.shippedWhole && e.Kind == event.Note
+	unsent := e.Seq > enc.progress.Seq || enc.wasComplete && e.Kind == event.Note
 	for _, t := range touchesOf(e) {
-		if _, known := p.touched[t]; t.name == "" || known {
+		if _, known := enc.touched[t]; t.name == "" || known {
 			continue
 		}
-		if len(p.touched) == maxTouches {
-			clear(p.touched)
+		if len(enc.touched) == maxTouches {
+			clear(enc.touched)
 		}
-		if p.touched[t] = struct{}{}; fresh {
-			p.rows[touchRows] = appendTouch(p.row(touchRows), t, e.Seq, p.at)
+		if enc.touched[t] = struct{}{}; unsent {
+			enc.rows[touchRows] = appendTouch(enc.row(touchRows), t, e.Seq, enc.at)
 		}
 	}
-	if fresh {
+	if unsent {
 		var err error
-		p.rows[eventRows], err = appendEvent(p.row(eventRows), e, p.at)
-		p.err, p.shipment.Seq = cmp.Or(p.err, err), max(p.shipment.Seq, e.Seq)
-		p.events++
+		enc.rows[eventRows], err = appendEvent(enc.row(eventRows), e, enc.at)
+		enc.err, enc.progress.Seq = cmp.Or(enc.err, err), max(enc.progress.Seq, e.Seq)
+		enc.events++
 	}
 }
 
-// describe packs the run's own row, and the findings that are new or have grown.
-func (p *packer) describe(state journal.State) {
-	version := 2 * p.seq
+// addSummary adds the run's own row, and the findings that are new or have changed.
+func (enc *encoder) addSummary(state journal.State) {
+	version := 2 * enc.seq // a later row replaces an earlier one, and a final one a live one
 	if state != journal.Live {
 		version++
 	}
-	story, offset := p.judge.Story(), p.shipment.ClockOffset
+	story, offset := enc.judge.Story(), enc.progress.ClockOffset
 	s := story.Summary()
 	run := Run{Home: s.Home, ClockOffset: offset, Brief: summary.Brief{
-		ID: p.run.ID, Name: s.Name, Command: s.Command, Workspace: s.Workspace, Labels: s.Labels, Sensor: s.Sensor,
-		Machine: p.machine, Job: cmp.Or(s.Labels["job"], traceID(s.Labels[event.TraceLabel])),
-		Start: s.Start.Add(offset), End: s.End.Add(offset), State: state, Exit: s.Exit, Protected: p.run.Protected,
-		Complete: s.Complete, Events: p.seq, Calls: len(story.Calls()), Usage: s.Usage,
+		ID: enc.run.ID, Name: s.Name, Command: s.Command, Workspace: s.Workspace, Labels: s.Labels, Sensor: s.Sensor,
+		Machine: enc.machine, Job: cmp.Or(s.Labels["job"], traceID(s.Labels[event.TraceLabel])),
+		Start: s.Start.Add(offset), End: s.End.Add(offset), State: state, Exit: s.Exit, Protected: enc.run.Protected,
+		Complete: s.Complete, Events: enc.seq, Calls: len(story.Calls()), Usage: s.Usage,
 	}}
-	for _, f := range p.judge.Findings() {
+	for _, f := range enc.judge.Findings() {
 		run.Findings, run.Worst = run.Findings+1, max(run.Worst, f.Severity)
 		text, err := json.Marshal(f)
-		if p.err = cmp.Or(p.err, err); p.findings[f.ID] != string(text) {
-			p.findings[f.ID] = string(text)
-			p.rows[findingRows] = appendFinding(p.row(findingRows), version, &f, string(text))
+		if enc.err = cmp.Or(enc.err, err); enc.findings[f.ID] != string(text) {
+			enc.findings[f.ID] = string(text)
+			enc.rows[findingRows] = appendFinding(enc.row(findingRows), version, &f, string(text))
 		}
 	}
 	var err error
-	p.rows[runRows], err = appendRun(p.row(runRows), version, &run, story.Turns())
-	p.err = cmp.Or(p.err, err)
+	enc.rows[runRows], err = appendRun(enc.row(runRows), version, &run, story.Turns())
+	enc.err = cmp.Or(enc.err, err)
 }

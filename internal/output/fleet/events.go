@@ -27,15 +27,15 @@ func (e Event) AppendJSON(b []byte) ([]byte, error) {
 	own := *e.Event
 	own.Machine = e.Run.Machine
 	b, err := (&event.Attributed{Event: &own, Attribution: e.Attribution}).AppendJSON(b)
-	id, _ := json.Marshal(e.Run.ID) // any machine could have chosen it; a string always encodes
+	id, _ := json.Marshal(e.Run.ID) // quoted, because any machine can write it; a string always encodes
 	return fmt.Appendf(b[:len(b)-1], `,"run":%s,"at":%q}`, id, e.At), err
 }
 
-// Events passes each the events that match f, run by run. It leaves f's Limit to
-// each, whose error ends it.
+// Events calls each for the events that match f, run by run. It ignores f.Limit: each
+// stops it by returning an error.
 func (db *DB) Events(ctx context.Context, runs []Run, f index.Filter, each func(Event) error) error {
-	// The server sorts a page whole. A small one is quick to show; large ones are
-	// quick to search.
+	// The server sorts a whole page of runs before it returns a row. So the first page is
+	// small, to show results soon, and later pages are large, to need few queries.
 	for budget := int64(50_000); len(runs) > 0; budget = min(4*budget, 2_000_000) {
 		n := 0
 		for events := int64(0); n < min(len(runs), maxListed) && events < budget; n++ {
@@ -56,7 +56,7 @@ func (db *DB) JobEvents(ctx context.Context, job *Job, f index.Filter, each func
 }
 
 func (db *DB) events(ctx context.Context, runs []Run, f index.Filter, order string, each func(Event) error) error {
-	condition, err := narrow(f)
+	condition, err := serverCondition(f)
 	if err != nil {
 		return err
 	}
@@ -65,7 +65,7 @@ func (db *DB) events(ctx context.Context, runs []Run, f index.Filter, order stri
 	var row eventRow
 	query := fmt.Sprintf("SELECT %s FROM %s WHERE run IN (%s) AND %s ORDER BY %s", eventColumns, db.table(tables[eventRows].name), ids, condition, order)
 	return db.Select(ctx, query, func() error {
-		// Passing over a row's second copy here is much quicker than FINAL.
+		// Skipping a duplicate row here is much faster than FINAL.
 		run := byID[row.run]
 		if run == nil || row.columns.Seq <= seen[row.run] || row.columns.Seq > run.Events {
 			return nil
@@ -82,8 +82,8 @@ func (db *DB) events(ctx context.Context, runs []Run, f index.Filter, order stri
 	}, row.into()...)
 }
 
-// Copy fetches run, so that all which reads a run can read a fleet's. The copy has
-// no name on disk, and so lasts only until file is closed or tattle ends.
+// Copy downloads a run, so that any reader of local runs can read it. The copy is an
+// unlinked file, which lasts until file is closed or tattle exits.
 func (db *DB) Copy(ctx context.Context, run Run) (_ *journal.Run, file io.Closer, err error) {
 	f, err := os.CreateTemp("", "tattle-fleet-")
 	if err != nil {
@@ -110,7 +110,7 @@ func (db *DB) write(ctx context.Context, run Run, to io.Writer) error {
 		return err
 	})
 	if err == nil && count != run.Events {
-		return fmt.Errorf("%s holds %d of the %d events of run %s: `tattle ship --again` on %s sends them anew", db, count, run.Events, run.ID, run.Machine)
+		return fmt.Errorf("%s containsText %d of the %d events of run %s: `tattle ship --again` on %s sends them anew", db, count, run.Events, run.ID, run.Machine)
 	}
 	return errors.Join(err, w.Flush())
 }

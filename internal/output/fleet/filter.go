@@ -13,11 +13,12 @@ import (
 	"tattle/internal/query/index"
 )
 
-// A Filter means here what it means to an index. The server applies what is the
-// same for all runs; matcher finishes with what depends on a run's folders and start.
+// This file gives an index.Filter the meaning that it has for a local index. The server
+// applies the part that is the same for all runs, and matcher applies the part that
+// depends on a run's directories and start time.
 
-// narrow returns a condition that every matching event meets.
-func narrow(f index.Filter) (string, error) {
+// serverCondition returns a condition that every matching event meets.
+func serverCondition(f index.Filter) (string, error) {
 	if err := f.Check(); err != nil {
 		return "", BadInput{err}
 	}
@@ -42,7 +43,8 @@ func narrow(f index.Filter) (string, error) {
 		}
 		add(true, "(match(target, %s) OR match(dest, %[1]s) OR match(host, %[1]s))", clickhouse.Quote(pattern.String()))
 	}
-	// JSON spells other characters in its own way, and a space may lie between two arguments.
+	// Only plain words are searched on the server: JSON escapes other characters, and a
+	// space in the text may lie between two arguments.
 	for _, word := range plainWord.FindAllString(f.Contains, 4) {
 		add(true, "position(lower(concat(target, dest, host, error, call, rest)), %s) > 0", clickhouse.Quote(strings.ToLower(word)))
 	}
@@ -73,18 +75,18 @@ func contains(e *event.Attributed, text string) bool {
 			values = append(values, value)
 		}
 	}
-	return holds(values, text)
+	return containsText(values, text)
 }
 
-func holds(value any, text string) bool {
+func containsText(value any, text string) bool {
 	switch value := value.(type) {
 	case string:
 		return strings.Contains(lowerASCII(value), text)
 	case []any:
-		return slices.ContainsFunc(value, func(v any) bool { return holds(v, text) })
+		return slices.ContainsFunc(value, func(v any) bool { return containsText(v, text) })
 	case map[string]any:
 		for _, v := range value {
-			if holds(v, text) {
+			if containsText(v, text) {
 				return true
 			}
 		}
@@ -117,7 +119,8 @@ func targetPattern(f index.Filter, home, workspace string) (*regexp.Regexp, erro
 			return regexp.QuoteMeta(part)
 		}))
 	}
-	// One group, as old servers look for a text that all matches must hold, and misread a bare |.
+	// The choices are in one group, because old servers extract a required substring from
+	// a pattern, and get it wrong for a top-level |.
 	pattern, err := regexp.Compile("^(?s:" + strings.Join(choices, "|") + ")$")
 	if err != nil {
 		return nil, BadInput{fmt.Errorf("%s is not a glob: a range must run upwards, and the text be UTF-8", strconv.Quote(f.Target))}

@@ -20,6 +20,7 @@ import (
 	"tattle/internal/event"
 	"tattle/internal/journal"
 	"tattle/internal/query/index"
+	"tattle/internal/run/checkpoint"
 	"tattle/test/property"
 	"tattle/test/sample"
 )
@@ -27,20 +28,20 @@ import (
 func TestTheClockIsMeasuredWithinItsSteps(t *testing.T) {
 	property.Check(t, func(t *rapid.T) {
 		offset := time.Duration(rapid.OneOf(rapid.Just[int64](0), rapid.Int64Range(-1e15, 1e15)).Draw(t, "offset"))
-		way := time.Duration(rapid.Int64Range(1, 1e9).Draw(t, "one way"))
+		latency := time.Duration(rapid.Int64Range(1, 1e9).Draw(t, "one way"))
 		now := sample.Start.Add(time.Duration(rapid.Int64Range(0, 1e9).Draw(t, "phase")))
 		got, err := measure(func() time.Time { return now }, func() (time.Time, error) {
-			now = now.Add(2 * way)
-			return now.Add(offset - way).Truncate(time.Second), nil
+			now = now.Add(2 * latency)
+			return now.Add(offset - latency).Truncate(time.Second), nil
 		}, func(d time.Duration) { now = now.Add(d) })
-		if err != nil || (got-offset).Abs() > 4*way+25*time.Millisecond || offset == 0 && got != 0 {
-			t.Fatalf("measured %v, %v", got, err)
+		if err != nil || (got-offset).Abs() > 4*latency+25*time.Millisecond || offset == 0 && got != 0 {
+			t.Fatalf("measure: got %v, %v, want about %v", got, err, offset)
 		}
 	})
 }
 
-// refusing stands in for a server, and refuses the INSERTs into one table.
-func refusing(t *testing.T, table *atomic.Value) *DB {
+// fakeDB returns a database on a fake server, which refuses the INSERTs into one table.
+func fakeDB(t *testing.T, table *atomic.Value) *DB {
 	var seconds atomic.Int64
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if query := r.URL.Query().Get("query"); query == "" {
@@ -58,41 +59,41 @@ func refusing(t *testing.T, table *atomic.Value) *DB {
 }
 
 func shipperOf(db *DB, store string) *Shipper {
-	return &Shipper{DB: db, Stores: func() []journal.Set { return []journal.Set{journal.Stores(store)} }}
+	return &Shipper{DB: db, Stores: LocalStores(journal.Stores(store))}
 }
 
 func TestARunIsKeptUntilEveryTableHasIt(t *testing.T) {
 	var refused atomic.Value
 	store := t.TempDir()
-	run, db := sample.Report(t, store), refusing(t, &refused)
+	run, db := sample.Report(t, store), fakeDB(t, &refused)
 	expired := func() int {
 		s := journal.OpenStore(store)
-		runs, err := s.Expired(journal.Retention{MaxSize: 1, Keep: s.KeepUnshipped(false)}, time.Now())
+		runs, err := s.Expired(journal.Retention{MaxSize: 1, Keep: checkpoint.KeepUnshipped(s, false)}, time.Now())
 		if err != nil {
 			t.Fatal(err)
 		}
 		return len(runs)
 	}
-	if expired() != 1 {
-		t.Error("a store that is not shipped keeps its run")
+	if got := expired(); got != 1 {
+		t.Errorf("in a store that is not shipped: got %d expired runs, want 1", got)
 	}
 	var offset time.Duration
 	for i, table := range tables {
 		refused.Store(table.name)
 		err := shipperOf(db, store).Once(t.Context())
 		if i == 0 {
-			offset = run.Shipment().ClockOffset
+			offset = checkpoint.Load(run).ClockOffset
 		}
-		if s := run.Shipment(); err == nil || err.Error() != "Too many parts" || s.Seq != 0 || s.ClockOffset != offset || expired() != 0 {
-			t.Errorf("with %s refused: %v, %+v", table.name, err, s)
+		if s := checkpoint.Load(run); err == nil || err.Error() != "Too many parts" || s.Seq != 0 || s.ClockOffset != offset || expired() != 0 {
+			t.Errorf("with %s refused: got error %v, checkpoint %+v and %d expired runs, want the server's error, no progress and none", table.name, err, s, expired())
 		}
 	}
 	refused.Store("no table")
 	// Another database gets all of it again.
-	for i, db := range []*DB{db, db, refusing(t, &refused)} {
-		s := shipperOf(db, store)
-		if err := s.Once(t.Context()); err != nil || s.Events.Load() != []int64{1, 0, 1}[i]*run.End().Seq || expired() != 1 {
-			t.Errorf("shipment %d: %v, %d events", i, err, s.Events.Load())
+	for i, db := range []*DB{db, db, fakeDB(t, &refused)} {
+		s, want := shipperOf(db, store), []int64{1, 0, 1}[i]*run.End().Seq
+		if err := s.Once(t.Context()); err != nil || s.Events.Load() != want || expired() != 1 {
+			t.Errorf("shipment %d: got error %v, %d events and %d expired runs, want none, %d and 1", i, err, s.Events.Load(), expired(), want)
 		}
 	}
 }
@@ -101,22 +102,22 @@ func TestALiveRunIsShippedPieceByPiece(t *testing.T) {
 	var refused atomic.Value
 	refused.Store("no table")
 	store := t.TempDir()
-	r, s := sample.Begin(t, store, "", time.Now().Add(-time.Hour)), shipperOf(refusing(t, &refused), store)
+	r, s := sample.Begin(t, store, "", time.Now().Add(-time.Hour)), shipperOf(fakeDB(t, &refused), store)
 	r.Flush()
-	if err := s.Once(t.Context()); err != nil || s.Events.Load() == 0 || !r.Unshipped() {
-		t.Fatalf("live: %v, %+v", err, r.Shipment())
+	if err := s.Once(t.Context()); err != nil || s.Events.Load() == 0 || !checkpoint.Unshipped(r.Run) {
+		t.Fatalf("Once on a live run: got error %v and checkpoint %+v, want some events and no end", err, checkpoint.Load(r.Run))
 	}
 	s.Interval, s.Warn = 10*time.Millisecond, func(err error) { t.Error(err) }
 	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
 	go func() {
-		for ctx.Err() == nil && r.Unshipped() {
+		for ctx.Err() == nil && checkpoint.Unshipped(r.Run) {
 			sleep(ctx, time.Millisecond)
 		}
 		stop()
 	}()
 	run := r.End("done")
-	if s.Follow(ctx); s.Events.Load() != run.End().Seq || run.Unshipped() {
-		t.Errorf("%d events of %d, %+v", s.Events.Load(), run.End().Seq, run.Shipment())
+	if s.Follow(ctx); s.Events.Load() != run.End().Seq || checkpoint.Unshipped(run) {
+		t.Errorf("Follow: got %d events and checkpoint %+v, want %d and an end", s.Events.Load(), checkpoint.Load(run), run.End().Seq)
 	}
 }
 
@@ -128,9 +129,9 @@ func TestOneBadRunHoldsUpNoOther(t *testing.T) {
 	if err := os.Mkdir(filepath.Join(bad.Dir, "shipment.json"), 0o700); err != nil {
 		t.Fatal(err)
 	}
-	err := shipperOf(refusing(t, &refused), store).Once(t.Context())
-	if err == nil || !strings.Contains(err.Error(), bad.ID) || good.Unshipped() || !bad.Unshipped() {
-		t.Errorf("%v; %+v", err, good.Shipment())
+	err := shipperOf(fakeDB(t, &refused), store).Once(t.Context())
+	if err == nil || !strings.Contains(err.Error(), bad.ID) || checkpoint.Unshipped(good) || !checkpoint.Unshipped(bad) {
+		t.Errorf("Once: got error %v and the good run at %+v, want an error for the bad run alone", err, checkpoint.Load(good))
 	}
 }
 
@@ -140,7 +141,7 @@ func TestAnEventIsJSONWhateverItsRunIsCalled(t *testing.T) {
 	text, err := Event{&event.Attributed{Event: &event.Event{Seq: 1}}, run, 0}.AppendJSON(nil)
 	var got struct{ Run, Machine string }
 	if err != nil || json.Unmarshal(text, &got) != nil || got.Run != run.ID || got.Machine != run.Machine {
-		t.Errorf("%s, %v", text, err)
+		t.Errorf("AppendJSON: got %s, %v, want JSON with run %q and machine %q", text, err, run.ID, run.Machine)
 	}
 }
 
@@ -155,19 +156,21 @@ func TestTouches(t *testing.T) {
 		"host b.example":    {Kind: event.Net, Op: event.Lookup, Target: "b.example"},
 		"":                  {Kind: event.Net, Op: event.Listen, Target: "127.0.0.1:80"},
 	} {
-		var got []string
-		for _, touch := range touchesOf(&event.Attributed{Event: &e}) {
-			if touch.name != "" {
-				got = append(got, touch.kind, touch.name)
+		t.Run(string(e.Op)+" "+want, func(t *testing.T) {
+			var got []string
+			for _, touch := range touchesOf(&event.Attributed{Event: &e}) {
+				if touch.name != "" {
+					got = append(got, touch.kind, touch.name)
+				}
 			}
-		}
-		if strings.Join(got, " ") != want {
-			t.Errorf("%q, want %q", got, want)
-		}
+			if strings.Join(got, " ") != want {
+				t.Errorf("touchesOf: got %q, want %q", got, want)
+			}
+		})
 	}
 }
 
-// Where no slash is at stake, a glob means what it does to package path.
+// Without slashes, a glob must match as in package path.
 func FuzzTargetPattern(f *testing.F) {
 	for _, seed := range [][2]string{{"a*.[ch]", "ab.c"}, {"[^a-c]?", "dé"}, {"(a|b)+", "a"}, {"[]a]", "]"}, {"[z-a]", "b"}, {"*", "\n"}} {
 		f.Add(seed[0], seed[1])
@@ -183,7 +186,7 @@ func FuzzTargetPattern(f *testing.F) {
 			return
 		}
 		if got := pattern.MatchString("/" + name); got != want {
-			t.Errorf("%q as %s on %q: %v", glob, pattern, name, got)
+			t.Errorf("%q as %s on %q: got %v, want %v", glob, pattern, name, got, want)
 		}
 	})
 }

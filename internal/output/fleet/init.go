@@ -25,7 +25,7 @@ const KeepRetention = -1
 
 // Init creates or upgrades the schema on every node of a cluster, or on one node
 // alone, and drops the runs that are past the retention. It can be run at any time.
-// It goes to each node itself, as ON CLUSTER would need a Keeper.
+// It connects to each node, because ON CLUSTER would need a Keeper.
 func Init(ctx context.Context, nodes []*DB, cluster string, days int) ([]Schema, error) {
 	schemas := make([]Schema, len(nodes))
 	shards := map[int]bool{}
@@ -57,8 +57,8 @@ func (db *DB) inspect(ctx context.Context, s *Schema, cluster string, nodes int)
 		err = db.Select(ctx, "SELECT version, cluster, days FROM "+db.table("schema_log")+" ORDER BY step DESC LIMIT 1", nil, &s.Version, &s.Cluster, &s.Days)
 	}
 	major, _, _ := strings.Cut(version, ".")
-	year, _ := strconv.Atoi(major)
-	s.Node, s.Expires = db.String(), year >= 21 // whole TTLs, and their removal
+	majorVersion, _ := strconv.Atoi(major)
+	s.Node, s.Expires = db.String(), majorVersion >= 21 // the first with table TTLs that can also be removed
 	switch {
 	case err != nil:
 		return 0, err
@@ -91,16 +91,16 @@ func (l layout) migrate(ctx context.Context, s *Schema, days int) error {
 		"CREATE DATABASE IF NOT EXISTS `" + l.Database + "`",
 		"CREATE TABLE IF NOT EXISTS " + log + " (step UInt64, version UInt32, cluster String, days UInt32) ENGINE = MergeTree ORDER BY step",
 	}
-	note := func() {
+	logStep := func() {
 		statements = append(statements, fmt.Sprintf("INSERT INTO %s SELECT count(), %d, %s, %d FROM %[1]s", log, s.Version, clickhouse.Quote(l.cluster), s.Days))
 	}
-	for s.Cluster = l.cluster; s.Version < len(migrations); note() {
+	for s.Cluster = l.cluster; s.Version < len(migrations); logStep() {
 		statements = append(statements, migrations[s.Version](l)...)
 		s.Version++
 	}
 	if days != KeepRetention && days != s.Days {
 		s.Days = days
-		note()
+		logStep()
 	}
 	for _, statement := range statements {
 		if err := l.Exec(ctx, statement); err != nil {
@@ -108,21 +108,22 @@ func (l layout) migrate(ctx context.Context, s *Schema, days int) error {
 		}
 	}
 	for _, t := range tables {
-		if err := l.retain(ctx, l.local(t), s); err != nil {
+		if err := l.applyRetention(ctx, l.local(t), s); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// retain gives a table its TTL, where the server has those, and drops its old days.
-func (l layout) retain(ctx context.Context, table string, s *Schema) error {
+// applyRetention sets a table's TTL, if the server supports that, and drops the
+// partitions that are too old.
+func (l layout) applyRetention(ctx context.Context, table string, s *Schema) error {
 	alter := "ALTER TABLE " + l.table(table)
-	this := fmt.Sprintf("database = %s AND ", clickhouse.Quote(l.Database))
+	inDatabase := fmt.Sprintf("database = %s AND ", clickhouse.Quote(l.Database))
 	var statements []string
 	if s.Expires {
 		var engine string
-		if err := l.Select(ctx, "SELECT engine_full FROM system.tables WHERE "+this+"name = "+clickhouse.Quote(table), nil, &engine); err != nil {
+		if err := l.Select(ctx, "SELECT engine_full FROM system.tables WHERE "+inDatabase+"name = "+clickhouse.Quote(table), nil, &engine); err != nil {
 			return err
 		}
 		switch ttl := fmt.Sprintf(" TTL day + toIntervalDay(%d)", s.Days+1); {
@@ -134,7 +135,7 @@ func (l layout) retain(ctx context.Context, table string, s *Schema) error {
 	}
 	if s.Days > 0 {
 		var day string
-		old := fmt.Sprintf("SELECT DISTINCT partition_id FROM system.parts WHERE %stable = %s AND active AND max_date < today() - %d", this, clickhouse.Quote(table), s.Days)
+		old := fmt.Sprintf("SELECT DISTINCT partition_id FROM system.parts WHERE %stable = %s AND active AND max_date < today() - %d", inDatabase, clickhouse.Quote(table), s.Days)
 		if err := l.Select(ctx, old, func() error {
 			statements = append(statements, alter+" DROP PARTITION ID "+clickhouse.Quote(day))
 			return nil

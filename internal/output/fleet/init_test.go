@@ -25,7 +25,7 @@ func TestAMigrationKeepsTheRunsAndResumes(t *testing.T) {
 		}
 		schemas, err := Init(t.Context(), []*DB{db}, "", KeepRetention)
 		if err == nil && (wantErr != "" || schemas[0].Version != len(migrations)) || err != nil && (wantErr == "" || !strings.Contains(err.Error(), wantErr)) {
-			t.Fatalf("%+v, %v", schemas, err)
+			t.Fatalf("Init: got %+v, %v, want version %d or else the error %q", schemas, err, len(migrations), wantErr)
 		}
 	}
 	store := t.TempDir()
@@ -36,7 +36,7 @@ func TestAMigrationKeepsTheRunsAndResumes(t *testing.T) {
 			t.Fatal(err)
 		}
 		if runs, err := db.Runs(t.Context(), Selection{}); len(runs) != want {
-			t.Fatalf("%d runs, %v", len(runs), err)
+			t.Fatalf("Runs: got %d, %v, want %d", len(runs), err, want)
 		}
 	}
 	migrate("")

@@ -8,7 +8,7 @@ import (
 	"tattle/internal/event"
 )
 
-// An Overview sums up the runs of the last days. Each list has its first maxRows.
+// An Overview sums up the runs of the last days. Each list has at most maxRows entries.
 type Overview struct {
 	Runs     int64 `json:"runs"`
 	Events   int64 `json:"events"`
@@ -27,10 +27,10 @@ type FindingCount struct {
 	Findings int64          `json:"findings"`
 	Runs     int64          `json:"runs"`
 	Worst    event.Severity `json:"worst"`
-	Run      string         `json:"run"` // one that has the worst
+	Run      string         `json:"run"` // a run with a finding of that severity
 }
 
-// Spending is that on one model, or under one label.
+// Spending is the usage and cost of one model, or of the runs with one label.
 type Spending struct {
 	Name   string  `json:"name"`
 	Runs   int64   `json:"runs"`
@@ -40,7 +40,7 @@ type Spending struct {
 	Priced bool    `json:"priced"` // false if USD leaves out a model without a price
 }
 
-// A NewHost is one that no earlier run in the database touched.
+// A NewHost is a host that no earlier run in the database touched.
 type NewHost struct {
 	Name    string     `json:"name"`
 	First   event.Time `json:"first"`
@@ -84,7 +84,8 @@ func (db *DB) Overview(ctx context.Context, days int) (*Overview, error) {
 	return &o, err
 }
 
-// collect lists the values that row takes, whose fields are into. It does nothing after an error.
+// collect runs a query and returns a copy of *row for each result. into points at row's
+// fields. It does nothing if *err is set, and sets *err if it fails.
 func collect[T any](ctx context.Context, db *DB, err *error, query string, row *T, into ...any) []T {
 	list := []T{}
 	if *err == nil {

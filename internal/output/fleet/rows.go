@@ -56,7 +56,7 @@ var restFields = func() (fields []*event.Field) {
 	return fields
 }()
 
-// An eventRow takes eventColumns from Select.
+// An eventRow receives eventColumns from Select.
 type eventRow struct {
 	run, evidence, rest string
 	at                  event.Time
@@ -85,7 +85,7 @@ func (r *eventRow) event() (*event.Attributed, error) {
 	return &e, json.Unmarshal([]byte(r.rest), &e)
 }
 
-// A touch is one way in which a run dealt with a file or a host.
+// A touch is one kind of access by a run to a file or a host.
 type touch struct {
 	kind, name string
 	op         event.Op

@@ -26,7 +26,7 @@ type Run struct {
 	Touches []Touch `json:"touches,omitempty"`
 }
 
-// Briefs returns what runs have in common with local ones.
+// Briefs returns the part of each run that a local run has too.
 func Briefs(runs []Run) []summary.Brief {
 	briefs := make([]summary.Brief, len(runs))
 	for i, run := range runs {
@@ -35,7 +35,7 @@ func Briefs(runs []Run) []summary.Brief {
 	return briefs
 }
 
-// A Touch is an event that stands for all of its run's with that name, op and error.
+// A Touch is the first of a run's events with one name, op and error.
 type Touch struct {
 	Name  string   `json:"name"`
 	Op    event.Op `json:"op"`
@@ -111,12 +111,12 @@ func indexRuns(runs []Run) (map[string]*Run, string) {
 	return byID, clickhouse.List(ids)
 }
 
-// touchCondition lets the table's order answer for a whole path or host, and narrow
-// the search for a glob that starts at the root.
+// touchCondition returns the SQL condition for Selection.Touched. It uses the table's
+// sort key for a whole path or host, and for the fixed prefix of an absolute glob.
 func touchCondition(name string) (string, error) {
 	q, filter := clickhouse.Quote, index.Filter{Target: name}
 	if strings.HasPrefix(name, "~/") || strings.HasPrefix(name, "./") {
-		return "", BadInput{fmt.Errorf("runs have no folder in common: give a whole path, or %q for any folder", "*"+name[1:])}
+		return "", BadInput{fmt.Errorf("runs have no directory in common: give a whole path, or %q for any directory", "*"+name[1:])}
 	}
 	wild := strings.IndexAny(name, "*?[")
 	switch {
@@ -151,13 +151,13 @@ func (db *DB) runsWhere(ctx context.Context, condition string, limit int) ([]Run
 	return runs, err
 }
 
-// A notFound is fs.ErrNotExist in other words.
+// A notFound is an fs.ErrNotExist with a message of its own.
 type notFound string
 
 func (e notFound) Error() string      { return string(e) }
 func (notFound) Is(target error) bool { return target == fs.ErrNotExist }
 
-// BadInput is a fault in what was asked for.
+// BadInput is an error in the user's query or filter.
 type BadInput struct{ error }
 
 // Find returns the run that ref names, trying in turn: "last" or nothing, an id,

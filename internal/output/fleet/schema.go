@@ -5,12 +5,12 @@ import (
 	"strings"
 )
 
-// A table takes one kind of row. rows.go writes its columns in this order.
+// A table holds one kind of row. rows.go writes its columns in this order.
 type table struct {
 	name    string
 	columns string // after those that all tables have
 	key     string
-	version string // of two rows with one key, the higher in this column stays
+	version string // of two rows with one key, the one that is higher in this column stays
 }
 
 // Every row of a run has the same day, that of its start, so that it expires whole.
@@ -64,7 +64,7 @@ type layout struct {
 	cluster string
 }
 
-// local names the table that holds this node's rows.
+// local names the table that containsText this node's rows.
 func (l layout) local(t table) string {
 	if l.cluster != "" {
 		return t.name + "_shard"
@@ -72,8 +72,8 @@ func (l layout) local(t table) string {
 	return t.name
 }
 
-// migrations take the schema from each version to the next. One that is cut off is
-// run again from its start, so every statement must bear that. They only add:
+// migrations take the schema from each version to the next. An interrupted one is run
+// again from its start, so every statement must be idempotent. They only add, because
 // machines are upgraded after their database.
 var migrations = []func(layout) []string{createTables}
 
@@ -87,7 +87,7 @@ func createTables(l layout) (statements []string) {
 			create(t.name, fmt.Sprintf("Distributed('%s', '%s', '%s', sipHash64(run))", l.cluster, l.Database, l.local(t)))
 		}
 	}
-	// FINAL folds the rows that were sent twice and that no merge has met yet.
+	// FINAL deduplicates the rows that were sent twice and have not been merged yet.
 	view := func(name, columns string, from int, join string) {
 		statements = append(statements, fmt.Sprintf("CREATE VIEW IF NOT EXISTS %s AS SELECT %s FROM %s FINAL %s", l.table(name), columns, l.table(tables[from].name), join))
 	}

@@ -8,6 +8,7 @@ import (
 
 	"tattle/internal/journal"
 	"tattle/internal/output/fleet/clickhouse"
+	"tattle/internal/run/checkpoint"
 )
 
 const (
@@ -17,18 +18,20 @@ const (
 	requestTimeout = 2 * time.Minute
 )
 
-// An outbox gathers the parcels of all runs, as ClickHouse wants few, large INSERTs.
-// Batches go one at a time and in order, so a shipment never passes a hole.
-type outbox struct {
-	db    *DB
-	tally *Tally
-	// persist runs a request, as often as it sees fit.
-	persist func(context.Context, func() error) error
-	// fault takes what is wrong with one run, which holds up no other.
-	fault func(error)
+// A sender collects the rows of all runs into batches, because ClickHouse needs few,
+// large INSERTs. It sends one batch at a time and in order, so a checkpoint never moves
+// past rows that are unconfirmed. It is safe for concurrent use.
+type sender struct {
+	db     *DB
+	stores Stores
+	stats  *Stats
+	// retry runs a request, and may repeat it until it succeeds.
+	retry func(context.Context, func() error) error
+	// onError gets an error that affects one run and does not stop the others.
+	onError func(error)
 
 	mu      sync.Mutex
-	parcels []parcel
+	batches []runBatch
 	size    int
 	days    map[uint16]bool
 
@@ -36,72 +39,73 @@ type outbox struct {
 	err     error // ends all sending
 }
 
-// add waits while a full batch cannot be sent: the journal is the only spool.
-func (o *outbox) add(ctx context.Context, p parcel) error {
-	o.mu.Lock()
-	if o.days == nil {
-		o.days = map[uint16]bool{}
+// add queues b, and sends the batch if it is full. It blocks while a full batch cannot
+// be sent, so the journal is the only buffer during an outage.
+func (s *sender) add(ctx context.Context, b runBatch) error {
+	s.mu.Lock()
+	if s.days == nil {
+		s.days = map[uint16]bool{}
 	}
-	o.parcels, o.size, o.days[p.day] = append(o.parcels, p), o.size+p.size(), true
-	o.mu.Unlock()
-	return o.flush(ctx, false)
+	s.batches, s.size, s.days[b.day] = append(s.batches, b), s.size+b.size(), true
+	s.mu.Unlock()
+	return s.flush(ctx, false)
 }
 
-func (o *outbox) full() bool {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.size >= batchSize || len(o.days) >= batchDays
+func (s *sender) full() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.size >= batchSize || len(s.days) >= batchDays
 }
 
-// flush sends the batch if it is full, or anyway.
-func (o *outbox) flush(ctx context.Context, anyway bool) error {
-	if !anyway && !o.full() {
+// flush sends the batch if it is full, or if force is set.
+func (s *sender) flush(ctx context.Context, force bool) error {
+	if !force && !s.full() {
 		return nil
 	}
-	o.sending.Lock()
-	defer o.sending.Unlock()
-	if o.err == nil && (anyway || o.full()) { // another may have sent it meanwhile
-		o.mu.Lock()
-		parcels := o.parcels
-		o.parcels, o.size, o.days = nil, 0, nil
-		o.mu.Unlock()
-		o.err = o.send(ctx, parcels)
+	s.sending.Lock()
+	defer s.sending.Unlock()
+	if s.err == nil && (force || s.full()) { // another goroutine may have sent it meanwhile
+		s.mu.Lock()
+		batches := s.batches
+		s.batches, s.size, s.days = nil, 0, nil
+		s.mu.Unlock()
+		s.err = s.send(ctx, batches)
 	}
-	return o.err
+	return s.err
 }
 
-func (o *outbox) send(ctx context.Context, parcels []parcel) error {
+func (s *sender) send(ctx context.Context, batches []runBatch) error {
 	for i, t := range tables {
 		var rows []clickhouse.Rows
-		for _, p := range parcels {
-			if len(p.rows[i]) > 0 {
-				rows = append(rows, p.rows[i])
+		for _, b := range batches {
+			if len(b.rows[i]) > 0 {
+				rows = append(rows, b.rows[i])
 			}
 		}
 		if rows == nil {
 			continue
 		}
-		if err := o.persist(ctx, func() error {
+		if err := s.retry(ctx, func() error {
 			ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 			defer cancel()
-			return o.db.Insert(ctx, t.name, t.columnNames(), rows...)
+			return s.db.Insert(ctx, t.name, t.columnNames(), rows...)
 		}); err != nil {
 			return err
 		}
 	}
-	latest := map[*journal.Run]journal.Shipment{}
-	for _, p := range parcels {
-		latest[p.run] = p.shipment
-		o.tally.Events.Add(p.events)
-		o.tally.Confirmed.Store(time.Now().Unix())
+	latest := map[*journal.Run]checkpoint.Checkpoint{}
+	for _, b := range batches {
+		latest[b.run] = b.progress
+		s.stats.Events.Add(b.events)
+		s.stats.Confirmed.Store(time.Now().Unix())
 	}
-	for run, shipment := range latest {
-		if err := run.SetShipment(shipment); err != nil {
-			o.fault(fmt.Errorf("run %s: %w", run.ID, err))
+	for run, progress := range latest {
+		if err := s.stores.Save(run, progress); err != nil {
+			s.onError(fmt.Errorf("run %s: %w", run.ID, err))
 		}
-		if shipment.Ended {
-			o.tally.Runs.Add(1)
-			o.tally.Waiting.Add(-1)
+		if progress.Ended {
+			s.stats.Runs.Add(1)
+			s.stats.Waiting.Add(-1)
 		}
 	}
 	return nil

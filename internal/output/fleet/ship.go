@@ -5,38 +5,69 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"tattle/internal/analysis/story"
+	"tattle/internal/event"
 	"tattle/internal/journal"
+	"tattle/internal/run/checkpoint"
 )
 
-// A Shipper sends runs to a database. It only reads journals, so no recorder ever
-// waits for it; and of the database it needs only INSERT.
+// A Shipper sends runs to a database. It only reads journals, so no recorder ever waits
+// for it. In the database it needs only the INSERT privilege.
 type Shipper struct {
-	DB *DB
-	// Stores gives the stores to ship. Follow asks again and again.
-	Stores func() []journal.Set
-	// Again has Once send everything anew, as after a server was restored from a backup.
+	DB     *DB
+	Stores Stores
+	// Again has Once send everything again, as after a server was restored from a backup.
 	Again bool
 	// Interval is the time between Follow's batches. Zero means DefaultInterval.
 	Interval time.Duration
-	// Warn gets each failure that Follow outlasts.
+	// Warn gets each failure after which Follow goes on.
 	Warn func(error)
 	// Now is this machine's clock. Nil means time.Now.
 	Now func() time.Time
+	// Cost prices a turn, as in story.Options. It may be nil.
+	Cost func(model string, u event.Usage) (usd float64, known bool)
 
-	Tally
+	Stats
 }
 
-// DefaultInterval keeps a few hundred machines within the rate of INSERTs that a server likes.
+// Stores gives a Shipper its runs, and saves their checkpoints. It must be safe for
+// concurrent use.
+type Stores interface {
+	// List returns the stores to ship, each marked with checkpoint.MarkShipped. With an
+	// error it returns those that can still be shipped. Follow calls it at each interval.
+	List() ([]journal.Set, error)
+	// Save saves a run's checkpoint, where checkpoint.Load finds it.
+	Save(*journal.Run, checkpoint.Checkpoint) error
+}
+
+// LocalStores is the Stores of a user, who saves the checkpoints with their own privileges.
+type LocalStores journal.Set
+
+// List implements Stores.
+func (s LocalStores) List() ([]journal.Set, error) {
+	if err := checkpoint.MarkShipped(s[0]); err != nil {
+		return nil, err
+	}
+	return []journal.Set{journal.Set(s)}, nil
+}
+
+// Save implements Stores.
+func (LocalStores) Save(run *journal.Run, c checkpoint.Checkpoint) error {
+	return checkpoint.Save(run, c)
+}
+
+// DefaultInterval keeps a few hundred machines within the rate of INSERTs that a server handles well.
 const DefaultInterval = 5 * time.Second
 
-// A Tally counts a Shipper's work.
-type Tally struct {
+// Stats counts a Shipper's work.
+type Stats struct {
 	Events    atomic.Int64 // confirmed by the server
 	Runs      atomic.Int64 // confirmed to their end
 	Waiting   atomic.Int64 // runs that are not, live ones among them
@@ -44,51 +75,51 @@ type Tally struct {
 	Confirmed atomic.Int64 // the Unix time of the latest batch
 }
 
-// A voyage is one call of Once or Follow.
-type voyage struct {
+// A shipment is the state of one call of Once or Follow.
+type shipment struct {
 	*Shipper
-	outbox outbox
+	sender sender
 	clock  clock
-	wait   func() bool   // at the end of a live journal
-	slots  chan struct{} // for ended runs, of which there may be thousands
+	wait   func() bool   // called at the end of a live journal; false stops reading it
+	slots  chan struct{} // limits how many ended runs are read at once; there may be thousands
 	tasks  sync.WaitGroup
 
-	mu     sync.Mutex
-	rested map[string]time.Time // when each run was last dealt with; zero while that goes on
+	mu      sync.Mutex
+	checked map[string]time.Time // when each run was last shipped or found complete; zero while it is being shipped
 }
 
-func (s *Shipper) embark(persist func(context.Context, func() error) error, wait func() bool, fault func(error)) *voyage {
-	v := &voyage{Shipper: s, wait: wait, slots: make(chan struct{}, 2), rested: map[string]time.Time{}}
-	v.outbox.db, v.outbox.tally, v.outbox.persist, v.outbox.fault = s.DB, &s.Tally, persist, fault
-	if v.clock.db, v.clock.now = s.DB, s.Now; s.Now == nil {
-		v.clock.now = time.Now
+func (s *Shipper) newShipment(retry func(context.Context, func() error) error, wait func() bool, onError func(error)) *shipment {
+	sh := &shipment{Shipper: s, wait: wait, slots: make(chan struct{}, 2), checked: map[string]time.Time{}}
+	sh.sender = sender{db: s.DB, stores: s.Stores, stats: &s.Stats, retry: retry, onError: onError}
+	if sh.clock.db, sh.clock.now = s.DB, s.Now; s.Now == nil {
+		sh.clock.now = time.Now
 	}
-	return v
+	return sh
 }
 
-// Once ships what the stores hold now. It ends at the database's first failure, and
-// goes on past a run that cannot be read.
+// Once ships what the stores hold now. It stops at the first failure of the database,
+// but continues after a run that cannot be read.
 func (s *Shipper) Once(ctx context.Context) error {
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 	var mu sync.Mutex
-	var faults []error
-	fault := func(err error) {
+	var errs []error
+	onError := func(err error) {
 		mu.Lock()
 		defer mu.Unlock()
-		faults = append(faults, err)
+		errs = append(errs, err)
 	}
-	v := s.embark(func(_ context.Context, request func() error) error {
+	sh := s.newShipment(func(_ context.Context, request func() error) error {
 		err := request()
 		if err != nil {
 			abort(err)
 		}
 		return err
-	}, func() bool { return false }, fault)
-	v.scan(ctx)
-	v.tasks.Wait()
-	err := v.outbox.flush(ctx, true)
-	return errors.Join(append(faults, cmp.Or(context.Cause(ctx), err))...)
+	}, func() bool { return false }, onError)
+	sh.scan(ctx)
+	sh.tasks.Wait()
+	err := sh.sender.flush(ctx, true)
+	return errors.Join(append(errs, cmp.Or(context.Cause(ctx), err))...)
 }
 
 // Follow ships runs as they grow, through any outage, until ctx ends.
@@ -98,28 +129,28 @@ func (s *Shipper) Follow(ctx context.Context) {
 		s.Failures.Add(1)
 		s.Warn(err)
 	}
-	v := s.embark(func(ctx context.Context, request func() error) error {
+	sh := s.newShipment(func(ctx context.Context, request func() error) error {
 		const longest = 30 * time.Second
 		for delay := min(interval, time.Second); ; delay = min(2*delay, longest) {
 			err := request()
 			if err == nil || ctx.Err() != nil {
 				return err
 			}
-			// Machines that lost a server together must not all return together.
+			// The jitter keeps the machines that lost a server from all retrying at once.
 			if warn(err); !sleep(ctx, delay/2+rand.N(delay)) {
 				return err
 			}
 		}
 	}, func() bool { return sleep(ctx, min(interval, time.Second)) }, warn)
-	v.tasks.Go(func() {
+	sh.tasks.Go(func() {
 		for sleep(ctx, interval) {
-			_ = v.outbox.flush(ctx, true) // fails only once ctx has ended
+			_ = sh.sender.flush(ctx, true) // fails only once ctx has ended
 		}
 	})
-	for v.scan(ctx); sleep(ctx, interval); {
-		v.scan(ctx)
+	for sh.scan(ctx); sleep(ctx, interval); {
+		sh.scan(ctx)
 	}
-	v.tasks.Wait()
+	sh.tasks.Wait()
 }
 
 func sleep(ctx context.Context, d time.Duration) bool {
@@ -131,105 +162,109 @@ func sleep(ctx context.Context, d time.Duration) bool {
 	}
 }
 
-// scan sets off each run that has something to ship, the oldest first.
-func (v *voyage) scan(ctx context.Context) {
-	fault := v.outbox.fault
-	v.wake()
-	for _, set := range v.Stores() {
-		if err := set[0].BeginShipping(); err != nil {
-			fault(err)
-			continue
-		}
-		runs, err := set.Select(v.due)
+// scan starts a goroutine for each run that has something to ship, the oldest first.
+func (sh *shipment) scan(ctx context.Context) {
+	onError := sh.sender.onError
+	sh.expireChecked()
+	sets, err := sh.Stores.List()
+	if err != nil {
+		onError(err)
+	}
+	for _, set := range sets {
+		runs, err := set.Select(sh.isDue)
 		if err != nil {
-			fault(err)
+			onError(err)
 		}
 		for _, run := range slices.Backward(runs) {
-			if !v.Again && run.Shipment().To == v.DB.String() && !run.Unshipped() {
-				v.rest(run.ID, time.Now())
+			if !sh.Again && checkpoint.Load(run).To == sh.DB.String() && !checkpoint.Unshipped(run) {
+				sh.setChecked(run.ID, time.Now())
 				continue
 			}
-			v.rest(run.ID, time.Time{})
-			v.Waiting.Add(1)
-			v.tasks.Go(func() {
-				if err := v.ship(ctx, run); err != nil && ctx.Err() == nil {
-					v.Waiting.Add(-1)
-					fault(fmt.Errorf("run %s: %w", run.ID, err))
+			sh.setChecked(run.ID, time.Time{})
+			sh.Waiting.Add(1)
+			sh.tasks.Go(func() {
+				if err := sh.ship(ctx, run); err != nil && ctx.Err() == nil {
+					sh.Waiting.Add(-1)
+					onError(fmt.Errorf("run %s: %w", run.ID, err))
 				}
-				v.rest(run.ID, time.Now())
+				sh.setChecked(run.ID, time.Now())
 			})
 		}
 	}
 }
 
-// wake lets runs be looked at again, for new notes, once they have rested. None does
-// while a batch is under way, which may hold its end.
-func (v *voyage) wake() {
-	rest := 12 * cmp.Or(v.Interval, DefaultInterval)
-	if !v.outbox.sending.TryLock() {
+// expireChecked makes runs that were checked long enough ago due again, so that new
+// notes are shipped. A run does not become due while its rows are queued or a batch is
+// being sent, because its checkpoint is not yet up to date.
+func (sh *shipment) expireChecked() {
+	recheckAfter := 12 * cmp.Or(sh.Interval, DefaultInterval)
+	if !sh.sender.sending.TryLock() {
 		return
 	}
-	defer v.outbox.sending.Unlock()
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.outbox.mu.Lock()
-	defer v.outbox.mu.Unlock()
-	for _, p := range v.outbox.parcels {
-		if !v.rested[p.run.ID].IsZero() {
-			v.rested[p.run.ID] = time.Now()
+	defer sh.sender.sending.Unlock()
+	sh.mu.Lock()
+	defer sh.mu.Unlock()
+	sh.sender.mu.Lock()
+	defer sh.sender.mu.Unlock()
+	for _, b := range sh.sender.batches {
+		if !sh.checked[b.run.ID].IsZero() {
+			sh.checked[b.run.ID] = time.Now()
 		}
 	}
-	for id, since := range v.rested {
-		if !since.IsZero() && time.Since(since) > rest {
-			delete(v.rested, id)
+	for id, since := range sh.checked {
+		if !since.IsZero() && time.Since(since) > recheckAfter {
+			delete(sh.checked, id)
 		}
 	}
 }
 
-func (v *voyage) due(id string) bool {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	_, resting := v.rested[id]
-	return !resting
+func (sh *shipment) isDue(id string) bool {
+	sh.mu.Lock()
+	defer sh.mu.Unlock()
+	_, known := sh.checked[id]
+	return !known
 }
 
-func (v *voyage) rest(id string, since time.Time) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.rested[id] = since
+func (sh *shipment) setChecked(id string, since time.Time) {
+	sh.mu.Lock()
+	defer sh.mu.Unlock()
+	sh.checked[id] = since
 }
 
-func (v *voyage) ship(ctx context.Context, run *journal.Run) (err error) {
-	// The daemon would meet the same journal at every start, and record for nobody.
+func (sh *shipment) ship(ctx context.Context, run *journal.Run) (err error) {
+	// A panic would otherwise recur at every start, and keep all other runs from being
+	// shipped.
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = fmt.Errorf("a bug in tattle: %v", cause)
+			err = fmt.Errorf("a bug in tattle: %sh", cause)
 		}
 	}()
 	if run.State() != journal.Live {
-		v.slots <- struct{}{}
-		defer func() { <-v.slots }()
+		sh.slots <- struct{}{}
+		defer func() { <-sh.slots }()
 	}
 	if err := cmp.Or(ctx.Err(), run.Err); err != nil {
 		return err
 	}
-	shipment := run.Shipment()
-	if shipment.To != v.DB.String() {
-		// The offset is in every row, so it is noted before the first of them leaves.
-		shipment = journal.Shipment{To: v.DB.String()}
-		err := v.outbox.persist(ctx, func() (err error) {
-			shipment.ClockOffset, err = v.clock.read(ctx)
+	progress := checkpoint.Load(run)
+	if progress.To != sh.DB.String() {
+		// Every row depends on the clock offset, so it is saved before the first row is
+		// sent.
+		progress = checkpoint.Checkpoint{To: sh.DB.String()}
+		err := sh.sender.retry(ctx, func() (err error) {
+			progress.ClockOffset, err = sh.clock.read(ctx)
 			return err
 		})
 		if err != nil {
 			return err
 		}
-		if err := run.SetShipment(shipment); err != nil {
+		if err := sh.Stores.Save(run, progress); err != nil {
 			return err
 		}
 	}
-	if v.Again {
-		shipment.Seq = 0
+	if sh.Again {
+		progress.Seq = 0
 	}
-	return newPacker(run, shipment).pack(ctx, v.clock.now, func(p parcel) error { return v.outbox.add(ctx, p) }, v.wait)
+	slog.Debug("shipping a run", "run", run.ID, "after_event", progress.Seq, "clock_offset", progress.ClockOffset)
+	return newEncoder(run, progress, story.Options{Cost: sh.Cost}).encode(ctx, sh.clock.now, func(b runBatch) error { return sh.sender.add(ctx, b) }, sh.wait)
 }

@@ -1,8 +1,9 @@
 //go:build linux
 
-// Package daemon records for users who have no root, and installs itself as a
-// service. It only answers the door: each caller gets a recorder process of its
-// own, so that runs share no memory, and outlive a restart of the daemon.
+// Package daemon records for users who are not root, and installs itself as a service.
+// The daemon only accepts connections. Each caller gets a recorder process of its own,
+// so runs share no memory and outlive a restart of the daemon. If a fleet is configured,
+// the daemon also supervises an unprivileged shipper; see package shipping.
 package daemon
 
 import (
@@ -22,6 +23,7 @@ import (
 	"tattle/internal/config"
 	"tattle/internal/run/protocol"
 	"tattle/internal/run/recorder"
+	"tattle/internal/run/shipping"
 )
 
 // Options configures the daemon.
@@ -30,6 +32,10 @@ type Options struct {
 	MaxRuns int    // at once, for one user
 	Metrics string // where to serve Prometheus metrics, if anywhere
 	Log     *slog.Logger
+	// Release is this build's version. A launcher of another release is refused.
+	Release string
+	// NewShipper prepares the shipper, if root's config names a fleet.
+	NewShipper func(config.Fleet) (shipping.Service, error)
 }
 
 type daemon struct {
@@ -39,7 +45,7 @@ type daemon struct {
 	metrics metrics
 }
 
-// Serve takes callers until ctx ends. Runs in progress then go on.
+// Serve accepts callers until ctx ends. Runs that are in progress then go on.
 func Serve(ctx context.Context, o Options) error {
 	if os.Geteuid() != 0 {
 		return errors.New("the daemon needs root: install it with `sudo tattle setup`")
@@ -56,9 +62,10 @@ func Serve(ctx context.Context, o Options) error {
 	defer listener.Close()
 	defer context.AfterFunc(ctx, func() { _ = listener.SetDeadline(time.Now()) })()
 
+	slog.Debug("daemon configured", "release", o.Release, "max_runs", o.MaxRuns, "fleet", system.Fleet.URL != "")
 	d := &daemon{Options: o, runs: map[int]int{}}
 	if system.Fleet.URL != "" {
-		stop, err := d.ship(ctx, system.Fleet)
+		stop, err := d.startShipper(ctx, system.Fleet)
 		if err != nil {
 			return fmt.Errorf("ship: %w", err)
 		}
@@ -76,17 +83,18 @@ func Serve(ctx context.Context, o Options) error {
 		socket, err := listener.AcceptUnix()
 		switch {
 		case err == nil:
-			go d.answer(socket)
+			go d.handle(socket)
 		case ctx.Err() != nil:
 			return nil
-		default: // such as too many open files, which passes
+		default: // a temporary error, such as too many open files
 			o.Log.Error("accept", "error", err)
 			time.Sleep(100 * time.Millisecond)
 		}
 	}
 }
 
-// listen replaces a dead daemon's socket, and never a live one's.
+// listen creates the socket. It replaces a dead daemon's socket, and a lock file keeps
+// it from replacing a live one's.
 func listen(path string) (_ *net.UnixListener, unlock func(), err error) {
 	defer unix.Umask(unix.Umask(0o022))
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
@@ -107,12 +115,13 @@ func listen(path string) (_ *net.UnixListener, unlock func(), err error) {
 	if info, err := os.Lstat(path); err == nil && info.Mode().Type() == fs.ModeSocket {
 		os.Remove(path)
 	}
-	unix.Umask(0o111) // anyone may call
+	unix.Umask(0o111) // any user may connect
 	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: path})
 	return listener, func() { lock.Close() }, err
 }
 
-func (d *daemon) answer(socket *net.UnixConn) {
+// handle starts a recorder for one caller, and waits for it to exit.
+func (d *daemon) handle(socket *net.UnixConn) {
 	defer socket.Close()
 	peer, err := protocol.PeerOf(socket)
 	if err != nil {
@@ -123,10 +132,10 @@ func (d *daemon) answer(socket *net.UnixConn) {
 	refuse := func(err error) {
 		log.Warn("refused", "error", err)
 		d.metrics.refused.Add(1)
-		_ = protocol.NewConn(socket).Send(protocol.Started{Error: err.Error()}) // it may have gone
+		_ = protocol.NewConn(socket).Send(protocol.Started{Error: err.Error()}) // the caller may have gone
 	}
-	defer d.count(peer.UID, -1)
-	if d.count(peer.UID, +1) > d.MaxRuns {
+	defer d.addRuns(peer.UID, -1)
+	if d.addRuns(peer.UID, +1) > d.MaxRuns {
 		refuse(fmt.Errorf("the daemon records at most %d runs at once for one user: wait for one to end, or use --sensor ptrace", d.MaxRuns))
 		return
 	}
@@ -135,8 +144,8 @@ func (d *daemon) answer(socket *net.UnixConn) {
 		refuse(err)
 		return
 	}
-	tallies, theirs, _ := os.Pipe() // without it the run goes uncounted
-	defer tallies.Close()
+	stats, theirs, _ := os.Pipe() // on an error the run is only missing from the metrics
+	defer stats.Close()
 	child, err := recorder.Spawn(file, os.Stderr, theirs)
 	file.Close()
 	theirs.Close()
@@ -144,17 +153,18 @@ func (d *daemon) answer(socket *net.UnixConn) {
 		refuse(err)
 		return
 	}
-	socket.Close() // so that the caller sees the recorder go
+	socket.Close() // so that the caller gets EOF when the recorder exits
 	log = log.With("recorder", child.Process.Pid)
 	log.Info("serving")
-	d.metrics.follow(tallies)
+	d.metrics.follow(stats)
 	if err := child.Wait(); err != nil {
 		d.metrics.failed.Add(1)
 		log.Error("recorder failed", "error", err)
 	}
 }
 
-func (d *daemon) count(uid, change int) int {
+// addRuns changes the number of a user's runs, and returns the new number.
+func (d *daemon) addRuns(uid, change int) int {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.runs[uid] += change; d.runs[uid] == 0 {

@@ -11,23 +11,24 @@ import (
 	"sync/atomic"
 	"time"
 
-	"tattle/internal/output/fleet"
 	"tattle/internal/run/recorder"
+	"tattle/internal/run/shipping"
 )
 
-// metrics sums up all users' runs, and so names no user, path or host.
+// metrics holds totals over all users' runs. It names no user, path or host, because any
+// user can read it.
 type metrics struct {
 	active, runs, refused, failed            atomic.Int64
 	events, bytes, lost, unread, writeErrors atomic.Int64
 
-	shipped *fleet.Tally // nil without a fleet
+	shipper *shipping.Supervisor // nil without a fleet
 }
 
-// follow adds one recorder's tallies until it has gone. A caller that only
-// probes begins no run, and gives none.
-func (m *metrics) follow(tallies io.Reader) {
+// follow adds one recorder's stats until it exits. A recorder that only answers a probe
+// starts no run, and writes none.
+func (m *metrics) follow(stats io.Reader) {
 	var before, now recorder.Tally
-	dec := json.NewDecoder(tallies)
+	dec := json.NewDecoder(stats)
 	if dec.Decode(&now) != nil {
 		return
 	}
@@ -56,32 +57,35 @@ func (m *metrics) serve(addr string) (stop func(), err error) {
 	return func() { server.Close() }, nil
 }
 
+// ServeHTTP writes Prometheus's text format. The metrics are integers without labels,
+// so nothing needs escaping, and a library would only slow every process's start.
 func (m *metrics) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
 	type metric struct {
 		name, kind, help string
-		value            *atomic.Int64
+		value            int64
 	}
 	all := []metric{
-		{"runs_active", "gauge", "Runs being recorded.", &m.active},
-		{"runs_total", "counter", "Runs begun.", &m.runs},
-		{"runs_refused_total", "counter", "Callers turned away.", &m.refused},
-		{"recorder_failures_total", "counter", "Recorders that died or failed.", &m.failed},
-		{"events_total", "counter", "Events recorded.", &m.events},
-		{"events_lost_total", "counter", "Events that sensors and taps reported as lost.", &m.lost},
-		{"connections_unread_total", "counter", "TLS connections that were not read.", &m.unread},
-		{"journal_bytes_total", "counter", "Bytes of journal, before compression.", &m.bytes},
-		{"journal_write_errors_total", "counter", "Writes that the disk refused.", &m.writeErrors},
+		{"runs_active", "gauge", "Runs being recorded.", m.active.Load()},
+		{"runs_total", "counter", "Runs begun.", m.runs.Load()},
+		{"runs_refused_total", "counter", "Callers turned away.", m.refused.Load()},
+		{"recorder_failures_total", "counter", "Recorders that died or failed.", m.failed.Load()},
+		{"events_total", "counter", "Events recorded.", m.events.Load()},
+		{"events_lost_total", "counter", "Events that sensors and taps reported as lost.", m.lost.Load()},
+		{"connections_unread_total", "counter", "TLS connections that were not read.", m.unread.Load()},
+		{"journal_bytes_total", "counter", "Bytes of journal, before compression.", m.bytes.Load()},
+		{"journal_write_errors_total", "counter", "Writes that the disk refused.", m.writeErrors.Load()},
 	}
-	if t := m.shipped; t != nil {
+	if m.shipper != nil {
+		c := m.shipper.Counters()
 		all = append(all,
-			metric{"shipped_events_total", "counter", "Events that the fleet's database confirmed.", &t.Events},
-			metric{"shipped_runs_total", "counter", "Runs that it confirmed to their end.", &t.Runs},
-			metric{"ship_runs_waiting", "gauge", "Runs being shipped, live ones among them.", &t.Waiting},
-			metric{"ship_failures_total", "counter", "Requests to the database that failed, and runs that could not be read.", &t.Failures},
-			metric{"ship_last_success_timestamp_seconds", "gauge", "When it last confirmed a batch.", &t.Confirmed})
+			metric{"shipped_events_total", "counter", "Events that the fleet's database confirmed.", c.Events},
+			metric{"shipped_runs_total", "counter", "Runs that it confirmed to their end.", c.Runs},
+			metric{"ship_runs_waiting", "gauge", "Runs being shipped, live ones among them.", c.Waiting},
+			metric{"ship_failures_total", "counter", "Requests to the database that failed, runs that could not be read, and restarts of the shipper.", c.Failures},
+			metric{"ship_last_success_timestamp_seconds", "gauge", "When it last confirmed a batch.", c.Confirmed})
 	}
 	for _, metric := range all {
-		fmt.Fprintf(w, "# HELP tattle_%s %s\n# TYPE tattle_%[1]s %[3]s\ntattle_%[1]s %[4]d\n", metric.name, metric.help, metric.kind, metric.value.Load())
+		fmt.Fprintf(w, "# HELP tattle_%s %s\n# TYPE tattle_%[1]s %[3]s\ntattle_%[1]s %[4]d\n", metric.name, metric.help, metric.kind, metric.value)
 	}
 }

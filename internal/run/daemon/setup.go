@@ -36,9 +36,9 @@ func binary() string {
 	return localBinary
 }
 
-// Install makes this build the machine's daemon and starts it. It tells say of
-// each step, and may be repeated to upgrade.
-func Install(say func(string)) error {
+// Install installs this build as the machine's daemon and starts it. It calls report
+// after each step, and may be repeated to upgrade.
+func Install(report func(string)) error {
 	if err := checkSystemd(); err != nil {
 		return err
 	}
@@ -46,28 +46,28 @@ func Install(say func(string)) error {
 	if self, _ := os.Executable(); self != binary() {
 		program, err := os.ReadFile("/proc/self/exe")
 		if err == nil {
-			err = replace(localBinary, program, 0o755)
+			err = replaceFile(localBinary, program, 0o755)
 		}
 		if err != nil {
 			return fmt.Errorf("install %s: %w", localBinary, err)
 		}
-		say("installed " + localBinary)
+		report("installed " + localBinary)
 	}
-	if err := replace(unitPath, []byte(Unit()), 0o644); err != nil {
+	if err := replaceFile(unitPath, []byte(Unit()), 0o644); err != nil {
 		return fmt.Errorf("install %s: %w", unitPath, err)
 	}
-	say("installed " + unitPath)
+	report("installed " + unitPath)
 	for _, args := range [][]string{{"daemon-reload"}, {"enable", service}, {"restart", service}} {
 		if err := systemctl(args...); err != nil {
 			return err
 		}
 	}
-	say("started " + service)
+	report("started " + service)
 	return nil
 }
 
 // Uninstall stops the daemon and removes its unit. The runs and the binary stay.
-func Uninstall(say func(string)) error {
+func Uninstall(report func(string)) error {
 	if err := checkSystemd(); err != nil {
 		return err
 	}
@@ -80,13 +80,13 @@ func Uninstall(say func(string)) error {
 	if err := os.Remove(unitPath); err != nil {
 		return err
 	}
-	say("stopped " + service + " and removed " + unitPath)
+	report("stopped " + service + " and removed " + unitPath)
 	return systemctl("daemon-reload")
 }
 
 func checkSystemd() error {
 	if os.Geteuid() != 0 {
-		// sudo has a PATH of its own, without the folder that go install uses.
+		// sudo has a PATH of its own, without the directory that go install uses.
 		self, _ := os.Executable()
 		return fmt.Errorf("this needs root: run it again with `sudo %s` in place of `tattle`", cmp.Or(self, "tattle"))
 	}
@@ -104,8 +104,8 @@ func systemctl(args ...string) error {
 	return nil
 }
 
-// replace writes a file whole or not at all, even one that is being run.
-func replace(path string, data []byte, mode fs.FileMode) error {
+// replaceFile writes a file atomically. It works even for a binary that is running.
+func replaceFile(path string, data []byte, mode fs.FileMode) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}

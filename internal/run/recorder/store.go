@@ -14,6 +14,7 @@ import (
 	"tattle/internal/config"
 	"tattle/internal/event"
 	"tattle/internal/journal"
+	"tattle/internal/run/checkpoint"
 	"tattle/internal/run/protocol"
 )
 
@@ -108,7 +109,7 @@ func (s *store) expire() error {
 		return nil
 	}
 	return s.with(func() error {
-		keep.Keep = s.KeepUnshipped(s.shipped)
+		keep.Keep = checkpoint.KeepUnshipped(s.Store, s.shipped)
 		_, err := s.Prune(keep, time.Now())
 		return err
 	})

@@ -12,7 +12,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"os"
 	"regexp"
 	"strconv"
 	"strings"
@@ -21,14 +20,17 @@ import (
 	"github.com/klauspost/compress/gzip"
 )
 
-// Options says where a database is, and how to get in.
+// Options says where a database is, and how to authenticate.
 type Options struct {
 	URL            string // http[s]://HOST:PORT[/DATABASE]
 	User, Password string
-	CA             string // a PEM file of the authorities to trust, in place of the system's
+	// CA holds the PEM certificates to trust in place of the system's, if CAFile is set.
+	// CAFile names their source, and is not opened.
+	CA     []byte
+	CAFile string
 }
 
-// A Client is safe for concurrent use.
+// A Client sends statements to one server. It is safe for concurrent use.
 type Client struct {
 	Database       string
 	server         string
@@ -39,7 +41,7 @@ type Client struct {
 // Name matches the names that may stand in a statement between backquotes.
 var Name = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]*$`)
 
-// Open checks o, without connecting.
+// Open checks o and returns a Client, without connecting.
 func Open(o Options) (*Client, error) {
 	u, err := url.Parse(o.URL)
 	switch {
@@ -57,26 +59,23 @@ func Open(o Options) (*Client, error) {
 		return nil, fmt.Errorf("the URL's path names the database, and %q is no such name: use letters, digits and _", c.Database)
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.IdleConnTimeout = 2 * time.Second // servers hang up after 3
-	if o.CA != "" {
-		pem, err := os.ReadFile(o.CA)
-		if err != nil {
-			return nil, fmt.Errorf("read the fleet's CA: %w", err)
-		}
+	transport.IdleConnTimeout = 2 * time.Second // servers close an idle connection after 3 seconds
+	if o.CAFile != "" {
 		transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
-		if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("%s holds no PEM certificate", o.CA)
+		if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(o.CA) {
+			return nil, fmt.Errorf("%s holds no PEM certificate", o.CAFile)
 		}
 	}
-	// A redirect would turn an INSERT into a GET, and its answer into a receipt.
+	// Following a redirect would turn an INSERT into a GET, whose success would pass for
+	// a confirmation.
 	c.http = &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	return c, nil
 }
 
-// String is the database's URL.
+// String returns the database's URL.
 func (c *Client) String() string { return c.server + c.Database }
 
-// An Error is a statement's refusal by the server.
+// An Error is an exception that the server returned.
 type Error struct {
 	Code    int
 	Message string
@@ -95,7 +94,7 @@ func (e *Error) Error() string {
 // Missing reports whether a database, a table or a table's column does not exist.
 func (e *Error) Missing() bool { return e.Code == 16 || e.Code == 60 || e.Code == 81 }
 
-// Denied reports whether the user is unknown, or lacks a right.
+// Denied reports whether the user is unknown, or lacks a privilege.
 func (e *Error) Denied() bool {
 	return e.Code >= 192 && e.Code <= 195 || e.Code == 291 || e.Code == 497 || e.Code == 516
 }
@@ -107,7 +106,7 @@ func (e *Error) Unavailable() bool {
 
 var exception = regexp.MustCompile(`Code: (\d+)[.,] (?:e\.displayText\(\) = )?(?:DB::\w*Exception: )?(.*?)(?:, e\.what\(\) = .*| \(version .*)?(?m:$)`)
 
-func (c *Client) refusal(response *http.Response) error {
+func (c *Client) responseError(response *http.Response) error {
 	body, _ := io.ReadAll(io.LimitReader(response.Body, 4096)) // the status alone tells enough
 	m := exception.FindSubmatch(body)
 	if m == nil {
@@ -118,7 +117,7 @@ func (c *Client) refusal(response *http.Response) error {
 }
 
 func (c *Client) do(ctx context.Context, method string, params url.Values, encoding string, body io.Reader) (io.ReadCloser, error) {
-	// Otherwise a failure can come after the status 200, in the midst of the rows.
+	// Otherwise a failure can come after the status 200, among the rows.
 	params.Set("wait_end_of_query", "1")
 	request, err := http.NewRequestWithContext(ctx, method, c.server+"?"+params.Encode(), body)
 	if err != nil {
@@ -139,13 +138,14 @@ func (c *Client) do(ctx context.Context, method string, params url.Values, encod
 	}
 	if response.StatusCode != http.StatusOK {
 		defer response.Body.Close()
-		return nil, c.refusal(response)
+		return nil, c.responseError(response)
 	}
 	return response.Body, nil
 }
 
-// done checks that a statement without a result got none, as from a login page.
-func (c *Client) done(body io.ReadCloser, err error) error {
+// expectEmpty checks the response to a statement that has no result. A body means that
+// something else has answered, such as a login page.
+func (c *Client) expectEmpty(body io.ReadCloser, err error) error {
 	if err != nil {
 		return err
 	}
@@ -159,7 +159,7 @@ func (c *Client) done(body io.ReadCloser, err error) error {
 
 // Exec runs a statement that has no result. It must name its database.
 func (c *Client) Exec(ctx context.Context, statement string) error {
-	return c.done(c.do(ctx, http.MethodPost, url.Values{}, "", strings.NewReader(statement)))
+	return c.expectEmpty(c.do(ctx, http.MethodPost, url.Values{}, "", strings.NewReader(statement)))
 }
 
 // Insert returns nil once every shard holds its rows. After an error, any part
@@ -172,7 +172,7 @@ func (c *Client) Insert(ctx context.Context, table string, columns []string, row
 	}
 	_ = z.Close()
 	statement := fmt.Sprintf("INSERT INTO `%s`.%s (%s) FORMAT RowBinary", c.Database, table, strings.Join(columns, ", "))
-	return c.done(c.do(ctx, http.MethodPost, url.Values{"query": {statement}, "insert_distributed_sync": {"1"}}, "gzip", &body))
+	return c.expectEmpty(c.do(ctx, http.MethodPost, url.Values{"query": {statement}, "insert_distributed_sync": {"1"}}, "gzip", &body))
 }
 
 // Quote makes a string literal.

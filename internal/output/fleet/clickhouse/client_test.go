@@ -8,37 +8,49 @@ import (
 	"testing"
 )
 
-func TestOnlyClickHousesOwnAnswerIsAReceipt(t *testing.T) {
+func TestOnlyClickHousesOwnAnswerConfirmsAnInsert(t *testing.T) {
 	for _, c := range []struct {
+		name       string
 		status     int
 		body, want string
 	}{
-		{200, "<html>Sign in", "does not answer as ClickHouse"},
-		{302, "", "302 Found"},
-		{502, "down", "502 Bad Gateway"},
-		{404, "Code: 60, e.displayText() = DB::Exception: No table., e.what() = DB::Exception\n", "No table. (`tattle fleet init`"},
-		{403, "Code: 516. DB::Exception: me: Authentication failed. (version 26.7.2.1)\n", "me: Authentication failed. (check"},
+		{"login page", 200, "<html>Sign in", "does not answer as ClickHouse"},
+		{"redirect", 302, "", "302 Found"},
+		{"proxy error", 502, "down", "502 Bad Gateway"},
+		{"old server's exception", 404, "Code: 60, e.displayText() = DB::Exception: No table., e.what() = DB::Exception\n", "No table. (`tattle fleet init`"},
+		{"new server's exception", 403, "Code: 516. DB::Exception: me: Authentication failed. (version 26.7.2.1)\n", "me: Authentication failed. (check"},
 	} {
-		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-			w.Header().Set("Location", "/login")
-			w.WriteHeader(c.status)
-			_, _ = io.WriteString(w, c.body)
-		}))
-		client, err := Open(Options{URL: server.URL})
-		if err == nil {
-			err = client.Insert(t.Context(), "t", []string{"s"}, Rows{}.Text("x"))
-		}
-		if server.Close(); err == nil || !strings.Contains(err.Error(), c.want) {
-			t.Errorf("%d %q: %v", c.status, c.body, err)
-		}
+		t.Run(c.name, func(t *testing.T) {
+			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+				w.Header().Set("Location", "/login")
+				w.WriteHeader(c.status)
+				_, _ = io.WriteString(w, c.body)
+			}))
+			client, err := Open(Options{URL: server.URL})
+			if err == nil {
+				err = client.Insert(t.Context(), "t", []string{"s"}, Rows{}.Text("x"))
+			}
+			if server.Close(); err == nil || !strings.Contains(err.Error(), c.want) {
+				t.Errorf("Insert: got error %v, want one with %q", err, c.want)
+			}
+		})
 	}
 }
 
 func TestBadURLs(t *testing.T) {
-	for _, url := range []string{"db:8123", "tcp://db:9000", "http://me:hunter2@db", "http://db/?password=hunter2", "http://db/a/b", "http://db/a`b"} {
-		if _, err := Open(Options{URL: url}); err == nil || strings.Contains(err.Error(), "hunter2") {
-			t.Errorf("%s: %v", url, err)
-		}
+	for name, url := range map[string]string{
+		"no scheme":       "db:8123",
+		"native protocol": "tcp://db:9000",
+		"password":        "http://me:hunter2@db",
+		"parameter":       "http://db/?password=hunter2",
+		"long path":       "http://db/a/b",
+		"backquote":       "http://db/a`b",
+	} {
+		t.Run(name, func(t *testing.T) {
+			if _, err := Open(Options{URL: url}); err == nil || strings.Contains(err.Error(), "hunter2") {
+				t.Errorf("Open(%q): got error %v, want one without the password", url, err)
+			}
+		})
 	}
 }
 
@@ -51,7 +63,7 @@ func FuzzScan(f *testing.F) {
 		literal := Quote(text)
 		var got string
 		if err := scan(strings.ReplaceAll(literal[1:len(literal)-1], "\t", `\t`), []any{&got}); err != nil || got != text {
-			t.Errorf("%q came back as %q, %v", text, got, err)
+			t.Errorf("scan of a quoted text: got %q, %v, want %q", got, err, text)
 		}
 	})
 }

@@ -14,8 +14,8 @@ import (
 	"strings"
 )
 
-// Select sets the variables that into points at from each row in turn, and calls
-// row, which may be nil. Strings, numbers and bools are read as such, and any
+// Select runs a query. For each row it sets the variables that into points at, and then
+// calls row, which may be nil. Strings, numbers and bools are read directly, and any
 // other type from a String that holds JSON. The query must name its database.
 func (c *Client) Select(ctx context.Context, query string, row func() error, into ...any) error {
 	body, err := c.do(ctx, http.MethodPost, url.Values{}, "", strings.NewReader(query+" FORMAT TabSeparated"))
@@ -83,9 +83,9 @@ func unescape(field string) string {
 	return unescaper.Replace(field)
 }
 
-// Ask runs a user's query by GET, over which the server changes nothing. It calls
-// header with the names of the columns, and then row with each row's values: nil,
-// a string, or json.Number; or, for arrays and the like, their JSON as a string.
+// Ask runs a user's query with GET, which the server treats as read-only. It calls
+// header with the names of the columns, and then row with each row's values. A value is
+// nil, a string or a json.Number; an array or the like is a string that holds its JSON.
 func (c *Client) Ask(ctx context.Context, query string, header func([]string), row func([]any) error) error {
 	params := url.Values{"query": {query}, "database": {c.Database}, "default_format": {"JSONCompact"}}
 	body, err := c.do(ctx, http.MethodGet, params, "", nil)
@@ -116,7 +116,7 @@ func (c *Client) Ask(ctx context.Context, query string, header func([]string), r
 			return err
 		}
 	}
-	_, err = dec.Token() // a connection that broke between two rows
+	_, err = dec.Token() // fails if the connection broke between two rows
 	return err
 }
 

@@ -1,0 +1,110 @@
+package fleet
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"os/signal"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"tattle/internal/analysis/price"
+	"tattle/internal/config"
+	"tattle/internal/event"
+	"tattle/internal/output/fleet/clickhouse"
+	"tattle/internal/run/shipping"
+	"tattle/internal/sys/reexec"
+)
+
+var serviceHelper = reexec.Register("shipper", runService)
+
+// serviceSettings is all that the daemon's shipper needs from files that only root may
+// be able to read.
+type serviceSettings struct {
+	Database clickhouse.Options
+	Password []byte // Database's, which JSON would alter as a string if it is not UTF-8
+	Interval time.Duration
+	Prices   []byte // root's price file, if there is one
+}
+
+// NewService prepares the process with which the daemon ships every user's protected
+// runs. It reads and checks the credentials now, with this process's privileges.
+func NewService(c config.Fleet) (shipping.Service, error) {
+	options, err := clientOptions("", c)
+	if err != nil {
+		return shipping.Service{}, err
+	}
+	client, err := clickhouse.Open(options)
+	if err != nil {
+		return shipping.Service{}, err
+	}
+	prices, err := os.ReadFile(price.UserFile())
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return shipping.Service{}, fmt.Errorf("read the prices: %w", err)
+	}
+	settings, err := json.Marshal(serviceSettings{options, []byte(options.Password), time.Duration(c.Interval), prices})
+	return shipping.Service{Helper: serviceHelper, Settings: settings, Database: client.String()}, err
+}
+
+// runService is the main function of the daemon's shipper.
+func runService([]string) error {
+	var settings serviceSettings
+	daemon, err := shipping.Connect(&settings)
+	if err != nil {
+		return err
+	}
+	settings.Database.Password = string(settings.Password)
+	client, err := clickhouse.Open(settings.Database)
+	if err != nil {
+		return err
+	}
+	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
+	s := &Shipper{
+		DB: &DB{client}, Stores: daemon, Interval: settings.Interval,
+		Warn: func(err error) { log.Warn("ship", "error", err) },
+	}
+	if settings.Prices != nil {
+		if table, err := loadPrices(settings.Prices); err == nil {
+			s.Cost = table.Cost
+		} else {
+			// As in any other reader, an invalid price file gives no costs, not wrong ones.
+			s.Warn(fmt.Errorf("root's price file: %w", err))
+			s.Cost = func(string, event.Usage) (float64, bool) { return 0, false }
+		}
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), unix.SIGTERM)
+	defer stop()
+	go func() {
+		defer stop()
+		for daemon.Report(s.counters()) == nil && sleep(ctx, time.Second) {
+		}
+	}()
+	s.Follow(ctx)
+	return nil
+}
+
+func (s *Stats) counters() shipping.Counters {
+	return shipping.Counters{
+		Events: s.Events.Load(), Runs: s.Runs.Load(), Waiting: s.Waiting.Load(),
+		Failures: s.Failures.Load(), Confirmed: s.Confirmed.Load(),
+	}
+}
+
+// loadPrices loads the text of a price file, through a file in memory.
+func loadPrices(text []byte) (*price.Table, error) {
+	fd, err := unix.MemfdCreate("prices", unix.MFD_CLOEXEC)
+	if err != nil {
+		return nil, err
+	}
+	file := os.NewFile(uintptr(fd), "prices")
+	defer file.Close()
+	if _, err := file.Write(text); err != nil {
+		return nil, err
+	}
+	return price.Load(fmt.Sprint("/proc/self/fd/", fd))
+}
