@@ -26,21 +26,21 @@ Exit status: 0 once the daemon can record, 1 otherwise.`,
   tattle setup --print`,
 		Args: withoutStore,
 		RunE: func(*cobra.Command, []string) error {
-			say := func(text string) { fmt.Fprintln(os.Stderr, "tattle:", text) }
+			report := func(text string) { fmt.Fprintln(os.Stderr, "tattle:", text) }
 			switch {
 			case show:
 				_, err := fmt.Print(daemon.Unit())
 				return err
 			case remove:
-				return daemon.Uninstall(say)
+				return daemon.Uninstall(report)
 			}
-			if err := daemon.Install(say); err != nil {
+			if err := daemon.Install(report); err != nil {
 				return err
 			}
 			if err := awaitDaemon(); err != nil {
 				return fmt.Errorf("the daemon cannot record (see `journalctl -u tattle`): %w", err)
 			}
-			say("`tattle run` now records with eBPF, for every user")
+			report("`tattle run` now records with eBPF, for every user")
 			return nil
 		},
 	}
@@ -52,7 +52,7 @@ Exit status: 0 once the daemon can record, 1 otherwise.`,
 
 func awaitDaemon() error {
 	for deadline := time.Now().Add(5 * time.Second); ; time.Sleep(100 * time.Millisecond) {
-		if err := launcher.ProbeDaemon(); err == nil || time.Now().After(deadline) {
+		if err := launcher.ProbeDaemon(version()); err == nil || time.Now().After(deadline) {
 			return err
 		}
 	}

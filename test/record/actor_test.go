@@ -24,15 +24,16 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// actor returns the command line on which any user can run a helper of this binary.
-func (m *machine) actor(h reexec.Helper) string {
+// helperCommand returns the command line with which any user can run a helper of this
+// test binary.
+func (m *machine) helperCommand(h reexec.Helper) string {
 	self, err := os.Executable()
 	m.must(err)
 	m.install(self, m.Dir+"/actor")
 	return m.Dir + "/actor " + h.Args()[0]
 }
 
-// The agent obeys each line on its terminal, and exits with the number of
+// The agent helper acts on each line from its terminal, and exits with the number of
 // interrupts that it got.
 var agent = reexec.Register("agent", func([]string) error {
 	var interrupts atomic.Int32
@@ -78,7 +79,7 @@ func readRaw(in *bufio.Reader) error {
 	return term.Restore(0, modes)
 }
 
-// The caller sends the daemon one line, and prints the answer.
+// The caller helper sends the daemon one line, and prints the answer.
 var caller = reexec.Register("caller", func(args []string) error {
 	conn, err := net.Dial("unix", launcher.Socket())
 	if err != nil {
@@ -90,7 +91,7 @@ var caller = reexec.Register("caller", func(args []string) error {
 	return err
 })
 
-// The opener opens the files DIR/0 to DIR/N-1, and any further argument halfway.
+// The opener helper opens the files DIR/0 to DIR/N-1, and any further argument halfway.
 var opener = reexec.Register("opener", func(args []string) error {
 	open := func(path string) error {
 		fd, err := unix.Open(path, unix.O_RDONLY, 0)

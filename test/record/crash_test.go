@@ -35,60 +35,60 @@ func TestARecorderKilledAtAnyMomentLeavesARunThatOpens(t *testing.T) {
 			if round%2 == 0 {
 				m.until("the recorder", func() bool { return len(m.processes()) >= 3 })
 			} else {
-				m.held(k)
+				m.untilHeld(k)
 			}
 			time.Sleep(time.Duration(random.IntN(300)) * time.Millisecond)
-			m.must(unix.Kill(m.helper("recorder"), unix.SIGKILL))
+			m.must(unix.Kill(m.helperPID("recorder"), unix.SIGKILL))
 			m.release(a)
 			out := k.wait()
 			if started := strings.Contains(out.Stdout, "held"); started && (out.Exit != 7 || !strings.Contains(out.Stdout, "alice")) || !started && out.Exit != 125 {
-				t.Fatalf("round %d: %+v", round, out)
+				t.Fatalf("round %d: got %+v, want the command's output and status 7, or status 125 if it never started", round, out)
 			}
-			m.untilQuiet()
+			m.untilNoProcesses()
 		}
 		runs := m.runs(a)
 		if len(runs) < 3 {
-			t.Fatalf("%d runs were left", len(runs))
+			t.Fatalf("got %d runs, want at least 3", len(runs))
 		}
 		for _, run := range runs {
 			if v := m.view(a, run.ID); v.Complete || run.State() != journal.Abandoned {
-				t.Errorf("run %s is %s: %+v", run.ID, run.State(), v)
+				t.Errorf("run %s: got state %s and %+v, want abandoned and incomplete", run.ID, run.State(), v)
 			}
 		}
 	})
 }
 
-func TestTheKeeperThawsAndCleansUp(t *testing.T) {
+func TestTheWatchdogThawsAndCleansUp(t *testing.T) {
 	m := newMachine(t)
-	m.startDaemon() // so that the launcher has no right to clean up
+	m.startDaemon() // so that the launcher has no privilege to clean up
 	k := m.start(alice, "tattle", "run", "--", "sh", "-c", ": >before; "+hold+"exit 7")
-	m.held(k)
+	m.untilHeld(k)
 	run := m.untilRecorded(alice, event.Write, "/before")
-	group, err := cgroup.Of(m.has(run, event.Write, "/before").PID)
+	group, err := cgroup.Of(m.wantEvent(run, event.Write, "/before").PID)
 	m.must(err)
 	if !strings.HasSuffix(group.Path, "tattle-"+run.ID) {
-		t.Fatalf("the run is in %s", group.Path)
+		t.Fatalf("got cgroup %s, want tattle-%s", group.Path, run.ID)
 	}
 	m.must(os.WriteFile(group.Path+"/cgroup.freeze", []byte("1"), 0))
-	m.must(unix.Kill(m.helper("recorder"), unix.SIGKILL))
+	m.must(unix.Kill(m.helperPID("recorder"), unix.SIGKILL))
 	m.release(alice)
 	m.expect(k.wait(), 7, "the recorder stopped")
 	m.until("the cgroup to go", func() bool {
 		_, err := os.Stat(group.Path)
 		return err != nil
 	})
-	m.has(run, event.Write, "/before")
+	m.wantEvent(run, event.Write, "/before")
 }
 
 func TestKillingTheLauncherEndsNoRecording(t *testing.T) {
 	eachSensor(t, func(t *testing.T, m *machine, a account) {
 		m.run(a, "tattle", "run", "--", "sh", "-c", "kill -9 $PPID; sleep 0.2; cat ~/afterwards; exit 7")
-		m.untilQuiet()
-		m.has(m.last(a), event.Read, "/afterwards")
-		m.has(m.last(a), event.Lost, "launcher")
+		m.untilNoProcesses()
+		m.wantEvent(m.last(a), event.Read, "/afterwards")
+		m.wantEvent(m.last(a), event.Lost, "launcher")
 		m.ok(a, "tattle", "verify")
 		if v := m.view(a); v.Complete || v.Exit == nil || *v.Exit != 7 {
-			t.Errorf("%+v", v)
+			t.Errorf("got %+v, want incomplete with exit 7", v)
 		}
 	})
 }
@@ -100,17 +100,17 @@ func TestAFullDiskNeverHarmsTheCommand(t *testing.T) {
 		out := m.run(a, "tattle", "run", "--store", disk, "--", "sh", "-c",
 			`i=0; while [ $i -lt 3000 ]; do i=$((i+1)); true 2>/dev/null <n$i; done; echo done; exit 7`)
 		if m.expect(out, 7, "no space left"); out.Stdout != "done\n" {
-			t.Errorf("the command printed %q", out.Stdout)
+			t.Errorf("got output %q, want done", out.Stdout)
 		}
 		if v := m.view(a, "--store", disk); v.Complete {
-			t.Errorf("%+v", v)
+			t.Errorf("got %+v, want incomplete", v)
 		}
 		// With no room for even a start, the command does not run unrecorded.
 		m.run(a, "sh", "-c", "cat /dev/zero >"+disk+"/filler")
 		if out := m.expect(m.run(a, "tattle", "run", "--store", disk, "--", "echo", "ran"), 125, "no space left"); out.Stdout != "" {
-			t.Errorf("the command printed %q", out.Stdout)
+			t.Errorf("got output %q, want none", out.Stdout)
 		}
 		m.ok(a, "tattle", "runs", "--store", disk)
-		m.untilQuiet()
+		m.untilNoProcesses()
 	})
 }

@@ -35,9 +35,9 @@ func TestAFloodLosesNothing(t *testing.T) {
 	})
 	key := m.Write("~/.ssh/id_ed25519", "made up")
 	k := m.start(root, "tattle", "run", "--", "sh", "-c",
-		fmt.Sprintf("%s %s/a %d %s & %[1]s %[2]s/b %[3]d; wait", m.actor(opener), disk, each, key))
+		fmt.Sprintf("%s %s/a %d %s & %[1]s %[2]s/b %[3]d; wait", m.helperCommand(opener), disk, each, key))
 	m.expect(k.wait(), 0, "")
-	// This is the peak of the largest of tattle's processes, the launcher with its judge included.
+	// This is the peak of the largest of tattle's processes, the launcher with its live analysis included.
 	peak := k.ProcessState.SysUsage().(*syscall.Rusage).Maxrss * 1024 / 1e6
 
 	run, paths := m.last(root), map[string]bool{}
@@ -51,7 +51,7 @@ func TestAFloodLosesNothing(t *testing.T) {
 	}
 	t.Logf("%d reads of %d paths, %d gaps, a peak of %d MB, %d bytes on disk", reads, len(paths), gaps, peak, run.Size())
 	if len(paths) != 2*each+1 || reads != 2*each+1 || gaps > 0 || peak >= 150 || run.State() != journal.Sealed {
-		t.Fail()
+		t.Errorf("want %d reads of as many paths, no gap, a peak below 150 MB and a sealed run; got the figures above and state %s", 2*each+1, run.State())
 	}
 }
 
@@ -73,7 +73,7 @@ func TestAHundredRunsThroughOneDaemon(t *testing.T) {
 		tasks, gates = append(tasks, k), append(gates, gate)
 	}
 	for _, k := range tasks {
-		m.held(k)
+		m.untilHeld(k)
 	}
 	for _, gate := range gates {
 		m.must(gate.Close())
@@ -83,14 +83,14 @@ func TestAHundredRunsThroughOneDaemon(t *testing.T) {
 	}
 	for _, a := range users {
 		if n := len(m.runs(a)); n != runs/2 {
-			t.Fatalf("%s has %d runs", a.name, n)
+			t.Fatalf("%s: got %d runs, want %d", a.name, n, runs/2)
 		}
 		for _, run := range m.runs(a) {
 			all, own := m.find(run, event.Write, "/mark-"), m.find(run, event.Write, "/mark-"+run.Start.Name+"-")
 			execs, gaps := m.find(run, event.Exec, ""), m.find(run, event.Lost, "")
 			if len(all) != files || len(own) != files || len(execs) != files+2 || len(gaps) > 0 || run.Start.Sensor != "ebpf" || run.Start.Tap != "uprobe" {
-				t.Errorf("run %s, by %s and %s, has %d marks, %d of them its own, %d execs and %d gaps",
-					run.Start.Name, run.Start.Sensor, run.Start.Tap, len(all), len(own), len(execs), len(gaps))
+				t.Errorf("run %s: got %s and %s, %d marks (%d its own), %d execs and %d gaps; want ebpf and uprobe, %d marks (all its own), %d execs and no gap",
+					run.Start.Name, run.Start.Sensor, run.Start.Tap, len(all), len(own), len(execs), len(gaps), files, files+2)
 			}
 		}
 	}

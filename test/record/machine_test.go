@@ -26,8 +26,8 @@ import (
 	"tattle/test/harness"
 )
 
-// patience bounds a wait for something that is sure to happen.
-const patience = 5 * time.Minute
+// waitTimeout bounds a wait for something that is sure to happen.
+const waitTimeout = 5 * time.Minute
 
 type account struct {
 	name   string
@@ -41,10 +41,11 @@ var (
 	bob   = account{"bob", 61002, []uint32{61002}}
 )
 
+// A machine is one test's mount and network namespaces, with its users.
 type machine struct {
 	*harness.Box
 	t *testing.T
-	// bin is a link to the binary, by which this test's processes are known.
+	// bin is a link to the binary, which identifies this test's processes.
 	bin string
 }
 
@@ -86,6 +87,9 @@ func eachSensor(t *testing.T, test func(t *testing.T, m *machine, a account)) {
 	t.Run("ebpf", func(t *testing.T) { test(t, newMachine(t), root) })
 	t.Run("ptrace", func(t *testing.T) { test(t, newMachine(t), alice) })
 }
+
+// in returns the same machine, which reports its failures to a subtest.
+func (m *machine) in(t *testing.T) *machine { return &machine{m.Box, t, m.bin} }
 
 func (m *machine) must(err error) {
 	m.t.Helper()
@@ -158,7 +162,7 @@ func (m *machine) start(a account, argv ...string) *task {
 }
 
 func (k *task) wait() harness.Output {
-	_ = k.Wait() // the status says it
+	_ = k.Wait() // the exit status is in the result
 	return harness.Output{Exit: k.ProcessState.ExitCode(), Stdout: k.stdout.String(), Stderr: k.stderr.String()}
 }
 
@@ -173,10 +177,10 @@ func (m *machine) ok(a account, argv ...string) harness.Output {
 	return m.expect(m.run(a, argv...), 0, "")
 }
 
-func (m *machine) expect(out harness.Output, status int, said string) harness.Output {
+func (m *machine) expect(out harness.Output, status int, wantStderr string) harness.Output {
 	m.t.Helper()
-	if out.Exit != status || !strings.Contains(out.Stderr, said) {
-		m.t.Fatalf("want status %d and %q, got %d:\n%s%s", status, said, out.Exit, out.Stdout, out.Stderr)
+	if out.Exit != status || !strings.Contains(out.Stderr, wantStderr) {
+		m.t.Fatalf("got status %d and output:\n%s%s\nwant status %d and %q", out.Exit, out.Stdout, out.Stderr, status, wantStderr)
 	}
 	return out
 }
@@ -184,11 +188,11 @@ func (m *machine) expect(out harness.Output, status int, said string) harness.Ou
 // hold is a piece of shell that says "held" and then waits for release.
 const hold = `echo held; until [ -e ~/go ]; do sleep 0.05; done; `
 
-func (m *machine) held(k *task) {
+func (m *machine) untilHeld(k *task) {
 	m.t.Helper()
 	m.until("the command to start", func() bool {
 		if !proc.Alive(k.Process.Pid) {
-			m.t.Fatalf("it ended early: %+v", k.wait())
+			m.t.Fatalf("got %+v, want the command to wait for its release", k.wait())
 		}
 		return strings.Contains(k.stdout.String(), "held")
 	})
@@ -198,7 +202,7 @@ func (m *machine) release(a account) { m.Write(m.home(a)+"/go", "") }
 
 func (m *machine) until(what string, done func() bool) {
 	m.t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(waitTimeout); !done(); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			m.t.Fatalf("gave up waiting for %s", what)
 		}
@@ -217,17 +221,17 @@ func (m *machine) processes() []int {
 	return pids
 }
 
-// helper finds the machine's one helper process of a kind.
-func (m *machine) helper(name string) int {
+// helperPID returns the pid of the machine's only helper process with a name.
+func (m *machine) helperPID(name string) int {
 	m.t.Helper()
 	pids := slices.DeleteFunc(m.processes(), func(pid int) bool { return !slices.Contains(proc.Strings(pid, "cmdline"), "__"+name) })
 	if len(pids) != 1 {
-		m.t.Fatalf("found %d of the %s", len(pids), name)
+		m.t.Fatalf("got %d %s processes, want 1", len(pids), name)
 	}
 	return pids[0]
 }
 
-func (m *machine) untilQuiet() {
+func (m *machine) untilNoProcesses() {
 	m.t.Helper()
 	m.until("tattle's processes to end", func() bool { return len(m.processes()) == 0 })
 }
@@ -254,7 +258,7 @@ func (m *machine) last(a account) *journal.Run {
 	m.t.Helper()
 	runs := m.runs(a)
 	if len(runs) == 0 {
-		m.t.Fatalf("%s has no run", a.name)
+		m.t.Fatalf("got no run of %s, want one", a.name)
 	}
 	return runs[0]
 }
@@ -271,19 +275,19 @@ func (m *machine) find(run *journal.Run, op event.Op, part string) []*event.Even
 	return found
 }
 
-func (m *machine) has(run *journal.Run, op event.Op, part string) *event.Event {
+func (m *machine) wantEvent(run *journal.Run, op event.Op, part string) *event.Event {
 	m.t.Helper()
 	found := m.find(run, op, part)
 	if len(found) == 0 {
-		m.t.Fatalf("run %s has no %s of %s", run.ID, op, part)
+		m.t.Fatalf("run %s: got no %s of %s, want one", run.ID, op, part)
 	}
 	return found[0]
 }
 
-func (m *machine) lacks(run *journal.Run, op event.Op, part string) {
+func (m *machine) wantNoEvent(run *journal.Run, op event.Op, part string) {
 	m.t.Helper()
 	if found := m.find(run, op, part); len(found) > 0 {
-		m.t.Errorf("run %s has %s of %s", run.ID, found[0].Op, found[0].Target)
+		m.t.Errorf("run %s: got %s of %s, want none", run.ID, found[0].Op, found[0].Target)
 	}
 }
 
@@ -294,7 +298,7 @@ type view struct {
 	Exit                *int
 }
 
-// view is how a sees their last run.
+// view returns what `tattle view` shows a of their last run.
 func (m *machine) view(a account, args ...string) (v view) {
 	m.t.Helper()
 	m.must(json.Unmarshal([]byte(m.ok(a, append([]string{"tattle", "view", "--json"}, args...)...).Stdout), &v))

@@ -21,7 +21,7 @@ func TestTheDaemonCountsWhatItRecordsAndLoses(t *testing.T) {
 	// The start event is written before the counting begins.
 	for _, want := range []string{fmt.Sprint("tattle_events_total ", m.last(alice).End().Seq-1), "tattle_events_lost_total 1"} {
 		if !strings.Contains(metrics, "\n"+want+"\n") {
-			t.Errorf("no %q in\n%s", want, metrics)
+			t.Errorf("got metrics:\n%s\nwant %q", metrics, want)
 		}
 	}
 }

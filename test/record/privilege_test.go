@@ -38,15 +38,15 @@ func eachPrivilege(t *testing.T, test func(t *testing.T, m *machine, run []strin
 	})
 }
 
-func TestTheCommandHasOnlyTheUsersRights(t *testing.T) {
+func TestTheCommandHasOnlyTheUsersPrivileges(t *testing.T) {
 	eachPrivilege(t, func(t *testing.T, m *machine, run []string) {
 		look := []string{"sh", "-c", `id; pwd; echo $HOME $PATH $OWN $SUDO_UID; grep -E '^(Cap[PE]|[UG]id|NoNew)' /proc/self/status`}
 		alone := m.ok(alice, append([]string{"env", "OWN=1"}, look...)...)
 		if got := m.ok(alice, append(append([]string{"env", "OWN=1"}, run...), look...)...); got.Stdout != alone.Stdout {
-			t.Errorf("alone:\n%s\nrecorded:\n%s", alone.Stdout, got.Stdout)
+			t.Errorf("got, when recorded:\n%s\nwant, as alone:\n%s", got.Stdout, alone.Stdout)
 		}
 		if v := m.view(alice); !v.Protected || !v.Complete || v.Sensor != "ebpf" {
-			t.Errorf("%+v", v)
+			t.Errorf("got %+v, want a protected, complete eBPF run", v)
 		}
 		m.ok(alice, "tattle", "verify")
 	})
@@ -57,14 +57,14 @@ func TestEnforcementHoldsUnderARootRecorder(t *testing.T) {
 		m.ok(alice, "sh", "-c", `echo canary >key; echo 'policy: {files: {deny: [~/key]}, commands: {deny: [mkfifo]}}' >policy.yaml`)
 		out := m.ok(alice, append(run, "--enforce", "--config", "policy.yaml", "sh", "-c", "cat key; mkfifo pipe; touch made; ls")...)
 		if out.Stdout != "key\nmade\npolicy.yaml\n" {
-			t.Errorf("%+v", out)
+			t.Errorf("got %+v, want neither the key's content nor a pipe", out)
 		}
 		last := m.last(alice)
-		if !m.has(last, event.Read, "/key").Blocked || !m.has(last, event.Exec, "/mkfifo").Blocked {
-			t.Error("a refusal is not marked as blocked")
+		if !m.wantEvent(last, event.Read, "/key").Blocked || !m.wantEvent(last, event.Exec, "/mkfifo").Blocked {
+			t.Error("got a denied action without blocked, want both marked")
 		}
 		if v := m.view(alice); !v.Protected || !v.Complete || v.Sensor != "ebpf" {
-			t.Errorf("%+v", v)
+			t.Errorf("got %+v, want a protected, complete eBPF run", v)
 		}
 	})
 }
@@ -80,28 +80,28 @@ func TestTheRecorderIsOutOfTheUsersReach(t *testing.T) {
 		m.must(own.Add(k.Process.Pid))
 		m.must(os.Chown(own.Path+"/cgroup.procs", int(alice.uid), -1))
 		m.Write(m.home(alice)+"/moved", own.Path)
-		m.held(k)
+		m.untilHeld(k)
 
 		record := filepath.Join(journal.SystemDir, strconv.Itoa(int(alice.uid)))
 		dir := filepath.Join(record, "runs", m.last(alice).ID)
 		m.ok(alice, "sh", "-c", "cat "+dir+"/*.jsonl")
 		for _, attempt := range []string{
-			fmt.Sprint("kill -0 ", m.helper("recorder")), fmt.Sprint("kill -0 ", m.helper("keeper")),
+			fmt.Sprint("kill -0 ", m.helperPID("recorder")), fmt.Sprint("kill -0 ", m.helperPID("watchdog")),
 			"for f in " + dir + "/*; do true >>$f && exit 0; done; exit 1", "rm -r " + dir, "touch " + dir + "/x",
 			"mv " + record + " " + record + "x", "chmod 777 " + record, "cat " + record + "/key.pem",
 		} {
 			if m.run(alice, "sh", "-c", attempt).Exit == 0 {
-				t.Errorf("the user could %s", attempt)
+				t.Errorf("as the user, %s: got success, want a failure", attempt)
 			}
 		}
-		for _, name := range []string{"recorder", "keeper"} {
-			if g, err := cgroup.Of(m.helper(name)); err != nil || strings.HasPrefix(g.Path, own.Path) {
-				t.Errorf("the %s is in a cgroup that the user can freeze: %v", name, err)
+		for _, name := range []string{"recorder", "watchdog"} {
+			if g, err := cgroup.Of(m.helperPID(name)); err != nil || strings.HasPrefix(g.Path, own.Path) {
+				t.Errorf("the %s's cgroup: got %+v, %v, want one that the user cannot freeze", name, g, err)
 			}
 		}
 		m.release(alice)
 		m.expect(k.wait(), 7, "")
-		m.has(m.last(alice), event.Read, "/outside")
+		m.wantEvent(m.last(alice), event.Read, "/outside")
 	})
 }
 
@@ -112,16 +112,16 @@ func TestTheUsersConfigCannotExpireProtectedRuns(t *testing.T) {
 		m.ok(alice, "tattle", "run", "--sudo", "--config", limit, "true")
 	}
 	if n := len(m.runs(alice)); n != 2 {
-		t.Fatalf("%d runs are left", n)
+		t.Fatalf("with the user's limit: got %d runs, want 2", n)
 	}
 	m.ok(root, "install", "-D", limit, "/etc/tattle/store.yaml")
 	m.ok(alice, "tattle", "run", "--sudo", "true")
 	if n := len(m.runs(alice)); n != 1 {
-		t.Errorf("root's config left %d runs", n)
+		t.Errorf("with root's limit: got %d runs, want 1", n)
 	}
 }
 
-func TestAStoreIsWrittenWithTheCallersRights(t *testing.T) {
+func TestAStoreIsWrittenWithTheCallersPrivileges(t *testing.T) {
 	eachPrivilege(t, func(t *testing.T, m *machine, run []string) {
 		closed := m.mkdir(m.Dir+"/closed", root)
 		m.must(os.Chmod(closed, 0o775)) // root's group must be left behind too
@@ -130,32 +130,32 @@ func TestAStoreIsWrittenWithTheCallersRights(t *testing.T) {
 			m.expect(m.run(alice, append(run, "--store", store, "true")...), 125, "permission denied")
 		}
 		if entries, _ := os.ReadDir(closed); len(entries) > 0 {
-			t.Errorf("the recorder made %s", entries[0].Name())
+			t.Errorf("got %s in a directory that the user cannot write, want nothing", entries[0].Name())
 		}
 
 		shared := m.mkdir(m.Dir+"/shared", root)
 		m.must(os.Chown(shared, 0, int(alice.groups[1])))
 		m.must(os.Chmod(shared, 0o770))
 		k := m.start(alice, append(run, "--store", shared+"/s", "sh", "-c", "curl -s http://"+harness.PlainModel+"/mark; "+hold)...)
-		m.held(k)
-		threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", m.helper("recorder")))
+		m.untilHeld(k)
+		threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", m.helperPID("recorder")))
 		for _, thread := range threads {
 			if m.run(alice, "sh", "-c", "kill -0 "+thread.Name()).Exit == 0 {
-				t.Error("the user can signal the thread that writes for them")
+				t.Error("as the user, kill -0 of a recorder's thread: got success, want a failure")
 			}
 		}
 		m.release(alice)
 		m.expect(k.wait(), 0, "")
 		m.must(filepath.Walk(shared+"/s", func(path string, info fs.FileInfo, err error) error {
 			if err == nil && info.Sys().(*syscall.Stat_t).Uid != alice.uid {
-				t.Errorf("%s is not the caller's", path)
+				t.Errorf("the owner of %s: got %d, want %d", path, info.Sys().(*syscall.Stat_t).Uid, alice.uid)
 			}
 			return err
 		}))
 		stored, err := journal.Stores(shared + "/s").Find("last")
 		m.must(err)
-		if m.has(stored, "GET", "/mark"); stored.Protected {
-			t.Error("the run is called protected")
+		if m.wantEvent(stored, "GET", "/mark"); stored.Protected {
+			t.Error("got a protected run, want one in --store to be unprotected")
 		}
 	})
 }
@@ -178,12 +178,12 @@ func TestTheDaemonKeepsUsersApart(t *testing.T) {
 	m.startDaemon()
 	m.ok(alice, "tattle", "run", "--name", "hers", "true")
 	if out := m.run(bob, "tattle", "runs", "--json"); strings.Contains(out.Stdout, "hers") {
-		t.Error("bob sees alice's run")
+		t.Errorf("bob's runs: got %s, want none of alice's", out.Stdout)
 	}
 	m.expect(m.run(bob, "ls", filepath.Join(journal.SystemDir, strconv.Itoa(int(alice.uid)))), 2, "Permission denied")
 
 	hers := m.start(alice, "sh", "-c", hold+": >attached")
-	m.held(hers)
+	m.untilHeld(hers)
 	pid := hers.Process.Pid
 	before, err := cgroup.Of(pid)
 	m.must(err)
@@ -200,24 +200,28 @@ func TestTheDaemonKeepsUsersApart(t *testing.T) {
 		line, _ := json.Marshal(r)
 		return string(line)
 	}
-	for line, refusal := range map[string]string{
-		request(protocol.Request{Version: protocol.Version, PID: pid, Protect: true}): "not your child",
-		request(protocol.Request{Version: protocol.Version + 1}):                      "sudo tattle setup",
-		`{"Version": "nonsense"`: "decode message",
+	release := strings.Fields(m.ok(bob, "tattle", "--version").Stdout)[1]
+	for _, c := range []struct{ name, line, want string }{
+		{"another user's process", request(protocol.Request{Version: protocol.Version, Release: release, PID: pid, Protect: true}), "not your child"},
+		{"another protocol", request(protocol.Request{Version: protocol.Version + 1, Release: release}), "sudo tattle setup"},
+		{"another release", request(protocol.Request{Version: protocol.Version, Release: release + "x"}), `"WrongVersion":true`},
+		{"malformed", `{"Version": "nonsense"`, "decode message"},
 	} {
-		if out := m.ok(bob, append(strings.Fields(m.actor(caller)), line)...); !strings.Contains(out.Stdout, refusal) {
-			t.Errorf("%s was answered with %s", line, out.Stdout)
-		}
+		t.Run(c.name, func(t *testing.T) {
+			if got := m.ok(bob, append(strings.Fields(m.helperCommand(caller)), c.line)...).Stdout; !strings.Contains(got, c.want) {
+				t.Errorf("got answer %s, want %q", got, c.want)
+			}
+		})
 	}
 	if after, _ := cgroup.Of(pid); after.Path != before.Path || len(m.runs(bob)) > 0 {
-		t.Errorf("bob has %d runs, and alice's process is in %s", len(m.runs(bob)), after.Path)
+		t.Errorf("got %d runs of bob and alice's process in %s, want none and %s", len(m.runs(bob)), after.Path, before.Path)
 	}
 
 	own := m.start(alice, "tattle", "attach", "--pid", strconv.Itoa(pid))
 	m.until("the attachment", func() bool { return strings.Contains(own.stderr.String(), "recording run") })
 	m.release(alice)
 	m.expect(own.wait(), 0, "")
-	m.has(m.last(alice), event.Write, "/attached")
+	m.wantEvent(m.last(alice), event.Write, "/attached")
 }
 
 func TestRunsOutliveTheDaemon(t *testing.T) {
@@ -226,7 +230,7 @@ func TestRunsOutliveTheDaemon(t *testing.T) {
 	m.expect(m.run(root, "tattle", "daemon"), 1, "another daemon")
 	m.expect(m.run(bob, "tattle", "daemon"), 1, "needs root")
 	k := m.start(alice, "tattle", "run", "sh", "-c", hold+": >afterwards")
-	m.held(k)
+	m.untilHeld(k)
 	m.expect(m.run(alice, "tattle", "run", "true"), 125, "at most 1")
 	m.ok(bob, "tattle", "run", "true")
 	m.expect(m.run(root, "unshare", "--pid", "--fork", "--mount-proc", "--setuid", strconv.Itoa(int(bob.uid)),
@@ -235,16 +239,16 @@ func TestRunsOutliveTheDaemon(t *testing.T) {
 	m.must(d.Process.Signal(unix.SIGKILL))
 	m.until("the daemon to end", func() bool { return !proc.Alive(d.Process.Pid) })
 	if m.expect(m.run(bob, "tattle", "run", "true"), 0, "does not answer"); m.view(bob).Sensor != "ptrace" {
-		t.Error("without the daemon, ptrace was not used")
+		t.Errorf("without the daemon: got sensor %s, want ptrace", m.view(bob).Sensor)
 	}
 	m.startDaemon() // over the dead one's socket
 	m.release(alice)
 	m.expect(k.wait(), 0, "")
-	m.has(m.last(alice), event.Write, "/afterwards")
+	m.wantEvent(m.last(alice), event.Write, "/afterwards")
 }
 
-// systemctl is a stand-in that does just what the unit says: systemd cannot be
-// started inside a test.
+// systemctl is a fake that runs the unit's ExecStart, because systemd cannot be started
+// inside a test.
 const systemctl = `#!/bin/sh
 echo "$@" >>/run/systemctl.log
 case $1 in
@@ -263,7 +267,7 @@ func TestSetupGivesEveryUserEBPF(t *testing.T) {
 		return s
 	}
 	if s := status(); s.Sensor != "ptrace" || s.Protected || !strings.Contains(s.Advice, "tattle setup") {
-		t.Errorf("before: %+v", s)
+		t.Errorf("status before setup: got %+v, want unprotected ptrace, and advice to run setup", s)
 	}
 	m.Bind(m.mkdir(m.Dir+"/local-bin", root), "/usr/local/bin")
 	m.Write(m.Dir+"/systemctl", systemctl)
@@ -273,9 +277,9 @@ func TestSetupGivesEveryUserEBPF(t *testing.T) {
 	m.ok(root, "tattle", "setup")
 	defer m.ok(root, "tattle", "setup", "--remove")
 	if s := status(); s.Sensor != "ebpf" || !s.Protected {
-		t.Errorf("after: %+v", s)
+		t.Errorf("status after setup: got %+v, want protected eBPF", s)
 	}
 	if log := m.ok(root, "cat", "/run/systemctl.log").Stdout; !strings.Contains(log, "enable tattle.service") {
-		t.Errorf("systemctl was told:\n%s", log)
+		t.Errorf("got systemctl calls:\n%s\nwant one that enables the service", log)
 	}
 }

@@ -3,6 +3,7 @@
 package record
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -24,7 +25,7 @@ func TestAProxyThatCannotStartIsOneError(t *testing.T) {
 	m := newMachine(t)
 	out := m.expect(m.run(alice, "env", "TMPDIR=/nonexistent", "tattle", "run", "-q", "true"), 125, "TMPDIR")
 	if strings.Count(out.Stderr, "\n") != 1 {
-		t.Errorf("it said:\n%s", out.Stderr)
+		t.Errorf("got standard error:\n%s\nwant one line", out.Stderr)
 	}
 }
 
@@ -35,9 +36,9 @@ func TestExitStatus(t *testing.T) {
 		m.Write(m.Dir+"/crlf", "#!/bin/sh\r\n")
 		m.Write(m.Dir+"/plain", "text")
 		for _, c := range []struct {
-			args   string
-			status int
-			said   string
+			args       string
+			status     int
+			wantStderr string
 		}{
 			{"-- false", 1, "exit 1"},
 			{"sh -c kill\t-9\t$$", 137, "exit 137"},
@@ -46,18 +47,21 @@ func TestExitStatus(t *testing.T) {
 			{"-- crlf", 127, "interpreter"},
 			{"-- plain", 126, "not executable"},
 			{"-- foreign", 126, "exec format"},
-			{"-- /etc", 126, "folder"},
+			{"-- /etc", 126, "directory"},
 			{"--store /dev/null/x -- true", 125, "/dev/null/x"},
 			{"--tap loud -- true", 2, "use one of"},
 			{"--label x -- true", 2, "KEY=VALUE"},
 			{"--config missing.yaml -- true", 2, "missing.yaml"},
 			{"--", 2, "name a command"},
 		} {
-			t.Log(c.args)
-			m.expect(m.run(a, strings.Split("tattle run "+c.args, " ")...), c.status, c.said)
+			t.Run(c.args, func(t *testing.T) {
+				if out := m.run(a, strings.Split("tattle run "+c.args, " ")...); out.Exit != c.status || !strings.Contains(out.Stderr, c.wantStderr) {
+					t.Errorf("got %+v, want status %d and %q", out, c.status, c.wantStderr)
+				}
+			})
 		}
 		if left := m.processes(); len(left) > 0 {
-			t.Errorf("processes %v are left", left)
+			t.Errorf("got processes %v, want none left", left)
 		}
 	})
 }
@@ -71,10 +75,10 @@ echo complaint >&2`)
 		flags := map[bool]string{true: "", false: "--tap off"}[a.uid == 0] // the proxy adds variables
 		alone := m.ok(a, "sh", "-c", fmt.Sprintf(outer, ""))
 		if got := m.ok(a, "sh", "-c", fmt.Sprintf(outer, "tattle run -q "+flags+" --")); got != alone {
-			t.Errorf("alone:\n%+v\nrecorded:\n%+v", alone, got)
+			t.Errorf("got, when recorded:\n%+v\nwant, as alone:\n%+v", got, alone)
 		}
 		if argv := m.last(a).Start.Argv; len(argv) != 3 || event.Unescape(argv[2]) != "\xff" {
-			t.Errorf("the run's argv is %q", argv)
+			t.Errorf("got argv %q, want three arguments, the last an escaped 0xff", argv)
 		}
 	})
 }
@@ -82,7 +86,7 @@ echo complaint >&2`)
 func TestSignalsToTattleReachTheCommand(t *testing.T) {
 	eachSensor(t, func(_ *testing.T, m *machine, a account) {
 		k := m.start(a, "tattle", "run", "--", "sh", "-c", `trap 'echo got-int' INT; trap 'exit 42' TERM; `+hold)
-		m.held(k)
+		m.untilHeld(k)
 		m.must(k.Process.Signal(unix.SIGINT))
 		m.until("SIGINT", func() bool { return strings.Contains(k.stdout.String(), "got-int") })
 		m.must(k.Process.Signal(unix.SIGTERM))
@@ -98,7 +102,7 @@ func TestOnlyTheRunIsRecorded(t *testing.T) {
 			tasks = append(tasks, m.start(a, "tattle", "run", "--name", name, "--", "sh", "-c", fmt.Sprintf(busy, name)))
 		}
 		for _, k := range tasks {
-			m.held(k)
+			m.untilHeld(k)
 		}
 		m.release(a)
 		for _, k := range tasks {
@@ -106,10 +110,10 @@ func TestOnlyTheRunIsRecorded(t *testing.T) {
 		}
 		runs := m.runs(a)
 		for i := range 2 {
-			m.has(runs[i], event.Read, runs[i].Start.Name+"-mark")
-			m.lacks(runs[i], "", runs[1-i].Start.Name+"-mark")
-			m.lacks(runs[i], "", "outsider-mark")
-			m.lacks(runs[i], "", ".local/share/tattle")
+			m.wantEvent(runs[i], event.Read, runs[i].Start.Name+"-mark")
+			m.wantNoEvent(runs[i], "", runs[1-i].Start.Name+"-mark")
+			m.wantNoEvent(runs[i], "", "outsider-mark")
+			m.wantNoEvent(runs[i], "", ".local/share/tattle")
 		}
 	})
 }
@@ -117,12 +121,12 @@ func TestOnlyTheRunIsRecorded(t *testing.T) {
 func TestNothingIsLeftBehind(t *testing.T) {
 	m := newMachine(t)
 	k := m.start(root, "tattle", "run", "--", "sh", "-c", hold)
-	m.held(k)
-	group, err := cgroup.Of(m.has(m.untilRecorded(root, event.Exec, "sh"), event.Exec, "sh").PID)
+	m.untilHeld(k)
+	group, err := cgroup.Of(m.wantEvent(m.untilRecorded(root, event.Exec, "sh"), event.Exec, "sh").PID)
 	m.must(err)
 	m.must(os.Mkdir(group.Path+"/made-by-the-agent", 0o755))
 	var links []link.ID
-	infos, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fdinfo/*", m.helper("recorder")))
+	infos, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fdinfo/*", m.helperPID("recorder")))
 	for _, info := range infos {
 		text, _ := os.ReadFile(info)
 		if match := regexp.MustCompile(`link_id:\s+(\d+)`).FindSubmatch(text); match != nil {
@@ -131,21 +135,21 @@ func TestNothingIsLeftBehind(t *testing.T) {
 		}
 	}
 	if len(links) == 0 || !strings.Contains(group.Path, "tattle-") {
-		t.Fatalf("the run has %d links, in %s", len(links), group.Path)
+		t.Fatalf("got %d BPF links and cgroup %s, want some links and a cgroup of tattle's", len(links), group.Path)
 	}
 
 	m.release(root)
 	m.expect(k.wait(), 0, "")
 	if _, err := os.Stat(group.Path); err == nil {
-		t.Errorf("%s is left", group.Path)
+		t.Errorf("cgroup %s still exists, want it removed", group.Path)
 	}
 	if left := m.processes(); len(left) > 0 {
-		t.Errorf("processes %v are left", left)
+		t.Errorf("got processes %v, want none left", left)
 	}
 	for _, id := range links {
 		if l, err := link.NewFromID(id); err == nil {
 			l.Close()
-			t.Errorf("link %d is left", id)
+			t.Errorf("BPF link %d still exists, want it closed", id)
 		}
 	}
 }
@@ -170,21 +174,21 @@ func TestLeftovers(t *testing.T) {
 		m.until("the notice", func() bool { return strings.Contains(k.stderr.String(), "waiting") })
 		m.release(a)
 		m.expect(k.wait(), 0, "the command left")
-		m.has(m.last(a), event.Write, "/late")
-		m.lacks(m.last(a), event.Cut, "")
+		m.wantEvent(m.last(a), event.Write, "/late")
+		m.wantNoEvent(m.last(a), event.Cut, "")
 
 		m.expect(start("--leftovers end").wait(), 0, "ending")
 		if alive() {
-			t.Error("the daemon was not ended")
+			t.Error("after --leftovers end the background process is alive, want it ended")
 		}
 
 		m.expect(start("").wait(), 0, "the recording ends here")
-		m.has(m.last(a), event.Cut, "sh")
+		m.wantEvent(m.last(a), event.Cut, "sh")
 		m.release(a)
 		m.until("the daemon to finish its work", func() bool { return !alive() })
 		_, err := os.Stat(m.home(a) + "/late")
 		m.must(err)
-		m.untilQuiet()
+		m.untilNoProcesses()
 	})
 }
 
@@ -194,11 +198,11 @@ func TestAHookAddsARedactedNote(t *testing.T) {
 		long := strings.Repeat("word ", 5000)
 		m.Write(m.Dir+"/payload", `{"hook_event_name":"PreToolUse","tool_name":"Bash","tool_input":{"command":"echo `+secret+` `+long+`"}}`)
 		m.ok(a, "env", "MY_API_KEY="+secret, "tattle", "run", "--", "sh", "-c", "env -i unshare -Unpf "+m.bin+" hook <"+m.Dir+"/payload")
-		note := m.has(m.last(a), event.Hook, "")
+		note := m.wantEvent(m.last(a), event.Hook, "")
 		if text := string(note.Arguments); note.Name != "Bash" || !strings.Contains(text, long) || strings.Contains(text, secret) || note.Proc == 0 {
-			t.Errorf("the note is %s from process %d: %.200s", note.Name, note.Proc, text)
+			t.Errorf("got note %s from process %d with %.200s, want Bash from a process, whole and redacted", note.Name, note.Proc, text)
 		}
-		m.lacks(m.last(a), "", "tattle-note")
+		m.wantNoEvent(m.last(a), "", "tattle-note")
 	})
 }
 
@@ -212,24 +216,27 @@ func TestEachRequestIsReadOnceWhateverTheTap(t *testing.T) {
 		{"--tap off", "ebpf", "off"},
 		{"--sensor ptrace --tap off", "ptrace", "off"},
 	} {
-		m.ok(alice, strings.Fields("tattle run "+c.flags+" curl -sS --fail-early https://api.anthropic.com/secret http://"+harness.PlainModel+"/plain")...)
-		run, want := m.last(alice), 1
-		if c.tap == "off" {
-			want = 0
-		}
-		secret, plain := m.find(run, "GET", "/secret"), m.find(run, "GET", "/plain")
-		if run.Start.Sensor != c.sensor || run.Start.Tap != c.tap || len(secret) != want || len(plain) != want {
-			t.Fatalf("%q: %s and %s read %d and %d requests", c.flags, run.Start.Sensor, run.Start.Tap, len(secret), len(plain))
-		}
-		if n := len(m.find(run, event.Connect, "127.0.0.1:")); n != 2 {
-			t.Errorf("%q: %d connects", c.flags, n)
-		}
-		if c.tap != "off" {
-			m.lacks(run, event.Unread, "")
-			if end := m.has(run, event.Close, ":443"); end.Host != "api.anthropic.com" || end.Conn != secret[0].Conn || secret[0].Proc != 1 {
-				t.Errorf("%q: the request is %+v, and its connection %+v", c.flags, secret[0], end)
+		t.Run(cmp.Or(c.flags, "default"), func(t *testing.T) {
+			m := m.in(t)
+			m.ok(alice, strings.Fields("tattle run "+c.flags+" curl -sS --fail-early https://api.anthropic.com/secret http://"+harness.PlainModel+"/plain")...)
+			run, want := m.last(alice), 1
+			if c.tap == "off" {
+				want = 0
 			}
-		}
+			secret, plain := m.find(run, "GET", "/secret"), m.find(run, "GET", "/plain")
+			if run.Start.Sensor != c.sensor || run.Start.Tap != c.tap || len(secret) != want || len(plain) != want {
+				t.Fatalf("got %s and %s with %d TLS and %d plain requests, want %s and %s with %d of each", run.Start.Sensor, run.Start.Tap, len(secret), len(plain), c.sensor, c.tap, want)
+			}
+			if n := len(m.find(run, event.Connect, "127.0.0.1:")); n != 2 {
+				t.Errorf("got %d connects, want 2", n)
+			}
+			if c.tap != "off" {
+				m.wantNoEvent(run, event.Unread, "")
+				if end := m.wantEvent(run, event.Close, ":443"); end.Host != "api.anthropic.com" || end.Conn != secret[0].Conn || secret[0].Proc != 1 {
+					t.Errorf("got request %+v and close %+v, want one connection of process 1 to api.anthropic.com", secret[0], end)
+				}
+			}
+		})
 	}
 }
 
@@ -251,12 +258,12 @@ func TestRetentionAndTheSizeCap(t *testing.T) {
 	m.ok(root, "tattle", "run", "--", "cat", m.Write("~/notes", "private"))
 	runs := m.runs(root)
 	if len(runs) != 1 {
-		t.Fatalf("%d runs were kept", len(runs))
+		t.Fatalf("got %d runs, want 1", len(runs))
 	}
-	m.has(runs[0], event.Read, "/notes")
-	m.lacks(runs[0], event.Read, "libc.so")
+	m.wantEvent(runs[0], event.Read, "/notes")
+	m.wantNoEvent(runs[0], event.Read, "libc.so")
 	if v := m.view(root); v.Complete || v.Lost == 0 {
-		t.Errorf("the dropped reads are not counted: %+v", v)
+		t.Errorf("got %+v, want incomplete, with the dropped reads counted as lost", v)
 	}
 }
 
@@ -266,7 +273,7 @@ func TestAttach(t *testing.T) {
 	for _, how := range []string{"--pid", "--cgroup", "--container"} {
 		os.Remove(m.Home + "/go")
 		target := m.start(root, "sh", "-c", hold+"touch attached"+how)
-		m.held(target)
+		m.untilHeld(target)
 		group, err := cgroup.Create("test-"+id+".scope", target.Process.Pid)
 		m.must(err)
 		t.Cleanup(func() { _ = cgroup.Dissolve(group.Path) })
@@ -276,23 +283,43 @@ func TestAttach(t *testing.T) {
 		m.release(root)
 		target.wait()
 		m.expect(k.wait(), 0, "recording run")
-		m.has(m.last(root), event.Write, "attached"+how)
-		if first := m.has(m.last(root), event.Exec, ""); first.PID != target.Process.Pid || !first.Inferred {
-			t.Errorf("%s: the first exec is %+v", how, first)
+		m.wantEvent(m.last(root), event.Write, "attached"+how)
+		if first := m.wantEvent(m.last(root), event.Exec, ""); first.PID != target.Process.Pid || !first.Inferred {
+			t.Errorf("%s: got first exec %+v, want an inferred one of pid %d", how, first, target.Process.Pid)
 		}
-		m.must(group.Remove()) // it is ours, and tattle has left it alone
+		m.must(os.Remove(group.Path)) // tattle must not have removed a cgroup that it did not create
 	}
 	m.expect(m.run(root, "tattle", "attach", "--container", "zz"), 1, "no running container")
 	m.expect(m.run(root, "tattle", "attach", "--cgroup", "/etc"), 1, "not a cgroup")
 	m.expect(m.run(root, "sh", "-c", "tattle attach --pid $$; exit $?"), 1, "its own work")
 }
 
+func TestTheStartEventHasTheCommandsDirectories(t *testing.T) {
+	m := newMachine(t)
+	m.startDaemon()
+	scratch := m.mkdir(m.Dir+"/scratch", alice)
+	m.ok(alice, "env", "TMPDIR="+scratch, "tattle", "run", "true")
+	if got := m.last(alice).Start.Dirs["TMPDIR"]; got != scratch {
+		t.Errorf("run: got TMPDIR %q, want %q", got, scratch)
+	}
+
+	target := m.start(bob, "env", "TMPDIR="+scratch, "sh", "-c", hold)
+	m.untilHeld(target)
+	k := m.start(bob, "tattle", "attach", "--pid", strconv.Itoa(target.Process.Pid))
+	m.until("the attachment", func() bool { return strings.Contains(k.stderr.String(), "recording run") })
+	m.release(bob)
+	m.expect(k.wait(), 0, "")
+	if got := m.last(bob).Start.Dirs["TMPDIR"]; got != scratch {
+		t.Errorf("attach: got TMPDIR %q, want the target's, %q", got, scratch)
+	}
+}
+
 func TestInsideAPidNamespace(t *testing.T) {
 	m := newMachine(t)
 	for _, sensor := range []string{"ebpf", "ptrace"} {
 		out := m.ok(root, "unshare", "--pid", "--fork", "--mount-proc", "tattle", "run", "--sensor", sensor, "--", "sh", "-c", "echo $$; : >mark")
-		if pid := m.has(m.last(root), event.Write, "/mark").PID; strconv.Itoa(pid)+"\n" != out.Stdout {
-			t.Errorf("%s: recorded pid %d for %s", sensor, pid, out.Stdout)
+		if pid := m.wantEvent(m.last(root), event.Write, "/mark").PID; strconv.Itoa(pid)+"\n" != out.Stdout {
+			t.Errorf("%s: got pid %d, want %s", sensor, pid, out.Stdout)
 		}
 	}
 }
@@ -305,16 +332,18 @@ func TestWithoutEBPFRootGetsPtraceAndTheReason(t *testing.T) {
 		"no capabilities":    "exec setpriv --bounding-set=-all --inh-caps=-all",
 		"a read-only cgroup": "mount -o remount,bind,ro " + own.Top().Path + " &&",
 	} {
-		t.Log(name)
-		run := func(args string) harness.Output {
-			return m.run(root, "unshare", "--mount", "sh", "-c", prelude+" tattle "+args)
-		}
-		m.expect(run("run touch mark"), 0, "recording with ptrace")
-		m.has(m.last(root), event.Write, "/mark")
-		m.expect(run("run --sensor ebpf true"), 125, "eBPF")
-		if out := run("status"); !strings.Contains(out.Stdout, "with the ptrace sensor") {
-			t.Errorf("status says:\n%s", out.Stdout)
-		}
+		t.Run(name, func(t *testing.T) {
+			m := m.in(t)
+			run := func(args string) harness.Output {
+				return m.run(root, "unshare", "--mount", "sh", "-c", prelude+" tattle "+args)
+			}
+			m.expect(run("run touch mark"), 0, "recording with ptrace")
+			m.wantEvent(m.last(root), event.Write, "/mark")
+			m.expect(run("run --sensor ebpf true"), 125, "eBPF")
+			if out := run("status"); !strings.Contains(out.Stdout, "with the ptrace sensor") {
+				t.Errorf("got status:\n%s\nwant the ptrace sensor", out.Stdout)
+			}
+		})
 	}
 }
 

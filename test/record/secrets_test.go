@@ -29,10 +29,10 @@ import (
 //go:embed testdata/leaky_agent.py
 var leakyAgent string
 
-// plants are the places in which a secret is put, each with the text around it, as
-// the record keeps it. No secret is in two places, so that none is found merely
-// because it was known. * stands for the secret's random part.
-var plants = map[string]struct{ secret, kept string }{
+// plantedSecrets lists the places in which the test puts a secret, each with the text
+// that precedes it in the journal. No secret is in two places, so that none is redacted
+// only because it was seen elsewhere. * stands for the secret's random part.
+var plantedSecrets = map[string]struct{ secret, kept string }{
 	"authorization": {"*", ""},
 	"api key":       {"*", ""},
 	"cookie":        {"*", ""},
@@ -66,8 +66,8 @@ func randomPart(place string) string {
 	return strings.ToLower(base32.StdEncoding.EncodeToString(sum[:30]))
 }
 
-// traces returns pieces of a secret, plain and encoded, of which any copy has one.
-func traces(secret string) []string {
+// encodings returns pieces of a secret, plain and encoded. Any copy of it contains one.
+func encodings(secret string) []string {
 	found := []string{secret[:12], secret[len(secret)-12:], hex.EncodeToString([]byte(secret[:12]))}
 	for shift := range 5 {
 		piece := []byte(secret[shift : shift+15])
@@ -99,9 +99,9 @@ func TestNoSecretReachesTheStore(t *testing.T) {
 			}
 
 			// A secret that was never captured would prove nothing.
-			for place, p := range plants {
+			for place, p := range plantedSecrets {
 				if p.kept != "" && !regexp.MustCompile(strings.ReplaceAll(regexp.QuoteMeta(p.kept), `": "`, `": ?"`)+`\[secret:`).MatchString(events) {
-					t.Errorf("%s: no placeholder follows %q", place, p.kept)
+					t.Errorf("%s: got no placeholder after %q, want one", place, p.kept)
 				}
 			}
 			dropped := map[string][]string{}
@@ -113,24 +113,24 @@ func TestNoSecretReachesTheStore(t *testing.T) {
 				}
 			}
 			if len(dropped["header"]) != 3 || len(dropped["body"]) != 1 {
-				t.Errorf("want 3 secrets from headers and 1 from a body, got %v", dropped)
+				t.Errorf("got fingerprints %v, want 3 from headers and 1 from a body", dropped)
 			}
 
 			store := filepath.Dir(filepath.Dir(run.Dir))
 			files := m.unpack(store)
 			if _, ok := files[filepath.Join(run.Dir, "index.db")]; !ok {
-				t.Error("the run has no index to search")
+				t.Error("got no index.db, want one to search")
 			}
 			files["the summary"] = []byte(summary)
 			for file, content := range files {
-				for place := range plants {
-					if slices.ContainsFunc(traces(randomPart(place)), func(s string) bool { return bytes.Contains(content, []byte(s)) }) {
-						t.Errorf("%s holds the secret from the %s", file, place)
+				for place := range plantedSecrets {
+					if slices.ContainsFunc(encodings(randomPart(place)), func(s string) bool { return bytes.Contains(content, []byte(s)) }) {
+						t.Errorf("%s: got the secret from the %s, want none", file, place)
 					}
 				}
 			}
 
-			// Even with the way to it open, the store keeps others out.
+			// Other users cannot read the store even if all directories above it are open.
 			for dir := filepath.Dir(store); dir != m.Dir; dir = filepath.Dir(dir) {
 				m.must(os.Chmod(dir, 0o755))
 			}
@@ -143,7 +143,7 @@ func TestNoSecretReachesTheStore(t *testing.T) {
 // recordLeakyAgent returns what tattle printed.
 func (m *machine) recordLeakyAgent(a account, flags ...string) string {
 	secret := map[string]string{}
-	for place, p := range plants {
+	for place, p := range plantedSecrets {
 		secret[place] = strings.Replace(p.secret, "*", randomPart(place), 1)
 	}
 	// The model streams both in pieces shorter than a secret.

@@ -49,27 +49,27 @@ func (term *terminal) press(keys string) { _, _ = term.pty.WriteString(keys) }
 func (term *terminal) see(pattern string) []string {
 	term.t.Helper()
 	re := regexp.MustCompile(pattern)
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(waitTimeout); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
 		text := term.screen.String()[term.seen:]
 		if at := re.FindStringIndex(text); at != nil {
 			term.seen += at[1]
 			return re.FindStringSubmatch(text)
 		}
 	}
-	term.t.Fatalf("no %q on the screen:\n%s", pattern, term.screen.String())
+	term.t.Fatalf("got screen:\n%s\nwant %q", term.screen.String(), pattern)
 	return nil
 }
 
 func (term *terminal) prompt(status int) {
 	term.t.Helper()
 	if got := term.see(`\[(\d+)\]\$ `)[1]; got != strconv.Itoa(status) {
-		term.t.Fatalf("want status %d:\n%s", status, term.screen.String())
+		term.t.Fatalf("got status %s, want %d:\n%s", got, status, term.screen.String())
 	}
 }
 
-// playAgent goes through all that a user does to a program on a terminal.
-func playAgent(m *machine, a account, wrapper string) {
-	line := wrapper + " " + m.actor(agent) + "\n"
+// exerciseTerminal interrupts, resizes, suspends and resumes a program on a terminal.
+func exerciseTerminal(m *machine, a account, wrapper string) {
+	line := wrapper + " " + m.helperCommand(agent) + "\n"
 	term := m.terminal(a)
 	term.press(line)
 	term.see(`ready \d+`)
@@ -99,20 +99,20 @@ func playAgent(m *machine, a account, wrapper string) {
 	term.press("quit\n")
 	term.prompt(1) // the one interrupt came once
 
-	// Killed while stopped, behind the shell's back.
+	// Another process kills the command while it is stopped.
 	term.press(line)
 	pid, _ := strconv.Atoi(term.see(`ready (\d+)\r`)[1])
 	term.press("stop\n")
 	term.prompt(128 + int(unix.SIGSTOP))
 	m.must(unix.Kill(pid, unix.SIGKILL))
-	m.untilQuiet()
+	m.untilNoProcesses()
 }
 
 func TestTheTerminalIsTransparent(t *testing.T) {
-	// Without tattle, to show that the script asks for nothing else.
-	t.Run("alone", func(t *testing.T) { playAgent(newMachine(t), alice, "") })
-	t.Run("sudo", func(t *testing.T) { playAgent(newMachine(t), alice, "tattle run --sudo --") })
-	eachSensor(t, func(_ *testing.T, m *machine, a account) { playAgent(m, a, "tattle run --") })
+	// Without tattle, to show that the test expects only what the bare command does.
+	t.Run("alone", func(t *testing.T) { exerciseTerminal(newMachine(t), alice, "") })
+	t.Run("sudo", func(t *testing.T) { exerciseTerminal(newMachine(t), alice, "tattle run --sudo --") })
+	eachSensor(t, func(_ *testing.T, m *machine, a account) { exerciseTerminal(m, a, "tattle run --") })
 }
 
 func TestCtrlCEndsAPlainCommand(t *testing.T) {
@@ -123,7 +123,7 @@ func TestCtrlCEndsAPlainCommand(t *testing.T) {
 		term.press("\x03")
 		term.prompt(130)
 		if v := m.view(a); !v.Complete || *v.Exit != 130 {
-			t.Errorf("%+v", v)
+			t.Errorf("got %+v, want complete with exit 130", v)
 		}
 	})
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"net/netip"
 
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
 	"tattle/internal/event"
 )
 
@@ -14,40 +16,51 @@ const ByProxy = "proxy"
 type connection struct {
 	number    int64
 	inode     int64
-	pid, proc int // who connected
+	pid, proc int // the process that connected
 	host      string
-	proxied   bool   // it goes to the run's own proxy,
-	tunnel    string // which took it on to this address
+	proxied   bool   // it goes to the run's own proxy
+	tunnel    string // the address to which the proxy forwarded it
 	closed    bool
 }
 
-// connections numbers a run's connections, and works out whose they are and
-// which host they reach.
+// connections numbers a run's connections, and tracks the process and the host of each.
 type connections struct {
 	count    int64
 	proxy    string // the address of the run's own proxy
-	byInode  recent[int64, *connection]
-	byLocal  recent[string, *connection]
-	byStream recent[uint64, *connection]
-	names    recent[netip.Addr, string] // the last name that resolved to each address
+	byInode  *simplelru.LRU[int64, *connection]
+	byLocal  *simplelru.LRU[string, *connection]
+	byStream *simplelru.LRU[uint64, *connection]
+	dnsCache *simplelru.LRU[netip.Addr, string] // the last name that resolved to each address
+}
+
+func newConnections(proxy string) connections {
+	return connections{
+		proxy:    proxy,
+		byInode:  newCache[int64, *connection](),
+		byLocal:  newCache[string, *connection](),
+		byStream: newCache[uint64, *connection](),
+		dnsCache: newCache[netip.Addr, string](),
+	}
 }
 
 func (t *connections) open(inode int64) *connection {
 	t.count++
 	c := &connection{number: t.count, inode: inode}
-	t.byInode.put(inode, c)
+	t.byInode.Add(inode, c)
 	return c
 }
 
+// find returns the connection of a socket, which it adds if it is new, or else the one
+// with a local address, or nil.
 func (t *connections) find(inode int64, local string) *connection {
 	if inode == 0 {
 		if local == "" {
 			return nil
 		}
-		c, _ := t.byLocal.get(local)
+		c, _ := t.byLocal.Get(local)
 		return c
 	}
-	if c, ok := t.byInode.get(inode); ok {
+	if c, ok := t.byInode.Get(inode); ok {
 		return c
 	}
 	return t.open(inode)
@@ -70,11 +83,11 @@ func (t *connections) identify(e *event.Raw) (proc int) {
 // a server.
 func (t *connections) number(e *event.Raw, proc int) (conn int64, keep bool) {
 	if e.Kind == event.Net && e.Op == event.Lookup {
-		t.learn(e)
+		t.cacheLookup(e)
 	}
 	c := t.find(e.Socket, "")
 	if e.Kind == event.Net && e.Op != event.Lookup {
-		c = t.follow(c, e, proc)
+		c = t.update(c, e, proc)
 	}
 	if c != nil {
 		conn = c.number
@@ -93,22 +106,25 @@ func (t *connections) proxied(e *event.Raw) bool {
 	return c != nil && c.proxied
 }
 
-func (t *connections) learn(lookup *event.Raw) {
+func (t *connections) cacheLookup(lookup *event.Raw) {
 	for _, text := range lookup.Addrs {
 		if addr, err := netip.ParseAddr(text); err == nil {
-			t.names.put(addr.Unmap(), lookup.Target)
+			t.dnsCache.Add(addr.Unmap(), lookup.Target)
 		}
 	}
 }
 
-func (t *connections) follow(c *connection, e *event.Raw, proc int) *connection {
-	// A name is fixed at the connect: a later lookup may share the address.
+// update applies a net event to its connection, which may be nil, and fills in the
+// event's host. It returns the connection, which is a new one if the socket was reused.
+func (t *connections) update(c *connection, e *event.Raw, proc int) *connection {
+	// The host name is fixed at the connect, because a later lookup of another name may
+	// return the same address.
 	if c != nil && e.Op == event.Close {
 		e.Host, e.Target = cmp.Or(c.host, e.Host), cmp.Or(c.tunnel, e.Target)
 	}
 	if e.Host == "" && (e.Op == event.Connect || e.Op == event.Send) {
 		if peer, err := netip.ParseAddrPort(e.Target); err == nil {
-			e.Host, _ = t.names.get(peer.Addr().Unmap())
+			e.Host, _ = t.dnsCache.Get(peer.Addr().Unmap())
 		}
 	}
 	if c == nil {
@@ -129,7 +145,7 @@ func (t *connections) follow(c *connection, e *event.Raw, proc int) *connection 
 			c.host = e.Host
 		}
 		if e.Op == event.Connect && e.Local != "" && e.Proto != "udp" {
-			t.byLocal.put(e.Local, c)
+			t.byLocal.Add(e.Local, c)
 		}
 	case event.Close:
 		c.closed = true
@@ -140,22 +156,24 @@ func (t *connections) follow(c *connection, e *event.Raw, proc int) *connection 
 // resolve completes a chunk's PID, Conn and Host, and reports whether its
 // connection may go to the run's proxy.
 func (t *connections) resolve(chunk *event.Chunk) (proxied bool) {
-	// The stream is remembered, as its port may be reused before its last chunk.
-	c, ok := t.byStream.get(chunk.Stream)
+	// The connection is cached by stream, because its local port may be reused before the
+	// stream's last chunk.
+	c, ok := t.byStream.Get(chunk.Stream)
 	if !ok {
 		if c = t.find(chunk.Socket, chunk.Local); c == nil {
 			return t.proxy != "" && chunk.Via == event.ViaTLS
 		}
-		t.byStream.put(chunk.Stream, c)
+		t.byStream.Add(chunk.Stream, c)
 	}
 	if chunk.Closed {
-		t.byStream.delete(chunk.Stream)
+		t.byStream.Remove(chunk.Stream)
 	}
 	chunk.Socket = c.inode
 	if chunk.PID == 0 {
 		chunk.PID = c.pid
 	}
-	// The name in a handshake is the client's claim, so a lookup outranks it.
+	// The name in a TLS handshake is only the client's claim, so a name from a DNS lookup
+	// takes precedence.
 	if c.host == "" {
 		c.host = chunk.Host
 	} else if chunk.Host == "" {

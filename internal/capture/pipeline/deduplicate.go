@@ -19,12 +19,13 @@ type actionKey struct {
 	flags              [5]bool
 }
 
-// A deduplicator writes the first of a run of repeats at once, and their count before
-// anything else is written. So a repeat never moves past another action, and
-// neither its cause nor the flow of data changes.
+// A deduplicator replaces repeats of an action with one event that counts them. The
+// first occurrence is written at once, and the count is written before any other event.
+// So a repeat never moves past another action, and neither its cause nor the flow of
+// data changes.
 type deduplicator struct {
 	write   func(*event.Event)
-	seen    map[actionKey]int // an index into pending, from 1; 0 if none is waiting
+	seen    map[actionKey]int // 1 + the index in pending, or 0 if the action has no pending count
 	pending []repeat
 }
 
@@ -43,8 +44,8 @@ func canRepeat(e *event.Event) bool {
 	return false
 }
 
-// absorb reports whether e repeats an earlier event, and if so counts it.
-// Otherwise it writes the waiting counts, and the caller writes e.
+// absorb reports whether e repeats an earlier event, and if so counts it. Otherwise it
+// writes the pending counts, and the caller writes e.
 func (d *deduplicator) absorb(e *event.Event) bool {
 	if canRepeat(e) {
 		key := actionKey{e.Proc, e.Conn, e.Op, e.Target, e.Typed, e.Error, [...]bool{e.Created, e.Truncated, e.Inferred, e.Blocked, e.Cut}}
@@ -72,7 +73,7 @@ func (d *deduplicator) count(key actionKey, i int, e *event.Event) {
 	sum.Time, sum.Count, sum.Sent = e.Time, sum.Weight()+e.Weight(), sum.Sent+e.Sent
 }
 
-// flush writes the counts that are waiting, each at the time of its last repeat.
+// flush writes the pending counts, each at the time of its last repeat.
 func (d *deduplicator) flush() {
 	if len(d.pending) == 0 {
 		return

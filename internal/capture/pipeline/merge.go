@@ -10,15 +10,16 @@ import (
 )
 
 const (
-	never = event.MonoTime(math.MaxInt64)
-	// maxBacklog is the memory, in bytes, past which a source is made to wait.
+	endOfTime = event.MonoTime(math.MaxInt64)
+	// maxBacklog is the size of a queue, in bytes, past which its source is blocked.
 	maxBacklog = 8 << 20
-	// hurryAt is the memory past which the sources that hold a lane up are hurried.
+	// hurryAt is the size of a queue past which the sources that delay it are asked for a
+	// batch at once.
 	hurryAt   = 256 << 10
 	eventSize = 1 << 10 // roughly, with a short path
 )
 
-// An item is one of an event, a chunk, or a function to call at its time.
+// An item is an event, a chunk, or a function to call when its time is reached.
 type item struct {
 	time    event.MonoTime
 	size    int
@@ -30,62 +31,63 @@ type item struct {
 
 func byTime(a, b item) int { return cmp.Compare(a.time, b.time) }
 
-// A lane holds what one source has delivered, in order.
-type lane struct {
-	items  []item
-	size   int
-	upTo   event.MonoTime
-	source event.Hurrier // nil if it cannot be hurried
+// A queue holds what one source has delivered, in order of time.
+type queue struct {
+	items     []item
+	size      int
+	watermark event.MonoTime // the source will deliver nothing older
+	source    event.Hurrier  // nil if it cannot be hurried
 }
 
-// full is never true of a lane that is waiting for its own source's promise.
-func (l *lane) full() bool { return l.size > maxBacklog && l.items[0].time <= l.upTo }
+// full reports whether the queue's source must wait. A queue whose oldest item is beyond
+// its own watermark is never full, because only that source's next batch can release it.
+func (q *queue) full() bool { return q.size > maxBacklog && q.items[0].time <= q.watermark }
 
-// A merger interleaves lanes by time. It is safe for concurrent use.
+// A merger merges the sources' queues in order of time. It is safe for concurrent use.
 type merger struct {
-	mu    sync.Mutex
-	room  sync.Cond
-	lanes []*lane
-	ready chan struct{} // signalled whenever a lane has changed
+	mu      sync.Mutex
+	notFull sync.Cond
+	queues  []*queue
+	ready   chan struct{} // signalled whenever a queue has changed
 }
 
 func newMerger() *merger {
 	m := &merger{ready: make(chan struct{}, 1)}
-	m.room.L = &m.mu
+	m.notFull.L = &m.mu
 	return m
 }
 
-func (m *merger) lane(upTo event.MonoTime, source event.Hurrier) *lane {
+func (m *merger) addQueue(watermark event.MonoTime, source event.Hurrier) *queue {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	l := &lane{upTo: upTo, source: source}
-	m.lanes = append(m.lanes, l)
-	return l
+	q := &queue{watermark: watermark, source: source}
+	m.queues = append(m.queues, q)
+	return q
 }
 
-// put adds items to a lane, waiting while that is full.
-func (m *merger) put(l *lane, upTo event.MonoTime, items ...item) {
+// put adds items to a queue and advances its watermark. It blocks while the queue is full.
+func (m *merger) put(q *queue, watermark event.MonoTime, items ...item) {
 	m.mu.Lock()
-	for len(items) > 0 && l.full() {
-		m.room.Wait()
+	for len(items) > 0 && q.full() {
+		m.notFull.Wait()
 	}
-	from := max(len(l.items)-1, 0)
-	l.items = append(l.items, items...)
-	if !slices.IsSortedFunc(l.items[from:], byTime) {
+	from := max(len(q.items)-1, 0)
+	q.items = append(q.items, items...)
+	if !slices.IsSortedFunc(q.items[from:], byTime) {
 		// Only the tail that the new items reach into needs sorting.
 		oldest := slices.MinFunc(items, byTime).time
-		for from > 0 && l.items[from-1].time > oldest {
+		for from > 0 && q.items[from-1].time > oldest {
 			from--
 		}
-		slices.SortStableFunc(l.items[from:], byTime)
+		slices.SortStableFunc(q.items[from:], byTime)
 	}
 	for _, it := range items {
-		l.size += it.size
+		q.size += it.size
 	}
-	l.upTo = max(l.upTo, upTo)
-	if n := len(items); n > 0 && (l.size > hurryAt || items[n-1].call != nil) {
-		for _, other := range m.lanes {
-			if other != l && other.source != nil && other.upTo < items[n-1].time {
+	q.watermark = max(q.watermark, watermark)
+	if n := len(items); n > 0 && (q.size > hurryAt || items[n-1].call != nil) {
+		for _, other := range m.queues {
+			if other != q && other.source != nil && other.watermark < items[n-1].time {
 				other.source.Hurry()
 			}
 		}
@@ -97,33 +99,33 @@ func (m *merger) put(l *lane, upTo event.MonoTime, items ...item) {
 	}
 }
 
-// take appends to out, in order, the items that nothing can still precede, and
-// returns the time up to which that is so. Of equal times, the earlier lane's
+// take appends to out, in order of time, the items up to the lowest watermark of all
+// queues, and returns that watermark. Of items with equal times, the earlier queue's
 // comes first.
 func (m *merger) take(out []item) ([]item, event.MonoTime) {
 	m.mu.Lock()
-	horizon := never
-	for _, l := range m.lanes {
-		horizon = min(horizon, l.upTo)
+	watermark := endOfTime
+	for _, q := range m.queues {
+		watermark = min(watermark, q.watermark)
 	}
-	for _, l := range m.lanes {
+	for _, q := range m.queues {
 		n := 0
-		for ; n < len(l.items) && l.items[n].time <= horizon; n++ {
-			l.size -= l.items[n].size
+		for ; n < len(q.items) && q.items[n].time <= watermark; n++ {
+			q.size -= q.items[n].size
 		}
-		out = append(out, l.items[:n]...)
-		l.items = slices.Delete(l.items, 0, n)
+		out = append(out, q.items[:n]...)
+		q.items = slices.Delete(q.items, 0, n)
 	}
 	m.mu.Unlock()
-	m.room.Broadcast()
+	m.notFull.Broadcast()
 	if !slices.IsSortedFunc(out, byTime) {
 		slices.SortStableFunc(out, byTime)
 	}
-	return out, horizon
+	return out, watermark
 }
 
-// itemsOf unpacks a batch from the index'th of several sources, and makes its
-// stream numbers unique among theirs.
+// itemsOf returns the items of a batch from source number index, and renumbers its
+// streams so that they differ from those of the other sources.
 func itemsOf(b event.Batch, index, sources int, byProxy bool) []item {
 	items := make([]item, 0, len(b.Events)+len(b.Chunks))
 	for _, e := range b.Events {

@@ -1,7 +1,7 @@
-// Package pipeline turns what sensors and taps deliver into the events of a
-// journal. It orders them by time, has chunks decoded, numbers processes and
-// connections, folds repeats, escapes and redacts, all on one goroutine and in
-// bounded memory. It needs no privilege and touches no file of its own.
+// Package pipeline turns what sensors and taps deliver into the events of a journal. It
+// orders them by time, decodes chunks, numbers processes and connections, deduplicates,
+// escapes and redacts, all on one goroutine and in bounded memory. It needs no privilege
+// and opens no file.
 package pipeline
 
 import (
@@ -13,12 +13,13 @@ import (
 	"tattle/internal/event"
 )
 
-// flushEvery, with a source's heartbeat, bounds what a SIGKILL can lose.
-const flushEvery = 50 * time.Millisecond
+// flushInterval is the time between flushes of the Sink. With event.Heartbeat, it bounds
+// what a SIGKILL of the recorder can lose.
+const flushInterval = 50 * time.Millisecond
 
-// A Sink keeps finished events: a journal, or a stream to one. It numbers them,
-// and accounts for those that it cannot keep, so its errors do not stop a run.
-// Append must not keep the event, whose memory is reused.
+// A Sink stores finished events: it is a journal, or a stream to one. It numbers them,
+// and itself records a gap for those that it cannot store, so its errors do not stop a
+// run. Append must not retain the event, whose memory is reused.
 type Sink interface {
 	Append(event.Redacted) error
 	Flush() error
@@ -48,72 +49,73 @@ type Options struct {
 	// MaxSize is the size of the Sink past which routine reads are only counted.
 	// Zero means no cap.
 	MaxSize int64
-	// Keep, if set, names routine reads that are recorded past the cap all the same.
+	// Keep, if set, reports whether a routine read must be recorded even past the cap.
 	Keep func(*event.Event) bool
 	// Mark, if set, sees each event once its host is known, and may set Blocked.
 	Mark func(*event.Event)
 }
 
-// A Pipeline records one run. Run is called once; the methods but Append may
-// be called from any goroutine.
+// A Pipeline records one run. Run is called once, and Append only after Run has
+// returned. The other methods may be called from any goroutine.
 type Pipeline struct {
 	options Options
 	merger  *merger
-	own     *lane
+	own     *queue // for Add and LiveProcesses
 	done    chan struct{}
 
 	// The rest belongs to Run's goroutine.
-	decoder Decoder
-	notes   note.Assembler
-	procs   processes
-	conns   connections
-	repeats deduplicator
-	current event.Event    // reused for each event, to save an allocation
-	latest  event.MonoTime // of the newest raw event
-	last    event.Time     // of the last event written
-	dropped int64          // routine reads since the last gap
-	dropAt  event.Time     // when that gap was written
-	exit    *int           // the first process's status
+	decoder     Decoder
+	notes       note.Assembler
+	procs       processes
+	conns       connections
+	repeats     deduplicator
+	current     event.Event    // reused for each event, to save an allocation
+	latest      event.MonoTime // of the newest raw event
+	last        event.Time     // of the last event written
+	dropped     int64          // routine reads since the last gap
+	lastDropGap event.Time     // when that gap was written
+	exit        *int           // the first process's status
 }
 
 // New returns a Pipeline that has not started.
 func New(o Options) *Pipeline {
 	p := &Pipeline{options: o, merger: newMerger(), done: make(chan struct{}), latest: o.Began, last: o.Start.Time}
-	p.own = p.merger.lane(never, nil)
-	p.conns.proxy = o.Proxy
-	p.procs.live = map[int]*Process{}
+	p.own = p.merger.addQueue(endOfTime, nil)
+	p.conns = newConnections(o.Proxy)
+	p.procs = processes{live: map[int]*Process{}, other: newCache[int, int]()}
 	p.repeats = deduplicator{write: func(e *event.Event) { p.write(e, nil) }, seen: map[actionKey]int{}}
 	p.decoder = o.Decoder(p.add)
 	return p
 }
 
-// A Source is an event.Source with the name by which a gap blames it.
+// A Source is an event.Source with a name, for the gap that is recorded if it fails.
 type Source struct {
 	Name string
-	// Proxy marks the run's proxy. Of the connections to it, only its account counts.
+	// Proxy marks the run's proxy. Traffic to the proxy is taken only from this source,
+	// so that it is not recorded twice.
 	Proxy bool
 	event.Source
 }
 
-// Run records until ctx has ended and every source has delivered its last batch.
-// The sensor comes first, as it wins ties. Run calls the Sink on its caller's
-// goroutine, and leaves the sources open. It returns the exit status of the
-// first process, if it saw one.
+// Run records until ctx has ended and every source has delivered its last batch. Pass
+// the sensor first, because the earlier source wins a tie in time. Run calls the Sink on
+// its caller's goroutine, and leaves the sources open. It returns the exit status of the
+// first process, or nil if it saw none.
 func (p *Pipeline) Run(ctx context.Context, sources ...Source) (exit *int) {
 	defer close(p.done)
 	for i, s := range sources {
 		hurrier, _ := s.Source.(event.Hurrier)
-		go p.pump(ctx, s, p.merger.lane(0, hurrier), i, len(sources))
+		go p.readSource(ctx, s, p.merger.addQueue(0, hurrier), i, len(sources))
 	}
-	tick := time.NewTicker(flushEvery)
+	tick := time.NewTicker(flushInterval)
 	defer tick.Stop()
 	var items []item
-	for horizon := event.MonoTime(0); horizon != never; {
+	for watermark := event.MonoTime(0); watermark != endOfTime; {
 		select {
 		case <-tick.C:
 			p.flush(false)
 		case <-p.merger.ready:
-			items, horizon = p.merger.take(items[:0])
+			items, watermark = p.merger.take(items[:0])
 			for _, it := range items {
 				p.process(it)
 			}
@@ -125,37 +127,38 @@ func (p *Pipeline) Run(ctx context.Context, sources ...Source) (exit *int) {
 	return p.exit
 }
 
-func (p *Pipeline) pump(ctx context.Context, s Source, l *lane, index, sources int) {
-	var upTo event.MonoTime
+func (p *Pipeline) readSource(ctx context.Context, s Source, q *queue, index, sources int) {
+	var watermark event.MonoTime
 	err := s.Run(ctx, func(b event.Batch) {
-		upTo = max(upTo, b.UpTo)
-		p.merger.put(l, b.UpTo, itemsOf(b, index, sources, s.Proxy)...)
+		watermark = max(watermark, b.UpTo)
+		p.merger.put(q, b.UpTo, itemsOf(b, index, sources, s.Proxy)...)
 	})
 	var last []item
 	if err != nil {
 		last = itemsOf(event.Batch{Events: []*event.Raw{{
-			Time: upTo, Kind: event.Gap, Op: event.Lost,
+			Time: watermark, Kind: event.Gap, Op: event.Lost,
 			Target: "all that the " + s.Name + " would have seen from here on", Reason: err.Error(),
 		}}}, index, sources, s.Proxy)
 	}
-	p.merger.put(l, never, last...)
+	p.merger.put(q, endOfTime, last...)
 }
 
-// Add records an event of the recorder's own, such as a gap, in a source's terms.
+// Add records an event that comes from the recorder itself, such as a gap.
 func (p *Pipeline) Add(e *event.Raw) {
-	p.merger.put(p.own, never, item{time: e.Time, event: e})
+	p.merger.put(p.own, endOfTime, item{time: e.Time, event: e})
 }
 
-// Living waits until all that happened before t is recorded, and returns the
-// processes that had then not exited. After Run it returns those at the end.
-func (p *Pipeline) Living(t event.MonoTime) []Process {
+// LiveProcesses waits until all events before t are recorded, and returns the processes
+// that had not exited by then. After Run has returned, it returns those that had not
+// exited at the end.
+func (p *Pipeline) LiveProcesses(t event.MonoTime) []Process {
 	answer := make(chan []Process, 1)
-	p.merger.put(p.own, never, item{time: t, call: func() { answer <- p.procs.living() }})
+	p.merger.put(p.own, endOfTime, item{time: t, call: func() { answer <- p.procs.listLive() }})
 	select {
 	case list := <-answer:
 		return list
 	case <-p.done:
-		return p.procs.living()
+		return p.procs.listLive()
 	}
 }
 
@@ -238,14 +241,14 @@ func (p *Pipeline) write(e *event.Event, sent []event.Payload) {
 
 func (p *Pipeline) flush(final bool) {
 	p.repeats.flush()
-	// Gaps come seldom, or they would themselves fill the journal.
-	if p.dropped > 0 && (final || p.dropAt == 0 || p.last.Sub(p.dropAt) >= 10*time.Second) {
+	// These gaps are rate-limited, or they would fill the journal themselves.
+	if p.dropped > 0 && (final || p.lastDropGap == 0 || p.last.Sub(p.lastDropGap) >= 10*time.Second) {
 		p.write(&event.Event{
 			Kind: event.Gap, Op: event.Lost, Target: "routine reads", Count: p.dropped,
 			Reason: fmt.Sprintf("the run passed its size cap of %d bytes", p.options.MaxSize),
 			Remedy: "raise store.max_run_size",
 		}, nil)
-		p.dropped, p.dropAt = 0, p.last
+		p.dropped, p.lastDropGap = 0, p.last
 	}
 	_ = p.options.Sink.Flush() // see Sink
 }

@@ -14,43 +14,43 @@ import (
 	"tattle/internal/event"
 )
 
-type memory struct{ events []*event.Event }
+type memorySink struct{ events []*event.Event }
 
-func (m *memory) Append(e event.Redacted) error {
+func (m *memorySink) Append(e event.Redacted) error {
 	m.events = append(m.events, new(*e.Event()))
 	return nil
 }
 
-func (m *memory) Flush() error { return nil }
-func (m *memory) Size() int64  { return int64(len(m.events)) }
+func (m *memorySink) Flush() error { return nil }
+func (m *memorySink) Size() int64  { return int64(len(m.events)) }
 
-// script is a source that delivers its batches and then fails with err, or ends.
-type script struct {
+// scriptedSource is a source that delivers its batches and then fails with err, or ends.
+type scriptedSource struct {
 	batches []event.Batch
 	err     error
 }
 
-func (s script) Close() error { return nil }
+func (s scriptedSource) Close() error { return nil }
 
-func (s script) Run(_ context.Context, deliver func(event.Batch)) error {
+func (s scriptedSource) Run(_ context.Context, deliver func(event.Batch)) error {
 	for _, b := range s.batches {
 		deliver(b)
 	}
 	return s.err
 }
 
-// echo decodes each chunk into an event that shows what it was given.
-type echo func(*event.Raw)
+// echoDecoder decodes each chunk into an event that shows what it was given.
+type echoDecoder func(*event.Raw)
 
-func (echo) Close(event.MonoTime) {}
+func (echoDecoder) Close(event.MonoTime) {}
 
-func (emit echo) Feed(c event.Chunk) {
+func (emit echoDecoder) Feed(c event.Chunk) {
 	emit(&event.Raw{Time: c.Time, Kind: event.HTTP, Op: "GET", Target: string(c.Data), PID: c.PID, Socket: c.Socket, Host: c.Host, Exchange: int(c.Stream)})
 }
 
-func newTest(o Options) (*Pipeline, *memory) {
-	sink := new(memory)
-	o.Sink, o.Decoder = sink, func(emit func(*event.Raw)) Decoder { return echo(emit) }
+func newTest(o Options) (*Pipeline, *memorySink) {
+	sink := new(memorySink)
+	o.Sink, o.Decoder = sink, func(emit func(*event.Raw)) Decoder { return echoDecoder(emit) }
 	if o.Redact == nil {
 		o.Redact = func(e *event.Event, _ []event.Payload) event.Redacted { return event.AssertRedacted(e) }
 	}
@@ -61,29 +61,29 @@ func newTest(o Options) (*Pipeline, *memory) {
 }
 
 // inOrder makes one batch of events and chunks, a nanosecond apart.
-func inOrder(things ...any) Source {
+func inOrder(items ...any) Source {
 	var b event.Batch
-	for i, thing := range things {
-		switch thing := thing.(type) {
+	for i, it := range items {
+		switch it := it.(type) {
 		case event.Raw:
-			thing.Time = event.MonoTime(i + 1)
-			b.Events = append(b.Events, &thing)
+			it.Time = event.MonoTime(i + 1)
+			b.Events = append(b.Events, &it)
 		case event.Chunk:
-			thing.Time = event.MonoTime(i + 1)
-			b.Chunks = append(b.Chunks, thing)
+			it.Time = event.MonoTime(i + 1)
+			b.Chunks = append(b.Chunks, it)
 		}
 	}
-	return Source{Name: "sensor", Source: script{batches: []event.Batch{b}}}
+	return Source{Name: "sensor", Source: scriptedSource{batches: []event.Batch{b}}}
 }
 
-func check(t *testing.T, sink *memory, show func(*event.Event) string, want ...string) {
+func check(t *testing.T, sink *memorySink, show func(*event.Event) string, want ...string) {
 	t.Helper()
 	var got []string
 	for _, e := range sink.events {
 		got = append(got, strings.TrimSpace(show(e)))
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
-		t.Error(diff)
+		t.Errorf("events mismatch (-want +got):\n%s", diff)
 	}
 }
 
@@ -99,20 +99,20 @@ func network(op event.Op, pid int, inode int64, peer, local string) event.Raw {
 	return event.Raw{Kind: event.Net, Op: op, PID: pid, Socket: inode, Target: peer, Local: local, Proto: "tcp"}
 }
 
-func TestMergeOrdersAnySourcesThatKeepTheirPromise(t *testing.T) {
+func TestMergeOrdersSourcesThatRespectTheirWatermarks(t *testing.T) {
 	for seed := range uint64(30) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		sources, total := make([]Source, 1+random.IntN(3)), 0
 		for i := range sources {
-			var s script
-			for upTo := event.MonoTime(0); upTo < 3000; {
+			var s scriptedSource
+			for watermark := event.MonoTime(0); watermark < 3000; {
 				var b event.Batch
 				for range random.IntN(300) {
-					at := upTo + 1 + event.MonoTime(random.IntN(500))
+					at := watermark + 1 + event.MonoTime(random.IntN(500))
 					b.Events = append(b.Events, &event.Raw{Time: at, Kind: event.File, Op: event.Delete, Waited: int64(at)})
 				}
-				upTo += event.MonoTime(random.IntN(200))
-				b.UpTo, total = upTo, total+len(b.Events)
+				watermark += event.MonoTime(random.IntN(200))
+				b.UpTo, total = watermark, total+len(b.Events)
 				s.batches = append(s.batches, b)
 			}
 			sources[i] = Source{Source: s}
@@ -120,7 +120,7 @@ func TestMergeOrdersAnySourcesThatKeepTheirPromise(t *testing.T) {
 		p, sink := newTest(Options{})
 		p.Run(t.Context(), sources...)
 		if len(sink.events) != total {
-			t.Fatalf("seed %d: wrote %d of %d events", seed, len(sink.events), total)
+			t.Fatalf("seed %d: got %d events, want %d", seed, len(sink.events), total)
 		}
 		// The journal's clock never goes back, so an event out of order has lost its time.
 		if i := slices.IndexFunc(sink.events, func(e *event.Event) bool { return int64(e.Time) != e.Waited }); i >= 0 {
@@ -129,45 +129,47 @@ func TestMergeOrdersAnySourcesThatKeepTheirPromise(t *testing.T) {
 	}
 }
 
-func TestAFullLaneWaitsOnlyForOtherSources(t *testing.T) {
+func TestAFullQueueWaitsOnlyForOtherSources(t *testing.T) {
 	m := newMerger()
-	fast, slow := m.lane(0, nil), m.lane(0, nil)
+	fast, slow := m.addQueue(0, nil), m.addQueue(0, nil)
 	m.put(fast, 5, item{time: 9, size: 2 * maxBacklog})
 	if fast.full() {
-		t.Fatal("a source is held up by what only its own next batch can release")
+		t.Fatal("full() with an item beyond the queue's own watermark: got true, want false")
 	}
 	if m.put(fast, 10); !fast.full() {
-		t.Fatal("a source may pile up without limit")
+		t.Fatal("full() with a backlog below the watermark: got false, want true")
 	}
 	if got, _ := m.take(nil); len(got) != 0 {
-		t.Fatal("released an item that the slow source could still precede")
+		t.Fatalf("take before the slow source's watermark: got %d items, want none", len(got))
 	}
 	m.put(slow, 10)
 	if got, _ := m.take(nil); len(got) != 1 || fast.full() {
-		t.Fatalf("released %d items", len(got))
+		t.Fatalf("take: got %d items and full() = %v, want 1 and false", len(got), fast.full())
 	}
 }
 
-type hurries int
+type hurryCounter int
 
-func (h *hurries) Hurry() { *h++ }
+func (h *hurryCounter) Hurry() { *h++ }
 
 func TestASourceIsHurriedOnlyWhenThatHelps(t *testing.T) {
 	for name, c := range map[string]struct {
 		item item
-		want hurries
+		want hurryCounter
 	}{
-		"one event":            {item{time: 9, size: eventSize}, 0},
-		"a backlog":            {item{time: 9, size: 2 * hurryAt}, 1},
-		"a census":             {item{time: 9, call: func() {}}, 1},
-		"what it has promised": {item{time: 5, size: 2 * hurryAt}, 0},
+		"one event":                   {item{time: 9, size: eventSize}, 0},
+		"a backlog":                   {item{time: 9, size: 2 * hurryAt}, 1},
+		"a function call":             {item{time: 9, call: func() {}}, 1},
+		"below the other's watermark": {item{time: 5, size: 2 * hurryAt}, 0},
 	} {
-		var slow, own hurries
-		m := newMerger()
-		m.lane(5, &slow)
-		if m.put(m.lane(0, &own), 1, c.item); slow != c.want || own != 0 {
-			t.Errorf("%s: hurried the other source %d times, and its own %d", name, slow, own)
-		}
+		t.Run(name, func(t *testing.T) {
+			var slow, own hurryCounter
+			m := newMerger()
+			m.addQueue(5, &slow)
+			if m.put(m.addQueue(0, &own), 1, c.item); slow != c.want || own != 0 {
+				t.Errorf("got %d calls of Hurry on the other source and %d on its own, want %d and 0", slow, own, c.want)
+			}
+		})
 	}
 }
 
@@ -182,8 +184,8 @@ func TestProcessesKeepApartWhenAPidIsReused(t *testing.T) {
 	))
 	check(t, sink, func(e *event.Event) string { return fmt.Sprint(e.Op, " ", e.Proc, " ", e.Parent) },
 		"exec 1 0", "fork 2 1", "exit 2 0", "close 2 0", "fork 3 1", "read 3 0", "exit 1 0")
-	if living := p.Living(0); len(living) != 1 || living[0].Proc != 3 || exit == nil || *exit != 7 {
-		t.Errorf("living %v, exit %v", living, exit)
+	if live := p.LiveProcesses(0); len(live) != 1 || live[0].Proc != 3 || exit == nil || *exit != 7 {
+		t.Errorf("got live processes %v and exit %v, want only number 3, and 7", live, exit)
 	}
 }
 
@@ -234,7 +236,7 @@ func TestStreamsOfTwoSourcesStayApart(t *testing.T) {
 	p, sink := newTest(Options{})
 	p.Run(t.Context(), inOrder(event.Chunk{Stream: 1}), inOrder(event.Chunk{Stream: 1}))
 	if a, b := sink.events[0].Exchange, sink.events[1].Exchange; a == b {
-		t.Errorf("both are stream %d", a)
+		t.Errorf("got stream %d for both sources, want two numbers", a)
 	}
 }
 
@@ -258,11 +260,11 @@ func TestRepeatsAreCountedBeforeTheNextAction(t *testing.T) {
 	f.flush()
 	want := []string{"read a x1 at 0", "read b x1 at 1", "read b x1 at 3", "read a x2 at 4", "delete c x1 at 5", "delete c x1 at 6", "read a x1 at 7"}
 	if diff := cmp.Diff(want, got); diff != "" {
-		t.Error(diff)
+		t.Errorf("events mismatch (-want +got):\n%s", diff)
 	}
 }
 
-func TestFoldingLosesNoOccurrence(t *testing.T) {
+func TestDeduplicationLosesNoOccurrence(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	balance := map[string]int64{}
 	f := deduplicator{seen: map[actionKey]int{}, write: func(e *event.Event) { balance[e.Target] -= e.Weight() }}
@@ -274,11 +276,11 @@ func TestFoldingLosesNoOccurrence(t *testing.T) {
 	f.flush()
 	for path, n := range balance {
 		if n != 0 {
-			t.Fatalf("%s is off by %d", path, n)
+			t.Fatalf("reads of %s that were offered and not written: got %d, want 0", path, n)
 		}
 	}
 	if len(f.seen) > maxActions {
-		t.Errorf("remembers %d actions", len(f.seen))
+		t.Errorf("got %d remembered actions, want at most %d", len(f.seen), maxActions)
 	}
 }
 
@@ -287,13 +289,13 @@ func TestPastTheCapOnlyRoutineReadsAreDropped(t *testing.T) {
 		"/home/me/.ssh/id_ed25519", "/home/me/notes", "/etc/shadow", "/usr/share/app/config", "/usr/libx/a",
 		"/usr/lib/.hidden", "/home/me/node_modules/x/.env", "/usr/lib/forbidden",
 	}
-	things := []any{file(1, event.Read, "/usr/lib/first.so"), file(1, event.Read, "/usr/lib/b.so"), file(1, event.List, "/home/me/node_modules/x")}
+	items := []any{file(1, event.Read, "/usr/lib/first.so"), file(1, event.Read, "/usr/lib/b.so"), file(1, event.List, "/home/me/node_modules/x")}
 	want := []string{"read /usr/lib/first.so 0"}
 	for _, path := range kept {
-		things, want = append(things, file(1, event.Read, path)), append(want, "read "+path+" 0")
+		items, want = append(items, file(1, event.Read, path)), append(want, "read "+path+" 0")
 	}
 	p, sink := newTest(Options{MaxSize: 1, Keep: func(e *event.Event) bool { return strings.HasSuffix(e.Target, "forbidden") }})
-	p.Run(t.Context(), inOrder(append(things, file(1, event.Write, "/usr/lib/b.so"))...))
+	p.Run(t.Context(), inOrder(append(items, file(1, event.Write, "/usr/lib/b.so"))...))
 	check(t, sink, func(e *event.Event) string { return fmt.Sprint(e.Op, " ", e.Target, " ", e.Count) },
 		append(want, "write /usr/lib/b.so 0", "lost routine reads 2")...)
 }
@@ -318,19 +320,23 @@ func TestEventsAreShiftedEscapedAndThenRedacted(t *testing.T) {
 
 func TestASourceThatFailsLeavesAGap(t *testing.T) {
 	p, sink := newTest(Options{})
-	p.Run(t.Context(), inOrder(file(1, event.Read, "/a")), Source{Name: "tap", Source: script{err: errors.New("broke")}})
+	p.Run(t.Context(), inOrder(file(1, event.Read, "/a")), Source{Name: "tap", Source: scriptedSource{err: errors.New("broke")}})
 	check(t, sink, func(e *event.Event) string { return fmt.Sprint(e.Op, " ", e.Reason) }, "lost broke", "read")
 }
 
-func TestRecentForgetsOnlyWhatIsUnused(t *testing.T) {
-	var r recent[int, bool]
-	for i := range 5 * recentSize {
-		r.put(i, true)
-		if _, ok := r.get(0); !ok {
-			t.Fatalf("forgot a key in use after %d others", i)
+func TestOnlyUnusedConnectionsAreForgotten(t *testing.T) {
+	conns := newConnections("")
+	busy, idle := conns.find(1, ""), conns.find(2, "")
+	for i := range int64(5 * cacheSize) {
+		conns.find(3+i, "")
+		if got := conns.find(1, ""); got != busy {
+			t.Fatalf("after %d other sockets, the busy one is connection %d, want %d", i, got.number, busy.number)
 		}
 	}
-	if _, ok := r.get(1); ok || len(r.young)+len(r.old) > 2*recentSize {
-		t.Errorf("holds %d keys", len(r.young)+len(r.old))
+	if got := conns.byInode.Len(); got > cacheSize {
+		t.Errorf("got %d cached sockets, want at most %d", got, cacheSize)
+	}
+	if conns.find(2, "") == idle {
+		t.Error("the idle socket is still cached, want it evicted")
 	}
 }

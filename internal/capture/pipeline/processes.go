@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
 	"tattle/internal/event"
 )
 
-// A Process is one that a run has started.
+// A Process is a process of the run.
 type Process struct {
 	PID     int    `json:"pid"`
 	Proc    int    `json:"proc"`
@@ -18,9 +20,9 @@ type Process struct {
 type processes struct {
 	count int
 	live  map[int]*Process
-	// other holds those that have exited, whose sockets and traffic may still be
-	// reported, and those whose start was never seen.
-	other recent[int, int]
+	// other maps pids to numbers for processes that have exited, whose sockets and
+	// traffic may still be reported, and for those whose start was never seen.
+	other *simplelru.LRU[int, int]
 }
 
 // number returns the number of e's process and, for a process event, of its parent.
@@ -29,10 +31,10 @@ func (t *processes) number(e *event.Raw) (proc, parent int) {
 		return 0, 0
 	}
 	if e.Kind != event.Process {
-		return t.of(e.PID), 0
+		return t.lookupOrAdd(e.PID), 0
 	}
 	if e.PPID != 0 {
-		parent = t.known(e.PPID)
+		parent = t.lookup(e.PPID)
 	}
 	p := t.live[e.PID]
 	if e.Op == event.Fork || p == nil && e.Op == event.Exec {
@@ -43,36 +45,36 @@ func (t *processes) number(e *event.Raw) (proc, parent int) {
 		}
 		t.live[e.PID] = p
 	}
-	proc = t.of(e.PID)
+	proc = t.lookupOrAdd(e.PID)
 	switch {
 	case e.Op == event.Exec && e.Error == "":
 		p.Program = event.Escape(e.Target)
 	case e.Op == event.Exit:
 		delete(t.live, e.PID)
-		t.other.put(e.PID, proc)
+		t.other.Add(e.PID, proc)
 	}
 	return proc, parent
 }
 
-// known returns the number of the process that last had pid, or 0.
-func (t *processes) known(pid int) int {
+// lookup returns the number of the process that last had pid, or 0.
+func (t *processes) lookup(pid int) int {
 	if p := t.live[pid]; p != nil {
 		return p.Proc
 	}
-	proc, _ := t.other.get(pid)
+	proc, _ := t.other.Get(pid)
 	return proc
 }
 
-func (t *processes) of(pid int) int {
-	if proc := t.known(pid); proc != 0 {
+func (t *processes) lookupOrAdd(pid int) int {
+	if proc := t.lookup(pid); proc != 0 {
 		return proc
 	}
 	t.count++
-	t.other.put(pid, t.count)
+	t.other.Add(pid, t.count)
 	return t.count
 }
 
-func (t *processes) living() []Process {
+func (t *processes) listLive() []Process {
 	list := make([]Process, 0, len(t.live))
 	for _, p := range t.live {
 		list = append(list, *p)

@@ -132,7 +132,7 @@ func (d *daemon) handle(socket *net.UnixConn) {
 	refuse := func(err error) {
 		log.Warn("refused", "error", err)
 		d.metrics.refused.Add(1)
-		_ = protocol.NewConn(socket).Send(protocol.Started{Error: err.Error()}) // the caller may have gone
+		_ = protocol.NewConn(socket).Send(protocol.Result(err)) // the caller may have gone
 	}
 	defer d.addRuns(peer.UID, -1)
 	if d.addRuns(peer.UID, +1) > d.MaxRuns {
@@ -146,7 +146,7 @@ func (d *daemon) handle(socket *net.UnixConn) {
 	}
 	stats, theirs, _ := os.Pipe() // on an error the run is only missing from the metrics
 	defer stats.Close()
-	child, err := recorder.Spawn(file, os.Stderr, theirs)
+	child, err := recorder.Spawn(file, recorder.Options{Stderr: os.Stderr, Stats: theirs, Release: d.Release})
 	file.Close()
 	theirs.Close()
 	if err != nil {

@@ -27,7 +27,7 @@ type metrics struct {
 // follow adds one recorder's stats until it exits. A recorder that only answers a probe
 // starts no run, and writes none.
 func (m *metrics) follow(stats io.Reader) {
-	var before, now recorder.Tally
+	var before, now recorder.Stats
 	dec := json.NewDecoder(stats)
 	if dec.Decode(&now) != nil {
 		return

@@ -19,14 +19,14 @@ import (
 	"tattle/internal/sys/proc"
 )
 
-// A Target is something that is already running. One of its fields is set.
+// A Target is a running process, cgroup or container. One of its fields is set.
 type Target struct {
 	PID       int // with its descendants
 	Cgroup    string
 	Container string // an id or name that docker or podman knows, or a prefix of any runtime's id
 }
 
-// Attach begins to record a target.
+// Attach starts recording a target.
 func Attach(t Target, o Options) (*Run, error) {
 	req := protocol.Request{Attach: true, PID: t.PID}
 	var err error
@@ -63,8 +63,9 @@ func Attach(t Target, o Options) (*Run, error) {
 		}
 	}
 
-	// Under sudo, it takes root to attach to what is not the invoker's.
-	var l *link
+	// Under sudo, stay root to attach to anything but a process of the user who called
+	// sudo.
+	var l *recorderConn
 	if status, _ := proc.StatusOf(leader); os.Geteuid() == 0 && (t.PID == 0 || strconv.Itoa(status.Owner) != os.Getenv("SUDO_UID")) {
 		l, err = spawnOwn()
 	} else {
@@ -102,12 +103,13 @@ func cgroupsOf(id string) []string {
 	if err != nil {
 		return nil
 	}
-	return slices.DeleteFunc(own.Top().Tree(), func(dir string) bool { return !namesContainer(filepath.Base(dir), id) })
+	return slices.DeleteFunc(own.Top().Tree(), func(dir string) bool { return !isContainerCgroup(filepath.Base(dir), id) })
 }
 
-// namesContainer recognises a runtime's name for a container's cgroup: the
-// 64-digit id, alone or as in docker-ID.scope. Podman's monitor has one too.
-func namesContainer(name, prefix string) bool {
+// isContainerCgroup reports whether name is that of the cgroup of a container whose id
+// starts with prefix. Runtimes use the 64-digit id, alone or as in docker-ID.scope.
+// Podman's monitor, conmon, has such a cgroup too, which does not count.
+func isContainerCgroup(name, prefix string) bool {
 	id := strings.TrimSuffix(name[strings.LastIndexAny(name, "-:")+1:], ".scope")
 	return len(id) == 64 && prefix != "" && strings.HasPrefix(id, strings.ToLower(prefix)) && !strings.Contains(name, "conmon")
 }

@@ -19,8 +19,10 @@ func TestContainersAreKnownByTheirCgroupsName(t *testing.T) {
 		"ab12.service":                          false,
 		"docker-00" + id[:len(id)-2] + ".scope": false,
 	} {
-		if namesContainer(name, "AB12ab") != want {
-			t.Errorf("%s: want %v", name, want)
-		}
+		t.Run(strings.Replace(name, id, "ID", 1), func(t *testing.T) {
+			if got := isContainerCgroup(name, "AB12ab"); got != want {
+				t.Errorf("isContainerCgroup(%q): got %v, want %v", name, got, want)
+			}
+		})
 	}
 }

@@ -23,16 +23,16 @@ type CommandError struct {
 
 func (e *CommandError) Error() string { return e.text }
 
-// find looks a command up as a shell does.
-func find(name string) (string, error) {
+// lookPath looks a command up as a shell does.
+func lookPath(name string) (string, error) {
 	if strings.Contains(name, "/") {
-		return name, executable(name)
+		return name, checkExecutable(name)
 	}
 	dirs, ok := os.LookupEnv("PATH")
 	if !ok {
 		dirs = "/usr/local/bin:/usr/bin:/bin"
 	}
-	var refusal error = &CommandError{127, fmt.Sprintf("%s: command not found", name)}
+	var lastErr error = &CommandError{127, fmt.Sprintf("%s: command not found", name)}
 	for dir := range strings.SplitSeq(dirs, ":") {
 		path := filepath.Join(dir, name)
 		if !strings.Contains(path, "/") {
@@ -41,14 +41,14 @@ func find(name string) (string, error) {
 		if info, err := os.Stat(path); err != nil || info.IsDir() {
 			continue
 		}
-		if refusal = executable(path); refusal == nil {
+		if lastErr = checkExecutable(path); lastErr == nil {
 			return path, nil
 		}
 	}
-	return "", refusal
+	return "", lastErr
 }
 
-func executable(path string) error {
+func checkExecutable(path string) error {
 	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -56,14 +56,14 @@ func executable(path string) error {
 	case err != nil:
 		return &CommandError{126, fmt.Sprintf("%s: %v", path, errors.Unwrap(err))}
 	case info.IsDir():
-		return &CommandError{126, path + " is a folder, not a command"}
+		return &CommandError{126, path + " is a directory, not a command"}
 	case !info.Mode().IsRegular() || unix.Access(path, unix.X_OK) != nil:
 		return &CommandError{126, path + " is not executable: see its mode with ls -l"}
 	}
 	return nil
 }
 
-// execError explains why the kernel refused a command that find had accepted.
+// execError explains why the kernel refused a command that lookPath had accepted.
 func execError(path string, errno error) *CommandError {
 	if errors.Is(errno, unix.ENOENT) {
 		return &CommandError{127, path + ": its interpreter is missing: see its #! line, and that line's ending"}
@@ -71,7 +71,8 @@ func execError(path string, errno error) *CommandError {
 	return &CommandError{126, fmt.Sprintf("%s: %v", path, errno)}
 }
 
-// isText tells a script without a #! line from a program for another machine.
+// isText reports whether a file starts as text, to tell a script without a #! line from
+// a binary for another architecture.
 func isText(path string) bool {
 	f, err := os.Open(path)
 	if err != nil {
@@ -83,10 +84,10 @@ func isText(path string) bool {
 	return !bytes.Contains(head[:n], []byte{0})
 }
 
-// inherited returns the files above the standard three that this process was
-// given, such as a shell's <(…), in the form of exec.Cmd.ExtraFiles. From here
-// on, no helper inherits them.
-func inherited() []*os.File {
+// inheritedFiles returns the descriptors above 2 that this process inherited, such as a
+// shell's <(…), in the form of exec.Cmd.ExtraFiles. It marks them close-on-exec, so that
+// no helper process gets them.
+func inheritedFiles() []*os.File {
 	var files []*os.File
 	entries, _ := os.ReadDir("/proc/self/fd")
 	for _, entry := range entries {

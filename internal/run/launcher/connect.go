@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"os"
 	"os/exec"
@@ -24,29 +25,48 @@ func Socket() string {
 	return "/run/tattle/daemon.sock"
 }
 
-// A link is a launcher's connection to its recorder.
-type link struct {
+// A recorderConn is a launcher's connection to its recorder.
+type recorderConn struct {
 	*protocol.Conn
-	child *exec.Cmd // the recorder, if this process started it
+	child    *exec.Cmd // the recorder, if this process started it
+	isDaemon bool
 }
 
-// connect finds or starts the most privileged recorder on offer. Under sudo, it
-// leaves this process with the rights of the user who called sudo.
-func connect(o *Options) (*link, error) {
-	invoker, err := sudoInvoker()
+// A versionError says that the recorder is another version of tattle, and has started
+// nothing.
+type versionError struct {
+	release string // the recorder's, if it named one
+}
+
+func (e *versionError) Error() string {
+	version := "another version of tattle"
+	if e.release != "" {
+		version += " (" + e.release + ")"
+	}
+	return "the daemon is " + version + ": run `sudo tattle setup` to replace it with this one"
+}
+
+// connect connects to or starts the most privileged recorder that is available. Under
+// sudo, it drops root for the user who called sudo.
+func connect(o *Options) (*recorderConn, error) {
+	user, err := findSudoUser()
 	switch {
 	case err != nil:
 		return nil, err
-	case invoker != nil:
-		return spawnFor(invoker)
+	case user != nil:
+		slog.Debug("starting a root recorder, and dropping root", "uid", user.uid)
+		return spawnFor(user)
 	case os.Geteuid() == 0:
 	case o.Sudo:
+		slog.Debug("starting a recorder through sudo")
 		return spawnBySudo()
 	case o.Sensor != protocol.Ptrace:
 		socket, err := dialDaemon()
 		if err == nil {
-			return &link{Conn: protocol.NewConn(socket)}, nil
+			slog.Debug("connected to the daemon", "socket", Socket())
+			return &recorderConn{Conn: protocol.NewConn(socket), isDaemon: true}, nil
 		}
+		slog.Debug("not using the daemon", "error", err)
 		if !errors.Is(err, os.ErrNotExist) {
 			o.Notice(err.Error())
 		}
@@ -54,13 +74,25 @@ func connect(o *Options) (*link, error) {
 	return spawnOwn()
 }
 
-// spawnOwn starts a recorder with this process's own rights.
-func spawnOwn() (*link, error) {
+// spawnOwn starts a recorder with this process's own privileges.
+func spawnOwn() (*recorderConn, error) {
+	slog.Debug("starting a recorder with the launcher's own privileges")
 	ours, theirs, err := socketPair()
 	if err != nil {
 		return nil, err
 	}
 	return spawn(ours, theirs)
+}
+
+// replaceWithOwn disconnects, and connects to a recorder from spawnOwn instead.
+func (l *recorderConn) replaceWithOwn() error {
+	own, err := spawnOwn()
+	if err != nil {
+		return err
+	}
+	l.close()
+	*l = *own
+	return nil
 }
 
 // dialDaemon connects to the daemon. The error wraps os.ErrNotExist if none is installed.
@@ -70,7 +102,7 @@ func dialDaemon() (*net.UnixConn, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the daemon does not answer at %s: %w", path, errors.Unwrap(err))
 	}
-	// It is about to be sent the environment.
+	// The request holds the command's environment, so check who will get it.
 	switch peer, peerErr := protocol.PeerOf(socket); {
 	case peerErr != nil || peer.UID != 0:
 		err = fmt.Errorf("what listens at %s is not root, so it is not the daemon", path)
@@ -83,7 +115,8 @@ func dialDaemon() (*net.UnixConn, error) {
 	return nil, err
 }
 
-// socketPair's ends both have this process's present credentials as their peer's.
+// socketPair returns a connected pair of sockets. The peer credentials of both are this
+// process's present ones.
 func socketPair() (ours, theirs *os.File, err error) {
 	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
@@ -92,34 +125,38 @@ func socketPair() (ours, theirs *os.File, err error) {
 	return os.NewFile(uintptr(fds[0]), "recorder"), os.NewFile(uintptr(fds[1]), "launcher"), nil
 }
 
-func spawn(ours, theirs *os.File) (*link, error) {
+func spawn(ours, theirs *os.File) (*recorderConn, error) {
 	defer theirs.Close()
-	child, err := recorder.Spawn(theirs, os.Stderr, nil)
+	child, err := recorder.Spawn(theirs, recorder.Options{Stderr: os.Stderr})
 	if err != nil {
 		ours.Close()
 		return nil, err
 	}
-	return &link{protocol.NewConn(ours), child}, nil
+	return &recorderConn{Conn: protocol.NewConn(ours), child: child}, nil
 }
 
-// request sends a message that Started answers.
-func (l *link) request(message any) (protocol.Started, error) {
+// request sends a message that Started answers. The error is a *versionError if the
+// recorder is another version of tattle.
+func (l *recorderConn) request(message any) (protocol.Started, error) {
 	var started protocol.Started
-	// A refusal may come, and the socket close, before the message is sent.
-	err := cmp.Or(l.Send(message), l.Receive(&started))
-	if started.Error != "" {
+	// The daemon may refuse, and close the socket, before the message is sent.
+	sendErr, receiveErr := l.Send(message), l.Receive(&started)
+	switch {
+	case receiveErr == nil && (started.Version != protocol.Version || started.WrongVersion):
+		slog.Debug("the recorder is another version", "protocol", started.Version, "release", started.Release)
+		return started, &versionError{started.Release}
+	case started.Error != "":
 		return started, errors.New(started.Error)
-	}
-	if err != nil {
-		return started, fmt.Errorf("the recorder did not answer: %w", err)
+	case sendErr != nil || receiveErr != nil:
+		return started, fmt.Errorf("the recorder did not answer: %w", cmp.Or(sendErr, receiveErr))
 	}
 	return started, nil
 }
 
-// close hangs up, and waits for the recorder to exit.
-func (l *link) close() {
+// close disconnects, and waits for the recorder to exit if it is a child.
+func (l *recorderConn) close() {
 	l.Close()
 	if l.child != nil {
-		_ = l.child.Wait() // it has said what went wrong, or could not
+		_ = l.child.Wait() // the recorder reports its own errors
 	}
 }

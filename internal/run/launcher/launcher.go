@@ -1,8 +1,9 @@
 //go:build linux
 
-// Package launcher is the launcher: the user's own process, which starts a command
-// as it would start alone, has a recorder watch it, and sees the run to its seal.
-// All that acts on the user's behalf happens here, never in the recorder.
+// Package launcher is the user's side of `tattle run` and `tattle attach`. It starts a
+// command as it would start alone, has a recorder record it, and waits until the journal
+// is sealed. Everything that is done on the user's behalf is done here, with the user's
+// privileges, and never in the recorder.
 package launcher
 
 import (
@@ -10,6 +11,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 
@@ -32,7 +34,7 @@ type Options struct {
 	Sensor, Tap string // as package protocol names them
 	Content     string // as package redact names it
 	Sudo        bool   // start the recorder through sudo
-	Store       string // "" for the user's own, or the privileged one
+	Store       string // "" for the user's own, or the protected one
 	Release     string // this build's version
 
 	// Enforce refuses what the config's policy forbids, or else the built-in one.
@@ -40,58 +42,62 @@ type Options struct {
 	// Guest leaves the journal, the budget and the policy's hosts to a microVM's host.
 	Guest bool
 
-	// Notice is told, before the command starts, what the user should know.
+	// Notice is called with each message for the user, such as why a fallback was chosen.
 	Notice func(string)
 }
 
-// A Run is a recording in progress. Every Run is ended by Finish.
+// A Run is a recording in progress. The caller must end it with Finish.
 type Run struct {
 	// Journal can be followed while it is written. It is nil in a guest.
 	Journal *journal.Run
 
-	link    *link
-	started protocol.Started
-	command *command // nil for an attachment
-	proxy   *proxyTap
-	exit    *int
-	budget  config.Budget // zero unless it is enforced
-	notice  func(string)
-	// stopBudget, if set, ends the watch on the budget, and waits until it has.
+	recorder *recorderConn
+	started  protocol.Started
+	command  *command // nil for an attachment
+	proxy    *proxyTap
+	exit     *int
+	budget   config.Budget // zero unless it is enforced
+	notice   func(string)
+	// stopBudget, if set, stops watchBudget's goroutine and waits for it.
 	stopBudget func()
 }
 
-// errRecorderGone is what any failure of the link comes to.
+// errRecorderGone stands for any failure of the connection to the recorder.
 var errRecorderGone = errors.New("the recorder stopped before the run did: the record is incomplete")
 
 // begin asks the recorder for a run of c, which is nil for an attachment. It
-// closes the link if it fails.
-func begin(l *link, o *Options, req protocol.Request, c *command) (_ *Run, err error) {
-	r := &Run{link: l, command: c, notice: o.Notice}
+// closes l if it fails.
+func begin(l *recorderConn, o *Options, req protocol.Request, c *command) (_ *Run, err error) {
+	r := &Run{recorder: l, command: c, notice: o.Notice}
 	defer func() {
 		if err != nil {
 			l.close()
 			err = errors.Join(err, r.proxy.close())
 		}
 	}()
-	if err := describe(&req, o); err != nil {
+	if err := completeRequest(&req, o); err != nil {
 		return nil, err
 	}
-	if r.started, err = l.request(req); err != nil {
+	r.started, err = l.request(req)
+	if mismatch, ok := errors.AsType[*versionError](err); ok && l.isDaemon {
+		o.Notice(mismatch.Error() + "; recording without it")
+		if err = l.replaceWithOwn(); err == nil {
+			r.started, err = l.request(req)
+		}
+	}
+	if err != nil {
 		return nil, err
 	}
 	if r.started.WantProxy && c != nil {
 		if r.proxy, err = startProxy(o, c); err != nil {
 			return nil, err
 		}
-		if r.started, err = l.request(protocol.Order{Proxy: r.proxy.Addr()}); err != nil {
+		if r.started, err = l.request(protocol.Command{Proxy: r.proxy.Addr()}); err != nil {
 			return nil, err
 		}
 		r.proxy.relay(l)
 	}
-	if req.Enforce && !r.started.Enforced {
-		_ = l.Send(protocol.Order{Finish: &protocol.Finish{}})
-		return nil, errors.New("the daemon is too old to enforce a policy: run `sudo tattle setup` again")
-	}
+	slog.Debug("recorder started the run", "run", r.started.ID, "sensor", r.started.Sensor, "tap", r.started.Tap, "enforce", req.Enforce)
 	for _, notice := range r.started.Notices {
 		o.Notice(notice)
 	}
@@ -99,13 +105,14 @@ func begin(l *link, o *Options, req protocol.Request, c *command) (_ *Run, err e
 		return r, nil
 	}
 	if r.Journal, err = journal.Stores(event.Unescape(r.started.Store)).Find(r.started.ID); err != nil {
-		_ = l.Send(protocol.Order{Finish: &protocol.Finish{}})
+		_ = l.Send(protocol.Command{Finish: &protocol.Finish{}})
 		return nil, fmt.Errorf("open the run that the recorder began: %w", err)
 	}
 	return r, nil
 }
 
-func describe(req *protocol.Request, o *Options) (err error) {
+// completeRequest adds the options to req, and escapes its paths and arguments.
+func completeRequest(req *protocol.Request, o *Options) (err error) {
 	req.Version, req.Release = protocol.Version, o.Release
 	req.Sensor, req.Tap, req.Content = o.Sensor, o.Tap, o.Content
 	req.Name, req.Labels, req.Guest = o.Name, o.Labels, o.Guest
@@ -113,7 +120,7 @@ func describe(req *protocol.Request, o *Options) (err error) {
 		return fmt.Errorf("encode config: %w", err)
 	}
 	home, _ := os.UserHomeDir()
-	store, err := ownStore(o)
+	store, err := userStore(o)
 	if err != nil {
 		return err
 	}
@@ -133,8 +140,8 @@ func escaped(list []string) []string {
 	return out
 }
 
-// ownStore returns where the run goes, unless a recorder with more rights keeps it.
-func ownStore(o *Options) (string, error) {
+// userStore returns the store for the run, unless a privileged recorder protects it.
+func userStore(o *Options) (string, error) {
 	if o.Store == "" {
 		home, _ := os.UserHomeDir()
 		return journal.UserDir(home, os.Getenv("XDG_DATA_HOME")), nil
@@ -146,7 +153,8 @@ func ownStore(o *Options) (string, error) {
 	return store, nil
 }
 
-// resolved spells a folder as the sensors will.
+// resolved resolves the symbolic links in dir, as the sensors do in the paths they
+// report.
 func resolved(dir string) string {
 	if path, err := filepath.EvalSymlinks(dir); err == nil && dir != "" {
 		return path
@@ -154,10 +162,10 @@ func resolved(dir string) string {
 	return dir
 }
 
-// ask sends an order that has a reply.
-func (r *Run) ask(order protocol.Order) (protocol.Reply, error) {
+// call sends a command and returns its reply.
+func (r *Run) call(message protocol.Command) (protocol.Reply, error) {
 	var reply protocol.Reply
-	if r.link.Send(order) != nil || r.link.Receive(&reply) != nil {
+	if r.recorder.Send(message) != nil || r.recorder.Receive(&reply) != nil {
 		return reply, errRecorderGone
 	}
 	if reply.Error != "" {
@@ -166,21 +174,21 @@ func (r *Run) ask(order protocol.Order) (protocol.Reply, error) {
 	return reply, nil
 }
 
-// Finish stops recording and waits until the journal is sealed and nothing of
-// tattle's is left. Processes that still run are left running, and named in a gap,
-// unless the run is enforced: those are killed.
+// Finish stops recording, and waits until the journal is sealed and the recorder has
+// cleaned up. Processes that still run are left running and named in a gap, unless the
+// run is enforced: then they are killed.
 func (r *Run) Finish() error {
 	if r.stopBudget != nil {
 		r.stopBudget()
 	}
 	if r.command != nil {
-		r.command.guard.Close()
+		r.command.sandbox.Close()
 	}
 	proxyErr := r.proxy.close()
-	_, err := r.ask(protocol.Order{Finish: &protocol.Finish{Exit: r.exit}})
-	r.link.close()
+	_, err := r.call(protocol.Command{Finish: &protocol.Finish{Exit: r.exit}})
+	r.recorder.close()
 	if err != nil && r.started.Cgroup != "" && os.Geteuid() == 0 {
-		// The keeper does this too, unless it was killed with the recorder.
+		// The recorder's watchdog does this too, unless it was killed with the recorder.
 		err = errors.Join(err, cgroup.Dissolve(r.started.Cgroup))
 	}
 	return errors.Join(err, proxyErr)

@@ -17,7 +17,7 @@ import (
 	"tattle/internal/run/protocol"
 )
 
-// A proxyTap runs the proxy with the user's rights, and passes what it reads to
+// A proxyTap runs the proxy with the user's privileges, and passes what it reads to
 // the recorder.
 type proxyTap struct {
 	*proxy.Proxy
@@ -42,7 +42,7 @@ func needsProxy(path string) bool {
 	})
 }
 
-// startProxy also points the command's environment at it.
+// startProxy starts the proxy, and points the command's environment at it.
 func startProxy(o *Options, c *command) (*proxyTap, error) {
 	hosts := catalog.ModelHosts()
 	for _, host := range o.Config.Tap.Hosts {
@@ -50,7 +50,7 @@ func startProxy(o *Options, c *command) (*proxyTap, error) {
 	}
 	options := proxy.Options{Hosts: hosts, Env: c.launch.Env, PID: c.held.PID(), Java: o.Tap == protocol.Proxy}
 	if allow := o.Config.Policy.Hosts.Allow; o.Enforce && allow != nil {
-		options.Restricted, options.Allow, options.Inside = true, allow, c.guard.ProxySockets()
+		options.Restricted, options.Allow, options.Inside = true, allow, c.sandbox.ProxySockets()
 	}
 	p, err := proxy.New(options)
 	if err != nil {
@@ -60,14 +60,16 @@ func startProxy(o *Options, c *command) (*proxyTap, error) {
 	return &proxyTap{p, func() {}}, nil
 }
 
-func (t *proxyTap) relay(l *link) {
+// relay starts sending what the proxy reads to the recorder.
+func (t *proxyTap) relay(l *recorderConn) {
 	// A dead recorder must not stop the agent's traffic, so errors are dropped.
 	send := func(b event.Batch) {
-		// The promise comes last, as a message holds one chunk.
+		// Each chunk has a message of its own, to stay below protocol.MaxMessage. The
+		// batch's watermark must follow them all.
 		for _, chunk := range b.Chunks {
-			_ = l.Send(protocol.Order{Batch: &event.Batch{Chunks: []event.Chunk{chunk}}})
+			_ = l.Send(protocol.Command{Batch: &event.Batch{Chunks: []event.Chunk{chunk}}})
 		}
-		_ = l.Send(protocol.Order{Batch: &event.Batch{Events: b.Events, UpTo: b.UpTo}})
+		_ = l.Send(protocol.Command{Batch: &event.Batch{Events: b.Events, UpTo: b.UpTo}})
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan struct{})

@@ -5,6 +5,7 @@ package launcher
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -18,40 +19,42 @@ import (
 	"tattle/internal/sys/execgate"
 )
 
-// A command is a process that is held at the gate, and what it is to become.
+// A command is a process that is held before its exec, with the program that it will
+// run.
 type command struct {
-	held   *execgate.Held
-	launch execgate.Launch
-	guard  *sandbox.Guard // nil unless a policy is enforced
+	held    *execgate.Held
+	launch  execgate.Launch
+	sandbox *sandbox.Guard // nil unless a policy is enforced
 }
 
-// Start begins to record a command, which does not run until Execute. A command
-// that cannot be found gives a *CommandError.
+// Start starts recording a command, which does not run until Execute. A command that
+// cannot be found gives a *CommandError.
 func Start(argv []string, o Options) (*Run, error) {
 	workspace, err := unix.Getwd()
 	if err != nil {
 		return nil, fmt.Errorf("find the working directory: %w", err)
 	}
-	files := inherited()
-	if _, err := find(argv[0]); err != nil { // before any password is asked for
+	files := inheritedFiles()
+	if _, err := lookPath(argv[0]); err != nil { // before sudo asks for a password
 		return nil, err
 	}
 	l, err := connect(&o)
 	if err != nil {
 		return nil, err
 	}
-	g, err := newGuard(&o, argv, workspace)
+	g, err := newSandbox(&o, argv, workspace)
 	if err != nil {
 		l.close()
 		return nil, err
 	}
-	c, err := hold(argv, files, g)
+	c, err := startHeld(argv, files, g)
 	if err != nil {
 		g.Close()
 		l.close()
 		return nil, err
 	}
 	if o.Tap == protocol.Auto && needsProxy(c.launch.Path) {
+		slog.Debug("using the proxy, because the passive tap cannot read the command's TLS library")
 		o.Tap = protocol.Proxy
 	}
 	req := protocol.Request{PID: c.held.PID(), Argv: argv, Workspace: workspace, Env: c.launch.Env, Enforce: o.Enforce}
@@ -72,15 +75,16 @@ func Start(argv []string, o Options) (*Run, error) {
 	for _, step := range r.started.Steps {
 		c.launch.Steps = append(c.launch.Steps, execgate.Step(step))
 	}
-	// The agent has our uid, and must not be able to borrow our line to the recorder.
+	// The agent has the launcher's uid, and must not be able to trace it or take its
+	// socket to the recorder.
 	_ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)
-	// A reader of our messages that has gone must not end the run, or change its status.
+	// A closed standard error must not end the run or change its exit status.
 	signal.Notify(make(chan os.Signal, 1), unix.SIGPIPE)
 	return r, nil
 }
 
-func hold(argv []string, files []*os.File, g *sandbox.Guard) (*command, error) {
-	path, err := find(argv[0]) // with the rights that the command will have
+func startHeld(argv []string, files []*os.File, g *sandbox.Guard) (*command, error) {
+	path, err := lookPath(argv[0]) // again, now with the privileges that the command will have
 	if err != nil {
 		return nil, err
 	}
@@ -100,21 +104,22 @@ func hold(argv []string, files []*os.File, g *sandbox.Guard) (*command, error) {
 	return &command{held, execgate.Launch{Path: path, Argv: argv, Env: os.Environ(), Script: isText(path)}, g}, nil
 }
 
-// Execute runs the command to its end and returns its exit status. Meanwhile this
-// process stands in for it, and nothing else may use the terminal. A command that
-// the kernel refuses gives a *CommandError.
+// Execute runs the command to its end and returns its exit status. Meanwhile the
+// launcher forwards signals to it and stops when it stops, and nothing else may use the
+// terminal. If the exec fails, the error is a *CommandError.
 func (r *Run) Execute() (int, error) {
 	c := r.command
 	j := jobcontrol.Adopt(c.held.Cmd.Process)
-	r.keepBudget()
-	refusal := make(chan error, 1)
-	go func() { refusal <- c.held.Release(c.launch) }()
+	r.watchBudget()
+	released := make(chan error, 1)
+	go func() { released <- c.held.Release(c.launch) }()
 	status, err := j.Wait()
 	if err != nil {
 		return 0, err
 	}
+	slog.Debug("command exited", "status", status)
 	r.exit = &status
-	err = <-refusal
+	err = <-released
 	if failed, ok := errors.AsType[*os.PathError](err); ok && failed.Op == "exec" {
 		refused := execError(c.launch.Path, failed.Err)
 		status, err = refused.Status, refused

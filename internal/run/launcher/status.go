@@ -10,10 +10,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"tattle/internal/capture/sensor/ptrace"
 	"tattle/internal/journal"
+	"tattle/internal/run/backend/ebpf"
+	"tattle/internal/run/backend/ptrace"
 	"tattle/internal/run/protocol"
-	"tattle/internal/run/recorder"
 )
 
 // Status says what a plain `tattle run` would do here, and why.
@@ -29,28 +29,28 @@ type Status struct {
 	Advice string  `json:"advice,omitempty"`
 }
 
-// A Check says whether one means of recording is at hand, or why not.
+// A Check says whether one way of recording is available, or why not.
 type Check struct {
 	Name   string `json:"name"`
 	OK     bool   `json:"ok"`
 	Detail string `json:"detail"`
 }
 
-// Survey finds the Status, by trying each means. store is as in Options.
-func Survey(store string) Status {
+// CheckStatus tries each way of recording. store and release are as in Options.
+func CheckStatus(store, release string) Status {
 	var name unix.Utsname
 	_ = unix.Uname(&name) // cannot fail
 	s := Status{Kernel: unix.ByteSliceToString(name.Release[:]) + " " + unix.ByteSliceToString(name.Machine[:])}
-	check := func(name string, err error, fine string) bool {
+	check := func(name string, err error, detail string) bool {
 		if err != nil {
-			fine = err.Error()
+			detail = err.Error()
 		}
-		s.Checks = append(s.Checks, Check{name, err == nil, fine})
+		s.Checks = append(s.Checks, Check{name, err == nil, detail})
 		return err == nil
 	}
 	root, stores := os.Geteuid() == 0, journal.Stores(store)
-	byUs := check(protocol.EBPF, recorder.Probe(), "this user can load the sensor")
-	byDaemon := check("daemon", ProbeDaemon(), "records with eBPF, at "+Socket()) && !root
+	byUs := check(protocol.EBPF, ebpf.Backend{}.Probe(), "this user can load the sensor")
+	byDaemon := check("daemon", ProbeDaemon(release), "records with eBPF, at "+Socket()) && !root
 	if byDaemon && !byUs {
 		s.Checks[0].Detail = "not by this user, and no need: the daemon loads the sensor"
 	}
@@ -59,11 +59,11 @@ func Survey(store string) Status {
 		err = errors.New("not installed")
 	}
 	bySudo := check("sudo", err, "installed, for run --sudo")
-	byPtrace := check(protocol.Ptrace, ptrace.Probe(), "works, with no privilege")
+	byPtrace := check(protocol.Ptrace, ptrace.Backend{}.Probe(), "works, with no privilege")
 
 	s.Store = stores[0].Dir
-	invoker, _ := sudoInvoker() // with a faulty one, nothing is protected
-	if s.Protected = store == "" && (byDaemon || invoker != nil); s.Protected {
+	user, _ := findSudoUser() // after an error no run starts, so none is protected
+	if s.Protected = store == "" && (byDaemon || user != nil); s.Protected {
 		s.Store = stores[1].Dir
 	}
 	switch {
@@ -82,8 +82,9 @@ func Survey(store string) Status {
 	return s
 }
 
-// ProbeDaemon says why the daemon cannot record with eBPF.
-func ProbeDaemon() error {
+// ProbeDaemon returns an error unless the daemon would record with eBPF for a launcher
+// of this release.
+func ProbeDaemon(release string) error {
 	socket, err := dialDaemon()
 	if errors.Is(err, os.ErrNotExist) {
 		return errors.New("not running")
@@ -92,7 +93,10 @@ func ProbeDaemon() error {
 	}
 	defer socket.Close()
 	_ = socket.SetDeadline(time.Now().Add(30 * time.Second))
-	l := link{Conn: protocol.NewConn(socket)}
-	_, err = l.request(protocol.Request{Version: protocol.Version, Probe: true})
+	l := recorderConn{Conn: protocol.NewConn(socket)}
+	_, err = l.request(protocol.Request{Version: protocol.Version, Release: release, Probe: true})
 	return err
 }
+
+// Survey is CheckStatus with a daemon of any release.
+func Survey(store string) Status { return CheckStatus(store, "") }

@@ -10,34 +10,44 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"strconv"
 	"time"
 
 	"tattle/internal/run/protocol"
 	"tattle/internal/run/recorder"
+	"tattle/internal/sys/debuglog"
 	"tattle/internal/sys/reexec"
 )
 
-// The starter is what sudo runs. It calls the launcher back, as sudo closes our
-// files, hands the socket to a recorder and exits: sudo must be gone before the
-// command starts, or it would stay between the command and the terminal.
+// The starter is the helper that sudo runs. sudo closes inherited descriptors, so the
+// starter connects back to the launcher. It hands that socket to a recorder and exits:
+// sudo must be gone before the command starts, or it would stay between the command and
+// the terminal. Its arguments are the launcher's address, and whether the launcher has
+// the debug log on.
 var starter = reexec.Register("starter", func(args []string) error {
-	if len(args) != 1 {
-		return errors.New("want the launcher's address")
+	if len(args) != 2 {
+		return errors.New("want the launcher's address, and whether to log")
 	}
 	socket, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: args[0]})
 	if err != nil {
 		return err
 	}
+	var options recorder.Options
+	if args[1] == strconv.FormatBool(true) {
+		if options.Stderr, err = debuglog.SendPipe(socket); err != nil {
+			return err
+		}
+	}
 	file, err := socket.File()
 	if err != nil {
 		return err
 	}
-	_, err = recorder.Spawn(file, nil, nil)
+	_, err = recorder.Spawn(file, options)
 	return err
 })
 
-// spawnBySudo serves --sudo.
-func spawnBySudo() (*link, error) {
+// spawnBySudo starts a root recorder through sudo, for --sudo.
+func spawnBySudo() (*recorderConn, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
@@ -48,7 +58,7 @@ func spawnBySudo() (*link, error) {
 		return nil, fmt.Errorf("connect to recorder: %w", err)
 	}
 	defer listener.Close()
-	if err := sudo(append([]string{self}, starter.Args(addr.Name)...)); err != nil {
+	if err := sudo(append([]string{self}, starter.Args(addr.Name, strconv.FormatBool(debuglog.Enabled()))...)); err != nil {
 		return nil, err
 	}
 	// The starter has connected already, but anyone else may have too.
@@ -59,7 +69,13 @@ func spawnBySudo() (*link, error) {
 			return nil, fmt.Errorf("sudo started no recorder as root: %w", err)
 		}
 		if peer, err := protocol.PeerOf(socket); err == nil && peer.UID == 0 {
-			return &link{Conn: protocol.NewConn(socket)}, nil
+			if debuglog.Enabled() {
+				if err := debuglog.ReceivePipe(socket); err != nil {
+					socket.Close()
+					return nil, err
+				}
+			}
+			return &recorderConn{Conn: protocol.NewConn(socket)}, nil
 		}
 		socket.Close()
 	}
@@ -77,11 +93,11 @@ func sudo(argv []string) error {
 	if exec.Command(path, append([]string{"-n", "-N", "--"}, argv...)...).Run() == nil {
 		return nil
 	}
-	var said bytes.Buffer
+	var stderr bytes.Buffer
 	cmd := exec.Command(path, append([]string{"-k", "-p", "[sudo] password for %p, to start tattle's recorder: ", "--"}, argv...)...)
-	cmd.Stderr = &said
+	cmd.Stderr = &stderr
 	if err := cmd.Run(); err != nil {
-		return fmt.Errorf("start the recorder with sudo: %w\n%sRun without --sudo to use ptrace", err, said.Bytes())
+		return fmt.Errorf("start the recorder with sudo: %w\n%sRun without --sudo to use ptrace", err, stderr.Bytes())
 	}
 	return nil
 }

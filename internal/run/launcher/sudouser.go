@@ -12,18 +12,19 @@ import (
 	"strings"
 	"syscall"
 
+	"tattle/internal/sys/debuglog"
 	"tattle/internal/sys/proc"
 )
 
-// An invoker is the user who typed `sudo tattle run`.
-type invoker struct {
+// A sudoUser is the user who ran `sudo tattle run`.
+type sudoUser struct {
 	uid, gid int
 	groups   []int
 	account  *user.User // nil if the user is not in /etc/passwd
 }
 
-// sudoInvoker returns nil unless another user made this process root with sudo.
-func sudoInvoker() (*invoker, error) {
+// findSudoUser returns nil unless another user made this process root with sudo.
+func findSudoUser() (*sudoUser, error) {
 	text := os.Getenv("SUDO_UID")
 	if os.Geteuid() != 0 || text == "" || text == "0" {
 		return nil, nil
@@ -33,30 +34,30 @@ func sudoInvoker() (*invoker, error) {
 	if err != nil || gidErr != nil {
 		return nil, errors.New("SUDO_UID and SUDO_GID must both be numbers: unset them to run the command as root")
 	}
-	v := &invoker{uid: int(uid), gid: int(gid), groups: []int{int(gid)}}
-	if v.account, _ = user.LookupId(text); v.account != nil {
-		ids, _ := v.account.GroupIds() // fewer groups grant less
+	u := &sudoUser{uid: int(uid), gid: int(gid), groups: []int{int(gid)}}
+	if u.account, _ = user.LookupId(text); u.account != nil {
+		ids, _ := u.account.GroupIds() // on an error, fewer groups only grant less access
 		for _, id := range ids {
-			if group, err := strconv.Atoi(id); err == nil && group != v.gid {
-				v.groups = append(v.groups, group)
+			if group, err := strconv.Atoi(id); err == nil && group != u.gid {
+				u.groups = append(u.groups, group)
 			}
 		}
 	}
-	return v, nil
+	return u, nil
 }
 
 // RestoreEnvironment undoes what sudo did to the environment of `sudo tattle
 // run`, so that the command, the config and the store are the invoking user's.
 // It does nothing in any other case.
 func RestoreEnvironment() {
-	v, _ := sudoInvoker() // Start reports a fault
-	if v == nil {
+	u, _ := findSudoUser() // Start reports the error
+	if u == nil {
 		return
 	}
-	if v.account != nil {
-		os.Setenv("HOME", v.account.HomeDir)
-		os.Setenv("USER", v.account.Username)
-		os.Setenv("LOGNAME", v.account.Username)
+	if u.account != nil {
+		os.Setenv("HOME", u.account.HomeDir)
+		os.Setenv("USER", u.account.Username)
+		os.Setenv("LOGNAME", u.account.Username)
 	}
 	os.Unsetenv("MAIL")
 	// sudo itself still has the environment that it was called with.
@@ -68,31 +69,34 @@ func RestoreEnvironment() {
 				os.Setenv(name, value)
 			}
 		}
+		// That may have restored TATTLE_DEBUG, which the command must not inherit.
+		debuglog.Start("main")
 	}
 }
 
-// LeaveSudo makes this process, for good, the user who called sudo, if one did.
+// LeaveSudo permanently drops root for the user who called sudo, if there is one.
 func LeaveSudo() error {
-	v, err := sudoInvoker()
-	if v == nil {
+	u, err := findSudoUser()
+	if u == nil {
 		return err
 	}
-	if err := errors.Join(syscall.Setgroups(v.groups), syscall.Setresgid(v.gid, v.gid, v.gid), syscall.Setresuid(v.uid, v.uid, v.uid)); err != nil {
+	if err := errors.Join(syscall.Setgroups(u.groups), syscall.Setresgid(u.gid, u.gid, u.gid), syscall.Setresuid(u.uid, u.uid, u.uid)); err != nil {
 		return fmt.Errorf("leave root: %w", err)
 	}
 	return nil
 }
 
-// spawnFor starts a recorder as root, and then becomes the invoker for good. To
-// the recorder, this is a caller like any other.
-func spawnFor(v *invoker) (*link, error) {
+// spawnFor starts a recorder as root, and then permanently drops root for u. The socket
+// is created with u's credentials, so the recorder treats the launcher like any other
+// caller.
+func spawnFor(u *sudoUser) (*recorderConn, error) {
 	become := func(saved int) error {
-		if err := syscall.Setresuid(v.uid, v.uid, saved); err != nil {
-			return fmt.Errorf("become user %d: %w", v.uid, err)
+		if err := syscall.Setresuid(u.uid, u.uid, saved); err != nil {
+			return fmt.Errorf("become user %d: %w", u.uid, err)
 		}
 		return nil
 	}
-	if err := errors.Join(syscall.Setgroups(v.groups), syscall.Setresgid(v.gid, v.gid, v.gid), become(0)); err != nil {
+	if err := errors.Join(syscall.Setgroups(u.groups), syscall.Setresgid(u.gid, u.gid, u.gid), become(0)); err != nil {
 		return nil, fmt.Errorf("leave root: %w", err)
 	}
 	ours, theirs, err := socketPair()
@@ -106,7 +110,7 @@ func spawnFor(v *invoker) (*link, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(syscall.Setresgid(v.gid, v.gid, v.gid), become(v.uid)); err != nil {
+	if err := errors.Join(syscall.Setresgid(u.gid, u.gid, u.gid), become(u.uid)); err != nil {
 		l.close()
 		return nil, fmt.Errorf("leave root: %w", err)
 	}

@@ -9,34 +9,36 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A Peer is the other end of a socket, as the kernel saw it when it connected.
+// A Peer holds the credentials that the process at the other end of a socket had when it
+// connected.
 type Peer struct {
 	PID      int // 0 if it is outside our pid namespace
 	UID, GID int
 	Groups   []uint32
 }
 
-// PeerOf asks the kernel who is at the other end.
+// PeerOf returns the peer credentials of conn.
 func PeerOf(conn *net.UnixConn) (Peer, error) {
 	raw, err := conn.SyscallConn()
 	if err != nil {
 		return Peer{}, err
 	}
 	var peer Peer
-	var asked error
+	var credErr error
 	err = raw.Control(func(fd uintptr) {
 		var cred *unix.Ucred
-		if cred, asked = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED); asked == nil {
+		if cred, credErr = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED); credErr == nil {
 			peer = Peer{PID: int(cred.Pid), UID: int(cred.Uid), GID: int(cred.Gid), Groups: peerGroups(fd)}
 		}
 	})
-	if err := errors.Join(err, asked); err != nil {
+	if err := errors.Join(err, credErr); err != nil {
 		return Peer{}, fmt.Errorf("read peer credentials: %w", err)
 	}
 	return peer, nil
 }
 
-// peerGroups returns none where the kernel cannot say, which grants less.
+// peerGroups returns the peer's supplementary groups. If the kernel cannot report them
+// it returns none, which can only grant less access.
 func peerGroups(fd uintptr) []uint32 {
 	for groups := make([]uint32, 64); ; {
 		size := uint32(4 * len(groups))

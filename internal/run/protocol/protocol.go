@@ -1,9 +1,9 @@
-// Package protocol is what a launcher and its recorder say to each other: lines
-// of JSON, over any stream. The recorder may be root and the launcher anyone, so
-// no message says who is speaking; the socket's peer credentials do.
+// Package protocol defines the messages between a launcher and its recorder: lines of
+// JSON, over any stream. The recorder may be root and the launcher any user, so no
+// message identifies its sender; the socket's peer credentials do.
 //
-// The launcher sends a Request and reads Started. It then sends Orders, some of
-// which have a Reply, until one has Finish set.
+// The launcher sends a Request and reads Started. It then sends Commands, some of which
+// have a Reply, until it sends one with Finish set.
 package protocol
 
 import (
@@ -18,13 +18,15 @@ import (
 	"tattle/internal/event"
 )
 
-// Version changes when an old recorder would misread a new launcher.
-const Version = 1
+// Version is the protocol's version. Raise it with any change to a message: a recorder
+// refuses a Request of another version, so neither side ever ignores a field.
+const Version = 2
 
 // MaxMessage is the size of the longest message.
 const MaxMessage = 16 << 20
 
-// The names of sensors and taps. Auto leaves the choice to the recorder.
+// The names of sensors and taps. A sensor's name is also its backend's. Auto leaves the
+// choice to the recorder.
 const (
 	Auto   = "auto"
 	EBPF   = "ebpf"
@@ -34,29 +36,31 @@ const (
 	Off    = "off"
 )
 
-// A Request asks for a run to be recorded. Its paths and arguments have been
-// through event.Escape, as JSON holds only UTF-8.
+// A Request asks for a run to be recorded. Its paths and arguments are escaped with
+// event.Escape, because JSON holds only UTF-8.
 type Request struct {
 	Version int
-	// Probe asks only whether eBPF would work, which Started.Error answers.
+	Release string // of the launcher's build
+	// Probe starts no run. It asks whether eBPF would work, and Started.Error says why
+	// not.
 	Probe bool
 
-	// PID is the caller's child, held at the gate, unless Attach is set. An
-	// attachment is to PID with its descendants, or else to Cgroup.
+	// PID is the caller's child, which is held before its exec, unless Attach is set.
+	// Attach records PID with its descendants, or Cgroup if that is set.
 	PID    int
 	Attach bool
 	Cgroup string
 
 	Sensor, Tap, Content string
-	// Guest says that this is a microVM, whose processor may be emulated.
+	// Guest is set inside a microVM, whose processor may be emulated.
 	Guest bool
 
-	// Store is written with the caller's rights. If Protect is set, a recorder
-	// with more rights than the caller uses its own store instead.
+	// Store is written with the caller's privileges. If Protect is set, a recorder that
+	// is more privileged than the caller uses the caller's protected store instead.
 	Store   string
 	Protect bool
 
-	Name, Release   string // of the run, and of the launcher's build
+	Name            string
 	Labels          map[string]string
 	Argv            []string
 	Home, Workspace string
@@ -64,35 +68,53 @@ type Request struct {
 	Config          json.RawMessage
 	Env             []string // searched for secrets, and never stored
 
-	// Enforce says that the launcher has confined the process, and asks for denied
-	// commands to be refused. Hidden lists the paths that it has covered.
+	// Enforce says that the launcher has sandboxed the process, and asks the recorder to
+	// refuse the commands that the policy denies. Hidden lists the paths that the sandbox
+	// hides.
 	Enforce bool
 	Hidden  []string
 }
 
 // Started answers a Request.
 type Started struct {
-	// WantProxy comes alone. It asks for an Order with Proxy, and the answer follows that.
+	// Version is the protocol version of the recorder or daemon that answers. Version 1
+	// had no such field, and reads as 0.
+	Version int
+	// WrongVersion says that the Request was refused, and nothing was started, because
+	// the launcher's protocol version or release is not the recorder's.
+	WrongVersion bool
+	Release      string // the daemon's, if WrongVersion is set
+
+	// WantProxy asks for a Command with Proxy. Another Started follows that Command.
 	WantProxy bool
 
 	Error       string
 	ID, Store   string
 	Sensor, Tap string
-	Enforced    bool     // an older recorder would pass over Request.Enforce
-	Cgroup      string   // made for the run, if any
-	Steps       []Step   // for the held process to take before its exec
-	Notices     []string // what the user should know about the choices made
+	Cgroup      string   // the cgroup that was created for the run, if any
+	Steps       []Step   // for the held process to run before its exec
+	Notices     []string // what the user should know about the choice of sensor and tap
 }
 
-// A Step is a gate.Step.
+// Result returns the answer to a Request that starts no run: one that failed with err,
+// or a probe, for which err may be nil.
+func Result(err error) Started {
+	started := Started{Version: Version}
+	if err != nil {
+		started.Error = err.Error()
+	}
+	return started
+}
+
+// A Step is an execgate.Step.
 type Step struct{ Name, Arg string }
 
-// An Order has one of its fields set.
-type Order struct {
-	Proxy  string       `json:",omitempty"` // the address of the launcher's proxy
-	Batch  *event.Batch `json:",omitempty"` // from that proxy
-	Census bool         `json:",omitempty"` // its Reply lists the living processes
-	Finish *Finish      `json:",omitempty"` // its Reply comes once nothing is left behind
+// A Command is a message from the launcher during a run. One of its fields is set.
+type Command struct {
+	Proxy         string       `json:",omitempty"` // the address of the launcher's proxy
+	Batch         *event.Batch `json:",omitempty"` // what that proxy has read
+	ListProcesses bool         `json:",omitempty"` // its Reply has Processes
+	Finish        *Finish      `json:",omitempty"` // its Reply comes when the journal is sealed and all is cleaned up
 }
 
 // Finish ends the recording.
@@ -100,10 +122,10 @@ type Finish struct {
 	Exit *int // the command's status, if the launcher knows it
 }
 
-// A Reply answers an Order.
+// A Reply answers a Command.
 type Reply struct {
-	Error  string
-	Living []pipeline.Process
+	Error     string
+	Processes []pipeline.Process // those of the run that have not exited
 }
 
 // A Conn carries messages. Send is safe for concurrent use; Receive is not.
@@ -113,7 +135,7 @@ type Conn struct {
 	mu     sync.Mutex
 }
 
-// NewConn speaks the protocol on stream, and owns it.
+// NewConn returns a Conn that owns stream.
 func NewConn(stream io.ReadWriteCloser) *Conn {
 	c := &Conn{stream: stream, lines: bufio.NewScanner(stream)}
 	c.lines.Buffer(nil, MaxMessage)
@@ -132,7 +154,7 @@ func (c *Conn) Send(message any) error {
 	return err
 }
 
-// Receive reads one message. It returns io.EOF once the other end has gone.
+// Receive reads one message. It returns io.EOF once the peer has closed the stream.
 func (c *Conn) Receive(message any) error {
 	if !c.lines.Scan() {
 		switch err := c.lines.Err(); {

@@ -19,45 +19,48 @@ import (
 	"tattle/internal/sys/proc"
 )
 
-// A caller is the launcher, as the kernel names it.
+// A caller is the launcher at the other end of the socket, identified by its peer
+// credentials.
 type caller struct {
 	protocol.Peer
 	conn *protocol.Conn
 }
 
-// errLauncherGone says that the launcher hung up where it owed an answer.
+// errLauncherGone means that the launcher disconnected while the recorder waited for it.
 var errLauncherGone = errors.New("the launcher has gone")
 
 // startProxy has the caller start the run's proxy, and returns its address.
 func (c caller) startProxy() (netip.AddrPort, error) {
-	var order protocol.Order
-	if err := cmp.Or(c.conn.Send(protocol.Started{WantProxy: true}), c.conn.Receive(&order)); errors.Is(err, io.EOF) || errors.Is(err, unix.EPIPE) {
+	var command protocol.Command
+	if err := cmp.Or(c.conn.Send(protocol.Started{Version: protocol.Version, WantProxy: true}), c.conn.Receive(&command)); errors.Is(err, io.EOF) || errors.Is(err, unix.EPIPE) {
 		return netip.AddrPort{}, errLauncherGone
 	} else if err != nil {
 		return netip.AddrPort{}, fmt.Errorf("ask for a proxy: %w", err)
 	}
-	// Connects to this address go unrecorded, so it must lead nowhere else.
-	addr, err := netip.ParseAddrPort(order.Proxy)
+	// Connections to this address are not recorded, so it must not lead to another
+	// machine.
+	addr, err := netip.ParseAddrPort(command.Proxy)
 	if err != nil || !addr.Addr().IsLoopback() {
-		return netip.AddrPort{}, fmt.Errorf("the proxy's address %q is not on loopback", order.Proxy)
+		return netip.AddrPort{}, fmt.Errorf("the proxy's address %q is not on loopback", command.Proxy)
 	}
 	return addr, nil
 }
 
-// outranked reports whether this process has rights that the caller has not.
-func (c caller) outranked() bool { return c.UID != os.Geteuid() }
+// lessPrivileged reports whether the caller is another user than the recorder, which is
+// then root.
+func (c caller) lessPrivileged() bool { return c.UID != os.Geteuid() }
 
-// as runs f with the caller's rights. They are taken on by one thread, which
-// ends with f. Only its effective ids change: were its real uid the caller's,
-// the caller could signal it.
-func (c caller) as(f func() error) error {
-	if !c.outranked() {
+// impersonate runs f with the caller's uid and groups, on a thread that ends with f.
+// Only the thread's effective ids change, because the caller could signal a thread whose
+// real uid was the caller's.
+func (c caller) impersonate(f func() error) error {
+	if !c.lessPrivileged() {
 		return f()
 	}
 	done := make(chan error)
 	go func() {
 		runtime.LockOSThread()
-		// Package syscall would change every thread.
+		// These are raw calls, because package syscall would change every thread.
 		const same = ^uintptr(0)
 		_, _, errno := unix.RawSyscall(unix.SYS_SETGROUPS, uintptr(len(c.Groups)), uintptr(unsafe.Pointer(unsafe.SliceData(c.Groups))), 0)
 		if errno == 0 {
@@ -75,21 +78,21 @@ func (c caller) as(f func() error) error {
 	return <-done
 }
 
-// mayStart says why the caller may not have its held process recorded.
-func (c caller) mayStart(p *proc.Process) error {
-	if !c.outranked() {
+// checkChild returns an error unless the caller may record p as its command.
+func (c caller) checkChild(p *proc.Process) error {
+	if !c.lessPrivileged() {
 		return nil
 	}
 	status, err := p.Status()
 	if err != nil || c.PID == 0 || status.PPID != c.PID {
 		return fmt.Errorf("process %d is not your child; in a container, use --sensor ptrace", p.PID)
 	}
-	return c.owns(p.PID, status)
+	return c.checkOwner(p.PID, status)
 }
 
-// mayAttach says why the caller may not have a running process recorded.
-func (c caller) mayAttach(p *proc.Process) error {
-	if !c.outranked() {
+// checkAttach returns an error unless the caller may attach to p and its descendants.
+func (c caller) checkAttach(p *proc.Process) error {
+	if !c.lessPrivileged() {
 		return nil
 	}
 	if !sameNamespace(c.PID, "pid") {
@@ -99,12 +102,12 @@ func (c caller) mayAttach(p *proc.Process) error {
 	if err != nil {
 		return err
 	}
-	if err := c.owns(p.PID, status); err != nil {
+	if err := c.checkOwner(p.PID, status); err != nil {
 		return err
 	}
 	for _, pid := range proc.Family(p.PID)[1:] {
 		if status, err := proc.StatusOf(pid); err == nil && proc.Alive(pid) {
-			if err := c.owns(pid, status); err != nil {
+			if err := c.checkOwner(pid, status); err != nil {
 				return err
 			}
 		}
@@ -112,29 +115,32 @@ func (c caller) mayAttach(p *proc.Process) error {
 	return nil
 }
 
-func (c caller) owns(pid int, s proc.Status) error {
+func (c caller) checkOwner(pid int, s proc.Status) error {
 	if s.UIDs != [4]int{c.UID, c.UID, c.UID, c.UID} || s.Owner != c.UID {
 		return fmt.Errorf("process %d is not yours, or guards its memory: only root may record it", pid)
 	}
 	return nil
 }
 
-// mayReadOthers reports whether the kernel lets the caller read the memory of
-// its own processes that are not its descendants. The tap does no less.
-func (c caller) mayReadOthers() bool {
+// checkMemoryAccess returns an error if Yama forbids the caller to read the memory of
+// its own processes that are not its descendants. The tap must not do that for it.
+func (c caller) checkMemoryAccess() error {
 	scope, err := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope")
-	return !c.outranked() || err != nil || strings.TrimSpace(string(scope)) == "0"
+	if restricted := err == nil && strings.TrimSpace(string(scope)) != "0"; restricted && c.lessPrivileged() {
+		return errors.New("this kernel lets only root read a running process's memory (kernel.yama.ptrace_scope)")
+	}
+	return nil
 }
 
 func sameNamespace(pid int, kind string) bool {
 	return proc.Link(pid, "ns/"+kind) == proc.Link(os.Getpid(), "ns/"+kind)
 }
 
-// kill ends a process, if the caller could have.
+// kill sends SIGKILL to a process, if the caller would be allowed to.
 func (c caller) kill(pid int) {
-	p, _ := os.FindProcess(pid) // from here on the pid cannot come to mean another
+	p, _ := os.FindProcess(pid) // holds a pidfd, so a reused pid is never signalled
 	defer func() { _ = p.Release() }()
-	if status, err := proc.StatusOf(pid); err == nil && (!c.outranked() || status.UIDs[0] == c.UID) {
+	if status, err := proc.StatusOf(pid); err == nil && (!c.lessPrivileged() || status.UIDs[0] == c.UID) {
 		_ = p.Kill() // it may have exited
 	}
 }

@@ -10,20 +10,20 @@ import (
 	"tattle/internal/sys/proc"
 )
 
-// running describes processes that started before the recording did, as the
-// forks and execs that it missed. Parents come before their children.
-func running(pids []int) []*event.Raw {
+// existingProcessEvents returns inferred forks and execs for processes that started
+// before the recording did. Parents come before their children.
+func existingProcessEvents(pids []int) []*event.Raw {
 	var events []*event.Raw
-	told := map[int]bool{}
-	var tell func(pid int)
-	tell = func(pid int) {
+	seen := map[int]bool{}
+	var visit func(pid int)
+	visit = func(pid int) {
 		status, err := proc.StatusOf(pid)
-		if told[pid] || err != nil || !proc.Alive(pid) {
+		if seen[pid] || err != nil || !proc.Alive(pid) {
 			return
 		}
-		told[pid] = true
+		seen[pid] = true
 		if slices.Contains(pids, status.PPID) {
-			tell(status.PPID)
+			visit(status.PPID)
 			events = append(events, &event.Raw{Kind: event.Process, Op: event.Fork, PID: pid, PPID: status.PPID, Inferred: true})
 		}
 		exec := &event.Raw{
@@ -36,7 +36,7 @@ func running(pids []int) []*event.Raw {
 		events = append(events, exec)
 	}
 	for _, pid := range pids {
-		tell(pid)
+		visit(pid)
 	}
 	return events
 }

@@ -1,9 +1,10 @@
 //go:build linux
 
-// Package recorder is the half of a run that watches and writes. It is a process
-// of its own, one for each run, whether a launcher, sudo or the daemon starts it:
-// out of the terminal's reach, and with whatever privilege its starter had. It
-// trusts nothing that its launcher says, and lends that privilege to nobody.
+// Package recorder observes a run and writes its journal. Each run has its own recorder
+// process, started by the launcher, by sudo or by the daemon. It runs in its own
+// session, where the terminal's signals do not reach it, and has the privileges of the
+// process that started it. It treats all that the launcher sends as hostile, and never
+// lets the launcher use those privileges.
 package recorder
 
 import (
@@ -20,30 +21,45 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"tattle/internal/sys/debuglog"
 	"tattle/internal/sys/reexec"
 )
 
+// The recorder's arguments are its output, and Options.Release. Descriptor 3 is the
+// launcher's socket, and for toStream descriptor 4 is the stream.
 var helper = reexec.Register("recorder", run)
 
-// Spawn starts a recorder that serves the launcher at the other end of socket.
-// The caller still closes socket, and waits for the process. tallies, if not nil,
-// gets a Tally as JSON each second.
-func Spawn(socket, stderr, tallies *os.File) (*exec.Cmd, error) {
-	cmd := helper.Command()
-	if tallies != nil {
-		cmd.Stdout = tallies
-	}
-	return spawn(cmd, stderr, socket)
+// The outputs.
+const toJournal, toStream = "journal", "stream"
+
+// Options configures a recorder process. All fields are optional.
+type Options struct {
+	Stderr *os.File
+	// Stats gets the run's Stats each second, as JSON.
+	Stats *os.File
+	// Release is the only release of the launcher that the recorder serves. The daemon
+	// sets it, because only the daemon's binary can differ from the launcher's.
+	Release string
 }
 
-// SpawnStreaming starts a recorder that keeps no journal: it writes the run's
-// events to stream, as JSON Lines, for a microVM's host to number and keep.
+// Spawn starts a recorder that serves the launcher at the other end of socket. The
+// caller must still close socket, and wait for the process.
+func Spawn(socket *os.File, o Options) (*exec.Cmd, error) {
+	cmd := helper.Command(toJournal, o.Release)
+	if o.Stats != nil {
+		cmd.Stdout = o.Stats
+	}
+	return spawn(cmd, o.Stderr, socket)
+}
+
+// SpawnStreaming starts a recorder that has no journal. It writes the run's events to
+// stream, as JSON Lines, for a microVM's host to number and store.
 func SpawnStreaming(socket, stderr, stream *os.File) (*exec.Cmd, error) {
-	return spawn(helper.Command("streaming"), stderr, socket, stream)
+	return spawn(helper.Command(toStream, ""), stderr, socket, stream)
 }
 
 func spawn(cmd *exec.Cmd, stderr *os.File, files ...*os.File) (*exec.Cmd, error) {
-	cmd.Dir, cmd.Env, cmd.ExtraFiles = "/", []string{}, files
+	cmd.Dir, cmd.Env, cmd.ExtraFiles = "/", debuglog.Env(), files
 	if stderr != nil {
 		cmd.Stderr = stderr
 	}
@@ -55,8 +71,11 @@ func spawn(cmd *exec.Cmd, stderr *os.File, files ...*os.File) (*exec.Cmd, error)
 }
 
 func run(args []string) error {
-	// The first thread stands for the process, so it must not be one that takes
-	// on the caller's rights.
+	if len(args) != 2 {
+		return errors.New("want an output and a release")
+	}
+	// The kernel takes the main thread's credentials as the process's, so keep that
+	// thread from being one that impersonates the caller.
 	runtime.LockOSThread()
 	go growFileTable()
 	file := os.NewFile(3, "launcher")
@@ -69,20 +88,20 @@ func run(args []string) error {
 	if !ok {
 		return errors.New("the launcher is not on a Unix socket")
 	}
-	// A reader of our errors may go before we do.
+	// The reader of standard error may exit before the recorder does.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	defer stop()
 	var stream io.Writer
-	if len(args) > 0 {
+	if args[0] == toStream {
 		syscall.CloseOnExec(4)
 		stream = os.NewFile(4, "stream")
 	}
-	return serve(ctx, socket, stream)
+	return serve(ctx, socket, args[1], stream)
 }
 
-// growFileTable makes room for descriptors before they are needed. In a process
-// with threads, each doubling of the table waits some 20 ms for every processor.
+// growFileTable enlarges the descriptor table ahead of need. In a process with threads,
+// each doubling of the table waits for an RCU grace period, about 20 ms.
 func growFileTable() {
 	if fd, err := unix.FcntlInt(0, unix.F_DUPFD_CLOEXEC, 255); err == nil {
 		unix.Close(fd)

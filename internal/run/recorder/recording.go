@@ -3,15 +3,16 @@
 package recorder
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"maps"
+	"log/slog"
+	"net/netip"
 	"os"
 	"runtime/debug"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -20,8 +21,8 @@ import (
 	"tattle/internal/capture/redact"
 	"tattle/internal/config"
 	"tattle/internal/event"
-	"tattle/internal/journal"
 	"tattle/internal/policy"
+	"tattle/internal/run/backend"
 	"tattle/internal/run/protocol"
 	"tattle/internal/sandbox"
 	"tattle/internal/sys/cgroup"
@@ -30,7 +31,9 @@ import (
 
 // A recording is one run, from its start event to its seal.
 type recording struct {
-	*watch
+	session  *backend.Session
+	relay    *relay         // nil unless the launcher runs a proxy
+	proxy    netip.AddrPort // that proxy's address
 	started  protocol.Started
 	attached bool
 	enforced bool
@@ -39,23 +42,24 @@ type recording struct {
 	redactor *redact.Redactor
 	writer   writer
 	command  string // as the start event has it
-	counter  *counter
+	stats    *statsSink
 	pipeline *pipeline.Pipeline
 
-	stop    context.CancelFunc
-	stopped chan struct{} // closed when the pipeline has drained
-	exit    *int          // as the sensor saw it
-	chores  sync.WaitGroup
+	stop       context.CancelFunc
+	stopped    chan struct{} // closed when the pipeline has drained
+	exit       *int          // as the sensor saw it
+	background sync.WaitGroup
 }
 
 func start(c caller, req *protocol.Request, stream io.Writer) (*recording, error) {
-	if c.outranked() {
+	if c.lessPrivileged() {
 		if os.Geteuid() != 0 {
 			return nil, errors.New("only a recorder that is root serves other users")
 		}
-		_ = cgroup.Shelter() // fails without cgroup v2, where nobody can freeze us either
+		_ = cgroup.Shelter() // fails without cgroup v2, where no user can freeze the recorder either
 	}
-	// The command waits while the sensor loads, and collecting would add a tenth to that.
+	// The command waits while the sensor loads, and garbage collection would add a tenth
+	// to that time.
 	defer debug.SetGCPercent(debug.SetGCPercent(400))
 	r := &recording{attached: req.Attach, enforced: req.Enforce, stopped: make(chan struct{})}
 	first := startEvent(c, req)
@@ -70,16 +74,16 @@ func start(c caller, req *protocol.Request, stream io.Writer) (*recording, error
 		return nil, err
 	}
 
-	var refuse []string
+	var deniedCommands []string
 	if req.Enforce {
-		refuse, first.Mode = cfg.Policy.Commands.Deny, event.ModeEnforce
+		deniedCommands, first.Mode = cfg.Policy.Commands.Deny, event.ModeEnforce
 	}
-	if r.watch, err = startWatch(c, req, first.ID, refuse); err != nil {
+	if first.Sensor, err = r.observe(c, req, first.ID, deniedCommands); err != nil {
 		return nil, err
 	}
 	began := event.Monotonic()
 	first.Time = event.At(time.Now())
-	first.Sensor, first.Tap = r.sensor, r.tap
+	first.Tap = r.session.Tap
 	rules := policy.New(cfg.Policy, policy.Roots{Home: first.Home, Workspace: first.Workspace})
 	options := pipeline.Options{
 		Decoder: func(emit func(*event.Raw)) pipeline.Decoder { return llm.NewDecoder(emit) },
@@ -92,67 +96,71 @@ func start(c caller, req *protocol.Request, stream io.Writer) (*recording, error
 	}
 	redacted := r.redactor.Redact(first, nil)
 	r.command = first.Target
-	err = r.store.with(func() (err error) {
+	err = r.store.access(func() (err error) {
 		r.writer, err = r.store.create(redacted)
 		return err
 	})
 	if err != nil {
-		return nil, errors.Join(err, r.close())
+		return nil, errors.Join(err, r.session.Close())
 	}
-	r.counter = startCounter(r.writer, os.Stdout)
-	options.Sink = r.counter
+	r.stats = newStatsSink(r.writer, os.Stdout)
+	options.Sink = r.stats
 	if r.proxy.IsValid() {
 		options.Proxy = r.proxy.String()
 	}
 	r.pipeline = pipeline.New(options)
-	for _, e := range r.found {
+	for _, e := range existingProcessEvents(r.session.Existing) {
 		r.pipeline.Add(e) // its zero time puts it first
 	}
 	r.run()
 	r.started = protocol.Started{
-		ID: first.ID, Store: event.Escape(r.store.Dir), Sensor: r.sensor, Tap: r.tap,
-		Enforced: req.Enforce, Steps: r.steps, Notices: r.notices,
+		Version: protocol.Version, ID: first.ID, Store: event.Escape(r.store.Dir), Sensor: first.Sensor,
+		Tap: r.session.Tap, Cgroup: r.session.Cgroup, Steps: r.session.Steps, Notices: r.session.Notices,
 	}
-	if r.group != nil && r.group.Ours {
-		r.started.Cgroup = r.group.Path
-	}
+	slog.Debug("recording started", "run", first.ID, "sensor", first.Sensor, "tap", r.session.Tap)
 	return r, nil
 }
 
-func startEvent(c caller, req *protocol.Request) *event.Event {
-	machine, _ := os.Hostname()
-	content := req.Content
-	if content == "" {
-		content = redact.Full
-	}
-	return &event.Event{
-		Kind: event.Run, Op: event.Start, Target: strings.Join(req.Argv, " "),
-		ID: journal.NewID(), Name: req.Name, Labels: req.Labels, Argv: req.Argv, UID: c.UID,
-		Format: event.Format, Version: req.Release, Machine: machine, Content: content,
-		Home: req.Home, Workspace: req.Workspace, Dirs: boundedDirs(req.Dirs), Config: req.Config,
-	}
-}
-
-// The limits on a start event's Dirs. A real command stays far below them.
-const (
-	maxDirs      = 256
-	maxDirLength = 4096 // of a key or a value: PATH_MAX
-)
-
-// boundedDirs returns the entries of a request's Dirs that are within the limits. Every
-// reader of the run compares each path with each entry, so a caller must not be able to
-// make the list long. The recorder only stores these paths, and never opens them.
-func boundedDirs(dirs map[string]string) map[string]string {
-	var kept map[string]string
-	for _, key := range slices.Sorted(maps.Keys(dirs)) {
-		if dir := dirs[key]; len(kept) < maxDirs && max(len(key), len(dir)) <= maxDirLength && strings.HasPrefix(dir, "/") {
-			if kept == nil {
-				kept = map[string]string{}
-			}
-			kept[key] = dir
+// observe starts a backend on the request's target, if the caller may record that, and
+// returns the backend's name.
+func (r *recording) observe(c caller, req *protocol.Request, id string, deniedCommands []string) (sensor string, err error) {
+	authorize := func() error { return nil }
+	if req.Cgroup == "" {
+		p, err := proc.Open(req.PID)
+		if err != nil {
+			return "", err
 		}
+		defer p.Close()
+		authorize = func() error { return c.checkChild(p) }
+		if req.Attach {
+			authorize = func() error { return c.checkAttach(p) }
+		}
+	} else if c.lessPrivileged() || !req.Attach {
+		return "", errors.New("a cgroup may hold anyone's processes: only root may attach to one")
 	}
-	return kept
+	if err := authorize(); err != nil {
+		return "", err
+	}
+	options := backend.Options{
+		RunID: id, PID: req.PID, Attach: req.Attach, Cgroup: event.Unescape(req.Cgroup), UID: c.UID,
+		Guest: req.Guest, Tap: cmp.Or(req.Tap, protocol.Auto), DeniedCommands: deniedCommands,
+		StartProxy: func() (_ pipeline.Source, _ netip.AddrPort, err error) {
+			r.relay = newRelay()
+			r.proxy, err = c.startProxy()
+			return pipeline.Source{Name: "proxy", Proxy: true, Source: r.relay}, r.proxy, err
+		},
+	}
+	if req.Attach {
+		options.MemoryDenied = c.checkMemoryAccess()
+	}
+	if sensor, r.session, err = startBackend(backends, cmp.Or(req.Sensor, protocol.Auto), options); err != nil {
+		return "", err
+	}
+	// Meanwhile the pid may have been reused, or the process may have changed its user.
+	if err := authorize(); err != nil {
+		return "", errors.Join(err, r.session.Close())
+	}
+	return sensor, nil
 }
 
 func newRedactor(s *store, req *protocol.Request, cfg *config.Config) (*redact.Redactor, error) {
@@ -160,7 +168,7 @@ func newRedactor(s *store, req *protocol.Request, cfg *config.Config) (*redact.R
 	for _, pattern := range cfg.Redact.Patterns {
 		options.Patterns = append(options.Patterns, string(pattern))
 	}
-	err := s.with(func() (err error) {
+	err := s.access(func() (err error) {
 		options.Key, err = s.SecretKey()
 		return err
 	})
@@ -175,36 +183,37 @@ func (r *recording) run() {
 	ctx, r.stop = context.WithCancel(context.Background())
 	go func() {
 		defer close(r.stopped)
-		// Even an open journal is written with the right rights, for the sake of quotas.
+		// Even the open journal is written with the store's privileges, so that the user's
+		// disk quota applies.
 		record := func() error {
-			r.exit = r.pipeline.Run(ctx, r.sources...)
+			r.exit = r.pipeline.Run(ctx, r.session.Sources...)
 			return nil
 		}
-		if r.store.with(record) != nil {
-			_ = record() // nothing may leave the sources undrained
+		if r.store.access(record) != nil {
+			_ = record() // the sources must be drained in any case
 		}
 	}()
-	r.chores.Go(func() {
+	r.background.Go(func() {
 		if err := r.store.expire(); err != nil {
 			fmt.Fprintln(os.Stderr, "tattle: remove expired runs:", err)
 		}
 	})
 }
 
-func (r *recording) lost(target, reason string) {
+func (r *recording) addGap(target, reason string) {
 	r.pipeline.Add(&event.Raw{Time: event.Monotonic(), Kind: event.Gap, Op: event.Lost, Target: target, Reason: reason})
 }
 
-// living lists the run's processes that are alive now.
-func (r *recording) living() []pipeline.Process {
+// liveProcesses lists the run's processes that are alive now.
+func (r *recording) liveProcesses() []pipeline.Process {
 	for {
-		// A process that exits while we look may first have forked, so a list that
-		// has lost any is taken again. One that stays the same had its exit lost.
-		before := r.pipeline.Living(event.Monotonic())
+		// A process that has exited since the list was taken may have forked first, so the
+		// list is taken again. If it has not changed, the exit events were lost.
+		before := r.pipeline.LiveProcesses(event.Monotonic())
 		if alive := stillAlive(before); len(alive) > 0 || len(before) == 0 {
 			return alive
 		}
-		if slices.Equal(before, r.pipeline.Living(event.Monotonic())) {
+		if slices.Equal(before, r.pipeline.LiveProcesses(event.Monotonic())) {
 			return nil
 		}
 	}
@@ -214,13 +223,13 @@ func stillAlive(list []pipeline.Process) []pipeline.Process {
 	return slices.DeleteFunc(slices.Clone(list), func(p pipeline.Process) bool { return !proc.Alive(p.PID) })
 }
 
-// finish seals the journal and leaves nothing behind.
+// finish stops the backend and seals the journal. exit is the command's status, or nil.
 func (r *recording) finish(exit *int) error {
 	r.stop()
 	<-r.stopped
-	left := stillAlive(r.pipeline.Living(0))
+	left := stillAlive(r.pipeline.LiveProcesses(0))
 	closed := make(chan error)
-	go func() { closed <- r.close() }()
+	go func() { closed <- r.session.Close() }()
 
 	if !r.attached {
 		for _, p := range left {
@@ -235,7 +244,9 @@ func (r *recording) finish(exit *int) error {
 		exit = r.exit
 	}
 	r.pipeline.Append(event.Monotonic(), &event.Event{Kind: event.Run, Op: event.End, Target: r.command, Exit: exit})
-	r.chores.Wait()
-	defer r.counter.stop()
-	return errors.Join(r.store.with(r.writer.Seal), <-closed)
+	r.background.Wait()
+	defer r.stats.stop()
+	sealErr, closeErr := r.store.access(r.writer.Seal), <-closed
+	slog.Debug("recording finished", "run", r.started.ID, "sealed", sealErr == nil, "cleaned_up", closeErr == nil, "left_running", len(left))
+	return errors.Join(sealErr, closeErr)
 }

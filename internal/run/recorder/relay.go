@@ -11,12 +11,13 @@ import (
 	"tattle/internal/event"
 )
 
-// patience is how long the journal waits for a launcher that has fallen silent,
-// as it does at Ctrl-Z.
-const patience = 500 * time.Millisecond
+// maxRelayDelay is how long the journal waits for a launcher that sends nothing, as when
+// Ctrl-Z has stopped it.
+const maxRelayDelay = 500 * time.Millisecond
 
-// A relay is the source for what the launcher's proxy reads. The launcher has
-// the agent's rights, so it can neither hold the journal up nor speak for the sensor.
+// A relay is the event source for what the launcher's proxy reads. The launcher has only
+// the agent's privileges, so the relay lets it neither stall the journal nor forge the
+// sensor's events.
 type relay struct {
 	batches chan event.Batch
 	done    chan struct{}
@@ -24,7 +25,8 @@ type relay struct {
 
 func newRelay() *relay { return &relay{make(chan event.Batch), make(chan struct{})} }
 
-// forward waits while the recorder is behind.
+// forward passes on the parts of b that a proxy may report, with no time in the future.
+// It blocks while the recorder is behind.
 func (r *relay) forward(b event.Batch) {
 	now := event.Monotonic()
 	b.UpTo = min(b.UpTo, now)
@@ -64,7 +66,7 @@ func (r *relay) Run(ctx context.Context, deliver func(event.Batch)) error {
 		case b := <-r.batches:
 			deliver(b)
 		case <-tick.C:
-			deliver(event.Batch{UpTo: event.Monotonic().Add(-patience)})
+			deliver(event.Batch{UpTo: event.Monotonic().Add(-maxRelayDelay)})
 		case <-ctx.Done():
 			return nil
 		}

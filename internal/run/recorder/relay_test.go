@@ -10,7 +10,7 @@ import (
 	"tattle/internal/event"
 )
 
-func TestALauncherCannotSpeakForTheSensor(t *testing.T) {
+func TestALauncherCannotForgeSensorEvents(t *testing.T) {
 	r := newRelay()
 	go r.forward(event.Batch{
 		UpTo: math.MaxInt64,
@@ -25,12 +25,12 @@ func TestALauncherCannotSpeakForTheSensor(t *testing.T) {
 	})
 	b, now := <-r.batches, event.Monotonic()
 	if len(b.Events) != 2 {
-		t.Fatalf("passed %d events", len(b.Events))
+		t.Fatalf("got %d events, want only the connect and the gap", len(b.Events))
 	}
 	if e := b.Events[0]; e.Detail != pipeline.ByProxy || e.PPID != 0 || e.Blocked || b.Events[1].Count < 0 {
-		t.Errorf("passed %+v and %+v", e, b.Events[1])
+		t.Errorf("got %+v and %+v, want a connect marked as the proxy's with no ppid or block, and a count of 0 or more", e, b.Events[1])
 	}
-	if max(b.UpTo, b.Events[0].Time, b.Chunks[0].Time) > now {
-		t.Error("passed a time in the future")
+	if latest := max(b.UpTo, b.Events[0].Time, b.Chunks[0].Time); latest > now {
+		t.Errorf("got time %d, want at most the present, %d", latest, now)
 	}
 }

@@ -5,8 +5,8 @@ package recorder
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"time"
 
@@ -17,9 +17,10 @@ import (
 // requestTimeout bounds how long a silent caller can keep a recorder waiting.
 const requestTimeout = time.Minute
 
-// serve records one run for the launcher on socket. It reports errors to the
-// launcher, and returns only those that it could not. stream may be nil.
-func serve(ctx context.Context, socket *net.UnixConn, stream io.Writer) error {
+// serve records one run for the launcher on socket. It sends errors to the launcher, and
+// returns only those that it could not send. release is as in Options, and stream may be
+// nil.
+func serve(ctx context.Context, socket *net.UnixConn, release string, stream io.Writer) error {
 	peer, err := protocol.PeerOf(socket)
 	if err != nil {
 		return err
@@ -28,28 +29,32 @@ func serve(ctx context.Context, socket *net.UnixConn, stream io.Writer) error {
 	var req protocol.Request
 	_ = socket.SetReadDeadline(time.Now().Add(requestTimeout))
 	if err := conn.Receive(&req); errors.Is(err, io.EOF) {
-		return nil // the launcher gave up, or only wanted to know that we are here
+		return nil // the launcher gave up before its request
 	} else if err != nil {
 		return answer(conn, err)
 	}
 	_ = socket.SetReadDeadline(time.Time{})
-	if req.Version != protocol.Version {
-		return answer(conn, fmt.Errorf("the recorder speaks protocol %d and this tattle %d: run `sudo tattle setup` again", protocol.Version, req.Version))
+	slog.Debug("request received", "uid", peer.UID, "launcher", peer.PID, "protocol", req.Version,
+		"probe", req.Probe, "attach", req.Attach, "enforce", req.Enforce)
+	if req.Version != protocol.Version || release != "" && req.Release != "" && req.Release != release {
+		refusal := protocol.Result(errors.New("the recorder is another version of tattle: run `sudo tattle setup` with the newer one, or use --sensor ptrace"))
+		refusal.WrongVersion, refusal.Release = true, release
+		return conn.Send(refusal)
 	}
 	if req.Probe {
-		return answer(conn, Probe())
+		return answer(conn, backends[0].Probe())
 	}
 
 	r, err := start(caller{peer, conn}, &req, stream)
 	if errors.Is(err, errLauncherGone) {
-		return nil // it has told the user why
+		return nil // the launcher has reported its own error
 	} else if err != nil {
 		return answer(conn, err)
 	}
 	_ = conn.Send(r.started) // a launcher that has gone is noticed below
 
 	finished := make(chan *protocol.Finish, 1)
-	go func() { finished <- r.obey(conn) }()
+	go func() { finished <- r.handleCommands(conn) }()
 	var exit *int
 	select {
 	case f := <-finished:
@@ -61,63 +66,62 @@ func serve(ctx context.Context, socket *net.UnixConn, stream io.Writer) error {
 	case <-ctx.Done():
 	}
 	if ctx.Err() != nil {
-		r.lost("the rest of the run", "the recorder was told to stop")
-		return r.finish(exit) // the launcher did not ask, and sees us go
+		r.addGap("the rest of the run", "the recorder was told to stop")
+		return r.finish(exit) // the launcher expects no reply, and sees the socket close
 	}
 	return answer(conn, r.finish(exit))
 }
 
-// answer sends a recorder's last message, which reads as Started and as a Reply.
+// answer sends a recorder's last message, which decodes both as Started and as a Reply.
+// It returns err if the message could not be sent.
 func answer(conn *protocol.Conn, err error) error {
-	var reply protocol.Reply
-	if err != nil {
-		reply.Error = err.Error()
-	}
-	if conn.Send(reply) == nil {
+	if conn.Send(protocol.Result(err)) == nil {
 		return nil
 	}
 	return err
 }
 
-// obey follows the launcher's orders until the last, which it returns. It
-// returns nil if the launcher has gone or makes no sense.
-func (r *recording) obey(conn *protocol.Conn) *protocol.Finish {
-	// A census waits for the proxy's batches, so it must not hold them up.
-	census := make(chan struct{}, 1)
-	defer close(census)
+// handleCommands serves the launcher's commands until Finish, which it returns. It
+// returns nil if the launcher has disconnected or has sent an invalid command.
+func (r *recording) handleCommands(conn *protocol.Conn) *protocol.Finish {
+	// Listing the processes waits for the proxy's batches, so it cannot run on the
+	// goroutine that receives them.
+	listRequests := make(chan struct{}, 1)
+	defer close(listRequests)
 	go func() {
-		for range census {
-			_ = conn.Send(protocol.Reply{Living: r.living()}) // the next Receive fails too
+		for range listRequests {
+			_ = conn.Send(protocol.Reply{Processes: r.liveProcesses()}) // the next Receive fails too
 		}
 	}()
 	for {
-		var order protocol.Order
-		if conn.Receive(&order) != nil {
+		var command protocol.Command
+		if conn.Receive(&command) != nil {
 			return nil
 		}
 		switch {
-		case order.Finish != nil:
-			return order.Finish
-		case order.Census:
-			census <- struct{}{}
-		case order.Batch != nil && r.relay != nil:
-			r.relay.forward(*order.Batch)
+		case command.Finish != nil:
+			return command.Finish
+		case command.ListProcesses:
+			listRequests <- struct{}{}
+		case command.Batch != nil && r.relay != nil:
+			r.relay.forward(*command.Batch)
 		default:
 			return nil
 		}
 	}
 }
 
-// outliveLauncher goes on recording until the run's last process has exited.
-// The agent may signal its launcher, and must gain nothing by it: an
-// enforced run, whose budget the launcher kept, is ended.
+// outliveLauncher goes on recording until the run's last process has exited, so that an
+// agent gains nothing by killing its launcher. It kills an enforced run, because the
+// launcher was enforcing its budget.
 func (r *recording) outliveLauncher(ctx context.Context, c caller) {
-	r.lost("the launcher", "tattle was killed, which ended its live findings and any proxy; the recorder went on")
+	slog.Debug("launcher disconnected before it finished the run", "enforced", r.enforced)
+	r.addGap("the launcher", "tattle was killed, which ended its live findings and any proxy; the recorder went on")
 	if r.attached {
-		return // it would never end
+		return // the target may never exit
 	}
-	for living := r.living(); ctx.Err() == nil && len(living) > 0; living = r.living() {
-		for _, p := range living {
+	for live := r.liveProcesses(); ctx.Err() == nil && len(live) > 0; live = r.liveProcesses() {
+		for _, p := range live {
 			if r.enforced {
 				c.kill(p.PID)
 			}

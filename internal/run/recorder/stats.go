@@ -12,24 +12,25 @@ import (
 	"tattle/internal/event"
 )
 
-// A Tally is what one run has come to so far, for the daemon's metrics.
-type Tally struct {
+// Stats holds one run's totals so far, for the daemon's metrics.
+type Stats struct {
 	Events, Bytes int64
 	Lost          int64 // events
 	Unread        int64 // connections
 	WriteErrors   int64
 }
 
-// A counter is a Sink that reports on another. It never waits for its reader.
-type counter struct {
+// A statsSink is a Sink that counts what it passes to another, and writes the Stats each
+// second. A slow reader of those never blocks the Sink.
+type statsSink struct {
 	pipeline.Sink
-	tally      Tally
-	latest     atomic.Pointer[Tally]
+	stats      Stats
+	latest     atomic.Pointer[Stats]
 	quit, done chan struct{}
 }
 
-func startCounter(sink pipeline.Sink, to io.Writer) *counter {
-	c := &counter{Sink: sink, quit: make(chan struct{}), done: make(chan struct{})}
+func newStatsSink(sink pipeline.Sink, to io.Writer) *statsSink {
+	c := &statsSink{Sink: sink, quit: make(chan struct{}), done: make(chan struct{})}
 	c.publish()
 	go func() {
 		defer close(c.done)
@@ -45,33 +46,33 @@ func startCounter(sink pipeline.Sink, to io.Writer) *counter {
 	return c
 }
 
-func (c *counter) Append(redacted event.Redacted) error {
+func (c *statsSink) Append(redacted event.Redacted) error {
 	e := redacted.Event()
-	c.tally.Events++
+	c.stats.Events++
 	if e.Kind == event.Gap && e.Op == event.Lost {
-		c.tally.Lost += e.Weight()
+		c.stats.Lost += e.Weight()
 	} else if e.Kind == event.Gap && e.Op == event.Unread {
-		c.tally.Unread += e.Weight()
+		c.stats.Unread += e.Weight()
 	}
 	return c.Sink.Append(redacted)
 }
 
-func (c *counter) Flush() error {
+func (c *statsSink) Flush() error {
 	err := c.Sink.Flush()
 	if err != nil {
-		c.tally.WriteErrors++
+		c.stats.WriteErrors++
 	}
 	c.publish()
 	return err
 }
 
-func (c *counter) publish() {
-	c.tally.Bytes = c.Size()
-	c.latest.Store(new(c.tally))
+func (c *statsSink) publish() {
+	c.stats.Bytes = c.Size()
+	c.latest.Store(new(c.stats))
 }
 
-// stop sends the last Tally, unless the reader is stuck.
-func (c *counter) stop() {
+// stop sends the last Stats, unless the reader is stuck.
+func (c *statsSink) stop() {
 	c.publish()
 	close(c.quit)
 	select {

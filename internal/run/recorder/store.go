@@ -24,18 +24,18 @@ const SystemConfigDir = "/etc/tattle"
 // DefaultMaxRunSize caps a journal, before compression.
 const DefaultMaxRunSize = 2 << 30
 
-// A store is where a run goes, with the rights by which it gets there.
+// A store is the destination of a run.
 type store struct {
 	*journal.Store
-	limits  config.Store
-	shipped bool // by its config
-	// with runs a function that touches the store.
-	with func(func() error) error
-	// stream, if set, takes the run, and the Store only lends its key.
+	limits   config.Store
+	hasFleet bool // its config names a fleet
+	// access runs a function with the privileges that the store is to be written with.
+	access func(func() error) error
+	// stream, if set, gets the events. The Store then supplies only the redaction key.
 	stream io.Writer
 }
 
-// A writer keeps one run.
+// A writer stores one run's events.
 type writer interface {
 	pipeline.Sink
 	Seal() error
@@ -49,7 +49,8 @@ func (s *store) create(start event.Redacted) (writer, error) {
 	return w, errors.Join(w.Append(start), w.Flush())
 }
 
-// A streamWriter waits for its reader, which slows the run and loses nothing.
+// A streamWriter writes events as JSON Lines. It blocks while its reader is behind,
+// which slows the run and loses nothing.
 type streamWriter struct {
 	out  *bufio.Writer
 	size int64
@@ -74,17 +75,17 @@ func (w *streamWriter) Flush() error { return w.out.Flush() }
 func (w *streamWriter) Size() int64  { return w.size }
 func (w *streamWriter) Seal() error  { return w.Flush() }
 
-func openStore(c caller, req *protocol.Request, own *config.Config, stream io.Writer) (*store, error) {
-	asRoot := func(f func() error) error { return f() }
+func openStore(c caller, req *protocol.Request, userConfig *config.Config, stream io.Writer) (*store, error) {
+	asRecorder := func(f func() error) error { return f() }
 	if stream != nil {
-		return &store{journal.OpenStore("/run/tattle/store"), own.Store, false, asRoot, stream}, nil
+		return &store{journal.OpenStore("/run/tattle/store"), userConfig.Store, false, asRecorder, stream}, nil
 	}
-	if !req.Protect || !c.outranked() {
+	if !req.Protect || !c.lessPrivileged() {
 		dir := event.Unescape(req.Store)
 		if !filepath.IsAbs(dir) {
-			return nil, errors.New("there is no home folder to keep runs in: set HOME, or use --store")
+			return nil, errors.New("there is no home directory to keep runs in: set HOME, or use --store")
 		}
-		return &store{journal.OpenStore(dir), own.Store, own.Fleet.URL != "", c.as, nil}, nil
+		return &store{journal.OpenStore(dir), userConfig.Store, userConfig.Fleet.URL != "", c.impersonate, nil}, nil
 	}
 	// The agent can write the user's config, and must not expire its own record.
 	system, err := config.LoadFrom(SystemConfigDir, nil)
@@ -92,7 +93,7 @@ func openStore(c caller, req *protocol.Request, own *config.Config, stream io.Wr
 		return nil, fmt.Errorf("the recorder's own config: %w", err)
 	}
 	s := journal.SystemStore(journal.SystemDir, c.UID)
-	return &store{s, system.Store, system.Fleet.URL != "", asRoot, nil}, s.Grant(c.UID)
+	return &store{s, system.Store, system.Fleet.URL != "", asRecorder, nil}, s.Grant(c.UID)
 }
 
 func (s *store) maxRunSize() int64 {
@@ -108,8 +109,8 @@ func (s *store) expire() error {
 	if keep.MaxAge == 0 && keep.MaxSize == 0 {
 		return nil
 	}
-	return s.with(func() error {
-		keep.Keep = checkpoint.KeepUnshipped(s.Store, s.shipped)
+	return s.access(func() error {
+		keep.Keep = checkpoint.KeepUnshipped(s.Store, s.hasFleet)
 		_, err := s.Prune(keep, time.Now())
 		return err
 	})

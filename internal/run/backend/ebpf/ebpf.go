@@ -1,0 +1,153 @@
+//go:build linux
+
+// Package ebpf is the backend for a privileged recorder: the eBPF sensor, the passive
+// uprobe tap, and a cgroup by which the sensor freezes a run that outpaces the recorder.
+package ebpf
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"time"
+
+	"tattle/internal/capture/pipeline"
+	"tattle/internal/capture/sensor/ebpf"
+	"tattle/internal/capture/sensor/ptrace"
+	"tattle/internal/capture/tap/uprobe"
+	"tattle/internal/run/backend"
+	"tattle/internal/run/protocol"
+	"tattle/internal/sys/cgroup"
+	"tattle/internal/sys/proc"
+)
+
+// tapCacheDir holds the offsets that the tap has found in binaries. No user can write it.
+const tapCacheDir = "/var/cache/tattle"
+
+// Backend implements backend.Backend.
+type Backend struct{}
+
+// Name returns "ebpf".
+func (Backend) Name() string { return protocol.EBPF }
+
+// Supports accepts all options.
+func (Backend) Supports(backend.Options) error { return nil }
+
+// Probe returns an error if this process cannot load the sensor or create a cgroup.
+func (Backend) Probe() error {
+	if err := ebpf.Probe(); err != nil {
+		return err
+	}
+	_, err := parentCgroup(os.Getpid())
+	return err
+}
+
+// Start starts the sensor and the passive tap, and then the proxy and the exec tracer
+// if the run needs them.
+func (Backend) Start(o backend.Options, s *backend.Session) error {
+	tapErr, err := startPrograms(o, s)
+	if err != nil {
+		return &backend.UnavailableError{Err: err}
+	}
+	if err := chooseTap(o, s, tapErr); err != nil {
+		return err
+	}
+	return startExecTracer(o, s)
+}
+
+// startPrograms starts the sensor and the passive tap. If only the tap fails, it
+// returns that error as tapErr. The passive tap runs even beside the proxy: it still
+// reads local models and MCP servers, and notices a connection that bypasses the proxy.
+func startPrograms(o backend.Options, s *backend.Session) (tapErr, err error) {
+	if err := ebpf.Probe(); err != nil {
+		return nil, err
+	}
+	group, moved, err := setUpCgroup(o, s)
+	if err != nil {
+		return nil, err
+	}
+	options := ebpf.Options{PID: o.PID, Cgroup: group, Running: o.Attach}
+	var tap *uprobe.Tap
+	if o.Tap != protocol.Off {
+		options.Beside = func(scope ebpf.Scope) { tap, tapErr = loadTap(o, group, scope) }
+	}
+	sensor, err := ebpf.New(options)
+	if err == nil {
+		s.Sources = append(s.Sources, pipeline.Source{Name: "sensor", Source: sensor})
+	}
+	if err := cmp.Or(err, moved()); err != nil {
+		if tap != nil {
+			err = errors.Join(err, tap.Close())
+		}
+		return nil, err
+	}
+	if tap != nil {
+		if tapErr = tap.Start(); tapErr == nil {
+			s.Sources = append(s.Sources, pipeline.Source{Name: "tap", Source: tap})
+		}
+	}
+	switch {
+	case o.Cgroup != "":
+		s.Existing = group.Processes()
+	case o.Attach:
+		s.Existing = proc.Family(o.PID)
+	}
+	return tapErr, nil
+}
+
+func loadTap(o backend.Options, group *cgroup.Group, scope ebpf.Scope) (*uprobe.Tap, error) {
+	if o.MemoryDenied != nil {
+		return nil, o.MemoryDenied
+	}
+	options := uprobe.Options{Scope: scope, Cgroup: group, UID: o.UID, CacheDir: tapCacheDir}
+	if o.Guest {
+		options.MaxHold = 10 * time.Minute // a guest has no cache, and scans a large program slowly
+	}
+	return uprobe.Load(options)
+}
+
+// chooseTap adds the proxy if it was requested, or if the passive tap failed with tapErr.
+func chooseTap(o backend.Options, s *backend.Session, tapErr error) error {
+	s.Tap = protocol.Off
+	switch {
+	case o.Tap == protocol.Off:
+		return nil
+	case tapErr == nil && o.Tap != protocol.Proxy:
+		s.Tap = protocol.Uprobe
+		return nil
+	case tapErr != nil && o.Tap == protocol.Uprobe:
+		return tapErr
+	case tapErr != nil:
+		slog.Debug("passive tap failed", "error", tapErr)
+		s.Notices = append(s.Notices, "traffic cannot be read passively: "+tapErr.Error())
+	}
+	if o.Attach {
+		return nil // a running process cannot be given a proxy
+	}
+	proxy, _, err := o.StartProxy()
+	if err != nil {
+		return err
+	}
+	s.Tap, s.Sources = protocol.Proxy, append(s.Sources, proxy)
+	return nil
+}
+
+// startExecTracer adds a ptrace tracer that only refuses the denied commands, because a
+// tracepoint can observe an exec but cannot stop it.
+func startExecTracer(o backend.Options, s *backend.Session) error {
+	if len(o.DeniedCommands) == 0 || o.Attach {
+		return nil
+	}
+	err := ptrace.Probe()
+	var tracer *ptrace.Sensor
+	if err == nil {
+		tracer, err = ptrace.New(ptrace.Options{PID: o.PID, NoTap: true, Refuse: o.DeniedCommands, RefuseOnly: true})
+	}
+	if err != nil {
+		return fmt.Errorf("cannot enforce commands.deny: %w", err)
+	}
+	s.Steps = append(s.Steps, protocol.Step(tracer.Step()))
+	s.Sources = append(s.Sources, pipeline.Source{Name: "tracer", Source: tracer})
+	return nil
+}

@@ -1,0 +1,246 @@
+//go:build kernel
+
+package record
+
+import (
+	"compress/gzip"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"golang.org/x/sys/unix"
+
+	"tattle/internal/journal"
+	"tattle/internal/run/checkpoint"
+	"tattle/internal/sys/proc"
+)
+
+const fleetPassword = "made-up-fleet-password"
+
+// A fakeFleet confirms INSERTs as ClickHouse does, and keeps the rows of runs.
+type fakeFleet struct {
+	down    atomic.Bool
+	runRows buffer
+}
+
+func (f *fakeFleet) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	_, password, _ := r.BasicAuth()
+	switch query := r.URL.Query().Get("query"); {
+	case f.down.Load() || password != fleetPassword:
+		http.Error(w, "refused", http.StatusServiceUnavailable)
+	case query == "":
+		fmt.Fprintln(w, time.Now().Unix())
+	case strings.Contains(query, "run_rows"):
+		if rows, err := gzip.NewReader(r.Body); err == nil {
+			_, _ = io.Copy(&f.runRows, rows)
+		}
+	}
+}
+
+// joinFleet names a fake fleet in root's config, with credentials that only root can read.
+func (m *machine) joinFleet() *fakeFleet {
+	f := new(fakeFleet)
+	m.Serve("127.0.0.1:8123", f)
+	m.ok(root, "install", "-Dm600", m.Write(m.Dir+"/secret", "shipper:"+fleetPassword), "/etc/tattle/fleet.secret")
+	m.ok(root, "install", "-Dm644", m.Write(m.Dir+"/fleet.yaml",
+		"fleet: {url: 'http://127.0.0.1:8123', interval: 1s, credentials: /etc/tattle/fleet.secret}\n"), "/etc/tattle/fleet.yaml")
+	return f
+}
+
+// shipRun records a protected run, and waits until the fleet has confirmed it.
+func (m *machine) shipRun(a account) *journal.Run {
+	m.t.Helper()
+	m.ok(a, "tattle", "run", "true")
+	run := m.last(a)
+	m.until("the run to be shipped", func() bool { return !checkpoint.Unshipped(run) })
+	return run
+}
+
+func (m *machine) metric(name string) int64 {
+	m.t.Helper()
+	_, rest, _ := strings.Cut(m.ok(root, "curl", "-s", "127.0.0.1:9464/metrics").Stdout, "\ntattle_"+name+" ")
+	line, _, _ := strings.Cut(rest, "\n")
+	value, err := strconv.ParseInt(line, 10, 64)
+	m.must(err)
+	return value
+}
+
+// statusFields returns the lines of /proc/PID/status, by name.
+func (m *machine) statusFields(pid int) map[string]string {
+	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	m.must(err)
+	fields := map[string]string{}
+	for line := range strings.Lines(string(text)) {
+		name, value, _ := strings.Cut(line, ":")
+		fields[name] = strings.Join(strings.Fields(value), " ")
+	}
+	return fields
+}
+
+func TestTheShipperHasNoPrivileges(t *testing.T) {
+	m := newMachine(t)
+	fleet := m.joinFleet()
+	m.startDaemon()
+	run := m.shipRun(alice)
+	if rows := fleet.runRows.String(); !strings.Contains(rows, run.ID) || !strings.Contains(rows, `"protected":true`) {
+		t.Errorf("got run rows %q, want run %s as protected", rows, run.ID)
+	}
+
+	pid := m.helperPID("shipper")
+	status, err := proc.StatusOf(pid)
+	m.must(err)
+	shipper := account{name: "shipper", uid: uint32(status.UIDs[0])}
+	if shipper.uid < 65520 || shipper.uid > 65531 {
+		t.Fatalf("got uid %d, want an unused one from 65520 to 65531", shipper.uid)
+	}
+	m.mkdir(m.home(shipper), shipper)
+	ids, none := fmt.Sprintf("%d %[1]d %[1]d %[1]d", shipper.uid), "0000000000000000"
+	fields := m.statusFields(pid)
+	for name, want := range map[string]string{
+		"Uid": ids, "Gid": ids, "Groups": "", "CapPrm": none, "CapEff": none, "CapAmb": none, "NoNewPrivs": "1",
+	} {
+		if got := fields[name]; got != want {
+			t.Errorf("the shipper's %s: got %q, want %q", name, got, want)
+		}
+	}
+	if got := fmt.Sprint(proc.Strings(pid, "cmdline"), proc.Strings(pid, "environ")); strings.Contains(got, fleetPassword) {
+		t.Errorf("got arguments and environment %s, want no password", got)
+	}
+
+	// Each script gets the directory that the shipper has open as descriptor 3.
+	procDir := fmt.Sprint("/proc/", pid)
+	fds, _ := filepath.Glob(procDir + "/fd/*")
+	i := slices.IndexFunc(fds, func(fd string) bool {
+		target, _ := os.Readlink(fd)
+		return strings.HasSuffix(target, "/runs")
+	})
+	if i < 0 {
+		t.Fatalf("got descriptors %v, want one for a directory of runs", fds)
+	}
+	runs, err := os.Open(fds[i])
+	m.must(err)
+	defer runs.Close()
+	dir := "/proc/self/fd/3/" + run.ID
+	for _, c := range []struct {
+		name    string
+		who     account
+		script  string
+		allowed bool
+	}{
+		{"shipper reads a journal", shipper, "cat " + dir + "/journal.jsonl.zst", true},
+		{"shipper appends to a journal", shipper, "echo >>" + dir + "/journal.jsonl.zst", false},
+		{"shipper deletes a journal", shipper, "rm -f " + dir + "/journal.jsonl.zst", false},
+		{"shipper adds a note", shipper, "touch " + dir + "/notes.jsonl", false},
+		{"shipper renames a run", shipper, "mv " + dir + " " + dir + "x", false},
+		{"shipper reads the signing key", shipper, "cat /proc/self/fd/3/../key.pem", false},
+		{"shipper lists a store by its path", shipper, fmt.Sprintf("ls %s/%d/runs", journal.SystemDir, alice.uid), false},
+		{"shipper reads the credentials file", shipper, "cat /etc/tattle/fleet.secret", false},
+		{"same uid uses the shipper's descriptor", shipper, "ls " + fds[i] + "/", false},
+		{"same uid opens the shipper's memory", shipper, "true <" + procDir + "/mem", false},
+		{"user signals the shipper", bob, fmt.Sprint("kill -0 ", pid), false},
+		{"user opens the shipper's memory", bob, "true <" + procDir + "/mem", false},
+		{"user reads the shipper's environment", bob, "cat " + procDir + "/environ", false},
+		{"user uses the shipper's descriptor", bob, "ls " + fds[i] + "/", false},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			k := &task{Cmd: m.command(c.who, "sh", "-c", c.script)}
+			k.Stderr, k.ExtraFiles = &k.stderr, []*os.File{runs}
+			m.Start(k.Cmd)
+			if out := k.wait(); (out.Exit == 0) != c.allowed {
+				t.Errorf("%s: got status %d and %q, want allowed = %v", c.script, out.Exit, out.Stderr, c.allowed)
+			}
+		})
+	}
+}
+
+func TestTheShippersAccount(t *testing.T) {
+	for _, c := range []struct {
+		name, setUp string
+		wantUID     string // in the daemon's log
+	}{
+		{"named account", "echo tattle-shipper:x:61200:61200::/:/bin/false >>/etc/passwd", "uid=61200"},
+		{"named account that is root", "echo tattle-shipper:x:0:0::/:/bin/false >>/etc/passwd", "must not have root's uid"},
+		{
+			"ids in use are skipped",
+			`echo carol:x:65520:100::/:/bin/sh >>/etc/passwd; echo crew:x:65521: >>/etc/group; mkdir -p /var/lib/tattle/65522
+			echo alice:65523:4 >/etc/subuid; echo alice:65527:4 >/etc/subgid`,
+			"uid=65531",
+		},
+		{"no id is free", "echo alice:65000:1000 >/etc/subuid", "useradd --system tattle-shipper"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			m := newMachine(t)
+			m.joinFleet()
+			m.ok(root, "sh", "-ec", c.setUp)
+			d := m.startDaemon()
+			m.until("the shipper to start or fail", func() bool { return strings.Contains(d.stderr.String(), "shipper") })
+			if got := d.stderr.String(); !strings.Contains(got, c.wantUID) {
+				t.Errorf("got log:\n%s\nwant %q", got, c.wantUID)
+			}
+			m.ok(alice, "tattle", "run", "--sensor", "ebpf", "true")
+		})
+	}
+}
+
+func TestTheShipperIsRestartedAndEndsWithTheDaemon(t *testing.T) {
+	m := newMachine(t)
+	m.joinFleet()
+	d := m.startDaemon("--metrics", "127.0.0.1:9464")
+	var events, runs int64
+	shipAndCount := func(a account) {
+		events, runs = events+m.shipRun(a).End().Seq, runs+1
+		m.until("the metrics", func() bool { return m.metric("shipped_runs_total") >= runs && m.metric("ship_runs_waiting") == 0 })
+	}
+	shipAndCount(alice)
+	for _, sig := range []unix.Signal{unix.SIGKILL, unix.SIGSTOP} { // a crash, and a hang
+		pid := m.helperPID("shipper")
+		m.must(unix.Kill(pid, sig))
+		shipAndCount(bob)
+		if proc.Alive(pid) {
+			t.Errorf("after signal %q: the old shipper is alive, want it ended", sig)
+		}
+	}
+	// Nothing was sent twice, and the counters have lasted through both restarts.
+	got := []int64{m.metric("shipped_events_total"), m.metric("shipped_runs_total"), m.metric("ship_failures_total")}
+	if diff := cmp.Diff([]int64{events, runs, 2}, got); diff != "" {
+		t.Errorf("events, runs and failures mismatch (-want +got):\n%s", diff)
+	}
+
+	m.must(unix.Kill(m.helperPID("shipper"), unix.SIGSTOP)) // so that it cannot exit by itself
+	m.must(d.Process.Kill())
+	m.untilNoProcesses()
+}
+
+func TestRetentionKeepsWhatTheDaemonHasNotShipped(t *testing.T) {
+	m := newMachine(t)
+	fleet := m.joinFleet()
+	fleet.down.Store(true)
+	m.ok(root, "install", "-m644", m.Write(m.Dir+"/limit.yaml", "store: {max_size: 1}\n"), "/etc/tattle/store.yaml")
+	d := m.startDaemon()
+	for range 2 {
+		m.ok(alice, "tattle", "run", "true")
+	}
+	if got := len(m.runs(alice)); got != 2 {
+		t.Fatalf("while the fleet is down: got %d runs, want 2", got)
+	}
+	fleet.down.Store(false)
+	m.until("both runs to be shipped", func() bool { return !slices.ContainsFunc(m.runs(alice), checkpoint.Unshipped) })
+	m.ok(alice, "tattle", "run", "true")
+	if got := len(m.runs(alice)); got != 1 {
+		t.Errorf("after shipping: got %d runs, want 1", got)
+	}
+	m.must(d.Process.Signal(unix.SIGTERM))
+	m.expect(d.wait(), 0, "")
+	if left := m.processes(); len(left) > 0 {
+		t.Errorf("after the daemon has exited: got processes %v, want none", left)
+	}
+}
