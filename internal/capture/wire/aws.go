@@ -6,22 +6,26 @@ import (
 	"hash/crc32"
 )
 
-// An AWS event is its total length, its headers' length, a checksum of those
-// two, the headers, the payload, and a checksum of it all.
+// An AWS event consists of a prelude, headers, a payload and a checksum of them all. The
+// prelude holds the total length, the headers' length and a checksum of those two.
 const (
 	awsPrelude  = 12
 	awsChecksum = 4
 )
 
-var errAWS = errors.New("malformed AWS event stream")
+var errMalformedAWS = errors.New("malformed AWS event stream")
 
-// awsEvents splits application/vnd.amazon.eventstream, in which Bedrock streams.
-type awsEvents struct {
+// An awsSplitter splits application/vnd.amazon.eventstream, the format of Bedrock's
+// streamed responses.
+//
+// The AWS SDK's decoder is not used, as it is unsafe on hostile input: its time is
+// quadratic in the number of an event's headers, and it has no limit on an event's size.
+type awsSplitter struct {
 	splitter
-	length int // of the current event, once its prelude is in
+	length int // of the current event; 0 until its prelude has been read
 }
 
-func (a *awsEvents) write(p []byte) error {
+func (a *awsSplitter) write(p []byte) error {
 	for len(p) > 0 {
 		want := max(a.length, awsPrelude)
 		n := min(len(p), want-len(a.buf.data))
@@ -34,7 +38,7 @@ func (a *awsEvents) write(p []byte) error {
 		data, sum := a.buf.data[:want-awsChecksum], a.buf.data[want-awsChecksum:]
 		total, headers := int64(binary.BigEndian.Uint32(data)), int64(binary.BigEndian.Uint32(data[4:]))
 		if crc32.ChecksumIEEE(data) != binary.BigEndian.Uint32(sum) || total < awsPrelude+headers+awsChecksum {
-			return errAWS
+			return errMalformedAWS
 		}
 		if a.length == 0 {
 			a.length = int(total)
@@ -48,9 +52,11 @@ func (a *awsEvents) write(p []byte) error {
 	return nil
 }
 
-// awsEventType finds the name of the event or exception among the headers.
+// awsEventType returns the event type or exception type in an event's headers, or "" if
+// there is none.
 func awsEventType(headers []byte) string {
-	// The size of a value of each type; byte arrays and strings state their own.
+	// The size of a value, indexed by its type. -1 is for byte arrays and strings, which
+	// have a length prefix.
 	sizes := [...]int{0, 0, 1, 2, 4, 8, -1, -1, 8, 16}
 	for len(headers) > 0 && len(headers) > int(headers[0])+1 {
 		end := 1 + int(headers[0])

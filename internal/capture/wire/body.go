@@ -17,41 +17,41 @@ const (
 	maxCodings  = 2
 	scratchSize = 16 << 10
 
-	// What a decompressor is charged.
+	// The memory that is reserved from the budget for a decompressor.
 	flateMemory = 128 << 10
 	tableMemory = 2 << 20 // brotli and zstd, besides the window
 	zstdWindow  = 8 << 20 // the most that RFC 9659 lets a sender use
 )
 
 var (
-	errCorrupt = errors.New("the compressed data is corrupt")
-	errCoding  = errors.New("the content encoding is not gzip, deflate, br or zstd")
+	errCorrupt       = errors.New("the compressed data is corrupt")
+	errUnknownCoding = errors.New("the content encoding is not gzip, deflate, br or zstd")
 )
 
-// A sink takes the decoded bytes of a body. Its close gets the reason why the
-// body stops short, or nil.
+// A sink consumes the decoded bytes of a body. The argument of close is the reason why the
+// body is truncated, or nil.
 type sink interface {
 	write([]byte) error
 	close(error)
 }
 
-// A body decompresses one direction of an exchange into a sink. After an error
-// it takes no more notice of its input, and neither does a nil body.
-type body struct {
-	sink    sink // nil once closed
-	codings []string
-	budget  *Budget
-	decoder *pipe
+// A bodyDecoder decompresses a request's or response's body into a sink. It ignores its
+// input after an error. A nil bodyDecoder ignores all input.
+type bodyDecoder struct {
+	sink       sink // nil once closed
+	codings    []string
+	budget     *Budget
+	compressed *pushReader
 }
 
-func newBody(header Header, budget *Budget, to sink) *body {
+func newBodyDecoder(header Header, budget *Budget, to sink) *bodyDecoder {
 	codings := slices.DeleteFunc(header.tokens("content-encoding"), func(c string) bool {
 		return c == "identity" || c == "aws-chunked" // neither is a compression
 	})
-	return &body{sink: to, codings: codings, budget: budget.Part("a connection", MaxConn)}
+	return &bodyDecoder{sink: to, codings: codings, budget: budget.Part("a connection", MaxConn)}
 }
 
-func (b *body) write(p []byte) {
+func (b *bodyDecoder) write(p []byte) {
 	if b == nil || b.sink == nil || len(p) == 0 {
 		return
 	}
@@ -59,34 +59,34 @@ func (b *body) write(p []byte) {
 	if len(b.codings) == 0 {
 		err = b.sink.write(p)
 	} else {
-		if b.decoder == nil {
-			b.decoder = newPipe(b.budget, b.decompress)
+		if b.compressed == nil {
+			b.compressed = newPushReader(b.budget, b.decompress)
 		}
-		b.decoder.write(p)
-		err = b.decoder.err
+		b.compressed.write(p)
+		err = b.compressed.err
 	}
 	if err != nil {
 		b.close(err)
 	}
 }
 
-func (b *body) close(err error) {
+func (b *bodyDecoder) close(err error) {
 	if b == nil || b.sink == nil {
 		return
 	}
-	if b.decoder != nil {
-		if b.decoder.close(); err == nil {
-			err = b.decoder.err
+	if b.compressed != nil {
+		if b.compressed.close(); err == nil {
+			err = b.compressed.err
 		}
 	}
 	b.budget.Close()
 	b.sink.close(err)
-	b.sink, b.decoder = nil, nil
+	b.sink, b.compressed = nil, nil
 }
 
-func (b *body) decompress(p *pipe) error {
+func (b *bodyDecoder) decompress(p *pushReader) error {
 	if len(b.codings) > maxCodings {
-		return errCoding
+		return errUnknownCoding
 	}
 	var r io.Reader = p
 	for _, coding := range slices.Backward(b.codings) {
@@ -95,11 +95,12 @@ func (b *body) decompress(p *pipe) error {
 			return errCorrupt
 		}
 		var err error
-		if r, err = b.open(coding, first[0], io.MultiReader(bytes.NewReader(first[:]), r)); err != nil {
+		if r, err = b.newDecompressor(coding, first[0], io.MultiReader(bytes.NewReader(first[:]), r)); err != nil {
 			return err
 		}
 	}
-	// A stream is cut into messages, so no buffer would stop an endless one.
+	// A streamed body is delivered message by message and fills no buffer, so only this
+	// limit on the total stops an endless decompression.
 	total := 0
 	return drain(r, make([]byte, scratchSize), func(p []byte) error {
 		if total += len(p); total > MaxTotal {
@@ -109,9 +110,9 @@ func (b *body) decompress(p *pipe) error {
 	})
 }
 
-// open returns a decompressor that gives up its output at each flush of the
-// sender's. first is the first byte of r.
-func (b *body) open(coding string, first byte, r io.Reader) (out io.Reader, err error) {
+// newDecompressor returns a reader that decompresses r, and yields output each time that
+// the sender flushed. first is the first byte of r.
+func (b *bodyDecoder) newDecompressor(coding string, first byte, r io.Reader) (out io.Reader, err error) {
 	memory := flateMemory
 	switch coding {
 	case "br":
@@ -136,7 +137,7 @@ func (b *body) open(coding string, first byte, r io.Reader) (out io.Reader, err 
 		// With no concurrency the decoder starts no goroutine, and needs no Close.
 		out, err = zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(zstdWindow))
 	default:
-		return nil, errCoding
+		return nil, errUnknownCoding
 	}
 	if err != nil {
 		return nil, errCorrupt
@@ -144,9 +145,12 @@ func (b *body) open(coding string, first byte, r io.Reader) (out io.Reader, err 
 	return out, nil
 }
 
-// brotliWindow bounds the window that a stream declares (RFC 7932, section 9.1).
+// brotliWindow returns an upper bound on the window size that a stream declares in its
+// first byte (RFC 7932, section 9.1).
 func brotliWindow(first byte) int { return 1 << (17 + first>>1&7*(first&1)) }
 
+// drain passes all the output of the decompressor r to write. A read error becomes
+// errCorrupt.
 func drain(r io.Reader, scratch []byte, write func([]byte) error) error {
 	for {
 		n, err := r.Read(scratch)

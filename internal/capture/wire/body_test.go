@@ -10,11 +10,11 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"runtime"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/andybalholm/brotli"
+	"github.com/google/go-cmp/cmp"
 	"github.com/klauspost/compress/zstd"
 
 	"tattle/internal/capture/wire/wiretest"
@@ -40,11 +40,11 @@ func compress(coding string, data []byte) []byte {
 	return buf.Bytes()
 }
 
-func upload(coding string, body []byte) string {
+func putRequest(coding string, body []byte) string {
 	return fmt.Sprintf("PUT / HTTP/1.1\r\nContent-Encoding: %s\r\nContent-Length: %d\r\n\r\n%s", coding, len(body), body)
 }
 
-// Go's own client and server are the other implementation.
+// The traffic comes from net/http, an independent implementation of both protocols.
 func TestLargeBodiesInBothDirections(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	document := []byte(`{"numbers":"`)
@@ -52,7 +52,7 @@ func TestLargeBodiesInBothDirections(t *testing.T) {
 		document = fmt.Appendf(document, "%0200d ", random.Uint32())
 	}
 	document = append(document, `"}`...)
-	shown := show(Message{Data: document})
+	shown := formatMessage(Message{Data: document})
 
 	for coding := range compressors {
 		body := compress(coding, document)
@@ -72,72 +72,85 @@ func TestLargeBodiesInBothDirections(t *testing.T) {
 				}
 				_, _ = io.Copy(io.Discard, response.Body)
 				response.Body.Close()
-				expectUncut(t, wiretest.Cut(server.Chunks(), random.Uint64()), "POST /big", "> "+shown, "200", "< "+shown, done)
+				checkUnsplit(t, wiretest.Cut(server.Chunks(), random.Uint64()), "POST /big", "> "+shown, "200", "< "+shown, done)
 			})
 		}
 	}
 }
 
-// A tool starts when its event arrives, so no decompressor may sit on one.
+// An agent starts a tool as soon as its event arrives, so no decompressor may hold an
+// event back.
 func TestEventsAreDeliveredAtEachFlush(t *testing.T) {
 	for coding, open := range compressors {
-		var got transcript
-		var buf bytes.Buffer
-		c, z := NewConn(&got, NewBudget()), open(&buf)
-		c.Feed(out(get))
-		c.Feed(in("HTTP/1.1 200 OK\r\nContent-Encoding: " + coding + "\r\n\r\n"))
-		for i := range 20 {
-			fmt.Fprintf(z, "data: event %d\n\n", i)
-			_ = z.Flush()
-			for _, piece := range wiretest.Cut(talk(in(buf.String())), uint64(i)) {
-				c.Feed(piece)
+		t.Run(coding, func(t *testing.T) {
+			var got transcript
+			var buf bytes.Buffer
+			c, z := NewConn(&got, NewBudget()), open(&buf)
+			c.Feed(out(getRequest))
+			c.Feed(in("HTTP/1.1 200 OK\r\nContent-Encoding: " + coding + "\r\n\r\n"))
+			for i := range 20 {
+				fmt.Fprintf(z, "data: event %d\n\n", i)
+				_ = z.Flush()
+				for _, piece := range wiretest.Cut(sequence(in(buf.String())), uint64(i)) {
+					c.Feed(piece)
+				}
+				buf.Reset()
+				if last, want := got.lines[len(got.lines)-1], fmt.Sprint("< event ", i); last != want {
+					t.Fatalf("last line after flush %d: got %q, want %q", i, last, want)
+				}
 			}
-			buf.Reset()
-			if last, want := got.lines[len(got.lines)-1], fmt.Sprint("< event ", i); last != want {
-				t.Fatalf("%s: after a flush the last line is %q, want %q", coding, last, want)
-			}
-		}
-		c.Close()
+			c.Close()
+		})
 	}
 }
 
-func TestOddCodings(t *testing.T) {
+func TestUnusualContentEncodings(t *testing.T) {
 	text := []byte("text")
 	var raw bytes.Buffer
 	z, _ := flate.NewWriter(&raw, 1)
 	_, _ = z.Write(text)
 	_ = z.Close()
-	for request, want := range map[string]string{
-		upload("deflate", raw.Bytes()):                                            "text",
-		upload("GZIP, identity, br", compress("br", compress("gzip", text))):      "text",
-		upload("gzip", append(compress("gzip", text), compress("gzip", text)...)): "texttext",
-		upload("gzip", nil):                         "",
-		upload("gzip", text):                        "(" + errCorrupt.Error() + ")",
-		upload("gzip", compress("gzip", text)[:15]): "(" + errCorrupt.Error() + ")",
-		upload("compress", text):                    "(" + errCoding.Error() + ")",
+	corrupt := "(" + errCorrupt.Error() + ")"
+	for name, tc := range map[string]struct {
+		coding string
+		body   []byte
+		want   string
+	}{
+		"deflate without a zlib wrapper": {"deflate", raw.Bytes(), "text"},
+		"two codings and identity":       {"GZIP, identity, br", compress("br", compress("gzip", text)), "text"},
+		"two gzip members":               {"gzip", append(compress("gzip", text), compress("gzip", text)...), "texttext"},
+		"empty body":                     {"gzip", nil, ""},
+		"not compressed":                 {"gzip", text, corrupt},
+		"truncated":                      {"gzip", compress("gzip", text)[:15], corrupt},
+		"unknown coding":                 {"compress", text, "(" + errUnknownCoding.Error() + ")"},
 	} {
-		expect(t, talk(out(request), in(okay)), "PUT /", "> "+want, "200", "< {}", done)
+		t.Run(name, func(t *testing.T) {
+			checkTranscript(t, sequence(out(putRequest(tc.coding, tc.body)), in(okResponse)), "PUT /", "> "+tc.want, "200", "< {}", done)
+		})
 	}
 }
 
-// A bomb costs no more than the limit, and spoils only its own body.
-func TestBombs(t *testing.T) {
+// A decompression bomb allocates in proportion to the limit, and does not affect later
+// exchanges.
+func TestDecompressionBombs(t *testing.T) {
 	const size = MaxMessage + 1<<20
 	for coding := range compressors {
-		bomb := compress(coding, make([]byte, 2*MaxUpload))
-		expectUncut(t, talk(out(upload(coding, bomb)), in(okay), out(get), in(okay)),
-			append([]string{"PUT /", "> (over the limit of 4 MiB for a body)", "200", "< {}", done}, gotten...)...)
+		t.Run(coding, func(t *testing.T) {
+			bomb := compress(coding, make([]byte, 2*MaxUpload))
+			checkUnsplit(t, sequence(out(putRequest(coding, bomb)), in(okResponse), out(getRequest), in(okResponse)),
+				append([]string{"PUT /", "> (over the limit of 4 MiB for a body)", "200", "< {}", done}, getTranscript...)...)
+		})
 	}
 
 	// A gigabyte, as gzip members of a megabyte each.
 	bomb := append(compress("gzip", []byte("{")), bytes.Repeat(compress("gzip", make([]byte, 1<<20)), 1<<10)...)
-	chunks := talk(out(upload("gzip", bomb)), in("HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\n\r\n"+string(bomb)))
+	chunks := sequence(out(putRequest("gzip", bomb)), in("HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\n\r\n"+string(bomb)))
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	expectUncut(t, chunks, "PUT /", "> (over the limit of 64 MiB for a body)", "200", "< (over the limit of 64 MiB for a message)", done)
+	checkUnsplit(t, chunks, "PUT /", "> (over the limit of 64 MiB for a body)", "200", "< (over the limit of 64 MiB for a message)", done)
 	runtime.ReadMemStats(&after)
 	if allocated := (after.TotalAlloc - before.TotalAlloc) / 2; allocated > 3*size {
-		t.Errorf("a bomb allocated %d MiB in all", allocated>>20)
+		t.Errorf("allocation for each bomb: got %d MiB, want at most %d MiB", allocated>>20, 3*size>>20)
 	}
 }
 
@@ -151,7 +164,7 @@ func TestConnectionsShareOneBudget(t *testing.T) {
 		c.Feed(out("PUT / HTTP/1.1\r\nContent-Length: 999999\r\n\r\n" + strings.Repeat("x", 400<<10)))
 	}
 	want := []string{"PUT /", "PUT /", "PUT /", "> (over the limit of 1 MiB for all connections)"}
-	if !slices.Equal(got.lines, want) {
-		t.Errorf("got %q, want %q", got.lines, want)
+	if diff := cmp.Diff(want, got.lines); diff != "" {
+		t.Errorf("transcript mismatch (-want +got):\n%s", diff)
 	}
 }

@@ -9,12 +9,13 @@ import (
 const (
 	MaxHead    = 256 << 10 // a request's or response's head
 	MaxMessage = 64 << 20  // a JSON request, or one message of a response
-	MaxUpload  = 4 << 20   // what is kept of a request that is not JSON
-	MaxConn    = 128 << 20 // all that is held for one connection
-	MaxTotal   = 256 << 20 // all that is held for all of them
+	MaxUpload  = 4 << 20   // a body that is not JSON or a stream; the rest is cut off
+	MaxConn    = 128 << 20 // all the buffers of one connection
+	MaxTotal   = 256 << 20 // all the buffers of all connections
 )
 
-// A Budget counts memory against its own limit and those of its ancestors.
+// A Budget is a memory quota in a tree of quotas. A reservation counts against the
+// budget's own limit and the limits of all its ancestors.
 type Budget struct {
 	name        string
 	parent      *Budget
@@ -24,12 +25,13 @@ type Budget struct {
 // NewBudget returns the budget that all connections of a run share.
 func NewBudget() *Budget { return &Budget{name: "all connections", limit: MaxTotal} }
 
-// Part returns a budget that draws on b. The name appears in errors.
+// Part returns a budget whose parent is b. name appears in its errors.
 func (b *Budget) Part(name string, limit int) *Budget {
 	return &Budget{name: name, parent: b, limit: limit}
 }
 
-// Take reserves n bytes, or returns an ErrLimit and reserves nothing.
+// Take reserves n bytes. If that would exceed a limit, it reserves nothing and returns an
+// error that wraps ErrLimit.
 func (b *Budget) Take(n int) error {
 	for at := b; at != nil; at = at.parent {
 		if n > at.limit-at.used {
@@ -40,10 +42,11 @@ func (b *Budget) Take(n int) error {
 	return nil
 }
 
-// Free gives back all that b holds.
+// Free releases all that has been reserved from b.
 func (b *Budget) Free() { b.add(-b.used) }
 
-// Close frees b for good, whatever its parts still hold or free later.
+// Close releases all that has been reserved from b, and detaches b from its parent. What
+// b's children reserve or release later no longer affects b's ancestors.
 func (b *Budget) Close() {
 	b.Free()
 	b.parent = nil
@@ -65,7 +68,7 @@ func overLimit(what string, limit int) error {
 	return fmt.Errorf("%w of %d MiB for %s", ErrLimit, limit>>20, what)
 }
 
-// A buffer is a byte slice whose content is paid for from a budget.
+// A buffer is a byte slice whose length is reserved from a budget.
 type buffer struct {
 	data   []byte
 	budget *Budget
@@ -75,8 +78,8 @@ func newBuffer(parent *Budget, name string, limit int) buffer {
 	return buffer{budget: parent.Part(name, limit)}
 }
 
-// write appends p. At the buffer's own limit it keeps the part that fits, so
-// that what is kept does not depend on how the input was cut.
+// write appends p. At the buffer's own limit it keeps the part that fits and returns an
+// error, so that the content does not depend on how the input was split into chunks.
 func (b *buffer) write(p []byte) error {
 	var over error
 	if room := b.budget.limit - len(b.data); len(p) > room {

@@ -7,55 +7,57 @@ import (
 	"tattle/internal/event"
 )
 
-// maxSkew is how long a response may precede its request. A client that writes
-// and reads on two threads is sometimes seen in that order; after this long, the
-// request was simply never seen.
-const maxSkew = 500 * time.Millisecond
+// maxResponseLead is how long a response may be seen before its request. A client that
+// writes and reads on different threads is sometimes captured in that order. After this
+// long, the request is taken to have been missed.
+const maxResponseLead = 500 * time.Millisecond
 
-// errTunnel ends parsing with no gap. What goes through a tunnel is either
-// HTTP again, or TLS, which is a tap's to read or to report.
+// errTunnel ends parsing without a gap, after a successful CONNECT. A tunnel carries
+// either more HTTP, at which parsing resumes, or TLS, which the tap decrypts or reports as
+// unread.
 var errTunnel = errors.New("tunnel")
 
-// A Conn reads both directions of one connection. It owns coroutines, so it
-// must be closed, and its callers must not be locked to a thread.
+// A Conn parses both directions of one connection. It runs coroutines, so it must be
+// closed, and must not be called from a goroutine that is locked to a thread.
 type Conn struct {
 	observer Observer
 	budget   *Budget
 
-	session *session // nil while the connection cannot be read
-	early   event.MonoTime
+	state        *parseState    // nil while the connection cannot be parsed
+	waitingSince event.MonoTime // while state.awaitingRequest, when that wait began
 }
 
-// NewConn returns a Conn that holds what it must from budget.
+// NewConn returns a Conn that reports to observer, and reserves its buffers from budget.
 func NewConn(observer Observer, budget *Budget) *Conn {
 	c := &Conn{observer: observer, budget: budget}
-	c.session = newSession(observer, budget)
+	c.state = newParseState(observer, budget)
 	return c
 }
 
-// Feed reads a chunk, and tells the observer of all that it completes.
+// Feed parses a chunk, and reports to the observer whatever the chunk completes.
 func (c *Conn) Feed(chunk event.Chunk) {
 	if chunk.Lost {
 		c.stop(ErrLost)
 	}
-	if chunk.Out && c.session != nil && c.session.unasked() && chunk.Time.Sub(c.early) > maxSkew {
+	if chunk.Out && c.state != nil && c.state.awaitingRequest() && chunk.Time.Sub(c.waitingSince) > maxResponseLead {
 		c.stop(ErrMidway)
 	}
-	if c.session == nil {
-		if !chunk.Out || !opensRequest(chunk.Data) {
+	if c.state == nil {
+		if !chunk.Out || !startsWithRequest(chunk.Data) {
 			return
 		}
-		c.session = newSession(c.observer, c.budget)
+		c.state = newParseState(c.observer, c.budget)
 	}
-	s := c.session
-	if !s.unasked() {
-		c.early = chunk.Time
+	s := c.state
+	if !s.awaitingRequest() {
+		c.waitingSince = chunk.Time
 	}
 	if chunk.Out {
 		s.out.write(chunk.Data)
 	} else {
 		s.in.write(chunk.Data)
 	}
+	// Either direction may be waiting for what the other has just parsed.
 	for progress := true; progress; {
 		progress = s.in.wake() || s.out.wake()
 	}
@@ -68,52 +70,54 @@ func (c *Conn) Feed(chunk event.Chunk) {
 func (c *Conn) Close() { c.stop(nil) }
 
 func (c *Conn) stop(cause error) {
-	s := c.session
+	s := c.state
 	if s == nil {
 		return
 	}
-	c.session = nil
+	c.state = nil
 	if cause = s.close(cause); cause != nil && !errors.Is(cause, errTunnel) {
 		c.observer.Gap(cause)
 	}
 }
 
-// A session is a stretch of a connection that is read without a break.
-type session struct {
+// A parseState is the state of both directions' parsers. A Conn discards it at a gap, and
+// makes a new one when parsing resumes.
+type parseState struct {
 	observer Observer
 	budget   *Budget
-	out, in  *pipe
+	out, in  *pushReader // from the client, and from the server
 
-	broken   bool        // the input ends because of a gap, not because the peer said so
-	awaiting []*exchange // HTTP/1.1: requests without a whole response, oldest first
-	sending  *exchange   // HTTP/1.1: the latest request
-	switched func(*pipe) error
-	h2       *http2
+	interrupted  bool                    // the input ends at a gap, not at the connection's close
+	unanswered   []*exchange             // HTTP/1.1: requests without a complete response, oldest first
+	latest       *exchange               // HTTP/1.1: the latest request
+	readUpgraded func(*pushReader) error // HTTP/1.1: parses the client's side after an upgrade
+	h2           *http2                  // nil unless the connection is HTTP/2
 }
 
-func newSession(observer Observer, budget *Budget) *session {
-	s := &session{observer: observer, budget: budget.Part("a connection", MaxConn)}
-	s.out = newPipe(s.budget, s.readRequests)
-	s.in = newPipe(s.budget, s.readResponses)
+func newParseState(observer Observer, budget *Budget) *parseState {
+	s := &parseState{observer: observer, budget: budget.Part("a connection", MaxConn)}
+	s.out = newPushReader(s.budget, s.readRequests)
+	s.in = newPushReader(s.budget, s.readResponses)
 	return s
 }
 
-// unasked reports whether a response is being held for want of a request.
-func (s *session) unasked() bool {
-	return s.in.until != nil && s.h2 == nil && len(s.awaiting) == 0
+// awaitingRequest reports whether a response is queued because no request has been seen.
+func (s *parseState) awaitingRequest() bool {
+	return s.in.condition != nil && s.h2 == nil && len(s.unanswered) == 0
 }
 
-func (s *session) failure() error {
+func (s *parseState) failure() error {
 	if s.out.err != nil {
 		return s.out.err
 	}
 	return s.in.err
 }
 
-// close ends all that is open, and returns why some of it went unread, if it did.
-func (s *session) close(cause error) error {
+// close ends every open exchange. It returns the reason why some input was not parsed, or
+// nil.
+func (s *parseState) close(cause error) error {
 	defer s.budget.Close()
-	s.broken = cause != nil
+	s.interrupted = cause != nil
 	s.out.close()
 	s.in.close()
 	for _, err := range []error{s.out.err, s.in.err} {
@@ -121,12 +125,12 @@ func (s *session) close(cause error) error {
 			cause = err
 		}
 	}
-	open := s.awaiting
-	if s.sending != nil {
-		open = append(open, s.sending)
+	open := s.unanswered
+	if s.latest != nil {
+		open = append(open, s.latest)
 	}
 	if s.h2 != nil {
-		open = append(open, s.h2.open()...)
+		open = append(open, s.h2.openExchanges()...)
 	}
 	for _, x := range open {
 		if cause != nil {

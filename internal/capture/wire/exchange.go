@@ -1,42 +1,43 @@
 package wire
 
-// exchangeOverhead is charged for each open exchange, to bound their number.
+// exchangeOverhead is reserved for each open exchange, to bound their number.
 const exchangeOverhead = 4 << 10
 
-// An exchange follows one request and its response, whatever carries them.
+// An exchange is the state of one request and its response, in HTTP/1.1 or HTTP/2.
 type exchange struct {
-	to      Exchange
+	handler Exchange
 	request *Request
 	budget  *Budget
 
-	upload   *body // nil once the request is whole
-	download *body // nil unless the response's body is wanted
-	response *Response
+	requestBody  *bodyDecoder // nil once the request is complete
+	responseBody *bodyDecoder // nil unless the response's body is wanted
+	response     *Response
 
-	answered bool // the response is whole
-	ended    bool
+	responseDone bool // the response is complete
+	ended        bool
 }
 
-func (s *session) begin(request *Request) (*exchange, error) {
+func (s *parseState) begin(request *Request) (*exchange, error) {
 	x := &exchange{request: request, budget: s.budget.Part("a connection", MaxConn)}
 	if err := x.budget.Take(exchangeOverhead + len(request.Path) + request.Header.size()); err != nil {
 		return nil, err
 	}
-	x.to = s.observer.Begin(request)
-	x.upload = newBody(request.Header, x.budget, newUpload(x.budget, x.to.Send))
+	x.handler = s.observer.Begin(request)
+	x.requestBody = newBodyDecoder(request.Header, x.budget, newWholeBody(x.budget, x.handler.Send))
 	return x, nil
 }
 
-func (x *exchange) sent() bool { return x.upload == nil }
+func (x *exchange) requestDone() bool { return x.requestBody == nil }
 
-// send and receive never fail: a body that cannot be read spoils only itself.
+// send and receive take the bytes of the request's and the response's body. They never
+// fail: a body that cannot be decoded is reported in a Message, and parsing goes on.
 func (x *exchange) send(p []byte) error {
-	x.upload.write(p)
+	x.requestBody.write(p)
 	return nil
 }
 
 func (x *exchange) receive(p []byte) error {
-	x.download.write(p)
+	x.responseBody.write(p)
 	return nil
 }
 
@@ -48,22 +49,22 @@ func (x *exchange) respond(response *Response) error {
 		return err
 	}
 	x.response = response
-	if x.to.Respond(response) && !response.WebSocket {
-		x.download = newBody(response.Header, x.budget, newDownload(response.Header, x.budget, x.to.Receive))
+	if x.handler.Respond(response) && !response.WebSocket {
+		x.responseBody = newBodyDecoder(response.Header, x.budget, newFormatSniffer(response.Header, x.budget, x.handler.Receive))
 	}
 	return nil
 }
 
 func (x *exchange) finishRequest() {
-	x.upload.close(nil)
-	if x.upload = nil; x.answered {
+	x.requestBody.close(nil)
+	if x.requestBody = nil; x.responseDone {
 		x.end(nil)
 	}
 }
 
 func (x *exchange) finishResponse() {
-	x.download.close(nil)
-	if x.download, x.answered = nil, true; x.sent() {
+	x.responseBody.close(nil)
+	if x.responseBody, x.responseDone = nil, true; x.requestDone() {
 		x.end(nil)
 	}
 }
@@ -73,9 +74,9 @@ func (x *exchange) end(err error) {
 		return
 	}
 	x.ended = true
-	x.upload.close(err)
-	x.download.close(err)
-	x.upload, x.download = nil, nil
-	x.to.End(err)
+	x.requestBody.close(err)
+	x.responseBody.close(err)
+	x.requestBody, x.responseBody = nil, nil
+	x.handler.End(err)
 	x.budget.Close()
 }

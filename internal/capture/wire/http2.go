@@ -28,21 +28,21 @@ const (
 )
 
 const (
-	defaultTable = 4 << 10
-	maxTable     = 64 << 10 // the HPACK table of one direction
+	defaultTableSize = 4 << 10
+	maxTableSize     = 64 << 10 // the largest HPACK dynamic table of one direction
 )
 
-var errHTTP2 = errors.New("malformed HTTP/2")
+var errMalformedHTTP2 = errors.New("malformed HTTP/2")
 
 // http2 is the state that the two directions of a connection share.
 type http2 struct {
-	session *session
+	state   *parseState
 	streams map[uint32]*exchange
-	last    uint32 // the client's newest stream
+	lastID  uint32 // the id of the client's latest stream
 }
 
-// A frame is a frame's header. The length counts content only, once
-// readFrame has taken the padding and other fixed fields out of it.
+// A frame is the header of an HTTP/2 frame. Its length excludes the padding and the
+// priority or promised stream id, which readFrame subtracts.
 type frame struct {
 	kind, flags     byte
 	stream          uint32
@@ -51,24 +51,24 @@ type frame struct {
 
 // startHTTP2 takes over from the HTTP/1.1 parser, which has read the part of
 // the client's preface that looks like a request.
-func (s *session) startHTTP2(p *pipe) error {
+func (s *parseState) startHTTP2(p *pushReader) error {
 	const rest = "SM\r\n\r\n"
 	var got [len(rest)]byte
-	if err := p.fill(got[:]); err != nil {
+	if err := p.readFull(got[:]); err != nil {
 		return err
 	}
 	if string(got[:]) != rest {
-		return errHTTP2
+		return errMalformedHTTP2
 	}
-	if err := s.budget.Take(2 * maxTable); err != nil {
+	if err := s.budget.Take(2 * maxTableSize); err != nil {
 		return err
 	}
-	s.h2 = &http2{session: s, streams: map[uint32]*exchange{}}
+	s.h2 = &http2{state: s, streams: map[uint32]*exchange{}}
 	return s.h2.read(p, true)
 }
 
-// open returns the unfinished exchanges, oldest first.
-func (h *http2) open() []*exchange {
+// openExchanges returns the unfinished exchanges, oldest first.
+func (h *http2) openExchanges() []*exchange {
 	var open []*exchange
 	for _, id := range slices.Sorted(maps.Keys(h.streams)) {
 		open = append(open, h.streams[id])
@@ -76,9 +76,10 @@ func (h *http2) open() []*exchange {
 	return open
 }
 
-func (h *http2) read(p *pipe, client bool) error {
-	table := hpack.NewDecoder(defaultTable, nil)
-	table.SetAllowedMaxDynamicTableSize(maxTable)
+// read parses the frames of one direction: the client's if client is set.
+func (h *http2) read(p *pushReader, client bool) error {
+	table := hpack.NewDecoder(defaultTableSize, nil)
+	table.SetAllowedMaxDynamicTableSize(maxTableSize)
 	for p.more() {
 		f, err := readFrame(p)
 		if err != nil {
@@ -94,20 +95,20 @@ func (h *http2) read(p *pipe, client bool) error {
 			} else if x != nil {
 				write = x.receive
 			}
-			err = f.pass(p, write)
+			err = f.copyContent(p, write)
 		default:
-			err = f.pass(p, discard)
+			err = f.copyContent(p, discard)
 		}
 		if err != nil {
 			return err
 		}
-		h.advance(f, client)
+		h.endStream(f, client)
 	}
 	return nil
 }
 
-// advance applies what a whole frame says about the end of its stream.
-func (h *http2) advance(f frame, client bool) {
+// endStream handles END_STREAM and RST_STREAM, after the frame's content has been read.
+func (h *http2) endStream(f frame, client bool) {
 	x := h.streams[f.stream]
 	if x == nil {
 		return
@@ -126,9 +127,9 @@ func (h *http2) advance(f frame, client bool) {
 	}
 }
 
-func readFrame(p *pipe) (frame, error) {
+func readFrame(p *pushReader) (frame, error) {
 	var head [9]byte
-	if err := p.fill(head[:]); err != nil {
+	if err := p.readFull(head[:]); err != nil {
 		return frame{}, err
 	}
 	f := frame{
@@ -137,7 +138,7 @@ func readFrame(p *pipe) (frame, error) {
 		stream: binary.BigEndian.Uint32(head[5:]) & streamMask,
 	}
 	if f.flags&flagPadded != 0 && (f.kind == frameData || f.kind == frameHeaders || f.kind == framePushPromise) {
-		if err := p.fill(head[:1]); err != nil {
+		if err := p.readFull(head[:1]); err != nil {
 			return f, err
 		}
 		f.padding = int64(head[0])
@@ -150,24 +151,26 @@ func readFrame(p *pipe) (frame, error) {
 		fixed = 5
 	}
 	if f.length -= fixed; f.length < 0 {
-		return f, errHTTP2
+		return f, errMalformedHTTP2
 	}
-	return f, p.pass(fixed, discard)
+	return f, p.copyN(fixed, discard)
 }
 
-func (f frame) pass(p *pipe, write func([]byte) error) error {
-	if err := p.pass(f.length, write); err != nil {
+// copyContent passes the frame's content to write, and skips its padding.
+func (f frame) copyContent(p *pushReader, write func([]byte) error) error {
+	if err := p.copyN(f.length, write); err != nil {
 		return err
 	}
-	return p.pass(f.padding, discard)
+	return p.copyN(f.padding, discard)
 }
 
-func (h *http2) readHeaders(p *pipe, f frame, table *hpack.Decoder, client bool) error {
-	// Every block is decoded, wanted or not, because each one changes the table.
-	block := newBuffer(h.session.budget, "a header", MaxHead)
+func (h *http2) readHeaders(p *pushReader, f frame, table *hpack.Decoder, client bool) error {
+	// Every header block is decoded, even an unused one, because each updates the HPACK
+	// table.
+	block := newBuffer(h.state.budget, "a header", MaxHead)
 	defer block.reset()
 	for part := f; ; {
-		err := part.pass(p, block.write)
+		err := part.copyContent(p, block.write)
 		if err != nil {
 			return err
 		}
@@ -177,7 +180,7 @@ func (h *http2) readHeaders(p *pipe, f frame, table *hpack.Decoder, client bool)
 		if part, err = readFrame(p); err != nil {
 			return err
 		} else if part.kind != frameContinuation || part.stream != f.stream {
-			return errHTTP2
+			return errMalformedHTTP2
 		}
 	}
 	pseudo, header, err := decodeFields(table, block.data)
@@ -185,9 +188,9 @@ func (h *http2) readHeaders(p *pipe, f frame, table *hpack.Decoder, client bool)
 	case err != nil || f.kind == framePushPromise:
 		return err
 	case client:
-		return h.request(f.stream, pseudo, header)
+		return h.beginRequest(f.stream, pseudo, header)
 	}
-	return h.response(p, f.stream, pseudo, header)
+	return h.beginResponse(p, f.stream, pseudo, header)
 }
 
 func decodeFields(table *hpack.Decoder, block []byte) (pseudo, header Header, err error) {
@@ -202,9 +205,9 @@ func decodeFields(table *hpack.Decoder, block []byte) (pseudo, header Header, er
 			header = append(header, f)
 		}
 	})
-	defer table.SetEmitFunc(nil) // or it would keep the fields alive
+	defer table.SetEmitFunc(nil) // the decoder would otherwise keep the fields in memory
 	if _, err := table.Write(block); err != nil || table.Close() != nil {
-		return nil, nil, errHTTP2
+		return nil, nil, errMalformedHTTP2
 	}
 	if size > MaxHead {
 		return nil, nil, overLimit("a header", MaxHead)
@@ -212,38 +215,39 @@ func decodeFields(table *hpack.Decoder, block []byte) (pseudo, header Header, er
 	return pseudo, header, nil
 }
 
-func (h *http2) request(id uint32, pseudo, header Header) error {
-	if id <= h.last {
+func (h *http2) beginRequest(id uint32, pseudo, header Header) error {
+	if id <= h.lastID {
 		return nil // trailers
 	}
-	h.last = id
+	h.lastID = id
 	r := &Request{Method: pseudo.Get(":method"), Host: pseudo.Get(":authority"), Path: pseudo.Get(":path"), Header: header}
 	if r.Host == "" {
 		r.Host = header.Get("host")
 	}
-	if !opensRequest([]byte(r.Method + " / HTTP/2.0")) {
-		return errHTTP2
+	if !startsWithRequest([]byte(r.Method + " / HTTP/2.0")) {
+		return errMalformedHTTP2
 	}
-	x, err := h.session.begin(r)
+	x, err := h.state.begin(r)
 	if err != nil {
 		return err
 	}
 	h.streams[id] = x
 	if r.Method == http.MethodConnect {
-		x.upload.close(errors.New("a tunnel inside HTTP/2 is not read"))
+		x.requestBody.close(errors.New("a tunnel inside HTTP/2 is not read"))
 	}
 	return nil
 }
 
-func (h *http2) response(p *pipe, id uint32, pseudo, header Header) error {
+func (h *http2) beginResponse(p *pushReader, id uint32, pseudo, header Header) error {
 	status, _ := strconv.Atoi(pseudo.Get(":status"))
 	if status < 200 || status > 999 || id%2 == 0 {
 		return nil // interim, trailers or pushed
 	}
-	p.await(func() bool {
-		// A request of no stated length may go on for as long as its response.
+	p.waitUntil(func() bool {
+		// Wait for the request to end, unless it has no content-length: such a request may
+		// be streamed for as long as its response.
 		x := h.streams[id]
-		return id <= h.last && (x == nil || x.sent() || x.request.Header.Get("content-length") == "")
+		return id <= h.lastID && (x == nil || x.requestDone() || x.request.Header.Get("content-length") == "")
 	})
 	if x := h.streams[id]; x != nil && x.response == nil {
 		return x.respond(&Response{Status: status, Header: header})

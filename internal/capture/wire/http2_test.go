@@ -55,11 +55,11 @@ func (p *peer) chunk() event.Chunk {
 	return event.Chunk{Out: p.client, Data: bytes.Clone(p.buf.Bytes())}
 }
 
-// interleaved has three streams at once, a push that changes the HPACK table,
-// an interim response, trailers and a reset.
-func interleaved() []event.Chunk {
+// interleavedStreams returns a connection with three concurrent streams, a push that
+// changes the HPACK table, an interim response, trailers and a reset.
+func interleavedStreams() []event.Chunk {
 	c, s := newPeer(true), newPeer(false)
-	chunks := talk(s.chunk(), c.headers(1, false, ":method", "POST", ":path", "/a").headers(3, false, ":method", "POST", ":path", "/a").
+	chunks := sequence(s.chunk(), c.headers(1, false, ":method", "POST", ":path", "/a").headers(3, false, ":method", "POST", ":path", "/a").
 		data(1, false, "o").data(3, true, "three").data(1, true, "ne").headers(5, true, ":method", "GET", ":path", "/c").chunk())
 	_ = s.WritePushPromise(h2.PushPromiseParam{StreamID: 1, PromiseID: 2, EndHeaders: true, BlockFragment: s.fields(":status", "201")})
 	s.headers(2, true, ":status", "200").headers(3, false, ":status", "103").headers(3, false, ":status", "201").headers(1, false, ":status", "200")
@@ -69,33 +69,37 @@ func interleaved() []event.Chunk {
 }
 
 func TestHTTP2(t *testing.T) {
-	expect(t, interleaved(), "POST /a", "POST /a", "> three", "> one", "GET /c", "> ",
+	checkTranscript(t, interleavedStreams(), "POST /a", "POST /a", "> three", "> one", "GET /c", "> ",
 		"201", "200", `< {"n":3}`, `< {"n":1}`, done, done, "end: the stream was reset")
 }
 
 func TestHTTP2ResponseSeenFirst(t *testing.T) {
 	c, s := newPeer(true), newPeer(false)
-	expect(t, talk(c.chunk(), s.headers(1, false, ":status", "200").data(1, true, "{}").chunk(),
-		c.headers(1, true, ":method", "GET", ":path", "/").chunk()), gotten...)
+	checkTranscript(t, sequence(c.chunk(), s.headers(1, false, ":status", "200").data(1, true, "{}").chunk(),
+		c.headers(1, true, ":method", "GET", ":path", "/").chunk()), getTranscript...)
 }
 
-func TestHTTP2JoinedMidway(t *testing.T) {
-	expect(t, interleaved()[2:], midway)
+func TestHTTP2JoinedMidstream(t *testing.T) {
+	checkTranscript(t, interleavedStreams()[2:], midstream)
 }
 
 func TestHTTP2HeaderBombs(t *testing.T) {
 	const gap = "gap: over the limit of 256 KiB for a header"
-	c := newPeer(true)
-	_ = c.WriteHeaders(h2.HeadersFrameParam{StreamID: 1, BlockFragment: []byte{0x82}})
-	for range 20 {
-		_ = c.WriteContinuation(1, false, make([]byte, 16<<10))
-	}
-	expect(t, talk(c.chunk()), gap)
+	t.Run("endless CONTINUATION frames", func(t *testing.T) {
+		c := newPeer(true)
+		_ = c.WriteHeaders(h2.HeadersFrameParam{StreamID: 1, BlockFragment: []byte{0x82}})
+		for range 20 {
+			_ = c.WriteContinuation(1, false, make([]byte, 16<<10))
+		}
+		checkTranscript(t, sequence(c.chunk()), gap)
+	})
 
 	// Each repeat of a field that is in the table takes one byte.
-	var pairs []string
-	for range 1000 {
-		pairs = append(pairs, "a", strings.Repeat("b", 3000))
-	}
-	expect(t, talk(newPeer(true).headers(1, true, pairs...).chunk()), gap)
+	t.Run("repeated table entry", func(t *testing.T) {
+		var pairs []string
+		for range 1000 {
+			pairs = append(pairs, "a", strings.Repeat("b", 3000))
+		}
+		checkTranscript(t, sequence(newPeer(true).headers(1, true, pairs...).chunk()), gap)
+	})
 }

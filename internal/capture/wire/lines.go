@@ -2,27 +2,27 @@ package wire
 
 import "bytes"
 
-// Lines splits one direction of a child's standard streams into the lines that
-// may be JSON-RPC messages: those that open as an object or a batch. Any other
-// line costs no memory.
+// A Lines splits a process's standard input or output into lines, and delivers those that
+// may be JSON-RPC messages: lines that start with { or [. Other lines are skipped without
+// being buffered.
 type Lines struct {
 	buf      buffer
 	deliver  func(Message)
 	skipping bool
 }
 
-// NewLines returns a Lines that holds an unfinished line from budget.
+// NewLines returns a splitter that reserves the memory for an incomplete line from budget.
 func NewLines(budget *Budget, deliver func(Message)) *Lines {
 	return &Lines{buf: newBuffer(budget, "a message", MaxMessage), deliver: deliver}
 }
 
-// Feed reads p, and delivers each line that it ends. A line over the limit is
+// Feed reads p, and delivers each line that p completes. A line longer than MaxMessage is
 // delivered as an error.
 func (l *Lines) Feed(p []byte) {
 	for len(p) > 0 {
 		part, rest, ended := bytes.Cut(p, []byte{'\n'})
 		if !l.skipping && len(l.buf.data) == 0 {
-			part = trimBlank(part)
+			part = trimPadding(part)
 			l.skipping = len(part) > 0 && part[0] != '{' && part[0] != '['
 		}
 		if !l.skipping {
@@ -41,7 +41,7 @@ func (l *Lines) Feed(p []byte) {
 	}
 }
 
-// Reset forgets the unfinished line.
+// Reset discards the incomplete line.
 func (l *Lines) Reset() {
 	l.buf.reset()
 	l.skipping = false

@@ -6,54 +6,56 @@ import (
 	"iter"
 )
 
-// maxHeld bounds the input that piles up while a pipe waits for the other
-// direction. Past it, the parser goes on with what it knows.
-const maxHeld = 1 << 20
+// maxQueued bounds the input that is queued while a parser waits for the other direction.
+// Beyond it, the wait ends although its condition is not met.
+const maxQueued = 1 << 20
 
-// A pipe lets an ordinary blocking parser read input that is pushed to it. The
-// parser is a coroutine: it runs only inside write, wake and close, and gives
-// control back when it has used up the input.
-type pipe struct {
-	data   []byte
+// A pushReader lets an ordinary blocking parser read input that is pushed to it. The
+// parser is a coroutine: it runs only inside write, wake and close, and yields when it has
+// consumed the input.
+type pushReader struct {
+	data   []byte // input that the parser has not consumed
 	closed bool
 
-	until func() bool // what the parser waits for, other than input
-	held  *Budget
+	condition func() bool // the condition that the parser waits for in waitUntil, or nil
+	queued    *Budget     // counts data during that wait
 
-	pause  func(struct{}) bool
+	yield  func(struct{}) bool
 	resume func() (struct{}, bool)
 
 	done bool
 	err  error // what the parser returned
 }
 
-func newPipe(budget *Budget, parse func(*pipe) error) *pipe {
-	p := &pipe{held: budget.Part("early bytes", maxHeld)}
-	// close runs the parser to its end, which leaves nothing for stop to do.
-	p.resume, _ = iter.Pull(func(pause func(struct{}) bool) {
-		p.pause = pause
+func newPushReader(budget *Budget, parse func(*pushReader) error) *pushReader {
+	p := &pushReader{queued: budget.Part("queued input", maxQueued)}
+	// Pull's stop function is not needed, as close runs the parser to its end.
+	p.resume, _ = iter.Pull(func(yield func(struct{}) bool) {
+		p.yield = yield
 		p.err = parse(p)
 		p.done = true
 	})
 	return p
 }
 
-// write runs the parser over data, which it does not keep.
-func (p *pipe) write(data []byte) {
+// write runs the parser over data, or queues a copy if the parser is waiting. It does not
+// retain data.
+func (p *pushReader) write(data []byte) {
 	if p.done || len(data) == 0 {
 		return
 	}
-	if p.until == nil {
+	if p.condition == nil {
 		p.data = data
-	} else if p.data = append(p.data, data...); p.held.Take(len(data)) == nil {
+	} else if p.data = append(p.data, data...); p.queued.Take(len(data)) == nil {
 		return
 	}
 	p.run()
 }
 
-// wake resumes a parser whose wait is over, and reports whether there was one.
-func (p *pipe) wake() bool {
-	if p.until == nil || !p.until() {
+// wake resumes the parser if the condition that it waits for now holds, and reports
+// whether it did so.
+func (p *pushReader) wake() bool {
+	if p.condition == nil || !p.condition() {
 		return false
 	}
 	p.run()
@@ -61,48 +63,50 @@ func (p *pipe) wake() bool {
 }
 
 // close ends the input, and runs the parser until it returns.
-func (p *pipe) close() {
+func (p *pushReader) close() {
 	p.closed = true
 	p.run()
 }
 
-func (p *pipe) run() {
+// run resumes the parser until it needs more input, returns, or waits with a queue that
+// fits the budget.
+func (p *pushReader) run() {
 	for {
-		p.held.Free()
+		p.queued.Free()
 		p.resume()
-		if p.until == nil {
+		if p.condition == nil {
 			p.data = nil
 			return
 		}
-		if p.held.Take(len(p.data)) == nil {
+		if p.queued.Take(len(p.data)) == nil {
 			p.data = bytes.Clone(p.data)
 			return
 		}
 	}
 }
 
-// The methods below are the parser's.
+// Only the parser calls the methods below.
 
-// await holds the input back until ready reports true, too much of it piles up,
-// or it ends.
-func (p *pipe) await(ready func() bool) {
+// waitUntil suspends the parser until ready reports true, the queue of input is full, or
+// the input ends.
+func (p *pushReader) waitUntil(ready func() bool) {
 	if !p.closed && !ready() {
-		p.until = ready
-		p.pause(struct{}{})
-		p.until = nil
+		p.condition = ready
+		p.yield(struct{}{})
+		p.condition = nil
 	}
 }
 
 // more waits for input, and reports whether there is any.
-func (p *pipe) more() bool {
+func (p *pushReader) more() bool {
 	for len(p.data) == 0 && !p.closed {
-		p.pause(struct{}{})
+		p.yield(struct{}{})
 	}
 	return len(p.data) > 0
 }
 
 // next consumes up to n bytes. They are valid until the next read.
-func (p *pipe) next(n int64) ([]byte, error) {
+func (p *pushReader) next(n int64) ([]byte, error) {
 	if !p.more() {
 		return nil, io.EOF
 	}
@@ -111,13 +115,13 @@ func (p *pipe) next(n int64) ([]byte, error) {
 	return part, nil
 }
 
-func (p *pipe) Read(to []byte) (int, error) {
+func (p *pushReader) Read(to []byte) (int, error) {
 	part, err := p.next(int64(len(to)))
 	return copy(to, part), err
 }
 
 // ReadByte keeps decompressors from adding a buffer, which would read ahead.
-func (p *pipe) ReadByte() (byte, error) {
+func (p *pushReader) ReadByte() (byte, error) {
 	part, err := p.next(1)
 	if err != nil {
 		return 0, err
@@ -125,16 +129,16 @@ func (p *pipe) ReadByte() (byte, error) {
 	return part[0], nil
 }
 
-// fill reads exactly len(to) bytes.
-func (p *pipe) fill(to []byte) error {
+// readFull reads exactly len(to) bytes.
+func (p *pushReader) readFull(to []byte) error {
 	if _, err := io.ReadFull(p, to); err != nil {
 		return ErrAborted
 	}
 	return nil
 }
 
-// pass hands the next n bytes to write, piece by piece.
-func (p *pipe) pass(n int64, write func([]byte) error) error {
+// copyN passes the next n bytes to write, in pieces as they arrive.
+func (p *pushReader) copyN(n int64, write func([]byte) error) error {
 	for n > 0 {
 		part, err := p.next(n)
 		if err != nil {
@@ -150,16 +154,16 @@ func (p *pipe) pass(n int64, write func([]byte) error) error {
 
 func discard([]byte) error { return nil }
 
-// line appends a line to buf, and returns it without its LF or CRLF.
-func (p *pipe) line(buf *buffer) ([]byte, error) {
+// readLine appends a line to buf, and returns it without its LF or CRLF.
+func (p *pushReader) readLine(buf *buffer) ([]byte, error) {
 	start := len(buf.data)
 	for p.more() {
-		part, rest, whole := bytes.Cut(p.data, []byte{'\n'})
+		part, rest, complete := bytes.Cut(p.data, []byte{'\n'})
 		p.data = rest
 		if err := buf.write(part); err != nil {
 			return nil, err
 		}
-		if whole {
+		if complete {
 			return bytes.TrimSuffix(buf.data[start:], []byte{'\r'}), nil
 		}
 	}

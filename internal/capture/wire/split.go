@@ -1,36 +1,40 @@
 package wire
 
 import (
-	"bytes"
 	"errors"
 	"strings"
 )
 
-// blank is JSON's white space, and the bytes of a byte order mark.
-const blank = " \t\r\n\xef\xbb\xbf"
+// padding holds the bytes that are skipped before a stream's first value: JSON's white
+// space, and the bytes of a UTF-8 byte-order mark, which the HTML standard allows before
+// server-sent events and RFC 8259 lets a JSON parser ignore. They are skipped one at a
+// time, as a chunk may end inside the mark. These formats are always UTF-8, so nothing is
+// transcoded.
+const padding = " \t\r\n\xef\xbb\xbf"
 
-func trimBlank(p []byte) []byte {
-	for len(p) > 0 && strings.IndexByte(blank, p[0]) >= 0 {
+func trimPadding(p []byte) []byte {
+	for len(p) > 0 && strings.IndexByte(padding, p[0]) >= 0 {
 		p = p[1:]
 	}
 	return p
 }
 
-// whole delivers a body as one message.
-type whole struct {
+// A wholeBody is a sink that delivers a body as one message.
+type wholeBody struct {
 	buf     buffer
 	deliver func(Message)
-	sniffed bool
+	sniffed bool // the first byte after any padding has been seen
 }
 
-// newUpload keeps much more of a body that opens as a JSON object than of any
-// other: it may be a request to a model, which is of use only if whole.
-func newUpload(budget *Budget, deliver func(Message)) sink {
-	return &whole{buf: newBuffer(budget, "a body", MaxUpload), deliver: deliver}
+// newWholeBody returns a wholeBody. Its limit rises to MaxMessage if the body starts as a
+// JSON object, since that may be a request to a model, which can be parsed only if it is
+// complete.
+func newWholeBody(budget *Budget, deliver func(Message)) sink {
+	return &wholeBody{buf: newBuffer(budget, "a body", MaxUpload), deliver: deliver}
 }
 
-func (w *whole) write(p []byte) error {
-	if rest := trimBlank(p); !w.sniffed && len(rest) > 0 {
+func (w *wholeBody) write(p []byte) error {
+	if rest := trimPadding(p); !w.sniffed && len(rest) > 0 {
 		if w.sniffed = true; rest[0] == '{' {
 			w.buf.budget.limit = MaxMessage
 		}
@@ -38,28 +42,28 @@ func (w *whole) write(p []byte) error {
 	return w.buf.write(p)
 }
 
-func (w *whole) close(err error) {
+func (w *wholeBody) close(err error) {
 	w.deliver(Message{Data: w.buf.data, Err: err})
 	w.buf.reset()
 }
 
-// A download chooses by its first byte how to split a response, because
-// servers label streams wrongly or not at all.
-type download struct {
-	media   string
-	budget  *Budget
-	deliver func(Message)
-	split   sink
+// A formatSniffer is a sink that chooses how to split a response. It goes by the first
+// byte as well as the media type, because servers label streams wrongly or not at all.
+type formatSniffer struct {
+	mediaType string
+	budget    *Budget
+	deliver   func(Message)
+	split     sink // nil until the format is known
 }
 
-func newDownload(header Header, budget *Budget, deliver func(Message)) sink {
-	media, _, _ := strings.Cut(strings.ToLower(header.Get("content-type")), ";")
-	return &download{media: strings.TrimSpace(media), budget: budget, deliver: deliver}
+func newFormatSniffer(header Header, budget *Budget, deliver func(Message)) sink {
+	mediaType, _, _ := strings.Cut(strings.ToLower(header.Get("content-type")), ";")
+	return &formatSniffer{mediaType: strings.TrimSpace(mediaType), budget: budget, deliver: deliver}
 }
 
-func (d *download) write(p []byte) error {
+func (d *formatSniffer) write(p []byte) error {
 	if d.split == nil {
-		if p = trimBlank(p); len(p) == 0 {
+		if p = trimPadding(p); len(p) == 0 {
 			return nil
 		}
 		d.split = d.choose(p[0])
@@ -67,20 +71,20 @@ func (d *download) write(p []byte) error {
 	return d.split.write(p)
 }
 
-func (d *download) choose(first byte) sink {
+func (d *formatSniffer) choose(first byte) sink {
 	out := splitter{buf: newBuffer(d.budget, "a message", MaxMessage), deliver: d.deliver}
 	switch {
-	case d.media == "application/vnd.amazon.eventstream":
-		return &awsEvents{splitter: out}
+	case d.mediaType == "application/vnd.amazon.eventstream":
+		return &awsSplitter{splitter: out}
 	case first == '{' || first == '[':
-		return &values{splitter: out}
-	case d.media == "text/event-stream" || first == 'd' || first == 'e' || first == ':':
-		return &events{splitter: out, line: newBuffer(d.budget, "a message", MaxMessage)}
+		return &jsonSplitter{splitter: out}
+	case d.mediaType == "text/event-stream" || first == 'd' || first == 'e' || first == ':':
+		return &sseSplitter{splitter: out, line: newBuffer(d.budget, "a message", MaxMessage)}
 	}
-	return newUpload(d.budget, d.deliver)
+	return newWholeBody(d.budget, d.deliver)
 }
 
-func (d *download) close(err error) {
+func (d *formatSniffer) close(err error) {
 	if d.split != nil {
 		d.split.close(err)
 	} else if err != nil {
@@ -88,7 +92,8 @@ func (d *download) close(err error) {
 	}
 }
 
-// A splitter is the part that all ways of splitting a body share.
+// A splitter is embedded by each sink that splits a body into messages. It buffers the
+// current message.
 type splitter struct {
 	buf     buffer
 	deliver func(Message)
@@ -106,63 +111,4 @@ func (s *splitter) close(err error) {
 	if s.buf.reset(); err != nil {
 		s.deliver(Message{Err: err})
 	}
-}
-
-// values splits out each JSON object at the top level or in a top-level array.
-// That covers a plain document, JSON Lines, a batch and a streamed array.
-type values struct {
-	splitter
-	nesting Nesting
-}
-
-func (v *values) write(p []byte) error {
-	for len(p) > 0 {
-		if len(v.buf.data) == 0 {
-			start := bytes.IndexByte(p, '{')
-			if start < 0 {
-				return nil
-			}
-			p = p[start:]
-		}
-		n, closed := v.nesting.Scan(p)
-		if err := v.buf.write(p[:n]); err != nil {
-			return err
-		}
-		if p = p[n:]; closed {
-			v.flush("")
-		}
-	}
-	return nil
-}
-
-// A Nesting finds where a JSON object or array ends, as its text comes in. It
-// checks no other syntax.
-type Nesting struct {
-	Deepest int
-
-	depth           int
-	quoted, escaped bool
-}
-
-// Scan reads p up to the bracket that closes the outermost one, and returns how
-// much it read and whether it found it.
-func (s *Nesting) Scan(p []byte) (n int, closed bool) {
-	for i, c := range p {
-		switch {
-		case s.escaped:
-			s.escaped = false
-		case s.quoted:
-			s.quoted, s.escaped = c != '"', c == '\\'
-		case c == '"':
-			s.quoted = true
-		case c == '{' || c == '[':
-			s.depth++
-			s.Deepest = max(s.Deepest, s.depth)
-		case c == '}' || c == ']':
-			if s.depth--; s.depth == 0 {
-				return i + 1, true
-			}
-		}
-	}
-	return len(p), false
 }

@@ -2,19 +2,19 @@ package wire
 
 import "bytes"
 
-// maxName bounds the type of an event, which is kept outside any budget.
-const maxName = 256
+// maxEventName bounds the type of an event, which no budget counts.
+const maxEventName = 256
 
-// events splits server-sent events, as the HTML standard defines them.
-type events struct {
+// An sseSplitter splits server-sent events, as the HTML standard defines them.
+type sseSplitter struct {
 	splitter
 	line    buffer
 	name    string
 	hasData bool
-	afterCR bool
+	afterCR bool // the last line ended in CR, so a following LF belongs to it
 }
 
-func (e *events) write(p []byte) error {
+func (e *sseSplitter) write(p []byte) error {
 	for len(p) > 0 {
 		if e.afterCR && p[0] == '\n' {
 			p = p[1:]
@@ -34,7 +34,7 @@ func (e *events) write(p []byte) error {
 	return nil
 }
 
-func (e *events) endLine() error {
+func (e *sseSplitter) endLine() error {
 	defer e.line.reset()
 	if len(e.line.data) == 0 {
 		e.dispatch()
@@ -44,7 +44,7 @@ func (e *events) endLine() error {
 	value = bytes.TrimPrefix(value, []byte{' '})
 	switch string(field) {
 	case "event":
-		e.name = string(value[:min(len(value), maxName)])
+		e.name = string(value[:min(len(value), maxEventName)])
 	case "data":
 		if e.hasData {
 			if err := e.buf.write([]byte{'\n'}); err != nil {
@@ -57,7 +57,7 @@ func (e *events) endLine() error {
 	return nil
 }
 
-func (e *events) dispatch() {
+func (e *sseSplitter) dispatch() {
 	if e.hasData {
 		e.flush(e.name)
 	}
@@ -65,7 +65,7 @@ func (e *events) dispatch() {
 }
 
 // close delivers a last event that lacks its blank line, as the SDKs do.
-func (e *events) close(err error) {
+func (e *sseSplitter) close(err error) {
 	if err == nil {
 		if err = e.endLine(); err == nil {
 			e.dispatch()

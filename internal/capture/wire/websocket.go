@@ -21,32 +21,33 @@ const (
 	deflateWindow = 32 << 10
 )
 
-var errWebSocket = errors.New("malformed WebSocket frame")
+var errMalformedWebSocket = errors.New("malformed WebSocket frame")
 
 // readWebSocket delivers the data messages of one direction.
-func readWebSocket(p *pipe, budget *Budget, deliver func(Message)) error {
+func readWebSocket(p *pushReader, budget *Budget, deliver func(Message)) error {
 	message := newBuffer(budget, "a message", MaxMessage)
 	inflater := inflater{budget: budget}
-	var started, deflated bool
+	var started bool  // a fragmented message is under way
+	var deflated bool // that message is compressed
 	for {
 		bits, length, mask, err := readWebSocketFrame(p)
 		if err != nil {
 			return err
 		}
 		if bits&wsControl != 0 {
-			if err := p.pass(length, discard); err != nil {
+			if err := p.copyN(length, discard); err != nil {
 				return err
 			}
 			continue
 		}
 		if continues := bits&wsOpcode == 0; continues != started {
-			return errWebSocket
+			return errMalformedWebSocket
 		}
 		if !started {
 			deflated = bits&wsDeflated != 0
 		}
 		from := len(message.data)
-		if err := p.pass(length, message.write); err != nil {
+		if err := p.copyN(length, message.write); err != nil {
 			return err
 		}
 		for i := range message.data[from:] {
@@ -64,31 +65,33 @@ func readWebSocket(p *pipe, budget *Budget, deliver func(Message)) error {
 	}
 }
 
-func readWebSocketFrame(p *pipe) (bits byte, length int64, mask [4]byte, err error) {
+// readWebSocketFrame reads a frame's header. bits is its first byte: the flags and the
+// opcode. mask is zero if the payload is not masked.
+func readWebSocketFrame(p *pushReader) (bits byte, length int64, mask [4]byte, err error) {
 	var head [2]byte
 	var long [8]byte
-	if err := p.fill(head[:]); err != nil {
+	if err := p.readFull(head[:]); err != nil {
 		return 0, 0, mask, err
 	}
 	switch short := head[1] &^ wsMasked; short {
 	case 126:
-		err = p.fill(long[6:])
+		err = p.readFull(long[6:])
 	case 127:
-		err = p.fill(long[:])
+		err = p.readFull(long[:])
 	default:
 		long[7] = short
 	}
 	if err == nil && head[1]&wsMasked != 0 {
-		err = p.fill(mask[:])
+		err = p.readFull(mask[:])
 	}
 	if length = int64(binary.BigEndian.Uint64(long[:])); length < 0 || head[0]&wsReserved != 0 {
-		err = errWebSocket
+		err = errMalformedWebSocket
 	}
 	return head[0], length, mask, err
 }
 
-// An inflater undoes permessage-deflate. It always keeps the window: a sender
-// that agreed not to refer to earlier messages just never uses it.
+// An inflater decompresses permessage-deflate (RFC 7692). It always keeps the window
+// between messages, which is harmless if the sender negotiated no_context_takeover.
 type inflater struct {
 	budget  *Budget
 	reader  io.ReadCloser
@@ -97,7 +100,8 @@ type inflater struct {
 }
 
 func (z *inflater) inflate(deflated []byte, deliver func(Message)) error {
-	// The sender left out the end of its flush; an empty final block follows it.
+	// Restore the four bytes that the sender removes from each flush, and add an empty
+	// final block so that the reader sees an end.
 	const tail = "\x00\x00\xff\xff" + "\x01\x00\x00\xff\xff"
 	source := bytes.NewReader(append(deflated, tail...))
 	if z.reader == nil {

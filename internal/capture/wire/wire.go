@@ -1,9 +1,10 @@
-// Package wire turns the plain-text bytes of a connection into exchanges. It
-// reads HTTP/1.1, HTTP/2 and WebSocket, undoes their compression, and splits
+// Package wire parses the plaintext of a connection into exchanges: requests with their
+// responses. It reads HTTP/1.1, HTTP/2 and WebSocket, decompresses bodies, and splits
 // streamed bodies into messages.
 //
-// It only listens, and trusts neither side. Input may be cut anywhere: the same
-// bytes always give the same calls. Nothing is safe for concurrent use.
+// The parser is passive, and treats both peers as hostile. Input may be split into chunks
+// at any byte: the same bytes always cause the same calls. Nothing in the package is safe
+// for concurrent use.
 package wire
 
 import (
@@ -11,7 +12,8 @@ import (
 	"strings"
 )
 
-// The reasons why bytes go unread. No error of this package quotes its input.
+// These errors say why bytes were not parsed. No error of this package quotes its input,
+// which may hold secrets.
 var (
 	ErrLost    = errors.New("bytes of the connection were lost")
 	ErrMidway  = errors.New("the connection was joined midway, or is not HTTP")
@@ -20,26 +22,26 @@ var (
 	ErrReset   = errors.New("the stream was reset")
 )
 
-// An Observer is told what happens on one connection.
+// An Observer receives the exchanges of one connection.
 type Observer interface {
 	// Begin is called when the head of a request is complete.
 	Begin(*Request) Exchange
-	// Gap says that the connection cannot be read from here on. Reading starts
-	// again if a later chunk opens with an HTTP/1.1 request.
+	// Gap reports that the connection cannot be parsed from here on. Parsing resumes if a
+	// later chunk starts with an HTTP/1.1 request.
 	Gap(error)
 }
 
-// An Exchange is told about one request and its response.
+// An Exchange receives the parts of one request and its response.
 type Exchange interface {
-	// Send gets the request's whole body, even an empty one, and after an upgrade
-	// each WebSocket message of the client's.
+	// Send is called with the request's complete body, even an empty one. After an
+	// upgrade, it is called with each WebSocket message from the client.
 	Send(Message)
-	// Respond gets the head of the final response, and says whether to decode
-	// the body.
+	// Respond is called with the head of the final response. It returns whether the body
+	// should be decoded.
 	Respond(*Response) bool
-	// Receive gets each message of the response as soon as it is whole: a JSON
-	// value, an element of a top-level JSON array, a server-sent event, an AWS
-	// event, a WebSocket message, or else the entire body.
+	// Receive is called with each message of the response as soon as it is complete. A
+	// message is a JSON object, which may be an element of a top-level array, a
+	// server-sent event, an AWS event, a WebSocket message, or else the entire body.
 	Receive(Message)
 	// End is the last call. Its error is nil if both sides finished.
 	End(error)
@@ -49,10 +51,10 @@ type Exchange interface {
 type Message struct {
 	Name string // the type of a server-sent or AWS event
 	Data []byte // valid only during the call
-	Err  error  // why Data is only the start, and nothing more will come
+	Err  error  // if set, why Data is truncated; no more of the body follows
 }
 
-// A Request is the head of a request.
+// A Request is the head of a request: all that comes before the body.
 type Request struct {
 	Method string
 	Host   string // with the port, if it was given
@@ -96,7 +98,8 @@ func (h Header) tokens(name string) []string {
 	return tokens
 }
 
-// fieldOverhead is what HTTP/2 counts for a field besides its text.
+// fieldOverhead is what HTTP/2 adds to the size of each field (RFC 9113, section 6.5.2).
+// Counting it bounds the number of fields in a header.
 const fieldOverhead = 32
 
 func (f Field) size() int { return len(f.Name) + len(f.Value) + fieldOverhead }

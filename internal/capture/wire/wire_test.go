@@ -14,7 +14,7 @@ import (
 
 var out, in = wiretest.Out, wiretest.In
 
-// A transcript writes down what an Observer is told, one line a call.
+// A transcript is an Observer and an Exchange that logs one line for each call.
 type transcript struct{ lines []string }
 
 func (t *transcript) add(format string, args ...any) {
@@ -22,8 +22,8 @@ func (t *transcript) add(format string, args ...any) {
 }
 
 func (t *transcript) Gap(err error)     { t.add("gap: %v", err) }
-func (t *transcript) Send(m Message)    { t.add("> %s", show(m)) }
-func (t *transcript) Receive(m Message) { t.add("< %s", show(m)) }
+func (t *transcript) Send(m Message)    { t.add("> %s", formatMessage(m)) }
+func (t *transcript) Receive(m Message) { t.add("< %s", formatMessage(m)) }
 func (t *transcript) End(err error)     { t.add("end: %v", err) }
 
 func (t *transcript) Begin(r *Request) Exchange {
@@ -36,7 +36,9 @@ func (t *transcript) Respond(r *Response) bool {
 	return true
 }
 
-func show(m Message) string {
+// formatMessage returns a message as a transcript shows it. A long one is reduced to its
+// length and checksum.
+func formatMessage(m Message) string {
 	text := string(m.Data[:min(len(m.Data), 100)])
 	if len(m.Data) > len(text) {
 		text = fmt.Sprintf("%d bytes, crc %x", len(m.Data), crc32.ChecksumIEEE(m.Data))
@@ -50,9 +52,10 @@ func show(m Message) string {
 	return text
 }
 
-// read feeds one connection, and checks that it keeps nothing of its input and
-// gives back all its memory.
-func read(t testing.TB, chunks []event.Chunk) []string {
+// parse feeds chunks to a Conn, and returns the transcript. It overwrites each chunk after
+// use, to expose a Conn that retains its input, and checks that Close releases the whole
+// budget.
+func parse(t testing.TB, chunks []event.Chunk) []string {
 	t.Helper()
 	var got transcript
 	budget := NewBudget()
@@ -63,39 +66,41 @@ func read(t testing.TB, chunks []event.Chunk) []string {
 		clear(chunk.Data)
 	}
 	if c.Close(); budget.Used() != 0 {
-		t.Errorf("%d bytes are still reserved", budget.Used())
+		t.Errorf("after Close, Used() = %d, want 0", budget.Used())
 	}
 	return got.lines
 }
 
-// expect reads the chunks as they are, and then cut at random points.
-func expect(t *testing.T, chunks []event.Chunk, want ...string) {
+// checkTranscript checks the transcript of the chunks, both as given and split at random
+// points.
+func checkTranscript(t *testing.T, chunks []event.Chunk, want ...string) {
 	t.Helper()
-	expectUncut(t, chunks, want...)
+	checkUnsplit(t, chunks, want...)
 	for seed := range uint64(8) {
-		if diff := cmp.Diff(want, read(t, wiretest.Cut(chunks, seed))); diff != "" {
-			t.Fatalf("cut with seed %d (-want +got):\n%s", seed, diff)
+		if diff := cmp.Diff(want, parse(t, wiretest.Cut(chunks, seed))); diff != "" {
+			t.Fatalf("transcript of chunks split with seed %d mismatch (-want +got):\n%s", seed, diff)
 		}
 	}
 }
 
-func expectUncut(t *testing.T, chunks []event.Chunk, want ...string) {
+// checkUnsplit checks the transcript of the chunks as given.
+func checkUnsplit(t *testing.T, chunks []event.Chunk, want ...string) {
 	t.Helper()
-	if diff := cmp.Diff(want, read(t, chunks)); diff != "" {
-		t.Fatalf("(-want +got):\n%s", diff)
+	if diff := cmp.Diff(want, parse(t, chunks)); diff != "" {
+		t.Fatalf("transcript mismatch (-want +got):\n%s", diff)
 	}
 }
 
-func talk(chunks ...event.Chunk) []event.Chunk { return chunks }
+func sequence(chunks ...event.Chunk) []event.Chunk { return chunks }
 
 const (
-	get  = "GET / HTTP/1.1\r\nHost: h\r\n\r\n"
-	okay = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n{}"
+	getRequest = "GET / HTTP/1.1\r\nHost: h\r\n\r\n"
+	okResponse = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n{}"
 
-	done    = "end: <nil>"
-	aborted = "end: the connection ended before the exchange did"
-	midway  = "gap: the connection was joined midway, or is not HTTP"
+	done      = "end: <nil>"
+	aborted   = "end: the connection ended before the exchange did"
+	midstream = "gap: the connection was joined midway, or is not HTTP"
 )
 
-// gotten is the transcript of get and okay.
-var gotten = []string{"GET /", "> ", "200", "< {}", done}
+// getTranscript is the transcript of getRequest and okResponse.
+var getTranscript = []string{"GET /", "> ", "200", "< {}", done}

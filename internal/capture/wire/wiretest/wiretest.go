@@ -1,5 +1,5 @@
-// Package wiretest makes the chunks that a tap would deliver, for the tests of
-// what reads them.
+// Package wiretest produces the chunks that a tap would deliver, for tests of the packages
+// that parse them.
 package wiretest
 
 import (
@@ -15,8 +15,8 @@ import (
 	"tattle/internal/event"
 )
 
-// A Server speaks HTTP/1.1 and unencrypted HTTP/2 on loopback, and keeps what
-// crosses its connections.
+// A Server is a test server for HTTP/1.1 and unencrypted HTTP/2 on loopback, which records
+// its connections' bytes as chunks.
 type Server struct {
 	*httptest.Server
 
@@ -84,8 +84,8 @@ func (c *conn) Write(p []byte) (int, error) {
 	return c.Conn.Write(p)
 }
 
-// Client returns a client that speaks one version of HTTP, and leaves bodies as
-// they come.
+// Client returns a client that uses only HTTP/2 if http2 is set, and otherwise only
+// HTTP/1.1. It does not decompress bodies.
 func Client(http2 bool) *http.Client {
 	transport := &http.Transport{Protocols: new(http.Protocols), DisableCompression: true}
 	transport.Protocols.SetHTTP1(!http2)
@@ -93,8 +93,8 @@ func Client(http2 bool) *http.Client {
 	return &http.Client{Transport: transport}
 }
 
-// Cut splits each chunk at points that the seed picks, into pieces as small as
-// a byte. The pieces keep the chunk's time.
+// Cut splits each chunk at pseudo-random points that depend on seed, into pieces as small
+// as one byte. The pieces keep the chunk's time.
 func Cut(chunks []event.Chunk, seed uint64) []event.Chunk {
 	random := rand.New(rand.NewPCG(seed, 0))
 	var pieces []event.Chunk
@@ -115,5 +115,5 @@ func Cut(chunks []event.Chunk, seed uint64) []event.Chunk {
 // Out makes a chunk that the client sends on stream 1.
 func Out(data string) event.Chunk { return event.Chunk{Stream: 1, Out: true, Data: []byte(data)} }
 
-// In is Out for the server's side.
+// In makes a chunk that the server sends on stream 1.
 func In(data string) event.Chunk { return event.Chunk{Stream: 1, Data: []byte(data)} }
