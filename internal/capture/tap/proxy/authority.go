@@ -13,14 +13,15 @@ import (
 	"time"
 )
 
-// An authority signs certificates for one run. Its keys never leave memory.
-type authority struct {
+// A certAuthority is the CA of one run. Its keys never leave memory, and every certificate
+// that it issues is for the same leafKey.
+type certAuthority struct {
 	cert         *x509.Certificate
 	key, leafKey *ecdsa.PrivateKey
 }
 
-func newAuthority() (*authority, error) {
-	var a authority
+func newCertAuthority() (*certAuthority, error) {
+	var a certAuthority
 	var err error
 	for _, key := range []**ecdsa.PrivateKey{&a.key, &a.leafKey} {
 		if *key, err = ecdsa.GenerateKey(elliptic.P256(), rand.Reader); err != nil {
@@ -28,7 +29,8 @@ func newAuthority() (*authority, error) {
 		}
 	}
 	template := &x509.Certificate{
-		// Trust stores look a CA up by name, and a run may start inside another.
+		// The name is unique because trust stores look a CA up by name, and a run may
+		// start inside another.
 		Subject:   pkix.Name{CommonName: "tattle run " + rand.Text()[:8]},
 		NotBefore: time.Now().Add(-24 * time.Hour), NotAfter: time.Now().AddDate(1, 0, 0),
 		IsCA: true, BasicConstraintsValid: true, MaxPathLenZero: true, KeyUsage: x509.KeyUsageCertSign,
@@ -41,7 +43,8 @@ func newAuthority() (*authority, error) {
 	return &a, err
 }
 
-func (a *authority) issue(host string) (tls.Certificate, error) {
+// issue returns a server certificate for a host name or an IP address.
+func (a *certAuthority) issue(host string) (tls.Certificate, error) {
 	leaf := &x509.Certificate{
 		Subject:   pkix.Name{Organization: []string{"tattle"}},
 		NotBefore: a.cert.NotBefore, NotAfter: a.cert.NotAfter,

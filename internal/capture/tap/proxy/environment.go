@@ -13,30 +13,42 @@ import (
 	"strings"
 
 	"software.sslmate.com/src/go-pkcs12"
+
+	"tattle/internal/catalog"
 )
 
-// trustVariables name files of certificate authorities.
-var trustVariables = []struct {
+// A caVariable is an environment variable that names a file of CA certificates.
+type caVariable struct {
 	name     string
-	additive bool // adds to the program's own roots, where the others replace them
-	ifSet    bool // left alone unless the user has it, as SSL_CERT_FILE serves
-}{
-	{name: "SSL_CERT_FILE"},
-	{name: "CURL_CA_BUNDLE"},
-	{name: "REQUESTS_CA_BUNDLE"},
-	{name: "AWS_CA_BUNDLE"},
-	{name: "NODE_EXTRA_CA_CERTS", additive: true},
-	{name: "CODEX_CA_CERTIFICATE", ifSet: true},
+	additive bool // the file adds to the program's own roots, and does not replace them
+	optional bool // changed only if it names a readable file, as SSL_CERT_FILE applies otherwise
 }
 
-// systemBundles are where distributions keep their roots.
+// caVariables returns the variables that common TLS clients read, and those of
+// particular agents that the user has set.
+func caVariables() []caVariable {
+	variables := []caVariable{
+		{name: "SSL_CERT_FILE"},
+		{name: "CURL_CA_BUNDLE"},
+		{name: "REQUESTS_CA_BUNDLE"},
+		{name: "AWS_CA_BUNDLE"},
+		{name: "NODE_EXTRA_CA_CERTS", additive: true},
+	}
+	for _, name := range catalog.CAVariables(os.Environ()) {
+		variables = append(variables, caVariable{name: name, optional: true})
+	}
+	return variables
+}
+
+// systemBundles are the files in which distributions keep their root certificates.
 var systemBundles = []string{
 	"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem",
 }
 
-// environment returns the run's variables, and writes the files that they name.
-// Each file holds what its variable meant before, and the run's authority.
-func environment(o Options, dir string, address *url.URL, ca *x509.Certificate) ([]string, error) {
+// environment returns the run's environment, and writes the CA files that it names into
+// dir. Each file holds the certificates that its variable stood for before, and the run's
+// CA.
+func environment(o serverConfig, dir string, address *url.URL, ca *x509.Certificate) ([]string, error) {
 	env := o.Env
 	set := func(name, value string) {
 		env = append(slices.DeleteFunc(env, func(v string) bool { return strings.HasPrefix(v, name+"=") }), name+"="+value)
@@ -47,10 +59,10 @@ func environment(o Options, dir string, address *url.URL, ca *x509.Certificate) 
 
 	system := readFirst(append([]string{os.Getenv("SSL_CERT_FILE")}, systemBundles...)...)
 	own := append([]byte{'\n'}, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: ca.Raw})...)
-	files := map[string]string{} // by content, as most are alike
-	for _, v := range trustVariables {
+	files := map[string]string{} // paths by content, as most variables can share one file
+	for _, v := range caVariables() {
 		roots := readFirst(os.Getenv(v.name))
-		if roots == nil && v.ifSet {
+		if roots == nil && v.optional {
 			continue
 		}
 		if roots == nil && !v.additive {
@@ -78,6 +90,7 @@ func environment(o Options, dir string, address *url.URL, ca *x509.Certificate) 
 	return env, nil
 }
 
+// readFirst returns the content of the first readable file, or nil.
 func readFirst(paths ...string) []byte {
 	for _, path := range paths {
 		if data, err := os.ReadFile(path); err == nil {
@@ -87,6 +100,7 @@ func readFirst(paths ...string) []byte {
 	return nil
 }
 
+// writeTrustStore converts a PEM bundle into a PKCS #12 trust store for Java.
 func writeTrustStore(path string, bundle []byte) error {
 	var entries []pkcs12.TrustStoreEntry
 	for block, rest := pem.Decode(bundle); block != nil; block, rest = pem.Decode(rest) {

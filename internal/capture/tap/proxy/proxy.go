@@ -1,19 +1,20 @@
 //go:build linux
 
-// Package proxy is the tap that needs no privilege: an HTTPS proxy for one run,
-// which decrypts the connections to model and MCP hosts and passes on the rest.
+// Package proxy is the tap that needs no privilege: an HTTPS proxy for one run. It
+// decrypts connections to model and MCP hosts, and relays all others unchanged.
 //
-// It is a process of its own, with the user's rights, so that the agent keeps
-// its network when the recorder dies.
+// The proxy's server is a separate process with the user's rights, so the agent keeps its
+// network if the recorder dies. Proxy is the launcher's handle on that process. The two
+// exchange gob messages over the server's standard input and output.
 package proxy
 
 import (
-	"cmp"
 	"context"
 	"encoding/gob"
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"os/exec"
 	"syscall"
@@ -21,52 +22,56 @@ import (
 
 	"tattle/internal/config"
 	"tattle/internal/event"
+	"tattle/internal/sys/debuglog"
 )
 
 // Options configure a Proxy.
 type Options struct {
-	// Hosts are decrypted. Each is a name or name:port, in which * stands for any
-	// text. The hosts of variables such as OPENAI_BASE_URL are added.
+	// Hosts lists the hosts to decrypt. Each is a name or name:port, in which * matches
+	// any text. The hosts in variables such as OPENAI_BASE_URL are added.
 	Hosts []string
 	// Env is the run's environment. It holds the user's own trust and proxy settings.
 	Env []string
-	// PID is the run's command. If the recorder dies, the proxy serves until it ends.
+	// PID is the run's command. If the recorder dies, the proxy serves until that process
+	// exits.
 	PID int
-	// Java sets JAVA_TOOL_OPTIONS too, which every JVM then announces on its
-	// standard error.
+	// Java also sets JAVA_TOOL_OPTIONS. It is optional because every JVM prints that
+	// variable on its standard error.
 	Java bool
 
-	// Restricted has the proxy refuse every host that Allow does not cover.
+	// Restricted makes the proxy refuse every host that Allow does not match.
 	Restricted bool
 	Allow      []config.Host
-	// Inside is set for a run with a network namespace of its own. It holds a
-	// listening socket and a sock_diag socket, both made in there.
+	// Inside is set if the run has its own network namespace. It holds a listening socket
+	// and then a sock_diag socket, both created in that namespace.
 	Inside []*os.File
 }
 
-// setup is the part of Options that can be sent to the server.
-type setup struct {
+// A serverConfig is the first message to the server: the part of Options that gob can
+// encode.
+type serverConfig struct {
 	Hosts, Env       []string
 	PID              int
 	Java, Restricted bool
 	Allow            []config.Host
 }
 
-// ready is the server's answer to Options.
-type ready struct {
+// A startReply is the server's answer to its serverConfig. Every later message from the
+// server is an event.Batch.
+type startReply struct {
 	Addr string
 	Env  []string
 	Err  string
 }
 
-// A Proxy is an event.Source. Besides Chunks it gives a connect event for each
-// tunnel, as the sensor sees only a connection to the proxy, and an unread gap
-// for each that it did not decrypt.
+// A Proxy is an event.Source of the decrypted traffic. It also delivers a connect event
+// for each tunnel, because the sensor sees only the connection to the proxy, and an unread
+// gap for each tunnel that it did not decrypt.
 type Proxy struct {
-	ready   ready
+	reply   startReply
 	server  *exec.Cmd
-	control io.WriteCloser
-	output  io.Closer
+	control io.WriteCloser // the server's standard input
+	output  io.Closer      // its standard output
 	batches *gob.Decoder
 }
 
@@ -82,11 +87,14 @@ func New(o Options) (*Proxy, error) {
 func start(o Options) (*Proxy, error) {
 	cmd := helper.Command()
 	if o.Inside != nil {
-		cmd = helper.Command("inside")
+		cmd = helper.Command("namespace")
 		cmd.ExtraFiles = o.Inside
 	}
-	cmd.Env = append([]string{}, o.Env...)
-	// In a session of its own, Ctrl-C and Ctrl-Z do not reach it.
+	cmd.Env = append(debuglog.Env(), o.Env...)
+	if debuglog.Enabled() {
+		cmd.Stderr = os.Stderr
+	}
+	// A new session keeps the terminal's Ctrl-C and Ctrl-Z from reaching the server.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	control, err := cmd.StdinPipe()
 	if err != nil {
@@ -100,11 +108,11 @@ func start(o Options) (*Proxy, error) {
 		return nil, err
 	}
 	p := &Proxy{server: cmd, control: control, output: output, batches: gob.NewDecoder(output)}
-	if err = gob.NewEncoder(control).Encode(setup{o.Hosts, o.Env, o.PID, o.Java, o.Restricted, o.Allow}); err == nil {
-		err = p.batches.Decode(&p.ready)
+	if err = gob.NewEncoder(control).Encode(serverConfig{o.Hosts, o.Env, o.PID, o.Java, o.Restricted, o.Allow}); err == nil {
+		err = p.batches.Decode(&p.reply)
 	}
-	if err == nil && p.ready.Err != "" {
-		err = errors.New(p.ready.Err)
+	if err == nil && p.reply.Err != "" {
+		err = errors.New(p.reply.Err)
 	}
 	if err != nil {
 		p.Close()
@@ -113,12 +121,12 @@ func start(o Options) (*Proxy, error) {
 	return p, nil
 }
 
-// Addr is the ip:port that the proxy listens on.
-func (p *Proxy) Addr() string { return p.ready.Addr }
+// Addr returns the ip:port that the proxy listens on.
+func (p *Proxy) Addr() string { return p.reply.Addr }
 
-// Env is the whole environment for the run: Options.Env with the variables that
+// Env returns the complete environment for the run: Options.Env, with the variables that
 // name the proxy and its certificate authority.
-func (p *Proxy) Env() []string { return p.ready.Env }
+func (p *Proxy) Env() []string { return p.reply.Env }
 
 // Run implements event.Source.
 func (p *Proxy) Run(ctx context.Context, deliver func(event.Batch)) error {
@@ -133,8 +141,11 @@ func (p *Proxy) Run(ctx context.Context, deliver func(event.Batch)) error {
 		if ctx.Err() != nil && errors.Is(err, io.EOF) {
 			return nil
 		}
+		slog.Debug("the proxy's server exited during the run", "error", err)
 		break
 	}
+	// The server has died. Report that once, and keep up the heartbeat so that the other
+	// sources' events are not held back.
 	gaps := []*event.Raw{{
 		Time: event.Monotonic(), Kind: event.Gap, Op: event.Lost, Target: "model traffic", Count: 1,
 		Reason: "the proxy died, and took the run's HTTPS connections with it",
@@ -149,8 +160,8 @@ func (p *Proxy) Run(ctx context.Context, deliver func(event.Batch)) error {
 	}
 }
 
-// stop tells the server that the run has ended. A pipe that closes without this
-// byte means that the recorder died.
+// stop tells the server that the run has ended, by writing one byte. If the pipe closes
+// without that byte, the server concludes that the recorder has died.
 func (p *Proxy) stop() { _, _ = p.control.Write([]byte{0}) }
 
 // Close implements event.Source.
@@ -159,15 +170,7 @@ func (p *Proxy) Close() error {
 	p.output.Close()
 	err := p.server.Wait()
 	if _, exited := errors.AsType[*exec.ExitError](err); exited {
-		return nil // Run has recorded that
+		return nil // Run has already reported a server that died
 	}
 	return err
-}
-
-// getenv returns the first of the variables that is set.
-func getenv(names ...string) (value string) {
-	for _, name := range names {
-		value = cmp.Or(value, os.Getenv(name))
-	}
-	return value
 }

@@ -32,17 +32,18 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// A fixture is an HTTPS server and a proxy that trusts it.
+// A fixture is an HTTPS server, and a proxy that trusts it.
 type fixture struct {
 	*Proxy
 	server *httptest.Server
 	caFile string
 	direct http.Transport
-	finish func() event.Batch // ends the run, and returns all that was seen
+	finish func() event.Batch // ends the run, and returns all that the proxy delivered
 }
 
 func greet(w http.ResponseWriter, r *http.Request) {
-	// An HTTP/2 server that answers before the body has come resets the stream, which fails curl.
+	// An HTTP/2 server that responds before it has read the body resets the stream, and
+	// curl then fails.
 	_, _ = io.Copy(io.Discard, r.Body)
 	fmt.Fprintf(w, "hello over %s", r.Proto)
 }
@@ -111,7 +112,8 @@ func (f *fixture) client(t *testing.T) *http.Client {
 	return &http.Client{Transport: &http.Transport{Proxy: http.ProxyURL(address), TLSClientConfig: &tls.Config{RootCAs: roots}}}
 }
 
-func text(b event.Batch, out bool) string {
+// plaintext joins the data of b's chunks in one direction.
+func plaintext(b event.Batch, out bool) string {
 	var s strings.Builder
 	for _, c := range b.Chunks {
 		if c.Out == out {
@@ -121,32 +123,36 @@ func text(b event.Batch, out bool) string {
 	return s.String()
 }
 
+// wantGap checks that nothing was decrypted, and that an unread gap names curl, reason and
+// a remedy.
 func wantGap(t *testing.T, b event.Batch, reason string) {
 	t.Helper()
-	if got := text(b, true) + text(b, false); got != "" {
-		t.Errorf("read %q", got)
+	if got := plaintext(b, true) + plaintext(b, false); got != "" {
+		t.Errorf("plaintext: got %q, want none", got)
 	}
 	for _, e := range b.Events {
 		if e.Op == event.Unread && strings.Contains(e.Reason, reason) && strings.Contains(e.Reason, "curl") && e.Remedy != "" {
 			return
 		}
 	}
-	t.Errorf("no gap that names curl, a remedy and %q in %d events", reason, len(b.Events))
+	t.Errorf("got %d events, want among them an unread gap that names curl, a remedy and %q", len(b.Events), reason)
 }
 
 func TestReadsEitherProtocolAndNamesTheProcess(t *testing.T) {
 	for flag, want := range map[string]string{"--http1.1": "hello over HTTP/1.1", "--http2": "hello over HTTP/2.0"} {
-		f := setUp(t, greet, nil)
-		if got, err := f.run("curl", "-sS", flag, "-d", "the question", f.server.URL); got != want {
-			t.Fatalf("curl %s: %q, %v", flag, got, err)
-		}
-		b := f.finish()
-		if !strings.Contains(text(b, true), "the question") || !strings.Contains(text(b, false), want) {
-			t.Errorf("read %q and %q", text(b, true), text(b, false))
-		}
-		if len(b.Events) != 1 || b.Events[0].Target != f.server.Listener.Addr().String() || b.Events[0].PID == 0 || b.Events[0].Socket == 0 {
-			t.Errorf("want one connect with its process and socket, got %+v", b.Events)
-		}
+		t.Run(flag, func(t *testing.T) {
+			f := setUp(t, greet, nil)
+			if got, err := f.run("curl", "-sS", flag, "-d", "the question", f.server.URL); got != want {
+				t.Fatalf("curl: got %q, %v, want %q", got, err, want)
+			}
+			b := f.finish()
+			if !strings.Contains(plaintext(b, true), "the question") || !strings.Contains(plaintext(b, false), want) {
+				t.Errorf("plaintext: got %q sent and %q received, want them to contain %q and %q", plaintext(b, true), plaintext(b, false), "the question", want)
+			}
+			if len(b.Events) != 1 || b.Events[0].Target != f.server.Listener.Addr().String() || b.Events[0].PID == 0 || b.Events[0].Socket == 0 {
+				t.Errorf("got events %+v, want one connect with its process and socket", b.Events)
+			}
+		})
 	}
 }
 
@@ -156,36 +162,36 @@ func TestReadsJava(t *testing.T) {
 	check(t, os.WriteFile(source, []byte(`class Get { public static void main(String[] a) throws Exception {
 		new java.net.URL(a[0]).openStream().transferTo(System.out); } }`), 0o600))
 	if got, err := f.run("java", source, f.server.URL); got != "hello over HTTP/1.1" {
-		t.Fatalf("java: %q, %v", got, err)
+		t.Fatalf("java: got %q, %v, want the greeting over HTTP/1.1", got, err)
 	}
-	if got := text(f.finish(), false); !strings.Contains(got, "hello") {
-		t.Errorf("read %q", got)
+	if got := plaintext(f.finish(), false); !strings.Contains(got, "hello") {
+		t.Errorf("received plaintext: got %q, want it to contain the greeting", got)
 	}
 }
 
-func TestPassesOtherHostsUnread(t *testing.T) {
+func TestRelaysOtherHostsUndecrypted(t *testing.T) {
 	f := setUp(t, greet, func(o *Options) { o.Hosts = []string{"*.example.com", "127.0.0.1:1"} })
 	if got, err := f.run("curl", "-sS", "--cacert", f.caFile, f.server.URL); err != nil {
-		t.Fatalf("curl: %q, %v", got, err)
+		t.Fatalf("curl: got %q, %v, want the greeting", got, err)
 	}
 	wantGap(t, f.finish(), "not known as a model's")
 }
 
-func TestNeverVouchesForAnUntrustedServer(t *testing.T) {
+func TestIssuesNoCertificateForAnUntrustedServer(t *testing.T) {
 	f := setUp(t, greet, func(o *Options) { o.Env = o.Env[:1] })
 	if got, err := f.run("curl", "-sS", f.server.URL); err == nil {
-		t.Errorf("curl accepted the server: %q", got)
+		t.Errorf("curl without the server's CA: got %q, want an error", got)
 	}
 	if _, err := f.run("curl", "-sS", "--cacert", f.caFile, f.server.URL); err != nil {
-		t.Errorf("curl with the server's own CA: %v", err)
+		t.Errorf("curl with the server's CA: got %v, want success", err)
 	}
 	wantGap(t, f.finish(), "unknown authority")
 }
 
-func TestStepsAsideForAClientThatPinsItsRoots(t *testing.T) {
+func TestStopsDecryptingForAClientThatPinsItsRoots(t *testing.T) {
 	f := setUp(t, greet, nil)
 	if _, err := f.run("curl", "-sS", "--retry", "3", "--retry-all-errors", "--cacert", f.caFile, f.server.URL); err != nil {
-		t.Errorf("curl failed on every try: %v", err)
+		t.Errorf("curl --retry: got %v, want success on a later try", err)
 	}
 	wantGap(t, f.finish(), "does not trust")
 }
@@ -203,31 +209,32 @@ func TestStreamsWithoutWaitingForTheEnd(t *testing.T) {
 	line, err := bufio.NewReader(resp.Body).ReadString('\n')
 	close(received)
 	if line != "first\n" {
-		t.Errorf("got %q, %v", line, err)
+		t.Errorf("first line: got %q, %v, want %q", line, err, "first\n")
 	}
 }
 
-func TestRefusesStrangers(t *testing.T) {
+func TestRefusesAClientOutsideTheRunWithoutThePassword(t *testing.T) {
 	f := setUp(t, greet, nil)
 	conn, err := net.Dial("tcp", f.Addr())
 	check(t, err)
 	defer conn.Close()
-	if _, err := connect(conn, &url.URL{}, f.server.Listener.Addr().String()); err == nil || !strings.Contains(err.Error(), "407") {
-		t.Errorf("got %v, want 407", err)
+	if _, err := httpConnect(conn, &url.URL{}, f.server.Listener.Addr().String()); err == nil || !strings.Contains(err.Error(), "407") {
+		t.Errorf("CONNECT without the password: got %v, want 407", err)
 	}
 }
 
-func TestReadsWholeRequests(t *testing.T) {
+func TestReadsForwardedRequests(t *testing.T) {
 	f := setUp(t, greet, nil)
 	if got, err := f.run("curl", "-sS", "--request-target", f.server.URL+"/x", "http://"+f.Addr()); got != "hello over HTTP/1.1" {
-		t.Fatalf("curl: %q, %v", got, err)
+		t.Fatalf("curl: got %q, %v, want the greeting", got, err)
 	}
-	if got := text(f.finish(), true); !strings.HasPrefix(got, "GET /x ") {
-		t.Errorf("read %q", got)
+	if got := plaintext(f.finish(), true); !strings.HasPrefix(got, "GET /x ") {
+		t.Errorf("sent plaintext: got %q, want a request for /x", got)
 	}
 }
 
-// post sends the proxy a whole request, as a client that does not use CONNECT would.
+// post sends the proxy a request with an absolute URL, as a client that does not use
+// CONNECT does.
 func (f *fixture) post(t *testing.T, to string, body io.Reader) *http.Response {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
@@ -247,7 +254,7 @@ func (f *fixture) post(t *testing.T, to string, body io.Reader) *http.Response {
 	return response
 }
 
-func TestRepliesWhileAWholeRequestIsStillComing(t *testing.T) {
+func TestRespondsBeforeAForwardedRequestEnds(t *testing.T) {
 	f := setUp(t, func(w http.ResponseWriter, r *http.Request) {
 		control := http.NewResponseController(w)
 		_ = control.EnableFullDuplex()
@@ -259,45 +266,73 @@ func TestRepliesWhileAWholeRequestIsStillComing(t *testing.T) {
 	_, _ = io.WriteString(rest, "sent late")
 	rest.Close()
 	if got, err := io.ReadAll(response.Body); string(got) != "sent late" || err != nil {
-		t.Errorf("got %q, %v", got, err)
+		t.Errorf("response body: got %q, %v, want %q", got, err, "sent late")
 	}
 }
 
-func TestServesOnAfterAWholeRequestThatNobodyRead(t *testing.T) {
+func TestKeepsServingAfterAForwardedBodyIsNotRead(t *testing.T) {
 	f := setUp(t, greet, nil)
 	for range 50 {
 		response := f.post(t, "https://127.0.0.1:1/", strings.NewReader("unread"))
 		if _, err := io.ReadAll(response.Body); response.StatusCode != http.StatusBadGateway || err != nil {
-			t.Fatalf("got %s, %v", response.Status, err)
+			t.Fatalf("POST to a closed port: got %s, %v, want 502", response.Status, err)
 		}
 	}
 }
 
 func TestGoesThroughTheUsersProxy(t *testing.T) {
 	asked, origin := make(chan string, 1), make(chan string, 1)
-	theirs := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	userProxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		asked <- r.Host + " " + r.Header.Get("Proxy-Authorization")
 		remote, _ := net.Dial("tcp", <-origin)
 		local, _, _ := http.NewResponseController(w).Hijack()
 		_, _ = io.WriteString(local, "HTTP/1.1 200 OK\r\n\r\n")
 		relay(local, remote, nil)
 	}))
-	defer theirs.Close()
+	defer userProxy.Close()
 	f := setUp(t, greet, func(o *Options) {
-		// The test server's certificate is for this name, which only their proxy resolves.
+		// The test server's certificate is for this name, which only the user's proxy resolves.
 		o.Hosts = nil
-		o.Env = append(o.Env, "OPENAI_BASE_URL=https://example.com/v1", "HTTPS_PROXY=http://a:b@"+theirs.Listener.Addr().String())
+		o.Env = append(o.Env, "OPENAI_BASE_URL=https://example.com/v1", "HTTPS_PROXY=http://a:b@"+userProxy.Listener.Addr().String())
 	})
 	origin <- f.server.Listener.Addr().String()
 	if got, err := f.run("curl", "-sS", "https://example.com"); err != nil {
-		t.Fatalf("curl: %q, %v", got, err)
+		t.Fatalf("curl: got %q, %v, want the greeting", got, err)
 	}
-	if got := <-asked; got != "example.com:443 Basic YTpi" {
-		t.Errorf("their proxy was asked for %q", got)
+	if got, want := <-asked, "example.com:443 Basic YTpi"; got != want {
+		t.Errorf("request to the user's proxy: got %q, want %q", got, want)
 	}
-	if got := text(f.finish(), false); !strings.Contains(got, "hello") {
-		t.Errorf("read %q", got)
+	if got := plaintext(f.finish(), false); !strings.Contains(got, "hello") {
+		t.Errorf("received plaintext: got %q, want it to contain the greeting", got)
 	}
+}
+
+func TestAgentCAVariableIsChangedOnlyIfItNamesAFile(t *testing.T) {
+	const variable = "CODEX_CA_CERTIFICATE"
+	t.Run("unset", func(t *testing.T) {
+		if got := setUp(t, greet, nil).getenv(variable); got != "" {
+			t.Errorf("got %s=%s, want it unset", variable, got)
+		}
+	})
+	t.Run("missing file", func(t *testing.T) {
+		want := filepath.Join(t.TempDir(), "missing.pem")
+		f := setUp(t, greet, func(o *Options) { o.Env = append(o.Env, variable+"="+want) })
+		if got := f.getenv(variable); got != want {
+			t.Errorf("got %s=%s, want %s", variable, got, want)
+		}
+	})
+	t.Run("the server's CA", func(t *testing.T) {
+		f := setUp(t, greet, func(o *Options) { o.Env[1] = strings.Replace(o.Env[1], "SSL_CERT_FILE", variable, 1) })
+		if got, err := f.run("curl", "-sS", "--cacert", f.getenv(variable), f.server.URL); err != nil {
+			t.Fatalf("curl: got %q, %v, want the greeting", got, err)
+		}
+		if got, want := string(readFirst(f.getenv(variable))), string(readFirst(f.caFile)); !strings.HasPrefix(got, want) {
+			t.Errorf("the file in %s: got %q, want it to start with %q", variable, got, want)
+		}
+		if got := plaintext(f.finish(), false); !strings.Contains(got, "hello") {
+			t.Errorf("received plaintext: got %q, want it to contain the greeting", got)
+		}
+	})
 }
 
 func TestOutlivesTheRecorderUntilTheCommandEnds(t *testing.T) {
@@ -310,10 +345,10 @@ func TestOutlivesTheRecorderUntilTheCommandEnds(t *testing.T) {
 	check(t, command.Process.Kill())
 	_ = command.Wait()
 	if !strings.HasPrefix(got, "hello") {
-		t.Errorf("curl: %q, %v", got, err)
+		t.Errorf("curl: got %q, %v, want the greeting", got, err)
 	}
 	f.finish() // waits for the server's process
 	if _, err := os.Stat(f.getenv("SSL_CERT_FILE")); err == nil {
-		t.Error("its files are still there")
+		t.Error("the CA file exists after the proxy has exited, want it removed")
 	}
 }

@@ -21,7 +21,7 @@ import (
 	netproxy "golang.org/x/net/proxy"
 )
 
-// upstream reaches servers as the user's own settings say.
+// An upstream connects to servers, following the user's own proxy and trust settings.
 type upstream struct {
 	proxyFor func(*url.URL) (*url.URL, error)
 	roots    func() *x509.CertPool
@@ -29,19 +29,20 @@ type upstream struct {
 
 func newUpstream() *upstream {
 	settings := httpproxy.Config{
-		HTTPSProxy: getenv("https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"),
-		NoProxy:    getenv("no_proxy", "NO_PROXY"),
+		HTTPSProxy: firstEnv("https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"),
+		NoProxy:    firstEnv("no_proxy", "NO_PROXY"),
 	}
 	return &upstream{settings.ProxyFunc(), sync.OnceValue(userRoots)}
 }
 
-// userRoots is the system's store and what the user's variables add to it.
+// userRoots returns the system's roots, and those in the files that the user's CA
+// variables name.
 func userRoots() *x509.CertPool {
 	pool, err := x509.SystemCertPool()
 	if err != nil {
 		pool = x509.NewCertPool()
 	}
-	for _, v := range trustVariables {
+	for _, v := range caVariables() {
 		if pem, err := os.ReadFile(os.Getenv(v.name)); err == nil {
 			pool.AppendCertsFromPEM(pem)
 		}
@@ -49,7 +50,8 @@ func userRoots() *x509.CertPool {
 	return pool
 }
 
-// dial connects to host:port. direct is false if it took the user's own proxy.
+// dial connects to host:port. direct is false if the connection goes through the user's
+// own proxy.
 func (u *upstream) dial(address string) (conn net.Conn, direct bool, err error) {
 	dialer := &net.Dialer{Timeout: handshakeTimeout}
 	via, err := u.proxyFor(&url.URL{Scheme: "https", Host: address})
@@ -74,15 +76,15 @@ func (u *upstream) dial(address string) (conn net.Conn, direct bool, err error) 
 	if err != nil {
 		return nil, false, err
 	}
-	tunnel, err := connect(conn, via, address)
+	tunnel, err := httpConnect(conn, via, address)
 	if err != nil {
 		conn.Close()
 	}
 	return tunnel, false, err
 }
 
-// connect asks an HTTP proxy for a tunnel.
-func connect(conn net.Conn, via *url.URL, address string) (net.Conn, error) {
+// httpConnect asks the HTTP proxy at the other end of conn for a tunnel to address.
+func httpConnect(conn net.Conn, via *url.URL, address string) (net.Conn, error) {
 	req := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: address}, Host: address, Header: http.Header{}}
 	if via.User != nil {
 		password, _ := via.User.Password()
@@ -101,4 +103,12 @@ func connect(conn net.Conn, via *url.URL, address string) (net.Conn, error) {
 		return nil, fmt.Errorf("the proxy %s answered %s", via.Host, resp.Status)
 	}
 	return &replayConn{Conn: conn, in: in}, conn.SetDeadline(time.Time{})
+}
+
+// firstEnv returns the value of the first variable that is not empty.
+func firstEnv(names ...string) (value string) {
+	for _, name := range names {
+		value = cmp.Or(value, os.Getenv(name))
+	}
+	return value
 }
