@@ -5,39 +5,41 @@ import (
 	"iter"
 )
 
-// A machine recognises the few instructions of an error report. Each method takes
-// code with the address of its first byte.
-type machine interface {
-	// references yields each instruction that loads a wanted address.
-	references(code []byte, address uint64, wanted *targets) iter.Seq2[uint64, anchor]
-	// reasons returns the small constants that are loaded, beside an instruction, as
-	// a call's second or third argument.
+// An architecture decodes the few instructions that make up a call to report an error. The
+// code that a method takes starts at the given virtual address.
+type architecture interface {
+	// references yields the address of each instruction that loads a wanted address, with
+	// the anchor that it refers to.
+	references(code []byte, address uint64, wanted *anchorIndex) iter.Seq2[uint64, anchor]
+	// reasons returns the likely reason codes of the error report at site: the small
+	// constants that nearby instructions load as a call's second or third argument.
 	reasons(f *file, site uint64) []uint32
-	// callsTo returns the instructions that call target directly.
+	// callsTo returns the addresses of the instructions that call target directly.
 	callsTo(target uint64, code []byte, address uint64) []uint64
-	// lastPrologue returns the start of the last function that sets up a frame.
+	// lastPrologue returns the start of the last function in code that sets up a stack
+	// frame.
 	lastPrologue(code []byte, address uint64) (start uint64, ok bool)
 }
 
-var machines = map[elf.Machine]machine{elf.EM_X86_64: amd64{}, elf.EM_AARCH64: arm64{}}
+var architectures = map[elf.Machine]architecture{elf.EM_X86_64: amd64{}, elf.EM_AARCH64: arm64{}}
 
-// targets is a set of addresses that is quick to say no, as it is asked for
-// millions of instructions.
-type targets struct {
-	all   map[uint64]anchor
-	maybe [1 << 16]bool
+// An anchorIndex maps addresses to anchors. It is consulted for millions of instructions,
+// so a filter rejects most addresses without a map lookup.
+type anchorIndex struct {
+	all    map[uint64]anchor
+	filter [1 << 16]bool // indexed by the low 16 bits of an address
 }
 
-func newTargets(all map[uint64]anchor) *targets {
-	t := &targets{all: all}
+func newAnchorIndex(all map[uint64]anchor) *anchorIndex {
+	t := &anchorIndex{all: all}
 	for address := range all {
-		t.maybe[uint16(address)] = true
+		t.filter[uint16(address)] = true
 	}
 	return t
 }
 
-func (t *targets) lookup(address uint64) anchor {
-	if !t.maybe[uint16(address)] {
+func (t *anchorIndex) lookup(address uint64) anchor {
+	if !t.filter[uint16(address)] {
 		return ""
 	}
 	return t.all[address]

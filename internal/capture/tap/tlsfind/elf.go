@@ -11,30 +11,32 @@ import (
 	"sort"
 )
 
-// ErrFormat means that a file is not one that can be searched.
+// ErrFormat means that a file is not of a kind that Find can search.
 var ErrFormat = errors.New("not a 64-bit x86 or Arm ELF file")
 
 const (
 	maxSize     = 4 << 30
 	maxSegments = 256
 	windowSize  = 256 << 10
-	// overlap is longer than any string or run of instructions that is looked for.
+	// overlap is how much consecutive windows share. It is longer than any string or
+	// instruction sequence that is searched for.
 	overlap = 256
 )
 
 var le = binary.LittleEndian
 
-// A file is an ELF file as the loader sees it. debug/elf would read whole tables
-// into memory, and is not meant for hostile input.
+// A file is an ELF file, read through its program headers as the loader reads it.
+// debug/elf's parser is not used: it reads whole tables into memory, and is not meant for
+// hostile input.
 type file struct {
-	r       io.ReaderAt
-	size    uint64
-	header  elf.Header64
-	machine machine
-	loads   []elf.Prog64 // in the file's order, without overlaps
-	notes   []elf.Prog64
-	unwind  elf.Prog64 // .eh_frame_hdr
-	err     error      // the first failure to read
+	r      io.ReaderAt
+	size   uint64
+	header elf.Header64
+	arch   architecture
+	loads  []elf.Prog64 // in the file's order, without overlaps
+	notes  []elf.Prog64
+	unwind elf.Prog64 // .eh_frame_hdr
+	err    error      // the first failure to read
 }
 
 func parse(r io.ReaderAt, size int64) (*file, error) {
@@ -46,7 +48,7 @@ func parse(r io.ReaderAt, size int64) (*file, error) {
 	if !f.decode(0, h) || !bytes.HasPrefix(h.Ident[:], []byte(elf.ELFMAG+"\x02\x01")) || h.Phnum > maxSegments {
 		return nil, errors.Join(f.err, ErrFormat)
 	}
-	if f.machine = machines[elf.Machine(h.Machine)]; f.machine == nil {
+	if f.arch = architectures[elf.Machine(h.Machine)]; f.arch == nil {
 		return nil, ErrFormat
 	}
 	segments := make([]elf.Prog64, h.Phnum)
@@ -60,7 +62,7 @@ func parse(r io.ReaderAt, size int64) (*file, error) {
 		}
 		switch elf.ProgType(s.Type) {
 		case elf.PT_LOAD:
-			if s.Off >= end { // or a small file could be searched many times over
+			if s.Off >= end { // overlapping segments would have the same bytes searched many times
 				f.loads, end = append(f.loads, s), s.Off+s.Filesz
 			}
 		case elf.PT_NOTE:
@@ -72,8 +74,8 @@ func parse(r io.ReaderAt, size int64) (*file, error) {
 	return f, nil
 }
 
-// BuildID returns the linker's name for the file, if it has one. Whoever wrote
-// the file chose it.
+// BuildID returns the file's GNU build id, or nil. Whoever wrote the file chose the id, so
+// it proves nothing.
 func BuildID(r io.ReaderAt, size int64) []byte {
 	const gnuBuildID = 3
 	f, err := parse(r, size)
@@ -117,8 +119,8 @@ func (f *file) decode(offset uint64, into any) bool {
 	return err == nil
 }
 
-// windows yields a range of the file in overlapping pieces, each with its offset.
-// A piece is valid until the next.
+// windows yields a range of the file in overlapping pieces, each with its file offset. A
+// piece is valid until the next one is yielded.
 func (f *file) windows(offset, size uint64) iter.Seq2[uint64, []byte] {
 	return func(yield func(uint64, []byte) bool) {
 		if offset > f.size {
@@ -134,8 +136,8 @@ func (f *file) windows(offset, size uint64) iter.Seq2[uint64, []byte] {
 	}
 }
 
-// at returns up to n bytes from a virtual address.
-func (f *file) at(address, n uint64) []byte {
+// readVirtual returns up to n bytes from a virtual address.
+func (f *file) readVirtual(address, n uint64) []byte {
 	for _, s := range f.loads {
 		if within := address - s.Vaddr; within < s.Filesz {
 			return f.read(s.Off+within, min(n, s.Filesz-within))
@@ -144,11 +146,12 @@ func (f *file) at(address, n uint64) []byte {
 	return nil
 }
 
-// hook places a function in the file, provided that it is in executable code.
-func (f *file) hook(fn Func, address uint64) []Hook {
+// probeAt returns one Probe for the function at a virtual address, or none if the address
+// is not in an executable segment.
+func (f *file) probeAt(fn Func, address uint64) []Probe {
 	for _, s := range f.loads {
 		if within := address - s.Vaddr; within < s.Filesz && executable(s) && s.Off+within > 0 {
-			return []Hook{{fn, s.Off + within}}
+			return []Probe{{fn, s.Off + within}}
 		}
 	}
 	return nil
@@ -156,14 +159,15 @@ func (f *file) hook(fn Func, address uint64) []Hook {
 
 func executable(s elf.Prog64) bool { return elf.ProgFlag(s.Flags)&elf.PF_X != 0 }
 
-// unwoundStart returns the start of the function around an address, if the
-// unwinding tables cover it. It knows the one encoding that linkers write.
-func (f *file) unwoundStart(address uint64) (start uint64, ok bool) {
+// startFromUnwindTable returns the start of the function that contains address, if the
+// search table in .eh_frame_hdr covers it. It supports only the one encoding of that table
+// that linkers write.
+func (f *file) startFromUnwindTable(address uint64) (start uint64, ok bool) {
 	header := f.read(f.unwind.Off, min(f.unwind.Filesz, 12))
 	if len(header) < 12 || string(header[:4]) != "\x01\x1b\x03\x3b" {
 		return 0, false
 	}
-	entry := func(i int) (start, description uint64) {
+	entry := func(i int) (start, fde uint64) {
 		e := f.read(f.unwind.Off+12+8*uint64(i), 8)
 		if len(e) < 8 {
 			return 0, 0
@@ -175,8 +179,8 @@ func (f *file) unwoundStart(address uint64) (start uint64, ok bool) {
 	if after == 0 {
 		return 0, false
 	}
-	start, description := entry(after - 1)
-	d := f.at(description, 16)
+	start, fde := entry(after - 1)
+	d := f.readVirtual(fde, 16)
 	return start, len(d) == 16 && address-start < uint64(le.Uint32(d[12:]))
 }
 

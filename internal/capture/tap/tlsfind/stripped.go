@@ -5,8 +5,9 @@ import (
 	"slices"
 )
 
-// An anchor is a string that a library passes along when it reports an error:
-// the end of a source file's path, or a function's name.
+// An anchor is a string that a TLS library passes to its error reporting function: the end
+// of a source file's path, or a function's name. The search of a stripped file starts from
+// the code that refers to one.
 type anchor string
 
 const (
@@ -34,16 +35,19 @@ const (
 )
 
 const (
-	// maxMatches bounds the strings and the error sites that are followed up.
-	// Real files have a few hundred.
+	// maxMatches bounds the symbol names and the error reports that are examined. Real
+	// files have a few hundred.
 	maxMatches = 4096
+	// maxStrings bounds the occurrences of anchors that are examined.
 	maxStrings = 32
-	maxPath    = 256
+	// maxPath bounds the length of a source file's path before its anchor.
+	maxPath = 256
 	// maxFunction is how far back the start of a function is looked for.
 	maxFunction = 8 << 10
 )
 
-// A function is one that reports errors.
+// A function is a function in the file that refers to an anchor, with the reason codes of
+// the errors that it reports.
 type function struct {
 	start   uint64
 	anchor  anchor
@@ -54,12 +58,12 @@ func (fn *function) reports(reasons ...uint32) bool {
 	return !slices.ContainsFunc(reasons, func(r uint32) bool { return !slices.Contains(fn.reasons, r) })
 }
 
-// byStructure recognises functions by the errors that they report. A library is
-// hooked only if both directions match exactly one function each, as a probe in
-// the wrong place could harm the program.
-func (f *file) byStructure() []Hook {
-	functions := f.reporters(f.anchorStrings())
-	only := func(a anchor, matches func(*function) bool) (found *function) {
+// byErrorReports recognises TLS functions by the errors that they report. It returns
+// probes for a library only if exactly one function matches in each direction, because a
+// probe in the wrong place could crash the program.
+func (f *file) byErrorReports() []Probe {
+	functions := f.referringFunctions(f.anchorStrings())
+	uniqueMatch := func(a anchor, matches func(*function) bool) (found *function) {
 		for _, fn := range functions {
 			if fn.anchor == a && matches(fn) {
 				if found != nil {
@@ -71,42 +75,42 @@ func (f *file) byStructure() []Hook {
 		return found
 	}
 	reporting := func(a anchor, reasons ...uint32) *function {
-		return only(a, func(fn *function) bool { return fn.reports(reasons...) })
+		return uniqueMatch(a, func(fn *function) bool { return fn.reports(reasons...) })
 	}
-	var hooks []Hook
-	pair := func(out Func, writer *function, in Func, reader *function) bool {
+	var probes []Probe
+	addPair := func(out Func, writer *function, in Func, reader *function) bool {
 		if writer == nil || reader == nil {
 			return false
 		}
-		hooks = slices.Concat(hooks, f.hook(out, writer.start), f.hook(in, reader.start))
+		probes = slices.Concat(probes, f.probeAt(out, writer.start), f.probeAt(in, reader.start))
 		return true
 	}
 
-	pair(WriteEx, reporting(openSSLWrite), ReadEx, reporting(openSSLRead))
+	addPair(WriteEx, reporting(openSSLWrite), ReadEx, reporting(openSSLRead))
 
 	// SSL_read reports one error of its own, and leaves the work to ssl_read_impl.
-	if impl := only(boringSSL, func(fn *function) bool {
+	if impl := uniqueMatch(boringSSL, func(fn *function) bool {
 		return fn.reports(uninitialized, handshakeFailure) && !fn.reports(badLength)
 	}); impl != nil {
-		pair(Write, reporting(boringSSL, uninitialized, handshakeFailure, badLength),
-			Read, only(boringSSL, func(fn *function) bool {
+		addPair(Write, reporting(boringSSL, uninitialized, handshakeFailure, badLength),
+			Read, uniqueMatch(boringSSL, func(fn *function) bool {
 				return slices.Equal(fn.reasons, []uint32{shouldNotHaveBeenCalled}) && f.callsEarly(fn, impl)
 			}))
 	}
 
-	// rustls has no C interface, but every record passes through its cipher.
-	if pair(Seal, reporting(awsLC, tooLarge, outputAliasesIn), Open, reporting(awsLC, badDecrypt)) {
+	// rustls has no C interface, but it encrypts and decrypts every record with aws-lc.
+	if addPair(Seal, reporting(awsLC, tooLarge, outputAliasesIn), Open, reporting(awsLC, badDecrypt)) {
 		if fn := reporting(awsLC, invalidOperation, outputAliasesIn); fn != nil {
-			hooks = append(hooks, f.hook(SealScatter, fn.start)...)
+			probes = append(probes, f.probeAt(SealScatter, fn.start)...)
 		}
 	}
-	return hooks
+	return probes
 }
 
-// callsEarly says whether one function calls another among its first instructions.
+// callsEarly reports whether caller calls callee within its first 256 bytes.
 func (f *file) callsEarly(caller, callee *function) bool {
-	return slices.ContainsFunc(f.machine.callsTo(callee.start, f.at(caller.start, 256), caller.start), func(site uint64) bool {
-		start, ok := f.startOf(site)
+	return slices.ContainsFunc(f.arch.callsTo(callee.start, f.readVirtual(caller.start, 256), caller.start), func(site uint64) bool {
+		start, ok := f.functionStart(site)
 		return ok && start == caller.start
 	})
 }
@@ -118,7 +122,7 @@ func (f *file) anchorStrings() map[uint64]anchor {
 	found, strings := map[uint64]anchor{}, 0
 	for _, s := range f.loads {
 		if elf.ProgFlag(s.Flags)&elf.PF_W != 0 {
-			continue // no constants here, but Bun's bundle of hundreds of megabytes
+			continue // writable segments hold no string constants, and Bun's holds hundreds of megabytes
 		}
 		for offset, data := range f.windows(s.Off, s.Filesz) {
 			for _, a := range anchors {
@@ -143,14 +147,14 @@ func (f *file) anchorStrings() map[uint64]anchor {
 	return found
 }
 
-// reporters returns the functions that load the address of one of the strings.
-func (f *file) reporters(strings map[uint64]anchor) []*function {
+// referringFunctions returns the functions that load the address of one of the strings.
+func (f *file) referringFunctions(strings map[uint64]anchor) []*function {
 	if len(strings) == 0 {
 		return nil
 	}
 	var (
 		functions []*function
-		wanted    = newTargets(strings)
+		wanted    = newAnchorIndex(strings)
 		sites     int
 	)
 	for _, s := range f.loads {
@@ -158,11 +162,11 @@ func (f *file) reporters(strings map[uint64]anchor) []*function {
 			continue
 		}
 		for offset, code := range f.windows(s.Off, s.Filesz) {
-			for site, a := range f.machine.references(code, s.Vaddr+offset-s.Off, wanted) {
+			for site, a := range f.arch.references(code, s.Vaddr+offset-s.Off, wanted) {
 				if sites++; sites > maxMatches {
 					return nil
 				}
-				start, ok := f.startOf(site)
+				start, ok := f.functionStart(site)
 				if !ok {
 					continue
 				}
@@ -171,7 +175,7 @@ func (f *file) reporters(strings map[uint64]anchor) []*function {
 					i, functions = len(functions), append(functions, &function{start: start, anchor: a})
 				}
 				fn := functions[i]
-				fn.reasons = append(fn.reasons, f.machine.reasons(f, site)...)
+				fn.reasons = append(fn.reasons, f.arch.reasons(f, site)...)
 				slices.Sort(fn.reasons)
 				fn.reasons = slices.Compact(fn.reasons)
 			}
@@ -180,16 +184,17 @@ func (f *file) reporters(strings map[uint64]anchor) []*function {
 	return functions
 }
 
-// startOf returns the start of the function around an instruction. Bun has almost
-// no unwinding tables, but keeps frame pointers.
-func (f *file) startOf(site uint64) (start uint64, ok bool) {
-	if start, ok := f.unwoundStart(site); ok {
+// functionStart returns the start of the function that contains the instruction at site.
+// It falls back on finding a prologue, as Bun has almost no unwind tables but keeps frame
+// pointers.
+func (f *file) functionStart(site uint64) (start uint64, ok bool) {
+	if start, ok := f.startFromUnwindTable(site); ok {
 		return start, true
 	}
 	for _, s := range f.loads {
 		if within := site - s.Vaddr; within < s.Filesz {
 			n := min(within, maxFunction)
-			return f.machine.lastPrologue(f.at(site-n, n), site-n)
+			return f.arch.lastPrologue(f.readVirtual(site-n, n), site-n)
 		}
 	}
 	return 0, false

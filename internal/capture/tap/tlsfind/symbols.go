@@ -21,8 +21,9 @@ var symbols = map[string]Func{
 
 const maxSections = 4096
 
-// bySymbol looks in the first dynamic and the first static symbol table.
-func (f *file) bySymbol() []Hook {
+// bySymbol finds TLS functions by name, in the first dynamic and the first static symbol
+// table.
+func (f *file) bySymbol() []Probe {
 	sections := make([]elf.Section64, min(f.header.Shnum, maxSections))
 	if !f.decode(f.header.Shoff, sections) {
 		return nil
@@ -31,17 +32,18 @@ func (f *file) bySymbol() []Hook {
 	for _, kind := range []elf.SectionType{elf.SHT_DYNSYM, elf.SHT_SYMTAB} {
 		i := slices.IndexFunc(sections, func(s elf.Section64) bool { return s.Type == uint32(kind) })
 		if i >= 0 && sections[i].Link < uint32(len(sections)) {
-			f.defined(sections[i], f.wantedNames(sections[sections[i].Link]), found)
+			f.addDefined(sections[i], f.wantedNames(sections[sections[i].Link]), found)
 		}
 	}
-	var hooks []Hook
+	var probes []Probe
 	for _, name := range slices.Sorted(maps.Keys(found)) {
-		hooks = append(hooks, f.hook(symbols[name], found[name])...)
+		probes = append(probes, f.probeAt(symbols[name], found[name])...)
 	}
-	return hooks
+	return probes
 }
 
-// wantedNames returns the known names in a string table, by their index.
+// wantedNames returns the names of TLS functions that occur in a string table, keyed by
+// their offset in it.
 func (f *file) wantedNames(table elf.Section64) map[uint32]string {
 	names := map[uint32]string{}
 	for offset, data := range f.windows(table.Off, table.Size) {
@@ -56,8 +58,9 @@ func (f *file) wantedNames(table elf.Section64) map[uint32]string {
 	return names
 }
 
-// defined adds to found the address of each of names that the table defines.
-func (f *file) defined(table elf.Section64, names map[uint32]string, found map[string]uint64) {
+// addDefined adds to found the address of each function in names that the symbol table
+// defines.
+func (f *file) addDefined(table elf.Section64, names map[uint32]string, found map[string]uint64) {
 	if len(names) == 0 {
 		return
 	}

@@ -1,10 +1,10 @@
-// Package tlsfind finds, in an ELF file, the functions through which the plain
-// text of TLS connections passes. It uses symbols where there are some, and
-// otherwise the places where each library reports its own errors, which outlast
-// stripping and recompiling.
+// Package tlsfind searches an ELF file for the functions that handle the plaintext of TLS
+// connections, so that uprobes can be attached to them. It uses the symbol tables if they
+// name such functions. In a stripped file it recognises the functions by the errors that
+// they report, which survive stripping and recompiling.
 //
-// The file is hostile input. It is read a window at a time, so memory is bounded
-// and time is linear in its size.
+// The file is hostile input. It is read one window at a time, so memory is bounded and
+// time is linear in the file's size.
 package tlsfind
 
 import (
@@ -13,16 +13,17 @@ import (
 	"slices"
 )
 
-// Version changes whenever Find could give another answer, for those who cache it.
+// Version is part of the key of any cache of Find's results. Increase it whenever Find
+// could return something different for the same file.
 const Version = 1
 
-// A Func says what a function does, and how it takes its arguments.
+// A Func identifies a kind of TLS function: what it does, and its signature.
 type Func string
 
-// The functions.
+// The kinds of function.
 const (
 	Write       Func = "write"        // (session, buffer, …) returns the count
-	Read        Func = "read"         // likewise
+	Read        Func = "read"         // (session, buffer, …) returns the count
 	WriteEx     Func = "write_ex"     // (session, buffer, size, [flags,] *count) returns success
 	ReadEx      Func = "read_ex"      // (session, buffer, size, *count) returns success
 	Free        Func = "free"         // (session)
@@ -31,26 +32,26 @@ const (
 	Open        Func = "open"         // EVP_AEAD_CTX_open
 )
 
-// A Hook is the first instruction of a function.
-type Hook struct {
+// A Probe is a place for a uprobe: the first instruction of a TLS function.
+type Probe struct {
 	Func   Func   `json:"func"`
-	Offset uint64 `json:"offset"` // in the file, as uprobes count
+	Offset uint64 `json:"offset"` // from the start of the file
 }
 
-// Find returns the hooks of a 64-bit x86 or Arm program or library, in the order
-// of their offsets. Most files have none.
-func Find(r io.ReaderAt, size int64) ([]Hook, error) {
+// Find returns the probes for a 64-bit x86 or Arm program or library, sorted by offset.
+// Most files have none. The error wraps ErrFormat for any other kind of file.
+func Find(r io.ReaderAt, size int64) ([]Probe, error) {
 	f, err := parse(r, size)
 	if err != nil {
 		return nil, err
 	}
-	hooks := f.bySymbol()
-	if len(hooks) == 0 {
-		hooks = f.byStructure()
+	probes := f.bySymbol()
+	if len(probes) == 0 {
+		probes = f.byErrorReports()
 	}
 	if f.err != nil {
 		return nil, f.err
 	}
-	slices.SortStableFunc(hooks, func(a, b Hook) int { return cmp.Compare(a.Offset, b.Offset) })
-	return slices.CompactFunc(hooks, func(a, b Hook) bool { return a.Offset == b.Offset }), nil
+	slices.SortStableFunc(probes, func(a, b Probe) int { return cmp.Compare(a.Offset, b.Offset) })
+	return slices.CompactFunc(probes, func(a, b Probe) bool { return a.Offset == b.Offset }), nil
 }

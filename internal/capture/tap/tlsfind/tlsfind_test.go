@@ -7,6 +7,7 @@ import (
 	"debug/elf"
 	"encoding/hex"
 	"errors"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -19,7 +20,8 @@ import (
 
 const buildID = "0123456789abcdef"
 
-// compile builds testdata/reporters.c. Its symbols are not ones that Find knows.
+// compile builds testdata/reporters.c. Find knows none of its symbols, unless flags rename
+// them.
 func compile(t testing.TB, flags string) []byte {
 	t.Helper()
 	out := filepath.Join(t.TempDir(), "out")
@@ -34,8 +36,9 @@ func compile(t testing.TB, flags string) []byte {
 	return data
 }
 
-// truth asks the standard library where the named functions are.
-func truth(t *testing.T, data []byte, names func(string) Func) (hooks []Hook) {
+// probesFromSymbols returns the expected probes, using debug/elf. names gives the Func for
+// a symbol, or "" to skip it.
+func probesFromSymbols(t *testing.T, data []byte, names func(string) Func) (probes []Probe) {
 	t.Helper()
 	f, err := elf.NewFile(bytes.NewReader(data))
 	if err != nil {
@@ -48,27 +51,29 @@ func truth(t *testing.T, data []byte, names func(string) Func) (hooks []Hook) {
 	for _, s := range all {
 		if fn := names(s.Name); fn != "" {
 			section := f.Sections[s.Section]
-			hooks = append(hooks, Hook{fn, s.Value - section.Addr + section.Offset})
+			probes = append(probes, Probe{fn, s.Value - section.Addr + section.Offset})
 		}
 	}
-	slices.SortFunc(hooks, func(a, b Hook) int { return int(a.Offset) - int(b.Offset) })
-	return hooks
+	slices.SortFunc(probes, func(a, b Probe) int { return int(a.Offset) - int(b.Offset) })
+	return probes
 }
 
-func wanted(name string) Func {
+// funcOfSymbol returns the Func that a symbol of reporters.c, such as want_read, stands
+// for.
+func funcOfSymbol(name string) Func {
 	if fn, ok := strings.CutPrefix(name, "want_"); ok {
 		return Func(fn)
 	}
 	return ""
 }
 
-func find(t *testing.T, data []byte) []Hook {
+func find(t *testing.T, data []byte) []Probe {
 	t.Helper()
-	hooks, err := Find(bytes.NewReader(data), int64(len(data)))
+	probes, err := Find(bytes.NewReader(data), int64(len(data)))
 	if err != nil {
 		t.Fatal(err)
 	}
-	return hooks
+	return probes
 }
 
 const (
@@ -78,64 +83,84 @@ const (
 	likeCodex = "-static-pie -fpic -fasynchronous-unwind-tables -Wl,--eh-frame-hdr "
 )
 
-var builds = []string{x86 + likeBun, x86 + likeCodex, arm + likeBun, arm + likeCodex}
+var builds = map[string]string{
+	"x86 like Bun":   x86 + likeBun,
+	"x86 like Codex": x86 + likeCodex,
+	"arm like Bun":   arm + likeBun,
+	"arm like Codex": arm + likeCodex,
+}
 
-func TestByStructure(t *testing.T) {
-	for _, flags := range builds {
-		data := compile(t, flags)
-		want := truth(t, data, wanted)
-		if diff := cmp.Diff(want, find(t, data)); diff != "" || len(want) != 7 {
-			t.Errorf("%s: of %d functions:\n%s", flags, len(want), diff)
-		}
-		if id := hex.EncodeToString(BuildID(bytes.NewReader(data), int64(len(data)))); id != buildID {
-			t.Errorf("%s: build id %q", flags, id)
-		}
+func TestFindsFunctionsByErrorReports(t *testing.T) {
+	for name, flags := range builds {
+		t.Run(name, func(t *testing.T) {
+			data := compile(t, flags)
+			want := probesFromSymbols(t, data, funcOfSymbol)
+			if len(want) != 7 {
+				t.Errorf("got %d want_ symbols in the test program, want 7", len(want))
+			}
+			if diff := cmp.Diff(want, find(t, data)); diff != "" {
+				t.Errorf("Find mismatch (-want +got):\n%s", diff)
+			}
+			if id := hex.EncodeToString(BuildID(bytes.NewReader(data), int64(len(data)))); id != buildID {
+				t.Errorf("BuildID: got %q, want %q", id, buildID)
+			}
+		})
 	}
 }
 
-func TestAmbiguousLibraryIsLeftAlone(t *testing.T) {
+func TestAmbiguousLibraryGetsNoProbes(t *testing.T) {
 	data := compile(t, x86+likeBun+"-DAMBIGUOUS")
-	want := slices.DeleteFunc(truth(t, data, wanted), func(h Hook) bool { return h.Func == Read || h.Func == Write })
+	want := slices.DeleteFunc(probesFromSymbols(t, data, funcOfSymbol), func(p Probe) bool { return p.Func == Read || p.Func == Write })
 	if diff := cmp.Diff(want, find(t, data)); diff != "" {
-		t.Error(diff)
+		t.Errorf("Find mismatch (-want +got):\n%s", diff)
 	}
 }
 
-func TestBySymbol(t *testing.T) {
+func TestFindsFunctionsBySymbol(t *testing.T) {
 	data := compile(t, x86+likeCodex+"-Dhandshake=SSL_write -Dkey_update=SSL_read_ex")
-	want := truth(t, data, func(name string) Func { return symbols[name] })
-	if diff := cmp.Diff(want, find(t, data)); diff != "" || len(want) != 2 {
-		t.Errorf("of %d functions:\n%s", len(want), diff)
+	want := probesFromSymbols(t, data, func(name string) Func { return symbols[name] })
+	if len(want) != 2 {
+		t.Errorf("got %d TLS symbols in the test program, want 2", len(want))
+	}
+	if diff := cmp.Diff(want, find(t, data)); diff != "" {
+		t.Errorf("Find mismatch (-want +got):\n%s", diff)
 	}
 }
 
 func TestOtherFilesAreRefused(t *testing.T) {
-	for _, data := range []string{"", "#!/bin/sh\n", "\x7fELF\x01\x01" + strings.Repeat("\x00", 99), "\x7fELF\x02\x01" + strings.Repeat("\xff", 99)} {
-		if _, err := Find(strings.NewReader(data), int64(len(data))); !errors.Is(err, ErrFormat) {
-			t.Errorf("%q: %v", data, err)
-		}
+	for name, data := range map[string]string{
+		"empty":              "",
+		"script":             "#!/bin/sh\n",
+		"32-bit ELF":         "\x7fELF\x01\x01" + strings.Repeat("\x00", 99),
+		"corrupt ELF header": "\x7fELF\x02\x01" + strings.Repeat("\xff", 99),
+	} {
+		t.Run(name, func(t *testing.T) {
+			if _, err := Find(strings.NewReader(data), int64(len(data))); !errors.Is(err, ErrFormat) {
+				t.Errorf("Find: got error %v, want ErrFormat", err)
+			}
+		})
 	}
 }
 
-// No answer is better than one that would be cached as "nothing here".
+// An empty result would be cached, so a short read has to be an error.
 func TestFileThatShrinksIsAnError(t *testing.T) {
 	data := compile(t, x86+likeBun)
-	if hooks, err := Find(bytes.NewReader(data[:1000]), int64(len(data))); err == nil {
-		t.Errorf("found %v", hooks)
+	if probes, err := Find(bytes.NewReader(data[:1000]), int64(len(data))); err == nil {
+		t.Errorf("Find: got %v, want an error", probes)
 	}
 }
 
 func FuzzFind(f *testing.F) {
-	for _, flags := range builds {
-		f.Add(compile(f, flags+"-s"))
+	for _, name := range slices.Sorted(maps.Keys(builds)) {
+		f.Add(compile(f, builds[name]+"-s"))
 	}
 	f.Add(compile(f, x86+likeCodex+"-Dhandshake=SSL_write"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		BuildID(bytes.NewReader(data), int64(len(data)))
-		hooks, _ := Find(bytes.NewReader(data), int64(len(data)))
-		for _, h := range hooks {
-			if h.Offset == 0 || h.Offset >= uint64(len(data)) {
-				t.Errorf("hook %+v in a file of %d bytes", h, len(data))
+		probes, _ := Find(bytes.NewReader(data), int64(len(data)))
+		for _, p := range probes {
+			if p.Offset == 0 || p.Offset >= uint64(len(data)) {
+				t.Errorf("Find: got %+v, want an offset inside the file's %d bytes", p, len(data))
 			}
 		}
 	})

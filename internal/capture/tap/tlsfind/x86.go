@@ -5,11 +5,12 @@ import (
 	"iter"
 )
 
-// amd64 matches bytes without decoding the instructions before them. A whole
-// 32-bit address has to agree, so chance matches are rare.
+// amd64 is the architecture of x86-64 code. It matches bytes at every offset, without
+// finding instruction boundaries. False matches are rare, because a whole 32-bit address
+// has to agree.
 type amd64 struct{}
 
-func (amd64) references(code []byte, address uint64, wanted *targets) iter.Seq2[uint64, anchor] {
+func (amd64) references(code []byte, address uint64, wanted *anchorIndex) iter.Seq2[uint64, anchor] {
 	return func(yield func(uint64, anchor) bool) {
 		for i := 0; i+6 <= len(code); i++ {
 			var target uint64
@@ -29,7 +30,7 @@ func (amd64) references(code []byte, address uint64, wanted *targets) iter.Seq2[
 }
 
 func (amd64) reasons(f *file, site uint64) (reasons []uint32) {
-	code := f.at(site-11, 32)
+	code := f.readVirtual(site-11, 32)
 	for i := 0; i+5 <= len(code); i++ {
 		if op, n := code[i], le.Uint32(code[i+1:]); (op == 0xba || op == 0xbe) && n < 256 { // mov edx or esi, imm32
 			reasons = append(reasons, n)

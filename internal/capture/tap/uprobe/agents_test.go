@@ -12,7 +12,7 @@ import (
 	"tattle/test/scriptedmodel"
 )
 
-// These are the programs whose TLS functions have no names.
+// These agents are stripped, so their TLS functions are found by their error reports.
 func TestStrippedAgents(t *testing.T) {
 	for name, tc := range map[string]struct {
 		agent       harness.Agent
@@ -30,12 +30,12 @@ func TestStrippedAgents(t *testing.T) {
 			}})
 			b.Env = append(b.Env, tc.agent.Env...)
 			c := tap(t, b, `exec "$@"`, tc.agent.Argv(t, "Do the task.")...)
-			c.whole(t, len(c.flows))
+			c.wantComplete(t, len(c.flows))
 
 			var got, want []string
 			decoder := llm.NewDecoder(func(e *event.Raw) {
 				if e.Kind == event.Gap {
-					t.Errorf("gap: %s", e.Reason)
+					t.Errorf("got the gap %q, want none", e.Reason)
 				} else if e.Op == event.ToolCall {
 					got = append(got, e.ID)
 				}
@@ -48,7 +48,7 @@ func TestStrippedAgents(t *testing.T) {
 				want = append(want, call.ID)
 			}
 			if len(want) != 2 || !slices.Equal(got, want) {
-				t.Errorf("read the calls %q, want %q", got, want)
+				t.Errorf("tool calls: got %q, want the model's two, %q", got, want)
 			}
 		})
 	}

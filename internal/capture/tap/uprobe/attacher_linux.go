@@ -3,6 +3,7 @@ package uprobe
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"math"
 	"os"
 	"sync"
@@ -18,61 +19,69 @@ import (
 	"tattle/internal/capture/tap/tlsfind"
 )
 
-var cookies = map[tlsfind.Func]hooksFunction{
-	tlsfind.Write:       hooksFunctionWRITE,
-	tlsfind.Read:        hooksFunctionREAD,
-	tlsfind.WriteEx:     hooksFunctionWRITE_EX,
-	tlsfind.ReadEx:      hooksFunctionREAD_EX,
-	tlsfind.Free:        hooksFunctionFREE,
-	tlsfind.Seal:        hooksFunctionSEAL,
-	tlsfind.SealScatter: hooksFunctionSEAL_SCATTER,
-	tlsfind.Open:        hooksFunctionOPEN,
+// cookies gives the attachment cookie by which the BPF program knows each kind of
+// function.
+var cookies = map[tlsfind.Func]probesFunction{
+	tlsfind.Write:       probesFunctionWRITE,
+	tlsfind.Read:        probesFunctionREAD,
+	tlsfind.WriteEx:     probesFunctionWRITE_EX,
+	tlsfind.ReadEx:      probesFunctionREAD_EX,
+	tlsfind.Free:        probesFunctionFREE,
+	tlsfind.Seal:        probesFunctionSEAL,
+	tlsfind.SealScatter: probesFunctionSEAL_SCATTER,
+	tlsfind.Open:        probesFunctionOPEN,
 }
 
-// A hooker puts uprobes into single processes. A library's other users, in the run
-// or outside it, get no breakpoint.
-type hooker struct {
-	*finder
-	// load waits for the first process that needs it, as most commands have none.
+// A probeAttacher attaches uprobes to individual processes. Other users of the same
+// library, in the run or outside it, get no breakpoint. It is safe for concurrent use,
+// except for Close.
+type probeAttacher struct {
+	*libraryFinder
+	// load loads the uprobe programs. It is first called when a process needs them, since
+	// most commands make no TLS connection.
 	load    func() error
-	objects hooksPrograms
-	multi   bool // one link holds all of a file's probes
+	objects probesPrograms
+	multi   bool // the kernel has multi-uprobe links: one link for all of a file's probes
 
 	mu        sync.Mutex
-	processes map[int]*process
-	swept     time.Time
-	unhooking sync.WaitGroup
+	processes map[int]*probedProcess
+	lastCheck time.Time      // when detachExited last looked
+	detaching sync.WaitGroup // the goroutines that close links, which is slow
 }
 
-type process struct {
+// A probedProcess holds the uprobes of one process.
+type probedProcess struct {
 	pidfd int
-	files map[fileID]error // those that have been hooked, or could not be
+	files map[fileID]error // the result of attaching to each file
 	links []link.Link
 }
 
-func newHooker(o Options, shared *streamsMaps) *hooker {
-	h := &hooker{finder: newFinder(o.CacheDir), processes: map[int]*process{}}
-	h.load = sync.OnceValue(func() error {
-		spec, err := loadHooks()
+func newProbeAttacher(o Options, shared *streamsMaps) *probeAttacher {
+	a := &probeAttacher{libraryFinder: newLibraryFinder(o.CacheDir), processes: map[int]*probedProcess{}}
+	a.load = sync.OnceValue(func() error {
+		spec, err := loadProbes()
 		if err != nil {
 			return err
 		}
-		if h.multi = haveMulti(); h.multi {
+		a.multi = haveMultiUprobe()
+		slog.Debug("loading the TLS uprobe programs", "multiUprobeLinks", a.multi)
+		if a.multi {
 			for _, p := range spec.Programs {
 				p.AttachType = ebpf.AttachTraceUprobeMulti
 			}
 		}
-		return load(spec, o, map[string]*ebpf.Map{
-			"records": shared.Records, "lost_count": shared.LostCount, "broken": shared.Broken, "last_writes": shared.LastWrites,
-		}, &h.objects)
+		return loadObject(spec, o, map[string]*ebpf.Map{
+			"records": shared.Records, "lost_count": shared.LostCount,
+			"pending_losses": shared.PendingLosses, "last_writes": shared.LastWrites,
+		}, &a.objects)
 	})
-	return h
+	return a
 }
 
-// haveMulti says whether the kernel has multi-uprobe links that follow all of a
-// process's threads. The first ones followed only one, and the fix for that also
-// began to refuse a negative pid.
-func haveMulti() bool {
+// haveMultiUprobe reports whether the kernel has multi-uprobe links that fire in all of a
+// process's threads. The first kernels with such links fired in only one. The fix for that
+// also made a negative pid an EINVAL, which is what this tests for.
+func haveMultiUprobe() bool {
 	if features.HaveBPFLinkUprobeMulti() != nil {
 		return false
 	}
@@ -92,54 +101,59 @@ func haveMulti() bool {
 	return errors.Is(err, unix.EINVAL)
 }
 
-// hook makes sure that a process has probes in each of its libraries.
-func (h *hooker) hook(pid int, libraries []library) (e examination) {
+// attach attaches probes to each of a process's libraries that does not have them yet.
+func (a *probeAttacher) attach(pid int, libraries []library) (result attachResult) {
 	if len(libraries) == 0 {
-		return e
+		return result
 	}
-	if e.err = h.load(); e.err != nil {
-		return e
+	if result.err = a.load(); result.err != nil {
+		slog.Debug("cannot load the TLS uprobe programs", "error", result.err)
+		return result
 	}
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	p, err := h.process(pid)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	p, err := a.lookUp(pid)
 	if err != nil {
-		return examination{err: err}
+		return attachResult{err: err}
 	}
 	for _, lib := range libraries {
 		err, tried := p.files[lib.id]
 		if !tried {
-			err = h.attach(p, pid, lib)
+			err = a.attachLibrary(p, pid, lib)
 			p.files[lib.id] = err
+			slog.Debug("attached uprobes to a TLS library", "process", pid, "inode", lib.id.inode, "probes", len(lib.probes), "failed", err != nil)
 		}
 		if err != nil {
-			e.err = err
+			result.err = err
 			continue
 		}
-		e.hooked = true
-		for _, hook := range lib.hooks {
-			e.ciphers = e.ciphers || hook.Func == tlsfind.Open
+		result.probed = true
+		for _, probe := range lib.probes {
+			result.probedCipher = result.probedCipher || probe.Func == tlsfind.Open
 		}
 	}
-	return e
+	return result
 }
 
-func (h *hooker) process(pid int) (*process, error) {
-	if p := h.processes[pid]; p != nil && !h.unhookIfEnded(pid, p) {
+// lookUp returns the entry for pid. It makes a new one if there is none, or if the pid has
+// been reused.
+func (a *probeAttacher) lookUp(pid int) (*probedProcess, error) {
+	if p := a.processes[pid]; p != nil && !a.detachIfExited(pid, p) {
 		return p, nil
 	}
 	fd, err := unix.PidfdOpen(pid, 0)
 	if err != nil {
 		return nil, os.NewSyscallError("pidfd_open", err)
 	}
-	h.processes[pid] = &process{pidfd: fd, files: map[fileID]error{}}
-	return h.processes[pid], nil
+	a.processes[pid] = &probedProcess{pidfd: fd, files: map[fileID]error{}}
+	return a.processes[pid], nil
 }
 
-// attach hooks all of a library's functions or none: half a conversation would
-// pass for the whole.
-func (h *hooker) attach(p *process, pid int, lib library) error {
-	// The descriptor names the very file that was searched, in any mount namespace.
+// attachLibrary attaches to all of a library's functions, or to none. With only some, a
+// partial stream would look complete.
+func (a *probeAttacher) attachLibrary(p *probedProcess, pid int, lib library) error {
+	// The descriptor refers to the very file that was searched, whatever the process's
+	// mount namespace.
 	file, err := link.OpenExecutable(descriptorPath(lib.file))
 	if err != nil {
 		return err
@@ -153,23 +167,24 @@ func (h *hooker) attach(p *process, pid int, lib library) error {
 		}
 	}
 	entries, returns := link.UprobeMultiOptions{PID: uint32(pid)}, link.UprobeMultiOptions{PID: uint32(pid)}
-	for _, hook := range lib.hooks {
-		entries.Addresses = append(entries.Addresses, hook.Offset)
-		entries.Cookies = append(entries.Cookies, uint64(cookies[hook.Func]))
-		if hook.Func != tlsfind.Free {
-			returns.Addresses = append(returns.Addresses, hook.Offset)
+	for _, probe := range lib.probes {
+		entries.Addresses = append(entries.Addresses, probe.Offset)
+		entries.Cookies = append(entries.Cookies, uint64(cookies[probe.Func]))
+		if probe.Func != tlsfind.Free {
+			returns.Addresses = append(returns.Addresses, probe.Offset)
 		}
 	}
-	// Returns come first, so that no call is seen to start and never to end.
-	if h.multi {
-		keep(file.UretprobeMulti(nil, h.objects.OnReturn, &returns))
-		keep(file.UprobeMulti(nil, h.objects.OnEntry, &entries))
+	// Return probes are attached first, so that every call whose entry is seen has its
+	// return seen too.
+	if a.multi {
+		keep(file.UretprobeMulti(nil, a.objects.OnReturn, &returns))
+		keep(file.UprobeMulti(nil, a.objects.OnEntry, &entries))
 	} else {
 		for _, address := range returns.Addresses {
-			keep(file.Uretprobe("", h.objects.OnReturn, &link.UprobeOptions{Address: address, PID: pid}))
+			keep(file.Uretprobe("", a.objects.OnReturn, &link.UprobeOptions{Address: address, PID: pid}))
 		}
 		for i, address := range entries.Addresses {
-			keep(file.Uprobe("", h.objects.OnEntry, &link.UprobeOptions{Address: address, PID: pid, Cookie: entries.Cookies[i]}))
+			keep(file.Uprobe("", a.objects.OnEntry, &link.UprobeOptions{Address: address, PID: pid, Cookie: entries.Cookies[i]}))
 		}
 	}
 	if err != nil {
@@ -179,41 +194,42 @@ func (h *hooker) attach(p *process, pid int, lib library) error {
 	return nil
 }
 
-// sweep frees, now and then, the probes of processes that have ended. It never waits.
-func (h *hooker) sweep() {
-	if !h.mu.TryLock() {
+// detachExited detaches the probes of processes that have exited, at most four times a
+// second. It never blocks.
+func (a *probeAttacher) detachExited() {
+	if !a.mu.TryLock() {
 		return
 	}
-	defer h.mu.Unlock()
-	if time.Since(h.swept) > 250*time.Millisecond {
-		h.swept = time.Now()
-		for pid, p := range h.processes {
-			h.unhookIfEnded(pid, p)
+	defer a.mu.Unlock()
+	if time.Since(a.lastCheck) > 250*time.Millisecond {
+		a.lastCheck = time.Now()
+		for pid, p := range a.processes {
+			a.detachIfExited(pid, p)
 		}
 	}
 }
 
-func (h *hooker) unhookIfEnded(pid int, p *process) bool {
+func (a *probeAttacher) detachIfExited(pid int, p *probedProcess) bool {
 	ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(p.pidfd), Events: unix.POLLIN}}, 0)
 	if ready > 0 {
-		h.unhook(pid, p)
+		a.detach(pid, p)
 	}
 	return ready > 0
 }
 
-func (h *hooker) unhook(pid int, p *process) {
-	delete(h.processes, pid)
-	h.unhooking.Go(func() {
-		_ = sensor.CloseAll(p.links) // a descriptor is gone whatever close says
+func (a *probeAttacher) detach(pid int, p *probedProcess) {
+	delete(a.processes, pid)
+	a.detaching.Go(func() {
+		_ = sensor.CloseAll(p.links) // the descriptors are closed even on an error
 		_ = unix.Close(p.pidfd)
 	})
 }
 
-// Close removes every probe. No call of hook may be under way, or follow.
-func (h *hooker) Close() error {
-	for pid, p := range h.processes {
-		h.unhook(pid, p)
+// Close detaches every probe. No call of attach may be in progress, or follow.
+func (a *probeAttacher) Close() error {
+	for pid, p := range a.processes {
+		a.detach(pid, p)
 	}
-	h.unhooking.Wait()
-	return h.objects.Close()
+	a.detaching.Wait()
+	return a.objects.Close()
 }

@@ -7,17 +7,18 @@ import (
 	"tattle/internal/event"
 )
 
-// maxUnopened bounds the received records of a connection that wait to be
+// maxUndecrypted bounds the TLS records that a connection has received and not yet
 // decrypted. rustls reads about 18 KB ahead, and a record has at least 22 bytes.
-const maxUnopened = 4096
+const maxUndecrypted = 4096
 
-// ciphers holds what the hooks on a cipher have seen. They know nothing of
-// connections, but each record's authentication tag also crosses the socket, and
-// so names its connection exactly.
-type ciphers struct {
-	texts    map[uint64][]byte       // by thread: the plain text of the call under way
-	sealed   map[uint64]sealedRecord // by tag: encrypted, and not yet sent
-	received map[uint64]*tlsConn     // by tag: received, and not yet decrypted
+// A cipherState matches the calls of an AEAD cipher to connections, for TLS libraries such
+// as rustls that can be probed only there. A cipher call does not identify its connection.
+// But each TLS record's authentication tag is seen both in the call and on the socket, so
+// the tag identifies the connection exactly.
+type cipherState struct {
+	plaintexts map[uint64][]byte       // by thread: the plaintext of the call in progress
+	sealed     map[uint64]sealedRecord // by tag: encrypted, and not yet sent
+	received   map[uint64]*tlsConn     // by tag: received, and not yet decrypted
 }
 
 type sealedRecord struct {
@@ -25,38 +26,42 @@ type sealedRecord struct {
 	time event.MonoTime
 }
 
-func newCiphers() ciphers {
-	return ciphers{map[uint64][]byte{}, map[uint64]sealedRecord{}, map[uint64]*tlsConn{}}
+func newCipherState() cipherState {
+	return cipherState{map[uint64][]byte{}, map[uint64]sealedRecord{}, map[uint64]*tlsConn{}}
 }
 
-func (c *ciphers) forget(tags []uint64) {
+func (c *cipherState) forget(tags []uint64) {
 	for _, tag := range tags {
 		delete(c.received, tag)
 	}
 }
 
-func (t *tracker) cipherData(r *record) {
+// cipherData collects the plaintext of a thread's cipher call.
+func (t *tracker) cipherData(r *ringRecord) {
 	if r.has(streamsFlagFIRST) {
-		delete(t.ciphers.texts, r.Id)
+		delete(t.ciphers.plaintexts, r.Id)
 	}
-	t.ciphers.texts[r.Id] = append(t.ciphers.texts[r.Id], r.data...)
+	t.ciphers.plaintexts[r.Id] = append(t.ciphers.plaintexts[r.Id], r.data...)
 }
 
-func (t *tracker) cipherTag(r *record) {
-	data := t.ciphers.texts[r.Id]
-	delete(t.ciphers.texts, r.Id)
+// cipherTag ends a cipher call. Decrypted data is emitted now, and encrypted data when its
+// TLS record is sent.
+func (t *tracker) cipherTag(r *ringRecord) {
+	data := t.ciphers.plaintexts[r.Id]
+	delete(t.ciphers.plaintexts, r.Id)
 	if r.has(streamsFlagINNER_TYPE) {
+		// In TLS 1.3 the plaintext ends in the content type and then padding.
 		var isData bool
 		if data, isData = bytes.CutSuffix(bytes.TrimRight(data, "\x00"), []byte{applicationData}); !isData {
 			data = nil
 		}
 	}
 	if !r.has(streamsFlagOUT) {
-		t.opened(r.Aux, data)
-	} else if t.held <= maxHeld {
+		t.emitDecrypted(r.Aux, data)
+	} else if t.buffered <= maxBuffered {
 		t.takeSealed(r.Aux)
 		t.ciphers.sealed[r.Aux] = sealedRecord{data, t.now}
-		t.held += len(data) + pieceOverhead
+		t.buffered += len(data) + payloadOverhead
 	}
 }
 
@@ -64,53 +69,55 @@ func (t *tracker) takeSealed(tag uint64) (data []byte, ok bool) {
 	s, ok := t.ciphers.sealed[tag]
 	if ok {
 		delete(t.ciphers.sealed, tag)
-		t.held -= len(s.data) + pieceOverhead
+		t.buffered -= len(s.data) + payloadOverhead
 	}
 	return s.data, ok
 }
 
-// claimSealed emits the plain text of a sent record, if a hook saw it.
-func (t *tracker) claimSealed(c *tlsConn, f frame) bool {
-	data, ok := t.takeSealed(f.tag)
-	if ok && f.content == applicationData && len(data) > 0 {
-		t.emit(&c.stream, piece{out: true, lost: c.missed || c.unclaimed > 0, data: data})
-		c.reading, c.missed, c.unclaimed = byCipher, false, 0
+// matchSealed emits the plaintext of a TLS record that was sent, and reports whether a
+// probe had captured it.
+func (t *tracker) matchSealed(c *tlsConn, rec tlsRecord) bool {
+	data, ok := t.takeSealed(rec.tag)
+	if ok && rec.content == applicationData && len(data) > 0 {
+		t.emit(&c.stream, payload{out: true, lost: c.missed || c.unmatched > 0, data: data})
+		c.source, c.missed, c.unmatched = fromCipher, false, 0
 	}
 	return ok
 }
 
-func (t *tracker) frameReceived(c *tlsConn, f frame) {
-	if f.content != applicationData {
+// recordReceived remembers a received TLS record's tag until the record is decrypted.
+func (t *tracker) recordReceived(c *tlsConn, rec tlsRecord) {
+	if rec.content != applicationData {
 		return
 	}
-	if len(c.unopened) == maxUnopened {
-		t.ciphers.forget(c.unopened[1:2]) // the first stays, as the sign of a loss
-		c.unopened = slices.Delete(c.unopened, 1, 2)
+	if len(c.undecrypted) == maxUndecrypted {
+		t.ciphers.forget(c.undecrypted[1:2]) // the oldest stays, so that emitDecrypted still detects the loss
+		c.undecrypted = slices.Delete(c.undecrypted, 1, 2)
 	}
-	c.unopened = append(c.unopened, f.tag)
-	t.ciphers.received[f.tag] = c
+	c.undecrypted = append(c.undecrypted, rec.tag)
+	t.ciphers.received[rec.tag] = c
 }
 
-// opened emits the plain text of a received record. Records are decrypted in
-// order, so any before it were missed.
-func (t *tracker) opened(tag uint64, data []byte) {
+// emitDecrypted emits the plaintext of a received TLS record. Records are decrypted in
+// order, so any earlier ones that are still waiting were missed.
+func (t *tracker) emitDecrypted(tag uint64, data []byte) {
 	c := t.ciphers.received[tag]
 	if c == nil {
 		return
 	}
-	skipped := slices.Index(c.unopened, tag)
-	t.ciphers.forget(c.unopened[:skipped+1])
-	c.unopened = c.unopened[skipped+1:]
-	lost := skipped > 0 && c.reading == byCipher
-	if (len(data) > 0 || lost) && (c.reading == undecided || c.reading == byCipher) {
-		t.emit(&c.stream, piece{lost: lost, data: data})
-		c.reading = byCipher
+	skipped := slices.Index(c.undecrypted, tag)
+	t.ciphers.forget(c.undecrypted[:skipped+1])
+	c.undecrypted = c.undecrypted[skipped+1:]
+	lost := skipped > 0 && c.source == fromCipher
+	if (len(data) > 0 || lost) && (c.source == unknownSource || c.source == fromCipher) {
+		t.emit(&c.stream, payload{lost: lost, data: data})
+		c.source = fromCipher
 	}
 }
 
 func (t *tracker) expireCiphers() {
 	for tag, s := range t.ciphers.sealed {
-		if t.now.Sub(s.time) > patience {
+		if t.now.Sub(s.time) > matchTimeout {
 			t.takeSealed(tag)
 		}
 	}

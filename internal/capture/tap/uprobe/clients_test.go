@@ -36,13 +36,14 @@ func TestClients(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			flows := tap(t, b,
 				`post() { `+client+"\n}; post $1; post $2",
-				"https://"+host+":8443/?size=1000000", "http://"+host+":8080/?size=1000000").whole(t, 2)
+				"https://"+host+":8443/?size=1000000", "http://"+host+":8080/?size=1000000").wantComplete(t, 2)
 			for i, via := range []event.Via{event.ViaTLS, event.ViaTCP} {
 				f := flows[i]
-				f.exchanged(t, host, body)
+				f.wantExchange(t, host, body)
 				if f.Via != via || !bytes.HasPrefix(f.out, []byte("POST /")) || !bytes.HasSuffix(f.out, []byte("\r\n\r\n"+body)) ||
 					!bytes.HasSuffix(f.in, []byte(">"+filler(1000000))) {
-					t.Errorf("via %d, sent %d bytes (%.40q) and received %d", f.Via, len(f.out), f.out, len(f.in))
+					t.Errorf("got via %d, %d bytes sent (%.40q) and %d received, want via %d, the whole POST and the whole response",
+						f.Via, len(f.out), f.out, len(f.in), via)
 				}
 			}
 		})
@@ -56,28 +57,31 @@ func TestShortLivedProcesses(t *testing.T) {
 	}
 	c := tap(t, newBox(t), `for i in $(seq $2); do sh -c 'sh -c "curl -sS -d hello $0"' "$1" & done; wait`, "https://"+host+":8443/", fmt.Sprint(n))
 	pids := map[int]bool{}
-	for _, f := range c.whole(t, n) {
-		f.exchanged(t, host, "hello")
+	for _, f := range c.wantComplete(t, n) {
+		f.wantExchange(t, host, "hello")
 		pids[f.PID] = true
 	}
 	if len(pids) != n {
-		t.Errorf("%d processes, want %d", len(pids), n)
+		t.Errorf("got %d processes, want %d", len(pids), n)
 	}
 }
 
-// Node's sessions are tied to sockets by size and order, so these are all alike.
+// Node's sessions are bound to sockets by size and order, so the hardest case is requests
+// of equal size.
 func TestParallelConnectionsKeepTheirHosts(t *testing.T) {
 	for _, version := range []string{"--tls-max-v1.2", "--tls-min-v1.3"} {
-		c := tap(t, newBox(t), `node $1 -e '
+		t.Run(version, func(t *testing.T) {
+			c := tap(t, newBox(t), `node $1 -e '
 const post = name => new Promise(done => https.request("https://" + name + ".`+host+`:8443/", {method: "POST", agent: false},
 	r => r.resume().on("end", done)).end("same size"));
 (async () => { for (let i = 0; i < 5; i++) await Promise.all([..."abcdabcd"].map(post)) })()'`, version)
-		for _, f := range c.whole(t, 40) {
-			f.exchanged(t, f.Host, "same size")
-			if !strings.Contains(string(f.out), "Host: "+f.Host) {
-				t.Errorf("the connection to %s carried %q", f.Host, f.out)
+			for _, f := range c.wantComplete(t, 40) {
+				f.wantExchange(t, f.Host, "same size")
+				if !strings.Contains(string(f.out), "Host: "+f.Host) {
+					t.Errorf("the connection to %s: got the request %q, want one for that host", f.Host, f.out)
+				}
 			}
-		}
+		})
 	}
 }
 
@@ -87,7 +91,7 @@ unshare --mount --pid --fork --mount-proc sh -ec '
 	mount -t tmpfs none private
 	cp $(ldd /usr/bin/curl | grep -o "/[^ ]*libssl[^ ]*") private/
 	LD_LIBRARY_PATH=$PWD/private curl -sS -d inside "$0"' "$1"`, "https://"+host+":8443/")
-	c.whole(t, 1)[0].exchanged(t, host, "inside")
+	c.wantComplete(t, 1)[0].wantExchange(t, host, "inside")
 }
 
 func TestSocketIsTheClientsOwn(t *testing.T) {
@@ -97,9 +101,9 @@ c = http.client.HTTPSConnection("`+host+`", 8443)
 c.request("POST", "/", "hello")
 print(os.getpid(), os.fstat(c.sock.fileno()).st_ino, "%s:%d" % c.sock.getsockname(), end="")
 c.getresponse().read()'`)
-	f := c.whole(t, 1)[0]
+	f := c.wantComplete(t, 1)[0]
 	if got := fmt.Sprint(f.PID, " ", f.Socket, " ", f.Local); got != c.output {
-		t.Errorf("process, socket and address are %s, want %s", got, c.output)
+		t.Errorf("process, socket and address: got %s, want %s", got, c.output)
 	}
 }
 
@@ -118,9 +122,9 @@ os.dup2(os.open("/dev/null", 0), 0); os.dup2(2, 1)
 os.read(i, 999); print("noise", flush=True); os.write(o, open("response", "rb").read())' | cat`,
 	} {
 		t.Run(name, func(t *testing.T) {
-			f := tap(t, b, `echo '{"id":1}' | cat; `+script).whole(t, 1)[0]
+			f := tap(t, b, `echo '{"id":1}' | cat; `+script).wantComplete(t, 1)[0]
 			if f.Via != event.ViaStdio || string(f.out) != request || string(f.in) != response {
-				t.Errorf("via %d, in %q, out %q", f.Via, f.out, f.in)
+				t.Errorf("got via %d, request %q, response %q, want %d, %q, %q", f.Via, f.out, f.in, event.ViaStdio, request, response)
 			}
 		})
 	}

@@ -12,15 +12,16 @@ import (
 	"tattle/internal/event"
 )
 
-// The Tap is its tracker's kernel. Errors from the maps are not reported: a missing
-// entry means that more is copied than is needed, or that a hello waits its limit.
+// This file implements kernelControl for Tap. Errors from the BPF maps are ignored: at
+// worst, more ciphertext is copied than is needed, or a ClientHello is held for the whole
+// of Options.MaxHold.
 
-func (t *Tap) examine(pid int, socket uint64, done func(examination)) {
-	_ = t.objects.Wants.Put(socket, streamsWantWANT_TIME)
+func (t *Tap) attachProbes(pid int, socket uint64, done func(attachResult)) {
+	_ = t.objects.CopyModes.Put(socket, streamsCopyModeCOPY_AND_HOLD)
 	go func() {
-		// Searching can take long, or for ever on a hostile file system, so Close
-		// does not wait for it.
-		libraries, err := t.hooker.search(pid)
+		// A search can be slow, or never end on a hostile file system. So it runs outside
+		// the lock, and Close does not wait for it.
+		libraries, err := t.attacher.search(pid)
 		defer closeLibraries(libraries)
 
 		t.closing.RLock()
@@ -28,43 +29,43 @@ func (t *Tap) examine(pid int, socket uint64, done func(examination)) {
 		if t.closed {
 			return
 		}
-		e := t.hooker.hook(pid, libraries)
-		if e.err == nil {
-			e.err = err
+		result := t.attacher.attach(pid, libraries)
+		if result.err == nil {
+			result.err = err
 		}
-		e.ended = event.Monotonic()
-		done(e)
-		if e.ciphers {
-			t.want(socket, streamsWantWANT_BOTH)
+		result.ended = event.Monotonic()
+		done(result)
+		if result.probedCipher {
+			t.setCopyMode(socket, streamsCopyModeCOPY_BOTH)
 		} else {
-			t.want(socket, streamsWantWANT_SENT)
+			t.setCopyMode(socket, streamsCopyModeCOPY_SENT)
 		}
-		push(pid, socket)
+		flushSocket(pid, socket)
 	}()
 }
 
-func (t *Tap) want(socket uint64, w streamsWant) {
-	_ = t.objects.Wants.Update(socket, w, ebpf.UpdateExist)
+func (t *Tap) setCopyMode(socket uint64, mode streamsCopyMode) {
+	_ = t.objects.CopyModes.Update(socket, mode, ebpf.UpdateExist)
 }
 
-func (t *Tap) forget(socket uint64) { _ = t.objects.Wants.Delete(socket) }
+func (t *Tap) forget(socket uint64) { _ = t.objects.CopyModes.Delete(socket) }
 
-func (t *Tap) dropServer(pid int) { _ = t.objects.Servers.Delete(uint32(pid)) }
+func (t *Tap) dropServer(pid int) { _ = t.objects.StdioServers.Delete(uint32(pid)) }
 
 func (t *Tap) program(pid int) string {
 	path, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid))
 	return path
 }
 
-// push makes TCP send a socket's queue now. If it fails, TCP's own timer does the
-// same some 200 ms later.
-func push(pid int, socket uint64) {
+// flushSocket makes TCP send a socket's queue now. If that fails, TCP's own timer sends it
+// about 200 ms later.
+func flushSocket(pid int, socket uint64) {
 	process, err := unix.PidfdOpen(pid, 0)
 	if err != nil {
 		return
 	}
 	defer unix.Close(process)
-	fd, err := unix.PidfdGetfd(process, descriptor(pid, socket), 0)
+	fd, err := unix.PidfdGetfd(process, socketFD(pid, socket), 0)
 	if err != nil {
 		return
 	}
@@ -73,20 +74,20 @@ func push(pid int, socket uint64) {
 	if unix.Fstat(fd, &st) != nil || st.Ino != socket {
 		return
 	}
-	// Uncorking pushes, and changes nothing on a socket that is not corked.
+	// Clearing TCP_CORK flushes the queue, and changes nothing else if it was not set.
 	if corked, err := unix.GetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_CORK); err == nil && corked == 0 {
 		_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_CORK, 0)
 	}
 }
 
-// descriptor returns a process's number for a socket, or -1.
-func descriptor(pid int, socket uint64) int {
+// socketFD returns a process's descriptor for the socket with the given inode, or -1.
+func socketFD(pid int, socket uint64) int {
 	dir, err := os.Open(fmt.Sprintf("/proc/%d/fd", pid))
 	if err != nil {
 		return -1
 	}
 	defer dir.Close()
-	names, _ := dir.Readdirnames(0) // as many as there are before an error
+	names, _ := dir.Readdirnames(0) // on an error, use the names read so far
 	wanted := fmt.Sprintf("socket:[%d]", socket)
 	for _, name := range slices.Backward(names) {
 		if target, _ := os.Readlink(dir.Name() + "/" + name); target == wanted {

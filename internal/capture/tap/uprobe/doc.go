@@ -1,12 +1,16 @@
-// Package uprobe is the passive tap. It reads the plain text of a run's
-// connections from the kernel, with no proxy and no change to any program: TLS
-// through uprobes on the libraries that package tlsfind knows, and plain HTTP and
-// JSON-RPC on standard streams from system calls.
+// Package uprobe is the passive tap. It reads the plaintext of a run's connections from
+// the kernel, with no proxy and no change to any program. TLS is read through uprobes on
+// the library functions that package tlsfind finds. Plain HTTP, and JSON-RPC on standard
+// streams, are read from system calls.
 //
-// Nothing is searched or hooked until a process starts a TLS handshake. The kernel
-// then keeps its ClientHello in the socket's queue until that process, and no
-// other, has been hooked. docs/taps.md says what is read and what is not.
+// No file is searched and no probe is attached until a process starts a TLS handshake. The
+// kernel then holds the ClientHello in the socket's send queue until probes have been
+// attached to that process, and only to it.
+//
+// The BPF programs in bpf/ write records to a ring buffer. A Tap reads them and gives them
+// to its tracker, which matches plaintext to connections and produces the chunks and gaps.
+// The probeAttacher attaches the uprobes. docs/taps.md says what is read and what is not.
 package uprobe
 
-//go:generate ../../../../scripts/bpf2go -type record -type kind -type flag -type endpoints -type want streams bpf/streams.c
-//go:generate ../../../../scripts/bpf2go -type function hooks bpf/hooks.c
+//go:generate ../../../../scripts/bpf2go -type record -type kind -type flag -type endpoints -type copy_mode streams bpf/streams.c
+//go:generate ../../../../scripts/bpf2go -type function probes bpf/probes.c

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"strings"
 	"sync"
@@ -16,20 +17,21 @@ import (
 	"tattle/internal/capture/tap/tlsfind"
 )
 
-// minCached is the size below which searching a file costs no more than a lookup.
-const minCached = 8 << 20
+// minCachedSize is the file size below which a search costs no more than a cache lookup.
+const minCachedSize = 8 << 20
 
-// A fileID names one version of one file. No user can set a change time.
+// A fileID identifies one version of one file. It includes the change time, which no user
+// can set.
 type fileID struct {
 	device, inode uint64
 	size, changed int64
 }
 
-// A library is a mapped file, program or not, that has TLS functions.
+// A library is a mapped file that contains TLS functions. It may be the program itself.
 type library struct {
-	file  *os.File
-	id    fileID
-	hooks []tlsfind.Hook
+	file   *os.File
+	id     fileID
+	probes []tlsfind.Probe
 }
 
 func closeLibraries(libraries []library) {
@@ -38,26 +40,28 @@ func closeLibraries(libraries []library) {
 	}
 }
 
-// A finder searches each file once. It is safe for concurrent use.
-type finder struct {
+// A libraryFinder finds the TLS libraries that a process has mapped, and searches each
+// file only once. It is safe for concurrent use.
+type libraryFinder struct {
 	cacheDir string
 	mu       sync.Mutex
-	found    map[fileID]func() ([]tlsfind.Hook, error)
+	found    map[fileID]func() ([]tlsfind.Probe, error)
 }
 
-func newFinder(cacheDir string) *finder {
-	return &finder{cacheDir: cacheDir, found: map[fileID]func() ([]tlsfind.Hook, error){}}
+func newLibraryFinder(cacheDir string) *libraryFinder {
+	return &libraryFinder{cacheDir: cacheDir, found: map[fileID]func() ([]tlsfind.Probe, error){}}
 }
 
-// search returns the libraries that a process has mapped, and the reason why any
-// file could not be searched.
-func (f *finder) search(pid int) (libraries []library, failure error) {
+// search returns the TLS libraries that a process has mapped, which the caller must close.
+// It may return both libraries and an error, if another file could not be searched.
+func (f *libraryFinder) search(pid int) (libraries []library, failure error) {
 	maps, err := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid))
 	if err != nil {
 		return nil, err
 	}
 	for line := range strings.Lines(string(maps)) {
 		var start, end uint64
+		// Only executable mappings of files matter.
 		if _, rest, _ := strings.Cut(line, " "); len(rest) < 3 || rest[2] != 'x' || !strings.Contains(rest, " /") {
 			continue
 		}
@@ -65,7 +69,7 @@ func (f *finder) search(pid int) (libraries []library, failure error) {
 			return libraries, err
 		}
 		lib, err := f.open(fmt.Sprintf("/proc/%d/map_files/%x-%x", pid, start, end))
-		if len(lib.hooks) > 0 {
+		if len(lib.probes) > 0 {
 			libraries = append(libraries, lib)
 		} else if err != nil && !errors.Is(err, tlsfind.ErrFormat) {
 			failure = err
@@ -74,9 +78,10 @@ func (f *finder) search(pid int) (libraries []library, failure error) {
 	return libraries, failure
 }
 
-// open searches a file, and leaves it open if it has hooks.
-func (f *finder) open(path string) (library, error) {
-	// Opening a device can have effects, so look before that.
+// open searches a file, and leaves it open if it has TLS functions.
+func (f *libraryFinder) open(path string) (library, error) {
+	// Opening a device can have side effects, so check the file's type through O_PATH
+	// first.
 	handle, err := os.OpenFile(path, unix.O_PATH, 0)
 	if err != nil {
 		return library{}, err
@@ -91,22 +96,23 @@ func (f *finder) open(path string) (library, error) {
 	f.mu.Lock()
 	find := f.found[id]
 	if find == nil {
-		find = sync.OnceValues(func() ([]tlsfind.Hook, error) { return f.find(descriptorPath(handle), id) })
+		find = sync.OnceValues(func() ([]tlsfind.Probe, error) { return f.find(descriptorPath(handle), id) })
 		f.found[id] = find
 	}
 	f.mu.Unlock()
 
-	hooks, err := find()
-	if len(hooks) == 0 {
+	probes, err := find()
+	if len(probes) == 0 {
 		handle.Close()
 		return library{}, err
 	}
-	return library{handle, id, hooks}, nil
+	return library{handle, id, probes}, nil
 }
 
 func descriptorPath(f *os.File) string { return fmt.Sprint("/proc/self/fd/", f.Fd()) }
 
-func (f *finder) find(path string, id fileID) ([]tlsfind.Hook, error) {
+// find returns a file's probes, from the cache directory if they are there.
+func (f *libraryFinder) find(path string, id fileID) ([]tlsfind.Probe, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -118,27 +124,27 @@ func (f *finder) find(path string, id fileID) ([]tlsfind.Hook, error) {
 	}
 	defer cache.Close()
 
-	// Anyone can copy a build id into a file of their own, so it is never enough.
+	// Anyone can copy a build id into a file of their own, so the key includes the fileID.
 	name := fmt.Sprintf("%x.json", sha256.Sum256(fmt.Append(nil, tlsfind.Version, tlsfind.BuildID(file, id.size), id)))
-	var hooks []tlsfind.Hook
-	if data, err := cache.ReadFile(name); err == nil && json.Unmarshal(data, &hooks) == nil {
-		return hooks, nil
+	var probes []tlsfind.Probe
+	if data, err := cache.ReadFile(name); err == nil && json.Unmarshal(data, &probes) == nil {
+		return probes, nil
 	}
-	if hooks, err = tlsfind.Find(file, id.size); err != nil {
+	if probes, err = tlsfind.Find(file, id.size); err != nil {
 		return nil, err
 	}
-	// A cache that cannot be written only costs the next run a search.
-	data, _ := json.Marshal(hooks)
-	if draft := rand.Text(); cache.WriteFile(draft, data, 0o600) != nil || cache.Rename(draft, name) != nil {
-		_ = cache.Remove(draft)
+	// Errors are ignored: without the entry, the next run only searches again.
+	data, _ := json.Marshal(probes)
+	if temp := rand.Text(); cache.WriteFile(temp, data, 0o600) != nil || cache.Rename(temp, name) != nil {
+		_ = cache.Remove(temp)
 	}
-	return hooks, nil
+	return probes, nil
 }
 
-// openCache returns nil unless the file is worth caching, and the directory is
-// the recorder's alone.
-func (f *finder) openCache(id fileID) *os.Root {
-	if f.cacheDir == "" || id.size < minCached || os.MkdirAll(f.cacheDir, 0o700) != nil {
+// openCache opens the cache directory. It returns nil if the file is too small to cache,
+// or if anyone but the recorder's user can write the directory.
+func (f *libraryFinder) openCache(id fileID) *os.Root {
+	if f.cacheDir == "" || id.size < minCachedSize || os.MkdirAll(f.cacheDir, 0o700) != nil {
 		return nil
 	}
 	root, err := os.OpenRoot(f.cacheDir)
@@ -148,6 +154,7 @@ func (f *finder) openCache(id fileID) *os.Root {
 	if info, err := root.Stat("."); err == nil && info.Mode()&0o022 == 0 && int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid() {
 		return root
 	}
+	slog.Debug("not using the TLS search cache, which another user can write", "directory", f.cacheDir)
 	root.Close()
 	return nil
 }

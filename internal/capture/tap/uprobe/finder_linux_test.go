@@ -6,8 +6,9 @@ import (
 	"testing"
 )
 
-// The cache is made to lie, to see when it is believed.
-func TestCacheIsBelievedOnlyForTheSameFileInAPrivateFolder(t *testing.T) {
+// The test forges a cache entry for a file with no TLS functions, so any probe that it
+// gets came from the cache.
+func TestCacheIsUsedOnlyForTheSameFileInAPrivateDirectory(t *testing.T) {
 	must := func(err error) {
 		t.Helper()
 		if err != nil {
@@ -15,36 +16,36 @@ func TestCacheIsBelievedOnlyForTheSameFileInAPrivateFolder(t *testing.T) {
 		}
 	}
 	dir := t.TempDir()
-	cache, original, twin := filepath.Join(dir, "cache"), filepath.Join(dir, "original"), filepath.Join(dir, "twin")
+	cache, original, duplicate := filepath.Join(dir, "cache"), filepath.Join(dir, "original"), filepath.Join(dir, "twin")
 	program, err := os.ReadFile("/bin/sh")
 	must(err)
-	for _, path := range []string{original, twin} {
+	for _, path := range []string{original, duplicate} {
 		must(os.WriteFile(path, program, 0o755))
-		must(os.Truncate(path, minCached))
+		must(os.Truncate(path, minCachedSize))
 	}
-	believed := func(path string) bool {
-		lib, err := newFinder(cache).open(path)
+	usesCache := func(path string) bool {
+		lib, err := newLibraryFinder(cache).open(path)
 		must(err)
 		lib.file.Close()
-		return len(lib.hooks) > 0
+		return len(lib.probes) > 0
 	}
 
-	if believed(original) {
-		t.Fatal("the shell has TLS functions")
+	if usesCache(original) {
+		t.Fatal("the shell: got probes, want none")
 	}
 	entries, _ := filepath.Glob(cache + "/*")
 	if len(entries) != 1 {
-		t.Fatalf("the cache holds %q", entries)
+		t.Fatalf("cache entries: got %q, want one", entries)
 	}
 	must(os.WriteFile(entries[0], []byte(`[{"func":"read","offset":1}]`), 0))
-	if !believed(original) {
-		t.Error("the file was searched again")
+	if !usesCache(original) {
+		t.Error("the same file again: got a new search, want the cached entry")
 	}
-	if believed(twin) {
-		t.Error("another file with the same build id shares the entry")
+	if usesCache(duplicate) {
+		t.Error("another file with the same build id: got the cached entry, want a new search")
 	}
 	must(os.Chmod(cache, 0o777))
-	if believed(original) {
-		t.Error("a cache that anyone can write was used")
+	if usesCache(original) {
+		t.Error("a cache that anyone can write: got the cached entry, want a new search")
 	}
 }

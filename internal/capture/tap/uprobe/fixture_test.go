@@ -27,7 +27,7 @@ import (
 
 const host = "api.example.test"
 
-// newBox makes a Box with an echo server on ports 8443, with TLS, and 8080.
+// newBox returns a Box with an echo server for HTTPS on port 8443, and for HTTP on 8080.
 func newBox(t *testing.T) *harness.Box {
 	b := harness.New(t, nil)
 	b.Resolve("127.0.0.1", host, "a."+host, "b."+host, "c."+host, "d."+host)
@@ -37,8 +37,8 @@ func newBox(t *testing.T) *harness.Box {
 	return b
 }
 
-// echo answers with the request's host and a digest of its body, and then as much
-// filler as ?size= asks for.
+// echo responds with the request's host and a digest of its body, followed by ?size= bytes
+// of filler.
 func echo(w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body)
 	size, _ := strconv.Atoi(r.URL.Query().Get("size"))
@@ -52,7 +52,7 @@ func answer(host string, body []byte) string {
 	return fmt.Sprintf("<%s got %x>", host, sha256.Sum256(body))
 }
 
-// filler is text in which no line repeats.
+// filler returns size bytes of text in which no line repeats.
 func filler(size int) string {
 	var b []byte
 	for i := 0; len(b) < size; i++ {
@@ -61,7 +61,7 @@ func filler(size int) string {
 	return string(b[:size])
 }
 
-// A flow is a stream put together.
+// A flow is a stream reassembled from its chunks.
 type flow struct {
 	event.Chunk
 	out, in []byte
@@ -74,9 +74,9 @@ type capture struct {
 	gaps   []*event.Raw
 	output string
 
-	byNumber map[uint64]*flow
-	upTo     event.MonoTime
-	faults   []error
+	byNumber    map[uint64]*flow
+	upTo        event.MonoTime
+	orderErrors []error
 }
 
 func (c *capture) add(b event.Batch) {
@@ -88,7 +88,7 @@ func (c *capture) add(b event.Batch) {
 			c.byNumber[chunk.Stream], c.flows = f, append(c.flows, f)
 		}
 		if f.Closed || chunk.Time < c.upTo || chunk.Time < f.Time {
-			c.faults = append(c.faults, fmt.Errorf("stream %d: a chunk after its end, or out of order", chunk.Stream))
+			c.orderErrors = append(c.orderErrors, fmt.Errorf("stream %d: got a chunk out of order or after its end, want chunks in order", chunk.Stream))
 		}
 		f.Time, f.Closed, f.Lost = chunk.Time, chunk.Closed, f.Lost || chunk.Lost
 		if chunk.Out {
@@ -100,46 +100,47 @@ func (c *capture) add(b event.Batch) {
 	c.upTo = b.UpTo
 }
 
-// whole fails the test unless there are n streams, nothing was missed, and all ended.
-func (c *capture) whole(t *testing.T, n int) []*flow {
+// wantComplete checks that there are n streams, that all have ended, and that nothing was
+// missed. It returns the streams.
+func (c *capture) wantComplete(t *testing.T, n int) []*flow {
 	t.Helper()
 	for _, gap := range c.gaps {
-		t.Errorf("gap: %s ×%d", gap.Reason, gap.Count)
+		t.Errorf("got the gap %q (count %d), want none", gap.Reason, gap.Count)
 	}
 	for _, f := range c.flows {
 		if f.Lost || !f.Closed || f.PID == 0 {
-			t.Errorf("stream %d: lost %v, closed %v, pid %d", f.Stream, f.Lost, f.Closed, f.PID)
+			t.Errorf("stream %d: got lost %v, closed %v, pid %d, want it complete, closed and with a pid", f.Stream, f.Lost, f.Closed, f.PID)
 		}
 	}
 	if len(c.flows) != n {
-		t.Fatalf("%d streams, want %d; the command said:\n%.2000s", len(c.flows), n, c.output)
+		t.Fatalf("got %d streams, want %d; the command's output:\n%.2000s", len(c.flows), n, c.output)
 	}
 	return c.flows
 }
 
-// exchanged checks that a stream is one request with body, and its answer.
-func (f *flow) exchanged(t *testing.T, host, body string) {
+// wantExchange checks that a stream holds a request with body, and echo's response to it.
+func (f *flow) wantExchange(t *testing.T, host, body string) {
 	t.Helper()
 	if !bytes.Contains(f.out, []byte(body)) && !bytes.HasPrefix(f.out, []byte("PRI * HTTP/2")) {
-		t.Errorf("sent %d bytes, %.300q, without the body of %d", len(f.out), f.out, len(body))
+		t.Errorf("sent: got %d bytes, %.300q, want them to contain the body of %d bytes", len(f.out), f.out, len(body))
 	}
 	if want := answer(host, []byte(body)); !bytes.Contains(f.in, []byte(want)) {
-		t.Errorf("received %.300q, without %q", f.in, want)
+		t.Errorf("received: got %.300q, want it to contain %q", f.in, want)
 	}
 	if f.Via == event.ViaTLS && f.Host != host || f.Socket == 0 || !strings.HasPrefix(f.Local, "127.0.0.1:") {
-		t.Errorf("host %q, socket %d, local address %q", f.Host, f.Socket, f.Local)
+		t.Errorf("got host %q, socket %d, local address %q, want %q for TLS, a socket and a loopback address", f.Host, f.Socket, f.Local, host)
 	}
 }
 
-// A setup is how a command is tapped.
-type setup struct {
+// A tapConfig says how a command is tapped.
+type tapConfig struct {
 	uid    int
 	noHold bool          // as when attached to a process, with no cgroup
-	stall  time.Duration // of the recorder, at its first chunk
+	stall  time.Duration // how long the recorder blocks at its first chunk
 }
 
 // tap runs a shell script in a cgroup of its own, under a Tap.
-func (s setup) tap(t *testing.T, b *harness.Box, script string, args ...string) *capture {
+func (s tapConfig) tap(t *testing.T, b *harness.Box, script string, args ...string) *capture {
 	t.Helper()
 	must := func(err error) {
 		t.Helper()
@@ -159,16 +160,17 @@ func (s setup) tap(t *testing.T, b *harness.Box, script string, args ...string) 
 	group, err := cgroup.Create("tattle-test-"+rand.Text(), cmd.Process.Pid)
 	must(err)
 	must(group.Add(cmd.Process.Pid))
+	kill := func() { _ = os.WriteFile(group.Path+"/cgroup.kill", []byte("1"), 0) }
 	defer func() {
-		_ = group.Kill()
-		for try := 0; group.Remove() != nil && try < 500; try++ {
+		kill()
+		for try := 0; os.Remove(group.Path) != nil && try < 500; try++ {
 			time.Sleep(10 * time.Millisecond)
 		}
 	}()
 	var scope sensor.Scope
-	watcher, err := sensor.New(sensor.Options{PID: cmd.Process.Pid, Cgroup: group, Beside: func(s sensor.Scope) { scope = s }})
+	ebpfSensor, err := sensor.New(sensor.Options{PID: cmd.Process.Pid, Cgroup: group, Beside: func(s sensor.Scope) { scope = s }})
 	must(err)
-	defer watcher.Close()
+	defer ebpfSensor.Close()
 	options := uprobe.Options{Scope: scope, Cgroup: group, UID: s.uid, MaxHold: 2 * time.Minute} // a guest is slow
 	if s.noHold {
 		options.Cgroup = nil
@@ -182,7 +184,7 @@ func (s setup) tap(t *testing.T, b *harness.Box, script string, args ...string) 
 	defer stop()
 	var sources sync.WaitGroup
 	var errs [3]error
-	sources.Go(func() { errs[0] = watcher.Run(ctx, func(event.Batch) {}) })
+	sources.Go(func() { errs[0] = ebpfSensor.Run(ctx, func(event.Batch) {}) })
 	sources.Go(func() {
 		errs[1] = tap.Run(ctx, func(b event.Batch) {
 			if len(b.Chunks) > 0 && len(c.flows) == 0 {
@@ -192,19 +194,19 @@ func (s setup) tap(t *testing.T, b *harness.Box, script string, args ...string) 
 		})
 	})
 	fmt.Fprintln(release)
-	watchdog := time.AfterFunc(3*time.Minute, func() { _ = group.Kill() })
+	watchdog := time.AfterFunc(3*time.Minute, kill)
 	errs[2] = cmd.Wait()
 	watchdog.Stop()
 	stop()
 	sources.Wait()
 	c.output = output.String()
-	if err := errors.Join(errors.Join(errs[:]...), errors.Join(c.faults...), tap.Close()); err != nil {
-		t.Fatalf("%v; the command said:\n%.2000s", err, c.output)
+	if err := errors.Join(errors.Join(errs[:]...), errors.Join(c.orderErrors...), tap.Close()); err != nil {
+		t.Fatalf("tapping the command: %v; its output:\n%.2000s", err, c.output)
 	}
 	return c
 }
 
 func tap(t *testing.T, b *harness.Box, script string, args ...string) *capture {
 	t.Helper()
-	return setup{}.tap(t, b, script, args...)
+	return tapConfig{}.tap(t, b, script, args...)
 }

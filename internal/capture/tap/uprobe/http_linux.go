@@ -6,46 +6,40 @@ import (
 	"tattle/internal/event"
 )
 
-// A response can overtake its request, when one thread reads it before another
-// has returned from writing. It waits for the request, within these limits.
+// A response can be captured before its request, if one thread reads it before another has
+// returned from the write. It is queued until the request arrives, within these limits.
 const (
-	maxEarlyWait   = 500 * time.Millisecond
-	maxEarlyPieces = 64
+	maxEarlyWait     = 500 * time.Millisecond
+	maxEarlyPayloads = 64
 )
 
-// A plainConn is a client's connection that speaks HTTP without TLS.
-type plainConn struct {
+// An httpConn is a client's connection that carries HTTP without TLS.
+type httpConn struct {
 	stream
-	early []piece
-	since event.MonoTime // of the first early piece
+	early []payload      // response data that is queued for its request
+	since event.MonoTime // when the queue became non-empty
 }
 
-func (t *tracker) openPlain(r *record) {
-	if t.plain[r.Id] != nil {
+func (t *tracker) openHTTP(r *ringRecord) {
+	if t.http[r.Id] != nil {
 		return
 	}
 	s, remote := r.stream(event.ViaTCP)
 	if r.has(streamsFlagPRIVILEGED) {
-		t.unread(&s, remote, t.kernel.program(s.PID), privileged)
+		t.reportUnread(&s, remote, t.kernel.program(s.PID), privileged)
 		return
 	}
-	t.plain[r.Id] = &plainConn{stream: s}
+	t.http[r.Id] = &httpConn{stream: s}
 }
 
-// stream describes the connection that r opens.
-func (r *record) stream(via event.Via) (s stream, remote string) {
-	s.PID, s.Socket, s.Via = int(r.Pid), int64(r.Id), via
-	s.Local, remote = r.endpoints()
-	return s, remote
-}
-
-func (t *tracker) plainText(c *plainConn, r *record) {
-	c.PID = int(r.Pid) // a shell opens a socket, and its children use it
-	p := r.piece()
+// httpData emits the data of a read or a write, or queues a response that came early.
+func (t *tracker) httpData(c *httpConn, r *ringRecord) {
+	c.PID = int(r.Pid) // a shell may open the socket, and its children use it
+	p := r.payload()
 	switch {
 	case p.out:
 		t.emit(&c.stream, p)
-	case r.has(streamsFlagEARLY) && len(c.early) < maxEarlyPieces:
+	case r.has(streamsFlagEARLY) && len(c.early) < maxEarlyPayloads:
 		if c.early = append(c.early, p); len(c.early) == 1 {
 			c.since = t.now
 		}
@@ -54,26 +48,26 @@ func (t *tracker) plainText(c *plainConn, r *record) {
 		c.early = append(c.early, p)
 	}
 	if !p.out || !r.has(streamsFlagMORE) {
-		t.releaseEarly(c)
+		t.flushEarly(c)
 	}
 }
 
-func (t *tracker) releaseEarly(c *plainConn) {
+func (t *tracker) flushEarly(c *httpConn) {
 	for _, p := range c.early {
 		t.emit(&c.stream, p)
 	}
 	c.early = nil
 }
 
-func (t *tracker) endPlain(c *plainConn) {
-	t.releaseEarly(c)
+func (t *tracker) endHTTP(c *httpConn) {
+	t.flushEarly(c)
 	t.end(&c.stream)
 }
 
-func (t *tracker) expirePlain() {
-	for _, c := range t.plain {
+func (t *tracker) expireHTTP() {
+	for _, c := range t.http {
 		if len(c.early) > 0 && t.now.Sub(c.since) > maxEarlyWait {
-			t.releaseEarly(c)
+			t.flushEarly(c)
 		}
 	}
 }

@@ -5,6 +5,7 @@ package uprobe
 import (
 	"crypto/rand"
 	"errors"
+	"os"
 	"os/exec"
 	"testing"
 
@@ -13,7 +14,8 @@ import (
 	"tattle/internal/sys/execgate"
 )
 
-// This needs no other program, so that it can face any kernel's verifier in a guest.
+// This test runs no other program, so it can check the BPF programs against the verifier
+// of any guest kernel.
 func TestProgramsLoad(t *testing.T) {
 	held, err := execgate.Start(func(*exec.Cmd) {})
 	if err != nil {
@@ -27,20 +29,20 @@ func TestProgramsLoad(t *testing.T) {
 		held.Abort()
 		t.Fatal(err)
 	}
-	defer func() { _ = group.Remove() }()
+	defer func() { _ = os.Remove(group.Path) }()
 	defer held.Abort()
 	var scope sensor.Scope
-	watcher, err := sensor.New(sensor.Options{PID: held.PID(), Cgroup: group, Beside: func(s sensor.Scope) { scope = s }})
+	ebpfSensor, err := sensor.New(sensor.Options{PID: held.PID(), Cgroup: group, Beside: func(s sensor.Scope) { scope = s }})
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer watcher.Close()
+	defer ebpfSensor.Close()
 	tap, err := Load(Options{Scope: scope, Cgroup: group, UID: 1000})
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := errors.Join(tap.Start(), tap.hooker.load(), tap.Close()); err != nil {
+	if err := errors.Join(tap.Start(), tap.attacher.load(), tap.Close()); err != nil {
 		t.Fatal(err)
 	}
-	t.Log("multi-uprobe links:", tap.hooker.multi)
+	t.Log("multi-uprobe links:", tap.attacher.multi)
 }

@@ -9,15 +9,16 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A bell waits for a ring's records in Go's own poller. The ring's reader would
-// wait in a system call, and the runtime then wakes some fifty times to watch that.
-type bell struct {
+// A ringPoller waits for records in a BPF ring buffer, using the Go runtime's network
+// poller. ringbuf.Reader would block in a system call, and the runtime's monitor thread
+// wakes about fifty times during each such call.
+type ringPoller struct {
 	file        *os.File
 	conn        syscall.RawConn
 	interrupted atomic.Bool
 }
 
-func newBell(ringFD int) (*bell, error) {
+func newRingPoller(ringFD int) (*ringPoller, error) {
 	fd, err := unix.FcntlInt(uintptr(ringFD), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
@@ -26,30 +27,31 @@ func newBell(ringFD int) (*bell, error) {
 		unix.Close(fd)
 		return nil, err
 	}
-	b := &bell{file: os.NewFile(uintptr(fd), "ring")}
-	if err = b.file.SetReadDeadline(time.Time{}); err == nil { // fails unless the poller took it
-		b.conn, err = b.file.SyscallConn()
+	p := &ringPoller{file: os.NewFile(uintptr(fd), "ring")}
+	if err = p.file.SetReadDeadline(time.Time{}); err == nil { // fails if the runtime cannot poll the file
+		p.conn, err = p.file.SyscallConn()
 	}
 	if err != nil {
-		b.file.Close()
+		p.file.Close()
 		return nil, err
 	}
-	return b, nil
+	return p, nil
 }
 
-// listen calls drain now and whenever records come, until it returns false, the
-// time is up, or interrupt is called.
-func (b *bell) listen(limit time.Duration, drain func() bool) {
-	// Either fails only at the deadline, or once the bell is closed.
-	_ = b.file.SetReadDeadline(time.Now().Add(limit))
-	_ = b.conn.Read(func(uintptr) bool { return b.interrupted.Load() || !drain() })
-	b.interrupted.Store(false)
+// poll calls drain at once and then whenever records arrive, until drain returns false,
+// limit has passed, or interrupt is called.
+func (p *ringPoller) poll(limit time.Duration, drain func() bool) {
+	// These calls fail only at the deadline, or after Close.
+	_ = p.file.SetReadDeadline(time.Now().Add(limit))
+	_ = p.conn.Read(func(uintptr) bool { return p.interrupted.Load() || !drain() })
+	p.interrupted.Store(false)
 }
 
-// interrupt ends the present listen, or else the next.
-func (b *bell) interrupt() {
-	b.interrupted.Store(true)
-	_ = b.file.SetReadDeadline(time.Unix(1, 0)) // it may be closed
+// interrupt ends the current call of poll, or else the next. It may be called from any
+// goroutine.
+func (p *ringPoller) interrupt() {
+	p.interrupted.Store(true)
+	_ = p.file.SetReadDeadline(time.Unix(1, 0)) // fails only after Close
 }
 
-func (b *bell) Close() error { return b.file.Close() }
+func (p *ringPoller) Close() error { return p.file.Close() }

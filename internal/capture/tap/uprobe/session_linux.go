@@ -7,110 +7,120 @@ import (
 	"tattle/internal/event"
 )
 
-// maxHeld bounds the plain text that waits to be tied to a connection.
-const maxHeld = 32 << 20
+// maxBuffered bounds the plaintext that is not yet matched to a connection.
+const maxBuffered = 32 << 20
 
-// maxUnwritten bounds what is held of a session that has only read. A server may
-// speak first, but says little; more than this, and the session is itself a server.
-const maxUnwritten = 64 << 10
+// maxBeforeFirstWrite bounds what is buffered for a session that has only read. A client
+// may receive a short greeting before it writes. A session that reads more than this first
+// is taken to be a server's.
+const maxBeforeFirstWrite = 64 << 10
 
 type sessionKey struct {
 	pid     int
 	address uint64
 }
 
-// A session is a TLS library's own object for a connection, such as an SSL. No
-// library's layout is known here, so it is tied to its socket by what it does.
+// A session is a TLS library's own object for a connection, such as an SSL. The tap knows
+// no library's memory layout, so it binds a session to its socket by behaviour: by the
+// socket that is written during a call, or else by bindBySize.
 type session struct {
 	key        sessionKey
-	conn       *tlsConn
-	ownsSocket bool // the library writes the socket, and so never outlives it
+	conn       *tlsConn // nil until it is bound
+	ownsSocket bool     // the library writes the socket itself, so it reads nothing after the close
 
-	held      []piece
-	size      int // of held
-	since     event.MonoTime
-	firstSize int  // of its first write
-	measured  bool // that write has ended
-	dropped   bool // held was given up
+	buffered       []payload      // plaintext from before it was bound
+	size           int            // bytes counted for buffered
+	since          event.MonoTime // when it was first seen
+	firstWriteSize int            // the size of its first write
+	firstWriteDone bool           // that write has ended
+	dropped        bool           // buffered overflowed, and was discarded
 }
 
-func (t *tracker) sessionData(r *record) {
+// sessionData emits the plaintext of a session's read or write, or buffers it until the
+// session is bound.
+func (t *tracker) sessionData(r *ringRecord) {
 	key := sessionKey{int(r.Pid), r.Id}
 	s, written := t.sessions[key], t.tls[r.Aux]
 	if s != nil && s.conn != nil && r.has(streamsFlagOUT) && s.conn != written && (written != nil || s.conn.closed != 0) {
-		t.freeSession(key) // the address has been reused, and stripped programs do not say when
+		t.freeSession(key) // the address has been reused; in a stripped program, no probe sees the free
 		s = nil
 	}
 	if s == nil {
 		s = &session{key: key, since: t.now}
 		t.sessions[key] = s
 	}
-	if s.conn == nil && written != nil && written.session == nil && (written.reading == undecided || written.reading == bySession) {
+	if s.conn == nil && written != nil && written.session == nil && (written.source == unknownSource || written.source == fromSession) {
 		s.ownsSocket = true
-		t.tie(s, written)
+		t.bind(s, written)
 	}
 	switch {
 	case s.conn != nil:
-		t.emit(&s.conn.stream, r.piece())
+		t.emit(&s.conn.stream, r.payload())
 	case !s.dropped:
-		t.hold(s, r)
+		t.buffer(s, r)
 	}
 }
 
-func (t *tracker) hold(s *session, r *record) {
-	if r.has(streamsFlagOUT) && !s.measured {
-		s.firstSize += len(r.data)
-		if s.measured = !r.has(streamsFlagMORE); s.measured {
-			t.untied = append(t.untied, s)
+// buffer keeps an unbound session's plaintext, and measures its first write.
+func (t *tracker) buffer(s *session, r *ringRecord) {
+	if r.has(streamsFlagOUT) && !s.firstWriteDone {
+		s.firstWriteSize += len(r.data)
+		if s.firstWriteDone = !r.has(streamsFlagMORE); s.firstWriteDone {
+			t.unbound = append(t.unbound, s)
 		}
 	}
-	s.held = append(s.held, r.piece())
-	s.size += len(r.data) + pieceOverhead
-	t.held += len(r.data) + pieceOverhead
-	if t.held > maxHeld || s.firstSize == 0 && s.size > maxUnwritten {
-		t.release(s)
+	s.buffered = append(s.buffered, r.payload())
+	s.size += len(r.data) + payloadOverhead
+	t.buffered += len(r.data) + payloadOverhead
+	if t.buffered > maxBuffered || s.firstWriteSize == 0 && s.size > maxBeforeFirstWrite {
+		t.takeBuffered(s)
 		s.dropped = true // if it had a connection, that will be reported as unread
 	}
 }
 
-// pieceOverhead keeps tiny pieces from being held without limit.
-const pieceOverhead = 64
+// payloadOverhead is counted for each buffered payload, to bound their number.
+const payloadOverhead = 64
 
-// release returns what was held for a session.
-func (t *tracker) release(s *session) []piece {
-	held := s.held
-	t.held -= s.size
-	s.held, s.size = nil, 0
-	t.untied = slices.DeleteFunc(t.untied, func(other *session) bool { return other == s })
-	return held
+// takeBuffered removes and returns a session's buffered plaintext.
+func (t *tracker) takeBuffered(s *session) []payload {
+	buffered := s.buffered
+	t.buffered -= s.size
+	s.buffered, s.size = nil, 0
+	t.unbound = slices.DeleteFunc(t.unbound, func(other *session) bool { return other == s })
+	return buffered
 }
 
-// tieBySize serves programs such as Node, which write the socket themselves after
-// the library has returned: a session's first write becomes the next record of
-// data, of its size, that the process sends on a connection with no session.
-func (t *tracker) tieBySize(c *tlsConn, f frame) bool {
-	for _, s := range t.untied {
-		// ChaCha20 in TLS 1.2, any cipher in TLS 1.3, and AES-GCM in TLS 1.2.
-		if overhead := f.size - min(s.firstSize, maxPlainText); s.key.pid == c.PID && (overhead == 16 || overhead == 17 || overhead == 24) {
-			t.tie(s, c)
+// bindBySize binds a session for programs such as Node, which write the socket themselves
+// after the library has returned. rec is application data on a connection with no session.
+// It is matched to the process's oldest unbound session whose first write has the right
+// size. bindBySize reports whether there was one.
+func (t *tracker) bindBySize(c *tlsConn, rec tlsRecord) bool {
+	for _, s := range t.unbound {
+		// The overheads are those of ChaCha20 in TLS 1.2, any cipher in TLS 1.3, and
+		// AES-GCM in TLS 1.2.
+		if overhead := rec.size - min(s.firstWriteSize, maxPlaintext); s.key.pid == c.PID && (overhead == 16 || overhead == 17 || overhead == 24) {
+			t.bind(s, c)
 			return true
 		}
 	}
 	return false
 }
 
-func (t *tracker) tie(s *session, c *tlsConn) {
-	s.conn, c.session, c.reading = c, s, bySession
-	t.kernel.want(c.socket(), streamsWantWANT_NONE)
-	held := t.release(s)
+// bind makes a session the source of a connection's plaintext, and emits what was
+// buffered.
+func (t *tracker) bind(s *session, c *tlsConn) {
+	s.conn, c.session, c.source = c, s, fromSession
+	t.kernel.setCopyMode(c.socket(), streamsCopyModeCOPY_NONE)
+	buffered := t.takeBuffered(s)
 	if s.dropped {
-		t.emit(&c.stream, piece{lost: true})
+		t.emit(&c.stream, payload{lost: true})
 	}
-	// A first write that also does the handshake has begun before it can be hooked.
-	if len(held) > 0 && !held[0].out && bytes.HasPrefix(held[0].data, []byte("HTTP/")) {
-		t.emit(&c.stream, piece{out: true, lost: true})
+	// If a response comes first, the request was missed: a write that also does the
+	// handshake is entered before the probes are attached.
+	if len(buffered) > 0 && !buffered[0].out && bytes.HasPrefix(buffered[0].data, []byte("HTTP/")) {
+		t.emit(&c.stream, payload{out: true, lost: true})
 	}
-	for _, p := range held {
+	for _, p := range buffered {
 		t.emit(&c.stream, p)
 	}
 }
@@ -120,7 +130,7 @@ func (t *tracker) freeSession(key sessionKey) {
 	if s == nil {
 		return
 	}
-	t.release(s)
+	t.takeBuffered(s)
 	delete(t.sessions, key)
 	if c := s.conn; c != nil {
 		c.session = nil
@@ -130,7 +140,7 @@ func (t *tracker) freeSession(key sessionKey) {
 
 func (t *tracker) expireSessions() {
 	for key, s := range t.sessions {
-		if s.conn == nil && t.now.Sub(s.since) > patience {
+		if s.conn == nil && t.now.Sub(s.since) > matchTimeout {
 			t.freeSession(key)
 		}
 	}

@@ -14,20 +14,21 @@ import (
 )
 
 type streamsConn struct {
-	_        structs.HostLayout
-	Inode    uint64
-	Opened   uint64
-	Speech   uint32
-	Reported uint32
+	_           structs.HostLayout
+	Inode       uint64
+	Opened      uint64
+	Protocol    uint32
+	ReportedSeq uint32
 }
 
-type streamsDirection struct {
-	_    structs.HostLayout
-	Id   uint64
-	Pid  uint32
-	Kind uint16
-	Out  uint16
-}
+type streamsCopyMode uint32
+
+const (
+	streamsCopyModeCOPY_AND_HOLD streamsCopyMode = 0
+	streamsCopyModeCOPY_BOTH     streamsCopyMode = 1
+	streamsCopyModeCOPY_SENT     streamsCopyMode = 2
+	streamsCopyModeCOPY_NONE     streamsCopyMode = 3
+)
 
 type streamsEndpoints struct {
 	_          structs.HostLayout
@@ -96,30 +97,29 @@ type streamsStdio struct {
 	Out uint64
 }
 
-type streamsWant uint32
-
-const (
-	streamsWantWANT_TIME streamsWant = 0
-	streamsWantWANT_BOTH streamsWant = 1
-	streamsWantWANT_SENT streamsWant = 2
-	streamsWantWANT_NONE streamsWant = 3
-)
+type streamsStreamDirection struct {
+	_    structs.HostLayout
+	Id   uint64
+	Pid  uint32
+	Kind uint16
+	Out  uint16
+}
 
 // Names of all BPF objects in the ELF.
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
-	streamsMapBroken        = "broken"
 	streamsMapConns         = "conns"
+	streamsMapCopyModes     = "copy_modes"
+	streamsMapInitialStdio  = "initial_stdio"
 	streamsMapLastWrites    = "last_writes"
 	streamsMapLostCount     = "lost_count"
+	streamsMapPendingLosses = "pending_losses"
 	streamsMapQuicSockets   = "quic_sockets"
 	streamsMapRecords       = "records"
 	streamsMapScopeCgroup   = "scope_cgroup"
 	streamsMapScopeMembers  = "scope_members"
-	streamsMapServers       = "servers"
-	streamsMapStartedWith   = "started_with"
-	streamsMapWants         = "wants"
+	streamsMapStdioServers  = "stdio_servers"
 	streamsProgOnDestroy    = "on_destroy"
 	streamsProgOnPacket     = "on_packet"
 	streamsProgOnSyscall    = "on_syscall"
@@ -182,17 +182,17 @@ type streamsProgramSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type streamsMapSpecs struct {
-	Broken       *ebpf.MapSpec `ebpf:"broken"`
-	Conns        *ebpf.MapSpec `ebpf:"conns"`
-	LastWrites   *ebpf.MapSpec `ebpf:"last_writes"`
-	LostCount    *ebpf.MapSpec `ebpf:"lost_count"`
-	QuicSockets  *ebpf.MapSpec `ebpf:"quic_sockets"`
-	Records      *ebpf.MapSpec `ebpf:"records"`
-	ScopeCgroup  *ebpf.MapSpec `ebpf:"scope_cgroup"`
-	ScopeMembers *ebpf.MapSpec `ebpf:"scope_members"`
-	Servers      *ebpf.MapSpec `ebpf:"servers"`
-	StartedWith  *ebpf.MapSpec `ebpf:"started_with"`
-	Wants        *ebpf.MapSpec `ebpf:"wants"`
+	Conns         *ebpf.MapSpec `ebpf:"conns"`
+	CopyModes     *ebpf.MapSpec `ebpf:"copy_modes"`
+	InitialStdio  *ebpf.MapSpec `ebpf:"initial_stdio"`
+	LastWrites    *ebpf.MapSpec `ebpf:"last_writes"`
+	LostCount     *ebpf.MapSpec `ebpf:"lost_count"`
+	PendingLosses *ebpf.MapSpec `ebpf:"pending_losses"`
+	QuicSockets   *ebpf.MapSpec `ebpf:"quic_sockets"`
+	Records       *ebpf.MapSpec `ebpf:"records"`
+	ScopeCgroup   *ebpf.MapSpec `ebpf:"scope_cgroup"`
+	ScopeMembers  *ebpf.MapSpec `ebpf:"scope_members"`
+	StdioServers  *ebpf.MapSpec `ebpf:"stdio_servers"`
 }
 
 // streamsVariableSpecs contains global variables before they are loaded into the kernel.
@@ -227,32 +227,32 @@ func (o *streamsObjects) Close() error {
 //
 // It can be passed to loadStreamsObjects or ebpf.CollectionSpec.LoadAndAssign.
 type streamsMaps struct {
-	Broken       *ebpf.Map `ebpf:"broken"`
-	Conns        *ebpf.Map `ebpf:"conns"`
-	LastWrites   *ebpf.Map `ebpf:"last_writes"`
-	LostCount    *ebpf.Map `ebpf:"lost_count"`
-	QuicSockets  *ebpf.Map `ebpf:"quic_sockets"`
-	Records      *ebpf.Map `ebpf:"records"`
-	ScopeCgroup  *ebpf.Map `ebpf:"scope_cgroup"`
-	ScopeMembers *ebpf.Map `ebpf:"scope_members"`
-	Servers      *ebpf.Map `ebpf:"servers"`
-	StartedWith  *ebpf.Map `ebpf:"started_with"`
-	Wants        *ebpf.Map `ebpf:"wants"`
+	Conns         *ebpf.Map `ebpf:"conns"`
+	CopyModes     *ebpf.Map `ebpf:"copy_modes"`
+	InitialStdio  *ebpf.Map `ebpf:"initial_stdio"`
+	LastWrites    *ebpf.Map `ebpf:"last_writes"`
+	LostCount     *ebpf.Map `ebpf:"lost_count"`
+	PendingLosses *ebpf.Map `ebpf:"pending_losses"`
+	QuicSockets   *ebpf.Map `ebpf:"quic_sockets"`
+	Records       *ebpf.Map `ebpf:"records"`
+	ScopeCgroup   *ebpf.Map `ebpf:"scope_cgroup"`
+	ScopeMembers  *ebpf.Map `ebpf:"scope_members"`
+	StdioServers  *ebpf.Map `ebpf:"stdio_servers"`
 }
 
 func (m *streamsMaps) Close() error {
 	return _StreamsClose(
-		m.Broken,
 		m.Conns,
+		m.CopyModes,
+		m.InitialStdio,
 		m.LastWrites,
 		m.LostCount,
+		m.PendingLosses,
 		m.QuicSockets,
 		m.Records,
 		m.ScopeCgroup,
 		m.ScopeMembers,
-		m.Servers,
-		m.StartedWith,
-		m.Wants,
+		m.StdioServers,
 	)
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"sync"
 	"time"
@@ -20,47 +21,48 @@ import (
 )
 
 const (
-	// period is the time between batches.
-	period = event.Heartbeat / 2
-	// maxBatch is the amount of data at which a batch is delivered early.
+	// batchInterval is the time between batches.
+	batchInterval = event.Heartbeat / 2
+	// maxBatch is the number of bytes at which a batch is delivered early.
 	maxBatch = 1 << 20
 )
 
 // Options say what to tap.
 type Options struct {
 	Scope sensor.Scope
-	// Cgroup holds the run. Without one, a ClientHello cannot be made to wait, so a
+	// Cgroup is the run's cgroup, or nil. Without one a ClientHello cannot be held, so a
 	// process's first connection may be an unread gap.
 	Cgroup *cgroup.Group
-	// UID is the user who may read the record. Processes with rights that this user
+	// UID is the user who may read the run's journal. Processes with rights that this user
 	// lacks are not tapped.
 	UID int
-	// CacheDir keeps what was found in large programs. It is used only if nobody but
-	// the recorder's user can write it, and may be "".
+	// CacheDir caches the results of searching large programs. It is used only if nobody
+	// but the recorder's user can write it, and may be "".
 	CacheDir string
-	// MaxHold is the longest that a ClientHello waits for its sender to be hooked.
-	// The default is 10 s, after which many clients give up.
+	// MaxHold is the longest that a ClientHello is held while probes are attached to its
+	// sender. The default is 10 s, after which many clients time out.
 	MaxHold time.Duration
 }
 
-// A Tap is an event.Source of Chunks, and of gaps for what it could not read.
+// A Tap is an event.Source of the run's traffic, and of gaps for what it could not read.
 type Tap struct {
-	objects streamsObjects
-	links   []link.Link
-	ring    *ringbuf.Reader
-	bell    *bell
-	valve   valve
-	hooker  *hooker
-	tracker *tracker
-	lost    uint64 // how many lost records have been reported
+	objects  streamsObjects
+	links    []link.Link
+	ring     *ringbuf.Reader
+	poller   *ringPoller
+	valve    valve
+	attacher *probeAttacher
+	tracker  *tracker
+	lost     uint64 // how many lost records have been reported
 
-	// closing is held for reading by examinations while they use the kernel's objects.
+	// closing guards closed. The goroutines of attachProbes hold it for reading while they
+	// use the BPF objects.
 	closing sync.RWMutex
 	closed  bool
 }
 
-// Load prepares a Tap, which watches from Start on. Close it before the sensor
-// that Scope came from.
+// Load loads a Tap's BPF programs. The Tap captures nothing until Start. Close it before
+// the sensor that Scope came from.
 func Load(o Options) (*Tap, error) {
 	t := &Tap{}
 	if err := t.load(o); err != nil {
@@ -81,23 +83,25 @@ func (t *Tap) load(o Options) error {
 	if err := spec.Variables["max_hold_ns"].Set(cmp.Or(o.MaxHold, 10*time.Second)); err != nil {
 		return err
 	}
-	if err := load(spec, o, nil, &t.objects); err != nil {
+	if err := loadObject(spec, o, nil, &t.objects); err != nil {
 		return err
 	}
 	if t.ring, err = ringbuf.NewReader(t.objects.Records); err != nil {
 		return err
 	}
 	t.valve = valve{group: o.Cgroup, ring: t.ring}
-	t.hooker = newHooker(o, &t.objects.streamsMaps)
+	t.attacher = newProbeAttacher(o, &t.objects.streamsMaps)
 	t.tracker = newTracker(t)
-	t.ring.SetDeadline(time.Unix(1, 0)) // the bell does the waiting
-	t.bell, err = newBell(t.objects.Records.FD())
+	t.ring.SetDeadline(time.Unix(1, 0)) // reads never block: the poller does the waiting
+	t.poller, err = newRingPoller(t.objects.Records.FD())
 	return err
 }
 
-// Start begins to watch, or closes the Tap. Call it once the sensor has begun:
-// they share a tracepoint, and the kernel makes the earlier of two programs wait
-// tens of milliseconds if it leaves first.
+// Start attaches the programs. If it fails, it closes the Tap.
+//
+// Call it after the sensor has started. The two share a tracepoint and the Tap is closed
+// first, and the kernel takes tens of milliseconds to detach the earlier of two programs
+// while the later one remains.
 func (t *Tap) Start() error {
 	for _, p := range []*ebpf.Program{t.objects.OnDestroy, t.objects.OnSyscall} {
 		l, err := link.AttachTracing(link.TracingOptions{Program: p})
@@ -113,11 +117,13 @@ func (t *Tap) Start() error {
 		}
 		t.links = append(t.links, l)
 	}
+	slog.Debug("passive tap started", "holdsClientHello", t.valve.group != nil)
 	return nil
 }
 
-// load puts one of the two objects into the kernel.
-func load(spec *ebpf.CollectionSpec, o Options, shared map[string]*ebpf.Map, into any) error {
+// loadObject loads one of the two BPF objects into the kernel, with the maps in shared,
+// and assigns its programs and maps to into.
+func loadObject(spec *ebpf.CollectionSpec, o Options, shared map[string]*ebpf.Map, into any) error {
 	if err := spec.Variables["run_uid"].Set(uint32(o.UID)); err != nil {
 		return err
 	}
@@ -125,7 +131,7 @@ func load(spec *ebpf.CollectionSpec, o Options, shared map[string]*ebpf.Map, int
 	if err != nil {
 		return err
 	}
-	defer objects.Close() // what into does not take
+	defer objects.Close() // closes what Assign has not moved to into
 	return objects.Assign(into)
 }
 
@@ -134,16 +140,16 @@ func (t *Tap) Run(ctx context.Context, deliver func(event.Batch)) error {
 	defer context.AfterFunc(ctx, t.Hurry)()
 	defer t.valve.open()
 	for {
-		last, began := ctx.Err() != nil, event.Monotonic()
+		final, began := ctx.Err() != nil, event.Monotonic()
 		drained, err := true, error(nil)
-		if !last {
-			t.bell.listen(period, func() bool {
+		if !final {
+			t.poller.poll(batchInterval, func() bool {
 				drained, err = t.read()
 				return drained
 			})
 		}
 		if drained {
-			// Only a ring that is found empty after a time is complete up to it.
+			// A batch is complete up to a time only if the ring was found empty after it.
 			began = event.Monotonic()
 			drained, err = t.read()
 		}
@@ -154,28 +160,31 @@ func (t *Tap) Run(ctx context.Context, deliver func(event.Batch)) error {
 			t.tracker.advance(began)
 			t.valve.open()
 		}
-		last = last && (drained || t.tracker.now > began)
+		// After ctx has ended, go on until all the records from before that have been
+		// read.
+		final = final && (drained || t.tracker.now > began)
 		t.reportLosses()
-		t.hooker.sweep()
-		if last {
+		t.attacher.detachExited()
+		if final {
 			t.tracker.finish()
 		}
 		batch := t.tracker.take()
 		t.valve.during(func() { deliver(batch) })
-		if last {
+		if final {
 			return nil
 		}
 	}
 }
 
 // Hurry implements event.Hurrier.
-func (t *Tap) Hurry() { t.bell.interrupt() }
+func (t *Tap) Hurry() { t.poller.interrupt() }
 
-// read feeds the tracker for a while, and says whether it emptied the ring.
+// read passes records to the tracker until the ring is empty, the batch is full, or a
+// record is newer than one batchInterval from now. It reports whether the ring is empty.
 func (t *Tap) read() (drained bool, err error) {
-	end := event.Monotonic().Add(period)
+	end := event.Monotonic().Add(batchInterval)
 	var raw ringbuf.Record
-	for t.tracker.size < maxBatch && t.tracker.now < end {
+	for t.tracker.batchSize < maxBatch && t.tracker.now < end {
 		err := t.ring.ReadInto(&raw)
 		if errors.Is(err, os.ErrDeadlineExceeded) {
 			return true, nil
@@ -184,7 +193,7 @@ func (t *Tap) read() (drained bool, err error) {
 			return false, err
 		}
 		t.valve.adjust(raw.Remaining)
-		t.tracker.add(decode(raw.RawSample))
+		t.tracker.add(decodeRecord(raw.RawSample))
 	}
 	return false, nil
 }
@@ -214,10 +223,10 @@ func (t *Tap) Close() error {
 		parts = append(parts, l)
 	}
 	if t.ring != nil {
-		parts = append(parts, t.ring, t.hooker)
+		parts = append(parts, t.ring, t.attacher)
 	}
-	if t.bell != nil {
-		parts = append(parts, t.bell)
+	if t.poller != nil {
+		parts = append(parts, t.poller)
 	}
 	return errors.Join(sensor.CloseAll(parts), t.objects.Close())
 }

@@ -16,7 +16,7 @@ import (
 	"tattle/internal/sys/reexec"
 )
 
-// goClient stands for every TLS library that the tap does not know.
+// goClient uses crypto/tls, as an example of a TLS library that the tap does not know.
 var goClient = reexec.Register("get", func(args []string) error {
 	r, err := http.Get(args[0])
 	if err == nil {
@@ -30,6 +30,8 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
+var echoURLs = map[string]string{"https": "https://" + host + ":8443/", "http": "http://" + host + ":8080/"}
+
 func goGet(t *testing.T, url string) []string {
 	self, err := os.Executable()
 	if err != nil {
@@ -38,16 +40,17 @@ func goGet(t *testing.T, url string) []string {
 	return append([]string{self}, goClient.Args(url)...)
 }
 
-// unread fails the test unless the capture is nothing but one gap that says each of words.
-func (c *capture) unread(t *testing.T, words ...string) {
+// wantUnread checks that the capture has no streams, and one unread gap that contains each
+// of words.
+func (c *capture) wantUnread(t *testing.T, words ...string) {
 	t.Helper()
 	if len(c.flows) != 0 || len(c.gaps) != 1 {
-		t.Fatalf("%d streams and %d gaps, want one gap; the command said %q", len(c.flows), len(c.gaps), c.output)
+		t.Fatalf("got %d streams and %d gaps, want 0 and 1; the command's output: %q", len(c.flows), len(c.gaps), c.output)
 	}
 	gap := c.gaps[0]
 	for _, word := range words {
 		if !strings.Contains(gap.Reason+gap.Remedy, word) || gap.Op != event.Unread || gap.PID == 0 || gap.Socket == 0 {
-			t.Errorf("gap %+v lacks %q", gap, word)
+			t.Errorf("got the gap %+v, want an unread gap with a pid, a socket and %q", gap, word)
 		}
 	}
 }
@@ -55,43 +58,57 @@ func (c *capture) unread(t *testing.T, words ...string) {
 func TestUnknownLibraryIsAGap(t *testing.T) {
 	argv := goGet(t, "https://"+host+":8443/")
 	c := tap(t, newBox(t), `"$@"`, argv...)
-	c.unread(t, argv[0], host, "--tap proxy")
-	if c.output != answer(host, nil) {
-		t.Errorf("the client got %q", c.output)
+	c.wantUnread(t, argv[0], host, "--tap proxy")
+	if want := answer(host, nil); c.output != want {
+		t.Errorf("the client's output: got %q, want %q", c.output, want)
 	}
 }
 
 func TestOtherUnreadConnectionsAreGaps(t *testing.T) {
 	b := newBox(t)
-	for code, words := range map[string][]string{
-		`s = socket(type=SOCK_DGRAM); [s.sendto(b"\xc0\0\0\0\1" + bytes(1200), ("127.0.0.1", 4433)) for _ in "12"]`: {"QUIC", "127.0.0.1:4433"},
-		`s = create_connection(("127.0.0.1", 8080)); s.send(b"\x17\3\3\0\1x")`:                                      {"past the handshake", "127.0.0.1:8080"},
-		`s = ssl.create_default_context().wrap_socket(create_connection(("127.0.0.1", 8443)), do_handshake_on_connect=False,
-			server_hostname="` + host + `"); s.send(b"GET / HTTP/1.0\r\n\r\n"); s.recv(999)`: {"past the TLS functions", host},
+	for name, tc := range map[string]struct {
+		python string
+		words  []string
+	}{
+		"QUIC": {
+			`s = socket(type=SOCK_DGRAM); [s.sendto(b"\xc0\0\0\0\1" + bytes(1200), ("127.0.0.1", 4433)) for _ in "12"]`,
+			[]string{"QUIC", "127.0.0.1:4433"},
+		},
+		"TLS data with no handshake": {
+			`s = create_connection(("127.0.0.1", 8080)); s.send(b"\x17\3\3\0\1x")`,
+			[]string{"past the handshake", "127.0.0.1:8080"},
+		},
+		"handshake inside the first write": {
+			`s = ssl.create_default_context().wrap_socket(create_connection(("127.0.0.1", 8443)), do_handshake_on_connect=False,
+			server_hostname="` + host + `"); s.send(b"GET / HTTP/1.0\r\n\r\n"); s.recv(999)`,
+			[]string{"past the TLS functions", host},
+		},
 	} {
-		tap(t, b, `/usr/bin/python3 -c "from socket import *; import ssl; $1"`, code).unread(t, words...)
+		t.Run(name, func(t *testing.T) {
+			tap(t, b, `/usr/bin/python3 -c "from socket import *; import ssl; $1"`, tc.python).wantUnread(t, tc.words...)
+		})
 	}
 }
 
-// Without the hold, hooking races with the handshake.
+// Without a cgroup the ClientHello is not held, so attaching probes races with the handshake.
 func TestWithoutACgroupEachConnectionIsReadOrAGap(t *testing.T) {
-	c := setup{noHold: true}.tap(t, newBox(t), `curl -sS --http1.1 -H "Connection: close" -d hello --rate 5/s "$1?[1-5]"`, "https://"+host+":8443/")
+	c := tapConfig{noHold: true}.tap(t, newBox(t), `curl -sS --http1.1 -H "Connection: close" -d hello --rate 5/s "$1?[1-5]"`, "https://"+host+":8443/")
 	if len(c.flows)+len(c.gaps) != 5 {
-		t.Errorf("%d streams and %d gaps, of 5 connections", len(c.flows), len(c.gaps))
+		t.Errorf("got %d streams and %d gaps, want 5 in all", len(c.flows), len(c.gaps))
 	}
 	for _, f := range c.flows {
-		f.exchanged(t, host, "hello")
+		f.wantExchange(t, host, "hello")
 	}
 }
 
 // Go reads a response on one thread while another is still in write.
 func TestRequestComesBeforeItsResponse(t *testing.T) {
 	c := tap(t, newBox(t), `for i in $(seq 30); do "$@"; done`, goGet(t, "http://"+host+":8080/")...)
-	c.whole(t, 30)
+	c.wantComplete(t, 30)
 	asked := map[uint64]bool{}
 	for _, chunk := range c.chunks {
 		if asked[chunk.Stream] = asked[chunk.Stream] || chunk.Out; !asked[chunk.Stream] {
-			t.Fatalf("stream %d starts with %q", chunk.Stream, chunk.Data)
+			t.Fatalf("stream %d: got %q first, want the request", chunk.Stream, chunk.Data)
 		}
 	}
 }
@@ -99,30 +116,34 @@ func TestRequestComesBeforeItsResponse(t *testing.T) {
 func TestRefusedCertificateIsNoGap(t *testing.T) {
 	b := newBox(t)
 	b.Env = append(b.Env, "SSL_CERT_FILE=/dev/null", "SSL_CERT_DIR=/nowhere")
-	tap(t, b, `! "$@"`, goGet(t, "https://"+host+":8443/")...).whole(t, 0)
+	tap(t, b, `! "$@"`, goGet(t, "https://"+host+":8443/")...).wantComplete(t, 0)
 }
 
-func TestMoreRightsThanTheUserAreNotTapped(t *testing.T) {
+func TestPrivilegedProcessesAreNotTapped(t *testing.T) {
 	const nobody = 65534
 	b := newBox(t)
 	as := fmt.Sprintf(`exec setpriv --reuid %d --regid %[1]d --clear-groups `, nobody)
 	curl := ` -q -sS -d secret "$1"`
-	for _, url := range []string{"https://" + host + ":8443/", "http://" + host + ":8080/"} {
-		run := func(script string) *capture { return setup{uid: nobody}.tap(t, b, script, url) }
-		run(as+"curl"+curl).whole(t, 1)[0].exchanged(t, host, "secret")
-		for _, script := range []string{
-			"install -m 4755 /usr/bin/curl setuid; " + as + "./setuid" + curl,
-			"install -m 2755 /usr/bin/curl setgid; " + as + "./setgid" + curl,
-			"install -m 4755 -o nobody /usr/bin/curl dropped; " + as + "./dropped" + curl,
-			as + "--inh-caps +net_raw --ambient-caps +net_raw curl" + curl,
-			"curl" + curl, // root, as under sudo
+	for scheme, url := range echoURLs {
+		asUser := tapConfig{uid: nobody}
+		t.Run(scheme+"/the user's own rights", func(t *testing.T) {
+			asUser.tap(t, b, as+"curl"+curl, url).wantComplete(t, 1)[0].wantExchange(t, host, "secret")
+		})
+		for name, script := range map[string]string{
+			"setuid":              "install -m 4755 /usr/bin/curl setuid; " + as + "./setuid" + curl,
+			"setgid":              "install -m 2755 /usr/bin/curl setgid; " + as + "./setgid" + curl,
+			"setuid to the user":  "install -m 4755 -o nobody /usr/bin/curl dropped; " + as + "./dropped" + curl,
+			"a capability":        as + "--inh-caps +net_raw --ambient-caps +net_raw curl" + curl,
+			"root, as under sudo": "curl" + curl,
 		} {
-			run(script).unread(t, "127.0.0.1:8", "never tapped")
+			t.Run(scheme+"/"+name, func(t *testing.T) {
+				asUser.tap(t, b, script, url).wantUnread(t, "127.0.0.1:8", "never tapped")
+			})
 		}
 	}
 }
 
-func TestOutsidersAreNotTapped(t *testing.T) {
+func TestProcessesOutsideTheRunAreNotTapped(t *testing.T) {
 	b := newBox(t)
 	b.Write("client.py", `
 import os, sys, urllib.request
@@ -135,24 +156,26 @@ else:
 	b.Run("mkfifo", "go", "done")
 	outsider := b.Command("/usr/bin/python3", "client.py", "outside")
 	b.Start(outsider)
-	for _, f := range tap(t, b, "/usr/bin/python3 client.py inside").whole(t, 2) {
-		f.exchanged(t, host, "inside")
+	for _, f := range tap(t, b, "/usr/bin/python3 client.py inside").wantComplete(t, 2) {
+		f.wantExchange(t, host, "inside")
 	}
 	if err := outsider.Wait(); err != nil {
 		t.Error(err)
 	}
 }
 
-// Each flood is several times the size of the kernel's buffer.
+// Each response is several times the size of the ring buffer.
 func TestSlowRecorderLosesNothing(t *testing.T) {
 	const size = 48 << 20
-	b, slow := newBox(t), setup{stall: 500 * time.Millisecond}
+	b, slow := newBox(t), tapConfig{stall: 500 * time.Millisecond}
 	want := []byte(filler(size))
-	for _, url := range []string{"https://" + host + ":8443/", "http://" + host + ":8080/"} {
-		f := slow.tap(t, b, `curl -sS --http1.1 -o /dev/null "$1"`, fmt.Sprint(url, "?size=", size)).whole(t, 1)[0]
-		if !bytes.HasSuffix(f.in, want) {
-			t.Errorf("%s: received %d bytes of %d", url, len(f.in), size)
-		}
+	for scheme, url := range echoURLs {
+		t.Run(scheme, func(t *testing.T) {
+			f := slow.tap(t, b, `curl -sS --http1.1 -o /dev/null "$1"`, fmt.Sprint(url, "?size=", size)).wantComplete(t, 1)[0]
+			if !bytes.HasSuffix(f.in, want) {
+				t.Errorf("received: got %d bytes, want them to end in the %d of the body", len(f.in), size)
+			}
+		})
 	}
 }
 
@@ -165,12 +188,12 @@ s = socket.create_connection(("127.0.0.1", 8080))
 s.sendall(b"POST / HTTP/1.0\r\nContent-Length: 12\r\n\r\n")
 s.sendfile(open("body", "rb")); s.sendall(b"!"); s.recv(999)'`)
 	if len(c.flows) != 1 || !c.flows[0].Lost || len(c.gaps) != 1 || c.gaps[0].Op != event.Lost || c.gaps[0].Count != 1 {
-		t.Errorf("streams %+v, gaps %+v", c.flows, c.gaps)
+		t.Errorf("got streams %+v and gaps %+v, want one stream with a loss and one lost gap of count 1", c.flows, c.gaps)
 	}
 }
 
-func TestCloseLeavesNothing(t *testing.T) {
-	held := func() (n int) {
+func TestCloseLeaksNoDescriptor(t *testing.T) {
+	countDescriptors := func() (n int) {
 		entries, _ := os.ReadDir("/proc/self/fd")
 		for _, entry := range entries {
 			target, _ := os.Readlink("/proc/self/fd/" + entry.Name())
@@ -182,9 +205,9 @@ func TestCloseLeavesNothing(t *testing.T) {
 		}
 		return n
 	}
-	b, before := newBox(t), held()
-	tap(t, b, `curl -sS "$1"`, "https://"+host+":8443/").whole(t, 1)
-	if after := held(); after != before {
-		t.Errorf("%d descriptors of programs, maps, links and processes; there were %d", after, before)
+	b, before := newBox(t), countDescriptors()
+	tap(t, b, `curl -sS "$1"`, "https://"+host+":8443/").wantComplete(t, 1)
+	if after := countDescriptors(); after != before {
+		t.Errorf("descriptors of programs, maps, links and processes after Close: got %d, want %d as before", after, before)
 	}
 }

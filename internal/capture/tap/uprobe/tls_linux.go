@@ -9,173 +9,184 @@ import (
 )
 
 const (
-	// patience is how long cipher text may wait for its plain text: a blocking
-	// write is reported only when it returns.
-	patience = 30 * time.Second
-	// linger is how long a stream outlives its socket, when the program reads the
-	// socket itself and may still have records to decrypt.
-	linger = 250 * time.Millisecond
-	// maxHello bounds the bytes that are searched for a server's name.
+	// matchTimeout is how long ciphertext and plaintext may wait to be matched with each
+	// other. It is long because a blocking write is reported only when it returns.
+	matchTimeout = 30 * time.Second
+	// closeDelay is how long a stream stays open after its socket has closed. A program
+	// that reads the socket itself may still have TLS records to decrypt.
+	closeDelay = 250 * time.Millisecond
+	// maxHello bounds the bytes of a ClientHello that are searched for the server name.
 	maxHello = 64 << 10
-	// alertSize is that of an encrypted alert in TLS 1.3, which looks like data.
+	// alertSize is the size of an encrypted alert in TLS 1.3, which is sent as application
+	// data.
 	alertSize = 2 + 1 + 16
-	// maxUnclaimed is the number of records after which a connection's cipher text
-	// is no longer searched for the first that was hooked.
-	maxUnclaimed = 16
+	// maxUnmatched is the number of sent TLS records without plaintext after which a
+	// connection's ciphertext is no longer copied.
+	maxUnmatched = 16
 )
 
-// An examination is what came of looking for TLS functions in a process.
-type examination struct {
-	hooked  bool
-	ciphers bool // some hooks are on a cipher, below TLS
-	err     error
-	ended   event.MonoTime
+// An attachResult is the outcome of searching a process for TLS functions and attaching
+// probes to them.
+type attachResult struct {
+	probed       bool // at least one library has probes
+	probedCipher bool // some probes are on an AEAD cipher
+	err          error
+	ended        event.MonoTime
 }
 
-// A reading says where a connection's plain text comes from.
-type reading uint8
+// A plaintextSource says where a connection's plaintext comes from.
+type plaintextSource uint8
 
 const (
-	undecided reading = iota
-	bySession
-	byCipher
-	notAtAll // it has been reported as unread
+	unknownSource plaintextSource = iota
+	fromSession
+	fromCipher
+	noSource // the connection has been reported as unread
 )
 
-// A tlsConn is a client's TLS connection. Its cipher text gives the server's name,
-// shows whether there was anything to read, and ties it to its plain text.
+// A tlsConn is a client's TLS connection. Its ciphertext gives the server name, shows
+// whether any application data was sent, and matches the connection to its plaintext.
 type tlsConn struct {
 	stream
 	remote, program string
-	exam            atomic.Pointer[examination]
-	reading         reading
+	attached        atomic.Pointer[attachResult] // nil until attachProbes is done
+	source          plaintextSource
 	session         *session
 
-	hello      []byte // until the name is known
-	named      bool
-	sent       framer
-	encrypting bool // the client has changed its cipher spec
-	finished   bool // and has ended its handshake
+	hello       []byte // the bytes sent, until the server name is known
+	helloParsed bool   // the search for the server name is over
+	sent        recordParser
+	encrypting  bool // the client has sent ChangeCipherSpec
+	finished    bool // the client has sent Finished
 
-	unclaimed int            // records of data that were sent with no plain text
-	since     event.MonoTime // of the first of those
-	closed    event.MonoTime // when the socket was, or 0
+	unmatched int            // records of application data that were sent with no plaintext
+	since     event.MonoTime // when the first of those was sent
+	closed    event.MonoTime // when the socket was closed, or 0
 
-	received framer
-	unopened []uint64 // the tags of received records, in order
-	missed   bool     // a sent record had no plain text
+	received    recordParser
+	undecrypted []uint64 // the tags of records received and not yet decrypted, in order
+	missed      bool     // with fromCipher: a record was sent with no plaintext
 }
 
 func (c *tlsConn) socket() uint64 { return uint64(c.Socket) }
 
-func (t *tracker) openTLS(r *record) {
-	t.closeSocket(r.Id) // it may have spoken to a proxy until now
+func (t *tracker) openTLS(r *ringRecord) {
+	t.closeSocket(r.Id) // the socket may have carried a CONNECT to a proxy until now
 	c := &tlsConn{program: t.kernel.program(int(r.Pid))}
 	c.stream, c.remote = r.stream(event.ViaTLS)
 	switch {
 	case r.has(streamsFlagPRIVILEGED):
-		t.unread(&c.stream, c.remote, c.program, privileged)
+		t.reportUnread(&c.stream, c.remote, c.program, privileged)
 	case r.has(streamsFlagMIDSTREAM):
-		t.unread(&c.stream, c.remote, c.program, midstream)
+		t.reportUnread(&c.stream, c.remote, c.program, midstream)
 	default:
 		t.tls[r.Id] = c
-		t.kernel.examine(c.PID, r.Id, func(e examination) { c.exam.Store(&e) })
+		t.kernel.attachProbes(c.PID, r.Id, func(result attachResult) { c.attached.Store(&result) })
 	}
 }
 
-func (t *tracker) cipherText(c *tlsConn, r *record) {
-	if c.reading == bySession || c.reading == notAtAll {
+// ciphertext parses the bytes of a read or a write on a TLS socket.
+func (t *tracker) ciphertext(c *tlsConn, r *ringRecord) {
+	if c.source == fromSession || c.source == noSource {
 		return
 	}
-	f := &c.received
+	parser := &c.received
 	if r.has(streamsFlagOUT) {
-		f = &c.sent
-		c.learnName(r.data)
+		parser = &c.sent
+		c.parseServerName(r.data)
 	}
-	f.broken = f.broken || r.has(streamsFlagLOST)
-	for frame := range f.frames(r.data) {
-		if f == &c.sent {
-			t.frameSent(c, frame)
+	parser.broken = parser.broken || r.has(streamsFlagLOST)
+	for rec := range parser.records(r.data) {
+		if parser == &c.sent {
+			t.recordSent(c, rec)
 		} else {
-			t.frameReceived(c, frame)
+			t.recordReceived(c, rec)
 		}
 	}
-	// A session's own write can still tie it without the cipher text.
-	if f.broken && c.reading == byCipher {
-		t.emit(&c.stream, piece{out: f == &c.sent, lost: true})
-		t.giveUp(c, unframed)
+	// Only matching by tag depends on the ciphertext. A session can still be bound by its
+	// own write to the socket.
+	if parser.broken && c.source == fromCipher {
+		t.emit(&c.stream, payload{out: parser == &c.sent, lost: true})
+		t.giveUp(c, unparsedCiphertext)
 	}
 }
 
-func (c *tlsConn) learnName(data []byte) {
-	if c.named {
+func (c *tlsConn) parseServerName(data []byte) {
+	if c.helloParsed {
 		return
 	}
 	c.hello = append(c.hello, data...)
 	name, more := sensor.ServerName(c.hello)
 	if name != "" || !more || len(c.hello) > maxHello {
-		c.Host, c.named, c.hello = name, true, nil
+		c.Host, c.helloParsed, c.hello = name, true, nil
 	}
 }
 
-// carriesData follows the client's handshake, whose end TLS 1.3 disguises as data.
-func (c *tlsConn) carriesData(f frame) bool {
+// carriesData reports whether a TLS record that the client sent holds application data. It
+// has to track the handshake, because TLS 1.3 sends Finished as application data.
+func (c *tlsConn) carriesData(rec tlsRecord) bool {
 	const maxFinished = 128 // less than any second ClientHello
 	switch {
-	case f.content == changeCipherSpec:
+	case rec.content == changeCipherSpec:
 		c.encrypting = true
-	case f.content == handshake && c.encrypting && f.size < maxFinished, f.content == applicationData && !c.finished:
+	case rec.content == handshake && c.encrypting && rec.size < maxFinished, rec.content == applicationData && !c.finished:
 		c.finished = true
-	case f.content == applicationData:
-		return f.size != alertSize
+	case rec.content == applicationData:
+		return rec.size != alertSize
 	}
 	return false
 }
 
-func (t *tracker) frameSent(c *tlsConn, f frame) {
-	isData := c.carriesData(f)
-	if c.reading == bySession || c.reading == notAtAll || t.claimSealed(c, f) || !isData {
+// recordSent looks for the plaintext of a TLS record that the client sent, and gives the
+// connection up if no probe can have captured it.
+func (t *tracker) recordSent(c *tlsConn, rec tlsRecord) {
+	isData := c.carriesData(rec)
+	if c.source == fromSession || c.source == noSource || t.matchSealed(c, rec) || !isData {
 		return
 	}
-	if c.reading == byCipher {
+	if c.source == fromCipher {
 		c.missed = true
 		return
 	}
-	switch e := c.exam.Load(); {
-	case e != nil && !e.hooked:
-		t.giveUp(c, c.excuse())
-	case e == nil || t.now < e.ended:
+	switch result := c.attached.Load(); {
+	case result != nil && !result.probed:
+		t.giveUp(c, c.whyUnread())
+	case result == nil || t.now < result.ended:
 		t.giveUp(c, tooLate)
-	case !t.tieBySize(c, f):
-		if c.unclaimed++; c.unclaimed == 1 {
+	case !t.bindBySize(c, rec):
+		if c.unmatched++; c.unmatched == 1 {
 			c.since = t.now
-		} else if c.unclaimed == maxUnclaimed {
-			t.kernel.want(c.socket(), streamsWantWANT_NONE)
+		} else if c.unmatched == maxUnmatched {
+			t.kernel.setCopyMode(c.socket(), streamsCopyModeCOPY_NONE)
 		}
 	}
 }
 
-func (c *tlsConn) excuse() excuse {
-	switch e := c.exam.Load(); {
-	case e == nil:
+// whyUnread explains why the connection has no plaintext.
+func (c *tlsConn) whyUnread() unreadReason {
+	switch result := c.attached.Load(); {
+	case result == nil:
 		return tooLate
-	case e.err != nil:
-		return unhookable(e.err)
-	case !e.hooked:
+	case result.err != nil:
+		return attachFailed(result.err)
+	case !result.probed:
 		return unknownLibrary
 	}
-	return otherLibrary
+	return bypassedProbes
 }
 
-func (t *tracker) giveUp(c *tlsConn, why excuse) {
+// giveUp ends a connection's stream, and reports the connection as unread.
+func (t *tracker) giveUp(c *tlsConn, why unreadReason) {
 	t.end(&c.stream)
-	t.unread(&c.stream, c.remote, c.program, why)
-	c.reading = notAtAll
-	t.kernel.want(c.socket(), streamsWantWANT_NONE)
+	t.reportUnread(&c.stream, c.remote, c.program, why)
+	c.source = noSource
+	t.kernel.setCopyMode(c.socket(), streamsCopyModeCOPY_NONE)
 }
 
+// closeTLS handles the close of a socket. It ends the connection now if no more plaintext
+// can follow, and otherwise leaves that to expireTLS.
 func (t *tracker) closeTLS(c *tlsConn) {
-	if c.reading == notAtAll || c.session != nil && c.session.ownsSocket {
+	if c.source == noSource || c.session != nil && c.session.ownsSocket {
 		t.endTLS(c)
 	} else if c.closed == 0 {
 		c.closed = t.now
@@ -183,18 +194,19 @@ func (t *tracker) closeTLS(c *tlsConn) {
 }
 
 func (t *tracker) endTLS(c *tlsConn) {
-	// A hello that no system call carried went by io_uring, and so did the rest.
-	if c.reading == undecided && (c.unclaimed > 0 || c.sent.broken || !c.named && c.hello == nil) {
-		t.giveUp(c, c.excuse())
+	// If no system call carried the ClientHello, it was sent by io_uring, and so was the
+	// rest.
+	if c.source == unknownSource && (c.unmatched > 0 || c.sent.broken || !c.helloParsed && c.hello == nil) {
+		t.giveUp(c, c.whyUnread())
 	}
 	if c.missed {
-		t.emit(&c.stream, piece{out: true, lost: true})
+		t.emit(&c.stream, payload{out: true, lost: true})
 	}
 	t.end(&c.stream)
 	if c.session != nil {
 		delete(t.sessions, c.session.key)
 	}
-	t.ciphers.forget(c.unopened)
+	t.ciphers.forget(c.undecrypted)
 	t.kernel.forget(c.socket())
 	delete(t.tls, c.socket())
 }
@@ -202,10 +214,10 @@ func (t *tracker) endTLS(c *tlsConn) {
 func (t *tracker) expireTLS() {
 	for _, c := range t.tls {
 		switch {
-		case c.closed != 0 && t.now.Sub(c.closed) > linger:
+		case c.closed != 0 && t.now.Sub(c.closed) > closeDelay:
 			t.endTLS(c)
-		case c.reading == undecided && c.unclaimed > 0 && t.now.Sub(c.since) > patience:
-			t.giveUp(c, c.excuse())
+		case c.source == unknownSource && c.unmatched > 0 && t.now.Sub(c.since) > matchTimeout:
+			t.giveUp(c, c.whyUnread())
 		}
 	}
 }

@@ -12,47 +12,48 @@ const (
 	applicationData  = 23
 )
 
-// maxPlainText is the most that one TLS record carries.
-const maxPlainText = 16 << 10
+// maxPlaintext is the most plaintext that one TLS record carries.
+const maxPlaintext = 16 << 10
 
-// A frame is what can be seen of a TLS record from outside.
-type frame struct {
+// A tlsRecord is what is known of a TLS record without decrypting it.
+type tlsRecord struct {
 	content byte
 	size    int
-	tag     uint64 // its last bytes, which end its authentication tag
+	tag     uint64 // its last 8 bytes, which are the end of its authentication tag
 }
 
-// A framer finds the records in one direction of a connection, cut anywhere.
-type framer struct {
+// A recordParser finds the TLS records in one direction of a connection, whose bytes may
+// be split anywhere.
+type recordParser struct {
 	header []byte
-	left   int // of the body
+	left   int // bytes of the current record's body that are still to come
 	tag    uint64
 	broken bool // the bytes are not TLS records, or some are missing
 }
 
-// frames yields each record that ends in data.
-func (f *framer) frames(data []byte) iter.Seq[frame] {
+// records yields each TLS record that ends in data.
+func (p *recordParser) records(data []byte) iter.Seq[tlsRecord] {
 	const headerSize = 5
-	return func(yield func(frame) bool) {
-		for len(data) > 0 && !f.broken {
-			if n := min(headerSize-len(f.header), len(data)); n > 0 {
-				if f.header, data = append(f.header, data[:n]...), data[n:]; len(f.header) < headerSize {
+	return func(yield func(tlsRecord) bool) {
+		for len(data) > 0 && !p.broken {
+			if n := min(headerSize-len(p.header), len(data)); n > 0 {
+				if p.header, data = append(p.header, data[:n]...), data[n:]; len(p.header) < headerSize {
 					return
 				}
-				f.left, f.tag = int(binary.BigEndian.Uint16(f.header[3:])), 0
-				if f.broken = f.header[0] < changeCipherSpec || f.header[0] > applicationData+1 || f.header[1] != 3; f.broken {
+				p.left, p.tag = int(binary.BigEndian.Uint16(p.header[3:])), 0
+				if p.broken = p.header[0] < changeCipherSpec || p.header[0] > applicationData+1 || p.header[1] != 3; p.broken {
 					return
 				}
 			}
-			n := min(f.left, len(data))
+			n := min(p.left, len(data))
 			for _, b := range data[max(n-8, 0):n] {
-				f.tag = f.tag>>8 | uint64(b)<<56
+				p.tag = p.tag>>8 | uint64(b)<<56
 			}
-			if f.left, data = f.left-n, data[n:]; f.left > 0 {
+			if p.left, data = p.left-n, data[n:]; p.left > 0 {
 				return
 			}
-			whole := frame{f.header[0], int(binary.BigEndian.Uint16(f.header[3:])), f.tag}
-			if f.header = f.header[:0]; !yield(whole) {
+			complete := tlsRecord{p.header[0], int(binary.BigEndian.Uint16(p.header[3:])), p.tag}
+			if p.header = p.header[:0]; !yield(complete) {
 				return
 			}
 		}

@@ -8,69 +8,72 @@ import (
 	"tattle/internal/event"
 )
 
-// A kernel is what the tracker can ask of the rest of the tap.
-type kernel interface {
-	// examine hooks a process in the background, calls done, and then lets the
-	// socket's handshake go on.
-	examine(pid int, socket uint64, done func(examination))
-	// want says how much of a socket's cipher text is needed; forget, that it has gone.
-	want(socket uint64, w streamsWant)
+// kernelControl is what the tracker needs from the BPF programs and from /proc. Tap
+// implements it, and tests replace it.
+type kernelControl interface {
+	// attachProbes attaches probes to a process on another goroutine, calls done there,
+	// and then releases the socket's ClientHello.
+	attachProbes(pid int, socket uint64, done func(attachResult))
+	// setCopyMode chooses which directions of a socket's ciphertext are copied.
+	setCopyMode(socket uint64, mode streamsCopyMode)
+	// forget deletes the copy mode of a socket that has closed.
 	forget(socket uint64)
 	// dropServer stops the copying of a process's standard streams.
 	dropServer(pid int)
-	// program returns a process's executable, or "" once it has ended.
+	// program returns a process's executable, or "" if the process has exited.
 	program(pid int) string
 }
 
-// A tracker turns the kernel's records into streams. It makes no system calls, and
-// its only clock is the records' time.
+// A tracker turns ring buffer records into streams of chunks, and gaps. It makes no system
+// calls, and its only clock is the time of the records and of advance. It is not safe for
+// concurrent use.
 type tracker struct {
-	kernel kernel
-	now    event.MonoTime
-	batch  event.Batch
-	size   int    // of the batch's data
-	last   uint64 // the latest stream's number
+	kernel     kernelControl
+	now        event.MonoTime
+	batch      event.Batch
+	batchSize  int    // bytes of data in batch
+	lastStream uint64 // the latest stream id
 
-	plain    map[uint64]*plainConn // by socket
-	tls      map[uint64]*tlsConn   // by socket
+	http     map[uint64]*httpConn // by socket
+	tls      map[uint64]*tlsConn  // by socket
 	sessions map[sessionKey]*session
-	untied   []*session // those that have written, in that order
-	ciphers  ciphers
-	servers  map[int]*server // by pid
-	held     int             // bytes of plain text that wait for their connection
+	unbound  []*session // unbound sessions, in the order in which their first writes ended
+	ciphers  cipherState
+	servers  map[int]*stdioServer // by pid
+	buffered int                  // bytes of plaintext that are not yet matched to a connection
 }
 
-func newTracker(k kernel) *tracker {
+func newTracker(k kernelControl) *tracker {
 	return &tracker{
 		kernel:   k,
-		plain:    map[uint64]*plainConn{},
+		http:     map[uint64]*httpConn{},
 		tls:      map[uint64]*tlsConn{},
 		sessions: map[sessionKey]*session{},
-		ciphers:  newCiphers(),
-		servers:  map[int]*server{},
+		ciphers:  newCipherState(),
+		servers:  map[int]*stdioServer{},
 	}
 }
 
-func (t *tracker) add(r record) {
-	// Processors stamp their records in nearly the ring's order.
+func (t *tracker) add(r ringRecord) {
+	// Records from different CPUs may be slightly out of order, and time must not go back.
 	t.now = max(t.now, event.MonoTime(r.Time))
 	switch r.Kind {
 	case streamsKindHTTP_OPEN:
-		t.openPlain(&r)
+		t.openHTTP(&r)
 	case streamsKindTLS_OPEN:
 		t.openTLS(&r)
 	case streamsKindQUIC_OPEN:
 		s, remote := r.stream(event.ViaTLS)
-		t.unread(&s, remote, t.kernel.program(s.PID), quic)
+		t.reportUnread(&s, remote, t.kernel.program(s.PID), quic)
 	case streamsKindSOCKET_DATA:
 		if c := t.tls[r.Id]; c != nil {
-			t.cipherText(c, &r)
-		} else if c := t.plain[r.Id]; c != nil {
-			t.plainText(c, &r)
+			t.ciphertext(c, &r)
+		} else if c := t.http[r.Id]; c != nil {
+			t.httpData(c, &r)
 		}
 	case streamsKindSOCKET_EOF:
-		if c := t.plain[r.Id]; c != nil {
-			t.endPlain(c)
+		if c := t.http[r.Id]; c != nil {
+			t.endHTTP(c)
 		}
 	case streamsKindSOCKET_CLOSE:
 		t.closeSocket(r.Id)
@@ -88,20 +91,20 @@ func (t *tracker) add(r record) {
 }
 
 func (t *tracker) closeSocket(socket uint64) {
-	if c := t.plain[socket]; c != nil {
-		t.endPlain(c)
-		delete(t.plain, socket)
+	if c := t.http[socket]; c != nil {
+		t.endHTTP(c)
+		delete(t.http, socket)
 	}
 	if c := t.tls[socket]; c != nil {
 		t.closeTLS(c)
 	}
 }
 
-// advance is told that every record before now has been added, and gives up on
-// whatever has waited too long.
+// advance moves the clock, and expires whatever has waited too long. Every record from
+// before now must have been added.
 func (t *tracker) advance(now event.MonoTime) {
 	t.now = max(t.now, now)
-	t.expirePlain()
+	t.expireHTTP()
 	t.expireTLS()
 	t.expireSessions()
 	t.expireCiphers()
@@ -110,7 +113,7 @@ func (t *tracker) advance(now event.MonoTime) {
 
 // finish ends every stream.
 func (t *tracker) finish() {
-	for _, socket := range slices.Sorted(maps.Keys(t.plain)) {
+	for _, socket := range slices.Sorted(maps.Keys(t.http)) {
 		t.closeSocket(socket)
 	}
 	for _, socket := range slices.Sorted(maps.Keys(t.tls)) {
@@ -121,42 +124,43 @@ func (t *tracker) finish() {
 	}
 }
 
-// take returns what has been seen since it was last called.
+// take returns the chunks and gaps since its last call.
 func (t *tracker) take() event.Batch {
 	batch := t.batch
 	batch.UpTo = t.now
-	t.batch, t.size = event.Batch{}, 0
+	t.batch, t.batchSize = event.Batch{}, 0
 	return batch
 }
 
-// A stream is the fields that its chunks share. It is numbered by its first chunk.
+// A stream holds the fields that all of its chunks share. It gets its id when its first
+// chunk is emitted.
 type stream struct{ event.Chunk }
 
-// A piece is the rest of a chunk.
-type piece struct {
+// A payload holds the fields that differ between a stream's chunks.
+type payload struct {
 	out, lost bool
 	data      []byte
 }
 
-func (r *record) piece() piece {
-	return piece{r.has(streamsFlagOUT), r.has(streamsFlagLOST), bytes.Clone(r.data)}
+func (r *ringRecord) payload() payload {
+	return payload{r.has(streamsFlagOUT), r.has(streamsFlagLOST), bytes.Clone(r.data)}
 }
 
-func (t *tracker) emit(s *stream, p piece) {
+func (t *tracker) emit(s *stream, p payload) {
 	if s.Stream == 0 {
-		t.last++
-		s.Stream = t.last
+		t.lastStream++
+		s.Stream = t.lastStream
 	}
 	c := s.Chunk
 	c.Time, c.Out, c.Lost, c.Data = t.now, p.out, p.lost, p.data
 	t.batch.Chunks = append(t.batch.Chunks, c)
-	t.size += len(p.data)
+	t.batchSize += len(p.data)
 }
 
-// end closes a stream. Anything emitted on it later starts another.
+// end closes a stream. A later emit on s starts a stream with a new id.
 func (t *tracker) end(s *stream) {
 	if s.Stream != 0 {
-		t.emit(s, piece{})
+		t.emit(s, payload{})
 		t.batch.Chunks[len(t.batch.Chunks)-1].Closed = true
 		s.Stream = 0
 	}

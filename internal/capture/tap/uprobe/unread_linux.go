@@ -7,26 +7,28 @@ import (
 	"tattle/internal/event"
 )
 
-// An excuse says why a connection was not read, and what would help.
-type excuse struct{ reason, remedy string }
+// An unreadReason is the text of an unread gap: why a connection was not read, and what
+// would help. reason continues a sentence whose subject is the program.
+type unreadReason struct{ reason, remedy string }
 
 const useProxy = "record with --tap proxy, adding the host to tap.hosts unless it is a well-known model's"
 
 var (
-	unknownLibrary = excuse{"uses a TLS library that the passive tap does not know", useProxy}
-	otherLibrary   = excuse{"sent it past the TLS functions that were hooked", useProxy}
-	tooLate        = excuse{"sent data before it could be hooked", "start it with tattle run, or " + useProxy}
-	midstream      = excuse{"was past the handshake when the tap first saw it", "start it with tattle run"}
-	unframed       = excuse{"sent cipher text that the tap could not follow", useProxy}
-	quic           = excuse{"speaks QUIC, which no tap reads", "turn HTTP/3 off in that program"}
-	privileged     = excuse{"has rights that the run's user lacks, so it is never tapped", "run it without setuid, sudo or capabilities"}
+	unknownLibrary     = unreadReason{"uses a TLS library that the passive tap does not know", useProxy}
+	bypassedProbes     = unreadReason{"sent it past the TLS functions that were hooked", useProxy}
+	tooLate            = unreadReason{"sent data before it could be hooked", "start it with tattle run, or " + useProxy}
+	midstream          = unreadReason{"was past the handshake when the tap first saw it", "start it with tattle run"}
+	unparsedCiphertext = unreadReason{"sent cipher text that the tap could not follow", useProxy}
+	quic               = unreadReason{"speaks QUIC, which no tap reads", "turn HTTP/3 off in that program"}
+	privileged         = unreadReason{"has rights that the run's user lacks, so it is never tapped", "run it without setuid, sudo or capabilities"}
 )
 
-func unhookable(err error) excuse {
-	return excuse{fmt.Sprintf("could not be hooked (%v)", err), useProxy}
+func attachFailed(err error) unreadReason {
+	return unreadReason{fmt.Sprintf("could not be hooked (%v)", err), useProxy}
 }
 
-func (t *tracker) unread(s *stream, remote, program string, why excuse) {
+// reportUnread reports a connection as an unread gap.
+func (t *tracker) reportUnread(s *stream, remote, program string, why unreadReason) {
 	target := cmp.Or(s.Host, remote)
 	t.report(&event.Raw{
 		Kind: event.Gap, Op: event.Unread, Target: target, Host: s.Host,

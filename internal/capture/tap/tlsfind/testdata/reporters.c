@@ -1,5 +1,5 @@
-// Functions that report errors in the ways that the real libraries do, among
-// others that must not be taken for them. It is compiled, never run.
+// Functions that report errors as the real TLS libraries do. The search must find those
+// named want_*, and none of the others. This file is compiled, never run.
 
 #define KEEP __attribute__((noinline, visibility("hidden")))
 

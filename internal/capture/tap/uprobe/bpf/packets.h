@@ -1,24 +1,25 @@
 // SPDX-License-Identifier: (MIT OR GPL-2.0-only)
 
-// The packets that leave the run's cgroup, where a TLS handshake can be made to wait.
+// The egress filter of the run's cgroup. It holds back a ClientHello until its sender has
+// probes, slows tapped connections while the ring is filling up, and detects QUIC.
 
 #pragma once
 
 #include "sockets.h"
 
-// The longest that a ClientHello waits for its sender to be hooked.
+// The longest that a ClientHello is held while probes are attached to its sender.
 const volatile u64 max_hold_ns;
 
 #define PROTO_UDP 17
 
-// The kernel's stable struct, as far as it is used.
+// The members of the kernel's stable struct that are used here.
 struct __sk_buff {
 	u32 len;
 	u32 others[41];
 	void *sk;
 };
 
-// The sockets that have been reported as speaking QUIC, by inode.
+// The sockets that have been reported as using QUIC, by inode.
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 1024);
@@ -26,17 +27,18 @@ struct {
 	__type(value, bool);
 } quic_sockets SEC(".maps");
 
-// sender returns the process that is sending, or 0 when the kernel itself is.
-static __always_inline u32 sender(void)
+// sending_pid returns the pid of the run's process that is sending, or 0 if the kernel
+// sends in another context, as for a retransmission.
+static __always_inline u32 sending_pid(void)
 {
 	u32 pid = pid_of(bpf_get_current_task_btf());
 
 	return bpf_map_lookup_elem(&scope_members, &pid) ? pid : 0;
 }
 
-// notice_quic reports a socket's first Initial packet (RFC 9000, 14.1 and 17.2.2),
-// since no hook reads QUIC.
-static __always_inline void notice_quic(struct __sk_buff *skb, u64 sk, bool v4, u32 udp)
+// report_quic reports a socket's first QUIC Initial packet (RFC 9000, 14.1 and 17.2.2),
+// because no probe reads QUIC.
+static __always_inline void report_quic(struct __sk_buff *skb, u64 sk, bool v4, u32 udp)
 {
 	struct endpoints e = {.local[10] = 0xff, .local[11] = 0xff, .remote[10] = 0xff, .remote[11] = 0xff};
 	struct {
@@ -51,7 +53,7 @@ static __always_inline void notice_quic(struct __sk_buff *skb, u64 sk, bool v4, 
 
 	struct record head = {
 		.id = BPF_CORE_READ((struct sock *)sk, sk_socket, file, f_inode, i_ino),
-		.pid = sender(), .size = sizeof(e), .kind = QUIC_OPEN,
+		.pid = sending_pid(), .size = sizeof(e), .kind = QUIC_OPEN,
 	};
 	if (!head.pid || bpf_map_update_elem(&quic_sockets, &head.id, &yes, BPF_NOEXIST))
 		return;
@@ -65,7 +67,7 @@ static __always_inline void notice_quic(struct __sk_buff *skb, u64 sk, bool v4, 
 	e.local_port = bpf_ntohs(p.source);
 	e.remote_port = bpf_ntohs(p.dest);
 
-	struct record *r = begin(&head, sizeof(e));
+	struct record *r = reserve_record(&head, sizeof(e));
 	if (!r)
 		return count_loss();
 	*(struct endpoints *)(r + 1) = e;
@@ -74,18 +76,19 @@ static __always_inline void notice_quic(struct __sk_buff *skb, u64 sk, bool v4, 
 
 static __always_inline bool carries_client_hello(struct __sk_buff *skb, u32 tcp)
 {
-	union opening o;
+	union prefix start;
 	u8 offset;
 
 	return !bpf_skb_load_bytes(skb, tcp + 12, &offset, 1) &&
-	       !bpf_skb_load_bytes(skb, tcp + (offset >> 4) * 4, &o, sizeof(o)) && is_client_hello(&o);
+	       !bpf_skb_load_bytes(skb, tcp + (offset >> 4) * 4, &start, sizeof(start)) && is_client_hello(&start);
 }
 
-enum { WAIT, PASS };
+// The verdicts of a cgroup_skb program. To TCP, a dropped segment is only delayed.
+enum { DELAY, PASS };
 
-// on_packet is attached to the run's cgroup, and sees no other's packets. A segment
-// that it refuses stays in the socket's queue, and TCP sends it later: the process
-// notices nothing but a slow network, and nothing outlasts the recorder.
+// on_packet is attached to the run's cgroup, and sees no other packets. A segment that it
+// drops stays in the socket's send queue, and TCP sends it later. The process sees only a
+// slow network, and the delay ends if the recorder dies.
 SEC("cgroup_skb/egress")
 int on_packet(struct __sk_buff *skb)
 {
@@ -93,7 +96,7 @@ int on_packet(struct __sk_buff *skb)
 	u8 ip[10];
 	u64 sk;
 
-	bpf_probe_read_kernel(&sk, sizeof(sk), &pointer); // as a number, to the verifier
+	bpf_probe_read_kernel(&sk, sizeof(sk), &pointer); // the verifier then treats the pointer as a number
 	if (bpf_skb_load_bytes(skb, 0, ip, sizeof(ip)))
 		return PASS;
 
@@ -101,26 +104,26 @@ int on_packet(struct __sk_buff *skb)
 	u32 header = v4 ? (ip[0] & 15) * 4 : 40, protocol = v4 ? ip[9] : ip[6];
 
 	if (protocol == PROTO_UDP)
-		notice_quic(skb, sk, v4, header);
+		report_quic(skb, sk, v4, header);
 	if (protocol != PROTO_TCP)
 		return PASS;
 
 	struct conn *conn = bpf_map_lookup_elem(&conns, &sk);
 
-	if (conn && conn->speech == IGNORED)
+	if (conn && conn->protocol == IGNORED)
 		return PASS;
 	if (conn && bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) > RING_SIZE / 4)
-		return WAIT;
+		return DELAY;
 	if (!carries_client_hello(skb, header))
 		return PASS;
-	if (!conn || conn->speech == PLAIN) {
-		u32 pid = sender();
+	if (!conn || conn->protocol == HTTP) {
+		u32 pid = sending_pid();
 		if (!pid)
 			return PASS;
-		follow(sk, pid, TLS_OPEN, may_tap() ? 0 : PRIVILEGED);
+		track_socket(sk, pid, TLS_OPEN, may_tap() ? 0 : PRIVILEGED);
 		conn = bpf_map_lookup_elem(&conns, &sk);
 	}
-	if (conn && conn->speech == TLS && want_of(conn) == WANT_TIME && bpf_ktime_get_ns() - conn->opened < max_hold_ns)
-		return WAIT;
+	if (conn && conn->protocol == TLS && copy_mode_of(conn) == COPY_AND_HOLD && bpf_ktime_get_ns() - conn->opened < max_hold_ns)
+		return DELAY;
 	return PASS;
 }

@@ -1,23 +1,29 @@
 // SPDX-License-Identifier: (MIT OR GPL-2.0-only)
 
-// The uprobes on TLS libraries. One program serves every function's entry, told
-// apart by the attachment's cookie, and one serves every return.
+// The uprobe programs for TLS libraries. One program handles the entry of every function,
+// which it identifies by the attachment's cookie, and one handles every return.
 
 #include "tap.h"
 
+// The kinds of function. tlsfind.Func gives their signatures.
 enum function { WRITE = 1, READ, WRITE_EX, READ_EX, FREE, SEAL, SEAL_SCATTER, OPEN };
 
-// A frame names a call in progress. Calls nest: Node runs JavaScript, which may
-// write, from inside a read.
-struct frame {
+// A call_key identifies a call in progress. It includes the stack pointer because calls
+// nest: Node runs JavaScript, which may write, from inside a read.
+struct call_key {
 	u64 thread, stack;
 };
 
+// A call is what on_entry saves for on_return.
 struct call {
-	u64 entered;
-	u64 session; // or, for a cipher, the address of the tag's end; for OPEN, its value
+	u64 entered; // the time
+	union {
+		u64 session;     // of a read or a write
+		u64 tag_address; // SEAL, SEAL_SCATTER: where the tag's last 8 bytes will be
+		u64 tag;         // OPEN: those bytes
+	};
 	u64 buffer;
-	u64 count; // where the function stores it
+	u64 count_address; // where the function stores the number of bytes
 	enum function function;
 	u32 flags;
 };
@@ -26,7 +32,7 @@ struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
 	__uint(max_entries, 16384);
-	__type(key, struct frame);
+	__type(key, struct call_key);
 	__type(value, struct call);
 } calls SEC(".maps");
 
@@ -34,8 +40,8 @@ struct last_return {
 	u64 time, buffer;
 };
 
-// Each thread's latest call that gave data, since one hooked function may be a
-// wrapper of another.
+// Each thread's latest call that returned data. One probed function may wrap another, and
+// this keeps the data from being sent twice.
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 2048);
@@ -45,7 +51,7 @@ struct {
 
 #if defined(__TARGET_ARCH_x86)
 #define REGISTER_ARGS 6
-#define RETURN_ADDRESS 8
+#define RETURN_ADDRESS 8 // its size on the stack at a function's entry
 #define REGISTER(ctx, n) ((n) == 1 ? ctx->di : (n) == 2 ? ctx->si : (n) == 3 ? ctx->dx : (n) == 4 ? ctx->cx : (n) == 5 ? ctx->r8 : ctx->r9)
 #else
 #define REGISTER_ARGS 8
@@ -72,8 +78,9 @@ static __always_inline u64 arg(struct pt_regs *ctx, int n)
 
 #define TAG_SIZE 16
 
-// enter_cipher handles what must be read before a cipher works in place. It
-// returns false unless the additional data has the size that TLS gives it.
+// enter_cipher reads what an AEAD function may overwrite, since it can work in place. It
+// returns false unless the call is for a TLS record, whose additional data has 5 bytes in
+// TLS 1.3 and 13 in TLS 1.2.
 static __always_inline bool enter_cipher(struct pt_regs *ctx, u32 pid, u64 thread, struct call *call)
 {
 	bool scatter = call->function == SEAL_SCATTER;
@@ -85,16 +92,16 @@ static __always_inline bool enter_cipher(struct pt_regs *ctx, u32 pid, u64 threa
 		return false;
 	call->flags = additional == 5 ? INNER_TYPE : 0;
 	if (call->function == OPEN) {
-		call->session = word_at(in + size - 8);
-		call->count = arg(ctx, 3);
+		call->tag = word_at(in + size - 8);
+		call->count_address = arg(ctx, 3);
 		return true;
 	}
 	call->flags |= OUT;
-	call->session = (scatter ? arg(ctx, 3) : call->buffer + size) + TAG_SIZE - 8;
+	call->tag_address = (scatter ? arg(ctx, 3) : call->buffer + size) + TAG_SIZE - 8;
 
 	struct record head = {.id = thread, .pid = pid, .kind = CIPHER_DATA, .flags = FIRST};
-	struct source source = {.span = {in, size}, .size = size};
-	send(&head, &source);
+	struct user_data data = {.span = {in, size}, .size = size};
+	send(&head, &data);
 	return true;
 }
 
@@ -105,12 +112,12 @@ int on_entry(struct pt_regs *ctx)
 	if (!pid || !may_tap())
 		return 0;
 
-	struct frame frame = {(u32)bpf_get_current_pid_tgid(), ctx->sp + RETURN_ADDRESS};
+	struct call_key key = {(u32)bpf_get_current_pid_tgid(), ctx->sp + RETURN_ADDRESS};
 	struct call call = {
 		.entered = bpf_ktime_get_ns(),
 		.session = arg(ctx, 1),
 		.buffer = arg(ctx, 2),
-		.count = arg(ctx, 4),
+		.count_address = arg(ctx, 4),
 		.function = bpf_get_attach_cookie(ctx),
 	};
 	struct record head = {.id = call.session, .pid = pid, .kind = SESSION_DATA};
@@ -118,11 +125,11 @@ int on_entry(struct pt_regs *ctx)
 	switch (call.function) {
 	case FREE:
 		head.kind = SESSION_FREE;
-		send_head(&head);
+		send_empty(&head);
 		return 0;
 	case WRITE_EX:
-		if (call.count < 4096) // no pointer, but the flags that OpenSSL 3.3 put before it
-			call.count = arg(ctx, 5);
+		if (call.count_address < 4096) // not a pointer, but the flags that SSL_write_ex2 takes before it
+			call.count_address = arg(ctx, 5);
 		__attribute__((fallthrough));
 	case WRITE:
 		head.flags = call.flags = OUT;
@@ -131,37 +138,41 @@ int on_entry(struct pt_regs *ctx)
 	case READ_EX:
 		break;
 	default:
-		if (!enter_cipher(ctx, pid, frame.thread, &call))
+		if (!enter_cipher(ctx, pid, key.thread, &call))
 			return 0;
 	}
-	if (bpf_map_update_elem(&calls, &frame, &call, BPF_ANY))
-		lose(&head);
+	if (bpf_map_update_elem(&calls, &key, &call, BPF_ANY))
+		mark_lost(&head);
 	return 0;
 }
 
+// leave_cipher sends a decrypted record's plaintext, and then the tag of a record in
+// either direction.
 static __always_inline void leave_cipher(u32 pid, u32 thread, const struct call *call)
 {
 	struct record head = {.id = thread, .pid = pid, .kind = CIPHER_DATA, .flags = FIRST};
 
 	if (call->function == OPEN) {
-		u64 size = word_at(call->count);
-		struct source source = {.span = {call->buffer, size}, .size = size};
-		send(&head, &source);
+		u64 size = word_at(call->count_address);
+		struct user_data data = {.span = {call->buffer, size}, .size = size};
+		send(&head, &data);
 	}
 
-	struct direction key = direction_of(&head);
-	if (!bpf_map_delete_elem(&broken, &key))
-		return; // user space will find that this record passed unread
+	struct stream_direction key = direction_of(&head);
+	if (!bpf_map_delete_elem(&pending_losses, &key))
+		return; // the plaintext was lost; without a tag, user space reports the record as missed
 	head.kind = CIPHER_TAG;
 	head.flags = call->flags;
-	head.aux = call->function == OPEN ? call->session : word_at(call->session);
-	send_head(&head);
+	head.aux = call->function == OPEN ? call->tag : word_at(call->tag_address);
+	send_empty(&head);
 }
 
+// leave_session sends the plaintext of a read or a write, with the socket that the write
+// used, if any.
 static __always_inline void leave_session(u32 pid, u32 thread, const struct call *call, u64 size)
 {
 	struct record head = {.id = call->session, .pid = pid, .kind = SESSION_DATA, .flags = call->flags};
-	struct source source = {.span = {call->buffer, size}, .size = size};
+	struct user_data data = {.span = {call->buffer, size}, .size = size};
 	struct last_return *inner = bpf_map_lookup_elem(&last_returns, &thread);
 	struct last_write *write = bpf_map_lookup_elem(&last_writes, &thread);
 	struct last_return now = {bpf_ktime_get_ns(), call->buffer};
@@ -173,7 +184,7 @@ static __always_inline void leave_session(u32 pid, u32 thread, const struct call
 		head.aux = write->socket;
 	}
 	bpf_map_update_elem(&last_returns, &thread, &now, BPF_ANY);
-	send(&head, &source);
+	send(&head, &data);
 }
 
 SEC("uretprobe")
@@ -183,23 +194,23 @@ int on_return(struct pt_regs *ctx)
 	if (!pid)
 		return 0;
 
-	struct frame frame = {(u32)bpf_get_current_pid_tgid(), ctx->sp};
-	struct call *entry = bpf_map_lookup_elem(&calls, &frame);
+	struct call_key key = {(u32)bpf_get_current_pid_tgid(), ctx->sp};
+	struct call *entry = bpf_map_lookup_elem(&calls, &key);
 	if (!entry)
 		return 0;
 
 	struct call call = *entry;
 	int result = PT_REGS_RC(ctx);
 
-	bpf_map_delete_elem(&calls, &frame);
+	bpf_map_delete_elem(&calls, &key);
 	if (result <= 0)
 		return 0;
 	if (call.function >= SEAL)
-		leave_cipher(pid, frame.thread, &call);
+		leave_cipher(pid, key.thread, &call);
 	else
-		leave_session(pid, frame.thread, &call, call.function >= WRITE_EX ? word_at(call.count) : result);
+		leave_session(pid, key.thread, &call, call.function >= WRITE_EX ? word_at(call.count_address) : result);
 	return 0;
 }
 
-// For bpf2go, which generates the types that a variable has.
+// bpf2go generates Go types only for the C types that a variable or a map uses.
 const enum function *function_type;

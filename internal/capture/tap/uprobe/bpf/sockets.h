@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: (MIT OR GPL-2.0-only)
 
-// The run's TCP connections that speak HTTP or TLS as clients.
+// The tracking of the run's TCP connections that are HTTP or TLS clients.
 
 #pragma once
 
@@ -14,16 +14,18 @@ struct tcp_sock___tap {
 
 #define PROTO_TCP 6
 
-enum speech { PLAIN = 1, TLS, IGNORED };
+// An IGNORED connection is a server's, or one that has been reported as unread.
+enum protocol { HTTP = 1, TLS, IGNORED };
 
 struct conn {
 	u64 inode;
-	u64 opened;
-	enum speech speech;
-	u32 reported; // the socket's write_seq after the last write that was sent up
+	u64 opened; // when tracking began
+	enum protocol protocol;
+	u32 reported_seq; // the socket's write_seq after the last write that was reported
 };
 
-// By the address of the struct sock, from its first request to its destruction.
+// The tracked connections, by the address of their struct sock. An entry lasts from the
+// first request until the socket is destroyed.
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
@@ -32,37 +34,38 @@ struct {
 	__type(value, struct conn);
 } conns SEC(".maps");
 
-// How much of a TLS connection's cipher text user space wants.
-enum want {
-	WANT_TIME, // all, and time to hook the process
-	WANT_BOTH,
-	WANT_SENT,
-	WANT_NONE,
+// Which directions of a TLS connection's ciphertext are copied to user space.
+enum copy_mode {
+	COPY_AND_HOLD, // both, and the ClientHello is held until the probes are attached
+	COPY_BOTH,
+	COPY_SENT,
+	COPY_NONE,
 };
 
-// By the socket's inode. Only user space writes here.
+// The copy mode of each TLS connection, by the socket's inode. Only user space writes to
+// this map.
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
 	__uint(max_entries, 16384);
 	__type(key, u64);
-	__type(value, enum want);
-} wants SEC(".maps");
+	__type(value, enum copy_mode);
+} copy_modes SEC(".maps");
 
 struct endpoints {
 	u8 local[16], remote[16];
 	u16 local_port, remote_port;
 };
 
-static __always_inline enum want want_of(struct conn *conn)
+static __always_inline enum copy_mode copy_mode_of(struct conn *conn)
 {
-	enum want *want = bpf_map_lookup_elem(&wants, &conn->inode);
+	enum copy_mode *mode = bpf_map_lookup_elem(&copy_modes, &conn->inode);
 
-	return want ? *want : WANT_TIME;
+	return mode ? *mode : COPY_AND_HOLD;
 }
 
-// An opening is the first bytes of a read or a write, padded with zeros.
-union opening {
+// A prefix is the first bytes of a read or a write, padded with zeros.
+union prefix {
 	u8 bytes[16];
 	u32 word;
 	u64 long_word;
@@ -70,45 +73,47 @@ union opening {
 
 #define WORD(s) ((u32)(s)[0] | (u32)(s)[1] << 8 | (u32)(s)[2] << 16 | (u32)(s)[3] << 24)
 
-static __always_inline bool is_hello(const union opening *o, u8 type)
+// is_hello reports whether a TLS handshake record starts with a message of the given type.
+static __always_inline bool is_hello(const union prefix *start, u8 type)
 {
-	return o->bytes[0] == 22 && o->bytes[1] == 3 && o->bytes[2] <= 4 && o->bytes[5] == type && o->bytes[6] == 0;
+	return start->bytes[0] == 22 && start->bytes[1] == 3 && start->bytes[2] <= 4 && start->bytes[5] == type && start->bytes[6] == 0;
 }
 
-#define is_client_hello(o) is_hello(o, 1)
-#define is_server_hello(o) is_hello(o, 2)
+#define is_client_hello(start) is_hello(start, 1)
+#define is_server_hello(start) is_hello(start, 2)
 
-static __always_inline bool is_tls_data(const union opening *o)
+static __always_inline bool is_tls_data(const union prefix *start)
 {
-	return (o->word & 0xffffff) == 0x030317 && o->bytes[3] <= 0x48;
+	return (start->word & 0xffffff) == 0x030317 && start->bytes[3] <= 0x48;
 }
 
-static __always_inline bool is_request(const union opening *o)
+static __always_inline bool is_request(const union prefix *start)
 {
-	u32 w = o->word;
+	u32 w = start->word;
 
 	return w == WORD("GET ") || w == WORD("POST") || w == WORD("PUT ") || w == WORD("HEAD") || w == WORD("DELE") ||
 	       w == WORD("PATC") || w == WORD("OPTI") || w == WORD("CONN") || w == WORD("PRI ");
 }
 
-static __always_inline bool is_response(const union opening *o)
+static __always_inline bool is_response(const union prefix *start)
 {
-	return o->word == WORD("HTTP") && o->bytes[4] == '/';
+	return start->word == WORD("HTTP") && start->bytes[4] == '/';
 }
 
-// follow starts to follow a socket, and tells user space unless kind is 0.
-__noinline int follow(u64 address, u32 pid, u32 kind, u32 flags)
+// track_socket adds a socket to conns, and reports it to user space in a record of the
+// given kind. If kind is 0 there is no report, and the socket is ignored from now on.
+__noinline int track_socket(u64 address, u32 pid, u32 kind, u32 flags)
 {
 	struct sock *sk = (struct sock *)address;
 	struct conn conn = {
 		.inode = BPF_CORE_READ(sk, sk_socket, file, f_inode, i_ino),
 		.opened = bpf_ktime_get_ns(),
-		.speech = !kind || flags ? IGNORED : kind == TLS_OPEN ? TLS : PLAIN,
+		.protocol = !kind || flags ? IGNORED : kind == TLS_OPEN ? TLS : HTTP,
 	};
 	struct record head = {.id = conn.inode, .pid = pid, .size = sizeof(struct endpoints), .kind = kind, .flags = flags};
 
 	if (kind) {
-		struct record *r = begin(&head, sizeof(struct endpoints));
+		struct record *r = reserve_record(&head, sizeof(struct endpoints));
 		if (!r) {
 			count_loss();
 			return 0;
@@ -128,7 +133,8 @@ __noinline int follow(u64 address, u32 pid, u32 kind, u32 flags)
 		}
 		bpf_ringbuf_submit(r, 0);
 	}
-	// A reader and a writer may both get here; only TLS replaces what came before.
+	// A reading and a writing thread may both get here for HTTP. Only TLS replaces an
+	// entry.
 	long err = bpf_map_update_elem(&conns, &address, &conn, kind == HTTP_OPEN ? BPF_NOEXIST : BPF_ANY);
 	if (err && !bpf_map_lookup_elem(&conns, &address))
 		count_loss();

@@ -1,18 +1,19 @@
 // SPDX-License-Identifier: (MIT OR GPL-2.0-only)
 
-// The system calls that move bytes, seen as they return.
+// The decoding of the system calls that move bytes, at the time when they return.
 
 #pragma once
 
 #include "tap.h"
 
-// A shape says where a call keeps its arguments.
-enum shape {
+// An arg_layout says where a system call's arguments describe its data. WRITES is a flag
+// that is added to the others.
+enum arg_layout {
 	WRITES = 1,
-	BUFFER = 2,   // read, write
-	VECTOR = 4,   // readv, writev
-	FLAGGED = 6,  // recvfrom, sendto
-	MESSAGE = 8,  // recvmsg, sendmsg
+	BUFFER = 2,     // read, write
+	VECTOR = 4,     // readv, writev
+	FLAGGED = 6,    // recvfrom, sendto
+	MESSAGE = 8,    // recvmsg, sendmsg
 	FROM_FILE = 10, // sendfile
 	EXEC = 12,
 };
@@ -39,7 +40,9 @@ enum shape {
 
 #endif
 
-static __always_inline enum shape shape_of(struct pt_regs *regs)
+// layout_of returns the layout of the current system call, or 0 if the tap ignores that
+// call.
+static __always_inline enum arg_layout layout_of(struct pt_regs *regs)
 {
 	switch (NUMBER(regs)) {
 	case BY_ARCH(0, 63):
@@ -67,35 +70,36 @@ static __always_inline enum shape shape_of(struct pt_regs *regs)
 	return 0;
 }
 
+// A transfer is the data that one system call read or wrote.
 struct transfer {
-	struct source source;
+	struct user_data data;
 	bool write;
-	bool unseen; // the bytes never were in the process's memory
+	bool zero_copy; // the bytes were never in the process's memory
 };
 
-// describe says where the bytes are. It returns false if they are not the next
-// of the stream.
-static __always_inline bool describe(struct transfer *t, struct pt_regs *regs, enum shape shape, u64 size)
+// decode_transfer fills in t from a system call's arguments. It returns false if the call
+// did not move the stream's next bytes, as with MSG_PEEK.
+static __always_inline bool decode_transfer(struct transfer *t, struct pt_regs *regs, enum arg_layout layout, u64 size)
 {
-	const u32 aside = 0x1 | 0x2 | 0x2000; // MSG_OOB, MSG_PEEK, MSG_ERRQUEUE
+	const u32 out_of_stream = 0x1 | 0x2 | 0x2000; // MSG_OOB, MSG_PEEK, MSG_ERRQUEUE
 	u64 vector = ARG2(regs);
 
-	*t = (struct transfer){.source = {.span = {ARG2(regs), size}, .size = size}, .write = shape & WRITES};
-	switch (shape & ~WRITES) {
+	*t = (struct transfer){.data = {.span = {ARG2(regs), size}, .size = size}, .write = layout & WRITES};
+	switch (layout & ~WRITES) {
 	case BUFFER:
 		return ARG3(regs) != 0;
 	case FLAGGED:
-		return ARG3(regs) != 0 && !(ARG4(regs) & aside);
+		return ARG3(regs) != 0 && !(ARG4(regs) & out_of_stream);
 	case FROM_FILE:
-		t->source.span.base = 0;
-		t->unseen = true;
+		t->data.span.base = 0;
+		t->zero_copy = true;
 		return size != 0;
 	case MESSAGE:
-		if (ARG3(regs) & aside)
+		if (ARG3(regs) & out_of_stream)
 			return false;
 		bpf_probe_read_user(&vector, sizeof(vector), (void *)vector + 16); // msg_iov
 	}
-	bpf_probe_read_user(&t->source.span, sizeof(struct span), (void *)vector);
-	t->source.more = vector + sizeof(struct span);
+	bpf_probe_read_user(&t->data.span, sizeof(struct span), (void *)vector);
+	t->data.next_span = vector + sizeof(struct span);
 	return true;
 }

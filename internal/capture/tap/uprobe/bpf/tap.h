@@ -1,23 +1,25 @@
 // SPDX-License-Identifier: (MIT OR GPL-2.0-only)
 
-// What the tap's two objects share: who may be tapped, and how bytes are sent
-// to user space.
+// What the tap's two BPF objects share: the check of which processes may be tapped, and
+// the ring buffer that carries their bytes to user space.
 
 #pragma once
 
 #include "scope.h"
 
+// The kinds of record. A socket's id is its inode. A session is a TLS library's object for
+// one connection, such as an SSL, and its id is its address.
 enum kind {
 	HTTP_OPEN = 1, // id: socket; data: struct endpoints
-	TLS_OPEN,      // likewise
-	QUIC_OPEN,     // likewise
+	TLS_OPEN,      // id: socket; data: struct endpoints
+	QUIC_OPEN,     // id: socket; data: struct endpoints
 	SOCKET_DATA,   // id: socket
 	SOCKET_EOF,    // id: socket
 	SOCKET_CLOSE,  // id: socket
 	SESSION_DATA,  // id: session; aux: the socket written during the call, or 0
 	SESSION_FREE,  // id: session
-	CIPHER_DATA,   // id: thread; the plain text of one TLS record
-	CIPHER_TAG,    // id: thread; aux: the end of that record's authentication tag
+	CIPHER_DATA,   // id: thread; data: the plaintext of one TLS record
+	CIPHER_TAG,    // id: thread; aux: the last 8 bytes of that record's authentication tag
 	STDIO_DATA,    // id: the inode of the server's input
 } __attribute__((packed));
 
@@ -25,11 +27,11 @@ enum flag {
 	OUT = 1,	  // from the client to the server
 	LOST = 2,	  // bytes are missing before these
 	FIRST = 4,	  // starts a call's data, or a server's input
-	EARLY = 8,	  // read while a write, not yet reported, was under way
+	EARLY = 8,	  // read while another thread's write, not yet reported, was in progress
 	INNER_TYPE = 16,  // the TLS record ends in its content type, as in version 1.3
 	PRIVILEGED = 32,  // the process has rights that the run's user lacks
 	MIDSTREAM = 64,	  // the handshake was not seen
-	MORE = 128,	  // the same call's data goes on in the next record
+	MORE = 128,	  // the same call's data continues in the next record
 } __attribute__((packed));
 
 // A record is followed by size bytes of data, and then by padding.
@@ -49,7 +51,7 @@ struct {
 	__uint(max_entries, RING_SIZE);
 } records SEC(".maps");
 
-// How many records could not be sent.
+// The number of records that could not be sent.
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(max_entries, 1);
@@ -57,26 +59,27 @@ struct {
 	__type(value, u64);
 } lost_count SEC(".maps");
 
-struct direction {
+// A stream_direction identifies one direction of a socket, session or standard stream.
+struct stream_direction {
 	u64 id;
 	u32 pid;
 	u16 kind, out;
 };
 
-// The directions of streams whose next record must say that bytes are missing.
+// The stream directions that have lost bytes. The next record of each gets the LOST flag.
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, 1024);
-	__type(key, struct direction);
+	__type(key, struct stream_direction);
 	__type(value, bool);
-} broken SEC(".maps");
+} pending_losses SEC(".maps");
 
 struct last_write {
 	u64 time, socket;
 };
 
-// Each thread's latest write to a TLS socket. If it falls within a call of
-// SSL_write, it ties the session to the socket.
+// Each thread's latest write to a TLS socket. If it happened during a call of SSL_write,
+// it binds the session to the socket.
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 2048);
@@ -84,7 +87,7 @@ struct {
 	__type(value, struct last_write);
 } last_writes SEC(".maps");
 
-// The user who may read the record.
+// The user who may read the run's journal.
 const volatile u32 run_uid;
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -104,7 +107,7 @@ struct cred___tap {
 	struct user_namespace___tap *user_ns;
 };
 
-// The set's type has changed, but not its size.
+// The type of cap_permitted differs between kernel versions, but its size does not.
 struct cred___array {
 	struct {
 		u32 cap[2];
@@ -118,9 +121,9 @@ struct cred___word {
 };
 #pragma clang attribute pop
 
-// may_tap says whether the run's user could read the current process's memory
-// without us. A setuid or setgid program, or one with capabilities, holds secrets
-// that are not that user's.
+// may_tap reports whether the run's user could read the current process's memory without
+// tattle. A setuid or setgid program, or one with capabilities, may hold secrets that are
+// not that user's.
 __noinline int may_tap(void)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -131,7 +134,7 @@ __noinline int may_tap(void)
 
 	if (ns->level > 0 && ns->owner.val == run_uid)
 		return true;
-	if (task->mm->exe_file->f_inode->i_mode & 06000) // though it may have dropped its rights since
+	if (task->mm->exe_file->f_inode->i_mode & 06000) // setuid or setgid, even if it has dropped its rights since
 		return false;
 	if (cred->euid.val != uid || cred->suid.val != uid || cred->egid.val != gid || cred->sgid.val != gid)
 		return false;
@@ -153,9 +156,9 @@ static __always_inline void count_loss(void)
 		__sync_fetch_and_add(count, 1);
 }
 
-static __always_inline struct direction direction_of(const struct record *head)
+static __always_inline struct stream_direction direction_of(const struct record *head)
 {
-	return (struct direction){
+	return (struct stream_direction){
 		.id = head->id,
 		.pid = head->kind == SOCKET_DATA ? 0 : head->pid, // processes share sockets
 		.kind = head->kind,
@@ -163,19 +166,19 @@ static __always_inline struct direction direction_of(const struct record *head)
 	};
 }
 
-// lose notes that bytes of head's stream were not sent.
-static __always_inline void lose(const struct record *head)
+// mark_lost records that bytes of head's stream were not sent to user space.
+static __always_inline void mark_lost(const struct record *head)
 {
-	struct direction key = direction_of(head);
+	struct stream_direction key = direction_of(head);
 	bool yes = true;
 
-	bpf_map_update_elem(&broken, &key, &yes, BPF_ANY);
+	bpf_map_update_elem(&pending_losses, &key, &yes, BPF_ANY);
 	count_loss();
 }
 
-// begin reserves a record. Stamping it afterwards means that an empty ring proves
-// that nothing older is on its way.
-static __always_inline struct record *begin(const struct record *head, u32 room)
+// reserve_record reserves a copy of head, with room for data. The time is read after the
+// reservation, so an empty ring proves that no older record is still to come.
+static __always_inline struct record *reserve_record(const struct record *head, u32 room)
 {
 	struct record *r = bpf_ringbuf_reserve(&records, sizeof(*r) + room, 0);
 
@@ -186,10 +189,10 @@ static __always_inline struct record *begin(const struct record *head, u32 room)
 	return r;
 }
 
-// send_head sends a record without data.
-static __always_inline void send_head(const struct record *head)
+// send_empty sends a record without data.
+static __always_inline void send_empty(const struct record *head)
 {
-	struct record *r = begin(head, 0);
+	struct record *r = reserve_record(head, 0);
 
 	if (r)
 		bpf_ringbuf_submit(r, 0);
@@ -201,24 +204,25 @@ struct span {
 	u64 base, size;
 };
 
-// A source is user memory: a span, and then an array of further ones (iovecs).
-struct source {
+// A user_data is data in the process's memory: a span, and then an array of further spans
+// (iovecs).
+struct user_data {
 	struct span span;
-	u64 more;
-	u64 size; // in all
+	u64 next_span; // the address of the next iovec
+	u64 size;      // of all the spans together
 };
 
-struct progress {
+struct send_state {
 	struct record head;
-	struct source left;
+	struct user_data left;
 };
 
-// send_piece sends up to room bytes. Records come in a few fixed sizes because
-// the ring wants constants, and a per-CPU buffer is unsafe in a uprobe, which
-// can be preempted.
-static __always_inline long send_piece(struct progress *p, u64 size, u32 room)
+// send_piece sends up to room bytes, and returns nonzero to end the loop. Records have a
+// few fixed sizes because bpf_ringbuf_reserve needs a constant size, and because a per-CPU
+// staging buffer is unsafe in a uprobe, which can be preempted.
+static __always_inline long send_piece(struct send_state *p, u64 size, u32 room)
 {
-	struct record *r = begin(&p->head, room);
+	struct record *r = reserve_record(&p->head, room);
 
 	if (!r)
 		return 1;
@@ -240,13 +244,14 @@ static __always_inline long send_piece(struct progress *p, u64 size, u32 room)
 	return !p->left.size;
 }
 
-static long send_next(u32 index, struct progress *p)
+// send_next is one step of send's loop: it sends a piece, or loads the next iovec.
+static long send_next(u32 index, struct send_state *p)
 {
 	u64 size = p->left.span.size < p->left.size ? p->left.span.size : p->left.size;
 
 	if (!size) {
-		p->left.more += sizeof(struct span);
-		return bpf_probe_read_user(&p->left.span, sizeof(struct span), (struct span *)p->left.more - 1) != 0;
+		p->left.next_span += sizeof(struct span);
+		return bpf_probe_read_user(&p->left.span, sizeof(struct span), (struct span *)p->left.next_span - 1) != 0;
 	}
 	if (size <= 256)
 		return send_piece(p, size, 256);
@@ -255,22 +260,22 @@ static long send_next(u32 index, struct progress *p)
 	return send_piece(p, size, MAX_PIECE);
 }
 
-// send sends all of source, in records like head.
-__noinline int send(const struct record *head, const struct source *source)
+// send sends all of data to user space, in records that are copies of head.
+__noinline int send(const struct record *head, const struct user_data *data)
 {
-	if (!head || !source || !source->size)
+	if (!head || !data || !data->size)
 		return 0;
 
-	struct progress p = {*head, *source};
-	struct direction key = direction_of(head);
+	struct send_state p = {*head, *data};
+	struct stream_direction key = direction_of(head);
 
-	if (bpf_map_lookup_elem(&broken, &key)) {
-		bpf_map_delete_elem(&broken, &key);
+	if (bpf_map_lookup_elem(&pending_losses, &key)) {
+		bpf_map_delete_elem(&pending_losses, &key);
 		p.head.flags |= LOST;
 	}
 	bpf_loop(1 << 16, send_next, &p, 0);
 	if (p.left.size)
-		lose(head);
+		mark_lost(head);
 	return 0;
 }
 
