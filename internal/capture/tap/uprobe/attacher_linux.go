@@ -121,7 +121,7 @@ func (a *probeAttacher) attach(pid int, libraries []library) (result attachResul
 		if !tried {
 			err = a.attachLibrary(p, pid, lib)
 			p.files[lib.id] = err
-			slog.Debug("attached uprobes to a TLS library", "process", pid, "inode", lib.id.inode, "probes", len(lib.probes), "failed", err != nil)
+			slog.Debug("found a TLS library", "process", pid, "inode", lib.id.inode, "probes", len(lib.probes), "attached", err == nil)
 		}
 		if err != nil {
 			result.err = err

@@ -2,6 +2,7 @@ package uprobe
 
 import (
 	"fmt"
+	"log/slog"
 	"os"
 	"slices"
 	"strconv"
@@ -34,6 +35,9 @@ func (t *Tap) attachProbes(pid int, socket uint64, done func(attachResult)) {
 			result.err = err
 		}
 		result.ended = event.Monotonic()
+		if !result.probed {
+			slog.Debug("no uprobes in a process that started a TLS handshake", "process", pid, "libraries", len(libraries), "failed", result.err != nil)
+		}
 		done(result)
 		if result.probedCipher {
 			t.setCopyMode(socket, streamsCopyModeCOPY_BOTH)

@@ -54,11 +54,11 @@ type probesLastWrite struct {
 	Socket uint64
 }
 
-type probesStanding uint32
+type probesMemberState uint32
 
 const (
-	probesStandingHELD    probesStanding = 1
-	probesStandingWATCHED probesStanding = 2
+	probesMemberStateMEMBER_PENDING probesMemberState = 1
+	probesMemberStateMEMBER_ACTIVE  probesMemberState = 2
 )
 
 type probesStreamDirection struct {

@@ -73,6 +73,13 @@ type streamsLastWrite struct {
 	Socket uint64
 }
 
+type streamsMemberState uint32
+
+const (
+	streamsMemberStateMEMBER_PENDING streamsMemberState = 1
+	streamsMemberStateMEMBER_ACTIVE  streamsMemberState = 2
+)
+
 type streamsRecord struct {
 	_     structs.HostLayout
 	Time  uint64
@@ -83,13 +90,6 @@ type streamsRecord struct {
 	Kind  streamsKind
 	Flags uint8
 }
-
-type streamsStanding uint32
-
-const (
-	streamsStandingHELD    streamsStanding = 1
-	streamsStandingWATCHED streamsStanding = 2
-)
 
 type streamsStdio struct {
 	_   structs.HostLayout

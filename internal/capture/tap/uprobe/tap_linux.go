@@ -50,10 +50,15 @@ type Tap struct {
 	links    []link.Link
 	ring     *ringbuf.Reader
 	poller   *ringPoller
-	valve    valve
+	cgroup   *cgroup.Group // nil if the run has none
 	attacher *probeAttacher
 	tracker  *tracker
 	lost     uint64 // how many lost records have been reported
+
+	// backpressure freezes the run while the ring is filling up. The egress program also
+	// delays the packets of tapped connections, but it cannot slow a pipe, and TCP is slow
+	// to resume after such a delay.
+	backpressure *sensor.Backpressure
 
 	// closing guards closed. The goroutines of attachProbes hold it for reading while they
 	// use the BPF objects.
@@ -64,7 +69,7 @@ type Tap struct {
 // Load loads a Tap's BPF programs. The Tap captures nothing until Start. Close it before
 // the sensor that Scope came from.
 func Load(o Options) (*Tap, error) {
-	t := &Tap{}
+	t := &Tap{cgroup: o.Cgroup}
 	if err := t.load(o); err != nil {
 		return nil, t.fail(err)
 	}
@@ -89,7 +94,7 @@ func (t *Tap) load(o Options) error {
 	if t.ring, err = ringbuf.NewReader(t.objects.Records); err != nil {
 		return err
 	}
-	t.valve = valve{group: o.Cgroup, ring: t.ring}
+	t.backpressure = sensor.NewBackpressure(t.ring, o.Cgroup, 0)
 	t.attacher = newProbeAttacher(o, &t.objects.streamsMaps)
 	t.tracker = newTracker(t)
 	t.ring.SetDeadline(time.Unix(1, 0)) // reads never block: the poller does the waiting
@@ -99,9 +104,9 @@ func (t *Tap) load(o Options) error {
 
 // Start attaches the programs. If it fails, it closes the Tap.
 //
-// Call it after the sensor has started. The two share a tracepoint and the Tap is closed
-// first, and the kernel takes tens of milliseconds to detach the earlier of two programs
-// while the later one remains.
+// Call it after the sensor has started, so that the Tap, which is closed first, is
+// attached last. The two share a tracepoint, and the kernel takes tens of milliseconds to
+// detach the earlier of two programs while the later one remains.
 func (t *Tap) Start() error {
 	for _, p := range []*ebpf.Program{t.objects.OnDestroy, t.objects.OnSyscall} {
 		l, err := link.AttachTracing(link.TracingOptions{Program: p})
@@ -110,14 +115,14 @@ func (t *Tap) Start() error {
 		}
 		t.links = append(t.links, l)
 	}
-	if group := t.valve.group; group != nil {
-		l, err := link.AttachCgroup(link.CgroupOptions{Path: group.Path, Attach: ebpf.AttachCGroupInetEgress, Program: t.objects.OnPacket})
+	if t.cgroup != nil {
+		l, err := link.AttachCgroup(link.CgroupOptions{Path: t.cgroup.Path, Attach: ebpf.AttachCGroupInetEgress, Program: t.objects.OnPacket})
 		if err != nil {
 			return t.fail(err)
 		}
 		t.links = append(t.links, l)
 	}
-	slog.Debug("passive tap started", "holdsClientHello", t.valve.group != nil)
+	slog.Debug("passive tap started", "holdsClientHello", t.cgroup != nil)
 	return nil
 }
 
@@ -138,7 +143,7 @@ func loadObject(spec *ebpf.CollectionSpec, o Options, shared map[string]*ebpf.Ma
 // Run implements event.Source.
 func (t *Tap) Run(ctx context.Context, deliver func(event.Batch)) error {
 	defer context.AfterFunc(ctx, t.Hurry)()
-	defer t.valve.open()
+	defer t.backpressure.Stop()
 	for {
 		final, began := ctx.Err() != nil, event.Monotonic()
 		drained, err := true, error(nil)
@@ -158,10 +163,9 @@ func (t *Tap) Run(ctx context.Context, deliver func(event.Batch)) error {
 		}
 		if drained {
 			t.tracker.advance(began)
-			t.valve.open()
+			t.backpressure.Adjust(0)
 		}
-		// After ctx has ended, go on until all the records from before that have been
-		// read.
+		// Once ctx has ended, stop only when every earlier record has been read.
 		final = final && (drained || t.tracker.now > began)
 		t.reportLosses()
 		t.attacher.detachExited()
@@ -169,7 +173,7 @@ func (t *Tap) Run(ctx context.Context, deliver func(event.Batch)) error {
 			t.tracker.finish()
 		}
 		batch := t.tracker.take()
-		t.valve.during(func() { deliver(batch) })
+		t.backpressure.During(func() { deliver(batch) })
 		if final {
 			return nil
 		}
@@ -192,7 +196,7 @@ func (t *Tap) read() (drained bool, err error) {
 		if err != nil {
 			return false, err
 		}
-		t.valve.adjust(raw.Remaining)
+		t.backpressure.Adjust(raw.Remaining)
 		t.tracker.add(decodeRecord(raw.RawSample))
 	}
 	return false, nil

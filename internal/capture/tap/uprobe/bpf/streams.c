@@ -138,8 +138,8 @@ __noinline int on_tcp(u32 pid, u64 sk, const struct transfer *t)
 		enum copy_mode mode = copy_mode_of(conn);
 		if (t->write) {
 			u32 thread = bpf_get_current_pid_tgid();
-			struct last_write write_info = {bpf_ktime_get_ns(), conn->inode};
-			bpf_map_update_elem(&last_writes, &thread, &write_info, BPF_ANY);
+			struct last_write latest = {bpf_ktime_get_ns(), conn->inode};
+			bpf_map_update_elem(&last_writes, &thread, &latest, BPF_ANY);
 		}
 		if (mode == COPY_NONE || (mode == COPY_SENT && !t->write))
 			return 0;
