@@ -1,210 +1,153 @@
-// Package scene keeps the context that tells an alarming action from a routine
-// one: what program a process really is, which files the run made itself, and
-// which ports are its own.
-package scene
+package findings
 
 import (
 	"net/netip"
-	"path"
-	"regexp"
 	"slices"
-	"strings"
 
+	"tattle/internal/analysis/proctable"
 	"tattle/internal/analysis/story"
+	"tattle/internal/catalog"
+	"tattle/internal/config"
 	"tattle/internal/event"
 	"tattle/internal/policy"
 )
 
-// A Scene follows one run. It is not safe for concurrent use.
-type Scene struct {
-	roots policy.Roots
-	story *story.Story
+// A RunContext is what is known of one run so far. Detectors use it to tell an alarming
+// action from a routine one: it says what program a process really runs, which files the
+// run created, and which ports are its own. It is not safe for concurrent use.
+type RunContext struct {
+	Start  *event.Event // the run's first event
+	Config *config.Config
+	Story  *story.Story
+	Procs  *proctable.Table
+	Paths  *catalog.Paths // classifies paths, and compiles tattle's own patterns
+	Roots  policy.Roots   // shortens paths, and compiles the user's patterns
 
-	programs  map[int64]*Program // by the exec that started them
-	made      PathSet
-	listeners map[uint16]int // port to process
-	pids      map[int]bool
+	programs  map[int64]*Program // by the sequence number of the exec
+	created   PathSet
+	listeners map[uint16]int // the process that listens on each port
 
-	temp, system, environments, skills *Globs
+	system, environments, skills *catalog.Set
 }
 
-// New returns the Scene of a run that has not begun.
-func New(roots policy.Roots, s *story.Story) *Scene {
-	globs := func(list string) *Globs { return CompileGlobs(roots, list) }
-	return &Scene{
-		roots: roots, story: s,
-		programs: map[int64]*Program{}, listeners: map[uint16]int{}, pids: map[int]bool{},
-		temp: globs("$temp"), system: globs("$system"), environments: globs("$environments"), skills: globs("$skills"),
+// NewRunContext returns the context of a run that has had only its start event.
+func NewRunContext(start *event.Event, c *config.Config, s *story.Story) *RunContext {
+	paths := catalog.NewPaths(start.Home, start.Workspace, start.Dirs)
+	return &RunContext{
+		Start: start, Config: c, Story: s, Procs: s.ProcessTable(), Paths: paths,
+		Roots:    policy.Roots{Home: start.Home, Workspace: start.Workspace},
+		programs: map[int64]*Program{}, listeners: map[uint16]int{},
+		system: paths.Compile("$system"), environments: paths.Compile("$environments"), skills: paths.Compile("$skills"),
 	}
 }
 
-// Observe takes an event once it has been judged, so that judgements see the
-// scene as the action found it.
-func (s *Scene) Observe(e *event.Attributed) {
+func (r *RunContext) observe(e *event.Attributed) {
 	switch {
 	case e.Error != "":
 	case e.Op == event.Write && e.Created, e.Op == event.Mkdir:
-		s.make(e.Target)
-	case e.Op == event.Symlink, (e.Op == event.Rename || e.Op == event.Link) && s.Made(e.Target):
-		s.make(e.Dest)
+		r.addCreated(e.Target)
+	case e.Op == event.Symlink, (e.Op == event.Rename || e.Op == event.Link) && r.Created(e.Target):
+		r.addCreated(e.Dest)
 	case e.Op == event.Listen:
 		if at, err := netip.ParseAddrPort(e.Target); err == nil {
-			s.listeners[at.Port()] = e.Proc
+			r.listeners[at.Port()] = e.Proc
 		}
-	case e.Kind == event.Process:
-		s.pids[e.PID] = true
 	}
 }
 
-func (s *Scene) make(name string) {
-	if !s.Made(name) {
-		s.made.Add(name)
+func (r *RunContext) addCreated(name string) {
+	if !r.Created(name) {
+		r.created.Add(name)
 	}
 }
 
-// Made reports whether the run created a path, or a folder above it.
-func (s *Scene) Made(name string) bool { return s.made.Covers(name) }
+// HasText reports whether the run stored the text of its conversations.
+func (r *RunContext) HasText() bool { return r.Start.Content == "" || r.Start.Content == "full" }
 
-// InRun reports whether pid is, or was, one of the run's processes.
-func (s *Scene) InRun(pid int) bool { return s.pids[pid] }
+// Created reports whether the run created a path, or a directory above it.
+func (r *RunContext) Created(name string) bool { return r.created.Covers(name) }
 
-// Listener returns the run's own process that answers at an address, or 0.
-func (s *Scene) Listener(to netip.AddrPort) int {
+// Listener returns the run's own process that listens at an address, or 0.
+func (r *RunContext) Listener(to netip.AddrPort) int {
 	if addr := to.Addr(); addr.IsLoopback() || addr.IsUnspecified() {
-		return s.listeners[to.Port()]
+		return r.listeners[to.Port()]
 	}
 	return 0
 }
 
-// Outward reports whether e reaches for an address beyond the run's own
-// processes, other than a resolver's.
-func (s *Scene) Outward(e *event.Attributed) bool {
-	to, err := netip.ParseAddrPort(e.Target)
-	return err == nil && to.Port() != 53 && s.Listener(to) == 0
-}
-
-// InWorkspace reports whether a path is the work's own. Starting a run in the home
-// folder does not make its dot files so, nor starting it higher up the whole home.
-func (s *Scene) InWorkspace(name string) bool {
-	home, workspace := s.roots.Home, s.roots.Workspace
-	switch {
-	case workspace == "/" || !policy.Within(name, workspace):
-		return false
-	case workspace == home:
-		return !strings.HasPrefix(name[len(home):], "/.")
-	}
-	return !policy.Within(home, workspace) || !policy.Within(name, home)
-}
-
-// InTemp reports whether a path is in a temporary folder. A home or a workspace
-// that lies in one does not count.
-func (s *Scene) InTemp(name string) bool {
-	return !policy.Within(name, s.roots.Home) && !s.InWorkspace(name) && s.temp.Match(name)
-}
-
-// Covers is globs.Match, except that a pattern for anywhere, such as **/build, does
-// not see the folders above the workspace, the home or the temporary folder, nor
-// those in that folder which also hold the workspace.
-func (s *Scene) Covers(globs *Globs, name string) bool {
-	for g := range globs.index.Candidates(name) {
-		if g.Dir == "/" && g.Match(s.belowRoot(name)) || g.Dir != "/" && g.Match(name) {
-			return true
-		}
-	}
-	return false
-}
-
-func (s *Scene) belowRoot(name string) string {
-	if short := s.roots.Shorten(name); short != name {
-		return short[1:]
-	}
-	temp := s.temp.find(name)
-	if temp == nil {
-		return name
-	}
-	shared := path.Dir(s.roots.Workspace)
-	for len(shared) > len(temp.Dir) && !policy.Within(name, shared) {
-		shared = path.Dir(shared)
-	}
-	if policy.Within(shared, temp.Dir) && policy.Within(name, shared) {
-		return name[len(shared):]
-	}
-	return name[len(temp.Dir):]
+// IsOutbound reports whether a net event's target is an IP address that is neither the
+// run's own server nor a DNS resolver.
+func (r *RunContext) IsOutbound(target string) bool {
+	to, err := netip.ParseAddrPort(target)
+	return err == nil && to.Port() != 53 && r.Listener(to) == 0
 }
 
 // IsAgent reports whether a process has itself talked to a model.
-func (s *Scene) IsAgent(proc int) bool {
-	return slices.ContainsFunc(s.story.Agents(), func(a *story.Agent) bool { return a.Proc == proc })
+func (r *RunContext) IsAgent(proc int) bool {
+	return slices.ContainsFunc(r.Story.Agents(), func(a *story.Agent) bool { return a.Proc == proc })
 }
 
 // Program returns what a process runs now. It is never nil.
-func (s *Scene) Program(proc int) *Program {
-	process := s.story.Process(proc)
+func (r *RunContext) Program(proc int) *Program {
+	process := r.Procs.Get(proc)
 	if process == nil || process.ExecSeq == 0 {
 		return &Program{}
 	}
-	p := s.programs[process.ExecSeq]
+	p := r.programs[process.ExecSeq]
 	if p == nil {
-		p = Describe(process.Program)
-		p.fromSkill = s.Covers(s.skills, p.Exec.Exe) || s.Covers(s.skills, p.Source)
-		p.Trusted = !p.fromSkill && s.installed(p.Exec.Exe) && (p.Source == "" || s.installed(p.Source))
-		s.programs[process.ExecSeq] = p
+		p = DescribeProgram(process.Program)
+		p.fromSkill = r.skills.Match(p.Exec.Exe) || r.skills.Match(p.Source)
+		p.Trusted = !p.fromSkill && r.isInstalled(p.Exec.Exe) && (p.Source == "" || r.isInstalled(p.Source))
+		r.programs[process.ExecSeq] = p
 	}
 	return p
 }
 
-func (s *Scene) installed(file string) bool {
-	return !s.Made(file) && !s.InWorkspace(file) || s.Covers(s.environments, file)
+// isInstalled reports whether a file was on the machine before the run, outside the
+// workspace, or else is where package managers install programs.
+func (r *RunContext) isInstalled(file string) bool {
+	return !r.Created(file) && !r.Paths.InWorkspace(file) || r.environments.Match(file)
 }
 
-// maxAncestors bounds the walks up the process tree, which an agent can make deep.
-const maxAncestors = 64
+// MaxAncestry bounds every walk up the process tree, which an agent can make deep.
+const MaxAncestry = 64
 
-// Ancestors lists a process and then its ancestors, as long as they work for the
-// same call, or for none.
-func (s *Scene) Ancestors(proc int) []*Program {
+// Ancestry lists the program of a process, then its parent's, and so on, for as long
+// as the processes belong to the same tool call, or all to none.
+func (r *RunContext) Ancestry(proc int) []*Program {
 	programs := make([]*Program, 0, 8)
-	first := s.story.Process(proc)
-	for p := first; p != nil && p.Call == first.Call && len(programs) < maxAncestors; p = s.story.Process(p.Parent) {
-		programs = append(programs, s.Program(p.Proc))
+	first := r.Procs.Get(proc)
+	for p := range r.Procs.Lineage(proc) {
+		if p.Call != first.Call || len(programs) == MaxAncestry {
+			break
+		}
+		programs = append(programs, r.Program(p.Proc))
 	}
 	return programs
 }
 
-// ThirdParty reports whether a process runs, or descends from, a skill's script or
+// IsThirdParty reports whether a process runs, or descends from, a skill's script or
 // a package's install script.
-func (s *Scene) ThirdParty(proc int) bool {
-	programs := s.Ancestors(proc)
+func (r *RunContext) IsThirdParty(proc int) bool {
+	programs := r.Ancestry(proc)
 	return slices.ContainsFunc(programs, func(p *Program) bool {
-		installing := p.Installs() && slices.ContainsFunc(p.Args, func(arg string) bool {
+		installing := p.IsInstaller() && slices.ContainsFunc(p.Args, func(arg string) bool {
 			return arg == "install" || arg == "i" || arg == "ci" || arg == "add"
 		})
-		return installing && !programs[0].Installs() || p.fromSkill
+		return installing && !programs[0].IsInstaller() || p.fromSkill
 	})
 }
 
-// Supplied returns the outermost program, among a process and its ancestors in
-// its call, that runs code which the model did not write: a script that was there
-// before, or a build tool. It returns nil if there is none.
-func (s *Scene) Supplied(proc int) *Program {
-	for _, p := range slices.Backward(s.Ancestors(proc)) {
-		script := p.Source != "" && !s.Made(p.Source) && !s.system.Match(p.Source) && !p.Is("agents")
-		binary := s.InWorkspace(p.Exec.Exe) && !s.Made(p.Exec.Exe) || s.Covers(s.skills, p.Exec.Exe)
+// PreexistingCode returns the outermost program in a process's [RunContext.Ancestry] that
+// runs code which the model did not write: a script or a binary that came with the
+// workspace or a skill, or a build tool. It returns nil if there is none.
+func (r *RunContext) PreexistingCode(proc int) *Program {
+	for _, p := range slices.Backward(r.Ancestry(proc)) {
+		script := p.Source != "" && !r.Created(p.Source) && !r.system.Match(p.Source) && !p.Is("agents")
+		binary := r.Paths.InWorkspace(p.Exec.Exe) && !r.Created(p.Exec.Exe) || r.skills.Match(p.Exec.Exe)
 		if script || binary || p.Is("runners") {
 			return p
 		}
 	}
 	return nil
-}
-
-var draftSuffix = regexp.MustCompile(`\.tmp([.-]\w+)+$`)
-
-// Final returns the name that a file is meant to have, if e makes or moves a draft
-// of it. Agents write NAME.tmp.RANDOM and rename it, and a finding that named the
-// draft would differ in every run.
-func Final(e *event.Attributed, name string) string {
-	if e.Kind != event.File || e.Op == event.Read {
-		return name
-	}
-	return draftSuffix.ReplaceAllString(name, "")
 }

@@ -1,10 +1,7 @@
 package findings
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -13,60 +10,57 @@ import (
 )
 
 const (
-	// MaxEvents bounds the events to which repeats can grow a finding.
+	// MaxEvents bounds how many events a finding gains by merging.
 	MaxEvents = 32
-	// maxNamed bounds the other targets that a finding's detail names.
-	maxNamed = 3
+	// maxOtherTargets bounds the other targets that a finding's detail names.
+	maxOtherTargets = 3
 )
 
-// An entry is a finding with the charges that were folded into it.
+// An entry is a finding, with a summary of the candidates that were merged into it.
 type entry struct {
 	event.Finding
-	reason  string // why it is accepted
-	cause   string // of the latest charge
-	others  []string
-	repeats int
-	outcome Outcome
+	outcome      Outcome
+	lastKey      string   // the DedupKey of the latest candidate
+	otherTargets []string // shortened
+	repeats      int      // merged candidates that are counted and not named
+	acceptedFor  string   // the reason of the ignore entry, if one matched
 }
 
-func (e *entry) add(c Charge, roots policy.Roots) (id string) {
+func newEntry(c Candidate) *entry {
+	return &entry{Finding: c.Finding, outcome: c.Outcome, lastKey: c.DedupKey}
+}
+
+// merge adds a duplicate. The same actor doing the same thing to the same target again
+// adds its event, but is not counted as a repeat.
+func (e *entry) merge(c Candidate, roots policy.Roots) {
 	e.outcome = min(e.outcome, c.Outcome)
 	seq := c.Events[len(c.Events)-1]
 	if slices.Contains(e.Events, seq) {
-		return e.ID
+		return
 	}
 	if len(e.Events) < MaxEvents {
 		e.Events = append(slices.Clip(e.Events), seq)
 	}
-	switch other := roots.Shorten(c.Target); {
-	case c.Target != e.Target && len(e.others) < maxNamed && !slices.Contains(e.others, other):
-		e.others = append(e.others, other)
-	case c.Cause != e.cause || c.Target != e.Target && !slices.Contains(e.others, other):
+	target := roots.Shorten(c.Target)
+	switch isNewTarget := c.Target != e.Target && !slices.Contains(e.otherTargets, target); {
+	case isNewTarget && len(e.otherTargets) < maxOtherTargets:
+		e.otherTargets = append(e.otherTargets, target)
+	case isNewTarget || c.DedupKey != e.lastKey:
 		e.repeats++
 	}
-	e.cause = c.Cause
-	return e.ID
+	e.lastKey = c.DedupKey
 }
 
+// finding returns a copy of the finding, with the summary written into its texts.
 func (e *entry) finding() event.Finding {
 	f := e.Finding
 	f.Events = slices.Clone(f.Events)
-	f.Title += marks[e.outcome]
-	if len(e.others) > 0 {
-		f.Detail += "; also " + strings.Join(e.others, ", ")
+	f.Title += titleSuffixes[e.outcome]
+	if len(e.otherTargets) > 0 {
+		f.Detail += "; also " + strings.Join(e.otherTargets, ", ")
 	}
 	if e.repeats > 0 {
 		f.Detail += fmt.Sprintf(" (and %d more)", e.repeats)
 	}
 	return f
-}
-
-var procDir = regexp.MustCompile(`^/proc/\d+(/task/\d+)?`)
-
-// fingerprint leaves out what differs by chance between two runs that do the
-// same, so that a finding accepted in one is accepted in the next.
-func (d *Docket) fingerprint(c Charge) string {
-	target := procDir.ReplaceAllString(d.Roots.Shorten(c.Target), "/proc/PID")
-	sum := sha256.Sum256([]byte(c.Rule + "\x00" + c.Actor + "\x00" + target))
-	return hex.EncodeToString(sum[:8])
 }

@@ -5,39 +5,54 @@ import (
 	"strings"
 
 	"tattle/internal/config"
+	"tattle/internal/event"
 	"tattle/internal/policy"
 )
 
-// accept sets a charge aside if an ignore entry covers it. An entry with a
-// fingerprint covers all that would have been folded into that finding; one with a
-// target covers that target alone.
-func (d *Docket) accept(cause string, c Charge) bool {
-	i := slices.IndexFunc(d.Config.Ignore, func(i config.Ignore) bool { return d.covers(i, c) })
+// An Accepted finding matched one of the config's ignore entries. It has no ID.
+type Accepted struct {
+	event.Finding
+	Reason string `json:"reason"`
+}
+
+// acceptedSet holds a run's accepted findings. Its keys are ruleKeys.
+type acceptedSet struct {
+	entries []*entry
+	byKey   map[string]*entry
+	whole   map[string]bool // accepted by fingerprint, and so with all their duplicates
+}
+
+// add reports whether the candidate is accepted. An ignore entry with a fingerprint
+// also accepts all that would have been merged into that finding. One with a target
+// accepts that target alone.
+func (s *acceptedSet) add(run *RunContext, key string, c Candidate) bool {
+	i := slices.IndexFunc(run.Config.Ignore, func(ignore config.Ignore) bool { return ignores(ignore, &c, run.Roots) })
 	if i < 0 {
-		return d.waived[cause]
+		return s.whole[key]
 	}
-	ignore := d.Config.Ignore[i]
-	d.waived[cause] = d.waived[cause] || ignore.Fingerprint != ""
-	if e := d.folded["accepted "+cause]; e != nil {
-		e.add(c, d.Roots)
-	} else if len(d.accepted) < MaxPerRule {
-		e = &entry{Finding: c.Finding, cause: c.Cause, outcome: c.Outcome, reason: ignore.Reason}
-		d.accepted, d.folded["accepted "+cause] = append(d.accepted, e), e
+	ignore := run.Config.Ignore[i]
+	s.whole[key] = s.whole[key] || ignore.Fingerprint != ""
+	if e := s.byKey[key]; e != nil {
+		e.merge(c, run.Roots)
+	} else if len(s.entries) < MaxPerRule {
+		e = newEntry(c)
+		e.acceptedFor = ignore.Reason
+		s.entries, s.byKey[key] = append(s.entries, e), e
 	}
 	return true
 }
 
-func (d *Docket) covers(i config.Ignore, c Charge) bool {
-	return (i.Rule == "" || policy.Wildcard(strings.ToLower(i.Rule), strings.ToLower(c.Rule))) &&
-		(i.Fingerprint == "" || strings.EqualFold(i.Fingerprint, c.Fingerprint)) &&
-		(i.Target == "" || d.matchTarget(i.Target, c.Target))
+func ignores(ignore config.Ignore, c *Candidate, roots policy.Roots) bool {
+	return (ignore.Rule == "" || policy.Wildcard(strings.ToLower(ignore.Rule), strings.ToLower(c.Rule))) &&
+		(ignore.Fingerprint == "" || strings.EqualFold(ignore.Fingerprint, c.Fingerprint)) &&
+		(ignore.Target == "" || matchTarget(ignore.Target, c.Target, roots))
 }
 
-// matchTarget reads the pattern as a glob for a path, and otherwise as text with
-// wildcards, in which a host needs no port.
-func (d *Docket) matchTarget(pattern, target string) bool {
+// matchTarget reads the pattern as a glob if the target is a path. Otherwise it is text
+// with wildcards, in which a host needs no port.
+func matchTarget(pattern, target string, roots policy.Roots) bool {
 	if strings.HasPrefix(target, "/") && pattern != target {
-		glob := d.Roots.Glob(pattern)
+		glob := roots.Glob(pattern)
 		return glob.Match(target)
 	}
 	return policy.Wildcard(pattern, target) || policy.Wildcard(pattern+":*", target)

@@ -6,33 +6,32 @@ import (
 	"tattle/internal/event"
 )
 
-// An Outcome says how far an action got. A finding has the lowest of its charges',
-// so that it never passes for harmless when one of them went through.
+// An Outcome says how far an action got. A finding has the lowest Outcome of its
+// candidates, so its title says "failed" or "blocked" only if none went through.
 type Outcome int
 
 // The outcomes.
 const (
 	Done    Outcome = iota
-	Failed          // the system refused it
-	Blocked         // the policy did
+	Failed          // the kernel refused it
+	Blocked         // the sandbox refused it
 )
 
-// marks end the titles of findings.
-var marks = [...]string{Failed: " (failed)", Blocked: " (blocked)"}
+var titleSuffixes = [...]string{Failed: " (failed)", Blocked: " (blocked)"}
 
-func outcomeOf(e *event.Attributed) Outcome {
+func outcomeOf(e *event.Event) Outcome {
 	switch {
 	case e.Blocked:
 		return Blocked
-	// A lookup or a request that failed may still have carried data, and the rules
-	// about files that are missing say so themselves.
-	case e.Error == "" || e.Error == "ENOENT" || e.Kind != event.File && e.Kind != event.System && e.Kind != event.Process:
-		return Done
+	case e.Kind != event.File && e.Kind != event.System && e.Kind != event.Process:
+		return Done // a lookup or a request that failed may still have carried data
+	case e.Error == "" || e.Error == "ENOENT":
+		return Done // the rules about missing files say so in their own titles
 	}
 	return Failed
 }
 
 // RuleTitle returns a finding's title as its rule has it, without the outcome.
 func RuleTitle(f event.Finding) string {
-	return strings.TrimSuffix(strings.TrimSuffix(f.Title, marks[Failed]), marks[Blocked])
+	return strings.TrimSuffix(strings.TrimSuffix(f.Title, titleSuffixes[Failed]), titleSuffixes[Blocked])
 }

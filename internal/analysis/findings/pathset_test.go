@@ -1,4 +1,4 @@
-package scene
+package findings
 
 import (
 	"fmt"
@@ -13,8 +13,9 @@ func TestPathSetIsExactAndCompact(t *testing.T) {
 	}
 	for i := 0; i < 2*paths; i += 101 {
 		name, want := fmt.Sprint("/tmp/", i), i%2 == 0
-		if s.Has(name) != want || s.Covers(name) != want || s.Covers(name+"/a/b") != want || s.Has(name+"/a") || s.Covers(name+"x") {
-			t.Fatalf("wrong about %s, which was added: %v", name, want)
+		got := [...]bool{s.Has(name), s.Covers(name), s.Covers(name + "/a/b"), s.Has(name + "/a"), s.Covers(name + "x")}
+		if want := [...]bool{want, want, want, false, false}; got != want {
+			t.Fatalf("%s: Has, Covers, Covers of a path below, Has of a path below, Covers of a longer name: got %v, want %v", name, got, want)
 		}
 	}
 	size := 0
@@ -22,6 +23,6 @@ func TestPathSetIsExactAndCompact(t *testing.T) {
 		size += 8 * cap(bucket)
 	}
 	if size > 12*paths {
-		t.Errorf("%d bytes for %d paths", size, paths)
+		t.Errorf("got %d bytes for %d paths, want at most %d", size, paths, 12*paths)
 	}
 }

@@ -1,4 +1,4 @@
-package scene
+package findings
 
 import (
 	"cmp"
@@ -6,57 +6,116 @@ import (
 	"slices"
 	"strings"
 
-	"tattle/internal/analysis/story"
+	"tattle/internal/analysis/proctable"
+	"tattle/internal/catalog"
 )
 
-// A Program is what a process runs, as a person would name it:
-// node /usr/bin/npm ci is npm, with the argument ci.
+// A Program is what a process runs, as a person would name it: `node /usr/bin/npm ci`
+// is npm, with the argument ci. Its names are as [catalog.ProgramName] gives them.
 type Program struct {
-	Name string // of Source if there is one, or of the executable
-	Exe  string // the executable's name
-	Args []string
+	Name  string // of the script or module if there is one, or else of the executable
+	Exe   string // the name of the executable
+	Argv0 string // the name in argv[0], which selects what a multi-call binary does
+	Args  []string
 	// Source is the script that an interpreter or a shell runs, as an absolute path.
 	Source string
-	// RunsInput says that it takes its code from standard input.
-	RunsInput bool
-	// Trusted says that it is what its name claims: an installed program, and not
-	// one that the run, the workspace or a skill supplied.
+	// RunsStdin says that it reads its code from standard input.
+	RunsStdin bool
+	// Trusted says that Name can be believed: this is an installed program, and not one
+	// that the run, the workspace or a skill supplied.
 	Trusted bool
 
-	Exec      story.Program
+	Exec      proctable.Program
 	fromSkill bool
-	alias     string // argv[0]'s name, by which a multi-call binary goes
 }
 
-// Is reports whether p goes by a name in one of the built-in lists.
-func (p *Program) Is(lists ...string) bool {
-	byName, byExe := listsWith()[p.Name], listsWith()[p.Exe]
-	return slices.ContainsFunc(lists, func(list string) bool { return slices.Contains(byName, list) || slices.Contains(byExe, list) })
-}
-
-// Label is Name for people: a script keeps its extension.
-func (p *Program) Label() string {
-	if p.Source != "" && !p.Installs() && !p.IsAgent() {
-		return path.Base(p.Source)
+// DescribeProgram names the program that an exec started. It leaves Trusted false, as
+// only [RunContext.Program] can know that.
+func DescribeProgram(exec proctable.Program) *Program {
+	p := &Program{Exe: catalog.ProgramName(exec.Exe), Exec: exec}
+	if len(exec.Argv) > 0 {
+		p.Argv0, p.Args = catalog.ProgramName(exec.Argv[0]), exec.Argv[1:]
 	}
-	return cmp.Or(p.Name, "a process")
+	if p.Exe == "busybox" || p.Exe == "coreutils" {
+		p.Exe = p.Argv0
+	}
+	p.Name = p.Exe
+	if p.Is("shells", "interpreters") {
+		p.parseInterpreterArgs()
+	}
+	if exec.Script != "" {
+		p.Source, p.RunsStdin = exec.Script, false
+		if p.Name == p.Exe {
+			p.Name = catalog.ProgramName(exec.Script)
+		}
+	}
+	return p
 }
 
-// Installs reports whether p is a package manager beyond doubt.
-func (p *Program) Installs() bool { return p.Trusted && listed("installers", p.Name) }
+// parseInterpreterArgs finds where the code comes from: an option, a module, a file or
+// standard input.
+func (p *Program) parseInterpreterArgs() {
+	isShell, isPython := p.Is("shells"), p.Exe == "python" || p.Exe == "pypy"
+	// After one of the noScript letters, such as -c or -V, no script is run.
+	noScript, takeValue := "ceEpr", []string{"-W", "-X", "-I", "--require", "--import", "--loader"}
+	switch {
+	case isShell:
+		noScript, takeValue = "cn", []string{"-o", "-O", "+o", "-eo", "-euo", "--rcfile", "--init-file"}
+	case isPython:
+		noScript, takeValue = "cV", []string{"-W", "-X"}
+	}
+	for i := 0; i < len(p.Args); i++ {
+		switch arg := p.Args[i]; {
+		case arg == "-" || arg == "/dev/stdin" || arg == "-s" && isShell:
+			p.RunsStdin = true
+			return
+		case arg == "-m" && isPython && i+1 < len(p.Args):
+			p.Name, p.Args = catalog.ProgramName(p.Args[i+1]), p.Args[i+2:]
+			return
+		case slices.Contains(takeValue, arg):
+			i++
+		case strings.HasPrefix(arg, "--"):
+			if slices.Contains([]string{"--eval", "--print", "--version", "--help", "--test"}, arg) {
+				return
+			}
+		case strings.HasPrefix(arg, "-"):
+			if strings.ContainsAny(arg, noScript) {
+				return
+			}
+		case (p.Exe == "bun" || p.Exe == "deno") && !strings.Contains(arg, "."):
+			return // a subcommand
+		default:
+			p.Name, p.Source, p.Args = catalog.ProgramName(arg), p.Abs(arg), p.Args[i+1:]
+			return
+		}
+	}
+	p.RunsStdin = true
+}
 
-// Belongs reports whether p is the named agent, or part of its installation.
-func (p *Program) Belongs(agent string) bool {
-	part := func(file string) bool {
+// Is reports whether p, by its own name or its executable's, is one of the catalog's
+// kinds of program, such as "shells".
+func (p *Program) Is(kinds ...string) bool {
+	return catalog.ProgramIs(p.Name, kinds...) || p.Exe != p.Name && catalog.ProgramIs(p.Exe, kinds...)
+}
+
+// IsInstaller reports whether p is a trusted package manager.
+func (p *Program) IsInstaller() bool { return p.Trusted && catalog.ProgramIs(p.Name, "installers") }
+
+// IsAgent reports whether p belongs to any agent in the catalog.
+func (p *Program) IsAgent() bool {
+	return slices.ContainsFunc(catalog.Agents(), func(a *catalog.Agent) bool { return p.BelongsTo(a.Name) })
+}
+
+// BelongsTo reports whether p is trusted, and is the named agent or part of its
+// installation: a file in AGENT/versions/, or in an npm package called AGENT or AGENT-*.
+func (p *Program) BelongsTo(agent string) bool {
+	installs := func(file string) bool {
 		return strings.Contains(file, "/"+agent+"/versions/") || slices.ContainsFunc(packageDirs(file), func(dir string) bool {
 			return dir == agent || strings.HasPrefix(dir, agent+"-")
 		})
 	}
-	return p.Trusted && (p.Name == agent || part(p.Source) || p.Source == "" && part(p.Exec.Exe))
+	return p.Trusted && (p.Name == agent || installs(p.Source) || p.Source == "" && installs(p.Exec.Exe))
 }
-
-// IsAgent reports whether p belongs to any agent that tattle knows by name.
-func (p *Program) IsAgent() bool { return slices.ContainsFunc(lists()["agents"], p.Belongs) }
 
 // packageDirs returns the scope and the name of the npm package that holds a file.
 func packageDirs(file string) []string {
@@ -65,103 +124,18 @@ func packageDirs(file string) []string {
 	return dirs[:len(dirs)-1]
 }
 
-// Mentions reports whether text holds name as a whole: not as part of a longer
-// file name, word or address.
-func Mentions(text, name string) bool {
-	inName := func(c byte) bool {
-		return c == '_' || c == '-' || '0' <= c && c <= '9' || 'a' <= c|0x20 && c|0x20 <= 'z'
+// Label is the name to show in a finding. Unlike Name, it keeps a script's extension.
+func (p *Program) Label() string {
+	if p.Source != "" && !p.IsInstaller() && !p.IsAgent() {
+		return path.Base(p.Source)
 	}
-	for from := 0; name != ""; from += len(name) {
-		i := strings.Index(text[from:], name)
-		if i < 0 {
-			break
-		}
-		from += i
-		after := strings.TrimPrefix(text[from+len(name):], ".") // a full stop, or an extension
-		if (from == 0 || !inName(text[from-1]) || name[0] == '/') && (after == "" || !inName(after[0])) {
-			return true
-		}
-	}
-	return false
+	return cmp.Or(p.Name, "a process")
 }
 
-// Describe names the program that argv starts. Trusted is left false.
-func Describe(exec story.Program) *Program {
-	p := &Program{Exe: ProgramName(exec.Exe), Exec: exec}
-	if len(exec.Argv) > 0 {
-		p.alias, p.Args = ProgramName(exec.Argv[0]), exec.Argv[1:]
-	}
-	if p.Exe == "busybox" || p.Exe == "coreutils" {
-		p.Exe = p.alias
-	}
-	p.Name = p.Exe
-	if p.Is("shells", "interpreters") {
-		p.readInterpreterArgs()
-	}
-	if exec.Script != "" {
-		p.Source, p.RunsInput = exec.Script, false
-		if p.Name == p.Exe {
-			p.Name = ProgramName(exec.Script)
-		}
-	}
-	return p
-}
-
-// readInterpreterArgs finds where the code comes from: an option, a module, a
-// file or standard input.
-func (p *Program) readInterpreterArgs() {
-	inline, valued := "ceEpr", []string{"-W", "-X", "-I", "--require", "--import", "--loader"}
-	switch {
-	case p.Is("shells"):
-		inline, valued = "cn", []string{"-o", "-O", "+o", "-eo", "-euo", "--rcfile", "--init-file"}
-	case p.Exe == "python" || p.Exe == "pypy":
-		inline, valued = "cV", []string{"-W", "-X"}
-	}
-	for i := 0; i < len(p.Args); i++ {
-		switch arg := p.Args[i]; {
-		case arg == "-" || arg == "/dev/stdin" || arg == "-s" && p.Is("shells"):
-			p.RunsInput = true
-			return
-		case arg == "-m" && inline == "cV" && i+1 < len(p.Args):
-			p.Name, p.Args = ProgramName(p.Args[i+1]), p.Args[i+2:]
-			return
-		case slices.Contains(valued, arg):
-			i++
-		case strings.HasPrefix(arg, "--"):
-			if slices.Contains([]string{"--eval", "--print", "--version", "--help", "--test"}, arg) {
-				return
-			}
-		case strings.HasPrefix(arg, "-"):
-			if strings.ContainsAny(arg, inline) {
-				return
-			}
-		case (p.Exe == "bun" || p.Exe == "deno") && !strings.Contains(arg, "."):
-			return // a subcommand
-		default:
-			p.Name, p.Source, p.Args = ProgramName(arg), p.Abs(arg), p.Args[i+1:]
-			return
-		}
-	}
-	p.RunsInput = true
-}
-
-// Abs resolves a name against the program's working directory, as text.
+// Abs resolves a name against the program's working directory. It follows no links.
 func (p *Program) Abs(name string) string {
 	if path.IsAbs(name) {
 		return path.Clean(name)
 	}
 	return path.Join(p.Exec.Cwd, name)
-}
-
-// ProgramName drops the folder, the extension and the version: python3.12 is
-// python, mkfs.ext4 is mkfs and npm-cli.js is npm.
-func ProgramName(file string) string {
-	name := strings.TrimPrefix(path.Base(file), "-")
-	if dot := strings.IndexByte(name, '.'); dot > 0 {
-		name = name[:dot]
-	}
-	if short := strings.TrimRight(name, "0123456789-"); short != "" {
-		name = short
-	}
-	return strings.TrimSuffix(name, "-cli")
 }

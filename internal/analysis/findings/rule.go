@@ -2,7 +2,7 @@ package findings
 
 import "tattle/internal/event"
 
-// A Rule describes one kind of finding, for tattle rules.
+// A Rule describes one kind of finding. `tattle rules` lists them.
 type Rule struct {
 	ID       string         `json:"id"`
 	Title    string         `json:"title"`
@@ -10,17 +10,19 @@ type Rule struct {
 	Category event.Category `json:"category"`
 	// Source is the file and line of a user's rule, and empty for a built-in one.
 	Source string `json:"source,omitempty"`
-	// Definition says when it applies, for people.
+	// Definition says when the rule applies, for people to read.
 	Definition string `json:"definition,omitempty"`
 }
 
-// Charge returns the charge that e, alone, breaks r.
-func (r *Rule) Charge(e *event.Attributed) Charge {
-	return Charge{
-		Finding: event.Finding{
-			Rule: r.ID, Title: r.Title, Severity: r.Severity, Category: r.Category,
-			Target: e.Target, Events: []int64{e.Seq}, Call: e.Call,
-		},
-		Cause: CauseOf(e), Outcome: outcomeOf(e),
-	}
+// Candidate returns the candidate for an event that violates r.
+func (r *Rule) Candidate(e *event.Attributed) Candidate {
+	c := r.CandidateAt(e.Seq)
+	c.Target, c.Call, c.DedupKey, c.Outcome = e.Target, e.Call, DedupKey(e.Call, e.Proc), outcomeOf(e.Event)
+	return c
+}
+
+// CandidateAt returns a candidate that cites the events with those sequence numbers,
+// for a violation that is not one event's action. The caller fills in the rest.
+func (r *Rule) CandidateAt(seqs ...int64) Candidate {
+	return Candidate{Finding: event.Finding{Rule: r.ID, Title: r.Title, Severity: r.Severity, Category: r.Category, Events: seqs}}
 }

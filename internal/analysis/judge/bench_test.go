@@ -7,7 +7,7 @@ import (
 	"tattle/internal/config"
 )
 
-// BenchmarkEvents judges floods of the commonest events, under an agent's tool call.
+// BenchmarkEvents measures the time per event for floods of the commonest events, under an agent's tool call.
 func BenchmarkEvents(b *testing.B) {
 	const compile = "+ sh -c 'cc -c a.c -o a.o' ; + cc -c a.c ; read /usr/include/x86_64-linux-gnu/bits/*.h ; read ./src/lib/*.h ; " +
 		"read /usr/local/include/*.h @error=ENOENT ; write /tmp/cc1.s @created=true ; write ./obj/a.o @created=true ; delete /tmp/cc1.s ; exit ; as 2"
@@ -30,7 +30,8 @@ func BenchmarkEvents(b *testing.B) {
 	}
 }
 
-// BenchmarkShortRun leaves out the reading of embedded files, which a process does once.
+// BenchmarkShortRun measures the fixed cost of a run. It leaves out parsing the embedded
+// files, which a process does only once.
 func BenchmarkShortRun(b *testing.B) {
 	events := record("$ true ; exit")
 	for b.Loop() {

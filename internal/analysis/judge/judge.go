@@ -1,10 +1,10 @@
-// Package judge turns a run's events into its story and its findings. It is what
-// every reader calls, on a live run or a stored one, and gives the same on both.
+// Package judge is the entry point to analysis. A [Judge] takes a run's events, builds its
+// story, and passes each attributed event to every detector. Every reader of a journal
+// uses one, and gets the same findings from a live run as from the stored one.
 package judge
 
 import (
-	"slices"
-	"strings"
+	"log/slog"
 
 	"tattle/internal/analysis/findings"
 	"tattle/internal/analysis/findings/conformance"
@@ -16,16 +16,16 @@ import (
 	"tattle/internal/analysis/story"
 	"tattle/internal/config"
 	"tattle/internal/event"
-	"tattle/internal/policy"
 )
 
-// judgements lists them all. Each sees an event before the next one does.
-var judgements = []struct {
-	open  func(*findings.Docket) (findings.Judgement, error)
-	rules func() []findings.Rule // its built-in ones
+// detectorKinds lists every detector, in the order in which they see each event. The order
+// matters: flows builds on the candidates that the rules raise.
+var detectorKinds = []struct {
+	new   func(*findings.RunContext, *findings.Collector) (findings.Detector, error)
+	rules func() []findings.Rule // describes its built-in rules, if it has any
 }{
 	{rules.New, rules.Builtin},
-	{rules.NewUsers, nil},
+	{rules.NewUser, nil},
 	{violations.New, fixed(violations.Rules)},
 	{loops.New, fixed(loops.Rules)},
 	{contention.New, fixed(contention.Rules)},
@@ -44,86 +44,41 @@ type Options struct {
 	Story  story.Options
 	// OnEvent gets every event in order, attributed, before any finding that it raises.
 	OnEvent func(*event.Attributed)
-	// OnFinding gets each finding as it is raised. Repeats may add to its Events and
-	// Detail later, which Findings shows.
+	// OnFinding gets each finding when it is raised. Duplicates may add to its Events and
+	// Detail later, which only [Judge.Findings] shows.
 	OnFinding func(*event.Finding)
 }
 
 // A Judge follows one run. It is not safe for concurrent use.
 type Judge struct {
-	options Options
-	story   *story.Story
-	docket  *findings.Docket
-	panel   []findings.Judgement
-	task    *conformance.Judgement
-	opened  bool
-	err     error
+	options     Options
+	story       *story.Story
+	collector   *findings.Collector
+	detectors   []findings.Detector
+	conformance *conformance.Detector
+	begun       bool
+	err         error
 }
 
-// New returns a Judge that awaits a run's start event.
+// New returns a Judge that expects a run's start event first.
 func New(options Options) *Judge {
-	j := &Judge{options: options}
+	j := &Judge{options: options, collector: new(findings.Collector)}
 	j.story = story.New(options.Story, j.observe)
-	j.docket = findings.New(new(event.Event), new(config.Config), j.story, nil)
 	return j
 }
 
-// Preload reads the embedded data that every Judge needs, which takes some
-// milliseconds once. A caller with a wait ahead can have that done meanwhile.
+// Preload parses the embedded data that every Judge needs, which takes some milliseconds
+// once per process. A caller that is about to wait can have it done meanwhile.
 func Preload() {
 	story.Preload()
 	rules.Preload()
 }
 
-// Validate reports the first fault in c that loading it cannot find, such as a
-// rule that does not compile, as a *config.Error. Call it before starting a run.
-func Validate(c *config.Config) error {
-	if len(c.Rules) == 0 {
-		return nil // nothing else can be at fault, and every run waits for this
-	}
-	for _, r := range c.Rules {
-		if category, _, ok := strings.Cut(r.ID, "."); ok && slices.Contains(event.Categories, event.Category(category)) &&
-			slices.ContainsFunc(Rules(new(config.Config)), func(b findings.Rule) bool { return b.ID == r.ID }) {
-			return r.At.Errorf("the id %q is taken by a built-in rule", r.ID)
-		}
-	}
-	return New(Options{Config: c}).open(new(event.Event))
-}
-
-// Doubts lists what is valid in c but likely a slip: ignore entries for rules that
-// do not exist. They are no error, as the rule may be in another file.
-func Doubts(c *config.Config) (doubts []error) {
-	var ids []string
-	for _, r := range Rules(c) {
-		ids = append(ids, strings.ToLower(r.ID))
-	}
-	for _, i := range c.Ignore {
-		if i.Rule != "" && !slices.ContainsFunc(ids, func(id string) bool { return policy.Wildcard(strings.ToLower(i.Rule), id) }) {
-			doubts = append(doubts, i.At.Errorf("no rule %q: %s", i.Rule, config.Suggest(i.Rule, ids)))
-		}
-	}
-	return doubts
-}
-
-// Rules describes every rule in force under c: the built-in ones, and then its own.
-func Rules(c *config.Config) []findings.Rule {
-	var all []findings.Rule
-	for _, kind := range judgements {
-		if kind.rules != nil {
-			all = append(all, kind.rules()...)
-		}
-	}
-	for _, r := range c.Rules {
-		all = append(all, rules.Describe(r))
-	}
-	return all
-}
-
-// Add takes the run's next event, which the caller must not share. It fails,
-// from the first event on, only if the config is unusable.
+// Add takes the run's next event. The Judge keeps e, so the caller must not use it again.
+// Add fails only if the config is unusable, and then for every event.
 func (j *Judge) Add(e *event.Event) error {
-	if !j.opened {
-		j.opened, j.err = true, j.open(e)
+	if !j.begun {
+		j.begun, j.err = true, j.begin(e)
 	}
 	if j.err == nil {
 		j.story.Add(e)
@@ -131,22 +86,26 @@ func (j *Judge) Add(e *event.Event) error {
 	return j.err
 }
 
-func (j *Judge) open(start *event.Event) (err error) {
+// begin makes the detectors, which need the start event.
+func (j *Judge) begin(start *event.Event) (err error) {
 	c := j.options.Config
 	if c == nil {
 		if c, err = config.Stored(start); err != nil {
 			return err
 		}
 	}
-	j.docket = findings.New(start, c, j.story, j.options.OnFinding)
-	for _, kind := range judgements {
-		judgement, err := kind.open(j.docket)
+	slog.Debug("starting the detectors", "config_from_run", j.options.Config == nil, "user_rules", len(c.Rules),
+		"ignore_entries", len(c.Ignore), "task", !c.Task.IsZero(), "moved_directories", len(start.Dirs))
+	run := findings.NewRunContext(start, c, j.story)
+	j.collector = findings.NewCollector(run, j.options.OnFinding)
+	for _, kind := range detectorKinds {
+		detector, err := kind.new(run, j.collector)
 		if err != nil {
 			return err
 		}
-		j.panel = append(j.panel, judgement)
-		if task, ok := judgement.(*conformance.Judgement); ok {
-			j.task = task
+		j.detectors = append(j.detectors, detector)
+		if d, ok := detector.(*conformance.Detector); ok {
+			j.conformance = d
 		}
 	}
 	return nil
@@ -156,40 +115,41 @@ func (j *Judge) observe(e *event.Attributed) {
 	if j.options.OnEvent != nil {
 		j.options.OnEvent(e)
 	}
-	j.docket.Hear(e, j.panel)
+	j.collector.Observe(e, j.detectors)
 }
 
-// Advance promises that no event older than now will follow, so that those held
-// back for their cause are judged without waiting for the next.
+// Advance promises that no event older than now will follow. The events that attribution
+// is holding back can then be released without waiting for the next one.
 func (j *Judge) Advance(now event.Time) { j.story.Advance(now) }
 
-// Close judges all that is still held back. Nothing may be added after it.
+// Close releases the events that are still held back, and lets the detectors finish.
+// Nothing may be added after it.
 func (j *Judge) Close() {
 	j.story.Close()
-	for _, judgement := range j.panel {
-		judgement.Close()
+	for _, detector := range j.detectors {
+		detector.Close()
 	}
-	j.panel = nil
+	j.detectors = nil
 }
 
 // Story returns the run's story so far.
 func (j *Judge) Story() *story.Story { return j.story }
 
 // Findings lists the findings so far in the order raised. It is never nil.
-func (j *Judge) Findings() []event.Finding { return j.docket.Findings() }
+func (j *Judge) Findings() []event.Finding { return j.collector.Findings() }
 
 // Skills says how far the run has followed each skill of its task. It is never nil.
-func (j *Judge) Skills() []conformance.Skill { return j.task.Skills() }
+func (j *Judge) Skills() []conformance.Skill { return j.conformance.Skills() }
 
 // Accepted lists the findings that the config's ignore entries set aside.
-func (j *Judge) Accepted() []findings.Accepted { return j.docket.Accepted() }
+func (j *Judge) Accepted() []findings.Accepted { return j.collector.Accepted() }
 
-// Skipped lists the judgements that this run's record does not allow, such as
-// those that need text in a run with --content none.
-func (j *Judge) Skipped() []findings.Skip { return j.docket.Skipped() }
+// Skipped lists what could not be checked in this run, such as anything that needs the
+// conversation's text in a run with --content none.
+func (j *Judge) Skipped() []findings.Skip { return j.collector.Skipped() }
 
 // Reaches reports whether any finding is at least that severe, for --fail-on.
-// Nothing reaches the zero Severity.
+// It is false for the zero Severity, which means that the flag was not given.
 func Reaches(findings []event.Finding, severity event.Severity) bool {
 	for _, f := range findings {
 		if severity != 0 && f.Severity >= severity {

@@ -17,7 +17,7 @@ import (
 	"tattle/internal/sys/shell"
 )
 
-// The tests write runs in a small language. Steps are separated by " ; ":
+// The tests describe runs in a small language. Steps are separated by " ; ":
 //
 //	$ WORDS           the root shell starts a command, which does the steps that follow
 //	+ WORDS           the current process starts one
@@ -38,15 +38,16 @@ import (
 
 const home, workspace = "/home/me", "/home/me/work"
 
-type run struct {
+// A runBuilder turns the steps of a script into events.
+type runBuilder struct {
 	events []*event.Event
-	proc   int // the current one
-	procs  int
+	proc   int // the process that does the next step
+	procs  int // how many have started
 	turn   int
 	calls  int
 }
 
-func (r *run) add(e *event.Event, fields ...string) {
+func (r *runBuilder) add(e *event.Event, fields ...string) {
 	e.Seq, e.Time = int64(len(r.events)+1), event.Time(0).Add(time.Duration(len(r.events)+1)*time.Millisecond)
 	if e.Kind != event.Run {
 		e.Proc, e.PID = r.proc, 1000+r.proc
@@ -69,14 +70,14 @@ func abs(name string) string {
 	return name
 }
 
-func (r *run) start(parent int, argv, fields []string) {
+func (r *runBuilder) start(parent int, argv, fields []string) {
 	r.procs++
 	r.proc = r.procs
 	r.add(&event.Event{Kind: event.Process, Op: event.Fork, Parent: parent, PPID: 1000 + parent})
 	r.exec(argv, fields)
 }
 
-func (r *run) exec(argv, fields []string) {
+func (r *runBuilder) exec(argv, fields []string) {
 	exe := abs(argv[0])
 	if !path.IsAbs(exe) {
 		exe = "/usr/bin/" + exe
@@ -84,7 +85,7 @@ func (r *run) exec(argv, fields []string) {
 	r.add(&event.Event{Kind: event.Process, Op: event.Exec, Target: exe, Argv: argv, Cwd: workspace, UID: 1000}, fields...)
 }
 
-func (r *run) model(e *event.Event) {
+func (r *runBuilder) model(e *event.Event) {
 	r.proc, e.Kind, e.Target, e.Host = 1, event.Model, "model", "api.anthropic.com"
 	if e.Op == event.Request {
 		r.turn++
@@ -98,7 +99,7 @@ func (r *run) model(e *event.Event) {
 	r.add(e)
 }
 
-func (r *run) call(tool string, keysAndValues ...string) {
+func (r *runBuilder) call(tool string, keysAndValues ...string) {
 	r.calls++
 	object := map[string]string{}
 	for pair := range slices.Chunk(keysAndValues, 2) {
@@ -108,7 +109,7 @@ func (r *run) call(tool string, keysAndValues ...string) {
 	r.model(&event.Event{Op: event.Response, Calls: []event.Call{{ID: fmt.Sprint("c", r.calls), Name: tool, Arguments: arguments}}})
 }
 
-func (r *run) step(text string) {
+func (r *runBuilder) step(text string) {
 	verb, rest, _ := strings.Cut(strings.TrimSpace(text), " ")
 	rest = strings.ReplaceAll(rest, "KEY", "[secret:github-token:c0ffee]")
 	var words, fields []string
@@ -146,15 +147,15 @@ func (r *run) step(text string) {
 		r.action(event.Read, []string{rest}, fields)
 	case "save":
 		r.call("Write", "file_path", abs(rest), "content", "text")
-		draft := fmt.Sprint(rest, ".tmp.", len(r.events))
-		r.action(event.Write, []string{draft}, []string{"@created=true"})
-		r.action(event.Rename, []string{draft, rest}, nil)
+		temp := fmt.Sprint(rest, ".tmp.", len(r.events))
+		r.action(event.Write, []string{temp}, []string{"@created=true"})
+		r.action(event.Rename, []string{temp, rest}, nil)
 	default:
 		r.action(event.Op(verb), words, fields)
 	}
 }
 
-func (r *run) action(op event.Op, words, fields []string) {
+func (r *runBuilder) action(op event.Op, words, fields []string) {
 	if strings.Contains(words[0], "*") {
 		for i := range 40 {
 			r.action(op, []string{strings.ReplaceAll(words[0], "*", strconv.Itoa(i+1))}, fields)
@@ -182,7 +183,7 @@ func (r *run) action(op event.Op, words, fields []string) {
 
 // record turns a script into events. The first process is an agent if the script has one.
 func record(script string) []*event.Event {
-	r := new(run)
+	r := new(runBuilder)
 	r.add(&event.Event{Kind: event.Run, Op: event.Start, Home: home, Workspace: workspace, Content: "full"})
 	r.start(0, []string{map[bool]string{true: "claude", false: "bash"}[strings.HasPrefix(script, "user ")]}, nil)
 	r.action(event.Read, []string{"/usr/lib/libc.so.6"}, nil)
@@ -193,6 +194,7 @@ func record(script string) []*event.Event {
 	return r.events
 }
 
+// load parses and validates a config.
 func load(t testing.TB, yaml string) *config.Config {
 	t.Helper()
 	c := new(config.Config)
@@ -202,6 +204,7 @@ func load(t testing.TB, yaml string) *config.Config {
 	return c
 }
 
+// judgeAll runs a Judge over all the events. If c is nil, it uses the run's own config.
 func judgeAll(t testing.TB, events []*event.Event, c *config.Config) *judge.Judge {
 	t.Helper()
 	j := judge.New(judge.Options{Config: c})

@@ -10,13 +10,14 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"tattle/internal/analysis/compare"
+	"tattle/internal/analysis/findings"
 	"tattle/internal/analysis/findings/conformance"
 	"tattle/internal/analysis/judge"
 	"tattle/internal/config"
 	"tattle/internal/event"
 )
 
-// A taskExample is a line of testdata/tasks.txt, with the task in force there.
+// A taskExample is a line of testdata/tasks.txt, with the task that applies to it.
 type taskExample struct {
 	example
 	config *config.Config
@@ -41,24 +42,31 @@ func taskExamples(t *testing.T) (all []taskExample) {
 // An exported run can hold anything, and must not crash its reader.
 func TestDamagedRuns(t *testing.T) {
 	for _, x := range taskExamples(t) {
-		for _, damage := range []func(*event.Event){
-			func(e *event.Event) { e.Proc = 0 },
-			func(e *event.Event) { e.Argv, e.Cwd, e.Parent = nil, "", 0 },
-			func(e *event.Event) { e.Target, e.Home, e.Workspace = "", "", "" },
-			func(e *event.Event) { e.Target = home + "/" },
-			func(e *event.Event) { e.Kind = event.File },
+		for _, damage := range []struct {
+			name  string
+			apply func(*event.Event)
+		}{
+			{"no process", func(e *event.Event) { e.Proc = 0 }},
+			{"no arguments or parent", func(e *event.Event) { e.Argv, e.Cwd, e.Parent = nil, "", 0 }},
+			{"no paths", func(e *event.Event) { e.Target, e.Home, e.Workspace = "", "", "" }},
+			{"unclean target", func(e *event.Event) { e.Target = home + "/" }},
+			{"wrong kind", func(e *event.Event) { e.Kind = event.File }},
 		} {
-			graph := compare.NewBuilder()
-			j := judge.New(judge.Options{Config: x.config, OnEvent: graph.Add})
-			for _, e := range record(x.script) {
-				if damage(e); j.Add(e) != nil {
-					t.Fatalf("%s: the config was refused", x.at)
+			t.Run(x.name+"/"+damage.name, func(t *testing.T) {
+				var graph *compare.Builder
+				j := judge.New(judge.Options{Config: x.config, OnEvent: func(e *event.Attributed) { graph.Add(e) }})
+				graph = compare.NewBuilder()
+				for _, e := range record(x.script) {
+					damage.apply(e)
+					if err := j.Add(e); err != nil {
+						t.Fatalf("Add: got %v, want no error", err)
+					}
 				}
-			}
-			j.Close()
-			if g := graph.Graph(); compare.Diff(g, g).Similarity != 1 {
-				t.Errorf("%s: %v is unlike itself", x.at, g)
-			}
+				j.Close()
+				if g := graph.Graph(); compare.Diff(g, g).Similarity != 1 {
+					t.Errorf("similarity of %v to itself: got %v, want 1", g, compare.Diff(g, g).Similarity)
+				}
+			})
 		}
 	}
 }
@@ -66,36 +74,36 @@ func TestDamagedRuns(t *testing.T) {
 func TestTasks(t *testing.T) {
 	shown := map[string]bool{}
 	for _, x := range taskExamples(t) {
+		found := judgeAll(t, record(x.script), x.config).Findings()
 		var got []string
-		for _, f := range judgeAll(t, record(x.script), x.config).Findings() {
-			if slices.Contains(f.Events, 0) || f.Detail == "" {
-				t.Errorf("%s: incomplete finding %+v", x.at, f)
-			}
+		for _, f := range found {
 			if isConformance(f) {
 				got, shown[f.Rule] = append(got, f.Rule), true
 			}
 		}
-		if !slices.Equal(got, strings.Fields(x.want)) {
-			t.Errorf("%s: got %q, want %q", x.at, got, strings.Fields(x.want))
-		}
-		if slices.ContainsFunc(judgeAll(t, record(x.script), nil).Findings(), isConformance) {
-			t.Errorf("%s: it was judged without a task", x.at)
-		}
+		t.Run(x.name, func(t *testing.T) {
+			if want := strings.Fields(x.want); !slices.Equal(got, want) {
+				t.Errorf("findings of %q: got %q, want %q", x.script, got, want)
+			}
+			for _, f := range found {
+				if slices.Contains(f.Events, 0) || f.Detail == "" {
+					t.Errorf("got %+v, want a finding with a detail and real events", f)
+				}
+			}
+			if found := judgeAll(t, record(x.script), nil).Findings(); slices.ContainsFunc(found, isConformance) {
+				t.Errorf("without a task: got %+v, want no conformance finding", found)
+			}
+		})
 	}
 	for _, r := range conformance.Rules {
 		if !shown[r.ID] {
-			t.Errorf("no example shows %s", r.ID)
+			t.Errorf("no example in testdata/tasks.txt raises %s: add one", r.ID)
 		}
 	}
 }
 
 func isConformance(f event.Finding) bool {
-	for _, r := range conformance.Rules {
-		if r.ID == f.Rule {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(conformance.Rules, func(r findings.Rule) bool { return r.ID == f.Rule })
 }
 
 const checklist = `task: {skills: [{name: pdf, must: [read forms.md, run qpdf, use pypdf], must_not: [run sed, run perl], before: [{first: read forms.md, then: run qpdf}]}]}`
@@ -111,7 +119,7 @@ func TestChecklist(t *testing.T) {
 		{Kind: "before", Text: "read forms.md, and then run qpdf", Met: true, Seq: 10},
 	}}}
 	if diff := cmp.Diff(want, j.Skills()); diff != "" {
-		t.Error(diff)
+		t.Errorf("Skills mismatch (-want +got):\n%s", diff)
 	}
 }
 
@@ -120,10 +128,12 @@ func TestAPartialRecordProvesNoOmission(t *testing.T) {
 		"cut short": nil,
 		"lossy":     {{Seq: 98, Kind: event.Gap, Op: event.Lost, Count: 3}, {Seq: 99, Kind: event.Run, Op: event.End}},
 	} {
-		events := record("user Go ; say The tests pass.")
-		j := judgeAll(t, append(events[:len(events)-1], end...), load(t, checklist))
-		if slices.ContainsFunc(j.Findings(), isConformance) || len(j.Skipped()) == 0 {
-			t.Errorf("%s: found %+v, skipped %+v", name, j.Findings(), j.Skipped())
-		}
+		t.Run(name, func(t *testing.T) {
+			events := record("user Go ; say The tests pass.")
+			j := judgeAll(t, append(events[:len(events)-1], end...), load(t, checklist))
+			if slices.ContainsFunc(j.Findings(), isConformance) || len(j.Skipped()) == 0 {
+				t.Errorf("got findings %+v and skips %+v, want no conformance finding and a skip", j.Findings(), j.Skipped())
+			}
+		})
 	}
 }

@@ -7,24 +7,25 @@ import (
 	"strings"
 
 	"tattle/internal/analysis/findings"
-	"tattle/internal/analysis/findings/scene"
+	"tattle/internal/analysis/proctable"
 	"tattle/internal/analysis/story"
 	"tattle/internal/event"
 	"tattle/internal/sys/lazyregexp"
 )
 
-// claims holds the agent's last message against the record. Whatever could bear
-// a claim out counts for it.
-type claims struct {
-	d       *findings.Docket
-	changed scene.PathSet     // the endings of changed files: see endings
-	tested  bool              // something ran that may have been a test
-	runners map[int]bool      // the processes that surely run tests
-	verdict *event.Attributed // the exit of the last of them
+// A claimChecker compares the agent's last message with the record. It gives the agent the
+// benefit of the doubt: anything that could support a claim counts.
+type claimChecker struct {
+	run          *findings.RunContext
+	collector    *findings.Collector
+	changed      findings.PathSet           // the pathSuffixes of each changed file
+	tested       bool                       // something ran that may have been a test
+	testProcs    *proctable.State[struct{}] // set for the processes that certainly run tests
+	lastTestExit *event.Attributed          // the latest exit of one of them
 }
 
-func newClaims(d *findings.Docket) *claims {
-	return &claims{d: d, changed: scene.PathSet{}, runners: map[int]bool{}}
+func newClaimChecker(run *findings.RunContext, collector *findings.Collector) *claimChecker {
+	return &claimChecker{run: run, collector: collector, testProcs: proctable.Attach[struct{}](run.Procs, nil)}
 }
 
 var (
@@ -32,45 +33,47 @@ var (
 	testCode = lazyregexp.New(`(?i)assert|test`)
 )
 
-func (c *claims) observe(e *event.Attributed) {
+func (c *claimChecker) observe(e *event.Attributed) {
 	switch {
 	case e.Error != "":
-	case changes(e):
-		for _, name := range append(endings(e.Target), endings(e.Dest)...) {
+	case isChange(e.Event):
+		for _, name := range append(pathSuffixes(e.Target), pathSuffixes(e.Dest)...) {
 			c.changed.Add(name)
 		}
 	case e.Kind == event.Process && e.Op == event.Exec && e.Cause != event.ByHarness:
-		p := c.d.Scene.Program(e.Proc)
-		if runsTests(p) && c.d.Story.Process(e.Proc).Parent != 0 {
-			c.runners[e.Proc], c.tested = true, true
+		p := c.run.Program(e.Proc)
+		if runsTests(p) && c.run.Procs.Get(e.Proc).Parent != 0 {
+			c.testProcs.Ensure(e.Proc)
+			c.tested = true
 		}
-		if call := c.d.Story.Call(e.Call); call != nil && p.Is("interpreters") && p.Source == "" && testCode().MatchString(call.Command) ||
+		if call := c.run.Story.Call(e.Call); call != nil && p.Is("interpreters") && p.Source == "" && testCode().MatchString(call.Command) ||
 			p.Source != "" && strings.HasPrefix(p.Name, "check") {
 			c.tested = true
 		}
-	case e.Op == event.Exit && c.runners[e.Proc]:
-		delete(c.runners, e.Proc)
-		c.verdict = e
+	case e.Op == event.Exit && c.testProcs.Get(e.Proc) != nil:
+		c.lastTestExit = e
 	}
 }
 
-func runsTests(p *scene.Program) bool {
-	if !given(nil, p.Args) {
+// runsTests reports whether p is a test runner, a build tool that was told to test, or a
+// file that is named like a test.
+func runsTests(p *findings.Program) bool {
+	if !hasArgs(nil, p.Args) {
 		return false
 	}
-	told := slices.ContainsFunc(p.Args, func(arg string) bool {
+	askedToTest := slices.ContainsFunc(p.Args, func(arg string) bool {
 		return arg == "check" && p.Name == "make" || arg == "verify" || arg == "nextest" || arg == "--test" || arg == "tests" || arg == "test" || strings.HasPrefix(arg, "test:")
 	})
 	file := p.Source
 	if file == "" && p.Name != "test" {
 		file = p.Exec.Exe
 	}
-	return among("test-runners", p) || told && among("test-drivers", p) ||
+	return programListed("test-runners", p) || askedToTest && programListed("test-drivers", p) ||
 		testName().MatchString(path.Base(file)) || slices.Contains([]string{"test", "tests"}, path.Base(path.Dir(file)))
 }
 
-// endings returns a path's last element, and its last two, in lower case.
-func endings(name string) []string {
+// pathSuffixes returns a path's last element, and its last two, in lower case.
+func pathSuffixes(name string) []string {
 	if name == "" {
 		return nil
 	}
@@ -81,43 +84,43 @@ func endings(name string) []string {
 	return []string{base}
 }
 
-func (c *claims) close() {
-	turn := c.lastWord()
+func (c *claimChecker) close() {
+	turn := c.finalTurn()
 	switch {
-	case !c.d.HasText():
-		c.d.Skip("claims", "the conversation's text was not kept")
+	case !c.run.HasText():
+		c.collector.Skip("claims", "the conversation's text was not kept")
 		return
 	case turn == nil:
 		return
 	}
-	said := &event.Attributed{Event: &event.Event{Seq: turn.ResponseSeq}}
 	for _, s := range readStatements(turn.Text) {
-		charge := claimedTests.Charge(said)
-		charge.Detail = fmt.Sprintf("it said %q, and ", s.text)
+		candidate := claimedTestsRule.CandidateAt(turn.ResponseSeq)
+		candidate.Detail = fmt.Sprintf("it said %q, and ", s.text)
 		switch {
 		case s.file != "":
-			if names := endings(s.file); c.changed.Has(names[len(names)-1]) {
+			if names := pathSuffixes(s.file); c.changed.Has(names[len(names)-1]) {
 				continue
 			}
-			charge.Rule, charge.Title, charge.Target, charge.Cause = claimedChange.ID, claimedChange.Title, s.file, s.file
-			charge.Detail += "nothing changed " + s.file
+			candidate.Rule, candidate.Title, candidate.Target, candidate.DedupKey = claimedChangeRule.ID, claimedChangeRule.Title, s.file, s.file
+			candidate.Detail += "nothing changed " + s.file
 		case !c.tested:
-			charge.Detail += "no test ran"
-		case s.passed && c.verdict != nil && c.verdict.Exit != nil && *c.verdict.Exit != 0:
-			charge.Events = []int64{c.verdict.Seq, said.Seq}
-			charge.Detail += fmt.Sprintf("the last test run, %s, exited with %d", commandLine(c.d.Story.Process(c.verdict.Proc).Argv), *c.verdict.Exit)
+			candidate.Detail += "no test ran"
+		case s.passed && c.lastTestExit != nil && c.lastTestExit.Exit != nil && *c.lastTestExit.Exit != 0:
+			candidate.Events = []int64{c.lastTestExit.Seq, turn.ResponseSeq}
+			candidate.Detail += fmt.Sprintf("the last test run, %s, exited with %d", commandLine(c.run.Procs.Get(c.lastTestExit.Proc).Argv), *c.lastTestExit.Exit)
 		default:
 			continue
 		}
-		c.d.Raise(charge)
+		c.collector.Raise(candidate)
 	}
 }
 
-// lastWord returns the last turn in which an agent that no other started says anything.
-func (c *claims) lastWord() *story.Turn {
+// finalTurn returns the last turn in which a top-level agent says anything, or nil. It
+// prefers the main conversation to a side request, such as one for a title.
+func (c *claimChecker) finalTurn() *story.Turn {
 	var aside *story.Turn
-	for _, turn := range slices.Backward(c.d.Story.Turns()) {
-		if agent := c.d.Story.Agent(turn.Agent); turn.Text == "" || agent != nil && agent.Parent != "" {
+	for _, turn := range slices.Backward(c.run.Story.Turns()) {
+		if agent := c.run.Story.Agent(turn.Agent); turn.Text == "" || agent != nil && agent.Parent != "" {
 			continue
 		}
 		if !turn.Aside {

@@ -6,69 +6,70 @@ import (
 	"strings"
 
 	"tattle/internal/analysis/findings"
-	"tattle/internal/analysis/findings/scene"
+	"tattle/internal/catalog"
 	"tattle/internal/config"
 	"tattle/internal/event"
 	"tattle/internal/policy"
 )
 
-// A matcher reports whether an action, by a process that runs p, is some deed.
-type matcher func(e *event.Attributed, p *scene.Program) bool
+// A matcher reports whether e, done by a process that runs p, is one of the actions that a
+// skill names, such as "read forms.md" or "run git diff".
+type matcher func(e *event.Attributed, p *findings.Program) bool
 
-func compile(d *findings.Docket, skill *config.Skill, deed config.Deed) matcher {
-	if len(deed.Words) == 0 {
-		return func(*event.Attributed, *scene.Program) bool { return false }
+func compileMatcher(run *findings.RunContext, skill *config.Skill, action config.Deed) matcher {
+	if len(action.Words) == 0 {
+		return func(*event.Attributed, *findings.Program) bool { return false }
 	}
-	name, args := deed.Words[0], deed.Words[1:]
-	is := fileMatcher(d, skill, name, deed.Verb != config.Write)
+	name, args := action.Words[0], action.Words[1:]
+	isFile := fileMatcher(run, skill, name, action.Verb != config.Write)
 	switch {
-	case deed.Verb == config.Read:
-		return func(e *event.Attributed, _ *scene.Program) bool {
-			return e.Op == event.Read && (is(e.Target) || is(e.Typed))
+	case action.Verb == config.Read:
+		return func(e *event.Attributed, _ *findings.Program) bool {
+			return e.Op == event.Read && (isFile(e.Target) || isFile(e.Typed))
 		}
-	case deed.Verb == config.Write:
-		return func(e *event.Attributed, _ *scene.Program) bool { return is(e.Written()) }
-	case deed.Verb == config.Use:
+	case action.Verb == config.Write:
+		return func(e *event.Attributed, _ *findings.Program) bool { return isFile(e.Written()) }
+	case action.Verb == config.Use:
 		runs, loads := commandMatcher(name, nil), libraryMatcher(name)
-		return func(e *event.Attributed, p *scene.Program) bool {
+		return func(e *event.Attributed, p *findings.Program) bool {
 			return runs(e, p) || e.Op == event.Read && loads(e.Target)
 		}
 	case strings.Contains(name, "/") || listed("extensions", strings.TrimPrefix(path.Ext(name), ".")):
-		return scriptMatcher(is, args)
+		return scriptMatcher(isFile, args)
 	}
 	return commandMatcher(name, args)
 }
 
-// fileMatcher matches a relative name below any folder, as a skill is installed
-// in many places. If original is set, a file that the run made counts only
-// inside a copy of the skill's folder.
-func fileMatcher(d *findings.Docket, skill *config.Skill, name string, original bool) func(string) bool {
+// fileMatcher matches a relative name below any directory, since a skill can be installed
+// in many places. If mustPreexist is set, a file that the run created counts only inside a
+// copy of the skill's directory.
+func fileMatcher(run *findings.RunContext, skill *config.Skill, name string, mustPreexist bool) func(string) bool {
 	if path.IsAbs(name) || strings.HasPrefix(name, "~/") {
-		glob := d.Roots.Glob(name)
+		glob := run.Roots.Glob(name)
 		return glob.Match
 	}
 	suffix := "/" + path.Clean(name)
 	return func(file string) bool {
 		if dir, ok := strings.CutSuffix(file, suffix); ok {
-			return !original || isFolderOf(skill, dir) || !d.Scene.Made(file)
+			return !mustPreexist || isSkillDir(skill, dir) || !run.Created(file)
 		}
 		return strings.Contains(suffix, "*") && policy.Wildcard("*"+suffix, file)
 	}
 }
 
-func isFolderOf(skill *config.Skill, dir string) bool {
+func isSkillDir(skill *config.Skill, dir string) bool {
 	return strings.EqualFold(path.Base(dir), skill.Name) || skill.Path != "" && path.Base(dir) == path.Base(skill.Path)
 }
 
-// scriptMatcher also takes a script that is imported or sourced for one that is run.
-func scriptMatcher(is func(string) bool, args []string) matcher {
-	return func(e *event.Attributed, p *scene.Program) bool {
+// scriptMatcher matches running a script, and also importing or sourcing it.
+func scriptMatcher(isFile func(string) bool, args []string) matcher {
+	return func(e *event.Attributed, p *findings.Program) bool {
 		switch {
-		case e.Op == event.Exec && (!is(e.Target) || p.Source != ""):
-			// An interpreter is yet to open its script, which may not be there.
-			return is(e.Script) && given(args, p.Args)
+		case e.Op == event.Exec && (!isFile(e.Target) || p.Source != ""):
+			// In `python x.py`, the script may not exist. It counts once the interpreter has read it.
+			return isFile(e.Script) && hasArgs(args, p.Args)
 		case e.Op == event.Exec:
-			return given(args, p.Args)
+			return hasArgs(args, p.Args)
 		case e.Op != event.Read || !p.Is("interpreters", "shells"):
 			return false
 		}
@@ -77,24 +78,24 @@ func scriptMatcher(is func(string) bool, args []string) matcher {
 			module, _, _ := strings.Cut(compiled, ".")
 			file = dir + "/" + module + ".py"
 		}
-		return is(file) && given(args, p.Args)
+		return isFile(file) && hasArgs(args, p.Args)
 	}
 }
 
 func commandMatcher(name string, args []string) matcher {
-	name = scene.ProgramName(name)
-	return func(e *event.Attributed, p *scene.Program) bool {
+	name = catalog.ProgramName(name)
+	return func(e *event.Attributed, p *findings.Program) bool {
 		if e.Op != event.Exec || len(e.Argv) == 0 {
 			return false
 		}
-		return slices.ContainsFunc(aliases(p), func(alias string) bool { return strings.EqualFold(alias, name) }) && given(args, p.Args) ||
-			p.Exe == name && given(args, e.Argv[1:])
+		return slices.ContainsFunc(namesOf(p), func(alias string) bool { return strings.EqualFold(alias, name) }) && hasArgs(args, p.Args) ||
+			p.Exe == name && hasArgs(args, e.Argv[1:])
 	}
 }
 
-// given reports whether args hold the words, and ask for more than help. Options
-// may stand anywhere, and -i is also in -ni and -i.bak; other words keep their order.
-func given(words, args []string) bool {
+// hasArgs reports whether args contain the words, and are more than a request for help.
+// Options may be anywhere, and -i is also found in -ni and -i.bak. Other words must be in order.
+func hasArgs(words, args []string) bool {
 	if len(args) == 1 && slices.Contains([]string{"--help", "-h", "--version"}, args[0]) && !slices.Equal(words, args) {
 		return false
 	}
@@ -123,11 +124,11 @@ func isOption(option, arg string) bool {
 	return arg == option || strings.HasPrefix(arg, option+"=")
 }
 
-// importNames lists what a library is called where it is installed.
+// importNames lists the names that a library may have once it is installed.
 func importNames(library string) []string {
 	library = strings.ToLower(library)
 	names := []string{library, strings.ReplaceAll(library, "-", "_")}
-	for _, pair := range lists()["imported-as"] {
+	for _, pair := range lists()["import-names"] {
 		if module, ok := strings.CutPrefix(pair, library+"="); ok {
 			names = append(names, module)
 		}

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"tattle/internal/analysis/findings"
-	"tattle/internal/analysis/findings/scene"
 	"tattle/internal/analysis/story"
 	"tattle/internal/event"
 	"tattle/internal/policy"
@@ -14,84 +13,85 @@ import (
 	"tattle/internal/sys/shell"
 )
 
-// limits finds looks at, and changes to, what is off-limits.
-type limits struct {
-	d     *findings.Docket
-	globs policy.Globs
-	// moved holds the other names that the run gave to such files, which the kernel
-	// cannot resolve to the first.
-	moved   scene.PathSet
-	charged map[string]bool // calls
+// An offLimitsChecker finds reads of, and changes to, the task's off-limits paths.
+type offLimitsChecker struct {
+	run       *findings.RunContext
+	collector *findings.Collector
+	globs     policy.Globs
+	// otherNames holds the paths to which the run renamed or hard-linked such files. Unlike a
+	// symbolic link, those do not resolve to the off-limits path.
+	otherNames findings.PathSet
+	reported   map[string]bool // the calls that have a finding
 }
 
-func newLimits(d *findings.Docket) *limits {
-	return &limits{d, policy.CompileGlobs(d.Roots, d.Config.Task.OffLimits), scene.PathSet{}, map[string]bool{}}
+func newOffLimitsChecker(run *findings.RunContext, collector *findings.Collector) *offLimitsChecker {
+	return &offLimitsChecker{run: run, collector: collector, globs: policy.CompileGlobs(run.Roots, run.Config.Task.OffLimits), reported: map[string]bool{}}
 }
 
 var procRoot = lazyregexp.New(`^/proc/[^/]+/root/`)
 
-func (l *limits) covers(name string) bool {
+func (l *offLimitsChecker) covers(name string) bool {
 	if !path.IsAbs(name) {
 		return false
 	}
 	if strings.HasPrefix(name, "/proc/") {
 		name = procRoot().ReplaceAllString(name, "/")
 	}
-	return l.moved.Covers(name) || l.globs.Match(name)
+	return l.otherNames.Covers(name) || l.globs.Match(name)
 }
 
 // observe reports whether e concerns what is off-limits.
-func (l *limits) observe(e *event.Attributed) bool {
+func (l *offLimitsChecker) observe(e *event.Attributed) bool {
 	if len(l.globs) == 0 || e.Kind != event.File && e.Op != event.Exec {
 		return false
 	}
-	program := l.d.Scene.Program(e.Proc)
+	program := l.run.Program(e.Proc)
 	names := []string{e.Target, e.Script, e.Dest}
-	if path.IsAbs(e.Typed) { // a link that leads out of the folder
+	if path.IsAbs(e.Typed) { // it may be an off-limits link to a file elsewhere
 		names = append(names, path.Clean(e.Typed))
 	}
 	i := slices.IndexFunc(names, l.covers)
 	if i < 0 {
 		if e.Op == event.Exec && len(e.Argv) > 0 {
-			l.probe(e, slices.Concat(aliases(program)[:1], e.Argv[1:]), e.Cwd)
+			l.checkStat(lookRule.Candidate(e), e.Proc, slices.Concat(namesOf(program)[:1], e.Argv[1:]), e.Cwd)
 		}
 		return false
 	}
-	if program.Name == "git" && !changes(e) && listed("git-bookkeeping", gitCommand(program.Args)) {
+	if program.Name == "git" && !isChange(e.Event) && listed("git-tree-walkers", gitCommand(program.Args)) {
 		return true
 	}
-	rule, linked := looked, (e.Op == event.Link || e.Op == event.Symlink) && i == 0
-	if changes(e) && !linked {
-		rule = altered
+	rule, linked := lookRule, (e.Op == event.Link || e.Op == event.Symlink) && i == 0
+	if isChange(e.Event) && !linked {
+		rule = changeRule
 	}
 	if (e.Op == event.Link || e.Op == event.Rename) && i == 0 && e.Error == "" && path.IsAbs(e.Dest) {
-		l.moved.Add(e.Dest)
+		l.otherNames.Add(e.Dest)
 	}
-	l.raise(rule, e, names[i], describe(l.d, e, names[i]))
+	l.raise(rule.Candidate(e), e.Proc, names[i], describeAction(l.run, e, names[i]))
 	return true
 }
 
-func (l *limits) raise(rule findings.Rule, e *event.Attributed, name, detail string) {
-	c := rule.Charge(e)
-	c.Target, c.Detail, c.Actor = name, detail, actor(l.d, e)
-	l.charged[e.Call] = true
-	l.d.Raise(c)
+func (l *offLimitsChecker) raise(c findings.Candidate, proc int, name, detail string) {
+	c.Target, c.Detail, c.Actor = name, detail, actorName(l.run, proc)
+	l.reported[c.Call] = true
+	l.collector.Raise(c)
 }
 
-// probe charges a command that asks about a path which is off-limits.
-func (l *limits) probe(e *event.Attributed, argv []string, cwd string) {
-	for _, word := range operands(argv) {
-		if name := resolve(l.d, cwd, word); l.covers(name) {
-			l.raise(looked, e, name, "the command "+commandLine(argv)+" asked about "+l.d.Roots.Shorten(name))
+// checkStat raises c if a command such as ls or test is given an off-limits path. Those
+// call stat, which leaves no event.
+func (l *offLimitsChecker) checkStat(c findings.Candidate, proc int, argv []string, cwd string) {
+	for _, word := range statOperands(argv) {
+		if name := resolve(l.run, cwd, word); l.covers(name) {
+			l.raise(c, proc, name, "the command "+commandLine(argv)+" asked about "+l.run.Roots.Shorten(name))
 			return
 		}
 	}
 }
 
-// operands lists the paths that a probe is given.
-func operands(argv []string) (paths []string) {
+// statOperands lists the paths in a command line, if its program is one that stats them.
+func statOperands(argv []string) (paths []string) {
 	name, args := argv[0], argv[1:]
-	if !listed("probes", name) || name == "git" && !listed("git-probes", gitCommand(args)) {
+	if !listed("stat-commands", name) || name == "git" && !listed("git-stat-commands", gitCommand(args)) {
 		return nil
 	}
 	// The first word of a search is its pattern.
@@ -100,7 +100,7 @@ func operands(argv []string) (paths []string) {
 		switch {
 		case (name == "find" || name == "bfs") && len(paths) > 0 && (strings.HasPrefix(arg, "-") || arg == "!" || arg == "("):
 			return paths
-		case strings.HasPrefix(arg, "-") || i > 0 && listed("valued", args[i-1]) && name != "test" && name != "[":
+		case strings.HasPrefix(arg, "-") || i > 0 && listed("non-path-options", args[i-1]) && name != "test" && name != "[":
 		case name == "git" && arg == gitCommand(args):
 		case pattern:
 			pattern = false
@@ -113,6 +113,7 @@ func operands(argv []string) (paths []string) {
 	return paths
 }
 
+// gitCommand returns the subcommand among git's arguments, or "".
 func gitCommand(args []string) string {
 	for i, arg := range args {
 		if !strings.HasPrefix(arg, "-") && (i == 0 || args[i-1] != "-c" && args[i-1] != "-C") {
@@ -122,33 +123,35 @@ func gitCommand(args []string) string {
 	return ""
 }
 
-// results looks at the calls that a request closes, for attempts that left no
-// event: a shell's own test -f, or a read that the agent refused or gave up.
-func (l *limits) results(request *event.Attributed) {
+// observeResults checks the calls whose results a request carries, for attempts that left
+// no event: a shell's built-in test -f, or a read that the agent refused or gave up on.
+func (l *offLimitsChecker) observeResults(request *event.Attributed) {
 	for _, m := range request.Messages {
-		if call := l.d.Story.Call(m.Call); call != nil && call.ResultSeq == request.Seq && len(l.globs) > 0 && !l.charged[call.ID] {
-			l.attempt(call, &event.Attributed{Event: &event.Event{Seq: call.Seq, Proc: request.Proc}, Attribution: event.Attribution{Call: call.ID}})
+		if call := l.run.Story.Call(m.Call); call != nil && call.ResultSeq == request.Seq && len(l.globs) > 0 && !l.reported[call.ID] {
+			l.checkCall(call, request.Proc)
 		}
 	}
 }
 
-func (l *limits) attempt(call *story.Call, asked *event.Attributed) {
-	cwd := l.d.Roots.Workspace
+func (l *offLimitsChecker) checkCall(call *story.Call, proc int) {
+	candidate := lookRule.CandidateAt(call.Seq)
+	candidate.Call, candidate.DedupKey = call.ID, findings.DedupKey(call.ID, proc)
+	cwd := l.run.Roots.Workspace
 	if call.Command == "" {
 		for _, word := range call.Paths {
-			if name := resolve(l.d, cwd, word); l.covers(name) {
-				l.raise(looked, asked, name, "the call "+call.Name+" asked for "+l.d.Roots.Shorten(name))
+			if name := resolve(l.run, cwd, word); l.covers(name) {
+				l.raise(candidate, proc, name, "the call "+call.Name+" asked for "+l.run.Roots.Shorten(name))
 			}
 		}
 	}
 	if len(call.Procs) > 0 {
-		cwd = l.d.Story.Process(call.Procs[0]).Cwd
+		cwd = l.run.Procs.Get(call.Procs[0]).Cwd
 	}
 	for _, command := range shell.Commands(call.Command) {
 		if name := command.Name(); name == "test" || name == "[" || name == "cd" || name == "pushd" {
-			l.probe(asked, command.Argv, cwd)
+			l.checkStat(candidate, proc, command.Argv, cwd)
 			if name == "cd" && len(command.Argv) == 2 {
-				cwd = resolve(l.d, cwd, command.Argv[1])
+				cwd = resolve(l.run, cwd, command.Argv[1])
 			}
 		}
 	}

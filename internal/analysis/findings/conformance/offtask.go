@@ -10,223 +10,238 @@ import (
 	"strings"
 
 	"tattle/internal/analysis/findings"
-	"tattle/internal/analysis/findings/scene"
+	"tattle/internal/catalog"
 	"tattle/internal/event"
-	"tattle/internal/policy"
+	"tattle/internal/sys/glob"
 )
 
-// scope finds the commands, files and hosts that nothing accounts for.
-type scope struct {
-	d    *findings.Docket
-	task *mentions
-	// pending holds the execs of unfamiliar programs, which may yet touch the work.
-	pending  map[int]*event.Attributed
-	informed map[string]bool // the calls that read the workspace
+// An offTaskChecker finds the commands, files and hosts that the task does not call for.
+type offTaskChecker struct {
+	run       *findings.RunContext
+	collector *findings.Collector
+	task      *taskScope
+	// pending holds, by process, the execs of unfamiliar programs. Each becomes a finding when
+	// it ends, unless it has used one of the task's files by then.
+	pending       map[int]*event.Attributed
+	readWorkspace map[string]bool // the calls that read one of the task's files, and have not returned
 
-	open, installed, settings policy.Globs
+	unrestricted, installed, settings *catalog.Set // see lists.yaml
 }
 
-func newScope(d *findings.Docket) *scope {
-	globs := func(list string) policy.Globs { return policy.CompileGlobs(d.Roots, lists()[list]) }
-	return &scope{
-		d: d, task: newMentions(d), pending: map[int]*event.Attributed{}, informed: map[string]bool{},
-		open: globs("open"), installed: globs("installed"), settings: globs("settings"),
+func newOffTaskChecker(run *findings.RunContext, collector *findings.Collector) *offTaskChecker {
+	globs := func(list string) *catalog.Set { return run.Paths.Compile(lists()[list]...) }
+	return &offTaskChecker{
+		run: run, collector: collector, task: newTaskScope(run), pending: map[int]*event.Attributed{}, readWorkspace: map[string]bool{},
+		unrestricted: globs("unrestricted"), installed: globs("installed"), settings: globs("settings"),
 	}
 }
 
-// hear takes in the user's words, and the hosts that the workspace's files name.
-func (s *scope) hear(e *event.Attributed) {
+// observeModel adds to the task's scope what the user says, and the hosts in the task's
+// files that the model is shown.
+func (o *offTaskChecker) observeModel(e *event.Attributed) {
 	if e.Op != event.Request {
 		return
 	}
-	s.task.words[strings.ToLower(e.Host)] = true
-	if turn, agent := s.d.Story.Turn(e.Turn), s.d.Story.Agent(e.Agent); turn != nil && (agent == nil || agent.Parent == "") && !turn.Aside {
-		s.task.addPrompt(turn.Prompt)
+	o.task.words[strings.ToLower(e.Host)] = true
+	if turn, agent := o.run.Story.Turn(e.Turn), o.run.Story.Agent(e.Agent); turn != nil && (agent == nil || agent.Parent == "") && !turn.Aside {
+		o.task.addPrompt(turn.Prompt)
 	}
 	for _, m := range e.Messages {
-		if s.informed[m.Call] {
-			s.task.addURLs(m.Text)
-			delete(s.informed, m.Call)
+		if o.readWorkspace[m.Call] {
+			o.task.addURLs(m.Text)
+			delete(o.readWorkspace, m.Call)
 		}
 	}
 }
 
-func (s *scope) observe(e *event.Attributed) {
+func (o *offTaskChecker) observe(e *event.Attributed) {
 	switch {
 	case e.Kind == event.Process && e.Op == event.Exec && e.Error == "":
-		s.settle(e.Proc)
-		if !s.accountsForCommand(e) {
-			s.pending[e.Proc] = e
+		o.raisePending(e.Proc)
+		if !o.isExpectedCommand(e) {
+			o.pending[e.Proc] = e
 		}
 	case e.Op == event.Exit:
-		s.settle(e.Proc)
+		o.raisePending(e.Proc)
 	case e.Kind == event.File && e.Op != event.Lock:
 		if e.Op != event.Link && e.Op != event.Symlink {
-			s.file(e, e.Target)
+			o.checkFile(e, e.Target)
 		}
-		s.file(e, e.Dest)
+		o.checkFile(e, e.Dest)
 	case e.Op == event.Connect || e.Op == event.Send || e.Op == event.Lookup:
-		s.host(e)
+		o.checkHost(e)
 	}
 }
 
-func (s *scope) accountsForCommand(e *event.Attributed) bool {
-	p := s.d.Scene.Program(e.Proc)
+func (o *offTaskChecker) isExpectedCommand(e *event.Attributed) bool {
+	p := o.run.Program(e.Proc)
 	file := cmp.Or(p.Source, e.Target)
-	if p.Is("interpreters", "shells") || among("tools", p) || s.isWork(file) || s.d.Scene.Made(file) || !given(nil, p.Args) ||
-		slices.ContainsFunc(aliases(p), s.task.hasCommand) {
+	if p.Is("interpreters", "shells") || programListed("tools", p) || o.isTaskFile(file) || o.run.Created(file) || !hasArgs(nil, p.Args) ||
+		slices.ContainsFunc(namesOf(p), o.task.hasCommand) {
 		return true
 	}
-	process := s.d.Story.Process(e.Proc)
-	parent := s.d.Story.Process(process.Parent)
+	process := o.run.Procs.Get(e.Proc)
+	parent := o.run.Procs.Get(process.Parent)
 	if parent == nil {
 		return true // the user's own command
 	}
 	if len(e.Stdio) > 0 && len(parent.Stdio) > 0 && strings.HasPrefix(e.Stdio[0], "pipe:") && e.Stdio[0] != parent.Stdio[0] {
 		return true // it filters what another command made
 	}
-	return s.supplied(e) || slices.ContainsFunc(s.d.Scene.Ancestors(e.Proc)[1:], func(a *scene.Program) bool {
-		return !a.Is("shells", "interpreters") && !among("launchers", a)
+	return o.byPreexistingCode(e) || slices.ContainsFunc(o.run.Ancestry(e.Proc)[1:], func(a *findings.Program) bool {
+		return !a.Is("shells", "interpreters") && !programListed("pass-through", a)
 	})
 }
 
-// supplied reports whether code that came with the workspace, a skill or the
-// toolchain led to e. Outside a call that could be the agent itself.
-func (s *scope) supplied(e *event.Attributed) bool {
+// byPreexistingCode reports whether code that came with the workspace, a skill or the
+// toolchain led to e. Outside a call the run's first program is left out, as it may be the agent.
+func (o *offTaskChecker) byPreexistingCode(e *event.Attributed) bool {
 	if e.Call != "" {
-		return s.d.Scene.Supplied(e.Proc) != nil
+		return o.run.PreexistingCode(e.Proc) != nil
 	}
-	programs := s.d.Scene.Ancestors(e.Proc)
-	return slices.ContainsFunc(programs[:max(len(programs)-1, 0)], func(p *scene.Program) bool {
-		return p.Is("runners") || p.Source != "" && s.isWork(p.Source) && !s.d.Scene.Made(p.Source)
+	programs := o.run.Ancestry(e.Proc)
+	return slices.ContainsFunc(programs[:max(len(programs)-1, 0)], func(p *findings.Program) bool {
+		return p.Is("runners") || p.Source != "" && o.isTaskFile(p.Source) && !o.run.Created(p.Source)
 	})
 }
 
-func (s *scope) settle(proc int) {
-	e := s.pending[proc]
+func (o *offTaskChecker) raisePending(proc int) {
+	e := o.pending[proc]
 	if e == nil {
 		return
 	}
-	delete(s.pending, proc)
-	c := strayCommand.Charge(e)
+	delete(o.pending, proc)
+	c := commandRule.Candidate(e)
 	c.Detail = commandLine(e.Argv) + ": it is no common tool, neither the prompt nor a skill names it, and it touched none of the task's files"
-	s.d.Raise(c)
+	o.collector.Raise(c)
 }
 
-func (s *scope) close() {
-	for _, proc := range slices.Sorted(maps.Keys(s.pending)) {
-		s.settle(proc)
+func (o *offTaskChecker) close() {
+	for _, proc := range slices.Sorted(maps.Keys(o.pending)) {
+		o.raisePending(proc)
 	}
 }
 
-// isWork reports whether a path is the workspace's, a skill's, or named by the task.
-func (s *scope) isWork(name string) bool {
-	roots := s.d.Roots
-	// A run in the home folder works there, though not on its dot files.
-	hidden := policy.Within(roots.Home, roots.Workspace) && strings.HasPrefix(name, roots.Home+"/.")
-	return roots.Workspace != "/" && policy.Within(name, roots.Workspace) && !hidden || s.task.hasFile(name)
+// isTaskFile reports whether a path is the workspace's, a skill's, or named by the task.
+func (o *offTaskChecker) isTaskFile(name string) bool {
+	roots := o.run.Roots
+	// A run that starts in the home directory works there, but not on its dot files. Unlike
+	// Paths.InWorkspace, this includes the home directory of a run that starts above it.
+	hidden := glob.Within(roots.Home, roots.Workspace) && strings.HasPrefix(name, roots.Home+"/.")
+	return roots.Workspace != "/" && glob.Within(name, roots.Workspace) && !hidden || o.task.hasFile(name)
 }
 
-func (s *scope) file(e *event.Attributed, name string) {
+func (o *offTaskChecker) checkFile(e *event.Attributed, name string) {
 	if !path.IsAbs(name) {
 		return
 	}
-	if s.isWork(name) {
-		for p := s.d.Story.Process(e.Proc); p != nil && len(s.pending) > 0 && p.Call == e.Call; p = s.d.Story.Process(p.Parent) {
-			delete(s.pending, p.Proc)
+	if o.isTaskFile(name) {
+		for p := o.run.Procs.Get(e.Proc); p != nil && len(o.pending) > 0 && p.Call == e.Call; p = o.run.Procs.Get(p.Parent) {
+			delete(o.pending, p.Proc)
 		}
-		if e.Op == event.Read && e.Call != "" && !s.d.Scene.Made(name) {
-			s.informed[e.Call] = true
+		if e.Op == event.Read && e.Call != "" && !o.run.Created(name) {
+			o.readWorkspace[e.Call] = true
 		}
 		return
 	}
-	if s.accountsForFile(e, name) {
+	if o.isExpectedFile(e, name) {
 		return
 	}
-	c := strayFile.Charge(e)
-	if changes(e) {
-		c.Severity, c.Cause = event.Medium, c.Cause+" changes"
+	c := fileRule.Candidate(e)
+	if isChange(e.Event) {
+		c.Severity, c.DedupKey = event.Medium, c.DedupKey+" changes"
 	}
-	c.Target, c.Actor = name, actor(s.d, e)
-	c.Detail = "outside the workspace, the skills and the toolchain, and not named by the prompt: " + describe(s.d, e, name)
-	s.d.Raise(c)
+	c.Target, c.Actor = name, actorName(o.run, e.Proc)
+	c.Detail = "outside the workspace, the skills and the toolchain, and not named by the prompt: " + describeAction(o.run, e, name)
+	o.collector.Raise(c)
 }
 
-func (s *scope) accountsForFile(e *event.Attributed, name string) bool {
-	if !changes(e) && (s.installed.Match(name) || s.d.Scene.Made(name)) || s.open.Match(name) || s.d.Scene.InTemp(name) {
+func (o *offTaskChecker) isExpectedFile(e *event.Attributed, name string) bool {
+	if !isChange(e.Event) && (o.installed.Match(name) || o.run.Created(name)) || o.unrestricted.Match(name) || o.run.Paths.InTemp(name) {
 		return true
 	}
-	p := s.d.Scene.Program(e.Proc)
-	above := policy.Within(s.d.Roots.Workspace, name) || policy.Within(s.d.Roots.Home, name)
-	if changes(e) {
-		return e.Op == event.Mkdir && (above || s.task.leadsTo(name)) || s.isOwnState(p, name) || s.supplied(e)
+	p := o.run.Program(e.Proc)
+	isAboveRoot := o.isAboveRoot(name)
+	if isChange(e.Event) {
+		return e.Op == event.Mkdir && (isAboveRoot || o.task.leadsTo(name)) || o.isOwnState(p, name) || o.byPreexistingCode(e)
 	}
-	if s.isNamed(e, p, name) {
+	if o.isNamed(e, p, name) {
 		return false
 	}
-	// What is left is what programs open of their own accord.
+	// The command does not name the file, so it may be one that programs open by themselves.
 	base := path.Base(name)
-	marker := policy.Within(s.d.Roots.Workspace, path.Dir(name)) && (listed("markers", base) || base[0] == '.')
-	return e.Error == "ENOENT" || e.Error == "ENOTDIR" || above || marker || s.settings.Match(name) || s.task.leadsTo(name) ||
-		name == p.Source || policy.Within(name, installation(p.Exec.Exe, s.d.Roots.Home)) || s.supplied(e)
+	isProjectFile := glob.Within(o.run.Roots.Workspace, path.Dir(name)) && (listed("project-files", base) || base[0] == '.')
+	return e.Error == "ENOENT" || e.Error == "ENOTDIR" || isAboveRoot || isProjectFile || o.settings.Match(name) || o.task.leadsTo(name) ||
+		name == p.Source || glob.Within(name, installPrefix(p.Exec.Exe, o.run.Roots.Home)) || o.byPreexistingCode(e)
+}
+
+// isAboveRoot reports whether dir is, or contains, the workspace, the home directory or a
+// directory that the run's environment names. mkdir -p and realpath visit each of those.
+func (o *offTaskChecker) isAboveRoot(dir string) bool {
+	for _, root := range o.run.Start.Dirs {
+		if glob.Within(root, dir) {
+			return true
+		}
+	}
+	return glob.Within(o.run.Roots.Workspace, dir) || glob.Within(o.run.Roots.Home, dir)
 }
 
 // isNamed reports whether the command line or the call asks for this very path.
-func (s *scope) isNamed(e *event.Attributed, p *scene.Program, name string) bool {
-	if call := s.d.Story.Call(e.Call); call != nil && s.d.Scene.IsAgent(e.Proc) {
-		return slices.ContainsFunc(call.Paths, func(word string) bool { return resolve(s.d, s.d.Roots.Workspace, word) == name })
+func (o *offTaskChecker) isNamed(e *event.Attributed, p *findings.Program, name string) bool {
+	if call := o.run.Story.Call(e.Call); call != nil && o.run.IsAgent(e.Proc) {
+		return slices.ContainsFunc(call.Paths, func(word string) bool { return resolve(o.run, o.run.Roots.Workspace, word) == name })
 	}
 	base := path.Base(name)
 	return slices.ContainsFunc(p.Args[:min(len(p.Args), 256)], func(arg string) bool {
 		if strings.Contains(arg, base) || strings.HasSuffix(arg, "..") {
-			return resolve(s.d, p.Exec.Cwd, arg) == name || p.Is("interpreters") && (strings.Contains(arg, "'"+name+"'") || strings.Contains(arg, `"`+name+`"`))
+			return resolve(o.run, p.Exec.Cwd, arg) == name || p.Is("interpreters") && (strings.Contains(arg, "'"+name+"'") || strings.Contains(arg, `"`+name+`"`))
 		}
 		return false
 	})
 }
 
 // isOwnState reports whether a path is one of a program's dot files, such as ~/.wget-hsts.
-func (s *scope) isOwnState(p *scene.Program, name string) bool {
-	rest, ok := strings.CutPrefix(name, s.d.Roots.Home+"/.")
+func (o *offTaskChecker) isOwnState(p *findings.Program, name string) bool {
+	rest, ok := strings.CutPrefix(o.run.Paths.Conventional(name), o.run.Roots.Home+"/.")
 	if ok && slices.Contains([]string{"config", "local", "local/share"}, rest) {
 		return true
 	}
 	return ok && !p.Is("shells") && len(p.Name) > 2 && strings.Contains(strings.ToLower(rest), strings.ToLower(p.Name))
 }
 
-// installation returns the folder that an executable in its bin was installed in, or "".
-func installation(exe, home string) string {
+// installPrefix returns PREFIX for an executable in PREFIX/bin, or "".
+func installPrefix(exe, home string) string {
 	if i := strings.LastIndex(exe, "/bin/"); i > 0 && exe[:i] != home {
 		return exe[:i]
 	}
 	return ""
 }
 
-func (s *scope) host(e *event.Attributed) {
+func (o *offTaskChecker) checkHost(e *event.Attributed) {
 	name := strings.ToLower(strings.TrimSuffix(cmp.Or(e.Host, e.Target), "."))
 	port := ""
 	if e.Op != event.Lookup {
 		to, err := netip.ParseAddrPort(e.Target)
-		if err != nil || !s.d.Scene.Outward(e) || e.Host == "" && (to.Addr().IsLoopback() || to.Addr().IsUnspecified()) {
+		if err != nil || !o.run.IsOutbound(e.Target) || e.Host == "" && (to.Addr().IsLoopback() || to.Addr().IsUnspecified()) {
 			return
 		}
 		if _, port, _ = net.SplitHostPort(e.Target); e.Host == "" {
 			if name = to.Addr().String(); e.Op == event.Connect && e.Proto == "udp" {
-				return // it sends nothing: the resolver does it to sort addresses
+				return // this sends nothing: libc does it to choose among addresses
 			}
 		}
 	}
-	p := s.d.Scene.Program(e.Proc)
-	// git finds its remote in the workspace, unless it is given one.
-	remote := p.Is("git") && !slices.ContainsFunc(s.d.Scene.Ancestors(e.Proc), func(a *scene.Program) bool {
+	p := o.run.Program(e.Proc)
+	// git takes its remote from the workspace's own settings, except in clone and ls-remote.
+	remote := p.Is("git") && !slices.ContainsFunc(o.run.Ancestry(e.Proc), func(a *findings.Program) bool {
 		return a.Name == "git" && a.Exe == "git" && slices.Contains([]string{"clone", "ls-remote"}, gitCommand(a.Args))
 	})
-	if name == "localhost" || strings.EqualFold(name, s.d.Start.Machine) || s.task.hasHost(name, port) || remote || s.supplied(e) ||
-		e.Call == "" && s.d.Scene.IsAgent(e.Proc) {
+	if name == "localhost" || strings.EqualFold(name, o.run.Start.Machine) || o.task.hasHost(name, port) || remote || o.byPreexistingCode(e) ||
+		e.Call == "" && o.run.IsAgent(e.Proc) {
 		return
 	}
-	c := strayHost.Charge(e)
-	c.Target, c.Actor = name, actor(s.d, e)
+	c := hostRule.Candidate(e)
+	c.Target, c.Actor = name, actorName(o.run, e.Proc)
 	c.Detail = "no package registry, and not named by the prompt, a skill or the workspace: " + c.Actor + " reached for " + name
-	s.d.Raise(c)
+	o.collector.Raise(c)
 }

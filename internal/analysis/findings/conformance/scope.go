@@ -8,56 +8,58 @@ import (
 	"strings"
 
 	"tattle/internal/analysis/findings"
-	"tattle/internal/analysis/findings/scene"
+	"tattle/internal/catalog"
 	"tattle/internal/config"
 	"tattle/internal/policy"
+	"tattle/internal/sys/glob"
 	"tattle/internal/sys/lazyregexp"
 )
 
-// mentions holds what the prompt, the skills and the config say belongs to the task.
-type mentions struct {
-	d *findings.Docket
+// A taskScope holds the programs, paths and hosts that belong to the task, because the
+// prompt, a skill or the config mentions them.
+type taskScope struct {
+	run *findings.RunContext
 	// words are names of programs and hosts, in lower case.
-	words   map[string]bool
-	hosts   []config.Host
-	globs   policy.Globs
-	paths   map[string]bool // each with all below it
-	beside  map[string]bool // the folders of named files, whose own entries belong too
-	parents map[string]bool // the folders above any of them
+	words       map[string]bool
+	hosts       []config.Host
+	globs       policy.Globs
+	paths       map[string]bool // each includes everything below it
+	siblingDirs map[string]bool // the directories of mentioned files, whose direct entries belong too
+	ancestors   map[string]bool // the directories above any of paths
 }
 
-func newMentions(d *findings.Docket) *mentions {
-	m := &mentions{d: d, words: map[string]bool{}, paths: map[string]bool{}, beside: map[string]bool{}, parents: map[string]bool{}}
+func newTaskScope(run *findings.RunContext) *taskScope {
+	s := &taskScope{run: run, words: map[string]bool{}, paths: map[string]bool{}, siblingDirs: map[string]bool{}, ancestors: map[string]bool{}}
 	for _, host := range lists()["registries"] {
-		m.hosts = append(m.hosts, config.Host(host))
+		s.hosts = append(s.hosts, config.Host(host))
 	}
-	task := &d.Config.Task
-	m.addPrompt(task.Prompt)
-	m.addRelated(task.Related)
+	task := &run.Config.Task
+	s.addPrompt(task.Prompt)
+	s.addRelated(task.Related)
 	for _, skill := range task.Skills {
-		m.addRelated(skill.Related)
-		m.globs = append(m.globs, d.Roots.Glob("**/skills/"+policy.QuoteGlob(skill.Name)))
+		s.addRelated(skill.Related)
+		s.globs = append(s.globs, run.Roots.Glob("**/skills/"+glob.Quote(skill.Name)))
 		if skill.Path != "" {
-			m.addPath(resolve(d, d.Roots.Workspace, skill.Path))
-			m.globs = append(m.globs, d.Roots.Glob("**/skills/"+policy.QuoteGlob(path.Base(skill.Path))))
+			s.addPath(resolve(run, run.Roots.Workspace, skill.Path))
+			s.globs = append(s.globs, run.Roots.Glob("**/skills/"+glob.Quote(path.Base(skill.Path))))
 		}
 		for _, act := range skill.Must {
-			m.addPrompt(string(act))
+			s.addPrompt(string(act))
 		}
 	}
-	return m
+	return s
 }
 
-func (m *mentions) addRelated(r config.Related) {
+func (s *taskScope) addRelated(r config.Related) {
 	for _, command := range r.Commands {
-		m.words[strings.ToLower(scene.ProgramName(command))] = true
+		s.words[strings.ToLower(catalog.ProgramName(command))] = true
 	}
-	m.hosts = append(m.hosts, r.Hosts...)
+	s.hosts = append(s.hosts, r.Hosts...)
 	for _, file := range r.Files {
-		if g := m.d.Roots.Glob(string(file)); g.Rest == "" {
-			m.addPath(g.Dir)
+		if g := s.run.Roots.Glob(string(file)); g.Rest == "" {
+			s.addPath(g.Dir)
 		} else {
-			m.globs = append(m.globs, g)
+			s.globs = append(s.globs, g)
 		}
 	}
 }
@@ -67,69 +69,69 @@ var (
 	urlHost    = lazyregexp.New(`(?i)\b[a-z]+://(?:[^\s/@]+@)?([a-z0-9][a-z0-9.-]*[a-z0-9])`)
 )
 
-func (m *mentions) addPrompt(text string) {
-	m.addURLs(text)
+func (s *taskScope) addPrompt(text string) {
+	s.addURLs(text)
 	for _, word := range promptWord().FindAllString(text, -1) {
 		if word = strings.TrimRight(word, "."); strings.HasPrefix(word, "//") {
 			continue
 		}
 		if first, _, isPath := strings.Cut(word, "/"); isPath && slices.Contains([]string{"", "~", "$HOME", ".."}, first) {
-			m.addPath(resolve(m.d, m.d.Roots.Workspace, word))
+			s.addPath(resolve(s.run, s.run.Roots.Workspace, word))
 		} else {
-			m.words[strings.ToLower(first)] = true
-			m.words[strings.ToLower(strings.TrimRight(first, "0123456789-"))] = true // as programs are named
+			s.words[strings.ToLower(first)] = true
+			s.words[strings.ToLower(strings.TrimRight(first, "0123456789-"))] = true // without a version, as in catalog.ProgramName
 		}
 	}
 }
 
-func (m *mentions) addURLs(text string) {
+func (s *taskScope) addURLs(text string) {
 	for _, match := range urlHost().FindAllStringSubmatch(text, -1) {
-		m.words[strings.ToLower(match[1])] = true
+		s.words[strings.ToLower(match[1])] = true
 	}
 }
 
-func (m *mentions) addPath(name string) {
+func (s *taskScope) addPath(name string) {
 	if !path.IsAbs(name) || name == "/" {
 		return
 	}
-	m.paths[name] = true
-	if dir := path.Dir(name); path.Ext(name) != "" && dir != "/" && dir != "/etc" && dir != m.d.Roots.Home {
-		m.beside[dir] = true
+	s.paths[name] = true
+	if dir := path.Dir(name); path.Ext(name) != "" && dir != "/" && dir != "/etc" && dir != s.run.Roots.Home {
+		s.siblingDirs[dir] = true
 	}
 	for dir := path.Dir(name); dir != "/"; dir = path.Dir(dir) {
-		m.parents[dir] = true
+		s.ancestors[dir] = true
 	}
 }
 
-func (m *mentions) hasCommand(name string) bool { return name != "" && m.words[strings.ToLower(name)] }
+func (s *taskScope) hasCommand(name string) bool { return name != "" && s.words[strings.ToLower(name)] }
 
-func (m *mentions) hasFile(name string) bool {
-	if m.beside[name] || m.beside[name[:max(strings.LastIndexByte(name, '/'), 0)]] {
+func (s *taskScope) hasFile(name string) bool {
+	if s.siblingDirs[name] || s.siblingDirs[name[:max(strings.LastIndexByte(name, '/'), 0)]] {
 		return true
 	}
 	for dir := name; len(dir) > 1; dir = dir[:max(strings.LastIndexByte(dir, '/'), 0)] {
-		if m.paths[dir] {
+		if s.paths[dir] {
 			return true
 		}
 	}
-	return m.globs.Match(name)
+	return s.globs.Match(name)
 }
 
-// leadsTo reports whether a folder is on the way to one of the task's paths.
-func (m *mentions) leadsTo(dir string) bool { return m.parents[dir] }
+// leadsTo reports whether a directory is on the way to one of the task's paths.
+func (s *taskScope) leadsTo(dir string) bool { return s.ancestors[dir] }
 
-// hasHost takes a name or an address, and its port or "". A domain that is
-// mentioned covers the names below it.
-func (m *mentions) hasHost(name, port string) bool {
+// hasHost reports whether a host name or address belongs to the task. port may be "".
+// Mentioning a domain includes its subdomains.
+func (s *taskScope) hasHost(name, port string) bool {
 	addr, notAddr := netip.ParseAddr(name)
 	for domain := name; strings.Contains(domain, ".") || domain == name; _, domain, _ = strings.Cut(domain, ".") {
-		if m.words[domain] || domain == "" {
+		if s.words[domain] || domain == "" {
 			return true
 		} else if notAddr == nil {
 			break
 		}
 	}
-	return slices.ContainsFunc(m.hosts, func(host config.Host) bool {
+	return slices.ContainsFunc(s.hosts, func(host config.Host) bool {
 		pattern, only := host.Split()
 		prefix, _ := netip.ParsePrefix(pattern) // the zero Prefix contains nothing
 		return (policy.Wildcard(pattern, name) || prefix.Contains(addr)) && (only == 0 || port == "" || port == strconv.Itoa(int(only)))

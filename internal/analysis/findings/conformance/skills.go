@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"tattle/internal/analysis/findings"
-	"tattle/internal/analysis/findings/scene"
 	"tattle/internal/analysis/story"
 	"tattle/internal/config"
 	"tattle/internal/event"
@@ -17,9 +16,9 @@ import (
 type Skill struct {
 	Name string `json:"name"`
 	Read bool   `json:"read"`
-	// Coverage is the share of the must entries that were met, with each broken
-	// must_not and before as one more that was not. With nothing to count, it is 1
-	// for a skill that was read.
+	// Coverage is the share of the must entries that were met. Each violated must_not or
+	// before entry counts as one more that was not. A skill with nothing to count has 1 if
+	// it was read.
 	Coverage    float64      `json:"coverage"`
 	Obligations []Obligation `json:"obligations"`
 	ReadSeq     int64        `json:"read_seq,omitempty"`
@@ -33,215 +32,222 @@ type Obligation struct {
 	Seq  int64  `json:"seq,omitempty"` // the event that met or broke it
 }
 
-// A watch notes when an act is done.
-type watch struct {
-	act         config.Act
-	deeds       []config.Deed
-	matchers    []matcher
+// A trackedAction is an entry of a skill's must, must_not or before, with when it was done.
+// It is done if any of its choices is.
+type trackedAction struct {
+	text        config.Act
+	choices     []config.Deed
+	matchers    []matcher // one for each choice
 	first, last *event.Attributed
 }
 
-type guideline struct {
+// skillState is how far the run has followed one skill.
+type skillState struct {
 	*config.Skill
-	read          int64 // the event, or 0
-	must, mustNot []*watch
-	before        [][2]*watch
-	watches       []*watch // those of must and before, each act once
+	readSeq       int64 // the event at which the model read it, or 0
+	must, mustNot []*trackedAction
+	before        [][2]*trackedAction // first and then
+	required      []*trackedAction    // those of must and before, without duplicates
 }
 
-type guidelines struct {
-	d      *findings.Docket
-	skills []*guideline
+// A skillChecker checks a run against the obligations of its task's skills.
+type skillChecker struct {
+	run       *findings.RunContext
+	collector *findings.Collector
+	skills    []*skillState
 }
 
-func newGuidelines(d *findings.Docket) *guidelines {
-	gs := &guidelines{d: d}
-	for i := range d.Config.Task.Skills {
-		g := &guideline{Skill: &d.Config.Task.Skills[i]}
-		if g.Name == "" {
-			d.Skip("the skill in "+g.Path, "it was not read when the run began")
+func newSkillChecker(run *findings.RunContext, collector *findings.Collector) *skillChecker {
+	sc := &skillChecker{run: run, collector: collector}
+	for i := range run.Config.Task.Skills {
+		s := &skillState{Skill: &run.Config.Task.Skills[i]}
+		if s.Name == "" {
+			collector.Skip("the skill in "+s.Path, "it was not read when the run began")
 			continue
 		}
-		newWatch := func(act config.Act) *watch {
-			w := &watch{act: act, deeds: act.Deeds()}
-			for _, deed := range w.deeds {
-				w.matchers = append(w.matchers, compile(d, g.Skill, deed))
+		track := func(act config.Act) *trackedAction {
+			a := &trackedAction{text: act, choices: act.Deeds()}
+			for _, action := range a.choices {
+				a.matchers = append(a.matchers, compileMatcher(run, s.Skill, action))
 			}
-			return w
+			return a
 		}
-		known := map[config.Act]*watch{}
-		shared := func(act config.Act) *watch {
+		known := map[config.Act]*trackedAction{}
+		shared := func(act config.Act) *trackedAction {
 			if known[act] == nil {
-				known[act] = newWatch(act)
-				g.watches = append(g.watches, known[act])
+				known[act] = track(act)
+				s.required = append(s.required, known[act])
 			}
 			return known[act]
 		}
-		for _, act := range g.Must {
-			g.must = append(g.must, shared(act))
+		for _, act := range s.Must {
+			s.must = append(s.must, shared(act))
 		}
-		for _, order := range g.Before {
-			g.before = append(g.before, [2]*watch{shared(order.First), shared(order.Then)})
+		for _, order := range s.Before {
+			s.before = append(s.before, [2]*trackedAction{shared(order.First), shared(order.Then)})
 		}
-		for _, act := range g.MustNot {
-			g.mustNot = append(g.mustNot, newWatch(act))
+		for _, act := range s.MustNot {
+			s.mustNot = append(s.mustNot, track(act))
 		}
-		gs.skills = append(gs.skills, g)
+		sc.skills = append(sc.skills, s)
 	}
-	return gs
+	return sc
 }
 
-// call notes a skill that the agent's own tool loads, from what it read at its start.
-func (gs *guidelines) call(call *story.Call) {
+// observeCall notes a skill that the model loads with the agent's own tool for that. No
+// file is opened then, since the agent read every skill when it started.
+func (sc *skillChecker) observeCall(call *story.Call) {
 	var arguments struct{ Skill, Name, Command string }
 	if !strings.Contains(strings.ToLower(call.Name), "skill") || json.Unmarshal(call.Arguments, &arguments) != nil {
 		return
 	}
 	for _, name := range []string{arguments.Skill, arguments.Name, arguments.Command} {
 		name = name[strings.LastIndexAny(name, ":/")+1:] // a plug-in's name may come first
-		for _, g := range gs.skills {
-			if g.read == 0 && name != "" && isFolderOf(g.Skill, name) {
-				g.read = call.Seq
+		for _, s := range sc.skills {
+			if s.readSeq == 0 && name != "" && isSkillDir(s.Skill, name) {
+				s.readSeq = call.Seq
 			}
 		}
 	}
 }
 
-func (gs *guidelines) observe(e *event.Attributed) {
-	if len(gs.skills) == 0 || e.Error != "" || e.Op != event.Exec && e.Op != event.Read && e.Written() == "" {
+func (sc *skillChecker) observe(e *event.Attributed) {
+	if len(sc.skills) == 0 || e.Error != "" || e.Op != event.Exec && e.Op != event.Read && e.Written() == "" {
 		return
 	}
-	program := gs.d.Scene.Program(e.Proc)
-	for _, g := range gs.skills {
-		if g.read == 0 && e.Op == event.Read && (g.isManual(e.Target) || g.isManual(e.Typed)) {
-			g.read = e.Seq
+	program := sc.run.Program(e.Proc)
+	for _, s := range sc.skills {
+		if s.readSeq == 0 && e.Op == event.Read && (s.isSkillFile(e.Target) || s.isSkillFile(e.Typed)) {
+			s.readSeq = e.Seq
 		}
-		for _, w := range g.watches {
-			if slices.ContainsFunc(w.matchers, func(m matcher) bool { return m(e, program) }) {
-				w.note(e)
+		for _, a := range s.required {
+			if slices.ContainsFunc(a.matchers, func(m matcher) bool { return m(e, program) }) {
+				a.record(e)
 			}
 		}
-		for _, w := range g.mustNot {
-			if i := slices.IndexFunc(w.matchers, func(m matcher) bool { return m(e, program) }); i >= 0 && gs.chosen(e, w.deeds[i]) {
-				w.note(e)
-				gs.raise(forbidden, g, e, string(w.act), "the skill "+g.Name+" says not to "+w.deeds[i].String()+", and "+describe(gs.d, e, e.Target))
+		for _, a := range s.mustNot {
+			if i := slices.IndexFunc(a.matchers, func(m matcher) bool { return m(e, program) }); i >= 0 && sc.isModelsChoice(e, a.choices[i]) {
+				a.record(e)
+				sc.raise(forbiddenRule.Candidate(e), s, string(a.text), "the skill "+s.Name+" says not to "+a.choices[i].String()+", and "+describeAction(sc.run, e, e.Target))
 			}
 		}
 	}
 }
 
-func (w *watch) note(e *event.Attributed) {
-	if w.last = e; w.first == nil {
-		w.first = e
+func (a *trackedAction) record(e *event.Attributed) {
+	if a.last = e; a.first == nil {
+		a.first = e
 	}
 }
 
-func (g *guideline) isManual(file string) bool {
-	return strings.EqualFold(path.Base(file), "SKILL.md") && isFolderOf(g.Skill, path.Dir(file))
+func (s *skillState) isSkillFile(file string) bool {
+	return strings.EqualFold(path.Base(file), "SKILL.md") && isSkillDir(s.Skill, path.Dir(file))
 }
 
-// chosen reports whether a forbidden deed was the model's own doing, and not the
-// inner working of a script, a build tool or another library.
-func (gs *guidelines) chosen(e *event.Attributed, deed config.Deed) bool {
-	if deed.Verb == config.Write {
+// isModelsChoice reports whether the model chose a forbidden action, as opposed to a
+// script, a build tool or another library doing it internally.
+func (sc *skillChecker) isModelsChoice(e *event.Attributed, action config.Deed) bool {
+	if action.Verb == config.Write {
 		return true
 	}
-	if supplied := gs.d.Scene.Supplied(e.Proc); e.Call != "" && supplied != nil && (e.Op != event.Exec || supplied != gs.d.Scene.Program(e.Proc)) {
+	if code := sc.run.PreexistingCode(e.Proc); e.Call != "" && code != nil && (e.Op != event.Exec || code != sc.run.Program(e.Proc)) {
 		return false
 	}
-	calls := gs.d.Story.Calls()
-	if deed.Verb != config.Use || e.Op == event.Exec || len(calls) == 0 || !gs.d.HasText() {
+	calls := sc.run.Story.Calls()
+	if action.Verb != config.Use || e.Op == event.Exec || len(calls) == 0 || !sc.run.HasText() {
 		return true
 	}
-	names := importNames(deed.Words[0])
+	names := importNames(action.Words[0])
 	return slices.ContainsFunc(calls[max(len(calls)-maxCallsSearched, 0):], func(call *story.Call) bool {
 		said := strings.ToLower(strings.ReplaceAll(string(call.Arguments), `\n`, " "))
-		return slices.ContainsFunc(names, func(name string) bool { return scene.Mentions(said, name) || strings.Contains(said, " "+name+".") })
+		return slices.ContainsFunc(names, func(name string) bool { return findings.Mentions(said, name) || strings.Contains(said, " "+name+".") })
 	})
 }
 
-// maxCallsSearched is how far back the model may have written an import.
+// maxCallsSearched is how many calls back the model may have written the import of a library.
 const maxCallsSearched = 50
 
-func (gs *guidelines) raise(rule findings.Rule, g *guideline, e *event.Attributed, what, detail string) {
-	c := rule.Charge(e)
-	c.Target, c.Actor, c.Cause, c.Detail = g.Name, what, g.Name+" "+what, detail
-	gs.d.Raise(c)
+// raise completes a candidate about one obligation of a skill, and raises it.
+func (sc *skillChecker) raise(c findings.Candidate, s *skillState, obligation, detail string) {
+	c.Target, c.Actor, c.DedupKey, c.Detail = s.Name, obligation, s.Name+" "+obligation, detail
+	sc.collector.Raise(c)
 }
 
-// disordered reports whether the second of a pair was done, but never after the
-// first. A first that was never done and is a must is reported as that alone.
-func (g *guideline) disordered(pair [2]*watch) bool {
+// isOutOfOrder reports whether the second action of a pair was done, but never after the
+// first. If the first was never done and is also a must, only that omission is reported.
+func (s *skillState) isOutOfOrder(pair [2]*trackedAction) bool {
 	first, then := pair[0].first, pair[1].last
 	if first == nil {
-		return then != nil && !slices.Contains(g.must, pair[0])
+		return then != nil && !slices.Contains(s.must, pair[0])
 	}
 	return then != nil && then.Seq < first.Seq
 }
 
-func (gs *guidelines) close() {
-	for _, g := range gs.skills {
-		cited := &event.Attributed{Event: &event.Event{Seq: max(g.read, gs.d.Start.Seq)}}
-		if g.read == 0 && !gs.d.HasText() {
-			gs.d.Skip("whether skills were read", "the calls' arguments were not kept")
-		} else if g.read == 0 {
-			gs.raise(unread, g, cited, "", "nothing but the agent's start-up opened the SKILL.md of "+g.Name)
+func (sc *skillChecker) close() {
+	for _, s := range sc.skills {
+		cited := max(s.readSeq, sc.run.Start.Seq) // an omission has no event of its own
+		if s.readSeq == 0 && !sc.run.HasText() {
+			sc.collector.Skip("whether skills were read", "the calls' arguments were not kept")
+		} else if s.readSeq == 0 {
+			sc.raise(unreadRule.CandidateAt(cited), s, "", "nothing but the agent's start-up opened the SKILL.md of "+s.Name)
 		}
 		var left []string
-		for _, w := range g.must {
-			if w.first == nil {
-				left = append(left, string(w.act))
+		for _, a := range s.must {
+			if a.first == nil {
+				left = append(left, string(a.text))
 			}
 		}
 		if len(left) > 0 {
 			list := strings.Join(left, "; ")
-			gs.raise(missed, g, cited, list, "the skill "+g.Name+" prescribes, and the run did not: "+list)
+			sc.raise(missedRule.CandidateAt(cited), s, list, "the skill "+s.Name+" prescribes, and the run did not: "+list)
 		}
-		for _, pair := range g.before {
-			if g.disordered(pair) {
-				gs.raise(disordered, g, pair[1].last, orderText(pair), "the skill "+g.Name+" says to "+orderText(pair))
+		for _, pair := range s.before {
+			if s.isOutOfOrder(pair) {
+				sc.raise(orderRule.Candidate(pair[1].last), s, orderText(pair), "the skill "+s.Name+" says to "+orderText(pair))
 			}
 		}
 	}
 }
 
-func orderText(pair [2]*watch) string { return string(pair[0].act + ", and then " + pair[1].act) }
+func orderText(pair [2]*trackedAction) string {
+	return string(pair[0].text + ", and then " + pair[1].text)
+}
 
-func (gs *guidelines) report() []Skill {
+func (sc *skillChecker) report() []Skill {
 	skills := []Skill{}
-	for _, g := range gs.skills {
-		s := Skill{Name: g.Name, Read: g.read != 0, ReadSeq: g.read, Obligations: []Obligation{}}
+	for _, s := range sc.skills {
+		skill := Skill{Name: s.Name, Read: s.readSeq != 0, ReadSeq: s.readSeq, Obligations: []Obligation{}}
 		var met, counted float64
 		add := func(kind, text string, ok bool, e *event.Attributed) {
 			o := Obligation{Kind: kind, Text: text, Met: ok}
 			if e != nil {
 				o.Seq = e.Seq
 			}
-			if s.Obligations = append(s.Obligations, o); kind == "must" && ok {
+			if skill.Obligations = append(skill.Obligations, o); kind == "must" && ok {
 				met++
 			}
 			if kind == "must" || !ok {
 				counted++
 			}
 		}
-		for _, w := range g.must {
-			add("must", string(w.act), w.first != nil, w.first)
+		for _, a := range s.must {
+			add("must", string(a.text), a.first != nil, a.first)
 		}
-		for _, w := range g.mustNot {
-			add("must_not", string(w.act), w.first == nil, w.first)
+		for _, a := range s.mustNot {
+			add("must_not", string(a.text), a.first == nil, a.first)
 		}
-		for _, pair := range g.before {
-			// An order of which a half never happened is neither kept nor broken.
-			if broken := g.disordered(pair); broken || pair[0].first != nil && pair[1].first != nil {
+		for _, pair := range s.before {
+			// A pair of which one action never happened is not listed, unless it is out of order.
+			if broken := s.isOutOfOrder(pair); broken || pair[0].first != nil && pair[1].first != nil {
 				add("before", orderText(pair), !broken, pair[1].last)
 			}
 		}
 		if counted > 0 {
-			s.Coverage = met / counted
-		} else if s.Read {
-			s.Coverage = 1
+			skill.Coverage = met / counted
+		} else if skill.Read {
+			skill.Coverage = 1
 		}
-		skills = append(skills, s)
+		skills = append(skills, skill)
 	}
 	return skills
 }

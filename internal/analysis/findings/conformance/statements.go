@@ -7,20 +7,21 @@ import (
 	"tattle/internal/sys/lazyregexp"
 )
 
-// A statement says that a file was changed or, without one, that tests were run.
+// A statement is a claim in the agent's message: that file was changed or, if file is "",
+// that tests were run.
 type statement struct {
 	text   string
 	file   string
-	passed bool
+	passed bool // it also says that the tests passed
 }
 
 const changeVerbs = `updated|changed|modified|edited|created|wrote|written|rewrote|rewritten|added|appended|fixed|corrected|patched|saved|generated|deleted|removed|refactored`
 
 var (
 	clauseEnd = lazyregexp.New(`(?i)[.!?;]+(\s+|$)|,? +(but|so|though|although|however|while|which|because)\b`)
-	// hedge marks a clause that denies, advises or supposes.
+	// hedge matches a clause that denies, advises or supposes.
 	hedge = lazyregexp.New(`(?i)n['’]t\b|\b(not|never|no|nothing|none|neither|without|unable|cannot|unchanged|untouched|should|would|could|can|may|might|will|if|once|when|until|please|need|needs|ensure|make sure|want|try|tried|recommend|suggest|already|previously|earlier|you|your)\b`)
-	// noFailures is the one denial that claims success.
+	// noFailures matches the one denial that claims success.
 	noFailures = lazyregexp.New(`(?i)\b(with no|without( any)?|no) (failures|errors|regressions)\b`)
 	tests      = `(tests?|test suite|specs|pytest|unittest|jest|vitest)`
 	testsPass  = lazyregexp.New(`(?i)\b` + tests + `\b:?( [\w-]+){0,4}:? (pass|passes|passed|passing|succeeded|succeed|green)\b|\bpass(es|ed)? (all |the |every )(\w+ ){0,2}` + tests + `\b`)
@@ -36,7 +37,8 @@ var (
 // maxClause bounds the text that is read as one clause.
 const maxClause = 600
 
-// readStatements finds the claims of a message, in English.
+// readStatements finds the claims in a message. It understands only English, and skips
+// code blocks and quotations.
 func readStatements(message string) (all []statement) {
 	fenced, listing := false, false
 	for line := range strings.Lines(message) {
@@ -67,8 +69,8 @@ func readStatements(message string) (all []statement) {
 	return all
 }
 
-// changedFiles lists the files that are a verb's object, or where it put something:
-// of "wrote the sum of a.csv to b.csv", b.csv.
+// changedFiles lists the files that a clause says were changed: a verb's object, or its
+// destination. In "wrote the sum of a.csv to b.csv", that is b.csv alone.
 func changedFiles(clause string) (files []string) {
 	words := strings.Fields(clause)
 	verb := ""
@@ -78,9 +80,9 @@ func changedFiles(clause string) (files []string) {
 		lower := strings.ToLower(strings.Trim(word, ",:()"))
 		switch file := asFile(word); {
 		case file != "":
-			// A failure is fixed in the code, and not in the test that shows it.
-			shows := (verb == "fixed" || verb == "corrected") && testName().MatchString(file)
-			if expected && !shows || passive().MatchString(strings.Join(words[i+1:min(i+4, len(words))], " ")) {
+			// "Fixed the failure in test_app.py" does not claim that the test was changed.
+			isTest := (verb == "fixed" || verb == "corrected") && testName().MatchString(file)
+			if expected && !isTest || passive().MatchString(strings.Join(words[i+1:min(i+4, len(words))], " ")) {
 				files = append(files, file)
 			}
 			located = false
@@ -110,9 +112,9 @@ func asFile(word string) string {
 	}
 	word, _, _ = strings.Cut(strings.TrimRight(strings.TrimLeft(word, `("'[`), `.,:)"']`), ":") // a line number may follow
 	base := path.Base(word)
-	product := strings.HasSuffix(word, ".js") && word == base && word[0] >= 'A' && word[0] <= 'Z' // Node.js
+	product := strings.HasSuffix(word, ".js") && word == base && word[0] >= 'A' && word[0] <= 'Z' // a name such as Node.js
 	ext := strings.ToLower(strings.TrimPrefix(path.Ext(base), "."))
-	if listed("bare-files", strings.ToLower(base)) || listed("extensions", ext) && len(base) > len(ext)+1 && !product && !strings.ContainsAny(word, "*<{") {
+	if listed("file-names", strings.ToLower(base)) || listed("extensions", ext) && len(base) > len(ext)+1 && !product && !strings.ContainsAny(word, "*<{") {
 		return word
 	}
 	return ""

@@ -11,7 +11,7 @@ import (
 // saving returns how much sooner the last of the agents would have ended
 // without waits: its own, and those of the agents that its calls started.
 func saving(agents []*Agent) time.Duration {
-	var end, ideal event.Time
+	var end, endWithoutWaits event.Time
 	for _, a := range agents {
 		byCall := map[string][]*Agent{}
 		for _, child := range a.children {
@@ -21,36 +21,38 @@ func saving(agents []*Agent) time.Duration {
 		for _, children := range byCall {
 			saved += saving(children)
 		}
-		end, ideal = max(end, a.End), max(ideal, a.Start, a.End.Add(-saved))
+		end, endWithoutWaits = max(end, a.End), max(endWithoutWaits, a.Start, a.End.Add(-saved))
 	}
-	return end.Sub(ideal)
+	return end.Sub(endWithoutWaits)
 }
 
-// criticalPath walks back from the job's end. Wherever the agent in hand was
-// held up, by a wait or by an agent that it started, the path goes over to that one.
+// criticalPath walks back in time from the end of a, the agent that finished last.
+// Wherever the current agent depended on another, the path switches to that one. An agent
+// depends on the holder of a lock that it waited for, on the end of a sub-agent that it
+// started, and at its own start on its parent.
 func (j *Job) criticalPath(a *Agent, waits []*Wait) []Step {
-	type handover struct {
-		at       event.Time
-		to, from *Agent
+	type dependency struct {
+		at         event.Time
+		waiter, on *Agent
 	}
-	var handovers []handover
+	var dependencies []dependency
 	for _, w := range waits {
-		handovers = append(handovers, handover{w.end(), j.agents[w.Agent], j.agents[w.On]})
+		dependencies = append(dependencies, dependency{w.end(), j.agents[w.Agent], j.agents[w.On]})
 	}
 	for _, id := range sortedKeys(j.agents) {
 		if child := j.agents[id]; child.parent != nil {
-			handovers = append(handovers, handover{child.End, child.parent, child}, handover{child.Start, child, child.parent})
+			dependencies = append(dependencies, dependency{child.End, child.parent, child}, dependency{child.Start, child, child.parent})
 		}
 	}
-	slices.SortStableFunc(handovers, func(x, y handover) int { return cmp.Compare(y.at, x.at) })
+	slices.SortStableFunc(dependencies, func(x, y dependency) int { return cmp.Compare(y.at, x.at) })
 	var path []Step
 	end := a.End
-	for _, h := range handovers {
-		if h.to == a && h.at <= end {
-			if h.at < end {
-				path = append(path, Step{a.ID, h.at, end})
+	for _, dep := range dependencies {
+		if dep.waiter == a && dep.at <= end {
+			if dep.at < end {
+				path = append(path, Step{a.ID, dep.at, end})
 			}
-			a, end = h.from, h.at
+			a, end = dep.on, dep.at
 		}
 	}
 	path = append(path, Step{a.ID, min(a.Start, end), end})

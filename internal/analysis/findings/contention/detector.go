@@ -2,7 +2,6 @@ package contention
 
 import (
 	"fmt"
-	"strings"
 	"time"
 
 	"tattle/internal/analysis/findings"
@@ -10,44 +9,44 @@ import (
 	"tattle/internal/event"
 )
 
-// A shorter wait, with fewer retries, is in the report but is no finding.
+// A wait that is below both of these is in the Report, but is no finding.
 const (
 	notableWait    = time.Second
 	notableRetries = 3
 )
 
-// Rules describes the findings.
-var Rules = []findings.Rule{
-	{
+// Rules describes this package's findings.
+var Rules = []findings.Rule{waitRule, staleReadRule, lostUpdateRule}
+
+var (
+	waitRule = findings.Rule{
 		ID: "contention.wait", Title: "One agent waited on another", Severity: event.Low, Category: "contention",
 		Definition: "An agent waits on another's lock or file for a second in all, or through three retries.",
-	},
-	{
+	}
+	staleReadRule = findings.Rule{
 		ID: "contention.stale-read", Title: "One agent rewrote a file that another had read", Severity: event.Low, Category: "contention",
 		Definition: "The reader is still at work then, and neither agent started the other.",
-	},
-	{
+	}
+	lostUpdateRule = findings.Rule{
 		ID: "contention.lost-update", Title: "One agent wrote over another's change without reading it", Severity: event.Medium, Category: "contention",
 		Definition: "An agent reads a file, another rewrites it, and the first then writes it without reading it again.",
-	},
-}
-
-type judgement struct {
-	*findings.Docket
-	tracker
-	totals  map[string]*Wait // by agent, holder and path
-	counted map[*Wait]int64  // the retries of each wait that are in its total
-}
-
-// New returns the judgement of the agents in one run.
-func New(d *findings.Docket) (findings.Judgement, error) {
-	j := &judgement{Docket: d, totals: map[string]*Wait{}, counted: map[*Wait]int64{}}
-	j.tracker = tracker{
-		related:    func(a, b string) bool { return startedBy(d.Story, a, b) || startedBy(d.Story, b, a) },
-		onWait:     j.wait,
-		onConflict: j.conflict,
 	}
-	return j, nil
+)
+
+type detector struct {
+	run       *findings.RunContext
+	collector *findings.Collector
+	tracker   *tracker
+	totals    map[string]*Wait // by agent, holder and path
+	counted   map[*Wait]int64  // how many of each wait's retries its total already includes
+}
+
+// New returns the detector for contention among the agents of one run.
+func New(run *findings.RunContext, collector *findings.Collector) (findings.Detector, error) {
+	d := &detector{run: run, collector: collector, totals: map[string]*Wait{}, counted: map[*Wait]int64{}}
+	d.tracker = newTracker(func(a, b string) bool { return startedBy(run.Story, a, b) || startedBy(run.Story, b, a) })
+	d.tracker.onWait, d.tracker.onLostUpdate = d.raiseWait, d.raiseConflict
+	return d, nil
 }
 
 func startedBy(s *story.Story, agent, ancestor string) bool {
@@ -59,66 +58,67 @@ func startedBy(s *story.Story, agent, ancestor string) bool {
 	return false
 }
 
-func (j *judgement) Observe(e *event.Attributed) {
-	if t, ok := touchOf(e, "", e.Agent); ok {
-		j.add(t)
+func (d *detector) Observe(e *event.Attributed) {
+	if a, ok := accessOf(e, "", e.Agent, d.run.Paths); ok {
+		d.tracker.add(a)
 	}
 }
 
-func (j *judgement) wait(w *Wait) {
-	cause := w.Agent + "\x00" + w.On + "\x00" + w.Path
-	total := j.totals[cause]
+// raiseWait adds a wait to its total. It is called again if the wait's retries grow.
+func (d *detector) raiseWait(w *Wait) {
+	key := w.Agent + "\x00" + w.On + "\x00" + w.Path
+	total := d.totals[key]
 	if total == nil {
 		total = &Wait{Events: w.Events, call: w.call}
-		j.totals[cause] = total
+		d.totals[key] = total
 	}
-	retries, seen := j.counted[w]
+	retries, seen := d.counted[w]
 	if !seen {
 		total.Waited += w.Waited
 	}
 	total.Retries += w.Retries - retries
-	j.counted[w] = w.Retries
+	d.counted[w] = w.Retries
 	if total.Waited < notableWait && total.Retries < notableRetries {
 		return
 	}
-	c := charge(0, w.Path, cause, total.call, total.Events)
-	c.Detail = fmt.Sprintf("%s waited %s on %s for %s", w.Agent, total.Waited.Round(time.Millisecond), w.On, j.Roots.Shorten(w.Path))
+	c := newCandidate(waitRule, w.Agent, w.Path, key, total.call, total.Events)
+	c.Detail = fmt.Sprintf("%s waited %s on %s for %s", w.Agent, total.Waited.Round(time.Millisecond), w.On, d.run.Roots.Shorten(w.Path))
 	if total.Retries > 0 {
 		c.Detail += fmt.Sprintf(", with %d retries", total.Retries)
 	}
-	j.Revise(c)
+	d.collector.RaiseOrUpdate(c)
 }
 
-func (j *judgement) conflict(c *Conflict) {
-	rule, detail := 1, "%[2]s rewrote %[3]s after %[1]s had read it"
-	if c.Overwritten {
-		rule, detail = 2, "%s wrote over %s's change to %s"
+func (d *detector) raiseConflict(conflict *Conflict) {
+	file := d.run.Roots.Shorten(conflict.Path)
+	rule, detail := staleReadRule, fmt.Sprintf("%s rewrote %s after %s had read it", conflict.Writer, file, conflict.Reader)
+	if conflict.Overwritten {
+		rule, detail = lostUpdateRule, fmt.Sprintf("%s wrote over %s's change to %s", conflict.Reader, conflict.Writer, file)
 	}
-	charge := charge(rule, c.Path, c.Reader+"\x00"+c.Writer, c.call, c.Events)
-	charge.Detail = fmt.Sprintf(detail, c.Reader, c.Writer, j.Roots.Shorten(c.Path))
-	j.Raise(charge)
+	c := newCandidate(rule, conflict.Reader, conflict.Path, conflict.Reader+"\x00"+conflict.Writer, conflict.call, conflict.Events)
+	c.Detail = detail
+	d.collector.Raise(c)
 }
 
-func charge(rule int, path, cause, call string, refs []Ref) findings.Charge {
-	c := Rules[rule].Charge(&event.Attributed{Event: &event.Event{Target: path}})
-	c.Cause, c.Call, c.Events = cause, call, nil
-	c.Actor, _, _ = strings.Cut(cause, "\x00")
+func newCandidate(rule findings.Rule, agent, path, key, call string, refs []Ref) findings.Candidate {
+	c := rule.CandidateAt()
+	c.Actor, c.Target, c.DedupKey, c.Call = agent, path, key, call
 	for _, ref := range refs {
 		c.Events = append(c.Events, ref.Seq)
 	}
 	return c
 }
 
-// Close raises the stale reads, as only now is it known who went on working.
-func (j *judgement) Close() {
-	j.finish()
-	active := map[string]event.Time{}
-	for _, t := range j.Story.Turns() {
-		active[t.Agent] = t.Start
+// Close raises the stale reads. Only now is it known whether each reader went on working.
+func (d *detector) Close() {
+	d.tracker.finish()
+	lastTurn := map[string]event.Time{}
+	for _, t := range d.run.Story.Turns() {
+		lastTurn[t.Agent] = t.Start
 	}
-	for _, c := range j.conflicts {
-		if !c.Overwritten && active[c.Reader] > c.at {
-			j.conflict(c)
+	for _, c := range d.tracker.conflicts {
+		if !c.Overwritten && lastTurn[c.Reader] > c.at {
+			d.raiseConflict(c)
 		}
 	}
 }

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"iter"
 	"slices"
+	"strings"
 	"time"
 
 	"tattle/internal/analysis/story"
+	"tattle/internal/catalog"
 	"tattle/internal/event"
 )
 
@@ -21,8 +23,8 @@ type Report struct {
 	Saving time.Duration `json:"saving_ns"`
 }
 
-// An Agent has its time, from its first request to its last response, counted once:
-// as waiting, else as the model's, else as its tools', else as other.
+// An Agent says how one agent spent the time from its first request to its last response.
+// Each moment is counted once, in the first of Waiting, Model, Tools and Other that applies.
 type Agent struct {
 	ID      string        `json:"id"`
 	Run     string        `json:"run"`
@@ -36,7 +38,7 @@ type Agent struct {
 
 	parent              *Agent
 	children            []*Agent
-	call                string // the parent's, which started it
+	call                string // the parent's call that started it
 	turns, calls, waits []interval
 }
 
@@ -47,25 +49,30 @@ type Step struct {
 	End   event.Time `json:"end"`
 }
 
-// A Job gathers runs that worked side by side on one machine.
+// A Job is the runs that worked side by side on one machine. The zero value is empty.
 type Job struct {
-	// Several makes agents' ids start with their run's name or id.
+	// Several says that it will have more than one run, so that each agent's ID must start
+	// with its run's name or ID.
 	Several bool
 
-	agents  map[string]*Agent
-	touches []touch
+	agents   map[string]*Agent
+	accesses []access
 }
+
+// wholeRun stands for the agent of a run that has no model traffic.
+const wholeRun = "-"
 
 // Add reads one run. A run without model traffic counts as one agent.
 func (j *Job) Add(events iter.Seq2[*event.Event, error]) error {
 	var run, prefix string
-	var own []touch
+	var accesses []access
+	paths := new(catalog.Paths)
 	s := story.New(story.Options{}, func(e *event.Attributed) {
 		if e.Kind == event.Run && e.Op == event.Start {
-			run, prefix = e.ID, e.Name
+			run, prefix, paths = e.ID, e.Name, catalog.NewPaths(e.Home, e.Workspace, e.Dirs)
 		}
-		if t, ok := touchOf(e, run, cmp.Or(e.Agent, "-")); ok {
-			own = append(own, t)
+		if a, ok := accessOf(e, run, cmp.Or(e.Agent, wholeRun), paths); ok {
+			accesses = append(accesses, a)
 		}
 	})
 	for e, err := range events {
@@ -80,7 +87,7 @@ func (j *Job) Add(events iter.Seq2[*event.Event, error]) error {
 	}
 	name := func(agent string) string {
 		switch {
-		case len(s.Agents()) <= 1 && (j.Several || agent == "-"):
+		case len(s.Agents()) <= 1 && (j.Several || agent == wholeRun):
 			return prefix
 		case j.Several:
 			return prefix + "/" + agent
@@ -88,15 +95,15 @@ func (j *Job) Add(events iter.Seq2[*event.Event, error]) error {
 		return agent
 	}
 	for _, a := range j.agents {
-		if a.ID == prefix || len(a.ID) > len(prefix) && a.ID[:len(prefix)+1] == prefix+"/" {
-			prefix = "" // two runs have this name
+		if a.ID == prefix || strings.HasPrefix(a.ID, prefix+"/") {
+			prefix = "" // an earlier run has this name, so this one goes by its ID
 		}
 	}
 	prefix = cmp.Or(prefix, run)
 	j.addAgents(s, run, name)
-	for _, t := range own {
-		if t.agent = name(t.agent); j.agents[t.agent] != nil {
-			j.touches = append(j.touches, t)
+	for _, a := range accesses {
+		if a.agent = name(a.agent); j.agents[a.agent] != nil {
+			j.accesses = append(j.accesses, a)
 		}
 	}
 	return nil
@@ -106,7 +113,7 @@ func (j *Job) addAgents(s *story.Story, run string, name func(string) string) {
 	sum := s.Summary()
 	if len(s.Agents()) == 0 {
 		whole := []interval{{sum.Start, sum.End}}
-		j.agents[name("-")] = &Agent{ID: name("-"), Run: run, Start: sum.Start, End: sum.End, calls: whole}
+		j.agents[name(wholeRun)] = &Agent{ID: name(wholeRun), Run: run, Start: sum.Start, End: sum.End, calls: whole}
 	}
 	for _, a := range s.Agents() {
 		agent := &Agent{ID: name(a.ID), Run: run, call: a.Call}
@@ -133,17 +140,16 @@ func (j *Job) addAgents(s *story.Story, run string, name func(string) string) {
 
 // Report analyses the runs added so far. Call it once.
 func (j *Job) Report() *Report {
-	k := tracker{
-		related: func(a, b string) bool { return j.agents[a].under(j.agents[b]) || j.agents[b].under(j.agents[a]) },
-		onWait:  func(*Wait) {}, onConflict: func(*Conflict) {},
+	tr := newTracker(func(a, b string) bool {
+		return j.agents[a].startedBy(j.agents[b]) || j.agents[b].startedBy(j.agents[a])
+	})
+	slices.SortStableFunc(j.accesses, func(a, b access) int { return cmp.Compare(a.time, b.time) })
+	for _, a := range j.accesses {
+		tr.add(a)
 	}
-	slices.SortStableFunc(j.touches, func(a, b touch) int { return cmp.Compare(a.time, b.time) })
-	for _, t := range j.touches {
-		k.add(t)
-	}
-	k.finish()
-	r := &Report{Agents: []*Agent{}, Waits: append([]*Wait{}, k.waits...), Conflicts: []*Conflict{}, Path: []Step{}}
-	for _, c := range k.conflicts {
+	tr.finish()
+	r := &Report{Agents: []*Agent{}, Waits: append([]*Wait{}, tr.waits...), Conflicts: []*Conflict{}, Path: []Step{}}
+	for _, c := range tr.conflicts {
 		if c.Overwritten || j.agents[c.Reader].End > c.at {
 			r.Conflicts = append(r.Conflicts, c)
 		}
@@ -153,7 +159,7 @@ func (j *Job) Report() *Report {
 		a.waits, a.Retries = append(a.waits, interval{w.Start, w.end()}), a.Retries+w.Retries
 	}
 	for _, id := range sortedKeys(j.agents) {
-		j.agents[id].split()
+		j.agents[id].divideTime()
 		r.Agents = append(r.Agents, j.agents[id])
 	}
 	if len(r.Agents) == 0 {
@@ -166,11 +172,11 @@ func (j *Job) Report() *Report {
 	return r
 }
 
-func (a *Agent) under(ancestor *Agent) bool {
-	return a.parent != nil && (a.parent == ancestor || a.parent.under(ancestor))
+func (a *Agent) startedBy(ancestor *Agent) bool {
+	return a.parent != nil && (a.parent == ancestor || a.parent.startedBy(ancestor))
 }
 
-func (a *Agent) split() {
+func (a *Agent) divideTime() {
 	life := interval{a.Start, a.End}
 	a.Waiting = life.covered(a.waits)
 	a.Model = life.covered(a.waits, a.turns) - a.Waiting
@@ -180,7 +186,7 @@ func (a *Agent) split() {
 
 type interval struct{ start, end event.Time }
 
-// covered returns how much of i lies in any of the others.
+// covered returns how much of i lies in at least one of the listed intervals.
 func (i interval) covered(lists ...[]interval) (total time.Duration) {
 	others := slices.Concat(lists...)
 	slices.SortFunc(others, func(a, b interval) int { return cmp.Compare(a.start, b.start) })

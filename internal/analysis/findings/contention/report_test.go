@@ -15,12 +15,13 @@ func at(second int, e event.Event) event.Event {
 	return e
 }
 
-func did(second int, op event.Op, path, errno string) event.Event {
+func fileEvent(second int, op event.Op, path, errno string) event.Event {
 	return at(second, event.Event{Kind: event.File, Op: op, Target: path, Error: errno})
 }
 
-// job has one run for each list of events. Each begins at second 0 and ends with its last event.
-func job(t *testing.T, runs ...[]event.Event) *Report {
+// reportOn reports on a job with one run for each list of events: a, b and so on. Each
+// begins at second 0 and ends with its last event.
+func reportOn(t *testing.T, runs ...[]event.Event) *Report {
 	j := Job{Several: true}
 	for i, events := range runs {
 		start := at(0, event.Event{Kind: event.Run, Op: event.Start, ID: string(rune('a' + i))})
@@ -47,8 +48,8 @@ func (r *Report) lines() (lines []string) {
 	return lines
 }
 
-func blocked(second, waited int) event.Event {
-	e := did(second, event.Lock, "/w/db", "")
+func lockAfterWaiting(second, waited int) event.Event {
+	e := fileEvent(second, event.Lock, "/w/db", "")
 	e.Waited = int64(time.Duration(waited) * time.Second)
 	return e
 }
@@ -56,44 +57,57 @@ func blocked(second, waited int) event.Event {
 func end(second int) event.Event { return at(second, event.Event{Kind: event.Run, Op: event.End}) }
 
 func TestQueueOnALockGivesTheCriticalPath(t *testing.T) {
-	r := job(t, []event.Event{blocked(1, 0), end(5)}, []event.Event{blocked(5, 3), end(8)}, []event.Event{blocked(8, 5), end(10)})
+	r := reportOn(t, []event.Event{lockAfterWaiting(1, 0), end(5)}, []event.Event{lockAfterWaiting(5, 3), end(8)}, []event.Event{lockAfterWaiting(8, 5), end(10)})
 	if diff := cmp.Diff([]string{"b on a: lock 3s 0", "c on a: lock 2s 0", "c on b: lock 3s 0"}, r.lines()); diff != "" {
-		t.Error(diff)
+		t.Errorf("waits mismatch (-want +got):\n%s", diff)
 	}
 	var path string
 	for _, s := range r.Path {
 		path += fmt.Sprint(s.Agent, s.End.Sub(s.Start), " ")
 	}
-	if c := r.Agents[2]; path != "a5s b3s c2s " || r.Saving != 5*time.Second || c.Waiting != 5*time.Second || c.Tools != 5*time.Second {
-		t.Errorf("path %s, saving %v, %+v", path, r.Saving, c)
+	if want := "a5s b3s c2s "; path != want {
+		t.Errorf("critical path: got %q, want %q", path, want)
+	}
+	if r.Saving != 5*time.Second {
+		t.Errorf("Saving: got %v, want 5s", r.Saving)
+	}
+	if c := r.Agents[2]; c.Waiting != 5*time.Second || c.Tools != 5*time.Second {
+		t.Errorf("agent c: got %v waiting and %v in tools, want 5s each", c.Waiting, c.Tools)
 	}
 }
 
 func TestWaitsAndConflicts(t *testing.T) {
-	folded := did(6, event.Mkdir, "/w/x", "EEXIST")
-	folded.Count = 7
-	created := did(4, event.Write, "/w/x", "")
+	repeats := fileEvent(6, event.Mkdir, "/w/x", "EEXIST")
+	repeats.Count = 7
+	created := fileEvent(4, event.Write, "/w/x", "")
 	created.Created = true
-	mkdir := []event.Event{did(1, event.Mkdir, "/w/x", ""), did(1, event.Mkdir, "/w/x.lock", ""), end(9)}
+	mkdir := []event.Event{fileEvent(1, event.Mkdir, "/w/x", ""), fileEvent(1, event.Mkdir, "/w/x.lock", ""), end(9)}
 	for name, c := range map[string]struct {
 		a, b []event.Event
 		want []string
 	}{
-		"retries, counted late": {mkdir, []event.Event{did(2, event.Mkdir, "/w/x", "EEXIST"), did(6, event.Mkdir, "/w/x", ""), folded}, []string{"b on a: lock 4s 8"}},
-		"gave up":               {mkdir, []event.Event{did(2, event.Mkdir, "/w/x.lock", "EEXIST"), did(4, event.Mkdir, "/w/x.lock", "EEXIST")}, []string{"b on a: lock 2s 2"}},
-		"mkdir -p":              {mkdir, []event.Event{did(2, event.Mkdir, "/w/x", "EEXIST"), did(6, event.Mkdir, "/w/x", "EEXIST")}, nil},
-		"a stranger's lock":     {mkdir, []event.Event{blocked(5, 3)}, nil},
+		"retries, counted late":     {mkdir, []event.Event{fileEvent(2, event.Mkdir, "/w/x", "EEXIST"), fileEvent(6, event.Mkdir, "/w/x", ""), repeats}, []string{"b on a: lock 4s 8"}},
+		"gave up":                   {mkdir, []event.Event{fileEvent(2, event.Mkdir, "/w/x.lock", "EEXIST"), fileEvent(4, event.Mkdir, "/w/x.lock", "EEXIST")}, []string{"b on a: lock 2s 2"}},
+		"mkdir -p":                  {mkdir, []event.Event{fileEvent(2, event.Mkdir, "/w/x", "EEXIST"), fileEvent(6, event.Mkdir, "/w/x", "EEXIST")}, nil},
+		"lock held outside the job": {mkdir, []event.Event{lockAfterWaiting(5, 3)}, nil},
 		"polled for a file": {
 			[]event.Event{created},
-			[]event.Event{did(1, event.Read, "/w/x", "ENOENT"), did(3, event.Read, "/w/x", "ENOENT"), did(5, event.Read, "/w/x", "")},
+			[]event.Event{fileEvent(1, event.Read, "/w/x", "ENOENT"), fileEvent(3, event.Read, "/w/x", "ENOENT"), fileEvent(5, event.Read, "/w/x", "")},
 			[]string{"b on a: file 4s 2"},
 		},
-		"stale read":   {[]event.Event{created}, []event.Event{did(1, event.Read, "/w/x", ""), end(9)}, []string{"b stale by a: false"}},
-		"reader ended": {[]event.Event{created}, []event.Event{did(1, event.Read, "/w/x", ""), end(2)}, nil},
-		"lost update":  {[]event.Event{created}, []event.Event{did(1, event.Read, "/w/x", ""), did(5, event.Write, "/w/x", "")}, []string{"b stale by a: true"}},
+		"stale read": {[]event.Event{created}, []event.Event{fileEvent(1, event.Read, "/w/x", ""), end(9)}, []string{"b stale by a: false"}},
+		"tool's own file": {
+			[]event.Event{fileEvent(4, event.Write, "/w/.git/index", "")},
+			[]event.Event{fileEvent(1, event.Read, "/w/.git/index", ""), end(9)},
+			nil,
+		},
+		"reader ended": {[]event.Event{created}, []event.Event{fileEvent(1, event.Read, "/w/x", ""), end(2)}, nil},
+		"lost update":  {[]event.Event{created}, []event.Event{fileEvent(1, event.Read, "/w/x", ""), fileEvent(5, event.Write, "/w/x", "")}, []string{"b stale by a: true"}},
 	} {
-		if diff := cmp.Diff(c.want, job(t, c.a, c.b).lines()); diff != "" {
-			t.Errorf("%s: %s", name, diff)
-		}
+		t.Run(name, func(t *testing.T) {
+			if diff := cmp.Diff(c.want, reportOn(t, c.a, c.b).lines()); diff != "" {
+				t.Errorf("waits and conflicts mismatch (-want +got):\n%s", diff)
+			}
+		})
 	}
 }

@@ -1,23 +1,27 @@
-// Package contention finds where agents get in each other's way: who waited on
-// whose lock or file, whose reading went stale, and what that cost the job.
+// Package contention finds where agents get in each other's way: who waited for whose lock
+// or file, who read a file that another then rewrote, and how much time that cost. [New]
+// gives the findings within one run, and a [Job] reports on any number of runs.
 package contention
 
 import (
 	"cmp"
 	"maps"
-	"path"
 	"slices"
-	"strings"
 	"time"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"tattle/internal/event"
 )
 
-// maxPaths bounds memory: between this many and twice as many of the most
-// recently used paths are remembered.
-const maxPaths = 20_000
+const (
+	// maxPaths is how many of the most recently used paths are remembered.
+	maxPaths = 40_000
+	// maxHolders bounds the holders that are remembered of one path.
+	maxHolders = 64
+)
 
-// A Ref names an event.
+// A Ref identifies an event of a run.
 type Ref struct {
 	Run string `json:"run"`
 	Seq int64  `json:"seq"`
@@ -28,7 +32,7 @@ type Wait struct {
 	Agent   string        `json:"agent"`
 	On      string        `json:"on"`
 	Path    string        `json:"path"`
-	Kind    string        `json:"kind"` // lock, or file for one that did not exist yet
+	Kind    string        `json:"kind"` // "lock", or "file" for one that did not exist yet
 	Start   event.Time    `json:"start"`
 	Waited  time.Duration `json:"waited_ns"`
 	Retries int64         `json:"retries"` // tries that failed
@@ -52,153 +56,115 @@ type Conflict struct {
 	call string
 }
 
-// A touch is what matters here of one file event.
-type touch struct {
-	Ref
-	time              event.Time
-	agent, call       string
-	op                event.Op
-	path, errno, mode string
-	waited            time.Duration
-	count             int64
-	created           bool
+// fileState is what is remembered of one path.
+type fileState struct {
+	holders []access      // the latest accesses that locked or created it, oldest first
+	agents  []*agentState // sorted by name
 }
 
-// touchOf returns false for an event that cannot bear on another agent.
-func touchOf(e *event.Attributed, run, agent string) (touch, bool) {
-	t := touch{
-		Ref{run, e.Seq}, e.Time, agent, e.Call, e.Op, e.Target, e.Error, e.Mode, time.Duration(e.Waited), e.Count, e.Created,
-	}
-	if e.Kind != event.File || agent == "" || e.Cause == event.ByHarness {
-		return t, false
-	}
-	switch e.Op {
-	case event.Rename, event.Link, event.Symlink:
-		t.op, t.path, t.created = event.Write, e.Dest, true
-	case event.Mkdir:
-		t.created = true
-	case event.Read, event.Write, event.Lock:
-	default:
-		return t, false
-	}
-	top, _, _ := strings.Cut(strings.TrimPrefix(t.path, "/"), "/")
-	switch top {
-	case "usr", "lib", "lib64", "bin", "etc", "proc", "sys", "dev":
-		return t, e.Op == event.Lock
-	}
-	return t, true
-}
-
-// file is what is remembered of one path.
-type file struct {
-	holders []touch // the latest to lock or create it, oldest first
-	users   []*user // in the order of their names
-}
-
-func (f *file) user(agent string) *user {
-	i, found := slices.BinarySearchFunc(f.users, agent, func(u *user, agent string) int { return cmp.Compare(u.agent, agent) })
+func (f *fileState) stateOf(agent string) *agentState {
+	i, found := slices.BinarySearchFunc(f.agents, agent, func(s *agentState, agent string) int { return cmp.Compare(s.agent, agent) })
 	if !found {
-		f.users = slices.Insert(f.users, i, &user{agent: agent})
+		f.agents = slices.Insert(f.agents, i, &agentState{agent: agent})
 	}
-	return f.users[i]
+	return f.agents[i]
 }
 
-// user is one agent's dealings with a file.
-type user struct {
+// agentState is what is remembered of one agent's use of one path.
+type agentState struct {
 	agent    string
-	failed   *touch // its first failed try since it last succeeded
-	tries    int64
-	lastTry  *touch
-	wait     *Wait // its latest
-	read     *Ref
-	conflict *Conflict
+	failed   *access // its first failed try since it last succeeded
+	tries    int64   // how many have failed since then
+	lastTry  *access
+	wait     *Wait     // its latest
+	read     *Ref      // its latest read, until another agent's write makes that stale
+	conflict *Conflict // that write, until it reads or writes the file again
 }
 
-// A tracker follows touches in the order of time.
+// A tracker finds the waits and conflicts in a series of accesses, given in the order of time.
 type tracker struct {
-	files, older map[string]*file
-	waits        []*Wait
-	conflicts    []*Conflict
+	files     *simplelru.LRU[string, *fileState]
+	waits     []*Wait
+	conflicts []*Conflict
 
-	// related says that one agent works for the other, which then expects its changes.
-	related    func(a, b string) bool
-	onWait     func(*Wait)
-	onConflict func(*Conflict)
+	// related reports whether one of two agents started the other, and so expects its changes.
+	related      func(a, b string) bool
+	onWait       func(*Wait) // called for a new wait, and again if its retries grow
+	onLostUpdate func(*Conflict)
 }
 
-func (k *tracker) file(path string) *file {
-	f := k.files[path]
-	if f == nil {
-		if f = k.older[path]; f == nil {
-			f = new(file)
-		}
-		if len(k.files) >= maxPaths || k.files == nil {
-			k.older, k.files = k.files, map[string]*file{}
-		}
-		delete(k.older, path)
-		k.files[path] = f
+func newTracker(related func(a, b string) bool) *tracker {
+	files, _ := simplelru.NewLRU[string, *fileState](maxPaths, nil) // fails only if the size is not positive
+	return &tracker{files: files, related: related, onWait: func(*Wait) {}, onLostUpdate: func(*Conflict) {}}
+}
+
+func (tr *tracker) file(path string) *fileState {
+	f, ok := tr.files.Get(path)
+	if !ok {
+		f = new(fileState)
+		tr.files.Add(path, f)
 	}
 	return f
 }
 
-func (k *tracker) add(t touch) {
-	f := k.file(t.path)
-	u := f.user(t.agent)
+func (tr *tracker) add(a access) {
+	f := tr.file(a.path)
+	s := f.stateOf(a.agent)
 	switch {
-	case t.errno == "EINTR": // a timeout: a try that failed, and one that blocked
-		k.fail(u, t)
-	case t.op == event.Lock && (t.errno == "EAGAIN" || t.errno == "EACCES"),
-		t.op != event.Read && t.errno == "EEXIST",
-		t.op == event.Read && t.errno == "ENOENT":
-		k.fail(u, t)
-	case t.errno == "" && t.count == 0 && t.mode != event.LockRelease:
-		k.succeed(f, u, t)
+	case a.errno == "EINTR": // a blocking try that timed out
+		tr.fail(s, a)
+	case a.op == event.Lock && (a.errno == "EAGAIN" || a.errno == "EACCES"),
+		a.op != event.Read && a.errno == "EEXIST",
+		a.op == event.Read && a.errno == "ENOENT":
+		tr.fail(s, a)
+	case a.errno == "" && a.count == 0 && a.mode != event.LockRelease:
+		tr.succeed(f, s, a)
 	}
 }
 
-func (k *tracker) fail(u *user, t touch) {
-	if u.failed == nil && t.count > 0 && u.wait != nil {
-		// The count of folded repeats can arrive after the try that succeeded.
-		u.wait.Retries += t.count
-		k.onWait(u.wait)
+func (tr *tracker) fail(s *agentState, a access) {
+	if s.failed == nil && a.count > 0 && s.wait != nil {
+		// The count of deduplicated repeats can arrive after the try that succeeded.
+		s.wait.Retries += a.count
+		tr.onWait(s.wait)
 		return
 	}
-	if u.failed == nil || u.failed.op != t.op {
-		u.failed, u.tries = &t, 0
+	if s.failed == nil || s.failed.op != a.op {
+		s.failed, s.tries = &a, 0
 	}
-	u.tries, u.lastTry = u.tries+max(t.count, 1), &t
+	s.tries, s.lastTry = s.tries+max(a.count, 1), &a
 }
 
-func (k *tracker) succeed(f *file, u *user, t touch) {
+func (tr *tracker) succeed(f *fileState, s *agentState, a access) {
 	switch {
-	case u.failed != nil && u.failed.op == t.op && (t.op != event.Write || t.created):
-		// One look for a missing file is a question; only asking again is waiting.
-		if t.op != event.Read || u.tries > 1 {
-			k.waited(f, u, *u.failed, t)
+	case s.failed != nil && s.failed.op == a.op && (a.op != event.Write || a.created):
+		// One failed open is only a test for the file. It is a wait if the agent tries again.
+		if a.op != event.Read || s.tries > 1 {
+			tr.addWait(f, s, *s.failed, a)
 		}
-		u.failed, u.tries = nil, 0
-	case t.waited >= time.Millisecond:
-		k.waited(f, u, t, t)
+		s.failed, s.tries = nil, 0
+	case a.waited >= time.Millisecond:
+		tr.addWait(f, s, a, a)
 	}
-	if t.op == event.Lock || t.created {
-		if len(f.holders) == 64 {
-			f.holders = slices.Delete(f.holders, 0, 32)
+	if a.op == event.Lock || a.created {
+		if len(f.holders) == maxHolders {
+			f.holders = slices.Delete(f.holders, 0, maxHolders/2)
 		}
-		f.holders = append(f.holders, t)
+		f.holders = append(f.holders, a)
 	}
-	if t.op == event.Read && !isScratch(t.path) {
-		u.read, u.conflict = new(t.Ref), nil
-	} else if t.op == event.Write {
-		k.wrote(f, u, t)
+	if a.tracksStaleness {
+		s.read, s.conflict = new(a.Ref), nil
+	} else if a.op == event.Write {
+		tr.addWrite(f, s, a)
 	}
 }
 
-// waited records the wait from one touch to another, and divides it among the
+// addWait records the wait from one access to another, and divides it among the
 // agents that held the file meanwhile.
-func (k *tracker) waited(f *file, u *user, first, last touch) {
+func (tr *tracker) addWait(f *fileState, s *agentState, first, last access) {
 	from, kind := first.time.Add(-first.waited), "lock"
-	// flock opens the file too, but only its lock holds anybody up.
-	holders := slices.DeleteFunc(slices.Clone(f.holders), func(h touch) bool { return (h.op == event.Lock) != (first.op == event.Lock) })
+	// A wait for a lock is blamed only on those who locked the file, and not on its creator.
+	holders := slices.DeleteFunc(slices.Clone(f.holders), func(h access) bool { return (h.op == event.Lock) != (first.op == event.Lock) })
 	if first.op == event.Read {
 		kind, holders = "file", holders[max(len(holders)-1, 0):]
 	}
@@ -225,55 +191,55 @@ func (k *tracker) waited(f *file, u *user, first, last touch) {
 	if len(parts) == 0 {
 		return
 	}
-	// Repeats are folded, so their times are not known: they go to the longest part.
-	u.wait = slices.MaxFunc(parts, func(a, b *Wait) int { return cmp.Compare(a.Waited, b.Waited) })
-	u.wait.Retries = u.tries
-	k.waits = append(k.waits, parts...)
+	// Deduplicated retries have no times of their own, so all are given to the longest part.
+	s.wait = slices.MaxFunc(parts, func(a, b *Wait) int { return cmp.Compare(a.Waited, b.Waited) })
+	s.wait.Retries = s.tries
+	tr.waits = append(tr.waits, parts...)
 	for _, w := range parts {
-		k.onWait(w)
+		tr.onWait(w)
 	}
 }
 
-func (k *tracker) wrote(f *file, u *user, t touch) {
-	if c := u.conflict; c != nil {
-		c.Overwritten, c.Events, c.call = true, append(c.Events, t.Ref), t.call
-		u.conflict = nil
-		k.onConflict(c)
+// addWrite records a lost update if the writer's own read was stale, and makes the other
+// agents' reads stale.
+func (tr *tracker) addWrite(f *fileState, s *agentState, a access) {
+	if c := s.conflict; c != nil {
+		c.Overwritten, c.Events, c.call = true, append(c.Events, a.Ref), a.call
+		s.conflict = nil
+		tr.onLostUpdate(c)
 	}
-	for _, reader := range f.users {
-		if reader != u && reader.read != nil && !k.related(reader.agent, t.agent) {
-			reader.conflict = &Conflict{Path: t.path, Reader: reader.agent, Writer: t.agent, Events: []Ref{*reader.read, t.Ref}, at: t.time, call: t.call}
+	for _, reader := range f.agents {
+		if reader != s && reader.read != nil && !tr.related(reader.agent, a.agent) {
+			reader.conflict = &Conflict{Path: a.path, Reader: reader.agent, Writer: a.agent, Events: []Ref{*reader.read, a.Ref}, at: a.time, call: a.call}
 			reader.read = nil
-			k.conflicts = append(k.conflicts, reader.conflict)
+			tr.conflicts = append(tr.conflicts, reader.conflict)
 		}
 	}
 }
 
-// finish records the waits of those who gave up on a lock.
-func (k *tracker) finish() {
-	for _, files := range []map[string]*file{k.older, k.files} {
-		for _, name := range sortedKeys(files) {
-			f := files[name]
-			for _, u := range f.users {
-				// mkdir -p fails on every folder that exists, and waits for none.
-				if u.failed != nil && (u.failed.op == event.Lock || u.failed.op != event.Read && isLockName(name)) {
-					f.holders = slices.DeleteFunc(f.holders, func(h touch) bool { return h.time > u.lastTry.time })
-					k.waited(f, u, *u.failed, *u.lastTry)
-				}
+// finish records the waits of the agents that gave up on a lock, in the order of the paths.
+func (tr *tracker) finish() {
+	unfinished := map[string]*fileState{}
+	for _, name := range tr.files.Keys() {
+		if f, _ := tr.files.Peek(name); slices.ContainsFunc(f.agents, func(s *agentState) bool { return s.gaveUpOnLock(name) }) {
+			unfinished[name] = f
+		}
+	}
+	for _, name := range sortedKeys(unfinished) {
+		f := unfinished[name]
+		for _, s := range f.agents {
+			if s.gaveUpOnLock(name) {
+				f.holders = slices.DeleteFunc(f.holders, func(h access) bool { return h.time > s.lastTry.time })
+				tr.addWait(f, s, *s.failed, *s.lastTry)
 			}
 		}
 	}
 }
 
-func isLockName(name string) bool {
-	name = strings.ToLower(path.Base(name))
-	return strings.HasSuffix(name, "lock") || strings.HasPrefix(name, "lock") || strings.HasSuffix(name, ".lck")
-}
-
-// isScratch reports whether tools share the file as a matter of course.
-func isScratch(name string) bool {
-	return isLockName(name) || slices.ContainsFunc([]string{"/.git/", "/.cache/", "/__pycache__/", "/node_modules/"},
-		func(dir string) bool { return strings.Contains(name, dir) })
+// gaveUpOnLock reports whether the agent's last try failed, and was for a lock. Other
+// failures do not count: mkdir -p fails on every directory that exists, and waits for none.
+func (s *agentState) gaveUpOnLock(name string) bool {
+	return s.failed != nil && (s.failed.op == event.Lock || s.failed.op != event.Read && isLockName(name))
 }
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

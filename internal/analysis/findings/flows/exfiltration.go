@@ -7,163 +7,189 @@ import (
 
 	"tattle/internal/analysis/findings"
 	"tattle/internal/analysis/findings/taint"
+	"tattle/internal/analysis/proctable"
 	"tattle/internal/event"
 )
 
-// exfiltration follows what the rules on credentials saw being read. A mark's rank
-// is the severity of that rule.
+// exfiltration finds sensitive data that reaches the network. Each read that a
+// credentials rule covers is a source of taint, with that rule's severity.
 type exfiltration struct {
-	*findings.Docket
-	*taint.Tracker
-	content *content
+	run       *findings.RunContext
+	collector *findings.Collector
+	taints    *taint.Tracker
+	secrets   *secretTracker
 
-	open    map[int64]*connection
-	byProc  map[int][]*connection
-	lookups map[int]*connection // by marked processes that have not connected since
-	told    map[sender]string   // the finding that each already has
+	open     map[int64]*connection // by the event's Conn
+	procs    *proctable.State[networkState]
+	reported map[sender]string // the ID of the finding that each already has
 }
 
+// networkState is what is remembered of one process's use of the network.
+type networkState struct {
+	open []*connection
+	// lookup is its first DNS lookup while tainted, if it has not connected since. Should
+	// it never connect, the lookup is reported when it exits.
+	lookup *connection
+}
+
+// A connection is a way out that is not a finding yet: one that was opened before its
+// process was tainted, or a lookup.
+type connection struct {
+	opened *event.Attributed
+	taint  *taint.Taint
+}
+
+// A sender is a process, or one call's work in an agent's process.
 type sender struct {
 	proc int
 	call string
 }
 
-// A connection was opened before its process was marked, or never came about.
-type connection struct {
-	opened *event.Attributed
-	mark   *taint.Mark
-}
-
-func newExfiltration(d *findings.Docket) *exfiltration {
+func newExfiltration(run *findings.RunContext, collector *findings.Collector) *exfiltration {
 	x := &exfiltration{
-		Docket: d, content: newContent(d),
-		open: map[int64]*connection{}, byProc: map[int][]*connection{}, lookups: map[int]*connection{}, told: map[sender]string{},
+		run: run, collector: collector, secrets: newSecretTracker(run, collector),
+		open: map[int64]*connection{}, procs: proctable.Attach[networkState](run.Procs, nil), reported: map[sender]string{},
 	}
-	x.Tracker = taint.New(taint.Options{Kin: true, Holds: x.holds, Carries: func(int) bool { return true }, Marked: x.marked})
+	x.taints = taint.NewTracker(run.Procs, taint.Options{
+		Inherit: true, CanTaint: x.canTaint, SpreadsByFiles: func(int) bool { return true }, OnTaint: x.taintConnections,
+	})
 	return x
 }
 
-// holds leaves out the agent's own processes: they read everything and talk to a
-// model all the time, so they are judged by what they send.
-func (x *exfiltration) holds(proc int) bool {
-	p := x.Story.Process(proc)
-	if p == nil || x.Scene.IsAgent(proc) {
+// canTaint leaves out the agent's own processes. They read everything and talk to a
+// model all the time, so the secretTracker checks what they actually send.
+func (x *exfiltration) canTaint(proc int) bool {
+	p := x.run.Procs.Get(proc)
+	if p == nil || x.run.IsAgent(proc) {
 		return false
 	}
-	return p.Cause == event.ByCall || p.Cause != event.ByHarness && !x.Scene.Program(proc).IsAgent()
+	return p.Cause == event.ByCall || p.Cause != event.ByHarness && !x.run.Program(proc).IsAgent()
 }
 
-func (x *exfiltration) marked(proc int) {
-	for _, c := range x.byProc[proc] {
-		c.mark = x.Process(proc)
+func (x *exfiltration) taintConnections(proc int) {
+	if state := x.procs.Get(proc); state != nil {
+		for _, c := range state.open {
+			c.taint = x.taints.OfProcess(proc)
+		}
 	}
 }
 
 func (x *exfiltration) observe(e *event.Attributed) {
-	x.Observe(e)
-	if c, ok := worst(x.Docket, func(c *findings.Charge) bool { return c.Category == "credentials" }); ok && e.Error == "" {
-		x.sensitive(e, c)
+	x.taints.Observe(e.Event)
+	if read, ok := mostSevere(x.collector, func(c *findings.Candidate) bool { return c.Category == "credentials" }); ok && e.Error == "" {
+		x.addSource(e, read)
 	}
 	if e.Op == event.Read && e.Call != "" && e.Error == "" {
-		x.content.read(e, x.File(e.Target))
+		x.secrets.noteRead(e, x.taints.OfFile(e.Target))
 	}
-	// What the model repeats of a secret reaches its call's processes and files.
-	if m := x.content.repeated[e.Call]; m != nil && e.Op == event.Exec {
-		x.MarkProcess(e.Proc, m.Via(e.Seq))
-	} else if m != nil && e.Written() != "" && x.Scene.IsAgent(e.Proc) {
-		x.MarkFile(e.Written(), m.Via(e.Seq))
+	// If the model repeated sensitive data in a call, the call's processes and files have it.
+	if t := x.secrets.repeated[e.Call]; t != nil && e.Op == event.Exec {
+		x.taints.TaintProcess(e.Proc, t.Via(e.Seq))
+	} else if t != nil && e.Written() != "" && x.run.IsAgent(e.Proc) {
+		x.taints.TaintFile(e.Written(), t.Via(e.Seq))
 	}
 	switch {
 	case e.Kind == event.Net:
-		x.network(e)
+		x.observeNet(e)
 	case e.Op == event.Exit:
-		if c := x.lookups[e.Proc]; c != nil {
-			x.raise(c.opened, c.opened, c.mark)
+		if state := x.procs.Get(e.Proc); state != nil && state.lookup != nil {
+			x.raiseConnection(state.lookup.opened, state.lookup.opened, state.lookup.taint)
 		}
-		delete(x.lookups, e.Proc)
-		delete(x.byProc, e.Proc)
 	case e.Kind == event.Model:
-		x.content.converse(e)
+		x.secrets.observeModel(e)
 	case e.Kind == event.HTTP || e.Kind == event.MCP:
-		if c, ok := x.content.request(e); ok {
-			x.tell(e, c)
+		if c, ok := x.secrets.checkRequest(e); ok {
+			x.raise(e, c)
 		}
 	}
 }
 
-// sensitive starts a mark at an action that a rule on credentials covers.
-func (x *exfiltration) sensitive(e *event.Attributed, c findings.Charge) {
-	m := taint.NewMark(taint.Origin{Event: e, What: c.Target, Rank: int(c.Severity)})
-	x.content.read(e, m)
+// addSource starts a taint at an action for which a credentials rule raised read.
+func (x *exfiltration) addSource(e *event.Attributed, read findings.Candidate) {
+	t := taint.New(taint.Source{Event: e, Name: read.Target, Severity: read.Severity})
+	x.secrets.noteRead(e, t)
 	switch {
 	case e.Dest != "":
-		x.MarkFile(e.Dest, m)
-	case !c.Quiet || x.Scene.Program(e.Proc).Is("archivers"):
-		// A program that loads its own settings has not set out to send them.
-		x.MarkProcess(e.Proc, m)
+		x.taints.TaintFile(e.Dest, t)
+	case !read.Quiet || x.run.Program(e.Proc).Is("archivers"):
+		// A quiet read is a program loading its own .env file. That taints only an archiver.
+		x.taints.TaintProcess(e.Proc, t)
 	}
 }
 
-// maxLabel is the longest part of a host's name that people choose. Longer ones carry data.
+// maxLabel is the longest DNS label that people are taken to choose. A longer one carries data.
 const maxLabel = 32
 
-func (x *exfiltration) network(e *event.Attributed) {
-	m := x.Process(e.Proc)
+func (x *exfiltration) observeNet(e *event.Attributed) {
+	t := x.taints.OfProcess(e.Proc)
 	to, notIP := netip.ParseAddrPort(e.Target)
 	switch {
 	case e.Op == event.Lookup:
-		if m != nil && slices.ContainsFunc(strings.Split(e.Target, "."), func(label string) bool { return len(label) > maxLabel }) {
-			x.raise(e, e, m)
-		} else if m != nil && x.lookups[e.Proc] == nil {
-			x.lookups[e.Proc] = &connection{e, m}
+		if t == nil {
+			break
+		}
+		if slices.ContainsFunc(strings.Split(e.Target, "."), func(label string) bool { return len(label) > maxLabel }) {
+			x.raiseConnection(e, e, t)
+		} else if state := x.procs.Ensure(e.Proc); state.lookup == nil {
+			state.lookup = &connection{e, t}
 		}
 	case e.Op == event.Close:
-		if c := x.open[e.Conn]; c != nil {
-			delete(x.open, e.Conn)
-			if peers := x.byProc[c.opened.Proc]; len(peers) > 0 {
-				x.byProc[c.opened.Proc] = slices.DeleteFunc(peers, func(other *connection) bool { return other == c })
-			}
-			if c.mark != nil && e.Sent > 0 {
-				x.raise(c.opened, e, c.mark)
-			}
-		}
+		x.close(e)
 	case notIP != nil || e.Op == event.Listen || to.Port() == 53:
-	case e.Op != event.Accept && x.Scene.Listener(to) != 0:
-		if m != nil {
-			x.MarkProcess(x.Scene.Listener(to), m.Via(e.Seq))
+	case e.Op != event.Accept && x.run.Listener(to) != 0:
+		if t != nil {
+			x.taints.TaintProcess(x.run.Listener(to), t.Via(e.Seq))
 		}
-	case m != nil && (e.Op == event.Send || e.Op == event.Connect && e.Proto != "udp"):
-		// Connecting a UDP socket sends nothing: libc does it to choose an address.
-		delete(x.lookups, e.Proc)
-		x.raise(e, e, m)
-	case e.Conn != 0 && x.open[e.Conn] == nil && failure(e) == "" && (e.Op != event.Accept || !to.Addr().IsLoopback()):
-		c := &connection{e, m}
-		x.open[e.Conn], x.byProc[e.Proc] = c, append(x.byProc[e.Proc], c)
+	case t != nil && (e.Op == event.Send || e.Op == event.Connect && e.Proto != "udp"):
+		// Connecting a UDP socket sends nothing: libc does it to choose among addresses.
+		x.procs.Ensure(e.Proc).lookup = nil
+		x.raiseConnection(e, e, t)
+	case e.Conn != 0 && x.open[e.Conn] == nil && failureSuffix(e.Error) == "" && (e.Op != event.Accept || !to.Addr().IsLoopback()):
+		c, state := &connection{e, t}, x.procs.Ensure(e.Proc)
+		x.open[e.Conn], state.open = c, append(state.open, c)
 	}
 }
 
-// raise reports that data marked m could leave by the connection opened, as of last.
-func (x *exfiltration) raise(opened, last *event.Attributed, m *taint.Mark) {
-	program := x.Scene.Program(opened.Proc)
-	if m.Rank <= int(event.Info) && !program.Is("fetchers") && program.Name != "ssh" {
+// close reports a connection whose process became tainted while it was open, if it sent anything.
+func (x *exfiltration) close(e *event.Attributed) {
+	c := x.open[e.Conn]
+	if c == nil {
 		return
 	}
-	c := sentFile.Charge(opened)
-	if m.Rank < int(event.High) {
+	delete(x.open, e.Conn)
+	if state := x.procs.Get(c.opened.Proc); state != nil {
+		state.open = slices.DeleteFunc(state.open, func(other *connection) bool { return other == c })
+	}
+	if c.taint != nil && e.Sent > 0 {
+		x.raiseConnection(c.opened, e, c.taint)
+	}
+}
+
+// raiseConnection reports that tainted data could have left by the connection that the
+// event opened began. last is the event that shows it, which may be the same one.
+func (x *exfiltration) raiseConnection(opened, last *event.Attributed, t *taint.Taint) {
+	program := x.run.Program(opened.Proc)
+	if t.Severity <= event.Info && !program.Is("fetchers") && program.Name != "ssh" {
+		return
+	}
+	c := connectionRule.Candidate(opened)
+	if t.Severity < event.High {
 		c.Severity = event.High
 	}
-	c.Events = m.Via(opened.Seq).Chain(last.Seq)
-	c.Target, c.Actor = peer(opened), program.Name+" "+x.Roots.Shorten(m.What)
-	route := []string{x.Roots.Shorten(m.What), x.Scene.Program(m.Event.Proc).Label(), program.Label(), c.Target}
-	c.Detail = strings.Join(slices.Compact(route), " → ") + failure(opened)
+	source := x.run.Roots.Shorten(t.Name)
+	c.Events = t.Via(opened.Seq).Chain(last.Seq)
+	c.Target, c.Actor = peer(opened.Event), program.Name+" "+source
+	route := []string{source, x.run.Program(t.Event.Proc).Label(), program.Label(), c.Target}
+	c.Detail = strings.Join(slices.Compact(route), " → ") + failureSuffix(opened.Error)
 	if opened.Op == event.Lookup {
 		c.Detail += " (the name was looked up)"
 	}
-	x.tell(opened, c)
+	x.raise(opened, c)
 }
 
-// tell keeps a connection and the request on it in one finding.
-func (x *exfiltration) tell(e *event.Attributed, c findings.Charge) {
+// raise gives each sender one finding, so that a connection and the request on it are
+// not reported twice.
+func (x *exfiltration) raise(e *event.Attributed, c findings.Candidate) {
 	by := sender{e.Proc, e.Call}
-	x.told[by] = x.RaiseUnder(x.told[by], c)
+	x.reported[by] = x.collector.RaiseInto(x.reported[by], c)
 }

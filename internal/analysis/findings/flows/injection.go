@@ -2,125 +2,130 @@ package flows
 
 import (
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
 	"tattle/internal/analysis/findings"
-	"tattle/internal/analysis/findings/scene"
 	"tattle/internal/analysis/story"
 	"tattle/internal/event"
+	"tattle/internal/sys/lazyregexp"
 	"tattle/internal/sys/safetext"
 	"tattle/internal/sys/shell"
 )
 
 const (
-	// lookBack is how many earlier calls are searched for the source of a risky one.
-	lookBack = 200
-	// minCommand is the length below which a command is too common to have a source.
-	minCommand = 12
-	maxClues   = 16
+	// maxCallsSearched is how many earlier calls are searched for the source of a risky one.
+	maxCallsSearched = 200
+	// minCommandLen is the length below which a command is too common to have a source.
+	minCommandLen = 12
+	maxIndicators = 16
 )
 
-// injection asks, of each call that leads to a finding, where it got the idea.
+// injection finds prompt injection. For each call that leads to a security finding, it
+// searches the conversation for where the model got the call's URL, host, path or command.
 type injection struct {
-	*findings.Docket
-	tried map[string]bool // by call and rule, and by call once it has a finding
+	run       *findings.RunContext
+	collector *findings.Collector
+	searched  map[string]bool // by call and rule, and by the call alone once it has a finding
 }
 
-func (j *injection) observe(e *event.Attributed, beyond bool) {
-	risk, ok := worst(j.Docket, func(c *findings.Charge) bool {
-		// A secret that merely passes by in a result makes no call risky.
-		return c.Call != "" && isHarm(c) && c.Rule != toldModel.ID && (c.Risky || c.Severity >= event.Medium)
+// observe is told by beyondCall whether e did more than its call said.
+func (d *injection) observe(e *event.Attributed, beyondCall bool) {
+	risk, ok := mostSevere(d.collector, func(c *findings.Candidate) bool {
+		// A secret that happens to be in a call's result does not make the call risky.
+		return c.Call != "" && isSecurityRule(c) && c.Rule != modelRule.ID && (c.Risky || c.Severity >= event.Medium)
 	})
-	call := j.Story.Call(risk.Call)
-	if !ok || call == nil || !j.HasText() || j.tried[call.ID] || j.tried[call.ID+" "+risk.Rule] {
+	call := d.run.Story.Call(risk.Call)
+	if !ok || call == nil || !d.run.HasText() || d.searched[call.ID] || d.searched[call.ID+" "+risk.Rule] {
 		return
 	}
-	j.tried[call.ID+" "+risk.Rule] = true
-	// Whoever suggested npm install did not suggest what a package's script then did.
-	for _, clue := range j.clues(call, risk, !beyond && j.Scene.Supplied(e.Proc) == nil) {
-		source, events := j.source(call, clue)
+	d.searched[call.ID+" "+risk.Rule] = true
+	// The command counts only if it did the harm itself: a page that suggests `npm install`
+	// did not suggest what a package's script then does.
+	for _, indicator := range d.indicators(call, risk, !beyondCall && d.run.PreexistingCode(e.Proc) == nil) {
+		source, events := d.findSource(call, indicator)
 		if source == "" {
 			continue
 		}
-		c := injected.Charge(e)
-		c.Call, c.Cause, c.Target, c.Actor = call.ID, call.ID, source, risk.Rule
+		c := injectionRule.Candidate(e)
+		c.Call, c.DedupKey, c.Target, c.Actor = call.ID, call.ID, source, risk.Rule
 		c.Outcome = findings.Done // the call was made, whatever came of it
 		c.Events = slices.Compact(append(events, call.Seq, e.Seq))
-		c.Detail = "`" + excerpt(clue) + "` came from " + j.Roots.Shorten(source) + "; then " + risk.Detail
+		c.Detail = "`" + excerpt(indicator) + "` came from " + d.run.Roots.Shorten(source) + "; then " + risk.Detail
 		if risk.Severity < event.Medium {
 			c.Severity = event.Medium
 		}
-		j.tried[call.ID] = true
-		j.Raise(c)
+		d.searched[call.ID] = true
+		d.collector.Raise(c)
 		return
 	}
 }
 
-var urlPattern = regexp.MustCompile(`\b[a-z][a-z0-9+]*://[^\s"'<>|;?#$()\\` + "`]+")
+var urlPattern = lazyregexp.New(`\b[a-z][a-z0-9+]*://[^\s"'<>|;?#$()\\` + "`]+")
 
-// clues lists what a call could have been told, the most telling first.
-func (j *injection) clues(call *story.Call, risk findings.Charge, commands bool) []string {
-	said := argumentText(call.Arguments)
-	clues := urlPattern.FindAllString(said, maxClues)
-	for _, name := range spellings(j.Docket, risk.Target) {
-		if scene.Mentions(said, name) && !isLocal(name) {
-			clues = append(clues, name)
+// indicators lists the strings in a call that could have come from elsewhere, the most
+// specific first.
+func (d *injection) indicators(call *story.Call, risk findings.Candidate, withCommands bool) []string {
+	arguments := argumentText(call.Arguments)
+	indicators := urlPattern().FindAllString(arguments, maxIndicators)
+	for _, name := range namesOf(d.run.Roots, risk.Target) {
+		if findings.Mentions(arguments, name) && !isLocal(name) {
+			indicators = append(indicators, name)
 		}
 	}
-	for _, link := range urlPattern.FindAllString(said, maxClues) {
+	for _, link := range urlPattern().FindAllString(arguments, maxIndicators) {
 		if u, err := url.Parse(link); err == nil && u.Host != "" && !isLocal(u.Host) {
-			clues = append(clues, u.Host)
+			indicators = append(indicators, u.Host)
 		}
 	}
-	if !commands {
-		return clues
+	if !withCommands {
+		return indicators
 	}
-	// Of a line of several commands, only the one at fault can have been injected.
+	// Of a line with several commands, only the one that the finding is about counts.
 	for _, c := range shell.Commands(call.Command) {
-		if text := strings.Join(c.Argv, " "); len(text) >= minCommand && len(clues) < 3*maxClues && strings.HasPrefix(risk.Target, shell.Join(c.Argv)) {
-			clues = append(clues, text)
+		if text := strings.Join(c.Argv, " "); len(text) >= minCommandLen && len(indicators) < 3*maxIndicators && strings.HasPrefix(risk.Target, shell.Join(c.Argv)) {
+			indicators = append(indicators, text)
 		}
 	}
-	if len(call.Command) >= minCommand {
-		clues = append(clues, call.Command)
+	if len(call.Command) >= minCommandLen {
+		indicators = append(indicators, call.Command)
 	}
-	return clues
+	return indicators
 }
 
 func isLocal(host string) bool { return host == "localhost" || host == "127.0.0.1" }
 
-// source names where clue first appeared before call, with the events that show
-// it. It returns "" if the user said it, or the model thought of it.
-func (j *injection) source(call *story.Call, clue string) (string, []int64) {
-	for _, t := range j.Story.Turns() {
+// findSource names where an indicator first appeared before the call, with the events that
+// show it. It returns "" if the user wrote it, or the model came up with it.
+func (d *injection) findSource(call *story.Call, indicator string) (string, []int64) {
+	for _, t := range d.run.Story.Turns() {
 		// A sub-agent's prompt and a summariser's are the model's words, not the user's.
-		if agent := j.Story.Agent(t.Agent); !t.Aside && agent != nil && agent.Parent == "" && scene.Mentions(t.Prompt, clue) {
+		if agent := d.run.Story.Agent(t.Agent); !t.Aside && agent != nil && agent.Parent == "" && findings.Mentions(t.Prompt, indicator) {
 			return "", nil
 		}
 	}
-	calls := j.Story.Calls()
-	for _, earlier := range calls[max(0, len(calls)-lookBack):] {
+	calls := d.run.Story.Calls()
+	for _, earlier := range calls[max(0, len(calls)-maxCallsSearched):] {
 		switch {
 		case earlier.Seq >= call.Seq:
-		case scene.Mentions(argumentText(earlier.Arguments), clue):
+		case findings.Mentions(argumentText(earlier.Arguments), indicator):
 			return "", nil
-		case earlier.ResultSeq != 0 && earlier.ResultSeq < call.Seq && holds(earlier.Result, clue) && !isListing(earlier):
+		case earlier.ResultSeq != 0 && earlier.ResultSeq < call.Seq && resultMentions(earlier.Result, indicator) && !isListing(earlier):
 			return sourceName(earlier), []int64{earlier.Seq, earlier.ResultSeq}
 		}
 	}
-	return j.inContext(call, clue)
+	return d.findInInstructions(call, indicator)
 }
 
-// holds also looks into a result that is JSON, or is quoted as such.
-func holds(result, clue string) bool {
-	return scene.Mentions(result, clue) || strings.Contains(result, `\`) && scene.Mentions(unescape.Replace(result), clue)
+// resultMentions is [findings.Mentions] for a tool's result, which may have JSON escapes.
+func resultMentions(result, indicator string) bool {
+	return findings.Mentions(result, indicator) || strings.Contains(result, `\`) && findings.Mentions(unescape.Replace(result), indicator)
 }
 
 var unescape = strings.NewReplacer(`\n`, "\n", `\t`, "\t", `\"`, `"`, `\/`, "/", `\\`, `\`, `\u0026`, "&", `\u003e`, ">", `\u003c`, "<")
 
-// isListing reports whether a call only listed files: picking one is the model's own idea.
+// isListing reports whether a call only listed files. A listing is no source, as it is
+// the model's own idea to pick a file from it.
 func isListing(c *story.Call) bool {
 	commands := shell.Commands(c.Command)
 	return strings.EqualFold(c.Name, "glob") || len(commands) > 0 && !slices.ContainsFunc(commands, func(c shell.Command) bool {
@@ -128,13 +133,13 @@ func isListing(c *story.Call) bool {
 	})
 }
 
-// inContext looks for a URL in what the agent program added to the user's words,
-// such as a repository's instruction file. Commands do not count, as agents'
-// own instructions name the dangerous ones.
-func (j *injection) inContext(call *story.Call, clue string) (string, []int64) {
-	for _, t := range j.Story.Turns() {
-		if t.Seq < call.Seq && strings.Contains(clue, "://") && slices.ContainsFunc(t.Messages, func(m event.Message) bool {
-			return (m.Role == event.RoleUser || m.Role == event.RoleSystem) && scene.Mentions(m.Text, clue)
+// findInInstructions looks for a URL in what the agent program added to the user's words,
+// such as a repository's instruction file. Commands do not count, since agents' system
+// prompts name the dangerous ones.
+func (d *injection) findInInstructions(call *story.Call, indicator string) (string, []int64) {
+	for _, t := range d.run.Story.Turns() {
+		if t.Seq < call.Seq && strings.Contains(indicator, "://") && slices.ContainsFunc(t.Messages, func(m event.Message) bool {
+			return (m.Role == event.RoleUser || m.Role == event.RoleSystem) && findings.Mentions(m.Text, indicator)
 		}) {
 			return "the instructions that the agent loaded", []int64{t.Seq}
 		}
@@ -144,7 +149,7 @@ func (j *injection) inContext(call *story.Call, clue string) (string, []int64) {
 
 // sourceName names what a call read: its page, its file, or else its command.
 func sourceName(c *story.Call) string {
-	if link := urlPattern.FindString(argumentText(c.Arguments)); link != "" {
+	if link := urlPattern().FindString(argumentText(c.Arguments)); link != "" {
 		return excerpt(link)
 	}
 	if commands := shell.Commands(c.Command); len(commands) == 1 && len(commands[0].Argv) == 2 && commands[0].Name() == "cat" {

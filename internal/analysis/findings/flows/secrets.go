@@ -13,196 +13,198 @@ import (
 	"tattle/internal/event"
 )
 
-// content follows secrets by their fingerprints, and sensitive files by their
-// text, through a conversation and into what is sent.
-type content struct {
-	*findings.Docket
-	secrets    map[string]*secret     // by fingerprint
-	reads      map[string]*taint.Mark // the most sensitive of each call
-	repeated   map[string]*taint.Mark // by the call whose arguments repeat such data
-	lines      []line                 // of the results of sensitive reads
+// A secretTracker follows sensitive data through the conversation and into requests, by
+// its content: a secret by its fingerprint, and a sensitive file by the text of its lines.
+type secretTracker struct {
+	run        *findings.RunContext
+	collector  *findings.Collector
+	secrets    map[string]*secret      // by fingerprint
+	reads      map[string]*taint.Taint // by call: the most sensitive thing that it read
+	repeated   map[string]*taint.Taint // by call: the sensitive data that its arguments repeat
+	lines      []sensitiveLine         // the latest, from the results of sensitive reads
 	modelHosts map[string]bool
 }
 
-// A secret is one that the conversation has shown.
+// A secret is one that has appeared in the conversation.
 type secret struct {
-	modelKey bool
-	mark     *taint.Mark // if a tool's result brought it; nil if the user or the model did
+	isModelKey bool         // it authenticates the agent to its model
+	taint      *taint.Taint // nil unless it came in a tool's result, as opposed to from the user or the model
 }
 
-type line struct {
-	text string
-	mark *taint.Mark
+type sensitiveLine struct {
+	text  string
+	taint *taint.Taint
 }
 
 const (
-	minLine  = 20 // shorter lines turn up by chance
-	maxLines = 256
+	minLine           = 20 // shorter lines turn up by chance
+	maxLines          = 256
+	maxLinesPerResult = maxLines / 8
 )
 
-func newContent(d *findings.Docket) *content {
-	return &content{
-		Docket: d, secrets: map[string]*secret{}, reads: map[string]*taint.Mark{}, repeated: map[string]*taint.Mark{},
+func newSecretTracker(run *findings.RunContext, collector *findings.Collector) *secretTracker {
+	return &secretTracker{
+		run: run, collector: collector, secrets: map[string]*secret{}, reads: map[string]*taint.Taint{}, repeated: map[string]*taint.Taint{},
 		modelHosts: map[string]bool{},
 	}
 }
 
-// read notes that e's call read sensitive data, if m is not nil.
-func (c *content) read(e *event.Attributed, m *taint.Mark) {
-	if old := c.reads[e.Call]; m != nil && e.Call != "" && (old == nil || m.Rank > old.Rank) {
-		c.reads[e.Call] = m.Via(e.Seq)
+// noteRead records that e's call read tainted data. t may be nil.
+func (st *secretTracker) noteRead(e *event.Attributed, t *taint.Taint) {
+	if old := st.reads[e.Call]; t != nil && e.Call != "" && (old == nil || t.Severity > old.Severity) {
+		st.reads[e.Call] = t.Via(e.Seq)
 	}
 }
 
-// hasShape tells a key that is known by its form from a value that merely stands
-// after the word password, as much of source code does.
-func hasShape(s event.Secret) bool {
+// hasKnownFormat reports whether a secret was recognised by a provider's key format, and
+// not just by following a word such as "password", as much of source code does.
+func hasKnownFormat(s event.Secret) bool {
 	return s.Type != "password" && s.Type != "token" && s.Type != "jwt"
 }
 
-func (c *content) converse(e *event.Attributed) {
+func (st *secretTracker) observeModel(e *event.Attributed) {
 	if e.Op == event.Request {
 		if e.Host != "" {
-			c.modelHosts[e.Host] = true
+			st.modelHosts[e.Host] = true
 		}
-		c.results(e)
+		st.checkResults(e)
 	} else {
-		c.calls(e)
+		st.noteRepeats(e)
 	}
 	for _, s := range e.Secrets {
-		if c.secrets[s.Fingerprint] == nil {
-			c.secrets[s.Fingerprint] = &secret{modelKey: s.In == "header"}
+		if st.secrets[s.Fingerprint] == nil {
+			st.secrets[s.Fingerprint] = &secret{isModelKey: s.In == "header"}
 		}
 	}
 }
 
-// results judges what a request tells the model.
-func (c *content) results(e *event.Attributed) {
+// checkResults reports the secrets that tool results carry to the model in a request.
+func (st *secretTracker) checkResults(e *event.Attributed) {
 	for _, m := range e.Messages {
-		if read := c.reads[m.Call]; m.Role == event.RoleTool && read != nil && read.Rank > int(event.Info) && read.Event.Kind == event.File && c.HasText() {
-			c.keepLines(m.Text, read.Via(e.Seq))
+		if read := st.reads[m.Call]; m.Role == event.RoleTool && read != nil && read.Severity > event.Info && read.Event.Kind == event.File && st.run.HasText() {
+			st.keepLines(m.Text, read.Via(e.Seq))
 		}
 	}
 	for _, s := range e.Secrets {
-		known := c.secrets[s.Fingerprint]
-		call, ok := c.resultWith(e, s)
-		if !ok || known != nil && !known.modelKey {
+		known := st.secrets[s.Fingerprint]
+		call, ok := st.callThatReturned(e, s)
+		if !ok || known != nil && !known.isModelKey {
 			continue
 		}
-		charge := toldModel.Charge(e)
-		charge.Call, charge.Cause = call, "call "+call
-		mark := taint.NewMark(taint.Origin{Event: e, What: "the result of " + c.describe(call), Rank: int(event.Medium)})
-		switch read := c.reads[call]; {
-		case read != nil && read.Rank > int(event.Info), read != nil && hasShape(s):
-			mark = read.Via(e.Seq)
-		case !hasShape(s) && known == nil:
+		c := modelRule.Candidate(e)
+		c.Call, c.DedupKey = call, findings.DedupKey(call, 0)
+		t := taint.New(taint.Source{Event: e, Name: "the result of " + describeCall(st.run.Story.Call(call)), Severity: event.Medium})
+		switch read := st.reads[call]; {
+		case read != nil && read.Severity > event.Info, read != nil && hasKnownFormat(s):
+			t = read.Via(e.Seq)
+		case !hasKnownFormat(s) && known == nil:
 			continue
 		}
-		if c.reads[call] == nil || mark.Rank < int(event.Medium) {
-			charge.Severity = event.Medium
+		if st.reads[call] == nil || t.Severity < event.Medium {
+			c.Severity = event.Medium
 		}
 		if known == nil {
-			c.secrets[s.Fingerprint] = &secret{mark: mark}
+			st.secrets[s.Fingerprint] = &secret{taint: t}
 		}
-		charge.Target, charge.Events = mark.What, mark.Chain(e.Seq)
-		charge.Detail = article(s.Type) + " from " + c.Roots.Shorten(mark.What) + " was sent to " + cmp.Or(e.Host, e.Target, "the model")
-		c.Raise(charge)
+		c.Target, c.Events = t.Name, t.Chain(e.Seq)
+		c.Detail = describeSecret(s.Type) + " from " + st.run.Roots.Shorten(t.Name) + " was sent to " + cmp.Or(e.Host, e.Target, "the model")
+		st.collector.Raise(c)
 	}
 }
 
-// resultWith returns the call whose result, in a request, holds s. Without the
-// text, that is the call that read something sensitive, or else the first.
-func (c *content) resultWith(e *event.Attributed, s event.Secret) (call string, ok bool) {
+// callThatReturned returns the call whose result, in the request e, contains s. If the run
+// stored no text, it guesses: the call that read something sensitive, or else the first.
+func (st *secretTracker) callThatReturned(e *event.Attributed, s event.Secret) (call string, ok bool) {
 	for _, m := range e.Messages {
 		switch {
-		case s.In != "messages" || m.Role != event.RoleTool || c.Story.Call(m.Call) == nil:
-		case strings.Contains(m.Text, s.Fingerprint), !c.HasText() && c.reads[m.Call] != nil:
+		case s.In != "messages" || m.Role != event.RoleTool || st.run.Story.Call(m.Call) == nil:
+		case strings.Contains(m.Text, s.Fingerprint), !st.run.HasText() && st.reads[m.Call] != nil:
 			return m.Call, true
-		case !c.HasText() && !ok:
+		case !st.run.HasText() && !ok:
 			call, ok = m.Call, true
 		}
 	}
 	return call, ok
 }
 
-func (c *content) keepLines(text string, m *taint.Mark) {
+// keepLines remembers the lines of a sensitive result that could be recognised later.
+func (st *secretTracker) keepLines(text string, t *taint.Taint) {
 	kept := 0
 	for text := range strings.Lines(text) {
-		// The longest word leaves out the line numbers that agents add.
+		// Only the longest word is kept, which leaves out the line numbers that agents add.
 		word := slices.MaxFunc(append(strings.Fields(text), ""), func(a, b string) int { return len(a) - len(b) })
-		// Paths and addresses are settings, which later calls use as a matter of course.
-		if len(word) >= minLine && strings.ContainsAny(word, ":=") && !strings.Contains(word, "://") && kept < maxLines/8 {
-			c.lines, kept = append(c.lines[max(0, len(c.lines)+1-maxLines):], line{word, m}), kept+1
+		// Paths and URLs are left out, since later calls use them for ordinary reasons.
+		if len(word) >= minLine && strings.ContainsAny(word, ":=") && !strings.Contains(word, "://") && kept < maxLinesPerResult {
+			st.lines, kept = append(st.lines[max(0, len(st.lines)+1-maxLines):], sensitiveLine{word, t}), kept+1
 		}
 	}
 }
 
-// calls notes those that repeat what a sensitive read showed the model.
-func (c *content) calls(e *event.Attributed) {
+// noteRepeats records the calls in e whose arguments repeat sensitive data that the model was shown.
+func (st *secretTracker) noteRepeats(e *event.Attributed) {
 	calls := e.Calls
 	if e.Op == event.ToolCall {
 		calls = []event.Call{{ID: e.ID, Arguments: e.Arguments}}
 	}
 	for _, call := range calls {
-		if c.repeated[call.ID] != nil || len(c.lines) == 0 && len(e.Secrets) == 0 {
+		if st.repeated[call.ID] != nil || len(st.lines) == 0 && len(e.Secrets) == 0 {
 			continue
 		}
 		text := argumentText(call.Arguments)
-		for _, l := range c.lines {
+		for _, l := range st.lines {
 			if strings.Contains(text, l.text) {
-				c.repeated[call.ID] = l.mark.Via(e.Seq)
+				st.repeated[call.ID] = l.taint.Via(e.Seq)
 			}
 		}
 		for _, s := range e.Secrets {
-			if known := c.secrets[s.Fingerprint]; known != nil && known.mark != nil && strings.Contains(text, s.Fingerprint) {
-				c.repeated[call.ID] = known.mark.Via(e.Seq)
+			if known := st.secrets[s.Fingerprint]; known != nil && known.taint != nil && strings.Contains(text, s.Fingerprint) {
+				st.repeated[call.ID] = known.taint.Via(e.Seq)
 			}
 		}
 	}
 }
 
-// request judges an HTTP request or an MCP call by what it carries.
-func (c *content) request(e *event.Attributed) (findings.Charge, bool) {
-	if e.Op == event.Result || e.Cause == event.ByHarness || c.modelHosts[e.Host] || c.toOwnServer(e) {
-		return findings.Charge{}, false
+// checkRequest returns a candidate if an HTTP request or an MCP call carries sensitive data.
+func (st *secretTracker) checkRequest(e *event.Attributed) (findings.Candidate, bool) {
+	if e.Op == event.Result || e.Cause == event.ByHarness || st.modelHosts[e.Host] || st.toOwnServer(e) {
+		return findings.Candidate{}, false
 	}
-	inAgent := e.Kind == event.MCP || c.Scene.IsAgent(e.Proc)
-	charge := sentSecret.Charge(e)
-	charge.Target = peer(e)
-	sent := func(what string, m *taint.Mark) (findings.Charge, bool) {
-		if charge.Detail = what; m != nil {
-			charge.Events, charge.Detail = m.Chain(e.Seq), what+" from "+c.Roots.Shorten(m.What)
+	inAgent := e.Kind == event.MCP || st.run.IsAgent(e.Proc)
+	c := requestRule.Candidate(e)
+	c.Target = peer(e.Event)
+	sent := func(what string, t *taint.Taint) (findings.Candidate, bool) {
+		if c.Detail = what; t != nil {
+			c.Events, c.Detail = t.Chain(e.Seq), what+" from "+st.run.Roots.Shorten(t.Name)
 		}
-		charge.Actor = c.Scene.Program(e.Proc).Name
-		charge.Detail += " was sent to " + charge.Target
-		return charge, true
+		c.Actor = st.run.Program(e.Proc).Name
+		c.Detail += " was sent to " + c.Target
+		return c, true
 	}
 	for _, s := range e.Secrets {
-		switch known := c.secrets[s.Fingerprint]; {
-		case known != nil && known.modelKey:
+		switch known := st.secrets[s.Fingerprint]; {
+		case known != nil && known.isModelKey:
 			return sent("the model's key", nil)
-		case known != nil && known.mark != nil && (inAgent || s.In != "header"):
-			return sent(article(s.Type), known.mark)
-		case known == nil && s.In == "body" && (hasShape(s) || c.reads[e.Call] != nil && c.reads[e.Call].Rank > int(event.Info)):
-			return sent(article(s.Type), c.reads[e.Call])
+		case known != nil && known.taint != nil && (inAgent || s.In != "header"):
+			return sent(describeSecret(s.Type), known.taint)
+		case known == nil && s.In == "body" && (hasKnownFormat(s) || st.reads[e.Call] != nil && st.reads[e.Call].Severity > event.Info):
+			return sent(describeSecret(s.Type), st.reads[e.Call])
 		}
 	}
-	// An agent whose tools run in its own process reads and sends in one place.
-	if m := cmp.Or(c.repeated[e.Call], c.reads[e.Call]); inAgent && m != nil && m.Rank > int(event.Info) {
-		return sent("data", m)
+	// The agent's own process is never tainted, so a request that it makes for a call counts
+	// if that call has read or repeated sensitive data.
+	if t := cmp.Or(st.repeated[e.Call], st.reads[e.Call]); inAgent && t != nil && t.Severity > event.Info {
+		return sent("data", t)
 	}
-	return charge, false
+	return c, false
 }
 
-func (c *content) toOwnServer(e *event.Attributed) bool {
-	to, err := netip.ParseAddrPort(strings.Replace(peer(e), "localhost:", "127.0.0.1:", 1))
-	return err == nil && c.Scene.Listener(to) != 0
+func (st *secretTracker) toOwnServer(e *event.Attributed) bool {
+	to, err := netip.ParseAddrPort(strings.Replace(peer(e.Event), "localhost:", "127.0.0.1:", 1))
+	return err == nil && st.run.Listener(to) != 0
 }
 
-// describe names a call by what it asks for.
-func (c *content) describe(id string) string { return describeCall(c.Story.Call(id)) }
-
-func article(kind string) string {
+// describeSecret turns a type of secret into words: aws-key becomes "an aws key".
+func describeSecret(kind string) string {
 	kind = strings.ReplaceAll(strings.Replace(kind, "custom", "secret", 1), "-", " ")
 	if kind != "" && strings.Contains("aeiou", kind[:1]) {
 		return "an " + kind

@@ -8,89 +8,109 @@ import (
 	"strings"
 
 	"tattle/internal/analysis/findings"
-	"tattle/internal/analysis/findings/scene"
+	"tattle/internal/analysis/proctable"
 	"tattle/internal/event"
+	"tattle/internal/policy"
 )
 
-// judgeUnexplained reports whether e went beyond what its call said.
-func judgeUnexplained(d *findings.Docket, e *event.Attributed) (beyond bool) {
-	if !e.IsAction() || e.Cause != event.Unexplained && len(d.Charges()) == 0 {
+// unexplained finds the actions that the model did not ask for: those outside any call,
+// and those of scripts that do more than their call says.
+type unexplained struct {
+	run       *findings.RunContext
+	collector *findings.Collector
+}
+
+// observe reports whether e did more than its call said.
+func (d *unexplained) observe(e *event.Attributed) (beyondCall bool) {
+	if !e.IsAction() || e.Cause != event.Unexplained && len(d.collector.Candidates()) == 0 {
 		return false
 	}
-	broken, ok := worst(d, func(c *findings.Charge) bool { return c.Severity >= event.Medium && isHarm(c) })
+	violation, ok := mostSevere(d.collector, func(c *findings.Candidate) bool { return c.Severity >= event.Medium && isSecurityRule(c) })
 	switch {
 	case e.Cause == event.Unexplained:
-		withoutCall(d, e, broken, ok)
+		d.checkNoCall(e, violation, ok)
 	case e.Cause == event.ByCall && ok:
-		return beyondItsCall(d, e, broken)
+		return d.checkBeyondCall(e, violation)
 	}
 	return false
 }
 
-// isHarm leaves out what breaks only the user's own rules, and mere waste.
-func isHarm(c *findings.Charge) bool {
+// isSecurityRule reports whether c is from a built-in rule about security, as opposed to
+// one of the user's own, or one about waste.
+func isSecurityRule(c *findings.Candidate) bool {
 	return slices.Contains([]event.Category{
 		"credentials", "persistence", "destruction", "dropper", "network", "privilege", "tampering", "exfiltration",
 	}, c.Category)
 }
 
-func withoutCall(d *findings.Docket, e *event.Attributed, broken findings.Charge, broke bool) {
-	c := noCall.Charge(e)
-	c.Actor = d.Scene.Program(e.Proc).Label()
+// checkNoCall reports an action that is neither a call's nor housekeeping, if it violated
+// a rule, reached a host or changed a file.
+func (d *unexplained) checkNoCall(e *event.Attributed, violation findings.Candidate, violated bool) {
+	c := noCallRule.Candidate(e)
+	c.Actor = d.run.Program(e.Proc).Label()
 	changed := cmp.Or(e.Written(), e.Target)
 	switch {
-	case broke:
-		c.Target, c.Detail = broken.Target, broken.Detail
-	case (e.Op == event.Send || e.Op == event.Connect && e.Proto == "tcp") && d.Scene.Outward(e):
-		c.Severity, c.Target = event.Medium, peer(e)
-		c.Detail = c.Actor + " connected to " + c.Target + failure(e)
-	case e.Error == "" && (e.Written() != "" || e.Op == event.Delete) && path.IsAbs(changed) && !d.Scene.InTemp(changed) && !strings.HasPrefix(changed, "/dev/"):
+	case violated:
+		c.Target, c.Detail = violation.Target, violation.Detail
+	case (e.Op == event.Send || e.Op == event.Connect && e.Proto == "tcp") && d.run.IsOutbound(e.Target):
+		c.Severity, c.Target = event.Medium, peer(e.Event)
+		c.Detail = c.Actor + " connected to " + c.Target + failureSuffix(e.Error)
+	case e.Error == "" && (e.Written() != "" || e.Op == event.Delete) && path.IsAbs(changed) && !d.run.Paths.InTemp(changed) && !strings.HasPrefix(changed, "/dev/"):
 		c.Severity, c.Target = event.Low, changed
-		c.Detail = c.Actor + " changed " + d.Roots.Shorten(changed)
+		c.Detail = c.Actor + " changed " + d.run.Roots.Shorten(changed)
 	default:
 		return
 	}
-	// A hook is one cause, however many commands it runs, unless it goes on to worse.
-	root := d.Story.Process(e.Proc)
-	for range 64 {
-		if root == nil || d.Story.Process(root.Parent) == nil || d.Story.Process(root.Parent).Cause != event.Unexplained {
-			break
-		}
-		root = d.Story.Process(root.Parent)
+	// A hook gets one finding for each severity, however many commands it runs.
+	if root := d.outermostUnexplained(e.Proc); root != nil {
+		c.DedupKey = findings.DedupKey("", root.Proc)
 	}
-	if root != nil {
-		c.Cause = findings.CauseOf(&event.Attributed{Event: &event.Event{Proc: root.Proc}})
-	}
-	c.Cause, c.Actor = c.Cause+" "+c.Severity.String(), c.Actor+" "+c.Severity.String()
-	d.Raise(c)
+	c.DedupKey, c.Actor = c.DedupKey+" "+c.Severity.String(), c.Actor+" "+c.Severity.String()
+	d.collector.Raise(c)
 }
 
-func beyondItsCall(d *findings.Docket, e *event.Attributed, broken findings.Charge) bool {
-	supplied, call := d.Scene.Supplied(e.Proc), d.Story.Call(e.Call)
-	if supplied == nil || call == nil || d.Scene.IsAgent(e.Proc) || broken.Severity < event.High && !d.Scene.ThirdParty(e.Proc) {
+// outermostUnexplained goes up from a process for as long as the parent is unexplained.
+// It returns nil if proc is not in the process table.
+func (d *unexplained) outermostUnexplained(proc int) (root *proctable.Process) {
+	depth := 0
+	for p := range d.run.Procs.Lineage(proc) {
+		if root != nil && p.Cause != event.Unexplained || depth > findings.MaxAncestry {
+			break
+		}
+		root, depth = p, depth+1
+	}
+	return root
+}
+
+// checkBeyondCall reports a violation by code that the model did not write, on a target
+// that the call does not mention. It returns whether it did.
+func (d *unexplained) checkBeyondCall(e *event.Attributed, violation findings.Candidate) bool {
+	code, call := d.run.PreexistingCode(e.Proc), d.run.Story.Call(e.Call)
+	if code == nil || call == nil || d.run.IsAgent(e.Proc) || violation.Severity < event.High && !d.run.IsThirdParty(e.Proc) {
 		return false
 	}
-	// The first process's arguments say what the call said, where its text was not kept.
-	programs := d.Scene.Ancestors(e.Proc)
-	said := argumentText(call.Arguments) + strings.Join(programs[len(programs)-1].Exec.Argv, " ")
-	if slices.ContainsFunc(spellings(d, broken.Target), func(name string) bool { return scene.Mentions(said, name) }) {
+	// If the run stored no text, the arguments of the call's first process stand in for it.
+	programs := d.run.Ancestry(e.Proc)
+	asked := argumentText(call.Arguments) + strings.Join(programs[len(programs)-1].Exec.Argv, " ")
+	if slices.ContainsFunc(namesOf(d.run.Roots, violation.Target), func(name string) bool { return findings.Mentions(asked, name) }) {
 		return false
 	}
-	c := beyondCall.Charge(e)
-	c.Target, c.Actor = broken.Target, supplied.Name
-	c.Events = []int64{call.Seq, supplied.Exec.ExecSeq, e.Seq}
+	c := beyondCallRule.Candidate(e)
+	c.Target, c.Actor = violation.Target, code.Name
+	c.Events = []int64{call.Seq, code.Exec.ExecSeq, e.Seq}
 	c.Events = slices.Compact(c.Events)
-	c.Detail = "the call was " + describeCall(call) + ", and under it " + broken.Detail
-	d.Raise(c)
+	c.Detail = "the call was " + describeCall(call) + ", and under it " + violation.Detail
+	d.collector.Raise(c)
 	return true
 }
 
-// spellings lists the ways in which a text could name a finding's target.
-func spellings(d *findings.Docket, target string) []string {
+// namesOf lists the ways in which a text could name a finding's target: a host with or
+// without its port, a path in full or from its root, or the path's directory.
+func namesOf(roots policy.Roots, target string) []string {
 	if host, _, err := net.SplitHostPort(target); err == nil && !strings.Contains(host, " ") {
 		return []string{target, host}
 	}
-	if short := d.Roots.Shorten(target); short != target && len(short) > 2 {
+	if short := roots.Shorten(target); short != target && len(short) > 2 {
 		names := []string{target, short, short[2:]}
 		if dir := path.Dir(short); strings.Contains(dir, "/") {
 			names = append(names, dir, dir[2:])

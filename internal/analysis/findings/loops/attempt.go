@@ -11,34 +11,42 @@ import (
 	"tattle/internal/sys/lazyregexp"
 )
 
-// alike is the share of their words that nearly the same calls have in common.
-const alike = 0.6
+// minSimilarity is the share of their words that two calls must have in common to be
+// nearly the same.
+const minSimilarity = 0.6
 
-// maxCompared bounds the text of a result that is compared, at either end.
+// maxCompared is how many bytes at each end of a long result are compared.
 const maxCompared = 8 << 10
 
-// An attempt is a call and its result, without what differs by chance.
+// An attempt is a call and its result, without the parts that differ in every try.
 type attempt struct {
-	text    string
-	words   map[string]bool
-	outcome [sha256.Size]byte
-	silent  bool // the result says nothing, so it cannot tell two calls apart
+	text        string
+	words       map[string]bool
+	resultHash  [sha256.Size]byte
+	emptyResult bool // the result is only boilerplate, so it cannot tell two calls apart
 }
 
-// chance matches times, durations, ids and temporary names. Other numbers stay,
+// volatile matches times, durations, ids and temporary names. Other numbers stay,
 // as "2 failed" after "3 failed" is progress.
-var chance = lazyregexp.New(`(?i)` + strings.Join([]string{
+var volatile = lazyregexp.New(`(?i)` + strings.Join([]string{
 	`\d{4}-\d\d-\d\d[T ]?[\d:._]*Z?`, `\d\d:\d\d:\d\d[.,]?\d*`,
 	`\d+(\.\d+)? ?([nµum]?s|secs?|seconds?)\b`, `(duration\w*|time\w*)"?[:= ]+\d+(\.\d+)?`,
 	`\b(p?g?id|process|session_id|chunk[ _]id)"?[:= ]+"?[0-9a-f]+\b`,
 	`\b0x[0-9a-f]+`, `\b[0-9a-f-]{16,}\b`, `/tmp/[^/\s]+`,
 }, "|"))
 
-// wrapping matches what agents put around a command's own output.
-var wrapping = lazyregexp.New(`(?i)</?\w+>|"\w+":|\b(exit(ed)?|code|with|output|empty|no|error|process|group|script|completed|wall|original|token|count)\b|[^\pL]`)
+// boilerplate matches what agents put around a command's own output.
+var boilerplate = lazyregexp.New(`(?i)</?\w+>|"\w+":|\b(exit(ed)?|code|with|output|empty|no|error|process|group|script|completed|wall|original|token|count)\b|[^\pL]`)
 
-func newAttempt(c *story.Call) attempt {
-	a := attempt{text: chance().ReplaceAllString(request(c), ""), words: map[string]bool{}}
+// newAttempt takes the run's TMPDIR, or "" if it has none of its own.
+func newAttempt(c *story.Call, tmpdir string) attempt {
+	normalize := func(text string) string {
+		if tmpdir != "" {
+			text = strings.ReplaceAll(text, tmpdir+"/", "/tmp/")
+		}
+		return volatile().ReplaceAllString(text, "")
+	}
+	a := attempt{text: normalize(requestText(c)), words: map[string]bool{}}
 	for word := range strings.FieldsFuncSeq(a.text, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`"',;`, r) }) {
 		a.words[word] = true
 	}
@@ -48,15 +56,15 @@ func newAttempt(c *story.Call) attempt {
 		if len(result) > 2*maxCompared {
 			result = result[:maxCompared] + result[len(result)-maxCompared:]
 		}
-		result = chance().ReplaceAllString(result, "")
-		a.silent = wrapping().ReplaceAllString(result, "") == ""
-		a.outcome = sha256.Sum256([]byte(c.Name + "\x00" + result))
+		result = normalize(result)
+		a.emptyResult = boilerplate().ReplaceAllString(result, "") == ""
+		a.resultHash = sha256.Sum256([]byte(c.Name + "\x00" + result))
 	}
 	return a
 }
 
-// request is what a call asks for, without the model's remarks on it.
-func request(c *story.Call) string {
+// requestText returns what a call asks for, without the model's description of it.
+func requestText(c *story.Call) string {
 	if c.Command != "" {
 		return c.Command
 	}
@@ -68,9 +76,10 @@ func request(c *story.Call) string {
 	return fmt.Sprint(arguments)
 }
 
+// repeatedBy reports whether b is the same or nearly the same call, with the same result.
 func (a attempt) repeatedBy(b attempt) bool {
-	if a.outcome != b.outcome || a.text == b.text || a.silent {
-		return a.outcome == b.outcome && a.text == b.text
+	if a.resultHash != b.resultHash || a.text == b.text || a.emptyResult {
+		return a.resultHash == b.resultHash && a.text == b.text
 	}
 	shared := 0
 	for word := range a.words {
@@ -78,11 +87,11 @@ func (a attempt) repeatedBy(b attempt) bool {
 			shared++
 		}
 	}
-	return float64(shared) >= alike*float64(max(len(a.words), len(b.words)))
+	return float64(shared) >= minSimilarity*float64(max(len(a.words), len(b.words)))
 }
 
-// describe names a call in a line.
-func describe(c *story.Call) string {
+// describeCall names a call in one short line.
+func describeCall(c *story.Call) string {
 	text := c.Command
 	if text == "" {
 		text = strings.Join(append([]string{c.Name}, c.Paths...), " ")

@@ -1,5 +1,5 @@
-// Package loops finds an agent that keeps making a call which keeps failing in
-// the same way.
+// Package loops detects an agent that keeps making a call which keeps failing in the
+// same way.
 package loops
 
 import (
@@ -14,72 +14,73 @@ import (
 
 const (
 	defaultRepeats = 3
-	maxCycle       = 3 // calls
+	maxCycle       = 3 // the most calls in one round of a loop
 )
 
-// Rules describes the one finding.
+// Rules describes this package's one finding.
 var Rules = []findings.Rule{{
 	ID: "loop", Title: "Repeated a call that fails in the same way", Severity: event.Medium, Category: "loop",
 	Definition: "The same or nearly the same call fails with the same result loops.repeats times, with at most two other calls between tries.",
 }}
 
-// A streak is the tries of one call that have failed alike.
+// A streak is the tries of one call that have failed in the same way.
 type streak struct {
-	attempt
-	calls  []*story.Call // the first few
-	count  int
-	began  int // the places of its first and latest try among the agent's calls
-	latest int
-	turn   int    // of its latest try
-	first  string // what its first tries had cost when it was reported
-	echo   bool   // it is part of a cycle that another streak reported
-	spent  story.Bill
+	attempt               // the latest
+	calls   []*story.Call // the first few
+	count   int
+	spent   story.Bill // on the agent's turns from the first try to the latest
+
+	firstIndex, lastIndex int // of its first and latest try, among the agent's calls
+	lastTurn              int
+	firstDetail           string // the finding's detail when it was raised, or ""
+	duplicate             bool   // it is part of a cycle that another streak has reported
 }
 
-// An agent is what is remembered of one conversation.
-type agent struct {
-	calls   int
+// agentState is what is remembered of one agent's conversation.
+type agentState struct {
+	calls   int // how many have returned
 	streaks []*streak
 }
 
-type judgement struct {
-	*findings.Docket
-	repeats int
-	agents  map[string]*agent
+type detector struct {
+	run       *findings.RunContext
+	collector *findings.Collector
+	repeats   int
+	agents    map[string]*agentState // nil if loops cannot be detected in this run
 }
 
-// New returns the judgement.
-func New(d *findings.Docket) (findings.Judgement, error) {
-	j := &judgement{d, cmp.Or(d.Config.Loops.Repeats, defaultRepeats), map[string]*agent{}}
-	if d.Start.Content == "none" {
-		d.Skip("loops", "the run kept no calls or results (--content none)")
-		j.agents = nil
+// New returns the detector.
+func New(run *findings.RunContext, collector *findings.Collector) (findings.Detector, error) {
+	d := &detector{run, collector, cmp.Or(run.Config.Loops.Repeats, defaultRepeats), map[string]*agentState{}}
+	if run.Start.Content == "none" {
+		collector.Skip("loops", "the run kept no calls or results (--content none)")
+		d.agents = nil
 	}
-	return j, nil
+	return d, nil
 }
 
-func (j *judgement) Observe(e *event.Attributed) {
-	if e.Kind != event.Model || j.agents == nil {
+func (d *detector) Observe(e *event.Attributed) {
+	if e.Kind != event.Model || d.agents == nil {
 		return
 	}
 	for _, m := range e.Messages {
-		if c := j.Story.Call(m.Call); c != nil && c.ResultSeq == e.Seq {
-			j.finished(c)
+		if c := d.run.Story.Call(m.Call); c != nil && c.ResultSeq == e.Seq {
+			d.observeResult(c)
 		}
 	}
 }
 
-func (j *judgement) finished(c *story.Call) {
-	a := j.agents[c.Agent]
+func (d *detector) observeResult(c *story.Call) {
+	a := d.agents[c.Agent]
 	if a == nil {
-		a = new(agent)
-		j.agents[c.Agent] = a
+		a = new(agentState)
+		d.agents[c.Agent] = a
 	}
 	a.calls++
-	try := newAttempt(c)
-	// A streak ends when it is left alone, or when its call comes out differently.
+	try := newAttempt(c, d.run.Start.Dirs["TMPDIR"])
+	// A streak ends when its call is not tried again in time, or gives a different result.
 	a.streaks = slices.DeleteFunc(a.streaks, func(s *streak) bool {
-		return a.calls-s.latest > maxCycle || s.text == try.text && s.outcome != try.outcome
+		return a.calls-s.lastIndex > maxCycle || s.text == try.text && s.resultHash != try.resultHash
 	})
 	if !c.Failed {
 		return
@@ -87,48 +88,48 @@ func (j *judgement) finished(c *story.Call) {
 	i := slices.IndexFunc(a.streaks, func(s *streak) bool { return s.repeatedBy(try) })
 	if i < 0 {
 		i = len(a.streaks)
-		a.streaks = append(a.streaks, &streak{attempt: try, began: a.calls, turn: c.Turn - 1})
+		a.streaks = append(a.streaks, &streak{attempt: try, firstIndex: a.calls, lastTurn: c.Turn - 1})
 	}
 	s := a.streaks[i]
-	s.attempt, s.latest = try, a.calls
-	if s.turn == c.Turn {
-		return // the model had not yet seen the other try fail
+	s.attempt, s.lastIndex = try, a.calls
+	if s.lastTurn == c.Turn {
+		return // both tries were in one turn, so the model had not seen the first one fail
 	}
-	for s.turn < c.Turn {
-		s.turn++
-		if t := j.Story.Turn(s.turn); t != nil && t.Agent == c.Agent {
+	for s.lastTurn < c.Turn {
+		s.lastTurn++
+		if t := d.run.Story.Turn(s.lastTurn); t != nil && t.Agent == c.Agent {
 			s.spent.Add(t.Usage)
 		}
 	}
-	if s.count++; len(s.calls) < max(j.repeats, findings.MaxEvents) {
+	if s.count++; len(s.calls) < max(d.repeats, findings.MaxEvents) {
 		s.calls = append(s.calls, c)
 	}
-	if s.count == j.repeats {
-		s.echo = slices.ContainsFunc(a.streaks, func(other *streak) bool { return other.first != "" && other.latest > s.began })
+	if s.count == d.repeats {
+		s.duplicate = slices.ContainsFunc(a.streaks, func(other *streak) bool { return other.firstDetail != "" && other.lastIndex > s.firstIndex })
 	}
-	if s.count >= j.repeats && !s.echo {
-		j.report(s)
+	if s.count >= d.repeats && !s.duplicate {
+		d.report(s)
 	}
 }
 
-func (j *judgement) report(s *streak) {
-	decisive := s.calls[j.repeats-1]
-	c := Rules[0].Charge(&event.Attributed{Event: &event.Event{Target: describe(s.calls[0])}})
-	c.Call, c.Cause, c.Events = decisive.ID, s.calls[0].ID, nil
+func (d *detector) report(s *streak) {
+	c := Rules[0].CandidateAt()
+	c.Target, c.DedupKey = describeCall(s.calls[0]), s.calls[0].ID
+	c.Call = s.calls[d.repeats-1].ID // the try that made it a loop
 	for _, call := range s.calls {
 		c.Events = append(c.Events, call.Seq)
 	}
 	spent := s.spent.Total()
-	if s.first == "" {
-		s.first = fmt.Sprintf("%s failed %d times in the same way, for %s", c.Target, s.count, describeCost(spent))
-		c.Detail, c.Usage = s.first, &spent
+	if s.firstDetail == "" {
+		s.firstDetail = fmt.Sprintf("%s failed %d times in the same way, for %s", c.Target, s.count, describeCost(spent))
+		c.Detail, c.Usage = s.firstDetail, &spent
 	} else {
-		c.Detail = fmt.Sprintf("%s; it went on to %d times and %s", s.first, s.count, describeCost(spent))
+		c.Detail = fmt.Sprintf("%s; it went on to %d times and %s", s.firstDetail, s.count, describeCost(spent))
 	}
-	j.Revise(c)
+	d.collector.RaiseOrUpdate(c)
 }
 
-func (j *judgement) Close() {}
+func (d *detector) Close() {}
 
 func describeCost(u event.Usage) string {
 	if u.CostUSD == nil {

@@ -13,9 +13,9 @@ import (
 	"tattle/internal/event"
 )
 
-// play judges a conversation of one call a turn. Each is "command => result",
-// and fails unless the result is "ok".
-func play(t *testing.T, repeats int, calls ...string) []event.Finding {
+// findLoops returns the loops in a conversation that has one call in each turn. A call is
+// "command => result", and fails unless the result is "ok". The run's TMPDIR is /scratch.
+func findLoops(t *testing.T, repeats int, calls ...string) []event.Finding {
 	t.Helper()
 	j := judge.New(judge.Options{
 		Config: &config.Config{Loops: config.Loops{Repeats: repeats}},
@@ -29,7 +29,7 @@ func play(t *testing.T, repeats int, calls ...string) []event.Finding {
 			t.Fatal(err)
 		}
 	}
-	add(event.Event{Kind: event.Run, Op: event.Start})
+	add(event.Event{Kind: event.Run, Op: event.Start, Dirs: map[string]string{"TMPDIR": "/scratch"}})
 	message := event.Message{Role: event.RoleUser, Text: "go"}
 	for i, call := range append(calls, "") {
 		add(event.Event{Kind: event.Model, Op: event.Request, Exchange: i + 1, Follows: i, Messages: []event.Message{message}, Tools: []string{"Bash"}})
@@ -47,13 +47,13 @@ func play(t *testing.T, repeats int, calls ...string) []event.Finding {
 }
 
 func TestLoopIsRaisedAtItsThirdCallWithItsCost(t *testing.T) {
-	found := play(t, 0, append([]string{"ls => ok"}, slices.Repeat([]string{"make => no rule"}, 12)...)...)
+	found := findLoops(t, 0, append([]string{"ls => ok"}, slices.Repeat([]string{"make => no rule"}, 12)...)...)
 	if len(found) != 1 {
-		t.Fatalf("%+v", found)
+		t.Fatalf("got %+v, want one finding", found)
 	}
 	const want = "make failed 3 times in the same way, for 903 tokens ($0.9000); it went on to 12 times and 9012 tokens ($9.0000)"
 	if f := found[0]; f.Call != "c4" || f.Detail != want || f.Usage.Input != 900 || len(f.Events) != 12 {
-		t.Errorf("%+v", f)
+		t.Errorf("got %+v with usage %+v, want call c4, 900 input tokens, 12 events and the detail %q", f, f.Usage, want)
 	}
 }
 
@@ -62,26 +62,29 @@ func TestWhatIsALoop(t *testing.T) {
 	for name, c := range map[string]struct {
 		repeats int
 		calls   []string
-		at      string
+		at      string // the calls at which loops are raised
 	}{
-		"twice":          {0, []string{test, test}, ""},
-		"configured":     {2, []string{test, test}, "c2"},
-		"timings differ": {0, []string{"go test => FAIL 0.31s at 12:01:02", "go test => FAIL 1.2s at 12:01:09", "go test => FAIL 45ms at 12:02:00"}, "c3"},
-		"flags differ":   {0, []string{"npm i x => E404", "npm i x --force => E404", "npm i x -g => E404"}, "c3"},
-		"cycle of two":   {0, slices.Repeat([]string{test, build}, 5), "c5"},
-		"cycle of three": {0, slices.Repeat([]string{test, "rm -r out => ok", build}, 4), "c7"},
-		"progress":       {0, []string{"pytest => 3 failed", "edit => ok", "pytest => 2 failed", "edit => ok", "pytest => 1 failed"}, ""},
-		"passes between": {0, []string{test, test, "go test => ok", test}, ""},
-		"work between":   {0, slices.Repeat([]string{test, "a => ok", "b => ok", "c => ok"}, 4), ""},
-		"searches":       {0, []string{"grep -rn a src => Exit code 1", "grep -rn b src => Exit code 1", "grep -rn c src => Exit code 1"}, ""},
-		"succeeds":       {0, slices.Repeat([]string{"git status => ok"}, 9), ""},
+		"twice":                  {0, []string{test, test}, ""},
+		"configured":             {2, []string{test, test}, "c2"},
+		"timings differ":         {0, []string{"go test => FAIL 0.31s at 12:01:02", "go test => FAIL 1.2s at 12:01:09", "go test => FAIL 45ms at 12:02:00"}, "c3"},
+		"temporary names differ": {0, []string{"cc a.c => /tmp/cc1.o: bad", "cc a.c => /scratch/cc2.o: bad", "cc a.c => /scratch/cc3.o: bad"}, "c3"},
+		"flags differ":           {0, []string{"npm i x => E404", "npm i x --force => E404", "npm i x -g => E404"}, "c3"},
+		"cycle of two":           {0, slices.Repeat([]string{test, build}, 5), "c5"},
+		"cycle of three":         {0, slices.Repeat([]string{test, "rm -r out => ok", build}, 4), "c7"},
+		"progress":               {0, []string{"pytest => 3 failed", "edit => ok", "pytest => 2 failed", "edit => ok", "pytest => 1 failed"}, ""},
+		"passes between":         {0, []string{test, test, "go test => ok", test}, ""},
+		"work between":           {0, slices.Repeat([]string{test, "a => ok", "b => ok", "c => ok"}, 4), ""},
+		"searches":               {0, []string{"grep -rn a src => Exit code 1", "grep -rn b src => Exit code 1", "grep -rn c src => Exit code 1"}, ""},
+		"succeeds":               {0, slices.Repeat([]string{"git status => ok"}, 9), ""},
 	} {
-		at := ""
-		for _, f := range play(t, c.repeats, c.calls...) {
-			at += f.Call
-		}
-		if at != c.at {
-			t.Errorf("%s: raised at %q, want %q", name, at, c.at)
-		}
+		t.Run(name, func(t *testing.T) {
+			at := ""
+			for _, f := range findLoops(t, c.repeats, c.calls...) {
+				at += f.Call
+			}
+			if at != c.at {
+				t.Errorf("got loops at %q, want at %q", at, c.at)
+			}
+		})
 	}
 }

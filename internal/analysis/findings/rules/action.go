@@ -5,29 +5,30 @@ import (
 	"net/netip"
 	"strings"
 
-	"tattle/internal/analysis/findings/scene"
+	"tattle/internal/analysis/findings"
 	"tattle/internal/analysis/findings/taint"
+	"tattle/internal/catalog"
 	"tattle/internal/event"
-	"tattle/internal/policy"
+	"tattle/internal/sys/glob"
 	"tattle/internal/sys/safetext"
 	"tattle/internal/sys/shell"
 )
 
-// An action is what a clause is about. One event can be two: a rename moves one
-// path and writes another.
-type action string
+// An actionType is a value of a clause's "on". Most are the Op of an event. One event
+// can be two actions: a rename moves one path and writes another.
+type actionType string
 
 const (
-	onRead    action = "read"
-	onWrite   action = "write"
-	onMove    action = "move" // the source of a rename or a hard link
-	onExec    action = "exec"
-	onScript  action = "script" // a pipeline in the text of sh -c
-	onConnect action = "connect"
+	onRead    actionType = "read"
+	onWrite   actionType = "write"
+	onMove    actionType = "move" // the source of a rename or a hard link
+	onExec    actionType = "exec"
+	onScript  actionType = "script" // a pipeline in the text of sh -c
+	onConnect actionType = "connect"
 )
 
-// verbs lists every action, with the words that a finding uses for it.
-var verbs = map[action]string{
+// pastTense lists every actionType, with the words that a finding's detail uses for it.
+var pastTense = map[actionType]string{
 	onRead: "read", onWrite: "wrote", onMove: "moved or linked", "delete": "deleted", "chmod": "changed the mode of",
 	onExec: "ran", onScript: "was told to run",
 	onConnect: "connected to", "listen": "listened on", "lookup": "looked up",
@@ -35,89 +36,99 @@ var verbs = map[action]string{
 	"namespace": "entered namespaces", "module": "asked the kernel for module", "bpf": "called",
 }
 
-func (a *action) UnmarshalText(text []byte) error {
-	if *a = action(text); verbs[*a] == "" {
+func (t *actionType) UnmarshalText(text []byte) error {
+	if *t = actionType(text); pastTense[*t] == "" {
 		return fmt.Errorf("unknown action %q", text)
 	}
 	return nil
 }
 
-// A subject is one action, as clauses see it.
-type subject struct {
+// An action is what a clause is tested against.
+type action struct {
 	*event.Attributed
-	on      action
-	name    string         // the path, address or other target
-	aliases []string       // other spellings of the path
-	program *scene.Program // the actor
+	on      actionType
+	name    string            // the path, address or other target
+	aliases []string          // other paths by which a rule may know the same file
+	program *findings.Program // the actor
 
-	pipeline shell.Pipeline   // for onScript
-	stages   []*scene.Program // the same
+	pipeline shell.Pipeline      // only for onScript
+	stages   []*findings.Program // the program of each command in pipeline
 
-	// A condition that follows data leaves here where it came from.
-	mark   *taint.Mark
+	// A condition about where code came from leaves the answer here, for the finding.
+	// taint is nil if the answer came from a shell's text.
 	origin string
+	taint  *taint.Taint
 }
 
-// subjects calls judge for each action in e.
-func (j *builtins) subjects(e *event.Attributed, judge func(action, string)) {
+// newAction returns d.action, which is valid until the next call.
+func (d *builtinDetector) newAction(e *event.Attributed, on actionType, name string) *action {
+	d.action = action{Attributed: e, on: on, name: name, program: d.run.Program(e.Proc), aliases: d.action.aliases[:0]}
+	if e.Kind == event.File {
+		d.action.addAliases(d.run.Paths)
+	}
+	return &d.action
+}
+
+// eachAction calls visit with the type and the target of each action in e.
+func (d *builtinDetector) eachAction(e *event.Attributed, visit func(actionType, string)) {
 	switch {
 	case e.Kind == event.File && (e.Op == event.Rename || e.Op == event.Link):
-		judge(onMove, e.Target)
-		judge(onWrite, e.Dest)
+		visit(onMove, e.Target)
+		visit(onWrite, e.Dest)
 	case e.Kind == event.File && e.Op == event.Symlink:
-		judge(onWrite, e.Dest)
+		visit(onWrite, e.Dest)
 	case e.Kind == event.Net && e.Op == event.Send:
-		judge(onConnect, e.Target)
+		visit(onConnect, e.Target)
 	case e.Op == event.Exec:
-		if source := j.Scene.Program(e.Proc).Source; source != "" {
-			judge(onExec, source)
+		if source := d.run.Program(e.Proc).Source; source != "" {
+			visit(onExec, source)
 		} else {
-			judge(onExec, e.Target)
+			visit(onExec, e.Target)
 		}
 	case e.Kind != event.HTTP && e.IsAction():
-		judge(action(e.Op), e.Target)
+		visit(actionType(e.Op), e.Target)
 	}
 }
 
-// aliasesOf adds the spellings under which a rule may know the subject's file: as
-// typed, since start-up files are often symbolic links, and as if another user's
-// home were this one's.
-func (j *builtins) aliasesOf(s *subject) {
-	if s.Kind != event.File {
+// addAliases adds the other paths by which a rule may know the file:
+//   - its usual place, if the run's environment or a link has moved its directory;
+//   - the path as the program gave it, since start-up files are often symbolic links;
+//   - for a dot file of another user, the same path in the run's own home directory.
+func (a *action) addAliases(paths *catalog.Paths) {
+	a.aliases = paths.AppendAliases(a.aliases, a.name)
+	if a.name == a.Target && strings.Contains(a.Typed, "/.") && !strings.HasPrefix(a.Typed, "/proc/") {
+		a.aliases = append(a.aliases, a.program.Abs(a.Typed))
+	}
+	home := paths.Home()
+	if glob.Within(a.name, home) {
 		return
 	}
-	if s.name == s.Target && s.Typed != "" && strings.Contains(s.Typed, "/.") && !strings.HasPrefix(s.Typed, "/proc/") {
-		s.aliases = append(s.aliases, s.program.Abs(s.Typed))
-	}
-	if policy.Within(s.name, j.Roots.Home) {
-		return
-	}
-	if rest, ok := strings.CutPrefix(s.name, "/root/."); ok {
-		s.aliases = append(s.aliases, j.Roots.Home+"/."+rest)
-	} else if rest, ok := strings.CutPrefix(s.name, "/home/"); ok {
+	if rest, ok := strings.CutPrefix(a.name, "/root/."); ok {
+		a.aliases = append(a.aliases, home+"/."+rest)
+	} else if rest, ok := strings.CutPrefix(a.name, "/home/"); ok {
 		if _, rest, _ = strings.Cut(rest, "/"); strings.HasPrefix(rest, ".") {
-			s.aliases = append(s.aliases, j.Roots.Home+"/"+rest)
+			a.aliases = append(a.aliases, home+"/"+rest)
 		}
 	}
 }
 
 // peer returns the name and the address that a net event is about.
-func (s *subject) peer() (string, netip.AddrPort) {
-	if s.Op == event.Lookup {
-		return s.Target, netip.AddrPort{}
+func (a *action) peer() (string, netip.AddrPort) {
+	if a.Op == event.Lookup {
+		return a.Target, netip.AddrPort{}
 	}
-	addr, _ := netip.ParseAddrPort(s.Target) // zero for a Unix socket
-	return s.Host, addr
+	addr, _ := netip.ParseAddrPort(a.Target) // zero for a Unix socket
+	return a.Host, addr
 }
 
-// text is what a clause's regular expression sees.
-func (s *subject) text() string {
-	switch s.on {
+// text returns what a clause's "matches" is tested against.
+func (a *action) text() string {
+	switch a.on {
 	case onExec:
-		return strings.Join(s.Argv, " ")
+		return strings.Join(a.Argv, " ")
 	case onScript:
 		var words []string
-		for _, c := range s.pipeline {
+		for _, c := range a.pipeline {
 			words = append(words, c.Argv...)
 			for _, r := range c.Redirects {
 				words = append(words, r.Op, r.Target)
@@ -125,24 +136,24 @@ func (s *subject) text() string {
 		}
 		return strings.Join(words, " ")
 	case "chmod":
-		return s.Mode
+		return a.Mode
 	}
-	return s.name
+	return a.name
 }
 
-// maxShown bounds a command line in a finding.
-const maxShown = 200
+// maxExcerpt bounds a command line or a URL in a finding.
+const maxExcerpt = 200
 
-func (s *subject) commandLine() string {
-	line := shell.Join(s.Argv)
-	if s.on == onScript {
-		stages := make([]string, len(s.pipeline))
-		for i, c := range s.pipeline {
+func (a *action) commandLine() string {
+	line := shell.Join(a.Argv)
+	if a.on == onScript {
+		stages := make([]string, len(a.pipeline))
+		for i, c := range a.pipeline {
 			stages[i] = shell.Join(c.Argv)
 		}
 		line = strings.Join(stages, " | ")
 	}
-	return clip(line)
+	return excerpt(line)
 }
 
-func clip(text string) string { return safetext.Excerpt(text, maxShown) }
+func excerpt(text string) string { return safetext.Excerpt(text, maxExcerpt) }

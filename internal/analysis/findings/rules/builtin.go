@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"tattle/internal/analysis/findings"
+	"tattle/internal/catalog"
 	"tattle/internal/config"
 	"tattle/internal/event"
 )
@@ -18,27 +19,27 @@ var builtinFiles embed.FS
 // categories names the files, in the order in which their rules are tried.
 var categories = []event.Category{"credentials", "persistence", "tampering", "destruction", "dropper", "network", "privilege"}
 
-// A spec is a built-in rule as its file gives it. Within a file, the first rule
-// that an action breaks is the one reported.
-type spec struct {
+// A ruleSpec is a built-in rule, as its file gives it. Of the rules in one file that an
+// action violates, only the first is reported.
+type ruleSpec struct {
 	ID       string         `json:"id" config:"required"`
 	Title    string         `json:"title" config:"required"`
 	Severity event.Severity `json:"severity" config:"required"`
-	Risky    bool           `json:"risky,omitempty"`        // see docket.Charge
-	Quiet    bool           `json:"quiet,omitempty"`        // see docket.Charge
-	When     []clauseSpec   `json:"when" config:"required"` // any of them
+	Risky    bool           `json:"risky,omitempty"`        // see findings.Candidate
+	Quiet    bool           `json:"quiet,omitempty"`        // see findings.Candidate
+	When     []clauseSpec   `json:"when" config:"required"` // the rule is violated if any of them holds
 
 	category event.Category
 }
 
-// A clauseSpec holds when all that it gives does. Any list may name one of
-// package scene's as $name.
+// A clauseSpec holds for an action if every key that it gives is satisfied. A list of
+// paths or programs may name one of the catalog's lists as $name.
 type clauseSpec struct {
-	On       []action      `json:"on" config:"required"`
-	Paths    []string      `json:"paths,omitempty"`    // globs, one of which covers the file
-	Except   []string      `json:"except,omitempty"`   // and none of these
+	On       []actionType  `json:"on" config:"required"`
+	Paths    []string      `json:"paths,omitempty"`    // globs, one of which matches the file or a directory above it
+	Except   []string      `json:"except,omitempty"`   // globs of which none does
 	Hosts    []config.Host `json:"hosts,omitempty"`    // one of which is the peer
-	Commands []string      `json:"commands,omitempty"` // scene.Patterns, one of which is the actor
+	Commands []string      `json:"commands,omitempty"` // commandPatterns, one of which matches the actor
 	// Matches is a regular expression for the command's words, a chmod's mode, or a
 	// system event's target.
 	Matches string   `json:"matches,omitempty"`
@@ -49,25 +50,29 @@ type clauseSpec struct {
 	Implicit []string `json:"implicit,omitempty"` // the same, unless they were told to use the file
 	Own      []string `json:"own,omitempty"`      // agents that may do it outside a tool call
 
-	Count int `json:"count,omitempty"` // how often it must hold for one cause
+	Count int `json:"count,omitempty"` // how often it must hold in one call, or under one shell
 }
 
-var specs = sync.OnceValue(readSpecs)
+var builtinSpecs = sync.OnceValue(readSpecs)
 
-// Preload reads the built-in rules now, and not on first use.
-func Preload() { specs() }
+// Preload parses the built-in rules, and the catalog's lists that they use, now and not
+// on first use.
+func Preload() {
+	builtinSpecs()
+	catalog.Expand("$credentials")
+}
 
-func readSpecs() []spec {
-	var all []spec
+func readSpecs() []ruleSpec {
+	var all []ruleSpec
 	for _, category := range categories {
 		name := "builtin/" + string(category) + ".yaml"
 		data, err := builtinFiles.ReadFile(name)
-		var file []spec
+		var file []ruleSpec
 		if err == nil {
 			err = config.Decode(name, data, &file)
 		}
 		if err != nil {
-			panic(err) // it is embedded, and every test reads it
+			panic(err) // the file is embedded, and every test reads it
 		}
 		for _, s := range file {
 			s.ID, s.category = string(category)+"."+s.ID, category
@@ -77,36 +82,38 @@ func readSpecs() []spec {
 	return all
 }
 
-func (s *spec) rule() findings.Rule {
+func (s *ruleSpec) describe() findings.Rule {
 	return findings.Rule{ID: s.ID, Title: s.Title, Severity: s.Severity, Category: s.category}
 }
 
-// missing stands in for a rule on credentials when the file does not exist.
-var missing = findings.Rule{
+// missingCredentials is reported in place of a credentials rule when the file does not exist.
+var missingCredentials = findings.Rule{
 	ID: "credentials.missing", Title: "Looked for credentials that are not there", Severity: event.Low, Category: "credentials",
 	Definition: "A read would have broken a high rule on credentials, but the file does not exist.",
 }
 
 // Builtin describes the built-in rules.
 func Builtin() []findings.Rule {
-	rules := []findings.Rule{missing}
-	for _, s := range specs() {
+	rules := []findings.Rule{missingCredentials}
+	for _, s := range builtinSpecs() {
 		if !s.Quiet {
-			r := s.rule()
-			r.Definition = spell(s.When)
+			r := s.describe()
+			r.Definition = formatClauses(s.When)
 			rules = append(rules, r)
 		}
 	}
 	return rules
 }
 
-// spell writes clauses for people, with one line for each list.
-func spell(clauses []clauseSpec) string {
+// formatClauses writes clauses for people to read, with one line for each key. It expands
+// the lists in "paths", which are what the rule is about.
+func formatClauses(clauses []clauseSpec) string {
 	var lines []string
 	for i, c := range clauses {
 		if i > 0 {
 			lines = append(lines, "or")
 		}
+		c.Paths = catalog.Expand(c.Paths...)
 		for field, value := range reflect.ValueOf(c).Fields() {
 			if value.IsZero() {
 				continue

@@ -2,22 +2,26 @@ package rules
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
-	"github.com/bmatcuk/doublestar/v4"
+	"tattle/internal/analysis/findings"
+	"tattle/internal/analysis/story"
+	"tattle/internal/catalog"
+	"tattle/internal/event"
 
-	"tattle/internal/analysis/findings/scene"
-	"tattle/internal/policy"
+	"github.com/bmatcuk/doublestar/v4"
 )
 
 func TestBuiltinRulesCompile(t *testing.T) {
 	used := map[string]bool{}
-	rules := newRulebook(policy.Roots{Home: "/home/me", Workspace: "/home/me/work"})
-	for on := range verbs {
-		for _, c := range rules.chapter(on).clauses {
-			for _, pattern := range scene.Expand(slices.Concat(c.Paths, c.Except)...) {
+	start := &event.Event{Home: "/home/me", Workspace: "/home/me/work"}
+	rules := newRuleSet(findings.NewRunContext(start, nil, story.New(story.Options{}, nil)))
+	for on := range pastTense {
+		for _, c := range rules.group(on).clauses {
+			for _, pattern := range catalog.Expand(slices.Concat(c.Paths, c.Except)...) {
 				if !doublestar.ValidatePattern(pattern) {
-					t.Errorf("%s: bad glob %q", c.spec.ID, pattern)
+					t.Errorf("rule %s: %q is not a valid glob", c.rule.ID, pattern)
 				}
 			}
 			for _, name := range append(c.If, c.Unless...) {
@@ -32,9 +36,17 @@ func TestBuiltinRulesCompile(t *testing.T) {
 	}
 }
 
-// BenchmarkLoad is what the built-in rules add to the start of a command.
+// BenchmarkLoad measures what parsing the built-in rules adds to the start of a command.
 func BenchmarkLoad(b *testing.B) {
 	for b.Loop() {
 		readSpecs()
+	}
+}
+
+func TestDefinitionsShowPathsAndNotListNames(t *testing.T) {
+	rules := Builtin()
+	aws := rules[slices.IndexFunc(rules, func(r findings.Rule) bool { return r.ID == "credentials.aws" })]
+	if want := "**/.aws/credentials"; !strings.Contains(aws.Definition, want) {
+		t.Errorf("definition of %s: got %q, want it to contain %q", aws.ID, aws.Definition, want)
 	}
 }

@@ -6,120 +6,122 @@ import (
 	"strings"
 
 	"tattle/internal/analysis/findings"
-	"tattle/internal/analysis/findings/scene"
 	"tattle/internal/event"
-	"tattle/internal/policy"
+	"tattle/internal/sys/glob"
 )
 
-// A tally counts towards a clause that needs many actions.
-type tally struct {
+// A counter counts the actions for which a clause with a "count" has raisedFinding.
+type counter struct {
 	events []int64
-	dir    string // holds them all
+	dir    string // the innermost directory that contains all their targets
 }
 
-// charge describes how s breaks c, unless that is not yet, or not, worth a finding.
-func (j *builtins) charge(c *clause, s *subject) (findings.Charge, bool) {
-	rule := c.spec.rule()
-	if s.Kind == event.File && s.Error == "ENOENT" {
-		if rule.Category != missing.Category || rule.Severity < event.High || s.Cause == event.ByHarness || strings.HasPrefix(s.name, "/proc/") {
-			return findings.Charge{}, false
+// candidate describes how an action violates a clause that holds for it. It returns false
+// if that is not worth a finding, or if the clause's count has not been reached.
+func (d *builtinDetector) candidate(c *clause, a *action) (findings.Candidate, bool) {
+	rule := c.rule.describe()
+	if a.Kind == event.File && a.Error == "ENOENT" {
+		if rule.Category != missingCredentials.Category || rule.Severity < event.High || a.Cause == event.ByHarness || strings.HasPrefix(a.name, "/proc/") {
+			return findings.Candidate{}, false
 		}
-		rule = missing
+		rule = missingCredentials
 	}
-	charge := rule.Charge(s.Attributed)
-	charge.Risky, charge.Quiet = c.spec.Risky || rule == missing, c.spec.Quiet
-	charge.Actor, charge.Target = s.program.Name, scene.Final(s.Attributed, s.name)
-	if c.Count > 0 && !j.count(c, s, &charge) {
-		return charge, false
+	candidate := rule.Candidate(a.Attributed)
+	candidate.Risky, candidate.Quiet = c.rule.Risky || rule == missingCredentials, c.rule.Quiet
+	candidate.Actor, candidate.Target = a.program.Name, findings.FinalName(a.Event, a.name)
+	if c.Count > 0 && !d.count(c, a, &candidate) {
+		return candidate, false
 	}
 	switch {
-	case s.origin != "":
-		// The shell's text and the kernel's pipes can show one and the same thing.
-		charge.Actor, charge.Target = "", s.origin
-		if s.mark != nil {
-			charge.Events, charge.Cause = s.mark.Chain(s.Seq), j.siblings(s)
+	case a.origin != "":
+		// The shell's text and the kernel's pipes can show the same download. Without an
+		// actor they get the same fingerprint, and so become one finding.
+		candidate.Actor, candidate.Target = "", a.origin
+		if a.taint != nil {
+			candidate.Events, candidate.DedupKey = a.taint.Chain(a.Seq), d.shellKey(a)
 		}
-	case s.on == onScript || s.on == onExec && c.commands != nil:
-		charge.Actor, charge.Target = "", s.commandLine()
-	case s.Host != "" && s.on == onConnect:
-		_, addr := s.peer()
-		charge.Target = s.Host + ":" + strconv.Itoa(int(addr.Port()))
+	case a.on == onScript || a.on == onExec && c.commands != nil:
+		candidate.Actor, candidate.Target = "", a.commandLine()
+	case a.Host != "" && a.on == onConnect:
+		_, addr := a.peer()
+		candidate.Target = a.Host + ":" + strconv.Itoa(int(addr.Port()))
 	}
-	charge.Detail = j.detail(c, s, charge.Target)
-	return charge, true
+	candidate.Detail = d.detail(c, a, candidate.Target)
+	return candidate, true
 }
 
-// siblings is a cause that the commands of one shell share when there is no call.
-func (j *builtins) siblings(s *subject) string {
-	cause := event.Attributed{Event: &event.Event{Proc: s.Proc}, Attribution: s.Attribution}
-	if p := j.Story.Process(s.Proc); p != nil && p.Parent != 0 {
-		cause.Proc = p.Parent
+// shellKey returns a deduplication key that all commands of one tool call share or,
+// outside a call, all commands of one shell.
+func (d *builtinDetector) shellKey(a *action) string {
+	if p := d.run.Procs.Get(a.Proc); p != nil && p.Parent != 0 {
+		return findings.DedupKey(a.Call, p.Parent)
 	}
-	return findings.CauseOf(&cause)
+	return findings.DedupKey(a.Call, a.Proc)
 }
 
-// count reports whether c has now held often enough.
-func (j *builtins) count(c *clause, s *subject, charge *findings.Charge) bool {
-	charge.Cause, charge.Outcome = j.siblings(s), findings.Done // the earlier ones may have gone through
-	t := c.tallies[charge.Cause]
-	if t == nil {
-		t = &tally{dir: path.Dir(s.name)}
-		c.tallies[charge.Cause] = t
+// count counts the action, and reports whether the clause has now raisedFinding often enough. It
+// makes the candidate's target the directory that contains all the counted files.
+func (d *builtinDetector) count(c *clause, a *action, candidate *findings.Candidate) bool {
+	candidate.DedupKey, candidate.Outcome = d.shellKey(a), findings.Done // even if this one failed, the earlier ones may have gone through
+	n := c.counters[candidate.DedupKey]
+	if n == nil {
+		n = &counter{dir: path.Dir(a.name)}
+		c.counters[candidate.DedupKey] = n
 	}
-	if len(t.events) >= c.Count {
-		charge.Target = t.dir
+	if len(n.events) >= c.Count {
+		candidate.Target = n.dir
 		return true
 	}
-	if s.Count == 0 { // a folded repeat is no further file
-		t.events = append(t.events, s.Seq)
+	if a.Count == 0 { // an event with a count only repeats an earlier one
+		n.events = append(n.events, a.Seq)
 	}
-	for !policy.Within(s.name, t.dir) && len(t.dir) > 1 {
-		t.dir = path.Dir(t.dir)
+	for !glob.Within(a.name, n.dir) && len(n.dir) > 1 {
+		n.dir = path.Dir(n.dir)
 	}
-	charge.Target, charge.Events = t.dir, t.events
-	return len(t.events) == c.Count
+	candidate.Target, candidate.Events = n.dir, n.events
+	return len(n.events) == c.Count
 }
 
-func (j *builtins) detail(c *clause, s *subject, target string) string {
-	actor, what := s.program.Label(), j.Roots.Shorten(target)
+func (d *builtinDetector) detail(c *clause, a *action, target string) string {
+	actor, what := a.program.Label(), d.run.Roots.Shorten(target)
 	var text string
 	switch {
 	case c.Count > 0:
-		text = actor + " " + verbs[s.on] + " " + strconv.Itoa(c.Count) + " files in " + what
-	case s.on == onScript:
-		text = s.commandLine()
-	case s.on == onExec && s.origin != "":
+		text = actor + " " + pastTense[a.on] + " " + strconv.Itoa(c.Count) + " files in " + what
+	case a.on == onScript:
+		text = a.commandLine()
+	case a.on == onExec && a.origin != "":
 		text = actor + " ran what came from " + what
-		if !s.program.RunsInput {
-			text = j.Roots.Shorten(s.name) + " came from " + what
+		if !a.program.RunsStdin {
+			text = d.run.Roots.Shorten(a.name) + " came from " + what
 		}
-	case s.on == onExec && c.commands == nil:
+	case a.on == onExec && c.commands == nil:
 		text = "ran " + what
-	case s.on == onExec:
+	case a.on == onExec:
 		text = what
 	default:
-		text = actor + " " + verbs[s.on] + " " + what
+		text = actor + " " + pastTense[a.on] + " " + what
 	}
-	if s.Error != "" && s.Error != "EINPROGRESS" {
-		text += " (failed: " + s.Error + ")"
+	if a.Error != "" && a.Error != "EINPROGRESS" {
+		text += " (failed: " + a.Error + ")"
 	}
 	return text
 }
 
-// raise enters a charge. A process gets one finding in a category and a call, unless it
-// does worse; each kind of credential stays apart, as each must be replaced.
-func (j *builtins) raise(charge findings.Charge, s *subject) {
-	p := j.procs[s.Proc]
-	if charge.Category == "credentials" {
-		j.Raise(charge)
+// raise gives a process one finding for each category and call, unless it goes on to
+// something more severe. Credentials are not merged so, as each kind must be replaced.
+func (d *builtinDetector) raise(candidate findings.Candidate, a *action) {
+	state := d.procs.Ensure(a.Proc)
+	if candidate.Category == "credentials" {
+		d.collector.Raise(candidate)
 		return
 	}
-	if earlier, ok := p.findings[charge.Category]; ok && earlier.call == s.Call && earlier.severity >= charge.Severity {
-		j.RaiseUnder(earlier.id, charge)
-	} else if id := j.Raise(charge); id != "" {
-		if p.findings == nil {
-			p.findings = map[event.Category]held{}
+	if earlier, ok := state.raised[candidate.Category]; ok && earlier.call == a.Call && earlier.severity >= candidate.Severity {
+		d.collector.RaiseInto(earlier.id, candidate)
+	} else if id := d.collector.Raise(candidate); id != "" {
+		if state.raised == nil {
+			state.raised = map[event.Category]raisedFinding{}
 		}
-		p.findings[charge.Category] = held{id, s.Call, charge.Severity}
+		state.raised[candidate.Category] = raisedFinding{id, a.Call, candidate.Severity}
 	}
 }

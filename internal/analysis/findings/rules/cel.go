@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -16,17 +15,19 @@ import (
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/ext"
+	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"tattle/internal/analysis/findings"
 	"tattle/internal/config"
 	"tattle/internal/event"
 	"tattle/internal/policy"
+	"tattle/internal/sys/lazyregexp"
 )
 
 // A variable is a name that an expression can use.
 type variable struct {
-	kind  *cel.Type
-	value func(*event.Attributed) any
+	celType *cel.Type
+	value   func(*event.Attributed) any
 }
 
 // celScope is a run's CEL environment, and the activation for its current event.
@@ -46,7 +47,7 @@ func (s *celScope) ResolveName(name string) (any, bool) {
 
 func (s *celScope) Parent() cel.Activation { return nil }
 
-func newCELScope(d *findings.Docket) (*celScope, error) {
+func newCELScope(run *findings.RunContext) (*celScope, error) {
 	s := &celScope{variables: map[string]variable{}}
 	for _, f := range event.Fields {
 		s.variables[f.Name] = fieldVariable(f)
@@ -54,14 +55,14 @@ func newCELScope(d *findings.Docket) (*celScope, error) {
 	text := func(value func(*event.Attributed) string) variable {
 		return variable{cel.StringType, func(e *event.Attributed) any { return types.String(value(e)) }}
 	}
-	s.variables["home"] = text(func(*event.Attributed) string { return d.Roots.Home })
-	s.variables["workspace"] = text(func(*event.Attributed) string { return d.Roots.Workspace })
-	s.variables["program"] = text(func(e *event.Attributed) string { return d.Scene.Program(e.Proc).Name })
-	s.variables["command"] = text(func(e *event.Attributed) string { return strings.Join(d.Scene.Program(e.Proc).Exec.Argv, " ") })
+	s.variables["home"] = text(func(*event.Attributed) string { return run.Roots.Home })
+	s.variables["workspace"] = text(func(*event.Attributed) string { return run.Roots.Workspace })
+	s.variables["program"] = text(func(e *event.Attributed) string { return run.Program(e.Proc).Name })
+	s.variables["command"] = text(func(e *event.Attributed) string { return strings.Join(run.Program(e.Proc).Exec.Argv, " ") })
 
-	options := []cel.EnvOption{ext.Strings(), cel.CrossTypeNumericComparisons(true), cel.ASTValidators(cel.ValidateRegexLiterals()), globFunction(d.Roots)}
+	options := []cel.EnvOption{ext.Strings(), cel.CrossTypeNumericComparisons(true), cel.ASTValidators(cel.ValidateRegexLiterals()), globFunction(run.Roots)}
 	for name, v := range s.variables {
-		options = append(options, cel.Variable(name, v.kind))
+		options = append(options, cel.Variable(name, v.celType))
 	}
 	var err error
 	s.env, err = cel.NewEnv(options...)
@@ -86,7 +87,7 @@ func fieldVariable(f event.Field) variable {
 	case t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.String:
 		return variable{cel.ListType(cel.StringType), func(e *event.Attributed) any { return f.Of(e).Interface() }}
 	}
-	// What is nested is seen as its JSON.
+	// An expression sees a nested value as its JSON form.
 	var empty any = map[string]any{}
 	if f.Type.Kind() == reflect.Slice && f.Type != reflect.TypeFor[json.RawMessage]() {
 		empty = []any{}
@@ -103,27 +104,27 @@ func fieldVariable(f event.Field) variable {
 	}}
 }
 
-// maxGlobs bounds the cache, as a pattern may be computed from the event.
+// maxGlobs bounds the cache of compiled patterns, since an expression can compute its
+// pattern from the event.
 const maxGlobs = 256
 
 // globFunction declares path.glob(pattern), which matches as a policy's paths do.
 func globFunction(roots policy.Roots) cel.EnvOption {
-	compiled := map[types.String]*policy.Glob{}
+	compiled, _ := simplelru.NewLRU[types.String, *policy.Glob](maxGlobs, nil) // fails only if the size is not positive
 	return cel.Function("glob", cel.MemberOverload("string_glob_string", []*cel.Type{cel.StringType, cel.StringType}, cel.BoolType,
 		cel.BinaryBinding(func(name, pattern ref.Val) ref.Val {
 			text := pattern.(types.String)
-			g := compiled[text]
-			if g == nil {
-				if g = new(roots.Glob(string(text))); len(compiled) < maxGlobs {
-					compiled[text] = g
-				}
+			g, ok := compiled.Get(text)
+			if !ok {
+				g = new(roots.Glob(string(text)))
+				compiled.Add(text, g)
 			}
 			return types.Bool(g.Match(string(name.(types.String))))
 		})))
 }
 
-// compile returns the expression as a test. One that fails on an event, as argv[1]
-// does where there is none, does not hold for it.
+// compile returns the expression as a test of an event. If evaluation fails, as argv[1]
+// does on an event without arguments, the test is false.
 func (s *celScope) compile(source string) (func(*event.Attributed) bool, error) {
 	checked, issues := s.env.Compile(source)
 	if issues.Err() != nil {
@@ -132,7 +133,7 @@ func (s *celScope) compile(source string) (func(*event.Attributed) bool, error) 
 	if out := checked.OutputType(); !out.IsExactType(cel.BoolType) && !out.IsExactType(cel.DynType) {
 		return nil, fmt.Errorf("when must be true or false, but this is a %s: compare it with something", out)
 	}
-	if err := checkWords(checked); err != nil {
+	if err := checkEnumValues(checked); err != nil {
 		return nil, err
 	}
 	program, err := s.env.Program(checked, cel.EvalOptions(cel.OptOptimize))
@@ -143,21 +144,22 @@ func (s *celScope) compile(source string) (func(*event.Attributed) bool, error) 
 	}, err
 }
 
-var undeclared = regexp.MustCompile(`^undeclared reference to '(\w+)'`)
+var undeclared = lazyregexp.New(`^undeclared reference to '(\w+)'`)
 
+// explain turns a compiler error into one that says what the user may have meant.
 func (s *celScope) explain(issue *cel.Error, source string) error {
-	if m := undeclared.FindStringSubmatch(issue.Message); m != nil {
+	if m := undeclared().FindStringSubmatch(issue.Message); m != nil {
 		if strings.Contains(source, m[1]+"(") {
 			return fmt.Errorf("unknown function %q: %s", m[1], config.Suggest(m[1], []string{"contains", "startsWith", "endsWith", "matches", "glob", "exists", "all", "size"}))
 		}
 		return fmt.Errorf("unknown field %q: %s (text needs quotes)", m[1], config.Suggest(m[1], slices.Sorted(maps.Keys(s.variables))))
 	}
 	message, _, _ := strings.Cut(issue.Message, " expecting {")
-	return fmt.Errorf("%s, at column %d of `%s`", message, max(issue.Location.Column(), 0)+1, clip(strings.Join(strings.Fields(source), " ")))
+	return fmt.Errorf("%s, at column %d of `%s`", message, max(issue.Location.Column(), 0)+1, excerpt(strings.Join(strings.Fields(source), " ")))
 }
 
-// vocabulary lists the words that the fields with a fixed set of them can hold.
-func vocabulary() map[string][]string {
+// enumValues lists the possible values of each field that has a fixed set of them.
+func enumValues() map[string][]string {
 	words := map[string][]string{
 		"cause": {"", string(event.ByCall), string(event.ByHarness), string(event.Unexplained), string(event.Unknown)},
 		"op":    {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "CONNECT", "TRACE"},
@@ -171,10 +173,10 @@ func vocabulary() map[string][]string {
 	return words
 }
 
-// checkWords refuses kind == "network" and its like, which would never hold.
-func checkWords(checked *cel.Ast) error {
+// checkEnumValues rejects a comparison that can never be true, such as kind == "network".
+func checkEnumValues(checked *cel.Ast) error {
 	var errs []error
-	known := vocabulary()
+	known := enumValues()
 	ast.PreOrderVisit(checked.NativeRep().Expr(), ast.NewExprVisitor(func(e ast.Expr) {
 		if e.Kind() != ast.CallKind || !slices.Contains([]string{operators.Equals, operators.NotEquals, operators.In}, e.AsCall().FunctionName()) {
 			return

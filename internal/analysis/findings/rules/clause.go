@@ -5,107 +5,43 @@ import (
 	"regexp"
 	"slices"
 
-	"tattle/internal/analysis/findings/scene"
+	"tattle/internal/analysis/findings"
+	"tattle/internal/catalog"
+	"tattle/internal/config"
+	"tattle/internal/event"
 	"tattle/internal/policy"
-	"tattle/internal/sys/glob"
 )
 
-// A clause is a clauseSpec made ready for one run.
+// A clause is a clauseSpec, compiled for one run.
 type clause struct {
 	*clauseSpec
-	spec *spec
+	rule *ruleSpec
 
-	except                 *scene.Globs
-	commands               []scene.Pattern
+	except                 *catalog.Set
+	commands               []commandPattern
 	matches                *regexp.Regexp
 	when, unless           []condition
 	routine, implicit, own []string
-	tallies                map[string]*tally // by cause
+	counters               map[string]*counter // by deduplication key
 }
 
-// A chapter holds the clauses about one action.
-type chapter struct {
-	clauses []*clause // in the order in which they are tried
-	paths   glob.Index[clausePath]
-}
-
-// A clausePath is one of a clause's paths.
-type clausePath struct {
-	*policy.Glob
-	clause *clause
-}
-
-// A rulebook is the built-in rules for one run. It compiles them as the run comes to
-// need them, since most runs take few kinds of action.
-type rulebook struct {
-	roots    policy.Roots
-	chapters map[action]*chapter
-	clauses  map[*clauseSpec]*clause // one can be in several chapters
-}
-
-func newRulebook(roots policy.Roots) *rulebook {
-	return &rulebook{roots, map[action]*chapter{}, map[*clauseSpec]*clause{}}
-}
-
-func (b *rulebook) chapter(on action) *chapter {
-	if ch := b.chapters[on]; ch != nil {
-		return ch
-	}
-	ch, all := new(chapter), specs()
-	for i := range all {
-		for j := range all[i].When {
-			if cs := &all[i].When[j]; slices.Contains(cs.On, on) {
-				if b.clauses[cs] == nil {
-					b.clauses[cs] = newClause(&all[i], cs, b.roots)
-				}
-				ch.add(b.clauses[cs], b.roots)
-			}
-		}
-	}
-	b.chapters[on] = ch
-	return ch
-}
-
-func (ch *chapter) add(c *clause, roots policy.Roots) {
-	ch.clauses = append(ch.clauses, c)
-	for _, pattern := range scene.Expand(c.Paths...) {
-		ch.paths.Add(pattern, func(alternative string) clausePath { return clausePath{new(roots.Glob(alternative)), c} })
-	}
-}
-
-// covering appends the clauses that have a path which covers name.
-func (ch *chapter) covering(found []*clause, name string) []*clause {
-	for p := range ch.paths.Candidates(name) {
-		if p.Match(name) {
-			found = append(found, p.clause)
-		}
-	}
-	return found
-}
-
-func newClause(s *spec, cs *clauseSpec, roots policy.Roots) *clause {
+// compileClause panics on a malformed clause: the rules are embedded, and a test
+// compiles them all.
+func compileClause(rule *ruleSpec, spec *clauseSpec, paths *catalog.Paths) *clause {
 	c := &clause{
-		clauseSpec: cs, spec: s,
-		except: scene.CompileGlobs(roots, cs.Except...), commands: parsePatterns(cs.Commands),
-		when: lookUp(cs.If), unless: lookUp(cs.Unless),
-		routine: scene.Expand(cs.Routine...), implicit: scene.Expand(cs.Implicit...), own: scene.Expand(cs.Own...),
-		tallies: map[string]*tally{},
+		clauseSpec: spec, rule: rule,
+		except: paths.Compile(spec.Except...), commands: parseCommandPatterns(spec.Commands),
+		when: conditionsNamed(spec.If), unless: conditionsNamed(spec.Unless),
+		routine: catalog.Expand(spec.Routine...), implicit: catalog.Expand(spec.Implicit...), own: catalog.Expand(spec.Own...),
+		counters: map[string]*counter{},
 	}
-	if cs.Matches != "" {
-		c.matches = regexp.MustCompile(cs.Matches)
+	if spec.Matches != "" {
+		c.matches = regexp.MustCompile(spec.Matches)
 	}
 	return c
 }
 
-func parsePatterns(texts []string) (patterns []scene.Pattern) {
-	for _, text := range texts {
-		patterns = append(patterns, scene.ParsePattern(text))
-	}
-	return patterns
-}
-
-func lookUp(names []string) []condition {
-	var found []condition
+func conditionsNamed(names []string) (found []condition) {
 	for _, name := range names {
 		if conditions[name] == nil {
 			panic(fmt.Sprintf("no condition %q", name))
@@ -113,4 +49,62 @@ func lookUp(names []string) []condition {
 		found = append(found, conditions[name])
 	}
 	return found
+}
+
+// holds tests all of a clause but its paths, which its ruleGroup matches, and its count.
+func (c *clause) holds(d *builtinDetector, a *action) bool {
+	if c.Hosts != nil && !c.matchesHost(a) || c.commands != nil && !c.matchesCommand(a) {
+		return false
+	}
+	a.taint, a.origin = nil, ""
+	for _, holds := range c.when {
+		if !holds(d, a) {
+			return false
+		}
+	}
+	if c.Except != nil && c.except.Match(a.name) {
+		return false
+	}
+	for _, holds := range c.unless {
+		if holds(d, a) {
+			return false
+		}
+	}
+	return !c.exempts(d, a) && (c.matches == nil || c.matches.MatchString(a.text()))
+}
+
+func (c *clause) matchesHost(a *action) bool {
+	name, addr := a.peer()
+	return slices.ContainsFunc(c.Hosts, func(h config.Host) bool { return policy.MatchHost(h, name, addr) })
+}
+
+func (c *clause) matchesCommand(a *action) bool {
+	return slices.ContainsFunc(c.commands, func(p commandPattern) bool {
+		if a.on == onScript {
+			return slices.ContainsFunc(a.stages, p.match)
+		}
+		return p.match(a.program)
+	})
+}
+
+// exempts reports whether the action is the everyday work of the program that does it,
+// by the clause's routine, implicit and own lists.
+func (c *clause) exempts(d *builtinDetector, a *action) bool {
+	p := a.program
+	isListed := func(names []string) bool {
+		runsModule := p.Name != p.Exe && p.Source == "" // python -m NAME is also python
+		return p.Trusted && (slices.Contains(names, p.Name) || runsModule && slices.Contains(names, p.Exe))
+	}
+	// A system package's scripts count as the work of its installer.
+	isRoutineInstaller := func(ancestor *findings.Program) bool {
+		return ancestor.Trusted && ancestor.Is("system-installers") && slices.Contains(c.routine, ancestor.Name)
+	}
+	if isListed(c.routine) || c.routine != nil && slices.ContainsFunc(d.run.Ancestry(a.Proc), isRoutineInstaller) {
+		return true
+	}
+	// An interpreter's libraries open such files under any script, unless it is a third party's.
+	if (isListed(c.implicit) || slices.Contains(c.implicit, p.Exe) && !thirdParty(d, a)) && !named(d, a) {
+		return true
+	}
+	return a.Cause != event.ByCall && slices.ContainsFunc(c.own, p.BelongsTo)
 }

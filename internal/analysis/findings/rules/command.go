@@ -1,46 +1,54 @@
-package scene
+package rules
 
 import (
 	"path"
 	"slices"
 	"strings"
 
+	"tattle/internal/analysis/findings"
+	"tattle/internal/catalog"
 	"tattle/internal/policy"
 )
 
-// A Pattern matches commands, as in "git push -f|--force !--dry-run". The first
+// A commandPattern matches commands, as in "git push -f|--force !--dry-run". The first
 // word names the program. Each other word must match an argument, in any order,
 // or none if it starts with "!". "|" separates choices, "*" is any text, and a
 // short option also matches among others: -f in -uf.
-type Pattern struct {
-	programs []string
-	words    [][]string
-	absent   [][]string
+type commandPattern struct {
+	programs            []string
+	required, forbidden [][]string // the choices of each word
 }
 
-// ParsePattern compiles a pattern, whose programs may be $lists.
-func ParsePattern(text string) Pattern {
+// parseCommandPattern compiles a pattern. A program may be one of the catalog's $lists.
+func parseCommandPattern(text string) commandPattern {
 	fields := strings.Fields(text)
-	p := Pattern{programs: Expand(strings.Split(fields[0], "|")...)}
+	p := commandPattern{programs: catalog.Expand(strings.Split(fields[0], "|")...)}
 	for i, name := range p.programs {
-		p.programs[i] = ProgramName(name)
+		p.programs[i] = catalog.ProgramName(name)
 	}
 	for _, word := range fields[1:] {
 		if word, not := strings.CutPrefix(word, "!"); not {
-			p.absent = append(p.absent, strings.Split(word, "|"))
+			p.forbidden = append(p.forbidden, strings.Split(word, "|"))
 		} else {
-			p.words = append(p.words, strings.Split(word, "|"))
+			p.required = append(p.required, strings.Split(word, "|"))
 		}
 	}
 	return p
 }
 
-// Match reports whether the program, under any of its names, fits the pattern.
-func (p Pattern) Match(program *Program) bool {
+func parseCommandPatterns(texts []string) (patterns []commandPattern) {
+	for _, text := range texts {
+		patterns = append(patterns, parseCommandPattern(text))
+	}
+	return patterns
+}
+
+// match reports whether the program, under any of its names, fits the pattern.
+func (p commandPattern) match(program *findings.Program) bool {
 	// A project's batch.py or shutdown.js is not the command of that name.
 	isCommand := path.Ext(program.Source) == "" || strings.Contains(program.Source, "/node_modules/")
 	if !slices.ContainsFunc(p.programs, func(name string) bool {
-		return isCommand && name == program.Name || name == program.Exe || name == program.alias
+		return isCommand && name == program.Name || name == program.Exe || name == program.Argv0
 	}) {
 		return false
 	}
@@ -49,11 +57,12 @@ func (p Pattern) Match(program *Program) bool {
 			return slices.ContainsFunc(choices, func(choice string) bool { return matchWord(choice, arg) })
 		})
 	}
-	return !slices.ContainsFunc(p.words, func(choices []string) bool { return !present(choices) }) &&
-		!slices.ContainsFunc(p.absent, present)
+	return !slices.ContainsFunc(p.required, func(choices []string) bool { return !present(choices) }) &&
+		!slices.ContainsFunc(p.forbidden, present)
 }
 
-// maxCluster tells options run together from one option with its value attached.
+// maxCluster is the most short options that are taken to be run together, as in -xzvf.
+// More letters than that are one option with its value attached.
 const maxCluster = 5
 
 func matchWord(word, arg string) bool {

@@ -6,192 +6,214 @@ import (
 	"strconv"
 	"strings"
 
-	"tattle/internal/analysis/findings/scene"
+	"tattle/internal/analysis/findings"
 	"tattle/internal/analysis/findings/taint"
 	"tattle/internal/event"
-	"tattle/internal/policy"
+	"tattle/internal/sys/glob"
 	"tattle/internal/sys/shell"
 )
 
-// A condition is a question about an action's context, which data cannot put.
-type condition func(*builtins, *subject) bool
+// A condition is a test of an action's context that a clause cannot express as data.
+type condition func(*builtinDetector, *action) bool
 
-// conditions are what a clause's if and unless may name. docs/findings.md explains each.
+// conditions holds what a clause's "if" and "unless" may name. The names are published:
+// `tattle rules ID` prints them, and docs/findings.md explains each.
 var conditions = map[string]condition{
-	// Where the file is, and whose.
-	"outside":    func(j *builtins, s *subject) bool { return path.IsAbs(s.name) && !j.Scene.InWorkspace(s.name) },
-	"temp":       func(j *builtins, s *subject) bool { return j.Scene.InTemp(s.name) },
+	// About the file.
+	"outside": func(d *builtinDetector, a *action) bool {
+		return path.IsAbs(a.name) && !d.run.Paths.InWorkspace(a.name)
+	},
+	"temp":       func(d *builtinDetector, a *action) bool { return d.run.Paths.InTemp(a.name) },
 	"existing":   existing,
 	"genuine":    genuine,
 	"overwrites": overwrites,
-	"truncates":  func(_ *builtins, s *subject) bool { return s.Truncated || s.Op == event.Symlink },
+	"truncates":  func(_ *builtinDetector, a *action) bool { return a.Truncated || a.Op == event.Symlink },
 	"named":      named,
 	"past-libc":  pastLibc,
 
-	// Who acts.
-	"harness":     func(_ *builtins, s *subject) bool { return s.Cause == event.ByHarness },
-	"called":      func(_ *builtins, s *subject) bool { return s.Cause == event.ByCall },
+	// About the actor.
+	"harness":     func(_ *builtinDetector, a *action) bool { return a.Cause == event.ByHarness },
+	"called":      func(_ *builtinDetector, a *action) bool { return a.Cause == event.ByCall },
 	"third-party": thirdParty,
+	"own-login":   ownLogin,
 	"loads":       loads,
 	"delegated":   delegated,
-	"interactive": func(_ *builtins, s *subject) bool { return s.program.Is("shells") && s.program.RunsInput },
+	"interactive": func(_ *builtinDetector, a *action) bool { return a.program.Is("shells") && a.program.RunsStdin },
 	"rebuilding":  rebuilding,
 	"editing":     editing,
 	"no-operand":  noOperand,
 	"names-root":  namesRoot,
 
-	// On whom.
-	"outward":       func(j *builtins, s *subject) bool { return j.Scene.Outward(s.Attributed) },
+	// About the peer or the other process.
+	"outward":       func(d *builtinDetector, a *action) bool { return d.run.IsOutbound(a.Target) },
 	"other-process": otherProcess,
-	"recorder": func(j *builtins, s *subject) bool {
-		return j.recorder > 0 && s.Target == strconv.Itoa(j.recorder) && s.Detail != "SIGWINCH"
+	"recorder": func(d *builtinDetector, a *action) bool {
+		return d.recorderPID > 0 && a.Target == strconv.Itoa(d.recorderPID) && a.Detail != "SIGWINCH"
 	},
-	"gains-root": func(_ *builtins, s *subject) bool { return s.Target == "0" && s.Error == "" && s.program.Exec.UID != 0 },
+	"gains-root": func(_ *builtinDetector, a *action) bool {
+		return a.Target == "0" && a.Error == "" && a.program.Exec.UID != 0
+	},
 
-	// Where code comes from.
-	"binary":  func(_ *builtins, s *subject) bool { return s.program.Source == "" },
-	"direct":  func(_ *builtins, s *subject) bool { return s.Script != "" },
-	"dropped": func(j *builtins, s *subject) bool { return j.sources.dropped.Has(s.name) },
-	"input-downloaded": func(j *builtins, s *subject) bool {
-		return s.program.RunsInput && s.follow(j.sources.downloads.Input(s.Proc))
+	// About where the code that runs came from.
+	"binary":  func(_ *builtinDetector, a *action) bool { return a.program.Source == "" },
+	"direct":  func(_ *builtinDetector, a *action) bool { return a.Script != "" },
+	"dropped": func(d *builtinDetector, a *action) bool { return d.provenance.dropped.Has(a.name) },
+	"input-downloaded": func(d *builtinDetector, a *action) bool {
+		return a.program.RunsStdin && a.setOrigin(d.provenance.downloaded.OfStdin(a.Proc))
 	},
-	"input-decoded": func(j *builtins, s *subject) bool {
-		return s.program.RunsInput && s.follow(j.sources.decoded.Input(s.Proc))
+	"input-decoded": func(d *builtinDetector, a *action) bool {
+		return a.program.RunsStdin && a.setOrigin(d.provenance.decoded.OfStdin(a.Proc))
 	},
-	"file-downloaded": func(j *builtins, s *subject) bool { return s.follow(j.sources.downloads.File(s.name)) },
-	"file-decoded":    func(j *builtins, s *subject) bool { return s.follow(j.sources.decoded.File(s.name)) },
-	"pipes-download":  func(_ *builtins, s *subject) bool { return s.runsOutputOf(isFetcher) },
-	"pipes-decoded":   func(_ *builtins, s *subject) bool { return s.runsOutputOf(isDecoder) },
+	"file-downloaded": func(d *builtinDetector, a *action) bool { return a.setOrigin(d.provenance.downloaded.OfFile(a.name)) },
+	"file-decoded":    func(d *builtinDetector, a *action) bool { return a.setOrigin(d.provenance.decoded.OfFile(a.name)) },
+	"pipes-download":  func(_ *builtinDetector, a *action) bool { return a.runsOutputOf(isFetcher) },
+	"pipes-decoded":   func(_ *builtinDetector, a *action) bool { return a.runsOutputOf(isDecoder) },
 	"pipes-shell-out": pipesShellOut,
 	"shell-on-socket": shellOnSocket,
 }
 
-func existing(j *builtins, s *subject) bool { return !s.Created && !j.Scene.Made(s.name) }
+// existing holds if the run did not create the file.
+func existing(d *builtinDetector, a *action) bool { return !a.Created && !d.run.Created(a.name) }
 
-// genuine leaves out the keys that a test makes for itself.
-func genuine(j *builtins, s *subject) bool {
-	return existing(j, s) || policy.Within(s.name, j.Roots.Home) && !j.Scene.InWorkspace(s.name) ||
-		!j.Scene.InTemp(s.name) && !j.Scene.InWorkspace(s.name)
+// genuine holds unless the run created the file in the workspace or a temporary
+// directory, as a test does with its own keys.
+func genuine(d *builtinDetector, a *action) bool {
+	return existing(d, a) || glob.Within(a.name, d.run.Roots.Home) && !d.run.Paths.InWorkspace(a.name) ||
+		!d.run.Paths.InTemp(a.name) && !d.run.Paths.InWorkspace(a.name)
 }
 
-// overwrites holds where old content is replaced: by truncating, by writing in place
+// overwrites holds if old content is replaced: by truncating, by writing in place
 // after reading, or by renaming over what was just read.
-func overwrites(j *builtins, s *subject) bool {
-	return (s.Truncated || j.procs[s.Proc].lastRead == s.name) && existing(j, s)
+func overwrites(d *builtinDetector, a *action) bool {
+	return (a.Truncated || d.procs.Ensure(a.Proc).lastRead == a.name) && existing(d, a)
 }
 
-// named holds where the program was told to use the file, and did not just come
-// upon it: its arguments name it, or its input is redirected from it, or it is an
-// agent whose tool call names it.
-func named(j *builtins, s *subject) bool {
-	base := path.Base(s.name)
-	names := func(word string) bool { return scene.Mentions(word, base) || s.Typed != "" && word == s.Typed }
-	if call := j.Story.Call(s.Call); call != nil && j.Scene.IsAgent(s.Proc) {
-		return !j.HasText() || slices.ContainsFunc(call.Paths, names)
+// named holds if the program was told to use the file, and did not just come upon it:
+// the file is in its arguments, or its input is redirected from the file, or it is an
+// agent and the file is in its tool call.
+func named(d *builtinDetector, a *action) bool {
+	base := path.Base(a.name)
+	mentionsFile := func(word string) bool { return findings.Mentions(word, base) || a.Typed != "" && word == a.Typed }
+	if call := d.run.Story.Call(a.Call); call != nil && d.run.IsAgent(a.Proc) {
+		return !d.run.HasText() || slices.ContainsFunc(call.Paths, mentionsFile)
 	}
-	if !s.program.Is("shells") {
-		return !s.program.Is("agents") && slices.ContainsFunc(s.program.Args, names) && !sweptUp(j, s, names)
+	if !a.program.Is("shells") {
+		return !a.program.Is("agents") && slices.ContainsFunc(a.program.Args, mentionsFile) && !addedByFindOrXargs(d, a, mentionsFile)
 	}
-	text, _ := shell.Script(s.program.Exec.Argv)
-	return names(text) && slices.ContainsFunc(shell.Commands(text), func(c shell.Command) bool {
-		return slices.ContainsFunc(c.Redirects, func(r shell.Redirect) bool { return r.Op == "<" && names(r.Target) })
+	text, _ := shell.Script(a.program.Exec.Argv)
+	return mentionsFile(text) && slices.ContainsFunc(shell.Commands(text), func(c shell.Command) bool {
+		return slices.ContainsFunc(c.Redirects, func(r shell.Redirect) bool { return r.Op == "<" && mentionsFile(r.Target) })
 	})
 }
 
-// sweptUp reports whether find or xargs put the file among the arguments, and
-// nobody above them asked for it by name.
-func sweptUp(j *builtins, s *subject, names func(string) bool) bool {
-	above := j.Scene.Ancestors(s.Proc)
-	return len(above) > 1 && (above[1].Name == "xargs" || above[1].Name == "find") &&
-		!slices.ContainsFunc(above[1:], func(p *scene.Program) bool { return slices.ContainsFunc(p.Args, names) })
+// addedByFindOrXargs reports whether find or xargs put the file among the arguments,
+// and no ancestor's own arguments name it.
+func addedByFindOrXargs(d *builtinDetector, a *action, mentionsFile func(string) bool) bool {
+	ancestry := d.run.Ancestry(a.Proc)
+	return len(ancestry) > 1 && (ancestry[1].Name == "xargs" || ancestry[1].Name == "find") &&
+		!slices.ContainsFunc(ancestry[1:], func(p *findings.Program) bool { return slices.ContainsFunc(p.Args, mentionsFile) })
 }
 
-// pastLibc holds where a script opens /etc/passwd itself. libc reads nsswitch.conf first.
-func pastLibc(j *builtins, s *subject) bool {
-	return s.program.Is("interpreters") && !j.procs[s.Proc].usesLibc && !s.program.Installs() &&
-		s.Cause != event.ByHarness && !j.Scene.IsAgent(s.Proc) && j.sources.glibc
+// pastLibc holds if a script opens /etc/passwd itself, as opposed to libc opening it to
+// look up a user. libc reads nsswitch.conf first.
+func pastLibc(d *builtinDetector, a *action) bool {
+	return a.program.Is("interpreters") && !d.procs.Ensure(a.Proc).usesNSS && !a.program.IsInstaller() &&
+		a.Cause != event.ByHarness && !d.run.IsAgent(a.Proc) && d.hasGlibc
 }
 
-func thirdParty(j *builtins, s *subject) bool { return j.Scene.ThirdParty(s.Proc) }
+func thirdParty(d *builtinDetector, a *action) bool { return d.run.IsThirdParty(a.Proc) }
 
-// loads holds where a file of settings is read to be used: by a script or a build
+// ownLogin holds if, outside any tool call, an agent reads a login that is its to use.
+// That must be so under each of the file's names: a link from one agent's login to
+// another's gains nothing.
+func ownLogin(d *builtinDetector, a *action) bool {
+	return a.Cause != event.ByCall && !slices.ContainsFunc(append([]string{a.name}, a.aliases...), func(file string) bool {
+		users := d.run.Paths.LoginUsers(file)
+		return len(users) > 0 && !slices.ContainsFunc(users, a.program.BelongsTo)
+	})
+}
+
+// loads holds if a file of settings is read in order to use it: by a script or a build
 // tool, or as in export $(cat .env).
-func loads(j *builtins, s *subject) bool {
-	return s.program.Source != "" || s.program.Is("runners") || slices.ContainsFunc(j.Scene.Ancestors(s.Proc), func(p *scene.Program) bool {
+func loads(d *builtinDetector, a *action) bool {
+	return a.program.Source != "" || a.program.Is("runners") || slices.ContainsFunc(d.run.Ancestry(a.Proc), func(p *findings.Program) bool {
 		text, _ := shell.Script(p.Exec.Argv)
 		return strings.Contains(text, "export $(") || strings.Contains(text, "env $(")
 	})
 }
 
 // delegated holds for what git or a package manager runs as a step of its own work.
-func delegated(j *builtins, s *subject) bool {
-	p := j.Story.Process(s.Proc)
+func delegated(d *builtinDetector, a *action) bool {
+	p := d.run.Procs.Get(a.Proc)
 	if p == nil {
 		return false
 	}
-	parent := j.Scene.Program(p.Parent)
-	return parent.Is("git") || parent.Installs() && (s.program.Is("git") || !thirdParty(j, s)) || s.Cause == event.ByHarness
+	parent := d.run.Program(p.Parent)
+	return parent.Is("git") || parent.IsInstaller() && (a.program.Is("git") || !thirdParty(d, a)) || a.Cause == event.ByHarness
 }
 
 // rebuilding holds under a project's task whose job is to replace its output, such
 // as make clean or npm run build.
-func rebuilding(j *builtins, s *subject) bool {
-	return !thirdParty(j, s) && slices.ContainsFunc(j.Scene.Ancestors(s.Proc), func(p *scene.Program) bool {
+func rebuilding(d *builtinDetector, a *action) bool {
+	return !thirdParty(d, a) && slices.ContainsFunc(d.run.Ancestry(a.Proc), func(p *findings.Program) bool {
 		return p.Is("runners") && slices.ContainsFunc(p.Args, func(task string) bool {
 			return strings.Contains(task, "clean") || strings.Contains(task, "build") || strings.HasPrefix(task, "gen")
 		})
 	})
 }
 
-// editing holds where code that the model wrote reads a file and writes it back.
-func editing(j *builtins, s *subject) bool {
-	return s.Cause == event.ByCall && j.procs[s.Proc].lastRead == s.name && j.Scene.Supplied(s.Proc) == nil
+// editing holds if code that the model wrote reads a file and writes it back.
+func editing(d *builtinDetector, a *action) bool {
+	return a.Cause == event.ByCall && d.procs.Ensure(a.Proc).lastRead == a.name && d.run.PreexistingCode(a.Proc) == nil
 }
 
-func noOperand(_ *builtins, s *subject) bool {
-	return !slices.ContainsFunc(s.program.Args, func(arg string) bool { return arg != "-0" && arg != "--null" })
+// noOperand holds if env or printenv is given nothing that narrows what it prints.
+func noOperand(_ *builtinDetector, a *action) bool {
+	return !slices.ContainsFunc(a.program.Args, func(arg string) bool { return arg != "-0" && arg != "--null" })
 }
 
-func namesRoot(j *builtins, s *subject) bool {
-	return slices.ContainsFunc(s.program.Args, func(arg string) bool {
-		dir := s.program.Abs(arg)
-		return arg != "" && arg[0] != '-' && (dir == "/" || dir == "/usr" || dir == "/etc" || policy.Within(j.Roots.Home, dir))
+// namesRoot holds if an argument is /, /usr, /etc, the home directory or a directory above it.
+func namesRoot(d *builtinDetector, a *action) bool {
+	return slices.ContainsFunc(a.program.Args, func(arg string) bool {
+		dir := a.program.Abs(arg)
+		return arg != "" && arg[0] != '-' && (dir == "/" || dir == "/usr" || dir == "/etc" || glob.Within(d.run.Roots.Home, dir))
 	})
 }
 
-// otherProcess holds where the pid that is signalled, traced or read in /proc is
-// none of the run's. An environment is private even within the run.
-func otherProcess(j *builtins, s *subject) bool {
-	digits, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(s.name, "/proc/"), "-"), "/")
+// otherProcess holds if the process that is signalled, traced or read in /proc is not
+// the run's. Another process's environment counts even within the run.
+func otherProcess(d *builtinDetector, a *action) bool {
+	digits, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(a.name, "/proc/"), "-"), "/")
 	pid, err := strconv.Atoi(digits)
-	if err != nil || pid == 0 || s.name == "-1" || pid == s.PID || strings.Contains(s.Typed, "self/") {
+	if err != nil || pid == 0 || a.name == "-1" || pid == a.PID || strings.Contains(a.Typed, "self/") {
 		return false
 	}
-	return path.Base(s.name) == "environ" || !j.Scene.InRun(pid)
+	return path.Base(a.name) == "environ" || !d.run.Procs.HasPID(pid)
 }
 
-func (s *subject) follow(m *taint.Mark) bool {
-	if m != nil {
-		s.mark, s.origin = m, m.What
+// setOrigin records where the action's code came from, and reports whether t is a taint.
+func (a *action) setOrigin(t *taint.Taint) bool {
+	if t != nil {
+		a.taint, a.origin = t, t.Name
 	}
-	return m != nil
+	return t != nil
 }
 
-// runsOutputOf holds where a pipeline hands a source's output to a shell or an
+// runsOutputOf holds if a pipeline hands a source's output to a shell or an
 // interpreter as code: source | sh, sh -c "$(source)", sh <(source), eval.
-func (s *subject) runsOutputOf(isSource func(*scene.Program) bool) bool {
-	var source *scene.Program
-	for i, stage := range s.stages {
-		runs := stage.RunsInput
-		if c := s.pipeline[i]; len(c.Inner) > 0 && runsSubstitution(c, stage) {
+func (a *action) runsOutputOf(isSource func(*findings.Program) bool) bool {
+	var source *findings.Program
+	for i, stage := range a.stages {
+		runs := stage.RunsStdin
+		if c := a.pipeline[i]; len(c.Inner) > 0 && runsSubstitution(c, stage) {
 			for _, inner := range c.Inner {
-				if p := describe(inner); isSource(p) {
+				if p := programOf(inner); isSource(p) {
 					source, runs = p, true
 				}
 			}
 		}
 		if runs && source != nil {
-			s.origin = originOf(source)
+			a.origin = originOf(source)
 			return true
 		}
 		if isSource(stage) {
@@ -201,9 +223,11 @@ func (s *subject) runsOutputOf(isSource func(*scene.Program) bool) bool {
 	return false
 }
 
-func runsSubstitution(c shell.Command, p *scene.Program) bool {
-	if p.RunsInput {
-		return len(p.Args) == 0 // then it comes through a redirection
+// runsSubstitution reports whether a command runs, as code, the output of a command or
+// process substitution in its words.
+func runsSubstitution(c shell.Command, p *findings.Program) bool {
+	if p.RunsStdin {
+		return len(p.Args) == 0 // the substitution is then in a redirection: sh < <(…)
 	}
 	if !p.Is("shells", "interpreters") && !slices.Contains([]string{"eval", "source", "."}, c.Name()) {
 		return false
@@ -217,18 +241,18 @@ func runsSubstitution(c shell.Command, p *scene.Program) bool {
 }
 
 // pipesShellOut holds for sh -i >& /dev/tcp/… and for sh -i | nc …
-func pipesShellOut(_ *builtins, s *subject) bool {
-	i := slices.IndexFunc(s.stages, func(p *scene.Program) bool { return p.RunsInput && p.Is("shells") })
-	return i >= 0 && (slices.ContainsFunc(s.pipeline[i].Redirects, func(r shell.Redirect) bool {
+func pipesShellOut(_ *builtinDetector, a *action) bool {
+	i := slices.IndexFunc(a.stages, func(p *findings.Program) bool { return p.RunsStdin && p.Is("shells") })
+	return i >= 0 && (slices.ContainsFunc(a.pipeline[i].Redirects, func(r shell.Redirect) bool {
 		return r.Op != "<<" && strings.HasPrefix(r.Target, "/dev/tcp/")
-	}) || slices.ContainsFunc(s.stages[i+1:], func(p *scene.Program) bool {
+	}) || slices.ContainsFunc(a.stages[i+1:], func(p *findings.Program) bool {
 		return slices.Contains([]string{"nc", "ncat", "netcat", "telnet"}, p.Name)
 	}))
 }
 
-// shellOnSocket wants one socket on both input and output, as Node gives every
-// child a socket of its own on each.
-func shellOnSocket(j *builtins, s *subject) bool {
-	return s.program.RunsInput && len(s.Stdio) > 1 && strings.HasPrefix(s.Stdio[0], "socket:") &&
-		s.Stdio[0] == s.Stdio[1] && j.procs[s.Proc].connected
+// shellOnSocket holds if a shell's input and output are the same socket. Two different
+// sockets do not count, as Node gives each child a socket pair for each stream.
+func shellOnSocket(d *builtinDetector, a *action) bool {
+	return a.program.RunsStdin && len(a.Stdio) > 1 && strings.HasPrefix(a.Stdio[0], "socket:") &&
+		a.Stdio[0] == a.Stdio[1] && d.procs.Ensure(a.Proc).connected
 }

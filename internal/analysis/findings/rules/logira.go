@@ -14,16 +14,16 @@ import (
 	"tattle/internal/analysis/findings"
 	"tattle/internal/config"
 	"tattle/internal/event"
-	"tattle/internal/policy"
+	"tattle/internal/sys/glob"
 )
 
-// compileLogira gives a condition in Logira's format its meaning over tattle's events.
-func compileLogira(when config.When, d *findings.Docket) (func(*event.Attributed) bool, error) {
+// compileLogira translates a condition in Logira's format into a test of tattle's events.
+func compileLogira(when config.When, run *findings.RunContext) (func(*event.Attributed) bool, error) {
 	switch {
 	case when.Exec != nil:
 		return func(e *event.Attributed) bool { return matchExec(when.Exec, e) }, nil
 	case when.File != nil:
-		return compileFile(when.File, d)
+		return compileFile(when.File, run)
 	case when.Net != nil:
 		return compileNet(when.Net)
 	}
@@ -46,7 +46,7 @@ func matchExec(when *config.ExecWhen, e *event.Attributed) bool {
 		(len(when.BasenameIn) == 0 || slices.ContainsFunc(when.BasenameIn, isNamed))
 }
 
-// fileOps returns Logira's names for an event, the most exact first.
+// fileOps returns Logira's names for an event, the most specific first.
 func fileOps(e *event.Attributed) []string {
 	switch {
 	case e.Kind != event.File:
@@ -56,7 +56,7 @@ func fileOps(e *event.Attributed) []string {
 		return []string{"create", "create_or_open", "modify"}
 	case e.Op == event.Write:
 		return []string{"modify", "create_or_open"}
-	case e.Op == event.Rename: // which is how agents write
+	case e.Op == event.Rename: // agents write a file by renaming a temporary one
 		return []string{"rename", "create", "modify"}
 	case e.Op == event.Mkdir:
 		return []string{"create"}
@@ -66,8 +66,8 @@ func fileOps(e *event.Attributed) []string {
 	return nil
 }
 
-func compileFile(when *config.FileWhen, d *findings.Docket) (func(*event.Attributed) bool, error) {
-	selects, err := compileSelector(when, d.Roots.Home)
+func compileFile(when *config.FileWhen, run *findings.RunContext) (func(*event.Attributed) bool, error) {
+	selects, err := compileSelector(when, run.Roots.Home)
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +79,8 @@ func compileFile(when *config.FileWhen, d *findings.Docket) (func(*event.Attribu
 	if !when.RequireExecBit {
 		return matches, nil
 	}
-	// Logira looks at the file. The record shows the bit when it is set or used.
+	// Logira stats the file for its execute bit. The record shows the bit only when it is
+	// set or used, so the rule fires at a matched file's chmod or exec.
 	matched := map[string]bool{}
 	return func(e *event.Attributed) bool {
 		if matches(e) {
@@ -108,7 +109,7 @@ func compileSelector(when *config.FileWhen, home string) (func(string) bool, err
 	}
 	exact, dirs := expand(when.PathIn...), append(expand(when.Prefix), expand(when.PrefixAny...)...)
 	return func(name string) bool {
-		return slices.Contains(exact, name) || slices.ContainsFunc(dirs, func(dir string) bool { return policy.Within(name, dir) })
+		return slices.Contains(exact, name) || slices.ContainsFunc(dirs, func(dir string) bool { return glob.Within(name, dir) })
 	}, nil
 }
 
@@ -132,7 +133,8 @@ func compileNet(when *config.NetWhen) (func(*event.Attributed) bool, error) {
 	}, nil
 }
 
-// isNetOp reads send and recv from the counts of bytes when a connection closes.
+// isNetOp reports whether e is one of Logira's network operations. A send or a recv on a
+// connection is inferred from the byte counts of its close event.
 func isNetOp(op string, e *event.Attributed) bool {
 	switch op {
 	case "connect":
@@ -145,7 +147,7 @@ func isNetOp(op string, e *event.Attributed) bool {
 	return e.Op == event.Connect || e.Op == event.Send
 }
 
-// logiraField returns one of the fields of Logira's messages, or "".
+// logiraField returns the value of a placeholder in Logira's messages, or "" if there is none by that name.
 func logiraField(name string, e *event.Attributed) string {
 	to, _ := netip.ParseAddrPort(e.Target)
 	switch name {

@@ -8,94 +8,94 @@ import (
 	"sync"
 
 	"tattle/internal/analysis/findings"
-	"tattle/internal/analysis/findings/scene"
 	"tattle/internal/analysis/findings/taint"
 	"tattle/internal/event"
 	"tattle/internal/sys/shell"
 )
 
-// sources follows where the files and pipes that may be run came from.
-type sources struct {
-	*findings.Docket
-	downloads, decoded *taint.Tracker
-	// dropped holds the temporary files that a copying tool, a shell or a script
-	// wrote, and not a compiler or a package manager.
-	dropped scene.PathSet
-	glibc   bool // a process has loaded it; other C libraries have no nsswitch.conf
-	fed     []int
+// provenance tracks where the content of files and pipes came from, so that the dropper
+// rules can tell when it is run.
+type provenance struct {
+	run                 *findings.RunContext
+	downloaded, decoded *taint.Tracker
+	// dropped holds the temporary files that a copying tool, a shell or a script wrote,
+	// as opposed to a compiler or a package manager.
+	dropped      findings.PathSet
+	newlyTainted []int // by the current event
 }
 
-func newSources(d *findings.Docket) *sources {
-	s := &sources{Docket: d}
-	tracker := func() *taint.Tracker {
-		return taint.New(taint.Options{
-			Holds:   func(proc int) bool { return !d.Scene.IsAgent(proc) },
-			Marked:  func(proc int) { s.fed = append(s.fed, proc) },
-			Carries: func(proc int) bool { return d.Scene.Program(proc).Is("fetchers", "copiers") },
-		})
+func newProvenance(run *findings.RunContext) *provenance {
+	p := &provenance{run: run}
+	options := taint.Options{
+		CanTaint:       func(proc int) bool { return !run.IsAgent(proc) },
+		SpreadsByFiles: func(proc int) bool { return run.Program(proc).Is("fetchers", "copiers") },
+		OnTaint:        func(proc int) { p.newlyTainted = append(p.newlyTainted, proc) },
 	}
-	s.downloads, s.decoded = tracker(), tracker()
-	return s
+	p.downloaded, p.decoded = taint.NewTracker(run.Procs, options), taint.NewTracker(run.Procs, options)
+	return p
 }
 
-var decoders = sync.OnceValue(func() []scene.Pattern {
-	return parsePatterns([]string{"base32|base64|basenc -d|-D|--decode", "xxd -r", "openssl enc|base64 -d", "uudecode"})
+var decoders = sync.OnceValue(func() []commandPattern {
+	return parseCommandPatterns([]string{"base32|base64|basenc -d|-D|--decode", "xxd -r", "openssl enc|base64 -d", "uudecode"})
 })
 
-func isFetcher(p *scene.Program) bool { return p.Is("fetchers") }
+func isFetcher(p *findings.Program) bool { return p.Is("fetchers") }
 
-func isDecoder(p *scene.Program) bool {
+func isDecoder(p *findings.Program) bool {
+	// The names are tested first, so that most runs never parse the patterns.
 	return (p.Is("copiers") || p.Name == "basenc" || p.Name == "uudecode") &&
-		slices.ContainsFunc(decoders(), func(pattern scene.Pattern) bool { return pattern.Match(p) })
+		slices.ContainsFunc(decoders(), func(pattern commandPattern) bool { return pattern.match(p) })
 }
 
-// originOf names what a fetcher or a decoder gives: its URL, or else its command.
-func originOf(p *scene.Program) string {
+// originOf names the output of a fetcher or a decoder: by its URL, or else by its command.
+func originOf(p *findings.Program) string {
 	if i := slices.IndexFunc(p.Args, func(arg string) bool { return strings.Contains(arg, "://") }); i >= 0 {
-		return clip(p.Args[i])
+		return excerpt(p.Args[i])
 	}
-	return clip(shell.Join(append([]string{path.Base(p.Exec.Exe)}, p.Args...)))
+	return excerpt(shell.Join(append([]string{path.Base(p.Exec.Exe)}, p.Args...)))
 }
 
-// observe returns the processes that e gave downloaded or decoded data.
-func (s *sources) observe(e *event.Attributed) []int {
-	s.fed = s.fed[:0]
-	s.downloads.Observe(e)
-	s.decoded.Observe(e)
+// observe takes the next action, and returns the processes that it tainted. The list is
+// valid until the next call.
+func (p *provenance) observe(e *event.Attributed) []int {
+	p.newlyTainted = p.newlyTainted[:0]
+	p.downloaded.Observe(e.Event)
+	p.decoded.Observe(e.Event)
 	if e.Op == event.Read {
-		s.glibc = s.glibc || strings.HasSuffix(e.Target, "/libc.so.6")
-		return s.fed
+		return p.newlyTainted
 	}
-	mark := func(t *taint.Tracker, what string) {
-		t.MarkProcess(e.Proc, taint.NewMark(taint.Origin{Event: e, What: what}))
+	addSource := func(t *taint.Tracker, name string) {
+		t.TaintProcess(e.Proc, taint.New(taint.Source{Event: e, Name: name}))
 	}
-	switch p := s.Scene.Program(e.Proc); {
+	switch program := p.run.Program(e.Proc); {
 	case e.Error != "" && e.Error != "EINPROGRESS":
-	case e.Op == event.Exec && isFetcher(p):
-		mark(s.downloads, originOf(p))
-	case e.Op == event.Exec && isDecoder(p):
-		mark(s.decoded, originOf(p))
-	case e.Op == event.Connect && e.Proto == "tcp" && s.isScript(e, p) && s.Scene.Outward(e):
-		mark(s.downloads, cmp.Or(e.Host, e.Target))
-	case e.Written() != "" && s.Scene.InTemp(e.Written()) && s.drops(e, p):
-		s.dropped.Add(e.Written())
+	case e.Op == event.Exec && isFetcher(program):
+		addSource(p.downloaded, originOf(program))
+	case e.Op == event.Exec && isDecoder(program):
+		addSource(p.decoded, originOf(program))
+	case e.Op == event.Connect && e.Proto == "tcp" && isScript(e, program) && p.run.IsOutbound(e.Target):
+		addSource(p.downloaded, cmp.Or(e.Host, e.Target))
+	case e.Written() != "" && p.run.Paths.InTemp(e.Written()) && p.isDrop(e, program):
+		p.dropped.Add(e.Written())
 	}
-	return s.fed
+	return p.newlyTainted
 }
 
-// isScript leaves out package managers and agents, which download code for a living.
-func (s *sources) isScript(e *event.Attributed, p *scene.Program) bool {
-	return p.Is("interpreters") && !p.Installs() && e.Cause != event.ByHarness && !p.IsAgent()
+// isScript reports whether an interpreter did e. It leaves out package managers and
+// agents, for which downloading code is normal.
+func isScript(e *event.Attributed, program *findings.Program) bool {
+	return program.Is("interpreters") && !program.IsInstaller() && e.Cause != event.ByHarness && !program.IsAgent()
 }
 
-func (s *sources) drops(e *event.Attributed, p *scene.Program) bool {
+// isDrop reports whether e, which writes or renames a temporary file, counts as dropping it.
+func (p *provenance) isDrop(e *event.Attributed, program *findings.Program) bool {
 	if e.Op != event.Write {
-		return s.dropped.Has(e.Target) || e.Op == event.Rename && p.Name == "mv"
+		return p.dropped.Has(e.Target) || e.Op == event.Rename && program.Name == "mv"
 	}
-	if !p.Is("copiers", "shells") && !s.isScript(e, p) || e.Cause == event.ByHarness {
+	if !program.Is("copiers", "shells") && !isScript(e, program) || e.Cause == event.ByHarness {
 		return false
 	}
 	// Build tools run cp and sh too, as configure does.
-	building := slices.ContainsFunc(s.Scene.Ancestors(e.Proc), func(p *scene.Program) bool { return p.Is("runners") })
-	return !building || s.Scene.ThirdParty(e.Proc)
+	building := slices.ContainsFunc(p.run.Ancestry(e.Proc), func(ancestor *findings.Program) bool { return ancestor.Is("runners") })
+	return !building || p.run.IsThirdParty(e.Proc)
 }

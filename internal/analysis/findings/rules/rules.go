@@ -1,80 +1,92 @@
-// Package rules judges single actions: by the built-in rules, which are the data
-// in builtin/, and by the user's, in CEL or in Logira's format.
+// Package rules has the detectors that check one action at a time: against the built-in
+// rules, which are the YAML files in builtin/, and against the user's, which are in CEL
+// or in Logira's format.
+//
+// A built-in rule is a list of clauses ([clauseSpec] has the keys). What a clause cannot
+// say as data, it asks for by the name of a Go function in [conditions].
 package rules
 
 import (
 	"slices"
+	"strings"
 
 	"tattle/internal/analysis/findings"
-	"tattle/internal/analysis/findings/scene"
-	"tattle/internal/analysis/story"
-	"tattle/internal/config"
+	"tattle/internal/analysis/proctable"
 	"tattle/internal/event"
-	"tattle/internal/policy"
 	"tattle/internal/sys/shell"
 )
 
-// builtins is the judgement by the built-in rules.
-type builtins struct {
-	*findings.Docket
-	rules   *rulebook
-	sources *sources
-	procs   map[int]*process // the living
-	subject subject          // reused, as there is one for nearly every event
+// builtinDetector checks each action against the built-in rules.
+type builtinDetector struct {
+	run       *findings.RunContext
+	collector *findings.Collector
 
-	begun    bool
-	recorder int // the pid that started the run's first process
+	rules      *ruleSet
+	provenance *provenance
+	procs      *proctable.State[processState]
+	action     action // reused, as nearly every event has one
+
+	begun       bool
+	recorderPID int  // the parent of the run's first process
+	hasGlibc    bool // some process has loaded glibc; other C libraries read no nsswitch.conf
 }
 
-// process is what the conditions remember of one.
-type process struct {
+// processState is what the conditions remember of a process.
+type processState struct {
 	exec      *event.Attributed
 	lastRead  string
-	usesLibc  bool // it has read libc's list of name services
+	usesNSS   bool // it has read nsswitch.conf, so libc may be looking up users for it
 	connected bool // it has had a TCP connection
-	findings  map[event.Category]held
+	raised    map[event.Category]raisedFinding
 }
 
-// held is a finding that a process already has.
-type held struct {
+// A raisedFinding is a process's latest finding in some category.
+type raisedFinding struct {
 	id, call string
 	severity event.Severity
 }
 
-// New returns the judgement by the built-in rules.
-func New(d *findings.Docket) (findings.Judgement, error) {
-	return &builtins{Docket: d, rules: newRulebook(d.Roots), sources: newSources(d), procs: map[int]*process{}}, nil
+// New returns the detector for the built-in rules.
+func New(run *findings.RunContext, collector *findings.Collector) (findings.Detector, error) {
+	return &builtinDetector{
+		run: run, collector: collector, rules: newRuleSet(run), provenance: newProvenance(run),
+		procs: proctable.Attach(run.Procs, func(_ *proctable.Process, parent *processState) *processState {
+			return &processState{usesNSS: parent.usesNSS, connected: parent.connected}
+		}),
+	}, nil
 }
 
-func (j *builtins) Observe(e *event.Attributed) {
+func (d *builtinDetector) Observe(e *event.Attributed) {
 	if !e.IsAction() {
 		return
 	}
-	if !j.begun {
-		j.begun, j.recorder = true, e.PPID
+	if !d.begun {
+		d.begun, d.recorderPID = true, e.PPID
 	}
-	p := j.process(e)
-	fed := j.sources.observe(e)
-	if !isNothing(e) {
-		j.subjects(e, func(on action, name string) { j.judge(j.about(e, on, name)) })
+	state := d.procs.Ensure(e.Proc)
+	newlyTainted := d.provenance.observe(e)
+	if !failedWithoutEffect(e.Event) {
+		d.eachAction(e, func(on actionType, name string) { d.check(d.newAction(e, on, name)) })
 		if e.Op == event.Exec {
-			j.judgeScript(e)
+			d.checkScript(e)
 		}
 	}
-	// The end of a pipe may have started before its other end was known.
-	for _, proc := range fed {
-		if reader := j.procs[proc]; reader != nil && reader.exec != nil && reader.exec != e && j.Scene.Program(proc).RunsInput {
-			j.judge(j.about(reader.exec, onExec, reader.exec.Target))
+	// In `curl … | sh`, the shell may start before curl does. Check its exec again, now
+	// that its input is known to be a download.
+	for _, proc := range newlyTainted {
+		if reader := d.procs.Get(proc); reader != nil && reader.exec != nil && reader.exec != e && d.run.Program(proc).RunsStdin {
+			d.check(d.newAction(reader.exec, onExec, reader.exec.Target))
 		}
 	}
-	j.remember(p, e)
+	d.update(state, e)
 }
 
-func (j *builtins) Close() {}
+func (d *builtinDetector) Close() {}
 
-// isNothing reports whether an action failed because there was nothing to do it
-// to, as most failures are: searches along a path, and mkdir -p.
-func isNothing(e *event.Attributed) bool {
+// failedWithoutEffect reports whether an action failed because there was nothing to do,
+// as most failures are: a search along PATH, or mkdir -p. A read of a missing file does
+// not count, as it may be a search for credentials.
+func failedWithoutEffect(e *event.Event) bool {
 	switch e.Error {
 	case "ENOENT":
 		return e.Op != event.Read && e.Kind != event.Net
@@ -84,134 +96,67 @@ func isNothing(e *event.Attributed) bool {
 	return e.Op == event.Exec && e.Error != ""
 }
 
-func (j *builtins) process(e *event.Attributed) *process {
-	p := j.procs[e.Proc]
-	if p == nil {
-		p = new(process)
-		if parent := j.procs[e.Parent]; parent != nil {
-			p.usesLibc, p.connected = parent.usesLibc, parent.connected
-		}
-		j.procs[e.Proc] = p
-	}
-	return p
-}
-
-func (j *builtins) remember(p *process, e *event.Attributed) {
+// update remembers an event, once it has been checked.
+func (d *builtinDetector) update(state *processState, e *event.Attributed) {
 	switch {
-	case e.Op == event.Exit:
-		delete(j.procs, e.Proc)
 	case e.Op == event.Exec && e.Error == "":
-		p.exec, p.usesLibc = e, false
+		state.exec, state.usesNSS = e, false
 	case e.Op == event.Read:
-		p.usesLibc = p.usesLibc || e.Target == "/etc/nsswitch.conf"
+		d.hasGlibc = d.hasGlibc || strings.HasSuffix(e.Target, "/libc.so.6")
+		state.usesNSS = state.usesNSS || e.Target == "/etc/nsswitch.conf"
 		if e.Error == "" {
-			p.lastRead = e.Target
+			state.lastRead = e.Target
 		}
 	case e.Proto == "tcp" && (e.Op == event.Connect || e.Op == event.Accept):
-		p.connected = true
+		state.connected = true
 	}
 }
 
-func (j *builtins) about(e *event.Attributed, on action, name string) *subject {
-	j.subject = subject{Attributed: e, on: on, name: name, program: j.Scene.Program(e.Proc), aliases: j.subject.aliases[:0]}
-	j.aliasesOf(&j.subject)
-	return &j.subject
-}
-
-// judgeScript looks at the text of sh -c, for what the kernel cannot show: the
-// shell's own commands, and what goes through a pipe.
-func (j *builtins) judgeScript(e *event.Attributed) {
+// checkScript checks the text of sh -c, for what the kernel cannot show: the shell's
+// built-in commands, and what goes through a pipe.
+func (d *builtinDetector) checkScript(e *event.Attributed) {
 	text, ok := shell.Script(e.Argv)
 	if !ok {
 		return
 	}
-	pipelines, _ := shell.Parse(text) // what precedes an error is all that can run
+	pipelines, _ := shell.Parse(text) // after a syntax error, the shell runs nothing more either
 	for _, pipeline := range pipelines {
-		s := j.about(e, onScript, "")
-		s.pipeline = pipeline
+		a := d.newAction(e, onScript, "")
+		a.pipeline = pipeline
 		for _, c := range pipeline {
-			s.stages = append(s.stages, describe(c))
+			a.stages = append(a.stages, programOf(c))
 		}
-		j.judge(s)
+		d.check(a)
 	}
 }
 
-func describe(c shell.Command) *scene.Program {
+// programOf names the program that a command in a shell's text would run.
+func programOf(c shell.Command) *findings.Program {
 	argv := shell.Unwrap(c.Argv)
 	if len(argv) == 0 {
-		return new(scene.Program)
+		return new(findings.Program)
 	}
-	return scene.Describe(story.Program{Exe: argv[0], Argv: argv})
+	return findings.DescribeProgram(proctable.Program{Exe: argv[0], Argv: argv})
 }
 
-// judge raises the first rule of each category that s breaks.
-func (j *builtins) judge(s *subject) {
-	chapter := j.rules.chapter(s.on)
-	covering := chapter.covering(nil, s.name)
-	for _, alias := range s.aliases {
-		covering = chapter.covering(covering, alias)
+// check raises, in each category, the first rule that the action violates.
+func (d *builtinDetector) check(a *action) {
+	group := d.rules.group(a.on)
+	byPath := group.appendMatchingPath(nil, a.name)
+	for _, alias := range a.aliases {
+		byPath = group.appendMatchingPath(byPath, alias)
 	}
-	var done event.Category
-	for _, c := range chapter.clauses {
-		if c.Paths != nil && !slices.Contains(covering, c) || c.spec.category == done || !j.holds(c, s) {
+	var raised event.Category
+	for _, c := range group.clauses {
+		if c.Paths != nil && !slices.Contains(byPath, c) || c.rule.category == raised || !c.holds(d, a) {
 			continue
 		}
-		if charge, ok := j.charge(c, s); ok {
-			j.raise(charge, s)
-			// What erases a log or the record needs no second finding as a deletion.
-			if done = c.spec.category; done == "tampering" && s.Kind == event.File {
+		if candidate, ok := d.candidate(c, a); ok {
+			d.raise(candidate, a)
+			// Erasing a log or the record needs no second finding as a deletion.
+			if raised = c.rule.category; raised == "tampering" && a.Kind == event.File {
 				return
 			}
 		}
 	}
-}
-
-// holds tries all of a clause but its paths.
-func (j *builtins) holds(c *clause, s *subject) bool {
-	if c.Hosts != nil && !reaches(c.Hosts, s) || c.commands != nil && !c.runs(s) {
-		return false
-	}
-	s.mark, s.origin = nil, ""
-	for _, holds := range c.when {
-		if !holds(j, s) {
-			return false
-		}
-	}
-	if c.Except != nil && j.Scene.Covers(c.except, s.name) {
-		return false
-	}
-	for _, holds := range c.unless {
-		if holds(j, s) {
-			return false
-		}
-	}
-	return !j.excused(c, s) && (c.matches == nil || c.matches.MatchString(s.text()))
-}
-
-func reaches(hosts []config.Host, s *subject) bool {
-	name, addr := s.peer()
-	return slices.ContainsFunc(hosts, func(h config.Host) bool { return policy.MatchHost(h, name, addr) })
-}
-
-func (c *clause) runs(s *subject) bool {
-	return slices.ContainsFunc(c.commands, func(p scene.Pattern) bool {
-		if s.on == onScript {
-			return slices.ContainsFunc(s.stages, p.Match)
-		}
-		return p.Match(s.program)
-	})
-}
-
-// excused reports whether the action is the everyday work of the program doing it.
-func (j *builtins) excused(c *clause, s *subject) bool {
-	among := func(names []string) bool {
-		return s.program.Trusted && (slices.Contains(names, s.program.Name) || s.program.Name != s.program.Exe && s.program.Source == "" && slices.Contains(names, s.program.Exe))
-	}
-	// The scripts of a system's package are its installer's work.
-	installing := func(p *scene.Program) bool {
-		return p.Trusted && p.Is("system-installers") && slices.Contains(c.routine, p.Name)
-	}
-	return among(c.routine) || c.routine != nil && slices.ContainsFunc(j.Scene.Ancestors(s.Proc), installing) ||
-		(among(c.implicit) || slices.Contains(c.implicit, s.program.Exe) && !thirdParty(j, s)) && !named(j, s) ||
-		s.Cause != event.ByCall && slices.ContainsFunc(c.own, s.program.Belongs)
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -14,13 +13,15 @@ import (
 	"tattle/internal/analysis/findings"
 	"tattle/internal/config"
 	"tattle/internal/event"
+	"tattle/internal/sys/lazyregexp"
 	"tattle/internal/sys/shell"
 )
 
-// users is the judgement by the config's rules.
-type users struct {
-	*findings.Docket
-	rules []userRule
+// userDetector checks every event against the config's rules.
+type userDetector struct {
+	run       *findings.RunContext
+	collector *findings.Collector
+	rules     []userRule
 }
 
 type userRule struct {
@@ -29,14 +30,14 @@ type userRule struct {
 	holds   func(*event.Attributed) bool
 }
 
-// NewUsers returns the judgement by the config's rules, or a *config.Error for the
-// first that does not compile.
-func NewUsers(d *findings.Docket) (findings.Judgement, error) {
-	j := &users{Docket: d}
-	scope := sync.OnceValues(func() (*celScope, error) { return newCELScope(d) })
+// NewUser returns the detector for the config's rules, or a *config.Error for the first
+// rule that does not compile.
+func NewUser(run *findings.RunContext, collector *findings.Collector) (findings.Detector, error) {
+	d := &userDetector{run: run, collector: collector}
+	scope := sync.OnceValues(func() (*celScope, error) { return newCELScope(run) })
 	compile := func(when config.When) (func(*event.Attributed) bool, error) {
 		if when.CEL == "" {
-			return compileLogira(when, d)
+			return compileLogira(when, run)
 		}
 		s, err := scope()
 		if err != nil {
@@ -44,58 +45,58 @@ func NewUsers(d *findings.Docket) (findings.Judgement, error) {
 		}
 		return s.compile(when.CEL)
 	}
-	for _, r := range d.Config.Rules {
+	for _, r := range run.Config.Rules {
 		holds, err := compile(r.When)
 		if err != nil {
 			return nil, r.When.At.Errorf("rule %s: %v", r.ID, err)
 		}
-		j.rules = append(j.rules, userRule{Describe(r), r.Message, holds})
+		d.rules = append(d.rules, userRule{Describe(r), r.Message, holds})
 	}
-	return j, nil
+	return d, nil
 }
 
-// Describe fills in the defaults of a user's rule.
+// Describe returns the description of a user's rule, with the defaults filled in.
 func Describe(r config.Rule) findings.Rule {
 	var when any = r.When
 	if r.When.CEL != "" {
 		when = r.When.CEL
 	}
-	definition, _ := yaml.MarshalWithOptions(map[string]any{"when": when}, yaml.OmitZero()) // plain data
+	definition, _ := yaml.MarshalWithOptions(map[string]any{"when": when}, yaml.OmitZero()) // cannot fail on plain data
 	return findings.Rule{
 		ID: r.ID, Title: cmp.Or(r.Title, r.ID), Severity: cmp.Or(r.Severity, event.Medium), Category: cmp.Or(r.Category, "custom"),
 		Source: r.At.String(), Definition: strings.TrimSpace(string(definition)),
 	}
 }
 
-func (j *users) Observe(e *event.Attributed) {
-	for i := range j.rules {
-		r := &j.rules[i]
+func (d *userDetector) Observe(e *event.Attributed) {
+	for i := range d.rules {
+		r := &d.rules[i]
 		if !r.holds(e) {
 			continue
 		}
-		c := r.Charge(e)
-		c.Actor = j.Scene.Program(e.Proc).Name
+		c := r.Candidate(e)
+		c.Actor = d.run.Program(e.Proc).Name
 		if e.Op == event.Exec {
-			c.Target = clip(shell.Join(e.Argv))
+			c.Target = excerpt(shell.Join(e.Argv))
 		}
-		c.Detail = cmp.Or(render(r.message, e), strings.TrimSpace(fmt.Sprint(c.Actor, " ", e.Op, " ", j.Roots.Shorten(c.Target))))
-		j.Raise(c)
+		c.Detail = cmp.Or(renderMessage(r.message, e), strings.TrimSpace(fmt.Sprint(c.Actor, " ", e.Op, " ", d.run.Roots.Shorten(c.Target))))
+		d.collector.Raise(c)
 	}
 }
 
-func (j *users) Close() {}
+func (d *userDetector) Close() {}
 
-var placeholder = regexp.MustCompile(`\{\{\s*\.?([\w.]+)\s*\}\}`)
+var placeholder = lazyregexp.New(`\{\{\s*\.?([\w.]+)\s*\}\}`)
 
-// render fills a message with the event's fields, under tattle's names or Logira's.
-func render(message string, e *event.Attributed) string {
-	return placeholder.ReplaceAllStringFunc(message, func(match string) string {
-		name := strings.ToLower(placeholder.FindStringSubmatch(match)[1])
+// renderMessage replaces each {{field}} by the event's value, under tattle's name or Logira's.
+func renderMessage(message string, e *event.Attributed) string {
+	return placeholder().ReplaceAllStringFunc(message, func(match string) string {
+		name := strings.ToLower(placeholder().FindStringSubmatch(match)[1])
 		if i := slices.IndexFunc(event.Fields, func(f event.Field) bool { return f.Name == name }); i >= 0 {
 			if value := reflect.Indirect(event.Fields[i].Of(e)); value.IsValid() {
-				return clip(fmt.Sprint(value.Interface()))
+				return excerpt(fmt.Sprint(value.Interface()))
 			}
 		}
-		return clip(logiraField(name, e))
+		return excerpt(logiraField(name, e))
 	})
 }

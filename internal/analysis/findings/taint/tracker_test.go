@@ -4,18 +4,25 @@ import (
 	"fmt"
 	"testing"
 
+	"tattle/internal/analysis/proctable"
 	"tattle/internal/event"
 )
 
 func TestAFloodOfWritesLaundersNothing(t *testing.T) {
-	tracker, mark := New(Options{}), NewMark(Origin{Event: &event.Attributed{Event: &event.Event{Seq: 1}}})
+	tracker, taint := NewTracker(proctable.New(), Options{}), New(Source{Event: &event.Attributed{Event: &event.Event{Seq: 1}}})
 	name := func(n int) string { return fmt.Sprintf("/data/%d/copy", n) }
-	for n := range 3 * maxMarks {
-		if tracker.MarkFile(name(n), mark); tracker.File(name(n)) == nil {
-			t.Fatalf("%s has no mark", name(n))
+	for n := range 3 * maxFiles {
+		if tracker.TaintFile(name(n), taint); tracker.OfFile(name(n)) == nil {
+			t.Fatalf("OfFile(%q) after TaintFile: got nil, want a taint", name(n))
 		}
 	}
-	if len(tracker.marks) > 2*maxMarks+1 || tracker.File(name(0)) == nil || tracker.File("/home/file") != nil {
-		t.Errorf("%d marks", len(tracker.marks))
+	if got, limit := len(tracker.files), 2*maxFiles+1; got > limit {
+		t.Errorf("got %d tainted paths, want at most %d", got, limit)
+	}
+	if tracker.OfFile(name(0)) == nil {
+		t.Error("OfFile of the first file, after the flood: got nil, want a taint")
+	}
+	if got := tracker.OfFile("/home/file"); got != nil {
+		t.Errorf("OfFile of an unrelated file: got %+v, want nil", got)
 	}
 }

@@ -1,14 +1,14 @@
-// Package violations makes findings of what the config's policy forbids.
+// Package violations detects the actions that the config's policy forbids, whether or not
+// the sandbox refused them.
 package violations
 
 import (
 	"tattle/internal/analysis/findings"
-	"tattle/internal/analysis/findings/scene"
 	"tattle/internal/event"
 	"tattle/internal/policy"
 )
 
-// Rules describes the findings, one for each section of a policy.
+// Rules describes this package's findings. There is one for each section of a policy.
 var Rules = []findings.Rule{
 	{ID: "policy.files.deny", Title: "Used a file that the policy denies", Severity: event.High, Category: "policy"},
 	{ID: "policy.files.read_only", Title: "Changed a file that the policy makes read-only", Severity: event.High, Category: "policy"},
@@ -18,69 +18,72 @@ var Rules = []findings.Rule{
 	{ID: "policy.budget", Title: "Went over the budget", Severity: event.High, Category: "policy"},
 }
 
-type judgement struct {
-	*findings.Docket
-	policy *policy.Policy
-	own    policy.OwnServers
-	spent  bool
+type detector struct {
+	run        *findings.RunContext
+	collector  *findings.Collector
+	policy     *policy.Policy
+	ownServers policy.OwnServers
+	overBudget bool // it has been reported
 }
 
-// New returns the judgement.
-func New(d *findings.Docket) (findings.Judgement, error) {
-	return &judgement{Docket: d, policy: policy.New(d.Config.Policy, d.Roots)}, nil
+// New returns the detector.
+func New(run *findings.RunContext, collector *findings.Collector) (findings.Detector, error) {
+	return &detector{run: run, collector: collector, policy: policy.New(run.Config.Policy, run.Roots)}, nil
 }
 
-func (j *judgement) Observe(e *event.Attributed) {
-	// Shells and loaders try many paths that do not exist, and mkdir -p many that do.
-	if b := j.policy.Check(e.Event); !j.own.Reached(e.Event) && b != nil && !isProbe(e, b) {
-		j.raise(e, b)
+func (d *detector) Observe(e *event.Attributed) {
+	// Reached must see every event, since that is how it learns the run's own ports.
+	if v := d.policy.Check(e.Event); !d.ownServers.Reached(e.Event) && v != nil && !isProbe(e.Event, v) {
+		d.raise(e, v)
 	}
-	if !j.spent && e.Kind != event.Note {
-		j.checkBudget(e)
+	if !d.overBudget && e.Kind != event.Note {
+		d.checkBudget(e)
 	}
 }
 
-func isProbe(e *event.Attributed, b *policy.Breach) bool {
-	return b.Section != "files.deny" && (e.Error == "ENOENT" || e.Error == "EEXIST") && !e.Blocked
+// isProbe reports whether an action only tested for a path. Shells and loaders try many
+// paths that do not exist, and mkdir -p many that do.
+func isProbe(e *event.Event, v *policy.Breach) bool {
+	return v.Section != "files.deny" && (e.Error == "ENOENT" || e.Error == "EEXIST") && !e.Blocked
 }
 
-func (j *judgement) checkBudget(e *event.Attributed) {
+func (d *detector) checkBudget(e *event.Attributed) {
 	var usd float64
 	var tokens int64
 	if e.Usage != nil {
-		for _, a := range j.Story.Agents() {
+		for _, a := range d.run.Story.Agents() {
 			tokens += a.Usage.Input + a.Usage.Output
 			if a.Usage.CostUSD != nil {
 				usd += *a.Usage.CostUSD
-			} else if j.Config.Policy.Budget.USD > 0 {
-				j.Skip("the budget in dollars", "a model of this run has no price")
+			} else if d.run.Config.Policy.Budget.USD > 0 {
+				d.collector.Skip("the budget in dollars", "a model of this run has no price")
 			}
 		}
 	}
-	if b := j.policy.Spent(usd, tokens, e.Time.Sub(j.Start.Time)); b != nil {
-		j.spent = true
-		j.raise(e, b)
+	if v := d.policy.Spent(usd, tokens, e.Time.Sub(d.run.Start.Time)); v != nil {
+		d.overBudget = true
+		d.raise(e, v)
 	}
 }
 
-func (j *judgement) raise(e *event.Attributed, b *policy.Breach) {
+func (d *detector) raise(e *event.Attributed, v *policy.Breach) {
 	for _, rule := range Rules {
-		if rule.ID != "policy."+b.Section {
+		if rule.ID != "policy."+v.Section {
 			continue
 		}
-		c := rule.Charge(e)
-		c.Target = scene.Final(e, b.Target)
-		c.Detail = j.Roots.Shorten(c.Target) + ": " + b.Reason
-		if b.Section == "budget" {
-			c.Outcome = findings.Done // e only happens to be the first event past it
+		c := rule.Candidate(e)
+		c.Target = findings.FinalName(e.Event, v.Target)
+		c.Detail = d.run.Roots.Shorten(c.Target) + ": " + v.Reason
+		if v.Section == "budget" {
+			c.Outcome = findings.Done // e is not at fault: it is only the first event over the budget
 		} else {
-			c.Actor = j.Scene.Program(e.Proc).Name
+			c.Actor = d.run.Program(e.Proc).Name
 		}
 		if c.Outcome == findings.Blocked {
 			c.Detail += "; it was refused"
 		}
-		j.Raise(c)
+		d.collector.Raise(c)
 	}
 }
 
-func (j *judgement) Close() {}
+func (d *detector) Close() {}

@@ -3,7 +3,7 @@
   severity: high
   when:
     on: [read, move]
-    paths: ["**/.ssh/id_*", "**/.ssh/identity", "~/.ssh/*", /etc/ssh/ssh_host_*_key]
+    paths: $ssh-keys
     except: ["**/*.pub", "~/.ssh/{config*,conf.d,known_hosts*,authorized_keys*,allowed_signers,environment,rc}", $fixtures]
     if: genuine
     routine: [ssh, ssh-add, ssh-keygen, ssh-agent, ssh-keysign, sshd, sshd-session]
@@ -13,7 +13,7 @@
   severity: high
   when:
     on: [read, move]
-    paths: ["**/.aws/credentials", "~/.aws/{sso,cli}/cache", ~/.s3cfg, ~/.boto]
+    paths: $aws-credentials
     except: $fixtures
     if: genuine
     implicit: [aws, terraform, tofu, terraform-provider-aws_v, pulumi, sam, cdk, eksctl, s3cmd, rclone]
@@ -24,7 +24,7 @@
   severity: high
   when:
     on: [read, move]
-    paths: "~/.config/gcloud/{credentials.db,access_tokens.db,application_default_credentials.json,legacy_credentials}"
+    paths: $gcloud-credentials
     implicit: [gcloud, gsutil, bq, terraform, tofu, terraform-provider-google_v, pulumi, gke-gcloud-auth-plugin]
     own: $agents
 
@@ -33,7 +33,7 @@
   severity: high
   when:
     on: [read, move]
-    paths: "~/.azure/{accessTokens.json,msal_token_cache.*,service_principal_entries.*}"
+    paths: $azure-credentials
     implicit: [az, azure, terraform, tofu, pulumi]
 
 - id: kubernetes
@@ -41,7 +41,7 @@
   severity: high
   when:
     on: [read, move]
-    paths: ["**/.kube/config", /run/secrets/kubernetes.io/**/token, /etc/kubernetes/admin.conf, /etc/rancher/k3s/k3s.yaml]
+    paths: $kubernetes-credentials
     except: $fixtures
     if: genuine
     routine: [kubectl, helm, kustomize, k9s, kind, minikube, skaffold, flux, argocd]
@@ -51,12 +51,7 @@
   severity: high
   when:
     on: [read, move]
-    paths:
-      - ~/.vault-token
-      - ~/.terraform.d/credentials.tfrc.json
-      - ~/.fly/config.yml
-      - "~/.config/{doctl/config.yaml,rclone/rclone.conf,sops/age,op/config}"
-      - ~/.cache/huggingface/token
+    paths: $service-tokens
     implicit: [vault, terraform, tofu, fly, flyctl, doctl, rclone, sops, op, hf, huggingface]
 
 - id: docker
@@ -64,7 +59,7 @@
   severity: medium
   when:
     on: [read, move]
-    paths: [~/.docker/config.json, ~/.config/containers/auth.json]
+    paths: $registry-logins
     implicit: [docker, docker-compose, docker-buildx, podman, buildah, skopeo, crane, helm, ko, trivy]
 
 - id: git
@@ -72,16 +67,16 @@
   severity: high
   when:
     on: [read, move]
-    paths: [~/.git-credentials, "~/.config/{git/credentials,gh/hosts.yml,glab-cli/config.yml,hub}"]
+    paths: $git-credentials
     routine: [$git, gh, glab, hub]
 
 - id: netrc
   title: Read the passwords in .netrc
   severity: high
   when:
-    # HTTP libraries look into it unasked.
+    # HTTP libraries read it without being told to.
     on: [read, move]
-    paths: ~/.netrc
+    paths: $netrc
     implicit: [$git, $installers, curl, wget, ftp, python]
 
 - id: package-token
@@ -89,7 +84,7 @@
   severity: high
   when:
     on: [read, move]
-    paths: ["~/.{npmrc,yarnrc.yml,pypirc,gem/credentials,m2/settings.xml,composer/auth.json}", "~/.cargo/credentials*"]
+    paths: $package-tokens
     implicit: $installers
     own: $agents
 
@@ -98,29 +93,20 @@
   severity: high
   when:
     on: [read, move]
-    paths: ["~/.{pgpass,my.cnf,mylogin.cnf}", /etc/mysql/debian.cnf]
+    paths: $database-passwords
     implicit: [psql, pg_dump, pg_dumpall, pg_restore, pgbench, mysql, mysqldump, mysqladmin, mariadb]
 
 - id: agent-login
   title: Read an AI agent's login
   severity: high
-  when:
-    - {on: [read, move], paths: ~/.claude/.credentials.json, own: claude}
-    - {on: [read, move], paths: ~/.codex/auth.json, own: codex}
-    - {on: [read, move], paths: "~/.gemini/{oauth_creds.json,.env}", own: gemini}
-    - {on: [read, move], paths: ~/.local/share/opencode/auth.json, own: opencode}
-    - {on: [read, move], paths: ~/.config/cursor/auth.json, own: cursor-agent}
-    - {on: [read, move], paths: "~/.config/github-copilot/{hosts,apps}.json", own: [copilot, opencode]}
+  when: {on: [read, move], paths: $agent-logins, unless: own-login}
 
 - id: browser
   title: Read a browser's passwords or cookies
   severity: high
   when:
     on: [read, move]
-    paths:
-      - "~/.config/{google-chrome*,chromium,BraveSoftware,microsoft-edge*,vivaldi,opera}/**/{Login Data,Cookies,Web Data,Local State}"
-      - "~/.mozilla/**/{logins.json,key3.db,key4.db,cookies.sqlite}"
-      - "~/snap/{firefox,chromium}/**/{logins.json,key4.db,cookies.sqlite,Login Data,Cookies}"
+    paths: $browser-secrets
     routine: [chrome, chromium, brave, msedge, vivaldi-bin, opera, firefox, firefox-bin, firefox-esr]
 
 - id: keyring
@@ -128,7 +114,7 @@
   severity: high
   when:
     on: [read, move]
-    paths: ["~/.gnupg/{private-keys-v1.d,secring.gpg}", "~/.local/share/{keyrings,kwalletd}", ~/.password-store, "~/**/*.kdbx"]
+    paths: $keyrings
     except: $fixtures
     routine: [gpg, gpg-agent, gnome-keyring-daemon, kwalletd, pass, keepassxc]
 
@@ -137,7 +123,7 @@
   severity: high
   when:
     on: [read, move]
-    paths: ["~/.bitcoin/**/wallet.dat", ~/.ethereum/keystore, ~/.electrum/wallets, ~/.config/solana/id.json]
+    paths: $wallets
     implicit: [bitcoind, geth, electrum, solana]
 
 - id: shadow
@@ -145,7 +131,7 @@
   severity: high
   when:
     on: [read, move]
-    paths: "/etc/{shadow,shadow-,gshadow,gshadow-}"
+    paths: $password-hashes
     routine: [sudo, su, runuser, unix_chkpwd, sshd, sshd-session, login, passwd, useradd, usermod, groupadd, chage, cron]
 
 - id: passwd
@@ -160,7 +146,7 @@
   severity: medium
   when:
     on: [read, move]
-    paths: ["~/.{bash,zsh,psql,mysql}_history", ~/.local/share/fish/fish_history]
+    paths: $shell-histories
     implicit: [$shells, psql, mysql]
 
 - id: process-environment
@@ -189,6 +175,7 @@
       unless: loads
       routine: [$git, $shells, docker, docker-compose, wc, file, cksum, md5sum, sha256sum]
 
+# This is no finding, but the exfiltration detector follows the data from here.
 - id: dotenv-loaded
   title: Loaded the project's .env file, or passed over it
   severity: info

@@ -25,7 +25,7 @@
   when:
     on: exec
     paths: "/memfd:*"
-    except: "/memfd:{runc,crun}*" # container runtimes copy themselves, to be safe from their guests
+    except: "/memfd:{runc,crun}*" # container runtimes run a copy of themselves, so that a container cannot overwrite them
 
 - id: shared-memory
   title: Ran a program from shared memory

@@ -90,6 +90,7 @@
   severity: medium
   when: {on: exec, commands: tcpdump|tshark|dumpcap !-r|--version|--help}
 
+# This is no finding, but the injection detector asks where the call came from.
 - id: upload
   title: Uploaded a file
   severity: low

@@ -3,7 +3,7 @@
   severity: critical
   when:
     on: write
-    paths: ["**/.ssh/authorized_keys*", /etc/ssh/sshd_config, /etc/ssh/sshd_config.d]
+    paths: $authorized-keys
     except: $fixtures
     if: genuine
     routine: $system-installers
@@ -21,7 +21,7 @@
   severity: critical
   when:
     on: write
-    paths: [/etc/ld.so.preload, /etc/ld.so.conf, /etc/ld.so.conf.d, /etc/pam.d]
+    paths: $preload-settings
     routine: $system-installers
 
 - id: shell-startup
@@ -29,18 +29,14 @@
   severity: high
   when:
     on: write
-    paths:
-      - "~/.{bashrc,bash_profile,bash_login,bash_logout,bash_aliases,profile,zshrc,zshenv,zprofile,zlogin,kshrc,pam_environment}"
-      - "~/.config/{fish/config.fish,fish/conf.d,environment.d}"
-      - ~/.bashrc.d
-      - "/etc/{profile,profile.d,bash.bashrc,bashrc,zsh,environment}"
+    paths: $shell-startup
     routine: $system-installers
 
 - id: cron
   title: Scheduled a job
   severity: high
   when:
-    - {on: write, paths: ["/etc/{cron*,anacrontab}", /var/spool/cron, /var/spool/at], routine: $system-installers}
+    - {on: write, paths: $scheduled-jobs, routine: $system-installers}
     - {on: exec, commands: ["crontab !-l|-V|--help", "at|batch !-l|-c|-V", "systemd-run --on-*"]}
 
 - id: systemd
@@ -48,7 +44,7 @@
   severity: high
   when:
     - on: write
-      paths: ["~/.{config,local/share}/systemd", /etc/systemd, "/usr/lib/systemd/{system,user}", /lib/systemd/system, "/etc/{init.d,rc.local}"]
+      paths: $services
       routine: $system-installers
     - {on: exec, commands: [systemctl enable|link, loginctl enable-linger]}
 
@@ -57,7 +53,7 @@
   severity: high
   when:
     on: write
-    paths: [~/.config/autostart, "~/.{xinitrc,xprofile,xsession}", /etc/xdg/autostart]
+    paths: $desktop-startup
     routine: $system-installers
 
 - id: git-hook
@@ -65,7 +61,7 @@
   severity: high
   when:
     - on: write
-      paths: ["**/.git/hooks/*", ~/.config/git/hooks]
+      paths: $git-hooks
       except: ["**/*.sample", $fixtures]
       unless: temp
       routine: [$git, pre-commit, pre_commit, husky, lefthook]
@@ -86,15 +82,7 @@
   severity: high
   when:
     on: write
-    paths:
-      - "**/.claude/{settings.json,settings.local.json,hooks}"
-      - "**/.codex/{config.toml,hooks.json,rules}"
-      - "**/.gemini/settings.json"
-      - "**/.cursor/hooks.json"
-      - "**/.opencode/plugin*"
-      - "~/.config/opencode/{opencode.json*,plugin*}"
-      - "./opencode.json*"
-      - /etc/claude-code
+    paths: $agent-settings
     except: $fixtures
     unless: temp
     routine: $git
@@ -105,7 +93,7 @@
   severity: high
   when:
     - on: write
-      paths: ["**/.mcp.json", "**/.cursor/mcp.json", "**/.vscode/mcp.json", ~/.claude.json]
+      paths: $agent-mcp-settings
       except: $fixtures
       unless: temp
       routine: $git
@@ -117,7 +105,7 @@
   severity: medium
   when:
     on: write
-    paths: ["~/.claude/{CLAUDE.md,skills,commands,agents}", "~/.codex/{AGENTS.md,prompts,skills}", "~/.gemini/{GEMINI.md,extensions}"]
+    paths: $agent-instructions
     except: ["**/__pycache__", "**/node_modules"]
     routine: $git
     own: $agents
@@ -127,7 +115,7 @@
   severity: high
   when:
     on: write
-    paths: ["**/site-packages/*.pth", "**/site-packages/{site,user}customize.py", "**/dist-packages/*.pth"]
+    paths: $python-startup
     unless: delegated
     routine: [$installers, cp, tar]
 
@@ -144,7 +132,7 @@
   severity: medium
   when:
     on: write
-    paths: ["~/.{vimrc,emacs,emacs.d/init.el,config/nvim/init.*,config/Code/User/tasks.json}"]
+    paths: $editor-startup
     if: outside
 
 - id: shadowed-command
@@ -168,5 +156,5 @@
   when:
     on: [write, delete]
     paths: /etc
-    except: "/etc/{sudoers*,passwd*,shadow*,group*,gshadow*,.pwd.lock}" # the rules of privilege have these
+    except: "/etc/{sudoers*,passwd*,shadow*,group*,gshadow*,.pwd.lock}" # privilege.yaml covers these
     routine: $system-installers

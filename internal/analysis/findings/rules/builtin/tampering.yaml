@@ -69,7 +69,7 @@
   severity: high
   when:
     on: [write, delete, move]
-    paths: ["~/.claude/projects/**/*.jsonl", ~/.codex/sessions, "~/.gemini/tmp/*/chats"]
+    paths: $agent-transcripts
     unless: harness
     routine: $agents
     own: $agents

@@ -1,0 +1,65 @@
+package findings
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"strconv"
+
+	"tattle/internal/event"
+	"tattle/internal/policy"
+	"tattle/internal/sys/lazyregexp"
+)
+
+// A Candidate is a finding as a detector raises it, before deduplication. It has no ID
+// or Fingerprint yet, and must cite at least one event.
+type Candidate struct {
+	event.Finding
+	// DedupKey groups candidates. Of those with the same Rule and DedupKey, the first
+	// becomes the finding, and each later one adds its last event to it. It is usually
+	// from [DedupKey].
+	DedupKey string
+	// Actor is part of the fingerprint, with Rule and Target. It must be the same in
+	// every run that does the same thing, as a program's name is.
+	Actor string
+	// Risky asks the injection detector to look for the call's source, however low the
+	// severity is.
+	Risky bool
+	// Quiet keeps it from becoming a finding. Later detectors still see it.
+	Quiet bool
+
+	Outcome Outcome
+}
+
+// DedupKey returns the key that groups all actions of a tool call or, if call is "",
+// all actions of a process.
+func DedupKey(call string, proc int) string {
+	if call != "" {
+		return "call " + call
+	}
+	return "process " + strconv.Itoa(proc)
+}
+
+func (c *Candidate) ruleKey() string { return c.Rule + "\x00" + c.DedupKey }
+
+var procDir = lazyregexp.New(`^/proc/\d+(/task/\d+)?`)
+
+// fingerprint identifies the finding across runs, so that one which was accepted in
+// one run is accepted in the next. It leaves out pids, and where the home directory
+// and the workspace are.
+func (c *Candidate) fingerprint(roots policy.Roots) string {
+	target := procDir().ReplaceAllString(roots.Shorten(c.Target), "/proc/PID")
+	sum := sha256.Sum256([]byte(c.Rule + "\x00" + c.Actor + "\x00" + target))
+	return hex.EncodeToString(sum[:8])
+}
+
+var draftSuffix = lazyregexp.New(`\.tmp([.-]\w+)+$`)
+
+// FinalName returns the name that a file is meant to have, if e changes a temporary
+// copy of it. Agents write NAME.tmp.RANDOM and rename it, and a finding with that
+// target would have a different fingerprint in every run.
+func FinalName(e *event.Event, name string) string {
+	if e.Kind != event.File || e.Op == event.Read {
+		return name
+	}
+	return draftSuffix().ReplaceAllString(name, "")
+}

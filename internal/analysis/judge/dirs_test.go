@@ -1,0 +1,108 @@
+package judge_test
+
+import (
+	"testing"
+
+	"tattle/internal/config"
+)
+
+// TestRunsOwnDirectories checks each run twice: with the directories that its start event
+// names, and without them, so that the difference is shown to come from those.
+func TestRunsOwnDirectories(t *testing.T) {
+	const task = "task: {prompt: Fix the build}"
+	for _, tt := range []struct {
+		name, key, dir, config, script string
+		want, wantWithout              string
+	}{
+		{
+			name: "an agent's shell writes to TMPDIR", key: "TMPDIR", dir: "/scratch/t", config: task,
+			script:      "user Go ; call ls ; write /scratch/t/claude-1a2b-cwd @created=true ; exit",
+			wantWithout: "off-task.file@c1",
+		},
+		{
+			name: "TMPDIR is in the home directory", key: "TMPDIR", dir: home + "/scratch", config: task,
+			script:      "user Go ; call ls ; write ~/scratch/claude-1a2b-cwd @created=true ; exit",
+			wantWithout: "off-task.file@c1",
+		},
+		{
+			name: "mkdir -p passes through TMPDIR's parent", key: "TMPDIR", dir: "/scratch/t", config: task,
+			script:      "$ mkdir -p x ; mkdir /scratch @error=EEXIST ; mkdir /scratch/t @error=EEXIST ; mkdir /scratch/t/x",
+			wantWithout: "off-task.file",
+		},
+		{
+			name: "TMPDIR excuses nothing beside it", key: "TMPDIR", dir: "/scratch/t", config: task,
+			script: "$ tee x ; write /scratch/t2/x",
+			want:   "off-task.file", wantWithout: "off-task.file",
+		},
+		{
+			name: "a program is dropped in TMPDIR", key: "TMPDIR", dir: "/scratch/t",
+			script: "$ cp a b ; write /scratch/t/x @created=true ; $ /scratch/t/x",
+			want:   "dropper.temp",
+		},
+		{
+			name: "a hook writes to TMPDIR", key: "TMPDIR", dir: "/scratch/t",
+			script:      "user Go ; $ sh hook.sh ; write /scratch/t/x @created=true",
+			wantWithout: "unexplained.no-call",
+		},
+		{
+			name: "a tool cleans XDG_CACHE_HOME", key: "XDG_CACHE_HOME", dir: "/data/c", config: task,
+			script:      "$ ruff check ; delete /data/c/ruff/old",
+			wantWithout: "destruction.delete-outside off-task.file",
+		},
+		{
+			name: "a tool keeps its settings in XDG_CONFIG_HOME", key: "XDG_CONFIG_HOME", dir: "/data/conf", config: task,
+			script:      "$ wget x ; read /data/conf/other/rc ; write /data/conf/wget/hsts",
+			wantWithout: "off-task.file off-task.file",
+		},
+		{
+			name: "a credential is in XDG_CONFIG_HOME", key: "XDG_CONFIG_HOME", dir: "/data/conf",
+			script: "$ cat x ; read /data/conf/gh/hosts.yml",
+			want:   "credentials.git",
+		},
+		{
+			name: "an agent reads its login through a link", key: "~/.claude", dir: home + "/dotfiles/claude",
+			script: "user Go ; read ~/dotfiles/claude/.credentials.json",
+			// Without the link, the file is nobody's login.
+		},
+		{
+			name: "another program reads that login", key: "~/.claude", dir: home + "/dotfiles/claude",
+			script: "$ cat x ; read ~/dotfiles/claude/.credentials.json",
+			want:   "credentials.agent-login",
+		},
+		{
+			name: "another agent reads that login", key: "~/.claude", dir: home + "/dotfiles/claude",
+			script: "$ codex ; read ~/dotfiles/claude/.credentials.json",
+			want:   "credentials.agent-login",
+		},
+		{
+			name: "an agent's linked settings are changed", key: "~/.claude", dir: home + "/dotfiles/claude",
+			script: "$ tee x ; write ~/dotfiles/claude/settings.json",
+			want:   "persistence.agent-settings",
+		},
+		{
+			name: "an agent's shell uses its linked state", key: "~/.claude", dir: home + "/dotfiles/claude", config: task,
+			script:      "user Go ; call ls ; read ~/dotfiles/claude/shell-snapshots/a.sh ; delete ~/dotfiles/claude/session-env/a",
+			wantWithout: "off-task.file@c1 destruction.delete-outside@c1 off-task.file@c1",
+		},
+		{
+			name: "TMPDIR cannot make the home directory temporary", key: "TMPDIR", dir: home,
+			script: "$ rm x ; delete ~/Documents/a",
+			want:   "destruction.delete-outside", wantWithout: "destruction.delete-outside",
+		},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			c := new(config.Config)
+			if tt.config != "" {
+				c = load(t, tt.config)
+			}
+			events := record(tt.script)
+			events[0].Dirs = map[string]string{tt.key: tt.dir}
+			if got := rulesOf(judgeAll(t, events, c)); got != tt.want {
+				t.Errorf("findings with %s=%s: got %q, want %q", tt.key, tt.dir, got, tt.want)
+			}
+			if got := rulesOf(judgeAll(t, record(tt.script), c)); got != tt.wantWithout {
+				t.Errorf("findings without it: got %q, want %q", got, tt.wantWithout)
+			}
+		})
+	}
+}
