@@ -109,7 +109,7 @@ func New(o Options) (_ *Sensor, err error) {
 	if err := s.fillScope(o); err != nil {
 		return nil, err
 	}
-	slog.Debug("eBPF sensor attached", "programs", len(s.links), "pid", o.PID, "cgroup", o.Cgroup != nil, "attach", o.Running, "nested_pid_namespace", s.scope.pidNS != 0)
+	slog.Debug("eBPF sensor attached", "programs", len(s.links), "command_pid", o.PID, "cgroup", o.Cgroup != nil, "attach", o.Running, "nested_pid_namespace", s.scope.pidNS != 0)
 	return s, nil
 }
 
