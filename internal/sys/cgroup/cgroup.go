@@ -106,17 +106,6 @@ func (g *Group) Freeze(frozen bool) error {
 	return g.write("cgroup.freeze", "0")
 }
 
-// Kill ends every process in the group.
-func (g *Group) Kill() error { return g.write("cgroup.kill", "1") }
-
-// Remove deletes the group, which must be empty.
-func (g *Group) Remove() error {
-	if !g.Ours {
-		return errNotOwned
-	}
-	return os.Remove(g.Path)
-}
-
 // Processes lists the pids in the group and in those below it.
 func (g *Group) Processes() []int {
 	var pids []int
