@@ -88,3 +88,19 @@ func FuzzBloomFilter(f *testing.F) {
 		}
 	})
 }
+
+// A filter is either refused by Check, or is a query that SQLite can run.
+func FuzzFilter(f *testing.F) {
+	f.Add("~/**/[!a]*.c?v", `100% "net"`, "-10m")
+	f.Add("./[[]", `\_`, "2026-01-31 14:00")
+	ix := open(f, sample.Report(f, f.TempDir()))
+	f.Fuzz(func(t *testing.T, target, contains, since string) {
+		filter := Filter{Target: target, Contains: contains, Since: since}
+		if filter.Check() != nil {
+			return
+		}
+		if _, err := ix.Seqs(filter); err != nil {
+			t.Errorf("Seqs(%+v): got the error %v, want none for a filter that Check accepts", filter, err)
+		}
+	})
+}

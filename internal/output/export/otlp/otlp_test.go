@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"strings"
 	"testing"
 	"time"
@@ -129,4 +130,15 @@ func TestErrorsLeaveOutTheTokensInAURL(t *testing.T) {
 	if err == nil || !strings.Contains(err.Error(), server.URL+"/spans") || strings.Contains(err.Error(), "hidden") {
 		t.Errorf("Export: got the error %v, want one that names %s/spans and no token", err, server.URL)
 	}
+}
+
+// A value that is percent-encoded comes back whole, whatever precedes it in the list.
+func FuzzParsePairs(f *testing.F) {
+	f.Add("a=1, b = %zz,=,c", "two, words=%")
+	f.Fuzz(func(t *testing.T, before, value string) {
+		list := before + ",key=" + url.PathEscape(value)
+		if got := parsePairs(list)["key"]; got != value {
+			t.Errorf("parsePairs(%q): got key=%q, want %q", list, got, value)
+		}
+	})
 }
