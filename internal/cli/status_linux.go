@@ -29,7 +29,7 @@ say whether "run --enforce" and "run --vm" can work.
 Exit status: 0 if something can be recorded, 1 if nothing can.`,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) (err error) {
-			s := launcher.Survey(g.store)
+			s := launcher.CheckStatus(g.store, version())
 			cfg, err := config.Load(configs)
 			if err != nil {
 				return usageError(err)
