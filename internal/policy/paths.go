@@ -40,12 +40,6 @@ func (r Roots) Shorten(name string) string {
 	return name
 }
 
-// Within is [glob.Within], for the packages that have yet to call that.
-func Within(name, dir string) bool { return glob.Within(name, dir) }
-
-// QuoteGlob is [glob.Quote], for the packages that have yet to call that.
-func QuoteGlob(text string) string { return glob.Quote(text) }
-
 // A Glob is one of a policy's path patterns, compiled for a run. It matches the
 // paths that the pattern names, and everything below them.
 type Glob struct {
