@@ -4,12 +4,14 @@ package daemon
 
 import (
 	"encoding/json"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"sync/atomic"
 	"time"
+
+	dto "github.com/prometheus/client_model/go"
+	"github.com/prometheus/common/expfmt"
 
 	"tattle/internal/run/recorder"
 	"tattle/internal/run/shipping"
@@ -57,35 +59,45 @@ func (m *metrics) serve(addr string) (stop func(), err error) {
 	return func() { server.Close() }, nil
 }
 
-// ServeHTTP writes Prometheus's text format. The metrics are integers without labels,
-// so nothing needs escaping, and a library would only slow every process's start.
+// ServeHTTP writes the metrics in Prometheus's text format. It uses only the encoder,
+// because initialising client_golang would add 2 ms to the start of every tattle process.
 func (m *metrics) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
-	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
+	w.Header().Set("Content-Type", string(expfmt.NewFormat(expfmt.TypeTextPlain)))
 	type metric struct {
-		name, kind, help string
-		value            int64
+		name  string
+		kind  dto.MetricType
+		help  string
+		value int64
 	}
+	const counter, gauge = dto.MetricType_COUNTER, dto.MetricType_GAUGE
 	all := []metric{
-		{"runs_active", "gauge", "Runs being recorded.", m.active.Load()},
-		{"runs_total", "counter", "Runs begun.", m.runs.Load()},
-		{"runs_refused_total", "counter", "Callers turned away.", m.refused.Load()},
-		{"recorder_failures_total", "counter", "Recorders that died or failed.", m.failed.Load()},
-		{"events_total", "counter", "Events recorded.", m.events.Load()},
-		{"events_lost_total", "counter", "Events that sensors and taps reported as lost.", m.lost.Load()},
-		{"connections_unread_total", "counter", "TLS connections that were not read.", m.unread.Load()},
-		{"journal_bytes_total", "counter", "Bytes of journal, before compression.", m.bytes.Load()},
-		{"journal_write_errors_total", "counter", "Writes that the disk refused.", m.writeErrors.Load()},
+		{"runs_active", gauge, "Runs being recorded.", m.active.Load()},
+		{"runs_total", counter, "Runs begun.", m.runs.Load()},
+		{"runs_refused_total", counter, "Callers turned away.", m.refused.Load()},
+		{"recorder_failures_total", counter, "Recorders that died or failed.", m.failed.Load()},
+		{"events_total", counter, "Events recorded.", m.events.Load()},
+		{"events_lost_total", counter, "Events that sensors and taps reported as lost.", m.lost.Load()},
+		{"connections_unread_total", counter, "TLS connections that were not read.", m.unread.Load()},
+		{"journal_bytes_total", counter, "Bytes of journal, before compression.", m.bytes.Load()},
+		{"journal_write_errors_total", counter, "Writes that the disk refused.", m.writeErrors.Load()},
 	}
 	if m.shipper != nil {
 		c := m.shipper.Counters()
 		all = append(all,
-			metric{"shipped_events_total", "counter", "Events that the fleet's database confirmed.", c.Events},
-			metric{"shipped_runs_total", "counter", "Runs that it confirmed to their end.", c.Runs},
-			metric{"ship_runs_waiting", "gauge", "Runs being shipped, live ones among them.", c.Waiting},
-			metric{"ship_failures_total", "counter", "Requests to the database that failed, runs that could not be read, and restarts of the shipper.", c.Failures},
-			metric{"ship_last_success_timestamp_seconds", "gauge", "When it last confirmed a batch.", c.Confirmed})
+			metric{"shipped_events_total", counter, "Events that the fleet's database confirmed.", c.Events},
+			metric{"shipped_runs_total", counter, "Runs that it confirmed to their end.", c.Runs},
+			metric{"ship_runs_waiting", gauge, "Runs being shipped, live ones among them.", c.Waiting},
+			metric{"ship_failures_total", counter, "Requests to the database that failed, runs that could not be read, and restarts of the shipper.", c.Failures},
+			metric{"ship_last_success_timestamp_seconds", gauge, "When it last confirmed a batch.", c.Confirmed})
 	}
 	for _, metric := range all {
-		fmt.Fprintf(w, "# HELP tattle_%s %s\n# TYPE tattle_%[1]s %[3]s\ntattle_%[1]s %[4]d\n", metric.name, metric.help, metric.kind, metric.value)
+		sample := &dto.Metric{Counter: &dto.Counter{Value: new(float64(metric.value))}}
+		if metric.kind == gauge {
+			sample = &dto.Metric{Gauge: &dto.Gauge{Value: new(float64(metric.value))}}
+		}
+		family := &dto.MetricFamily{Name: new("tattle_" + metric.name), Help: &metric.help, Type: &metric.kind, Metric: []*dto.Metric{sample}}
+		if _, err := expfmt.MetricFamilyToText(w, family); err != nil {
+			return // the client has gone
+		}
 	}
 }
