@@ -56,7 +56,7 @@ func TestTheDebugLogShowsEachProcessWithoutSecrets(t *testing.T) {
 	t.Run("own recorder", func(t *testing.T) {
 		m := newMachine(t)
 		m.runWithSecrets("debug.log", "tattle", "run")
-		checkDebugLog(t, readLog(m), "main", "gate", "recorder")
+		checkDebugLog(t, readLog(m), "main", "gate", "recorder", "tracer")
 	})
 	t.Run("--sudo", func(t *testing.T) {
 		m := newMachine(t)
