@@ -70,7 +70,7 @@ Exit status: 0 fine, or --follow was interrupted; 1 something was not shipped;
 	cmd.Flags().StringVar(&to, "to", "", "the database's `URL` (default: fleet.url in your config)")
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on shipping, through any outage, until interrupted")
 	cmd.Flags().DurationVar(&s.Interval, "interval", fleet.DefaultInterval, "with --follow, the `TIME` between batches, in place of fleet.interval")
-	cmd.Flags().BoolVar(&s.Again, "again", false, "send everything anew, as after restoring the database from a backup")
+	cmd.Flags().BoolVar(&s.Again, "again", false, "send everything again, as after restoring the database from a backup")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the counts as one JSON object")
 	return cmd
 }

@@ -49,7 +49,7 @@ type encoder struct {
 	judge    *judge.Judge
 	machine  string
 	common   clickhouse.Rows // the values of commonColumns
-	seq      int64           // of the latest event judged
+	seq      int64           // of the latest event analysed
 	at       event.Time      // its time on the server's clock, which never goes back
 	touched  map[touch]struct{}
 	findings map[string]string // as last encoded, by id
@@ -103,7 +103,7 @@ func (enc *encoder) encode(ctx context.Context, now func() time.Time, send func(
 	if enc.err != nil || ctx.Err() != nil || readErr != nil && enc.run.State() == journal.Live {
 		return cmp.Or(enc.err, readErr)
 	}
-	// What a damaged journal still containsText is shipped, and the run stays unshipped.
+	// What a damaged journal still holds is shipped, and the run stays unshipped.
 	enc.judge.Close()
 	if enc.progress.Ended = readErr == nil; enc.judge.Story().Summary().Ended {
 		emit(journal.Sealed)

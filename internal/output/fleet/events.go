@@ -110,7 +110,7 @@ func (db *DB) write(ctx context.Context, run Run, to io.Writer) error {
 		return err
 	})
 	if err == nil && count != run.Events {
-		return fmt.Errorf("%s containsText %d of the %d events of run %s: `tattle ship --again` on %s sends them anew", db, count, run.Events, run.ID, run.Machine)
+		return fmt.Errorf("%s holds %d of the %d events of run %s: `tattle ship --again` on %s sends them anew", db, count, run.Events, run.ID, run.Machine)
 	}
 	return errors.Join(err, w.Flush())
 }

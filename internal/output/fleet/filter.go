@@ -11,6 +11,7 @@ import (
 	"tattle/internal/event"
 	"tattle/internal/output/fleet/clickhouse"
 	"tattle/internal/query/index"
+	"tattle/internal/sys/lazyregexp"
 )
 
 // This file gives an index.Filter the meaning that it has for a local index. The server
@@ -45,13 +46,13 @@ func serverCondition(f index.Filter) (string, error) {
 	}
 	// Only plain words are searched on the server: JSON escapes other characters, and a
 	// space in the text may lie between two arguments.
-	for _, word := range plainWord.FindAllString(f.Contains, 4) {
+	for _, word := range plainWord().FindAllString(f.Contains, 4) {
 		add(true, "position(lower(concat(target, dest, host, error, call, rest)), %s) > 0", clickhouse.Quote(strings.ToLower(word)))
 	}
 	return strings.Join(where, " AND "), nil
 }
 
-var plainWord = regexp.MustCompile(`[\w.-]+`)
+var plainWord = lazyregexp.New(`[\w.-]+`)
 
 func matcher(f index.Filter, run *Run) (func(Event) bool, error) {
 	since, until := f.Span(run.Start)
@@ -107,7 +108,7 @@ func lowerASCII(s string) string {
 func targetPattern(f index.Filter, home, workspace string) (*regexp.Regexp, error) {
 	var choices []string
 	for _, glob := range f.Globs(home, workspace) {
-		choices = append(choices, globPart.ReplaceAllStringFunc(glob, func(part string) string {
+		choices = append(choices, globPart().ReplaceAllStringFunc(glob, func(part string) string {
 			switch {
 			case part == "*":
 				return ".*"
@@ -129,6 +130,6 @@ func targetPattern(f index.Filter, home, workspace string) (*regexp.Regexp, erro
 }
 
 var (
-	globPart = regexp.MustCompile(`(?s)\[(?:\^.|[^^])[^\]]*\]|.`)
+	globPart = lazyregexp.New(`(?s)\[(?:\^.|[^^])[^\]]*\]|.`)
 	inClass  = strings.NewReplacer(`\`, `\\`, `[`, `\[`, `]`, `\]`)
 )

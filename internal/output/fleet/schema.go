@@ -64,7 +64,7 @@ type layout struct {
 	cluster string
 }
 
-// local names the table that containsText this node's rows.
+// local names the table that holds this node's rows.
 func (l layout) local(t table) string {
 	if l.cluster != "" {
 		return t.name + "_shard"

@@ -236,7 +236,7 @@ func (sh *shipment) ship(ctx context.Context, run *journal.Run) (err error) {
 	// shipped.
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = fmt.Errorf("a bug in tattle: %sh", cause)
+			err = fmt.Errorf("a bug in tattle: %v", cause)
 		}
 	}()
 	if run.State() != journal.Live {

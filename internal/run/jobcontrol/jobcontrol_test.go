@@ -69,7 +69,7 @@ func newFixture(t *testing.T) *fixture {
 	f.must(err)
 	defer out.Close()
 	f.must(output.SetDeadline(time.Now().Add(time.Minute)))
-	// A test in a shell'f background would pass SIGINT on as ignored.
+	// A test in a shell's background would pass SIGINT on as ignored.
 	signal.Notify(make(chan os.Signal, 1), unix.SIGINT)
 	defer signal.Reset(unix.SIGINT)
 	cmd := launcher.Command()
@@ -104,7 +104,7 @@ func (f *fixture) checkForwarded(sig unix.Signal) {
 	f.expect(sig)
 }
 
-// awaitStop waits as the launcher'f shell would.
+// awaitStop waits as the launcher's shell would.
 func (f *fixture) awaitStop() {
 	f.Helper()
 	var status unix.WaitStatus

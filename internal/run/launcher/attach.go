@@ -65,17 +65,17 @@ func Attach(t Target, o Options) (*Run, error) {
 
 	// Under sudo, stay root to attach to anything but a process of the user who called
 	// sudo.
-	var l *recorderConn
+	var conn *recorderConn
 	if status, _ := proc.StatusOf(leader); os.Geteuid() == 0 && (t.PID == 0 || strconv.Itoa(status.Owner) != os.Getenv("SUDO_UID")) {
-		l, err = spawnOwn()
+		conn, err = spawnOwn()
 	} else {
 		RestoreEnvironment()
-		l, err = connect(&o)
+		conn, err = connect(&o)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return begin(l, &o, req, nil)
+	return begin(conn, &o, req, nil)
 }
 
 // containerCgroup finds a running container without needing its runtime's API.

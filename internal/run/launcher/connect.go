@@ -85,13 +85,13 @@ func spawnOwn() (*recorderConn, error) {
 }
 
 // replaceWithOwn disconnects, and connects to a recorder from spawnOwn instead.
-func (l *recorderConn) replaceWithOwn() error {
+func (conn *recorderConn) replaceWithOwn() error {
 	own, err := spawnOwn()
 	if err != nil {
 		return err
 	}
-	l.close()
-	*l = *own
+	conn.close()
+	*conn = *own
 	return nil
 }
 
@@ -137,10 +137,10 @@ func spawn(ours, theirs *os.File) (*recorderConn, error) {
 
 // request sends a message that Started answers. The error is a *versionError if the
 // recorder is another version of tattle.
-func (l *recorderConn) request(message any) (protocol.Started, error) {
+func (conn *recorderConn) request(message any) (protocol.Started, error) {
 	var started protocol.Started
 	// The daemon may refuse, and close the socket, before the message is sent.
-	sendErr, receiveErr := l.Send(message), l.Receive(&started)
+	sendErr, receiveErr := conn.Send(message), conn.Receive(&started)
 	switch {
 	case receiveErr == nil && (started.Version != protocol.Version || started.WrongVersion):
 		slog.Debug("the recorder is another version", "protocol", started.Version, "release", started.Release)
@@ -154,9 +154,9 @@ func (l *recorderConn) request(message any) (protocol.Started, error) {
 }
 
 // close disconnects, and waits for the recorder to exit if it is a child.
-func (l *recorderConn) close() {
-	l.Close()
-	if l.child != nil {
-		_ = l.child.Wait() // the recorder reports its own errors
+func (conn *recorderConn) close() {
+	conn.Close()
+	if conn.child != nil {
+		_ = conn.child.Wait() // the recorder reports its own errors
 	}
 }

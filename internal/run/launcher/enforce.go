@@ -33,11 +33,11 @@ func newSandbox(o *Options, argv []string, workspace string) (*sandbox.Guard, er
 	roots := policy.Roots{Home: resolved(home), Workspace: resolved(workspace)}
 	cfg := *o.Config
 	cfg.Policy = sandbox.WithBuiltin(cfg.Policy, roots, argv)
-	g, err := sandbox.New(sandbox.Options{Policy: cfg.Policy, Roots: roots, Own: append([]string{store}, o.ConfigFiles...), OuterNetwork: o.Guest})
+	box, err := sandbox.New(sandbox.Options{Policy: cfg.Policy, Roots: roots, Own: append([]string{store}, o.ConfigFiles...), OuterNetwork: o.Guest})
 	if err != nil {
 		return nil, err
 	}
-	cfg.Policy = g.Policy()
+	cfg.Policy = box.Policy()
 	o.Config = &cfg
-	return g, nil
+	return box, nil
 }

@@ -66,23 +66,23 @@ type Run struct {
 var errRecorderGone = errors.New("the recorder stopped before the run did: the record is incomplete")
 
 // begin asks the recorder for a run of c, which is nil for an attachment. It
-// closes l if it fails.
-func begin(l *recorderConn, o *Options, req protocol.Request, c *command) (_ *Run, err error) {
-	r := &Run{recorder: l, command: c, notice: o.Notice}
+// closes conn if it fails.
+func begin(conn *recorderConn, o *Options, req protocol.Request, c *command) (_ *Run, err error) {
+	r := &Run{recorder: conn, command: c, notice: o.Notice}
 	defer func() {
 		if err != nil {
-			l.close()
+			conn.close()
 			err = errors.Join(err, r.proxy.close())
 		}
 	}()
 	if err := completeRequest(&req, o); err != nil {
 		return nil, err
 	}
-	r.started, err = l.request(req)
-	if mismatch, ok := errors.AsType[*versionError](err); ok && l.isDaemon {
+	r.started, err = conn.request(req)
+	if mismatch, ok := errors.AsType[*versionError](err); ok && conn.isDaemon {
 		o.Notice(mismatch.Error() + "; recording without it")
-		if err = l.replaceWithOwn(); err == nil {
-			r.started, err = l.request(req)
+		if err = conn.replaceWithOwn(); err == nil {
+			r.started, err = conn.request(req)
 		}
 	}
 	if err != nil {
@@ -92,10 +92,10 @@ func begin(l *recorderConn, o *Options, req protocol.Request, c *command) (_ *Ru
 		if r.proxy, err = startProxy(o, c); err != nil {
 			return nil, err
 		}
-		if r.started, err = l.request(protocol.Command{Proxy: r.proxy.Addr()}); err != nil {
+		if r.started, err = conn.request(protocol.Command{Proxy: r.proxy.Addr()}); err != nil {
 			return nil, err
 		}
-		r.proxy.relay(l)
+		r.proxy.relay(conn)
 	}
 	slog.Debug("recorder started the run", "run", r.started.ID, "sensor", r.started.Sensor, "tap", r.started.Tap, "enforce", req.Enforce)
 	for _, notice := range r.started.Notices {
@@ -105,7 +105,7 @@ func begin(l *recorderConn, o *Options, req protocol.Request, c *command) (_ *Ru
 		return r, nil
 	}
 	if r.Journal, err = journal.Stores(event.Unescape(r.started.Store)).Find(r.started.ID); err != nil {
-		_ = l.Send(protocol.Command{Finish: &protocol.Finish{}})
+		_ = conn.Send(protocol.Command{Finish: &protocol.Finish{}})
 		return nil, fmt.Errorf("open the run that the recorder began: %w", err)
 	}
 	return r, nil

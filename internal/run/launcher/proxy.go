@@ -61,15 +61,15 @@ func startProxy(o *Options, c *command) (*proxyTap, error) {
 }
 
 // relay starts sending what the proxy reads to the recorder.
-func (t *proxyTap) relay(l *recorderConn) {
+func (t *proxyTap) relay(conn *recorderConn) {
 	// A dead recorder must not stop the agent's traffic, so errors are dropped.
 	send := func(b event.Batch) {
 		// Each chunk has a message of its own, to stay below protocol.MaxMessage. The
 		// batch's watermark must follow them all.
 		for _, chunk := range b.Chunks {
-			_ = l.Send(protocol.Command{Batch: &event.Batch{Chunks: []event.Chunk{chunk}}})
+			_ = conn.Send(protocol.Command{Batch: &event.Batch{Chunks: []event.Chunk{chunk}}})
 		}
-		_ = l.Send(protocol.Command{Batch: &event.Batch{Events: b.Events, UpTo: b.UpTo}})
+		_ = conn.Send(protocol.Command{Batch: &event.Batch{Events: b.Events, UpTo: b.UpTo}})
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan struct{})

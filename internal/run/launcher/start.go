@@ -38,19 +38,19 @@ func Start(argv []string, o Options) (*Run, error) {
 	if _, err := lookPath(argv[0]); err != nil { // before sudo asks for a password
 		return nil, err
 	}
-	l, err := connect(&o)
+	conn, err := connect(&o)
 	if err != nil {
 		return nil, err
 	}
-	g, err := newSandbox(&o, argv, workspace)
+	box, err := newSandbox(&o, argv, workspace)
 	if err != nil {
-		l.close()
+		conn.close()
 		return nil, err
 	}
-	c, err := startHeld(argv, files, g)
+	c, err := startHeld(argv, files, box)
 	if err != nil {
-		g.Close()
-		l.close()
+		box.Close()
+		conn.close()
 		return nil, err
 	}
 	if o.Tap == protocol.Auto && needsProxy(c.launch.Path) {
@@ -59,18 +59,18 @@ func Start(argv []string, o Options) (*Run, error) {
 	}
 	req := protocol.Request{PID: c.held.PID(), Argv: argv, Workspace: workspace, Env: c.launch.Env, Enforce: o.Enforce}
 	if o.Enforce {
-		for _, path := range g.Hidden() {
+		for _, path := range box.Hidden() {
 			req.Hidden = append(req.Hidden, event.Escape(path))
 		}
 	}
-	r, err := begin(l, &o, req, c)
+	r, err := begin(conn, &o, req, c)
 	if err != nil {
 		c.held.Abort()
-		g.Close()
+		box.Close()
 		return nil, err
 	}
 	if o.Enforce {
-		r.budget, c.launch.Steps = o.Config.Policy.Budget, []execgate.Step{g.Step()}
+		r.budget, c.launch.Steps = o.Config.Policy.Budget, []execgate.Step{box.Step()}
 	}
 	for _, step := range r.started.Steps {
 		c.launch.Steps = append(c.launch.Steps, execgate.Step(step))
@@ -83,14 +83,14 @@ func Start(argv []string, o Options) (*Run, error) {
 	return r, nil
 }
 
-func startHeld(argv []string, files []*os.File, g *sandbox.Guard) (*command, error) {
+func startHeld(argv []string, files []*os.File, box *sandbox.Guard) (*command, error) {
 	path, err := lookPath(argv[0]) // again, now with the privileges that the command will have
 	if err != nil {
 		return nil, err
 	}
 	start := execgate.Start
-	if g != nil {
-		start = g.Start
+	if box != nil {
+		start = box.Start
 	}
 	held, err := start(func(cmd *exec.Cmd) {
 		cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = os.Stdin, os.Stdout, os.Stderr, files
@@ -101,7 +101,7 @@ func startHeld(argv []string, files []*os.File, g *sandbox.Guard) (*command, err
 	for _, f := range files {
 		f.Close()
 	}
-	return &command{held, execgate.Launch{Path: path, Argv: argv, Env: os.Environ(), Script: isText(path)}, g}, nil
+	return &command{held, execgate.Launch{Path: path, Argv: argv, Env: os.Environ(), Script: isText(path)}, box}, nil
 }
 
 // Execute runs the command to its end and returns its exit status. Meanwhile the

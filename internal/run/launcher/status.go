@@ -93,8 +93,8 @@ func ProbeDaemon(release string) error {
 	}
 	defer socket.Close()
 	_ = socket.SetDeadline(time.Now().Add(30 * time.Second))
-	l := recorderConn{Conn: protocol.NewConn(socket)}
-	_, err = l.request(protocol.Request{Version: protocol.Version, Release: release, Probe: true})
+	conn := recorderConn{Conn: protocol.NewConn(socket)}
+	_, err = conn.request(protocol.Request{Version: protocol.Version, Release: release, Probe: true})
 	return err
 }
 

@@ -106,12 +106,12 @@ func spawnFor(u *sudoUser) (*recorderConn, error) {
 	if err := errors.Join(syscall.Setresuid(0, 0, 0), syscall.Setresgid(0, 0, 0)); err != nil {
 		return nil, fmt.Errorf("return to root: %w", err)
 	}
-	l, err := spawn(ours, theirs)
+	conn, err := spawn(ours, theirs)
 	if err != nil {
 		return nil, err
 	}
 	if err := errors.Join(syscall.Setresgid(u.gid, u.gid, u.gid), become(u.uid)); err != nil {
-		l.close()
+		conn.close()
 		return nil, fmt.Errorf("leave root: %w", err)
 	}
 	for _, variable := range os.Environ() {
@@ -119,7 +119,7 @@ func spawnFor(u *sudoUser) (*recorderConn, error) {
 			os.Unsetenv(name)
 		}
 	}
-	return l, nil
+	return conn, nil
 }
 
 var sudoVariables = []string{"SUDO_UID", "SUDO_GID", "SUDO_USER", "SUDO_COMMAND", "SUDO_HOME", "SUDO_TTY"}

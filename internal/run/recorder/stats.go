@@ -30,53 +30,53 @@ type statsSink struct {
 }
 
 func newStatsSink(sink pipeline.Sink, to io.Writer) *statsSink {
-	c := &statsSink{Sink: sink, quit: make(chan struct{}), done: make(chan struct{})}
-	c.publish()
+	s := &statsSink{Sink: sink, quit: make(chan struct{}), done: make(chan struct{})}
+	s.publish()
 	go func() {
-		defer close(c.done)
+		defer close(s.done)
 		enc, tick := json.NewEncoder(to), time.Tick(time.Second)
-		for more := true; enc.Encode(c.latest.Load()) == nil && more; {
+		for more := true; enc.Encode(s.latest.Load()) == nil && more; {
 			select {
 			case <-tick:
-			case <-c.quit:
+			case <-s.quit:
 				more = false
 			}
 		}
 	}()
-	return c
+	return s
 }
 
-func (c *statsSink) Append(redacted event.Redacted) error {
+func (s *statsSink) Append(redacted event.Redacted) error {
 	e := redacted.Event()
-	c.stats.Events++
+	s.stats.Events++
 	if e.Kind == event.Gap && e.Op == event.Lost {
-		c.stats.Lost += e.Weight()
+		s.stats.Lost += e.Weight()
 	} else if e.Kind == event.Gap && e.Op == event.Unread {
-		c.stats.Unread += e.Weight()
+		s.stats.Unread += e.Weight()
 	}
-	return c.Sink.Append(redacted)
+	return s.Sink.Append(redacted)
 }
 
-func (c *statsSink) Flush() error {
-	err := c.Sink.Flush()
+func (s *statsSink) Flush() error {
+	err := s.Sink.Flush()
 	if err != nil {
-		c.stats.WriteErrors++
+		s.stats.WriteErrors++
 	}
-	c.publish()
+	s.publish()
 	return err
 }
 
-func (c *statsSink) publish() {
-	c.stats.Bytes = c.Size()
-	c.latest.Store(new(c.stats))
+func (s *statsSink) publish() {
+	s.stats.Bytes = s.Size()
+	s.latest.Store(new(s.stats))
 }
 
 // stop sends the last Stats, unless the reader is stuck.
-func (c *statsSink) stop() {
-	c.publish()
-	close(c.quit)
+func (s *statsSink) stop() {
+	s.publish()
+	close(s.quit)
 	select {
-	case <-c.done:
+	case <-s.done:
 	case <-time.After(time.Second):
 	}
 }

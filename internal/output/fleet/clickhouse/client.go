@@ -18,6 +18,8 @@ import (
 	"time"
 
 	"github.com/klauspost/compress/gzip"
+
+	"tattle/internal/sys/lazyregexp"
 )
 
 // Options says where a database is, and how to authenticate.
@@ -104,11 +106,11 @@ func (e *Error) Unavailable() bool {
 	return e.Code == 32 || e.Code == 209 || e.Code == 210 || e.Code == 279
 }
 
-var exception = regexp.MustCompile(`Code: (\d+)[.,] (?:e\.displayText\(\) = )?(?:DB::\w*Exception: )?(.*?)(?:, e\.what\(\) = .*| \(version .*)?(?m:$)`)
+var exception = lazyregexp.New(`Code: (\d+)[.,] (?:e\.displayText\(\) = )?(?:DB::\w*Exception: )?(.*?)(?:, e\.what\(\) = .*| \(version .*)?(?m:$)`)
 
 func (c *Client) responseError(response *http.Response) error {
 	body, _ := io.ReadAll(io.LimitReader(response.Body, 4096)) // the status alone tells enough
-	m := exception.FindSubmatch(body)
+	m := exception().FindSubmatch(body)
 	if m == nil {
 		return fmt.Errorf("%s answers %s, and not as ClickHouse's HTTP interface does: %.200q", c.server, response.Status, body)
 	}
