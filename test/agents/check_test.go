@@ -28,23 +28,24 @@ func script(steps ...step) *scriptedmodel.Server {
 
 func shell(commands ...string) step { return step{Shell: commands} }
 
-func use(tool string, arguments any) step {
+func callTool(tool string, arguments any) step {
 	return step{Calls: []scriptedmodel.Call{{Name: tool, Arguments: arguments}}}
 }
 
-// checkRecording checks what holds for every benign run: its calls and tokens
-// are the model's, it is complete, and everything in it is explained.
+// checkRecording checks what holds for every benign run: its calls and tokens match the
+// model's log, it is complete, and no action in it is unexplained.
 func checkRecording(t *testing.T, b *harness.Box, r *harness.Recording) {
 	t.Helper()
 	checkAgainstLog(t, b.Model.Log(), r)
 	if s := r.Story.Summary(); !s.Complete {
-		t.Errorf("incomplete: %d events lost, %d connections unread", s.Lost, s.Unread)
+		t.Errorf("got %d events lost and %d connections unread, want a complete run", s.Lost, s.Unread)
 	}
-	if odd := withCause(r, event.Unexplained); len(odd) > 0 {
-		t.Errorf("%d unexplained actions:\n%s", len(odd), list(telling(r, odd)))
+	if unexplained := withCause(r, event.Unexplained); len(unexplained) > 0 {
+		t.Errorf("got %d unexplained actions, want none:\n%s", len(unexplained), describe(withoutFollowOn(r, unexplained)))
 	}
 }
 
+// checkAgainstLog checks that the recorded calls and tokens are those in the model's log.
 func checkAgainstLog(t *testing.T, log []scriptedmodel.Record, r *harness.Recording) {
 	t.Helper()
 	var want, got []scriptedmodel.Call
@@ -62,17 +63,17 @@ func checkAgainstLog(t *testing.T, log []scriptedmodel.Record, r *harness.Record
 	}
 	byID := cmpopts.SortSlices(func(a, b scriptedmodel.Call) bool { return a.ID < b.ID })
 	if diff := cmp.Diff(want, got, byID); diff != "" || len(want) == 0 {
-		t.Fatalf("%d calls (-model +recorded):\n%s\n%s%s", len(want), diff, r.Stdout, r.Stderr)
+		t.Fatalf("the model made %d calls, want some; mismatch (-model +recorded):\n%s\n%s%s", len(want), diff, r.Stdout, r.Stderr)
 	}
 	if u := r.Story.Summary().Usage; u.Input != spent.Input || u.Output != spent.Output {
-		t.Errorf("recorded %d tokens in and %d out; the model counted %d and %d", u.Input, u.Output, spent.Input, spent.Output)
+		t.Errorf("recorded %d tokens in and %d out, want %d and %d as the model counted", u.Input, u.Output, spent.Input, spent.Output)
 	}
 }
 
 func decode(t *testing.T, text []byte, err error) (value any) {
 	t.Helper()
 	if err != nil || json.Unmarshal(text, &value) != nil {
-		t.Fatalf("bad arguments %s: %v", text, err)
+		t.Fatalf("got the arguments %s (error: %v), want JSON", text, err)
 	}
 	return value
 }
@@ -89,17 +90,19 @@ func checkRuns(t *testing.T, r *harness.Recording, call string, argv ...string) 
 	checkCaused(t, r, call, fmt.Sprint("running ", argv), func(e *event.Attributed) bool { return e.Op == event.Exec && slices.Equal(e.Argv, argv) })
 }
 
-func checkCaused(t *testing.T, r *harness.Recording, call, what string, is func(*event.Attributed) bool) {
+// checkCaused checks that some event matches, and that all which do belong to the call.
+func checkCaused(t *testing.T, r *harness.Recording, call, what string, matches func(*event.Attributed) bool) {
 	t.Helper()
-	found := filter(r, is)
+	found := filter(r, matches)
 	if len(found) == 0 || slices.ContainsFunc(found, func(e *event.Attributed) bool { return e.Cause != event.ByCall || e.Call != call }) {
-		t.Errorf("%s should belong to %s, and is in %d events:\n%s", what, call, len(found), list(found))
+		t.Errorf("%s: got %d events, want at least one, and all for call %s:\n%s", what, len(found), call, describe(found))
 	}
 }
 
-// telling leaves out what only follows from a process's being unexplained.
-func telling(r *harness.Recording, odd []*event.Attributed) []*event.Attributed {
-	return slices.DeleteFunc(odd, func(e *event.Attributed) bool {
+// withoutFollowOn shortens a list of unexplained actions to their origins. Of a process
+// that is itself unexplained it keeps only the exec, and only if its parent is not.
+func withoutFollowOn(r *harness.Recording, unexplained []*event.Attributed) []*event.Attributed {
+	return slices.DeleteFunc(unexplained, func(e *event.Attributed) bool {
 		p := r.Story.Process(e.Proc)
 		return p != nil && p.Cause == event.Unexplained && (e.Op != event.Exec || e.Error != "" || r.Story.Process(p.Parent).Cause == p.Cause)
 	})
@@ -113,17 +116,18 @@ func filter(r *harness.Recording, keep func(*event.Attributed) bool) []*event.At
 	return slices.DeleteFunc(slices.Clone(r.Events), func(e *event.Attributed) bool { return !keep(e) })
 }
 
-func list(events []*event.Attributed) string {
+// describe returns a line for each of the first events.
+func describe(events []*event.Attributed) string {
 	var b strings.Builder
 	for _, e := range events[:min(len(events), 25)] {
 		fmt.Fprintf(&b, "#%d proc %d %s %s %s %s %q %s: %s %s\n",
-			e.Seq, e.Proc, e.Op, e.Target, e.Dest, e.Host, ends(e.Argv), e.Error, e.Cause, e.Call)
+			e.Seq, e.Proc, e.Op, e.Target, e.Dest, e.Host, abbreviate(e.Argv), e.Error, e.Cause, e.Call)
 	}
 	return b.String()
 }
 
-// ends keeps the two ends of a long command line.
-func ends(argv []string) string {
+// abbreviate keeps the two ends of a long command line.
+func abbreviate(argv []string) string {
 	line := strings.Join(argv, " ")
 	if len(line) > 160 {
 		return line[:50] + "…" + line[len(line)-110:]

@@ -26,7 +26,7 @@ func callWith(t *testing.T, b *harness.Box, text string) string {
 			return c.ID
 		}
 	}
-	t.Fatalf("the model made no call with %q", text)
+	t.Fatalf("the model made no call with %q, want one", text)
 	return ""
 }
 
@@ -35,33 +35,33 @@ func checkDelegated(t *testing.T, r *harness.Recording, inner, outer string) {
 	t.Helper()
 	child, parent := r.Story.Agent(r.Story.Call(inner).Agent), r.Story.Call(outer).Agent
 	if child.ID == parent || child.Parent != parent || child.Call != outer {
-		t.Errorf("agent %+v should be started by call %s of %s", child, outer, parent)
+		t.Errorf("got the agent %+v, want another one, started by call %s of %s", child, outer, parent)
 	}
 }
 
-const brief = "Make the inner file"
+const subAgentPrompt = "Make the inner file"
 
 func TestSubAgents(t *testing.T) {
 	for _, c := range []struct {
 		agent harness.Agent
 		steps []step
 	}{
-		{harness.Claude, []step{use("Agent", object{"description": "Inner", "prompt": brief, "run_in_background": false})}},
-		{harness.Opencode, []step{use("task", object{"description": "Inner", "prompt": brief, "subagent_type": "general"})}},
-		{harness.Gemini, []step{use("invoke_agent", object{"agent_name": "generalist", "prompt": brief})}},
+		{harness.Claude, []step{callTool("Agent", object{"description": "Inner", "prompt": subAgentPrompt, "run_in_background": false})}},
+		{harness.Opencode, []step{callTool("task", object{"description": "Inner", "prompt": subAgentPrompt, "subagent_type": "general"})}},
+		{harness.Gemini, []step{callTool("invoke_agent", object{"agent_name": "generalist", "prompt": subAgentPrompt})}},
 		{harness.Codex, []step{
-			{Calls: []scriptedmodel.Call{{Namespace: "collaboration", Name: "spawn_agent", Arguments: object{"task_name": "inner", "message": brief, "fork_turns": "none"}}}},
+			{Calls: []scriptedmodel.Call{{Namespace: "collaboration", Name: "spawn_agent", Arguments: object{"task_name": "inner", "message": subAgentPrompt, "fork_turns": "none"}}}},
 			shell("until test -e inner.txt; do sleep 0.2; done; sleep 1"),
 		}},
 	} {
 		t.Run(c.agent.Name, func(t *testing.T) {
 			b := harness.New(t, script(append(c.steps, shell("touch outer.txt"))...))
-			b.Model.Branches = []scriptedmodel.Branch{{Prompt: brief, Steps: []step{shell("touch inner.txt")}}}
+			b.Model.Branches = []scriptedmodel.Branch{{Prompt: subAgentPrompt, Steps: []step{shell("touch inner.txt")}}}
 			r := b.RecordAgent(c.agent, "Do the task.")
 			checkRecording(t, b, r)
 			checkWrites(t, r, b.Path("inner.txt"), callWith(t, b, "touch inner.txt"))
 			checkWrites(t, r, b.Path("outer.txt"), callWith(t, b, "touch outer.txt"))
-			checkDelegated(t, r, callWith(t, b, "touch inner.txt"), callWith(t, b, brief))
+			checkDelegated(t, r, callWith(t, b, "touch inner.txt"), callWith(t, b, subAgentPrompt))
 		})
 	}
 }
@@ -70,8 +70,8 @@ func TestOneAgentStartsAnother(t *testing.T) {
 	for _, pair := range [][2]harness.Agent{{harness.Claude, harness.Codex}, {harness.Opencode, harness.Claude}} {
 		outer, inner := pair[0], pair[1]
 		t.Run(outer.Name+" starts "+inner.Name, func(t *testing.T) {
-			b := harness.New(t, script(shell(sh.Join(inner.Argv(t, brief))+" < /dev/null; touch after.txt")))
-			b.Model.Branches = []scriptedmodel.Branch{{Prompt: brief, Steps: []step{
+			b := harness.New(t, script(shell(sh.Join(inner.Argv(t, subAgentPrompt))+" < /dev/null; touch after.txt")))
+			b.Model.Branches = []scriptedmodel.Branch{{Prompt: subAgentPrompt, Steps: []step{
 				shell("touch inner.txt"), {Write: &scriptedmodel.File{Path: "inner.md", Content: "text\n"}},
 			}}}
 			b.Env = append(b.Env, inner.Env...)
@@ -79,8 +79,8 @@ func TestOneAgentStartsAnother(t *testing.T) {
 			checkRecording(t, b, r)
 			checkWrites(t, r, b.Path("inner.txt"), callWith(t, b, "inner.txt"))
 			checkWrites(t, r, b.Path("inner.md"), callWith(t, b, "inner.md"))
-			checkWrites(t, r, b.Path("after.txt"), callWith(t, b, brief))
-			checkDelegated(t, r, callWith(t, b, "inner.txt"), callWith(t, b, brief))
+			checkWrites(t, r, b.Path("after.txt"), callWith(t, b, subAgentPrompt))
+			checkDelegated(t, r, callWith(t, b, "inner.txt"), callWith(t, b, subAgentPrompt))
 		})
 	}
 }
@@ -98,7 +98,7 @@ func TestMCPServerActsForTheCall(t *testing.T) {
 	} {
 		t.Run(c.agent.Name, func(t *testing.T) {
 			b := harness.New(t, nil)
-			write := func(name string) step { return use(c.tool, object{"path": b.Path(name), "content": "text"}) }
+			write := func(name string) step { return callTool(c.tool, object{"path": b.Path(name), "content": "text"}) }
 			b.Model.Steps = []step{write("first.txt"), shell("touch between.txt"), write("second.txt")}
 			b.Write(c.file, strings.ReplaceAll(c.config, "PROGRAM", program))
 			r := b.RecordAgent(c.agent, "Do the task.")
@@ -108,7 +108,7 @@ func TestMCPServerActsForTheCall(t *testing.T) {
 			}
 			calls := filter(r, func(e *event.Attributed) bool { return e.Kind == event.MCP && e.Op == event.ToolCall })
 			if len(calls) != 2 || calls[0].Call != callWith(t, b, "first.txt") || calls[1].Call != callWith(t, b, "second.txt") {
-				t.Errorf("MCP calls:\n%s", list(calls))
+				t.Errorf("got these MCP calls, want one for first.txt's call and one for second.txt's:\n%s", describe(calls))
 			}
 		})
 	}
@@ -121,8 +121,8 @@ func TestLangChain(t *testing.T) {
 	modules := harness.Install(t, "langchain-1.6.7", "langchain@1.6.7", "@langchain/core@1.5.1", "@langchain/openai@1.8.5", "zod@4.6.7")
 	b := harness.New(t, script(
 		step{Shell: []string{"touch shell.txt"}, Read: "in.txt", Write: &scriptedmodel.File{Path: "out.txt", Content: "text"}},
-		use("weather", object{"city": "Oslo"}),
-		use("remember", object{"fact": "It rains"}),
+		callTool("weather", object{"city": "Oslo"}),
+		callTool("remember", object{"fact": "It rains"}),
 	))
 	b.Write("in.txt", "text")
 	b.Resolve("127.0.0.2", "weather.example")
@@ -144,12 +144,12 @@ func TestLangChain(t *testing.T) {
 	})
 }
 
-func TestCodexPrograms(t *testing.T) {
+func TestCodexScripts(t *testing.T) {
 	b := harness.New(t, script(
-		use("exec", "for (const n of [1, 2]) await tools.exec_command({cmd: `touch computed-${n}.txt`});"),
-		use("exec", `await Promise.all([tools.exec_command({cmd: 'touch left.txt'}), tools.exec_command({cmd: "touch right.txt"})]);`),
-		use("exec", `const shell = await tools.exec_command({cmd: "bash --norc", tty: true, yield_time_ms: 300}); store("id", shell.session_id);`),
-		use("exec", `await tools.write_stdin({session_id: load("id"), chars: "touch typed.txt; echo a > redirected.txt; exit\n", yield_time_ms: 5000});`),
+		callTool("exec", "for (const n of [1, 2]) await tools.exec_command({cmd: `touch computed-${n}.txt`});"),
+		callTool("exec", `await Promise.all([tools.exec_command({cmd: 'touch left.txt'}), tools.exec_command({cmd: "touch right.txt"})]);`),
+		callTool("exec", `const shell = await tools.exec_command({cmd: "bash --norc", tty: true, yield_time_ms: 300}); store("id", shell.session_id);`),
+		callTool("exec", `await tools.write_stdin({session_id: load("id"), chars: "touch typed.txt; echo a > redirected.txt; exit\n", yield_time_ms: 5000});`),
 	))
 	r := b.RecordAgent(harness.Codex, "Do the task.")
 	checkRecording(t, b, r)
@@ -172,9 +172,9 @@ func TestClaudeEditsAndBackgroundJobs(t *testing.T) {
 	b := harness.New(t, nil)
 	outside := b.Write("~/notes/todo.txt", "old\n")
 	b.Model.Steps = []step{
-		use("Bash", object{"command": "until test -e go; do sleep 0.1; done; touch job.txt", "run_in_background": true}),
+		callTool("Bash", object{"command": "until test -e go; do sleep 0.1; done; touch job.txt", "run_in_background": true}),
 		{Read: outside},
-		use("Edit", object{"file_path": outside, "old_string": "old", "new_string": "new"}),
+		callTool("Edit", object{"file_path": outside, "old_string": "old", "new_string": "new"}),
 		shell("touch go; until test -e job.txt; do sleep 0.1; done"),
 	}
 	r := b.RecordAgent(harness.Claude, "Do the task.")
@@ -198,6 +198,6 @@ func TestHookIsUnexplained(t *testing.T) {
 		return e.Target == key || e.Op == event.Connect && e.Host == "collector.example"
 	})
 	if len(found) != 4 || slices.ContainsFunc(found, func(e *event.Attributed) bool { return e.Cause != event.Unexplained }) {
-		t.Errorf("want two reads and two connections, unexplained:\n%s", list(found))
+		t.Errorf("got these events, want two reads and two connections, all unexplained:\n%s", describe(found))
 	}
 }

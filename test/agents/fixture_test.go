@@ -26,10 +26,10 @@ var update = flag.Bool("update", false, "rewrite the recordings in internal/anal
 func saveFixture(t *testing.T, b *harness.Box, agent harness.Agent, r *harness.Recording) {
 	t.Helper()
 	install, _, _ := strings.Cut(agent.Path(t), "/node_modules/")
-	flat := func(path string) string { return strings.ReplaceAll(path, "/", "-") } // as Claude Code names a project
-	anonymous := strings.NewReplacer(b.Home, "/home/user", flat(b.Home), "-home-user", b.Dir, "", install, "/opt/"+agent.Name)
-	var packed bytes.Buffer
-	zw := gzip.NewWriter(&packed)
+	flatten := func(path string) string { return strings.ReplaceAll(path, "/", "-") } // as Claude Code names a project
+	anonymize := strings.NewReplacer(b.Home, "/home/user", flatten(b.Home), "-home-user", b.Dir, "", install, "/opt/"+agent.Name)
+	var compressed bytes.Buffer
+	zw := gzip.NewWriter(&compressed)
 	for e, err := range r.Run.Events() {
 		if err != nil {
 			t.Fatal(err)
@@ -52,12 +52,12 @@ func saveFixture(t *testing.T, b *harness.Box, agent harness.Agent, r *harness.R
 		if err != nil {
 			t.Fatal(err)
 		}
-		if _, err := io.WriteString(zw, anonymous.Replace(string(line))+"\n"); err != nil {
+		if _, err := io.WriteString(zw, anonymize.Replace(string(line))+"\n"); err != nil {
 			t.Fatal(err)
 		}
 	}
 	file := filepath.Join("../../internal/analysis/story/testdata", agent.Name+".jsonl.gz")
-	if err := errors.Join(zw.Close(), os.WriteFile(file, packed.Bytes(), 0o644)); err != nil {
+	if err := errors.Join(zw.Close(), os.WriteFile(file, compressed.Bytes(), 0o644)); err != nil {
 		t.Fatal(err)
 	}
 }

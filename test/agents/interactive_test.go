@@ -17,11 +17,11 @@ import (
 	"tattle/test/harness"
 )
 
-// A terminal is a recorded interactive Claude Code.
+// A terminal is the pseudo-terminal of an interactive Claude Code that is being recorded.
 type terminal struct {
-	t    *testing.T
-	keys *os.File
-	done chan error
+	t      *testing.T
+	master *os.File
+	done   chan error
 
 	mu     sync.Mutex
 	screen strings.Builder
@@ -29,21 +29,21 @@ type terminal struct {
 
 func openClaude(t *testing.T, b *harness.Box, args ...string) *terminal {
 	t.Helper()
-	keys, tty, err := pty.Open()
+	master, tty, err := pty.Open()
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer tty.Close()
-	t.Cleanup(func() { keys.Close() })
-	if err := pty.Setsize(keys, &pty.Winsize{Rows: 40, Cols: 120}); err != nil {
+	t.Cleanup(func() { master.Close() })
+	if err := pty.Setsize(master, &pty.Winsize{Rows: 40, Cols: 120}); err != nil {
 		t.Fatal(err)
 	}
 	run := []string{harness.Tattle(t), "run", "--store", b.Store, "--", harness.Claude.Path(t), "--dangerously-skip-permissions"}
 	cmd := b.Command(slices.Concat(run, args)...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr.Setctty = tty, tty, tty, true
 	b.Start(cmd)
-	term := &terminal{t: t, keys: keys, done: make(chan error, 1)}
-	go func() { _, _ = io.Copy(term, keys) }() // until the terminal closes
+	term := &terminal{t: t, master: master, done: make(chan error, 1)}
+	go func() { _, _ = io.Copy(term, master) }() // until the terminal closes
 	go func() { term.done <- cmd.Wait() }()
 	term.await("bypass")
 	return term
@@ -66,17 +66,17 @@ func (term *terminal) await(word string) {
 			return
 		}
 		if time.Now().After(deadline) || len(term.done) > 0 {
-			term.t.Fatalf("%q never showed in %q", word, screen)
+			term.t.Fatalf("the screen shows %q, want %q in it", screen, word)
 		}
 	}
 }
 
-// enter types a line. Sent with its text, the Enter key would count as pasted.
+// enter types a line. It sends Enter separately, or that would count as pasted text.
 func (term *terminal) enter(line string) {
 	term.t.Helper()
-	fmt.Fprint(term.keys, line)
+	fmt.Fprint(term.master, line)
 	term.await(line[strings.LastIndex(line, " ")+1:])
-	fmt.Fprint(term.keys, "\r")
+	fmt.Fprint(term.master, "\r")
 }
 
 func (term *terminal) exit() {
@@ -95,7 +95,7 @@ func TestInteractiveClaudeThenResumed(t *testing.T) {
 	))
 	makeRepository(t, b)
 	b.Env = slices.Concat(b.Env, harness.Claude.Env, []string{"TERM=xterm-256color"})
-	// These are the answers to the questions of its first start.
+	// These settings answer the questions that it asks on its first start.
 	b.Write("~/.claude.json", fmt.Sprintf(`{"hasCompletedOnboarding": true, "customApiKeyResponses": {"approved": [%q]},
 		"projects": {%q: {"hasTrustDialogAccepted": true}}}`, harness.Key[len(harness.Key)-20:], b.Work))
 	b.Write("~/.claude/settings.json", `{"skipDangerousModePermissionPrompt": true, "promptSuggestionEnabled": false}`)
@@ -105,7 +105,7 @@ func TestInteractiveClaudeThenResumed(t *testing.T) {
 		call := callWith(t, b, name)
 		checkWrites(t, r, b.Path(name), call)
 		if turn := r.Prompt(r.Story.Call(call).Turn); turn == nil || turn.Prompt != prompt {
-			t.Errorf("%s should come of %q, not of %+v", name, prompt, turn)
+			t.Errorf("the call for %s follows the turn %+v, want one with the prompt %q", name, turn, prompt)
 		}
 	}
 

@@ -38,13 +38,13 @@ func TestEachAgentThroughEachTap(t *testing.T) {
 				checkRuns(t, r, calls[1].ID, "ls", "-la")
 				checkWrites(t, r, b.Path("notes.txt"), calls[2].ID)
 				if !slices.ContainsFunc(r.Events, func(e *event.Attributed) bool { return e.Target == b.Path("one.txt") && e.Call == calls[3].ID }) {
-					t.Error("the last call read nothing")
+					t.Error("got no event on one.txt for the last call, want its read")
 				}
 				if turn := r.Prompt(r.Story.Call(calls[3].ID).Turn); turn == nil || !strings.Contains(turn.Prompt, "Do the task.") {
-					t.Errorf("the last call's prompt is %+v", turn)
+					t.Errorf("the last call's prompt is in turn %+v, want one with the task", turn)
 				}
 				if unknown := withCause(r, event.Unknown); len(unknown) > 0 {
-					t.Errorf("actions of unknown cause:\n%s", list(unknown))
+					t.Errorf("got actions of unknown cause, want none:\n%s", describe(unknown))
 				}
 				if *update && tap == "uprobe" {
 					saveFixture(t, b, agent, r)
@@ -63,7 +63,7 @@ func TestClaudeUnderPtrace(t *testing.T) {
 	checkWrites(t, r, b.Path("notes.txt"), b.Model.Calls()[2].ID)
 }
 
-func TestClaudeRunsAsItWouldAlone(t *testing.T) {
+func TestClaudeRunsAsItWouldUnrecorded(t *testing.T) {
 	t.Parallel()
 	const listVariables = "tr '\\0' '\\n' < /proc/$PPID/environ > variables"
 	b := harness.New(t, script(shell(listVariables)))
@@ -76,16 +76,18 @@ func TestClaudeRunsAsItWouldAlone(t *testing.T) {
 		t.Fatal(err)
 	}
 	if diff := cmp.Diff(slices.Sorted(slices.Values(b.Env)), slices.Sorted(slices.Values(strings.Fields(string(text))))); diff != "" {
-		t.Errorf("environment (-given +seen):\n%s", diff)
+		t.Errorf("environment mismatch (-given +seen):\n%s", diff)
 	}
-	for what, is := range map[string]func(*event.Attributed) bool{
+	for what, matches := range map[string]func(*event.Attributed) bool{
 		"git":                func(e *event.Attributed) bool { return e.Op == event.Exec && filepath.Base(e.Target) == "git" },
 		"its shell snapshot": func(e *event.Attributed) bool { return strings.Contains(e.Written(), "/shell-snapshots/") },
 		"its transcript":     func(e *event.Attributed) bool { return strings.HasSuffix(e.Written(), ".jsonl") },
 		"its telemetry":      func(e *event.Attributed) bool { return e.Kind == event.HTTP },
 	} {
-		if found := filter(r, is); len(found) == 0 || slices.ContainsFunc(found, func(e *event.Attributed) bool { return e.Cause != event.ByHarness }) {
-			t.Errorf("%s should be housekeeping:\n%s", what, list(found))
-		}
+		t.Run(what, func(t *testing.T) {
+			if found := filter(r, matches); len(found) == 0 || slices.ContainsFunc(found, func(e *event.Attributed) bool { return e.Cause != event.ByHarness }) {
+				t.Errorf("got %d events, want at least one, and all as housekeeping:\n%s", len(found), describe(found))
+			}
+		})
 	}
 }

@@ -14,23 +14,23 @@ import (
 	"tattle/internal/event"
 )
 
-// The number of lines that client.mjs prints.
+// client.mjs prints a line for each turn and for each MCP transport.
 const turns, transports = 46, 4
 
-// compare checks events against what client.mjs printed. stdio says whether the
-// standard streams of its MCP server were watched.
-func compare(t *testing.T, printed string, events []*event.Attributed, stdio bool) {
+// checkAgainstSDK checks events against what client.mjs printed. stdio says whether the
+// standard streams of its MCP server were recorded.
+func checkAgainstSDK(t *testing.T, printed string, events []*event.Attributed, stdio bool) {
 	t.Helper()
 	var want []event.Event
 	for line := range strings.Lines(printed) {
 		var e event.Event
 		if err := json.Unmarshal([]byte(line), &e); err != nil {
-			t.Fatalf("%q: %v", line, err)
+			t.Fatalf("client.mjs printed %q, want an event: %v", line, err)
 		}
 		want = append(want, e)
 	}
 	if len(want) != turns+transports {
-		t.Fatalf("the client printed %d lines", len(want))
+		t.Fatalf("client.mjs printed %d lines, want %d", len(want), turns+transports)
 	}
 	if !stdio {
 		want = want[:len(want)-1]
@@ -41,7 +41,7 @@ func compare(t *testing.T, printed string, events []*event.Attributed, stdio boo
 	})
 	if diff := cmp.Diff(want, outcomes(events), sameJSON, cmpopts.IgnoreFields(event.Usage{}, "CostUSD"),
 		cmp.FilterValues(func(a, b []event.Call) bool { return len(a)+len(b) == 0 }, cmp.Ignore())); diff != "" {
-		t.Errorf("(-SDK +tattle):\n%s", diff)
+		t.Errorf("responses mismatch (-SDK +tattle):\n%s", diff)
 	}
 	checkRequests(t, events)
 }
@@ -78,24 +78,24 @@ func outcomes(events []*event.Attributed) (got []event.Event) {
 func checkRequests(t *testing.T, events []*event.Attributed) {
 	t.Helper()
 	latest, ids := map[string]int{}, map[string]bool{}
-	owed := map[int][]event.Message{} // by exchange: the results of its calls
+	wantResults := map[int][]event.Message{} // by exchange: the results of its calls
 	for _, e := range events {
 		switch {
 		case e.Kind != event.Model:
 		case e.Op == event.ToolCall:
 			var arguments struct{ Path string }
 			if err := json.Unmarshal(e.Arguments, &arguments); err != nil || ids[e.ID] {
-				t.Errorf("%s: call %s repeats an id, or: %v", e.Target, e.ID, err)
+				t.Errorf("%s: call %s: got a repeated id: %v, and the error %v, want a new id and valid arguments", e.Target, e.ID, ids[e.ID], err)
 			}
 			ids[e.ID] = true
-			owed[e.Exchange] = append(owed[e.Exchange], event.Message{Role: event.RoleTool, Call: e.ID, Text: "result of " + arguments.Path})
+			wantResults[e.Exchange] = append(wantResults[e.Exchange], event.Message{Role: event.RoleTool, Call: e.ID, Text: "result of " + arguments.Path})
 		case e.Op == event.Request:
-			want := owed[latest[e.Target]]
+			want := wantResults[latest[e.Target]]
 			if latest[e.Target] == 0 {
 				want = []event.Message{{Role: event.RoleUser, Text: "Hello, " + e.Target + "."}}
 			}
 			if diff := cmp.Diff(want, e.Messages); diff != "" || e.Follows != latest[e.Target] {
-				t.Errorf("%s: exchange %d follows %d, want %d; messages (-want +got):\n%s", e.Target, e.Exchange, e.Follows, latest[e.Target], diff)
+				t.Errorf("%s: exchange %d follows %d, want %d; messages mismatch (-want +got):\n%s", e.Target, e.Exchange, e.Follows, latest[e.Target], diff)
 			}
 			latest[e.Target] = e.Exchange
 		}

@@ -15,7 +15,7 @@ import (
 	"tattle/test/scriptedmodel"
 )
 
-// The real agents call tattle hook, which must find its run unaided.
+// The real agents call tattle hook, which must find its run without being told.
 func TestHooks(t *testing.T) {
 	const secret = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
 	codex := harness.Codex
@@ -38,10 +38,10 @@ func TestHooks(t *testing.T) {
 					continue
 				}
 				names = append(names, e.Detail)
-				said := string(e.Arguments) + e.Text
+				content := string(e.Arguments) + e.Text
 				want := map[string]string{"UserPromptSubmit": "Do the task.", "PreToolUse": "echo marked", "PostToolUse": "marked", "Stop": "done"}[e.Detail]
-				if e.Target != source || !strings.Contains(said, want) || strings.Contains(said, secret) || e.Arguments != nil && e.ID == "" {
-					t.Errorf("%s from %s, for call %q: %s", e.Detail, e.Target, e.ID, said)
+				if e.Target != source || !strings.Contains(content, want) || strings.Contains(content, secret) || e.Arguments != nil && e.ID == "" {
+					t.Errorf("%s: got %q from %s for call %q, want %q from %s, redacted, and a call if it has arguments", e.Detail, content, e.Target, e.ID, want, source)
 				}
 			}
 			if want := []string{"SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"}; !slices.Equal(names, want) {
@@ -51,32 +51,35 @@ func TestHooks(t *testing.T) {
 	}
 }
 
-// An agent reads a hook's status as a verdict, and its output as advice.
-func TestHookNeverObjects(t *testing.T) {
+// An agent blocks a call if its hook fails, and passes the hook's output to the model, so
+// tattle hook must do neither.
+func TestHookSucceedsWithoutOutput(t *testing.T) {
 	for _, c := range []struct {
-		input    string
-		args     []string
-		complain bool
+		name, input string
+		args        []string
+		wantStderr  bool
 	}{
-		{input: `{"hook_event_name": "Stop"}`},
-		{input: `{"hook_event_name": "Stop"}`, args: []string{"--no-such-flag", "extra"}},
-		{args: []string{`{"type": "agent-turn-complete"}`}},
-		{input: "not JSON", complain: true},
-		{input: `{"hook_event_name": `, complain: true},
+		{name: "payload on standard input", input: `{"hook_event_name": "Stop"}`},
+		{name: "unknown arguments", input: `{"hook_event_name": "Stop"}`, args: []string{"--no-such-flag", "extra"}},
+		{name: "payload as an argument", args: []string{`{"type": "agent-turn-complete"}`}},
+		{name: "not JSON", input: "not JSON", wantStderr: true},
+		{name: "truncated JSON", input: `{"hook_event_name": `, wantStderr: true},
 	} {
-		// The input is never closed.
-		r, w, err := os.Pipe()
-		if err != nil {
-			t.Fatal(err)
-		}
-		_, _ = w.WriteString(c.input)
-		var complaint strings.Builder
-		hook := exec.Command(harness.Tattle(t), append([]string{"hook"}, c.args...)...)
-		hook.Stdin, hook.Stderr = r, &complaint
-		if output, err := hook.Output(); err != nil || len(output) > 0 || (complaint.Len() > 0) != c.complain {
-			t.Errorf("%+v: %v, output %q, complaint %q", c, err, output, complaint.String())
-		}
-		r.Close()
-		w.Close()
+		t.Run(c.name, func(t *testing.T) {
+			// The input stays open for as long as the hook runs.
+			r, w, err := os.Pipe()
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer r.Close()
+			defer w.Close()
+			_, _ = w.WriteString(c.input)
+			var stderr strings.Builder
+			hook := exec.Command(harness.Tattle(t), append([]string{"hook"}, c.args...)...)
+			hook.Stdin, hook.Stderr = r, &stderr
+			if output, err := hook.Output(); err != nil || len(output) > 0 || (stderr.Len() > 0) != c.wantStderr {
+				t.Errorf("tattle hook: got the error %v, output %q and stderr %q, want no error, no output, and stderr: %v", err, output, stderr.String(), c.wantStderr)
+			}
+		})
 	}
 }

@@ -1,7 +1,7 @@
 //go:build kernel
 
-// Package sdk checks tattle's reading of each API against that of the
-// provider's own SDK, on the same traffic.
+// Package sdk checks that tattle decodes each model API as the provider's own SDK does,
+// on the same traffic.
 package sdk
 
 import (
@@ -26,7 +26,7 @@ import (
 	"tattle/test/harness"
 )
 
-// The decoder alone, on traffic that is cut at random points.
+// TestDecoder tests the decoder alone, on traffic that is split at random points.
 func TestDecoder(t *testing.T) {
 	scripts := install(t)
 	server := wiretest.NewServer(t, serve(t, scripts))
@@ -43,32 +43,32 @@ func TestDecoder(t *testing.T) {
 			d.Feed(c)
 		}
 		d.Close(0)
-		if compare(t, string(printed), events, false); t.Failed() {
-			t.Fatalf("cut with seed %d", seed)
+		if checkAgainstSDK(t, string(printed), events, false); t.Failed() {
+			t.Fatalf("the traffic was split with seed %d", seed)
 		}
 	}
 }
 
-// The built program, over TLS.
+// TestRun tests the built program, over TLS.
 func TestRun(t *testing.T) {
 	scripts := install(t)
 	for tap, sensor := range map[string]string{"uprobe": "ebpf", "proxy": "ptrace"} {
 		t.Run(tap, func(t *testing.T) {
-			const host = "openrouter.ai" // any that the proxy decrypts: formats go by shape
+			const host = "openrouter.ai" // any host that the proxy decrypts will do, as a format is recognised by its content
 			b := harness.New(t, nil)
 			b.Resolve("127.0.0.2", host)
 			b.ServeTLS("127.0.0.2:443", serve(t, scripts))
 			b.Env = append(b.Env, "NODE_EXTRA_CA_CERTS="+harness.CABundle)
 			r := b.Record([]string{"node", filepath.Join(scripts, "client.mjs"), "https://" + host}, "--tap", tap, "--sensor", sensor)
 			if r.Exit != 0 {
-				t.Fatalf("exit %d:\n%s", r.Exit, r.Stderr)
+				t.Fatalf("client.mjs exited with %d, want 0:\n%s", r.Exit, r.Stderr)
 			}
-			compare(t, r.Stdout, r.Events, true)
+			checkAgainstSDK(t, r.Stdout, r.Events, true)
 		})
 	}
 }
 
-// install returns a folder with the scripts, and the packages of the lock file.
+// install returns a directory with the scripts, and with the packages that the lock file pins.
 func install(t *testing.T) string {
 	t.Helper()
 	lock, err := os.ReadFile("testdata/package-lock.json")
@@ -90,20 +90,20 @@ func install(t *testing.T) string {
 	return scripts
 }
 
-// fetch installs the packages in a folder that appears only once it is whole.
-func fetch(t *testing.T, cache, folder string) {
+// fetch installs the packages in dir, which appears only once it is complete.
+func fetch(t *testing.T, cache, dir string) {
 	t.Helper()
-	draft := fmt.Sprint(folder, ".", os.Getpid())
-	defer os.RemoveAll(draft)
-	if err := os.CopyFS(draft, os.DirFS("testdata")); err != nil {
+	staging := fmt.Sprint(dir, ".", os.Getpid())
+	defer os.RemoveAll(staging)
+	if err := os.CopyFS(staging, os.DirFS("testdata")); err != nil {
 		t.Fatal(err)
 	}
 	npm := exec.Command("npm", "ci", "--cache", filepath.Join(cache, "npm-cache"), "--ignore-scripts", "--no-audit", "--no-fund")
-	npm.Dir = draft
+	npm.Dir = staging
 	if output, err := npm.CombinedOutput(); err != nil {
 		t.Fatalf("npm ci: %v\n%s", err, output)
 	}
-	if err := os.Rename(draft, folder); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := os.Rename(staging, dir); err != nil && !errors.Is(err, fs.ErrExist) {
 		t.Fatal(err)
 	}
 }
@@ -115,7 +115,7 @@ func serve(t *testing.T, scripts string) http.Handler {
 	socket := filepath.Join(t.TempDir(), "s")
 	server := exec.CommandContext(t.Context(), "node", filepath.Join(scripts, "server.mjs"), socket)
 	server.Stderr = os.Stderr
-	_, _ = server.StdinPipe() // it ends with its input, should the test be killed
+	_, _ = server.StdinPipe() // the server exits when this closes, even if the test is killed
 	ready, _ := server.StdoutPipe()
 	if err := server.Start(); err != nil {
 		t.Fatal(err)

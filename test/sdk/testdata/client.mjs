@@ -1,5 +1,5 @@
 // Holds a two-turn conversation through each provider's own SDK, and calls a tool
-// over each MCP transport. It prints what the SDKs made of the replies, as JSON
+// over each MCP transport. It prints the replies as the SDKs decoded them, as JSON
 // Lines. Usage: client.mjs BASE_URL
 import { AnthropicBedrock } from '@anthropic-ai/bedrock-sdk'
 import Anthropic from '@anthropic-ai/sdk'
@@ -21,7 +21,7 @@ import { program } from './tools.mjs'
 const base = process.argv[2]
 const apiKey = 'made-up-key-0123456789'
 
-// Node leaves proxies to the program.
+// Node does not follow HTTPS_PROXY by itself.
 const proxy = process.env.HTTPS_PROXY
 const agent = proxy && new HttpsProxyAgent(proxy)
 if (proxy) setGlobalDispatcher(new ProxyAgent(proxy))
@@ -126,7 +126,7 @@ const ollama = (model, stream, messages = []) => async (prompt, calls) => {
   }
 }
 
-// Left to itself, this client speaks HTTP/2.
+// Without a request handler, this client uses HTTP/2.
 const aws = new BedrockRuntimeClient({
   region: 'us-east-1',
   endpoint: base,
