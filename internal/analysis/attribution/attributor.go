@@ -42,8 +42,10 @@ type wait func() bool
 type Attributor struct {
 	release func(*event.Attributed)
 	queue   []*event.Attributed
-	waiting wait // what the head of the queue is waiting for
-	overdue bool // the head can wait no longer
+	spare   []event.Attributed // see wrap
+	waiting wait               // what the head of the queue is waiting for
+	overdue bool               // the head can wait no longer
+	change  change             // see newChange
 
 	// From the run's start event.
 	paths           *catalog.Paths
@@ -97,10 +99,22 @@ func (a *Attributor) ProcessTable() *proctable.Table { return a.table }
 func (a *Attributor) Add(e *event.Event) {
 	a.Advance(e.Time)
 	a.noteQueued(e)
-	a.queue = append(a.queue, &event.Attributed{Event: e})
+	a.queue = append(a.queue, a.wrap(e))
 	a.drain(func(*event.Event) bool {
 		return len(a.queue) > maxQueued || e.Kind == event.Run && e.Op == event.End
 	})
+}
+
+// wrap returns e without a cause. It allocates in batches, which are small because a
+// consumer that keeps one event keeps its whole batch in memory.
+func (a *Attributor) wrap(e *event.Event) *event.Attributed {
+	const batch = 16
+	if len(a.spare) == 0 {
+		a.spare = make([]event.Attributed, batch)
+	}
+	wrapped := &a.spare[0]
+	wrapped.Event, a.spare = e, a.spare[1:]
+	return wrapped
 }
 
 // Advance promises that no event older than now will follow, and releases the events

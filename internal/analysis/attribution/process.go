@@ -38,7 +38,7 @@ func (a *Attributor) applyFork(fork *event.Event, child *process) (match callMat
 		if w = a.until(func() bool { return len(ahead.queuedExecs) > 0 || ahead.forks || ahead.exitTime != 0 }); w != nil {
 			return match, w
 		}
-		c := &change{Attributor: a, on: on, time: fork.Time, p: child, source: parent}
+		c := a.newChange(on, fork, child, parent)
 		if len(ahead.queuedExecs) > 0 {
 			exec = ahead.queuedExecs[0]
 			c.exec, c.program = exec, proctable.ProgramOf(exec)
@@ -57,7 +57,8 @@ func (a *Attributor) applyFork(fork *event.Event, child *process) (match callMat
 
 // applyExec updates the role of a process that starts a program.
 func (a *Attributor) applyExec(exec *event.Event, p *process) (match callMatch, w wait) {
-	c := &change{Attributor: a, on: onExec, time: exec.Time, p: p, source: p, exec: exec, program: proctable.ProgramOf(exec)}
+	c := a.newChange(onExec, exec, p, p)
+	c.exec, c.program = exec, proctable.ProgramOf(exec)
 	if p.persistentShell {
 		c.on = onShellExec
 	}
@@ -85,7 +86,7 @@ func (a *Attributor) applyExec(exec *event.Event, p *process) (match callMatch, 
 // applyMessage updates the role of a process that sends a request to a model, or that
 // takes part in an MCP call.
 func (a *Attributor) applyMessage(on trigger, e *event.Event, p *process) {
-	if canChange(on, p.role) {
-		assignRole(&change{Attributor: a, on: on, time: e.Time, p: p, source: p, program: a.programOf(p)}) // no such row waits
-	}
+	c := a.newChange(on, e, p, p)
+	c.program = a.programOf(p)
+	assignRole(c) // no row of these triggers waits or finds a call
 }

@@ -15,7 +15,7 @@ func programFile(p proctable.Program) string {
 	if p.Script != "" {
 		return p.Script
 	}
-	if name := catalog.ProgramName(p.Exe); len(p.Argv) > 1 && (name == "env" || catalog.ProgramIs(name, "interpreters")) {
+	if len(p.Argv) > 1 && runsScripts(p.Exe) {
 		for _, arg := range p.Argv[1:] {
 			if arg == "-c" || arg == "-e" {
 				break
@@ -28,9 +28,17 @@ func programFile(p proctable.Program) string {
 	return p.Exe
 }
 
+func runsScripts(exe string) bool {
+	name := catalog.ProgramName(exe)
+	return name == "env" || catalog.ProgramIs(name, "interpreters")
+}
+
 // agentProfileOf returns the catalog's entry for the agent that p is, or nil.
 func agentProfileOf(p proctable.Program) *catalog.Agent {
-	return catalog.AgentOf(p.Exe, programFile(p))
+	if script := programFile(p); script != p.Exe {
+		return catalog.AgentOf(p.Exe, script)
+	}
+	return catalog.AgentOf(p.Exe)
 }
 
 // programName returns the name of p's file without its extension, or "" if the file is not

@@ -1,8 +1,6 @@
 package attribution
 
 import (
-	"slices"
-
 	"tattle/internal/analysis/proctable"
 	"tattle/internal/event"
 )
@@ -88,11 +86,23 @@ type change struct {
 	housekeepingCommand *bool // caches isHousekeepingCommand
 }
 
+// newChange returns the change for the event at the head of the queue. Only one event is
+// decided at a time, so it reuses the last one's memory.
+func (a *Attributor) newChange(on trigger, e *event.Event, p, source *process) *change {
+	a.change = change{Attributor: a, on: on, time: e.Time, p: p, source: source}
+	return &a.change
+}
+
 func (t *transition) startsFrom(on trigger, from role) bool { return t.on&on != 0 && t.from&from != 0 }
 
 // canChange reports whether any transition starts from that role on that trigger.
 func canChange(on trigger, from role) bool {
-	return slices.ContainsFunc(transitions, func(t transition) bool { return t.startsFrom(on, from) })
+	for i := range transitions {
+		if transitions[i].startsFrom(on, from) {
+			return true
+		}
+	}
+	return false
 }
 
 // assignRole gives c.p the state of c.source, and then takes the first transition that
