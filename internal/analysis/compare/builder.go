@@ -6,7 +6,7 @@ import (
 	"net/netip"
 	"strings"
 
-	"tattle/internal/analysis/findings/scene"
+	"tattle/internal/analysis/findings"
 	"tattle/internal/analysis/proctable"
 	"tattle/internal/event"
 )
@@ -52,7 +52,7 @@ type step struct {
 
 // A command is the program that a process runs, with the call for which it was started.
 type command struct {
-	*scene.Program
+	*findings.Program
 	call     string
 	indirect bool // a tool or a script started it, not the call's own shell text
 }
@@ -117,7 +117,7 @@ func (b *Builder) Add(e *event.Attributed) {
 func (b *Builder) addCommand(exec *event.Attributed) {
 	c, isHousekeeping := b.commands.Ensure(exec.Proc), exec.Cause == event.ByHarness
 	*c = command{
-		Program: scene.Describe(proctable.ProgramOf(exec.Event)), call: exec.Call,
+		Program: findings.DescribeProgram(proctable.ProgramOf(exec.Event)), call: exec.Call,
 		indirect: !isHousekeeping && c.call == exec.Call && c.startsIndirectly(),
 	}
 	if isHousekeeping {

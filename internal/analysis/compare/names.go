@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"tattle/internal/analysis/findings/scene"
+	"tattle/internal/analysis/findings"
 	"tattle/internal/analysis/proctable"
 	"tattle/internal/catalog"
 	"tattle/internal/event"
@@ -103,22 +103,22 @@ func pythonLibrary(file string) string {
 }
 
 // invokedName returns the name by which a program was invoked: awk, not mawk.
-func invokedName(p *scene.Program) string {
+func invokedName(p *findings.Program) string {
 	if p.Name == p.Exe && len(p.Exec.Argv) > 0 && p.Exec.Argv[0] != "" {
-		return catalog.ProgramName(p.Exec.Argv[0])
+		return p.Argv0
 	}
 	return p.Name
 }
 
 // onlyStartsOthers reports whether p runs the commands that it is given, as a shell or
 // xargs does, and none of its own choosing.
-func onlyStartsOthers(p *scene.Program) bool {
+func onlyStartsOthers(p *findings.Program) bool {
 	return p.Is("shells", "interpreters") && !p.Is("runners") || inList("starters", invokedName(p)) || p.Is("sandboxes")
 }
 
 // command returns a program's name and weight. The name is "" for a shell that only runs a
 // command line, and for a sandbox that executes itself again through /proc/self/exe.
-func (n *normalizer) command(p *scene.Program) (string, float64) {
+func (n *normalizer) command(p *findings.Program) (string, float64) {
 	if p.Is("shells") && p.Source == "" || p.Is("sandboxes") && invokedName(p) == "exe" {
 		return "", 0
 	}
