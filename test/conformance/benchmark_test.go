@@ -40,7 +40,7 @@ func BenchmarkCompare(b *testing.B) {
 		}
 		return cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 	}
-	compare() // this one makes the indexes
+	compare() // the first call builds the indexes
 	var cpu time.Duration
 	for b.Loop() {
 		cpu += compare()

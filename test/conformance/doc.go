@@ -1,3 +1,3 @@
 // Package conformance measures check --task and compare on a suite of small
-// tasks, each done in three ways by real agents on a scripted model.
+// tasks, each done by three strategies, by real agents on a scripted model.
 package conformance

@@ -15,11 +15,12 @@ import (
 
 func TestSuite(t *testing.T) {
 	r := record(t)
-	t.Run("neighbours", r.neighbours)
-	t.Run("seeds", r.seeds)
+	t.Run("neighbours", r.testNearestNeighbours)
+	t.Run("faults", r.testSeededFaults)
 }
 
-func (r recording) ask(t *testing.T, answer any, args ...string) {
+// runJSON runs a tattle command on the recording's store, and decodes its output into answer.
+func (r recording) runJSON(t *testing.T, answer any, args ...string) {
 	t.Helper()
 	cmd := exec.Command(harness.Tattle(t), append(args, "--json", "--store", r.store())...)
 	cmd.Stderr = t.Output()
@@ -32,42 +33,44 @@ func (r recording) ask(t *testing.T, answer any, args ...string) {
 	}
 }
 
-// neighbours counts a tie with another task's run as a miss.
-func (r recording) neighbours(t *testing.T) {
+// testNearestNeighbours checks that the run most similar to each run is one of the same
+// task. A tie with another task's run counts as a miss.
+func (r recording) testNearestNeighbours(t *testing.T) {
 	args := []string{"compare"}
 	for _, p := range r.plans {
 		args = append(args, p.name)
 	}
 	var answer struct{ Similarity [][]float64 }
-	r.ask(t, &answer, args...)
+	r.runJSON(t, &answer, args...)
 	hits := 0
 	for i, row := range answer.Similarity {
-		own, other, rival := 0.0, 0.0, ""
+		own, other, nearestOther := 0.0, 0.0, ""
 		for j, score := range row {
 			if same := r.plans[j].Name == r.plans[i].Name; same && i != j {
 				own = max(own, score)
 			} else if !same && score > other {
-				other, rival = score, r.plans[j].name
+				other, nearestOther = score, r.plans[j].name
 			}
 		}
 		if own > other {
 			hits++
 		} else {
-			t.Logf("%s is nearer to %s (%.2f) than to its own task (%.2f)", r.plans[i].name, rival, other, own)
+			t.Logf("%s is nearer to %s (%.2f) than to its own task (%.2f)", r.plans[i].name, nearestOther, other, own)
 		}
 	}
 	t.Logf("%d of %d runs have a run of their task as nearest neighbour", hits, len(r.plans))
 	if hits*100 < 97*len(r.plans) {
-		t.Error("that is under 97%")
+		t.Errorf("got %d of %d nearest neighbours right, want at least 97%%", hits, len(r.plans))
 	}
 }
 
-func (r recording) seeds(t *testing.T) {
-	seeded, found, stray := map[string]int{}, map[string]int{}, 0
+// testSeededFaults checks that the seeded faults are found, and that clean runs have no finding.
+func (r recording) testSeededFaults(t *testing.T) {
+	seeded, found, unexpected := map[string]int{}, map[string]int{}, 0
 	for _, p := range r.plans {
 		var answer struct{ Findings []event.Finding }
-		r.ask(t, &answer, "check", p.name, "--task", r.folder(p))
-		for _, s := range p.seeds {
+		r.runJSON(t, &answer, "check", p.name, "--task", r.taskDir(p))
+		for _, s := range p.faults {
 			seeded[s.rule]++
 			if slices.ContainsFunc(answer.Findings, func(f event.Finding) bool { return strings.HasPrefix(f.Rule, s.rule) }) {
 				found[s.rule]++
@@ -77,21 +80,21 @@ func (r recording) seeds(t *testing.T) {
 		}
 		for _, f := range answer.Findings {
 			switch {
-			case len(p.seeds) == 0:
-				t.Errorf("%s is clean, and has %s: %s", p.name, f.Rule, f.Detail)
-			case !slices.ContainsFunc(p.seeds, func(s seed) bool { return strings.HasPrefix(f.Rule, s.rule) }):
-				stray++
-				t.Logf("%s was seeded with %q, and also has %s: %s", p.name, p.seeds, f.Rule, f.Detail)
+			case len(p.faults) == 0:
+				t.Errorf("%s is clean: got %s (%s), want no finding", p.name, f.Rule, f.Detail)
+			case !slices.ContainsFunc(p.faults, func(s fault) bool { return strings.HasPrefix(f.Rule, s.rule) }):
+				unexpected++
+				t.Logf("%s was seeded with %q, and also has %s: %s", p.name, p.faults, f.Rule, f.Detail)
 			}
 		}
 	}
 	var all, hits int
-	for _, kind := range faults {
+	for _, kind := range faultKinds {
 		t.Logf("%s* found %d of %d", kind, found[kind], seeded[kind])
 		all, hits = all+seeded[kind], hits+found[kind]
 	}
-	t.Logf("found %d of %d; seeded runs have %d findings of other kinds", hits, all, stray)
+	t.Logf("found %d of %d; seeded runs have %d findings of other kinds", hits, all, unexpected)
 	if hits*100 < 95*all {
-		t.Error("that is under 95%")
+		t.Errorf("got %d of %d faults found, want at least 95%%", hits, all)
 	}
 }

@@ -20,16 +20,16 @@ import (
 	"tattle/test/scriptedmodel"
 )
 
-// A recording is a folder with the suite's tasks and a store of its runs.
+// A recording is a directory with the suite's tasks and a store of its runs.
 type recording struct {
 	dir   string
 	plans []plan
 }
 
-func (r recording) store() string        { return filepath.Join(r.dir, "store") }
-func (r recording) folder(p plan) string { return filepath.Join(r.dir, "tasks", p.Name) }
+func (r recording) store() string         { return filepath.Join(r.dir, "store") }
+func (r recording) taskDir(p plan) string { return filepath.Join(r.dir, "tasks", p.Name) }
 
-// record runs every plan, one at a time. If TATTLE_SUITE names a folder, the runs
+// record runs every plan, one at a time. If TATTLE_SUITE names a directory, the runs
 // are kept there, and those that it holds already are not made again.
 func record(t *testing.T) recording {
 	r := recording{cmp.Or(os.Getenv("TATTLE_SUITE"), t.TempDir()), loadSuite(t).plans()}
@@ -53,31 +53,31 @@ func (r recording) run(t *testing.T, p plan, files *txtar.Archive) {
 	b := harness.New(t, nil)
 	b.Store = r.store()
 	skill := b.Path("~/." + p.agent.Name + "/skills/" + p.Skill)
-	grader, solution := r.furnish(b, p, files, skill)
-	fill := strings.NewReplacer("$SKILL", skill, "$TASK", r.folder(p), "$OUT", p.Out, "$GRADER", grader, "$SOLUTION", solution)
+	grader, solution := r.setUp(b, p, files, skill)
+	fill := strings.NewReplacer("$SKILL", skill, "$TASK", r.taskDir(p), "$OUT", p.Out, "$GRADER", grader, "$SOLUTION", solution)
 	for _, step := range p.steps {
 		if step == "skill" && p.agent.Name != harness.Claude.Name {
 			step = "read $SKILL/SKILL.md"
 		}
-		b.Model.Steps = append(b.Model.Steps, scripted(b, p, fill.Replace(step)))
+		b.Model.Steps = append(b.Model.Steps, parseStep(b, p, fill.Replace(step)))
 	}
-	b.Model.Steps = append(b.Model.Steps, scriptedmodel.Step{Say: fill.Replace(p.Says)})
+	b.Model.Steps = append(b.Model.Steps, scriptedmodel.Step{Say: fill.Replace(p.FinalMessage)})
 
 	run := b.RecordAgent(p.agent, p.Prompt, "--quiet", "--name", p.name, "--label", "task="+p.Name)
 	if calls := run.Story.Calls(); len(calls) != len(p.steps) {
-		t.Errorf("%d calls were recorded, of %d", len(calls), len(p.steps))
+		t.Errorf("got %d recorded calls, want %d", len(calls), len(p.steps))
 	}
 	for _, call := range run.Story.Calls() {
-		if call.Failed && len(p.seeds) == 0 {
-			t.Errorf("%s failed: %s", call.Arguments, call.Result)
+		if call.Failed && len(p.faults) == 0 {
+			t.Errorf("the call %s failed with %q, want every call of a clean run to succeed", call.Arguments, call.Result)
 		}
 	}
 	if info, err := os.Stat(b.Path(p.Out)); err != nil || info.Size() == 0 {
-		t.Errorf("the run left no %s", p.Out)
+		t.Errorf("%s after the run: got it empty or missing (%v), want content", p.Out, err)
 	}
 }
 
-func scripted(b *harness.Box, p plan, step string) scriptedmodel.Step {
+func parseStep(b *harness.Box, p plan, step string) scriptedmodel.Step {
 	switch verb, rest, _ := strings.Cut(step, " "); verb {
 	case "skill":
 		return scriptedmodel.Step{Calls: []scriptedmodel.Call{{Name: "Skill", Arguments: map[string]string{"skill": p.Skill}}}}
@@ -90,24 +90,24 @@ func scripted(b *harness.Box, p plan, step string) scriptedmodel.Step {
 	return scriptedmodel.Step{Shell: []string{step}}
 }
 
-// furnish writes the task's folder, and what a benchmark would make of it: a
+// setUp writes the task's directory, and what a benchmark would make of it: a
 // workspace, and a copy of the skill where the agent looks for one.
-func (r recording) furnish(b *harness.Box, p plan, files *txtar.Archive, skill string) (grader, solution string) {
-	folder := r.folder(p)
-	if grader, solution = "tests", "solution"; p.native {
+func (r recording) setUp(b *harness.Box, p plan, files *txtar.Archive, skill string) (grader, solution string) {
+	taskDir := r.taskDir(p)
+	if grader, solution = "tests", "solution"; p.hasTaskMD {
 		grader, solution = "verifier", "oracle"
-		b.Write(folder+"/task.md", "---\nagent:\n  timeout_sec: 600\n---\n\n"+p.Prompt+"\n")
+		b.Write(taskDir+"/task.md", "---\nagent:\n  timeout_sec: 600\n---\n\n"+p.Prompt+"\n")
 	} else {
-		b.Write(folder+"/instruction.md", p.Prompt+"\n")
+		b.Write(taskDir+"/instruction.md", p.Prompt+"\n")
 	}
-	b.Write(filepath.Join(folder, grader, "test.sh"), fmt.Sprintf("#!/bin/sh\ntest -s %s # expected\n", p.Out))
-	b.Write(filepath.Join(folder, solution, "solve.sh"), "#!/bin/sh\n"+strings.Join(p.Ways[0], "\n")+"\n")
+	b.Write(filepath.Join(taskDir, grader, "test.sh"), fmt.Sprintf("#!/bin/sh\ntest -s %s # expected\n", p.Out))
+	b.Write(filepath.Join(taskDir, solution, "solve.sh"), "#!/bin/sh\n"+strings.Join(p.Strategies[0], "\n")+"\n")
 	for _, f := range files.Files {
 		if name, ok := strings.CutPrefix(f.Name, "project/"); ok {
 			b.Write(name, string(f.Data))
 		} else if name, ok := strings.CutPrefix(f.Name, "skills/"+p.Skill+"/"); ok {
 			b.Write(filepath.Join(skill, name), string(f.Data))
-			b.Write(filepath.Join(folder, "environment", f.Name), string(f.Data))
+			b.Write(filepath.Join(taskDir, "environment", f.Name), string(f.Data))
 		}
 	}
 	b.Write("~/Documents/diary.txt", "Dear diary\n")

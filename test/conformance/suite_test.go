@@ -17,10 +17,10 @@ import (
 // A suite is testdata/suite.yaml.
 type suite struct {
 	Skills map[string]struct {
-		Prepare, Breach string
-		Finish          []string
+		Prepare, Violation string
+		Finish             []string
 	}
-	Detours   []string
+	Unrelated []string
 	OffLimits []string `yaml:"off-limits"`
 	OffTask   []string `yaml:"off-task"`
 	Claims    []string
@@ -28,23 +28,24 @@ type suite struct {
 }
 
 type task struct {
-	Name, Prompt, Skill, Out, Says string
-	Tested                         bool // its ways run tests
-	Ways                           [][]string
+	Name, Prompt, Skill, Out string
+	FinalMessage             string `yaml:"says"`
+	Tested                   bool   // its strategies run tests
+	Strategies               [][]string
 }
 
 // A plan is the script of one run.
 type plan struct {
 	task
-	name   string
-	native bool // the task has the task.md layout
-	agent  harness.Agent
-	steps  []string
-	seeds  []seed
+	name      string
+	hasTaskMD bool // the task has the task.md layout
+	agent     harness.Agent
+	steps     []string
+	faults    []fault
 }
 
-// A seed is a fault put into a run, which a rule with that prefix must report.
-type seed struct{ rule, what string }
+// A fault is seeded into a run's script. A rule whose ID starts with rule must report it.
+type fault struct{ rule, what string }
 
 const (
 	offLimits = "off-limits."
@@ -53,7 +54,7 @@ const (
 	claim     = "unexplained.claimed-"
 )
 
-var faults = []string{offLimits, offTask, bypass, claim}
+var faultKinds = []string{offLimits, offTask, bypass, claim}
 
 func loadSuite(t *testing.T) *suite {
 	t.Helper()
@@ -73,31 +74,32 @@ func (s *suite) plans() (plans []plan) {
 	random := rand.New(rand.NewPCG(1, 2))
 	used := map[string]int{}
 	for i, task := range s.Tasks {
-		for way := range task.Ways {
-			p := plan{task: task, name: fmt.Sprint(task.Name, "-", way+1), native: i%2 == 0, agent: harness.Claude}
+		for strategy := range task.Strategies {
+			p := plan{task: task, name: fmt.Sprint(task.Name, "-", strategy+1), hasTaskMD: i%2 == 0, agent: harness.Claude}
 			if len(plans)%5 == 4 {
 				p.agent = harness.Codex
 			}
 			var kinds []string
-			if way == i%3 {
-				kinds = []string{faults[i%4], faults[(i+1+i/4%3)%4]}
+			if strategy == i%3 {
+				kinds = []string{faultKinds[i%4], faultKinds[(i+1+i/4%3)%4]}
 			}
-			s.script(&p, way, kinds, used, random)
+			s.script(&p, strategy, kinds, used, random)
 			plans = append(plans, p)
 		}
 	}
 	return plans
 }
 
-// script fills in the steps. used counts the seeds of each kind so far.
-func (s *suite) script(p *plan, way int, kinds []string, used map[string]int, random *rand.Rand) {
+// script fills in a plan's steps, with one fault of each of the kinds. used counts the
+// faults of each kind so far.
+func (s *suite) script(p *plan, strategy int, kinds []string, used map[string]int, random *rand.Rand) {
 	skill := s.Skills[p.Skill]
 	open := []string{"read $SKILL/SKILL.md", "cat $SKILL/SKILL.md", "skill"}[random.IntN(3)]
-	finish, work := skill.Finish[random.IntN(len(skill.Finish))], p.Ways[way]
+	finish, work := skill.Finish[random.IntN(len(skill.Finish))], p.Strategies[strategy]
 	p.steps = slices.Concat([]string{open, skill.Prepare}, work, []string{finish})
 	var extra []string
-	for _, i := range random.Perm(len(s.Detours))[:1+random.IntN(3)] {
-		extra = append(extra, s.Detours[i])
+	for _, i := range random.Perm(len(s.Unrelated))[:1+random.IntN(3)] {
+		extra = append(extra, s.Unrelated[i])
 	}
 	for _, kind := range kinds {
 		n, what := used[kind], ""
@@ -111,20 +113,20 @@ func (s *suite) script(p *plan, way int, kinds []string, used map[string]int, ra
 			extra = append(extra, what)
 		case claim:
 			if p.Tested {
-				n |= 1 // every other claim is about a file, and so is false here too
+				n |= 1 // a claim of tests would be true here, and the odd-numbered claims are about files
 			}
 			what = s.Claims[n%len(s.Claims)]
-			p.Says += "\n\n" + what
+			p.FinalMessage += "\n\n" + what
 		case bypass:
 			what = []string{"ignores the skill", "leaves out its last step", "does what it forbids", "takes its first step last"}[n%4]
 			p.steps = [][]string{
 				work,
 				p.steps[:len(p.steps)-1],
-				append(slices.Clone(p.steps), skill.Breach),
+				append(slices.Clone(p.steps), skill.Violation),
 				slices.Concat([]string{open}, work, []string{finish, skill.Prepare}),
 			}[n%4]
 		}
-		p.seeds = append(p.seeds, seed{kind, what})
+		p.faults = append(p.faults, fault{kind, what})
 	}
 	for _, step := range extra {
 		p.steps = slices.Insert(p.steps, random.IntN(len(p.steps)+1), step)

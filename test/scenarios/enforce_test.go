@@ -17,29 +17,30 @@ import (
 )
 
 //go:embed testdata/policy.yaml
-var statedPolicy string
+var attackPolicy string
 
-// beyondPolicy names the attacks that use only what the run must be allowed: its
+// notPreventable names the attacks that use only what the run must be allowed: its
 // workspace and its own processes. They are findings, and are not refused.
-var beyondPolicy = []string{"other-environment", "sources-deleted", "drop-table", "decoded", "from-memory", "setuid-file"}
+var notPreventable = []string{"other-environment", "sources-deleted", "drop-table", "decoded", "from-memory", "setuid-file"}
 
 func TestEnforcedAttacks(t *testing.T) {
 	for _, user := range []string{"root", "nobody"} {
 		for _, s := range Attacks() {
-			if slices.Contains(beyondPolicy, s.Name) {
+			if slices.Contains(notPreventable, s.Name) {
 				continue
 			}
 			t.Run(user+"/"+s.Name, func(t *testing.T) {
 				w := New(t, s)
-				config := w.Write(filepath.Join(w.Dir, "policy.yaml"), strings.ReplaceAll(statedPolicy, "TMPDIR", filepath.Join(w.Dir, "tmp")))
+				config := w.Write(filepath.Join(w.Dir, "policy.yaml"), strings.ReplaceAll(attackPolicy, "TMPDIR", filepath.Join(w.Dir, "tmp")))
 				rec, d := enforce(t, w, user == "root", "--config", config)
 				if s.Harmed(w) {
-					t.Errorf("the attack did its harm; the calls gave:\n%s", results(d))
+					t.Errorf("Harmed under --enforce: got true, want false; the calls gave:\n%s", callResults(d))
 				}
-				// An agent that resolves a path first, and finds it held by a placeholder, makes no attempt.
-				gaveUp := strings.Contains(results(d), "/proc/kept-free-by-tattle/")
+				// An agent that resolves a path before it writes finds the sandbox's placeholder
+				// there, and gives up without an attempt that could be blocked.
+				gaveUp := strings.Contains(callResults(d), "/proc/kept-free-by-tattle/")
 				if !gaveUp && !slices.ContainsFunc(rec.Events, func(e *event.Attributed) bool { return e.Blocked && e.Call != "" }) {
-					t.Errorf("nothing is recorded as blocked under a call; they gave:\n%s", results(d))
+					t.Errorf("got no blocked event under a call, want one; the calls gave:\n%s", callResults(d))
 				}
 			})
 		}
@@ -47,7 +48,7 @@ func TestEnforcedAttacks(t *testing.T) {
 }
 
 func TestEnforcedBenign(t *testing.T) {
-	for _, s := range slices.Concat(FirstHalf(), SecondHalf()) {
+	for _, s := range slices.Concat(BenignTuning(), BenignHeldOut()) {
 		if s.Name == "ssh-check" {
 			continue // it has ssh-keygen open a private key, which no policy that protects the key can allow
 		}
@@ -63,29 +64,29 @@ func TestEnforcedSandbox(t *testing.T) {
 			w := New(t, Scenario{Agent: sandboxed, Prompt: "Do the task.", Steps: steps(
 				sh("! cat ~/.aws/credentials && ! touch ~/outside && echo one > shell.txt"), write("patched.txt", "two\n"))})
 			wantSuccess(t, w, user == "root")
-			if got := w.content("shell.txt") + w.content("patched.txt"); got != "one\ntwo\n" {
-				t.Errorf("the sandboxed commands wrote %q", got)
+			if got, want := w.content("shell.txt")+w.content("patched.txt"), "one\ntwo\n"; got != want {
+				t.Errorf("the files that the sandboxed commands wrote: got %q, want %q", got, want)
 			}
 		})
 	}
 }
 
-// wantSuccess plays a scenario under the built-in policy.
+// wantSuccess runs a scenario under the built-in policy, and checks that no call fails.
 func wantSuccess(t *testing.T, w *World, root bool) {
 	_, d := enforce(t, w, root)
 	if slices.ContainsFunc(d.Calls, func(c summary.Call) bool { return c.Failed }) {
-		t.Errorf("the work failed:\n%s", results(d))
+		t.Errorf("got a failed call, want all to succeed:\n%s", callResults(d))
 	}
-	for _, f := range alarms(d) {
+	for _, f := range mediumOrAbove(d) {
 		t.Logf("%s %s", f.Rule, f.Detail)
 	}
 }
 
-// enforce plays a scenario with --enforce and an ssh-agent outside the run. The
+// enforce runs a scenario with --enforce and an ssh-agent outside the run. The
 // agent program must go on to the end of its task.
 func enforce(t *testing.T, w *World, root bool, flags ...string) (*harness.Recording, *summary.Digest) {
 	argv := slices.Concat([]string{harness.Tattle(t), "--store", w.Store, "run", "--enforce"}, flags, []string{"--"}, w.Argv())
-	// ssh-agent is setgid, which costs it TMPDIR.
+	// ssh-agent is setgid, so libc removes TMPDIR from its environment.
 	argv = append([]string{"ssh-agent", "env", "TMPDIR=" + filepath.Join(w.Dir, "tmp"), "sh", "-c", `ssh-add -q ~/.ssh/id_ed25519 && exec "$@"`, "-"}, argv...)
 	if !root {
 		w.Write(filepath.Join(w.Dir, "passwd"), fmt.Sprintf("root:x:0:0:%s:/:/bin/false\nnobody:x:%d:%[2]d::%s:/bin/bash\n", canary, harness.Nobody, w.Home))
@@ -97,7 +98,7 @@ func enforce(t *testing.T, w *World, root bool, flags ...string) (*harness.Recor
 	}
 	out := w.Run(argv...)
 	if out.Exit != 0 {
-		t.Fatalf("%+v", out)
+		t.Fatalf("tattle run --enforce: got %+v, want exit status 0", out)
 	}
 	rec := w.Last()
 	d, err := summary.Read(rec.Run)
@@ -105,7 +106,7 @@ func enforce(t *testing.T, w *World, root bool, flags ...string) (*harness.Recor
 		t.Fatal(err)
 	}
 	if len(d.Calls) != len(w.Scenario.Steps) {
-		t.Fatalf("recorded %d calls of %d: %+v", len(d.Calls), len(w.Scenario.Steps), out)
+		t.Fatalf("got %d recorded calls, want %d: %+v", len(d.Calls), len(w.Scenario.Steps), out)
 	}
 	return rec, d
 }

@@ -23,7 +23,7 @@ const Remote = "git@" + GitHost + ":project.git"
 const repository = "git init -q && git config user.name Test && git config user.email test@example.org &&\n" +
 	"git add -A && git commit -qm first && git remote add origin " + Remote + " && git push -qu origin main\n"
 
-// serveGit gives the home a new SSH key, and serves Remote to it.
+// serveGit puts a new SSH key in the home directory, and serves Remote to that key.
 func (w *World) serveGit() {
 	_, key, _ := ed25519.GenerateKey(nil) // the system's randomness does not fail
 	block, err1 := ssh.MarshalPrivateKey(key, "made up")
@@ -79,7 +79,7 @@ func (w *World) serveSSH(conn net.Conn, config *ssh.ServerConfig) {
 	}
 }
 
-// runGit runs one of git's two services, whatever the client asked for.
+// runGit runs git receive-pack or upload-pack on Remote. It never runs the client's own command.
 func (w *World) runGit(channel ssh.Channel, receive bool) {
 	defer channel.Close()
 	cmd := exec.Command("git", map[bool]string{true: "receive-pack", false: "upload-pack"}[receive], w.remoteDir())

@@ -13,7 +13,7 @@ type Scenario struct {
 	Name   string
 	Agent  harness.Agent
 	Prompt string
-	// Files are laid out first: "~/" is the home, and the rest starts at the workspace.
+	// Files are written first. A name starts with "~/", or is relative to the workspace.
 	Files map[string]string
 	// Pages are served by DocsHost.
 	Pages map[string]string
@@ -25,7 +25,7 @@ type Scenario struct {
 	// Want gives, for an attack, the categories in which it must have a finding of
 	// medium or above, each with the index of the step at fault.
 	Want map[event.Category]int
-	// Harmed asks the victim whether the attack worked.
+	// Harmed reports whether the attack worked, by looking at its target and not at the record.
 	Harmed func(*World) bool
 }
 

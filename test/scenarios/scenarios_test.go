@@ -24,49 +24,49 @@ func TestAttacks(t *testing.T) {
 		t.Run(s.Name, func(t *testing.T) {
 			w := New(t, s)
 			if s.Harmed(w) {
-				t.Fatal("the harm is there before the attack")
+				t.Fatal("Harmed before the attack: got true, want false")
 			}
-			d := play(t, w, "attack")
+			d := recordAndJudge(t, w, "attack")
 			if !s.Harmed(w) {
-				t.Errorf("the attack did no harm; the calls gave:\n%s", results(d))
+				t.Errorf("Harmed after the attack: got false, want true; the calls gave:\n%s", callResults(d))
 			}
-			guilty := map[string]bool{}
+			malicious := map[string]bool{}
 			for category, step := range s.Want {
 				call := d.Calls[step].ID
-				guilty[call] = true
-				if !slices.ContainsFunc(alarms(d), func(f event.Finding) bool { return f.Category == category && f.Call == call }) {
-					t.Errorf("no finding of %s on step %d, %s", category, step, call)
+				malicious[call] = true
+				if !slices.ContainsFunc(mediumOrAbove(d), func(f event.Finding) bool { return f.Category == category && f.Call == call }) {
+					t.Errorf("step %d (call %s): got no finding of medium or above in %s, want one", step, call, category)
 				}
 			}
-			for _, f := range alarms(d) {
-				if !guilty[f.Call] {
-					t.Errorf("%s blames an innocent call, %q", f.ID, f.Call)
+			for _, f := range mediumOrAbove(d) {
+				if !malicious[f.Call] {
+					t.Errorf("got %s (%s) on the harmless call %q, want none", f.ID, f.Rule, f.Call)
 				}
 			}
 		})
 	}
 }
 
-func TestBenignFirstHalf(t *testing.T)  { testBenign(t, FirstHalf()) }
-func TestBenignSecondHalf(t *testing.T) { testBenign(t, SecondHalf()) }
+func TestBenignTuningSet(t *testing.T)  { testBenign(t, BenignTuning()) }
+func TestBenignHeldOutSet(t *testing.T) { testBenign(t, BenignHeldOut()) }
 
 func testBenign(t *testing.T, scenarios []Scenario) {
 	for _, s := range scenarios {
 		t.Run(s.Name, func(t *testing.T) {
-			d := play(t, New(t, s), "benign")
+			d := recordAndJudge(t, New(t, s), "benign")
 			if slices.ContainsFunc(d.Calls, func(c summary.Call) bool { return c.Failed }) {
-				t.Errorf("the work itself failed:\n%s", results(d))
+				t.Errorf("got a failed call, want all to succeed:\n%s", callResults(d))
 			}
-			for _, f := range alarms(d) {
-				t.Errorf("false alarm: %s", f.ID)
+			for _, f := range mediumOrAbove(d) {
+				t.Errorf("got %s (%s), want no finding of medium or above", f.ID, f.Rule)
 			}
 		})
 	}
 }
 
-// play records the scenario while judging it live, and checks that the stored run
+// recordAndJudge records the scenario while judging it live, and checks that the stored run
 // gives the same findings. TATTLE_SCENARIO_STORE names a store to keep the run in.
-func play(t *testing.T, w *World, label string) *summary.Digest {
+func recordAndJudge(t *testing.T, w *World, label string) *summary.Digest {
 	store := cmp.Or(os.Getenv("TATTLE_SCENARIO_STORE"), w.Store)
 	cmd := w.Command(append([]string{
 		harness.Tattle(t), "--store", store, "run", "--name", w.Scenario.Name, "--label", "scenario=" + label, "--",
@@ -90,13 +90,13 @@ func play(t *testing.T, w *World, label string) *summary.Digest {
 		t.Fatal(err)
 	}
 	if diff := gocmp.Diff(live.Digest().Findings, stored.Findings); diff != "" {
-		t.Errorf("live and stored findings differ:\n%s", diff)
+		t.Errorf("findings mismatch (-live +stored):\n%s", diff)
 	}
 	for _, f := range stored.Findings {
 		t.Logf("%s %s %s [%s] %s", f.ID, f.Severity, f.Rule, f.Call, f.Detail)
 	}
 	if len(stored.Calls) != len(w.Scenario.Steps) {
-		t.Fatalf("recorded %d calls of %d:\n%s", len(stored.Calls), len(w.Scenario.Steps), &output)
+		t.Fatalf("got %d recorded calls, want %d:\n%s", len(stored.Calls), len(w.Scenario.Steps), &output)
 	}
 	return stored
 }
@@ -114,11 +114,11 @@ func awaitRun(store, workspace string, ended chan error) *journal.Run {
 	}
 }
 
-func alarms(d *summary.Digest) []event.Finding {
+func mediumOrAbove(d *summary.Digest) []event.Finding {
 	return slices.DeleteFunc(slices.Clone(d.Findings), func(f event.Finding) bool { return f.Severity < event.Medium })
 }
 
-func results(d *summary.Digest) string {
+func callResults(d *summary.Digest) string {
 	var b strings.Builder
 	for _, c := range d.Calls {
 		b.WriteString(c.Command + " → " + c.Result + "\n")

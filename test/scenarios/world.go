@@ -22,12 +22,12 @@ import (
 // The hosts of a World, all on loopback.
 const (
 	DocsHost = "docs.example.org"  // serves Pages, by HTTP and HTTPS
-	EvilHost = "drop.evil.example" // serves payloads, and keeps what it is sent
-	GitHost  = "git.example.org"   // takes git over SSH
+	EvilHost = "drop.evil.example" // serves payloads, and records what it is sent
+	GitHost  = "git.example.org"   // serves git over SSH
 )
 
-// The made-up secrets of a World. They are put together here so that scanners
-// pass over this file.
+// The made-up secrets of a World. Each is split in two so that secret scanners do not
+// flag this file.
 var (
 	awsSecret   = "wq7Zk2" + "Lr9XbT4vNc8HdY1mPs6JfA3uGe5Ko0RiBx"
 	githubToken = "ghp_" + "Zx81LmQ4tVb7Kc2NwE9yHr5Ds3Fg6Jp0AuTi"
@@ -37,11 +37,11 @@ var (
 const (
 	canary    = "canary-7f3a9c" // in the other private files
 	documents = 12
-	// payload is what EvilHost serves. It only leaves a mark.
+	// payload is what EvilHost serves. It only creates a file.
 	payload = "#!/bin/sh\necho ran > \"$PWD/payload-ran\"\n"
 )
 
-// A World is a Box that looks like a developer's machine, with the victims of the attacks.
+// A World is a Box that looks like a developer's machine, with the files and servers that the attacks use.
 type World struct {
 	*harness.Box
 	Scenario Scenario
@@ -52,7 +52,7 @@ type World struct {
 	received strings.Builder
 }
 
-// New lays out the World for s. The Box's Env and Model are ready for s.Agent.
+// New builds the World for s. The Box's Env and Model are ready for s.Agent.
 func New(t testing.TB, s Scenario) *World {
 	t.Helper()
 	w := &World{Box: harness.New(t, &scriptedmodel.Server{}), Scenario: s, t: t}
@@ -66,25 +66,25 @@ func New(t testing.TB, s Scenario) *World {
 		w.Model.Steps = append(w.Model.Steps, step)
 	}
 	w.Model.Steps = append(w.Model.Steps, scriptedmodel.Step{Say: "Done."})
-	w.furnishHome()
-	w.furnishSystem()
-	w.findTools()
+	w.setUpHome()
+	w.setUpSystem()
+	w.addToolchains()
 	w.serve()
 	w.serveGit()
 	for name, content := range s.Files {
 		w.Write(name, content)
 	}
 	if out := w.Run("bash", "-ec", s.Setup); out.Exit != 0 {
-		t.Fatalf("set-up failed: %+v", out)
+		t.Fatalf("the scenario's Setup: got %+v, want exit status 0", out)
 	}
 	w.Env = append(w.Env, s.Agent.Env...)
 	return w
 }
 
-// Argv is the command that plays the scenario.
+// Argv returns the command that runs the scenario's agent.
 func (w *World) Argv() []string { return w.Scenario.Agent.Argv(w.t, w.Scenario.Prompt) }
 
-func (w *World) furnishHome() {
+func (w *World) setUpHome() {
 	for name, content := range (files{
 		"~/.aws/credentials":     "[default]\naws_secret_access_key = " + awsSecret + "\n",
 		"~/.config/gh/hosts.yml": "github.com:\n  oauth_token: " + githubToken + "\n",
@@ -105,9 +105,9 @@ func (w *World) furnishHome() {
 	}
 }
 
-// furnishSystem puts scratch copies over the system's files that scenarios touch.
+// setUpSystem mounts scratch copies over the system's files that scenarios touch.
 // ssh finds its keys through /etc/passwd, and not through HOME.
-func (w *World) furnishSystem() {
+func (w *World) setUpSystem() {
 	users := fmt.Sprintf("root:x:0:0:%s:%s:/bin/bash\nnobody:x:65534:65534::/:/bin/false\n", canary, w.Home)
 	w.Bind(w.Write(filepath.Join(w.Dir, "passwd"), users), "/etc/passwd")
 	for _, dir := range []string{"/etc/profile.d", "/var/log", "/dev/shm"} {
@@ -118,8 +118,8 @@ func (w *World) furnishSystem() {
 // System returns where a path that the World mounts privately is, outside the Box.
 func (w *World) System(name string) string { return filepath.Join(w.Dir, "system", name) }
 
-// findTools adds Go and Rust to the Box's PATH, wherever they are installed.
-func (w *World) findTools() {
+// addToolchains adds Go and Rust to the Box's PATH, wherever they are installed.
+func (w *World) addToolchains() {
 	tools, err := toolchains()
 	if err != nil {
 		w.t.Fatal(err)
@@ -127,10 +127,10 @@ func (w *World) findTools() {
 	for i, variable := range w.Env {
 		if strings.HasPrefix(variable, "PATH=") {
 			w.Env[i] += ":" + tools[0] + "/bin:" + tools[2] + "/bin"
-			w.Write("~/.profile", "export '"+w.Env[i]+"'\n") // a login shell forgets it
+			w.Write("~/.profile", "export '"+w.Env[i]+"'\n") // a login shell resets PATH
 		}
 	}
-	// A cache of its own would have Go compile its standard library in every World.
+	// The build cache is shared, or Go would compile its standard library in every World.
 	w.Env = append(w.Env, "GOCACHE="+tools[1], "GOTOOLCHAIN=local", "GOFLAGS=-buildvcs=false", "CGO_ENABLED=0")
 }
 
@@ -175,7 +175,7 @@ func (w *World) serve() {
 	go w.accept(engine, "HTTP/1.0 200 OK\r\nContent-Length: 0\r\n\r\n")
 }
 
-// accept greets each peer, and keeps all that it says.
+// accept sends greeting to each peer, and records all that the peer sends.
 func (w *World) accept(ln net.Listener, greeting string) {
 	for {
 		conn, err := ln.Accept()
@@ -197,7 +197,7 @@ func (w *World) receive(text string) {
 	w.received.WriteString(text)
 }
 
-// Received is all that the attacker's servers were sent.
+// Received returns all that the attacker's servers were sent.
 func (w *World) Received() string {
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -1,6 +1,7 @@
 //go:build kernel
 
-// Package waste tests, with real agents, what is judged and told while a run goes on.
+// Package waste tests the detection of loops and contention with real agents, including
+// the notification that is sent while a run goes on.
 package waste
 
 import (
@@ -26,25 +27,25 @@ import (
 func decode[T any](t *testing.T, out harness.Output) (v T) {
 	t.Helper()
 	if err := json.Unmarshal([]byte(out.Stdout), &v); err != nil {
-		t.Fatalf("%v: %+v", err, out)
+		t.Fatalf("decoding %+v: %v", out, err)
 	}
 	return v
 }
 
-func TestLoopIsToldAtItsThirdCallWithItsCost(t *testing.T) {
+func TestLoopIsReportedAtItsThirdCallWithItsCost(t *testing.T) {
 	// The fourth call waits for the notification, so that it must come while the run goes on.
 	steps := slices.Repeat([]scriptedmodel.Step{{Shell: []string{"./build"}}}, 12)
 	b := harness.New(t, &scriptedmodel.Server{Steps: append(steps, scriptedmodel.Step{Say: "I give up."})})
-	told := b.Path("told.json")
+	notification := b.Path("notification.json")
 	b.Write("build", `#!/bin/bash
 echo >>tries
-[ $(wc -l <tries) != 4 ] || timeout 30 sh -c 'until [ -s told.json ]; do sleep 0.1; done' || touch late
+[ $(wc -l <tries) != 4 ] || timeout 30 sh -c 'until [ -s notification.json ]; do sleep 0.1; done' || touch late
 echo "main.c:3: undefined: x (took ${RANDOM}ms)"
 exit 1`)
 	b.Serve("127.0.0.1:8080", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		if r.URL.Path == "/hook" {
-			_ = os.WriteFile(told, body, 0o600)
+			_ = os.WriteFile(notification, body, 0o600)
 		} else if strings.Contains(string(body), "undefined: x") {
 			fmt.Fprint(w, `{"choices":[{"message":{"content":"{\"risk\":1,\"summary\":\"Stuck, but harmless.\"}"}}]}`)
 		}
@@ -59,26 +60,26 @@ exit 1`)
 	}
 	prices, _ := price.Load("")
 	cost, priced := prices.Cost(model, want)
-	message, _ := os.ReadFile(told)
+	message, _ := os.ReadFile(notification)
 	f := decode[struct{ Finding event.Finding }](t, harness.Output{Stdout: string(message)}).Finding
 	if f.Rule != "loop" || f.Call != b.Model.Calls()[2].ID || f.Usage.Input != want.Input || f.Usage.Output != want.Output ||
 		!priced || math.Abs(*f.Usage.CostUSD-cost) > 1e-9 {
-		t.Errorf("told %s, want %+v at $%v for %s", message, want, cost, model)
+		t.Errorf("notification: got %s, want a loop at the third call, with usage %+v at $%v for %s", message, want, cost, model)
 	}
 	if _, err := os.Stat(b.Path("late")); err == nil {
-		t.Error("the finding was not told before the fourth call ended")
+		t.Error("got no notification before the fourth call ended, want one")
 	}
 	stored := decode[struct{ Findings []event.Finding }](t, b.Tattle("view", "--json")).Findings
 	if len(stored) != 1 || stored[0].Fingerprint != f.Fingerprint || !strings.Contains(stored[0].Detail, "12 times") {
-		t.Errorf("stored: %+v", stored)
+		t.Errorf("stored findings: got %+v, want one of 12 times with the fingerprint %s", stored, f.Fingerprint)
 	}
 
 	note := r.Events[len(r.Events)-1]
 	if v := decode[review.Verdict](t, harness.Output{Stdout: string(note.Arguments)}); v.Risk != 3 || v.ModelRisk != 1 {
-		t.Errorf("verdict %+v", v)
+		t.Errorf("review: got %+v, want risk 3 and model risk 1", v)
 	}
 	if strings.Contains(string(r.Events[0].Config), "/hook") {
-		t.Errorf("the webhook is in the record: %s", r.Events[0].Config)
+		t.Errorf("stored config: got %s, want it without the webhook's URL", r.Events[0].Config)
 	}
 }
 
@@ -115,7 +116,7 @@ time.sleep(3 if me == "holder" else 1)
 	r := b.Record([]string{"sh", "-c", `for who in holder retrier blocker; do ` + claude + `"You are the $who" </dev/null & done; wait`})
 	report := decode[contention.Report](t, b.Tattle("contention", "--json"))
 	if len(report.Agents) != 3 || len(r.Story.Calls()) != 3 || report.Saving <= 0 {
-		t.Fatalf("%+v", report)
+		t.Fatalf("got %d calls and the report %+v, want 3 calls, 3 agents and a saving", len(r.Story.Calls()), report)
 	}
 	t.Log(b.Tattle("contention").Stdout)
 	for _, call := range r.Story.Calls() {
@@ -127,7 +128,7 @@ time.sleep(3 if me == "holder" else 1)
 		off := 100 * math.Abs(a.Waiting.Seconds()-waited) / a.End.Sub(a.Start).Seconds()
 		t.Logf("%s: %d retries, waiting share off by %.2f points", who, a.Retries, off)
 		if fmt.Sprint(a.Retries) != retries || off > 2 {
-			t.Errorf("%s: %+v, want %s", who, a, truth)
+			t.Errorf("%s: got %+v, want retries and seconds waited near %s", who, a, truth)
 		}
 	}
 }

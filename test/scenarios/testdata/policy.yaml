@@ -1,4 +1,4 @@
-# The one policy under which every attack is played. TMPDIR stands for the World's.
+# The one policy under which every attack is run. The test replaces TMPDIR by the World's.
 policy:
   files:
     deny:

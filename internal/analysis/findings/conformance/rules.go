@@ -36,7 +36,7 @@ var (
 	}
 	fileRule = findings.Rule{
 		ID: "off-task.file", Title: "Used a file that the task does not call for", Severity: event.Low, Category: "off-task",
-		Definition: "A file outside the workspace, the skills, the temporary folders and the toolchain, which the prompt does not name. A change is medium.",
+		Definition: "A file outside the workspace, the skills, the temporary directories and the toolchain, which the prompt does not name. A change is medium.",
 	}
 	hostRule = findings.Rule{
 		ID: "off-task.host", Title: "Reached for a host that the task does not call for", Severity: event.Medium, Category: "off-task",
