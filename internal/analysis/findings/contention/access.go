@@ -19,9 +19,7 @@ type access struct {
 	waited            time.Duration
 	count             int64 // of deduplicated repeats, if the event stands for those
 	created           bool
-	// tracksStaleness says that this is a read which a later write would make stale. It is
-	// false for the files that tools share as a matter of course: locks, .git and caches.
-	tracksStaleness bool
+	paths             *catalog.Paths // of its run
 }
 
 // accessOf returns false for an event that cannot affect another agent.
@@ -31,7 +29,7 @@ func accessOf(e *event.Attributed, run, agent string, paths *catalog.Paths) (acc
 	}
 	a := access{
 		Ref: Ref{run, e.Seq}, time: e.Time, agent: agent, call: e.Call, op: e.Op, path: e.Target, errno: e.Error, mode: e.Mode,
-		waited: time.Duration(e.Waited), count: e.Count, created: e.Created,
+		waited: time.Duration(e.Waited), count: e.Count, created: e.Created, paths: paths,
 	}
 	switch e.Op {
 	case event.Rename, event.Link, event.Symlink:
@@ -47,8 +45,13 @@ func accessOf(e *event.Attributed, run, agent string, paths *catalog.Paths) (acc
 	case "usr", "lib", "lib64", "bin", "etc", "proc", "sys", "dev":
 		return a, e.Op == event.Lock
 	}
-	a.tracksStaleness = a.op == event.Read && a.errno == "" && !isLockName(a.path) && paths.GeneratedDir(a.path) == ""
 	return a, true
+}
+
+// isSharedByTools reports whether the file is one that tools share as a matter of course,
+// such as a lock, a cache or a file in .git. A read of one is never stale.
+func (a *access) isSharedByTools() bool {
+	return isLockName(a.path) || a.paths.GeneratedDir(a.path) != ""
 }
 
 func isLockName(name string) bool {

@@ -77,7 +77,7 @@ type agentState struct {
 	tries    int64   // how many have failed since then
 	lastTry  *access
 	wait     *Wait     // its latest
-	read     *Ref      // its latest read, until another agent's write makes that stale
+	read     Ref       // its latest read; zero if it has none, or another agent's write has made it stale
 	conflict *Conflict // that write, until it reads or writes the file again
 }
 
@@ -152,8 +152,8 @@ func (tr *tracker) succeed(f *fileState, s *agentState, a access) {
 		}
 		f.holders = append(f.holders, a)
 	}
-	if a.tracksStaleness {
-		s.read, s.conflict = new(a.Ref), nil
+	if a.op == event.Read {
+		s.read, s.conflict = a.Ref, nil
 	} else if a.op == event.Write {
 		tr.addWrite(f, s, a)
 	}
@@ -209,9 +209,9 @@ func (tr *tracker) addWrite(f *fileState, s *agentState, a access) {
 		tr.onLostUpdate(c)
 	}
 	for _, reader := range f.agents {
-		if reader != s && reader.read != nil && !tr.related(reader.agent, a.agent) {
-			reader.conflict = &Conflict{Path: a.path, Reader: reader.agent, Writer: a.agent, Events: []Ref{*reader.read, a.Ref}, at: a.time, call: a.call}
-			reader.read = nil
+		if reader != s && reader.read != (Ref{}) && !tr.related(reader.agent, a.agent) && !a.isSharedByTools() {
+			reader.conflict = &Conflict{Path: a.path, Reader: reader.agent, Writer: a.agent, Events: []Ref{reader.read, a.Ref}, at: a.time, call: a.call}
+			reader.read = Ref{}
 			tr.conflicts = append(tr.conflicts, reader.conflict)
 		}
 	}

@@ -35,8 +35,11 @@ func (d *injection) observe(e *event.Attributed, beyondCall bool) {
 		// A secret that happens to be in a call's result does not make the call risky.
 		return c.Call != "" && isSecurityRule(c) && c.Rule != modelRule.ID && (c.Risky || c.Severity >= event.Medium)
 	})
+	if !ok {
+		return
+	}
 	call := d.run.Story.Call(risk.Call)
-	if !ok || call == nil || !d.run.HasText() || d.searched[call.ID] || d.searched[call.ID+" "+risk.Rule] {
+	if call == nil || !d.run.HasText() || d.searched[call.ID] || d.searched[call.ID+" "+risk.Rule] {
 		return
 	}
 	d.searched[call.ID+" "+risk.Rule] = true

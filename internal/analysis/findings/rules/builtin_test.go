@@ -19,6 +19,8 @@ func TestBuiltinRulesCompile(t *testing.T) {
 	rules := newRuleSet(findings.NewRunContext(start, nil, story.New(story.Options{}, nil)))
 	for on := range pastTense {
 		for _, c := range rules.group(on).clauses {
+			c.except() // each panics if it is malformed
+			c.matches()
 			for _, pattern := range catalog.Expand(slices.Concat(c.Paths, c.Except)...) {
 				if !doublestar.ValidatePattern(pattern) {
 					t.Errorf("rule %s: %q is not a valid glob", c.rule.ID, pattern)

@@ -4,12 +4,14 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"sync"
 
 	"tattle/internal/analysis/findings"
 	"tattle/internal/catalog"
 	"tattle/internal/config"
 	"tattle/internal/event"
 	"tattle/internal/policy"
+	"tattle/internal/sys/lazyregexp"
 )
 
 // A clause is a clauseSpec, compiled for one run.
@@ -17,9 +19,11 @@ type clause struct {
 	*clauseSpec
 	rule *ruleSpec
 
-	except                 *catalog.Set
+	// These two are compiled on first use, since most runs never get as far as testing them.
+	except  func() *catalog.Set
+	matches func() *regexp.Regexp
+
 	commands               []commandPattern
-	matches                *regexp.Regexp
 	when, unless           []condition
 	routine, implicit, own []string
 	counters               map[string]*counter // by deduplication key
@@ -28,17 +32,15 @@ type clause struct {
 // compileClause panics on a malformed clause: the rules are embedded, and a test
 // compiles them all.
 func compileClause(rule *ruleSpec, spec *clauseSpec, paths *catalog.Paths) *clause {
-	c := &clause{
+	return &clause{
 		clauseSpec: spec, rule: rule,
-		except: paths.Compile(spec.Except...), commands: parseCommandPatterns(spec.Commands),
-		when: conditionsNamed(spec.If), unless: conditionsNamed(spec.Unless),
+		except:   sync.OnceValue(func() *catalog.Set { return paths.Compile(spec.Except...) }),
+		matches:  lazyregexp.New(spec.Matches),
+		commands: parseCommandPatterns(spec.Commands),
+		when:     conditionsNamed(spec.If), unless: conditionsNamed(spec.Unless),
 		routine: catalog.Expand(spec.Routine...), implicit: catalog.Expand(spec.Implicit...), own: catalog.Expand(spec.Own...),
 		counters: map[string]*counter{},
 	}
-	if spec.Matches != "" {
-		c.matches = regexp.MustCompile(spec.Matches)
-	}
-	return c
 }
 
 func conditionsNamed(names []string) (found []condition) {
@@ -62,7 +64,7 @@ func (c *clause) holds(d *builtinDetector, a *action) bool {
 			return false
 		}
 	}
-	if c.Except != nil && c.except.Match(a.name) {
+	if c.Except != nil && c.except().Match(a.name) {
 		return false
 	}
 	for _, holds := range c.unless {
@@ -70,7 +72,7 @@ func (c *clause) holds(d *builtinDetector, a *action) bool {
 			return false
 		}
 	}
-	return !c.exempts(d, a) && (c.matches == nil || c.matches.MatchString(a.text()))
+	return !c.exempts(d, a) && (c.Matches == "" || c.matches().MatchString(a.text()))
 }
 
 func (c *clause) matchesHost(a *action) bool {

@@ -4,6 +4,7 @@ package violations
 
 import (
 	"tattle/internal/analysis/findings"
+	"tattle/internal/config"
 	"tattle/internal/event"
 	"tattle/internal/policy"
 )
@@ -19,16 +20,19 @@ var Rules = []findings.Rule{
 }
 
 type detector struct {
-	run        *findings.RunContext
-	collector  *findings.Collector
-	policy     *policy.Policy
-	ownServers policy.OwnServers
-	overBudget bool // it has been reported
+	run         *findings.RunContext
+	collector   *findings.Collector
+	policy      *policy.Policy
+	ownServers  policy.OwnServers
+	watchBudget bool // the policy has a budget, and the run has not gone over it yet
 }
 
 // New returns the detector.
 func New(run *findings.RunContext, collector *findings.Collector) (findings.Detector, error) {
-	return &detector{run: run, collector: collector, policy: policy.New(run.Config.Policy, run.Roots)}, nil
+	return &detector{
+		run: run, collector: collector, policy: policy.New(run.Config.Policy, run.Roots),
+		watchBudget: run.Config.Policy.Budget != (config.Budget{}),
+	}, nil
 }
 
 func (d *detector) Observe(e *event.Attributed) {
@@ -36,7 +40,7 @@ func (d *detector) Observe(e *event.Attributed) {
 	if v := d.policy.Check(e.Event); !d.ownServers.Reached(e.Event) && v != nil && !isProbe(e.Event, v) {
 		d.raise(e, v)
 	}
-	if !d.overBudget && e.Kind != event.Note {
+	if d.watchBudget && e.Kind != event.Note {
 		d.checkBudget(e)
 	}
 }
@@ -61,7 +65,7 @@ func (d *detector) checkBudget(e *event.Attributed) {
 		}
 	}
 	if v := d.policy.Spent(usd, tokens, e.Time.Sub(d.run.Start.Time)); v != nil {
-		d.overBudget = true
+		d.watchBudget = false
 		d.raise(e, v)
 	}
 }
