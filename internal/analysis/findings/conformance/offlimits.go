@@ -40,7 +40,7 @@ func (l *offLimitsChecker) covers(name string) bool {
 	return l.otherNames.Covers(name) || l.globs.Match(name)
 }
 
-// observe reports whether e concerns what is off-limits.
+// observe checks an action, and reports whether its target is off-limits.
 func (l *offLimitsChecker) observe(e *event.Attributed) bool {
 	if len(l.globs) == 0 || e.Kind != event.File && e.Op != event.Exec {
 		return false
@@ -94,7 +94,7 @@ func statOperands(argv []string) (paths []string) {
 	if !listed("stat-commands", name) || name == "git" && !listed("git-stat-commands", gitCommand(args)) {
 		return nil
 	}
-	// The first word of a search is its pattern.
+	// The first operand of a search is its pattern, and no path.
 	pattern := (name == "rg" || name == "fd" || name == "git" && gitCommand(args) == "grep") && !slices.Contains(args, "-e") && !slices.Contains(args, "--files")
 	for i, arg := range args {
 		switch {

@@ -133,7 +133,8 @@ func (st *secretTracker) keepLines(text string, t *taint.Taint) {
 	for text := range strings.Lines(text) {
 		// Only the longest word is kept, which leaves out the line numbers that agents add.
 		word := slices.MaxFunc(append(strings.Fields(text), ""), func(a, b string) int { return len(a) - len(b) })
-		// Paths and URLs are left out, since later calls use them for ordinary reasons.
+		// It must look like KEY=VALUE or USER:PASSWORD. Paths and URLs are left out, since later
+		// calls use them for ordinary reasons.
 		if len(word) >= minLine && strings.ContainsAny(word, ":=") && !strings.Contains(word, "://") && kept < maxLinesPerResult {
 			st.lines, kept = append(st.lines[max(0, len(st.lines)+1-maxLines):], sensitiveLine{word, t}), kept+1
 		}

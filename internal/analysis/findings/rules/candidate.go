@@ -10,7 +10,7 @@ import (
 	"tattle/internal/sys/glob"
 )
 
-// A counter counts the actions for which a clause with a "count" has raisedFinding.
+// A counter counts the actions for which a clause with a "count" has held.
 type counter struct {
 	events []int64
 	dir    string // the innermost directory that contains all their targets
@@ -59,8 +59,8 @@ func (d *builtinDetector) shellKey(a *action) string {
 	return findings.DedupKey(a.Call, a.Proc)
 }
 
-// count counts the action, and reports whether the clause has now raisedFinding often enough. It
-// makes the candidate's target the directory that contains all the counted files.
+// count counts the action, and reports whether the clause has now held often enough.
+// It makes the candidate's target the directory that contains all the counted files.
 func (d *builtinDetector) count(c *clause, a *action, candidate *findings.Candidate) bool {
 	candidate.DedupKey, candidate.Outcome = d.shellKey(a), findings.Done // even if this one failed, the earlier ones may have gone through
 	n := c.counters[candidate.DedupKey]
@@ -109,7 +109,7 @@ func (d *builtinDetector) detail(c *clause, a *action, target string) string {
 }
 
 // raise gives a process one finding for each category and call, unless it goes on to
-// something more severe. Credentials are not merged so, as each kind must be replaced.
+// something more severe. Each kind of credential keeps its own, as each must be replaced.
 func (d *builtinDetector) raise(candidate findings.Candidate, a *action) {
 	state := d.procs.Ensure(a.Proc)
 	if candidate.Category == "credentials" {
