@@ -6,11 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math/rand/v2"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
 
 	"tattle/internal/analysis/story"
 	"tattle/internal/event"
@@ -130,17 +131,14 @@ func (s *Shipper) Follow(ctx context.Context) {
 		s.Warn(err)
 	}
 	sh := s.newShipment(func(ctx context.Context, request func() error) error {
-		const longest = 30 * time.Second
-		for delay := min(interval, time.Second); ; delay = min(2*delay, longest) {
-			err := request()
-			if err == nil || ctx.Err() != nil {
-				return err
-			}
-			// The jitter keeps the machines that lost a server from all retrying at once.
-			if warn(err); !sleep(ctx, delay/2+rand.N(delay)) {
-				return err
-			}
+		delays := &backoff.ExponentialBackOff{
+			InitialInterval: min(interval, time.Second), Multiplier: 2, MaxInterval: 30 * time.Second,
+			RandomizationFactor: 0.5, // so that the machines that lost a server do not all retry at once
 		}
+		_, err := backoff.Retry(ctx, func() (struct{}, error) { return struct{}{}, request() },
+			backoff.WithBackOff(delays), backoff.WithMaxElapsedTime(0),
+			backoff.WithNotify(func(err error, _ time.Duration) { warn(err) }))
+		return err
 	}, func() bool { return sleep(ctx, min(interval, time.Second)) }, warn)
 	sh.tasks.Go(func() {
 		for sleep(ctx, interval) {
