@@ -97,6 +97,3 @@ func ProbeDaemon(release string) error {
 	_, err = conn.request(protocol.Request{Version: protocol.Version, Release: release, Probe: true})
 	return err
 }
-
-// Survey is CheckStatus with a daemon of any release.
-func Survey(store string) Status { return CheckStatus(store, "") }

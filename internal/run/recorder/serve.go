@@ -36,7 +36,7 @@ func serve(ctx context.Context, socket *net.UnixConn, release string, stream io.
 	_ = socket.SetReadDeadline(time.Time{})
 	slog.Debug("request received", "uid", peer.UID, "launcher", peer.PID, "protocol", req.Version,
 		"probe", req.Probe, "attach", req.Attach, "enforce", req.Enforce)
-	if req.Version != protocol.Version || release != "" && req.Release != "" && req.Release != release {
+	if req.Version != protocol.Version || release != "" && req.Release != release {
 		refusal := protocol.Result(errors.New("the recorder is another version of tattle: run `sudo tattle setup` with the newer one, or use --sensor ptrace"))
 		refusal.WrongVersion, refusal.Release = true, release
 		return conn.Send(refusal)
