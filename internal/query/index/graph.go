@@ -69,12 +69,5 @@ func (ix *Index) Graph() (compare.Graph, error) {
 	} else if len(graphs) == 1 {
 		return graphs[0], nil
 	}
-	b := compare.NewBuilder() // a live index stores no graph
-	for e, err := range ix.Events(Filter{}) {
-		if err != nil {
-			return nil, err
-		}
-		b.Add(e)
-	}
-	return b.Graph(), nil
+	return compare.OfAttributed(ix.Events(Filter{})) // a live index stores no graph
 }

@@ -28,7 +28,7 @@ func build(run *journal.Run, file, key string) (*Index, error) {
 	if err != nil {
 		return nil, err
 	}
-	l.graph = compare.NewBuilder()
+	l.graph = compare.BuilderFor(l.reader.Story().ProcessTable())
 	err = l.reader.ReadAll()
 	if l.commit(); err != nil {
 		l.err = readError{err}

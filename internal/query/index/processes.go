@@ -1,13 +1,13 @@
 package index
 
 import (
-	"tattle/internal/analysis/story"
+	"tattle/internal/analysis/proctable"
 )
 
-// A Process is a story.Process whose JSON also lists every program that it ran.
+// A Process is a proctable.Process whose JSON also lists every program that it ran.
 type Process struct {
-	story.Process
-	Execs []story.Program `json:"execs,omitempty"`
+	proctable.Process
+	Execs []proctable.Program `json:"execs,omitempty"`
 }
 
 // Processes lists the run's processes in the order in which they began.

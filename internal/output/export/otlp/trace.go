@@ -201,7 +201,10 @@ func (b *builder) beginProcess(e *event.Attributed) {
 	}
 	b.processes++
 	parent := b.parentKey(e.Call, e.Agent)
-	for p := b.story.Process(e.Proc); p != nil && p.Call == e.Call; p = b.story.Process(p.Parent) {
+	for p := range b.story.ProcessTable().Lineage(e.Proc) {
+		if p.Call != e.Call {
+			break
+		}
 		if b.open[processKey(p.Proc)] != nil {
 			parent = processKey(p.Proc)
 			break
