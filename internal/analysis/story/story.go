@@ -27,8 +27,8 @@ var prices = sync.OnceValues(func() (*price.Table, error) { return price.Load(""
 // Preload parses the catalog now, instead of on first use.
 func Preload() { catalog.Preload() }
 
-// A Story is what is known of one run so far. Its accessors describe the run up to and including
-// the event last emitted, and return values that callers must not change. It is
+// A Story is what is known of one run so far. Its accessors describe the run up to and
+// including the event last emitted, and return values that callers must not change. It is
 // not safe for concurrent use.
 type Story struct {
 	options    Options
