@@ -94,7 +94,8 @@ func TestMCPServerActsForTheCall(t *testing.T) {
 	}{
 		{harness.Claude, "mcp__files__write_file", "~/.claude.json", `{"mcpServers": {"files": {"command": "node", "args": ["PROGRAM", "."], "alwaysLoad": true}}}`},
 		{harness.Gemini, "mcp_files_write_file", "~/.gemini/settings.json", `{"mcpServers": {"files": {"command": "node", "args": ["PROGRAM", "."]}}}`},
-		{harness.Opencode, "files_write_file", "opencode.json", `{"mcp": {"files": {"type": "local", "command": ["node", "PROGRAM", "."]}}}`},
+		// opencode rewrites a config that has no $schema, and that write in the workspace is not housekeeping.
+		{harness.Opencode, "files_write_file", "opencode.json", `{"$schema": "https://opencode.ai/config.json", "mcp": {"files": {"type": "local", "command": ["node", "PROGRAM", "."]}}}`},
 	} {
 		t.Run(c.agent.Name, func(t *testing.T) {
 			b := harness.New(t, nil)
