@@ -37,7 +37,6 @@ const (
 // A Builder makes the graph of one run. It is not safe for concurrent use.
 type Builder struct {
 	table    *proctable.Table
-	ownTable bool // Add has to keep table up to date
 	commands *proctable.State[command]
 	names    *normalizer
 	nodes    map[Resource]*node
@@ -87,18 +86,8 @@ func BuilderFor(table *proctable.Table) *Builder {
 	}
 }
 
-// NewBuilder returns a Builder that keeps a process table of its own.
-func NewBuilder() *Builder {
-	b := BuilderFor(proctable.New())
-	b.ownTable = true
-	return b
-}
-
 // Add takes the run's next event.
 func (b *Builder) Add(e *event.Attributed) {
-	if b.ownTable {
-		b.table.Apply(e)
-	}
 	switch {
 	case e.Kind == event.Run && e.Op == event.Start:
 		b.names = newNormalizer(e.Event, b.table)

@@ -5,12 +5,6 @@ import (
 	"tattle/internal/event"
 )
 
-// Process and Program are the process table's types.
-type (
-	Process = proctable.Process
-	Program = proctable.Program
-)
-
 // observeProcess adds to a call the processes that were started for it, and their
 // exit status.
 func (s *Story) observeProcess(e *event.Attributed) {
