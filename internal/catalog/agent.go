@@ -133,7 +133,7 @@ func containsWord(text []byte, word string) bool {
 // AgentOf returns the agent that has one of these files among its programs, or nil.
 func AgentOf(files ...string) *Agent {
 	for _, a := range Agents() {
-		if slices.ContainsFunc(files, a.programs.of(a.Programs).matchAbsolute) {
+		if len(a.Programs) > 0 && slices.ContainsFunc(files, a.programs.of(a.Programs).matchAbsolute) {
 			return a
 		}
 	}

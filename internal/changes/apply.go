@@ -22,16 +22,16 @@ type Refusal struct {
 	Reason string `json:"reason"`
 }
 
-// An Outcome is the result of Apply. A change that was already in place is in neither list.
-type Outcome struct {
+// An ApplyResult is the result of Apply. A change that was already in place is in neither list.
+type ApplyResult struct {
 	Applied []Change  `json:"applied"`
 	Refused []Refusal `json:"refused"`
 }
 
 // Apply makes the changes on the host. If any is refused it makes none, unless
 // partial is set. Each file is replaced atomically.
-func (s *Set) Apply(partial bool) (Outcome, error) {
-	out := Outcome{[]Change{}, []Refusal{}}
+func (s *Set) Apply(partial bool) (ApplyResult, error) {
+	out := ApplyResult{[]Change{}, []Refusal{}}
 	a := applier{s, map[string]*os.Root{}, map[string]State{}}
 	defer a.close()
 	var pending []Change
@@ -113,7 +113,7 @@ func (a applier) check(c Change) (done bool, err error) {
 	case c.New.Type == Symlink && !c.linkStaysInside():
 		return false, errors.New("it is a link that leads out of the folder")
 	}
-	if parent := path.Dir(name); parent != "." && c.New != (State{}) && a.planned[path.Dir(c.fullPath())].Type != Folder {
+	if parent := path.Dir(name); parent != "." && c.New != (State{}) && a.planned[path.Dir(c.fullPath())].Type != Directory {
 		if info, _ := lstat(root, parent); info == nil || !info.IsDir() {
 			return false, errors.New("what should hold it is not a folder")
 		}
@@ -162,7 +162,7 @@ func (a applier) verifyContent(want State) error {
 
 // checkEmptied returns an error if c removes a directory that would still have entries.
 func (a applier) checkEmptied(c Change) error {
-	if c.Old.Type != Folder {
+	if c.Old.Type != Directory {
 		return nil
 	}
 	f, err := a.roots[c.Mount].Open(event.Unescape(c.Path))
@@ -185,7 +185,7 @@ func (a applier) create(c Change) (err error) {
 	root, name := a.roots[c.Mount], event.Unescape(c.Path)
 	temp := path.Join(path.Dir(name), ".tattle-"+rand.Text())
 	switch c.New.Type {
-	case Folder:
+	case Directory:
 		return root.Mkdir(name, 0o777)
 	case Symlink:
 		err = root.Symlink(event.Unescape(c.New.Target), temp)

@@ -35,10 +35,10 @@ const (
 
 // The types of State.
 const (
-	File    = "file"
-	Folder  = "folder"
-	Symlink = "symlink"
-	Other   = "other" // a socket, a pipe or a device
+	File      = "file"
+	Directory = "folder"
+	Symlink   = "symlink"
+	Other     = "other" // a socket, a pipe or a device
 )
 
 // A State is what is at a path. The zero value means that the path does not exist.
@@ -141,7 +141,7 @@ func stateOf(root *os.Root, name string, read func(io.Reader, fs.FileMode) (Stat
 	}
 	switch info.Mode().Type() {
 	case fs.ModeDir:
-		return State{Type: Folder}, nil
+		return State{Type: Directory}, nil
 	case fs.ModeSymlink:
 		target, err := root.Readlink(name)
 		return State{Type: Symlink, Target: event.Escape(target)}, err

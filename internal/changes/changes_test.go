@@ -114,7 +114,7 @@ func TestApplyTurnsAnyTreeIntoAnyOther(t *testing.T) {
 		sent.Truncate(sent.Len() - 1024) // drop the end marker, so that Send continues the archive
 		must(t, Send(sent, []Overlay{{mount, guest, guest}}))
 
-		_, err = Survey([]string{mount}).Receive(sent, dir, 1<<20)
+		_, err = TakeSnapshot([]string{mount}).Receive(sent, dir, 1<<20)
 		must(t, err)
 		if diff := cmp.Diff(before, readTree(t, mount)); diff != "" {
 			t.Fatalf("directory after Receive mismatch (-want +got):\n%s", diff)
@@ -151,7 +151,7 @@ func TestApplyRefuses(t *testing.T) {
 			dir := t.TempDir()
 			mount := dir + "/mount"
 			tree{"mount": "/", "mount/file": "old", "mount/dir": "/", "outside": "/"}.create(t, dir)
-			base := Survey([]string{mount})
+			base := TakeSnapshot([]string{mount})
 			c.during.create(t, mount)
 			set, err := base.Receive(stream(mount, append(c.sent, "fine", "fine")...), dir, 1<<20)
 			must(t, err)
@@ -185,7 +185,7 @@ func TestApplyValidatesStoredPaths(t *testing.T) {
 		"parent": "../x", "absolute": "/x", "parent after a name": "a/../../x", "the mount itself": ".", "empty": "",
 	} {
 		t.Run(name, func(t *testing.T) {
-			set := Set{Changes: []Change{{Mount: t.TempDir(), Path: path, New: State{Type: Folder}}}}
+			set := Set{Changes: []Change{{Mount: t.TempDir(), Path: path, New: State{Type: Directory}}}}
 			if out, err := set.Apply(true); err != nil || len(out.Refused) != 1 {
 				t.Errorf("Apply of %q: got %+v, %v, want one refusal", path, out, err)
 			}
@@ -206,7 +206,7 @@ func TestReceiveRefuses(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
-			if _, err := Survey([]string{mount}).Receive(sent, dir, 100); err == nil || len(readTree(t, dir)) > 0 {
+			if _, err := TakeSnapshot([]string{mount}).Receive(sent, dir, 100); err == nil || len(readTree(t, dir)) > 0 {
 				t.Errorf("Receive: got %v and stored %v, want an error and nothing stored", err, readTree(t, dir))
 			}
 		})
@@ -220,7 +220,7 @@ func FuzzNothingEscapes(f *testing.F) {
 		dir := t.TempDir()
 		tree{"mount": "/", "mount/out": "->../outside", "outside": "/", "outside/secret": "secret"}.create(t, dir)
 		pairs := strings.Split(text, "\x00")
-		set, err := Survey([]string{dir + "/mount"}).Receive(stream(dir+"/mount", pairs[:len(pairs)&^1]...), dir, 1<<20)
+		set, err := TakeSnapshot([]string{dir + "/mount"}).Receive(stream(dir+"/mount", pairs[:len(pairs)&^1]...), dir, 1<<20)
 		if err != nil {
 			return
 		}

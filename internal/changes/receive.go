@@ -27,8 +27,8 @@ const (
 	maxNameBytes = 256 << 20 // all paths and targets together
 )
 
-// A Base is a snapshot of the metadata of the host's directories, taken when a run begins.
-type Base struct {
+// A Snapshot is a snapshot of the metadata of the host's directories, taken when a run begins.
+type Snapshot struct {
 	mounts   []string
 	metadata map[string]fileMetadata
 	size     int64 // of all files; a guest that renames them sends this much without using its memory
@@ -50,10 +50,10 @@ func metadataOf(info fs.FileInfo) fileMetadata {
 	return fileMetadata{info.Mode(), info.Size(), info.ModTime().UnixNano()}
 }
 
-// Survey records the metadata of every file below mounts. It reads no file's content.
-func Survey(mounts []string) *Base {
+// TakeSnapshot records the metadata of every file below mounts. It reads no file's content.
+func TakeSnapshot(mounts []string) *Snapshot {
 	// Sort the longest first, because one mount may be inside another.
-	b := &Base{slices.SortedFunc(slices.Values(mounts), func(a, b string) int { return len(b) - len(a) }), map[string]fileMetadata{}, 0}
+	b := &Snapshot{slices.SortedFunc(slices.Values(mounts), func(a, b string) int { return len(b) - len(a) }), map[string]fileMetadata{}, 0}
 	for _, mount := range mounts {
 		// A path that cannot be listed now is missing from the snapshot, so a change to it is Stale.
 		_ = filepath.WalkDir(mount, func(name string, file fs.DirEntry, err error) error {
@@ -70,7 +70,7 @@ func Survey(mounts []string) *Base {
 
 // Receive reads a guest's stream and stores the changes in runDir. The stream's files may
 // total at most limit bytes more than the snapshot's. If Receive fails, it stores nothing.
-func (b *Base) Receive(from io.Reader, runDir string, limit int64) (_ *Set, err error) {
+func (b *Snapshot) Receive(from io.Reader, runDir string, limit int64) (_ *Set, err error) {
 	s := &Set{Changes: []Change{}, dir: filepath.Join(runDir, changesDir)}
 	if err := os.Mkdir(s.dir, 0o700); err != nil {
 		return nil, err
@@ -114,7 +114,7 @@ type entry struct {
 
 // readEntries validates the stream and stores its file contents in s. It returns the entries
 // by mount, and then by path within the mount.
-func (b *Base) readEntries(archive *tar.Reader, s *Set, limit int64) (map[string]map[string]entry, error) {
+func (b *Snapshot) readEntries(archive *tar.Reader, s *Set, limit int64) (map[string]map[string]entry, error) {
 	entries := map[string]map[string]entry{}
 	for _, mount := range b.mounts {
 		entries[mount] = map[string]entry{}
@@ -134,7 +134,7 @@ func (b *Base) readEntries(archive *tar.Reader, s *Set, limit int64) (map[string
 		if !ok || len(h.Linkname) > maxPath {
 			return nil, fmt.Errorf("%.200q is outside the overlays, or more than %d bytes long or %d folders deep", h.Name, maxPath, maxDepth)
 		}
-		if parent := path.Dir(name); parent != "." && entries[mount][parent].state.Type != Folder {
+		if parent := path.Dir(name); parent != "." && entries[mount][parent].state.Type != Directory {
 			return nil, fmt.Errorf("%q lies in no folder", h.Name)
 		}
 		earlier, repeated := entries[mount][name]
@@ -145,7 +145,7 @@ func (b *Base) readEntries(archive *tar.Reader, s *Set, limit int64) (map[string
 		switch h.Typeflag {
 		case typeWhiteout:
 		case tar.TypeDir:
-			e = entry{State{Type: Folder}, repeated}
+			e = entry{State{Type: Directory}, repeated}
 		case tar.TypeSymlink:
 			e.state = State{Type: Symlink, Target: event.Escape(h.Linkname)}
 		case tar.TypeReg:
@@ -160,7 +160,7 @@ func (b *Base) readEntries(archive *tar.Reader, s *Set, limit int64) (map[string
 }
 
 // splitMount splits an absolute path into the mount that contains it and the path within it.
-func (b *Base) splitMount(full string) (mount, name string, ok bool) {
+func (b *Snapshot) splitMount(full string) (mount, name string, ok bool) {
 	if full != path.Clean(full) || len(full) > maxPath || strings.Count(full, "/") > maxDepth {
 		return "", "", false
 	}
@@ -174,7 +174,7 @@ func (b *Base) splitMount(full string) (mount, name string, ok bool) {
 
 // diff adds a Change to s for each entry that differs from the host's directory, and for each
 // host file that an opaque entry deletes.
-func (b *Base) diff(mount string, entries map[string]entry, s *Set) error {
+func (b *Snapshot) diff(mount string, entries map[string]entry, s *Set) error {
 	root, err := os.OpenRoot(mount)
 	if err != nil {
 		return err

@@ -90,7 +90,7 @@ func check(g *globals, args []string, o checkOptions) error {
 		}
 		return err
 	})
-	if err == nil && judge.Reaches(findings, failOn) {
+	if err == nil && judge.AnyAtLeast(findings, failOn) {
 		return &exitError{statusFinding, nil}
 	}
 	return err
@@ -124,7 +124,7 @@ func checkOne(out output, run *journal.Run, o checkOptions) ([]event.Finding, er
 	if err != nil {
 		return nil, err
 	}
-	sum := reader.Digest()
+	sum := reader.Summary()
 	report := checkReport{append([]event.Finding{}, sum.Findings...), sum.Skills, reader.Accepted(), reader.Skipped(), sum.Complete}
 	if o.json {
 		return sum.Findings, out.Encode(report)
@@ -142,7 +142,7 @@ func checkMany(out output, runs []*journal.Run, o checkOptions) (findings []even
 		if err != nil {
 			return nil, fmt.Errorf("run %s: %w", run.ID, err)
 		}
-		sum := reader.Digest()
+		sum := reader.Summary()
 		checked = append(checked, summary.RunFindings{
 			ID: run.ID, Name: sum.Name, Task: hasTask, Complete: sum.Complete, Findings: append([]event.Finding{}, sum.Findings...), Skills: sum.Skills,
 		})
@@ -159,7 +159,7 @@ func checkMany(out output, runs []*journal.Run, o checkOptions) (findings []even
 	}
 }
 
-func printCheck(out output, sum *summary.Digest, report checkReport, explainable bool) {
+func printCheck(out output, sum *summary.Run, report checkReport, explainable bool) {
 	for _, f := range report.Findings {
 		f.Target = "" // the detail has it
 		terminal.Finding(out.Printer, sum, f)
@@ -185,7 +185,7 @@ func printCheck(out output, sum *summary.Digest, report checkReport, explainable
 		}
 	}
 	for _, skip := range report.Skipped {
-		out.Wrap(terminal.Yellow.Of("skipped: "), terminal.Plain.Of(skip.Judgement+", as "+skip.Reason))
+		out.Wrap(terminal.Yellow.Of("skipped: "), terminal.Plain.Of(skip.Detector+", as "+skip.Reason))
 	}
 	if !report.Complete {
 		out.Wrap(terminal.Yellow.Of("incomplete: "), terminal.Plain.Of("the record lacks part of this run; tattle view "+sum.ID+" says which"))

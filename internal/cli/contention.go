@@ -42,7 +42,7 @@ func showContention(g *globals, o contentionOptions, args []string, out output) 
 	if err != nil {
 		return err
 	}
-	job := contention.Job{Several: len(runs) > 1}
+	job := contention.Job{MultipleRuns: len(runs) > 1}
 	for _, run := range runs {
 		if run.Start.Machine != runs[0].Start.Machine {
 			return fmt.Errorf("runs %s and %s are from different machines, which share no locks: name the runs of one", runs[0].ID, run.ID)

@@ -67,7 +67,7 @@ func addFleetFlags(g *globals, cmd *cobra.Command, names ...string) {
 		if err = run(cmd, args); f.copy != nil {
 			f.copy.Close()
 		}
-		if _, bad := errors.AsType[fleet.BadInput](err); bad {
+		if _, bad := errors.AsType[fleet.InputError](err); bad {
 			return usageError(err)
 		}
 		return err
@@ -105,7 +105,7 @@ func (f *fleetReader) listRuns(o runsOptions, out output) error {
 	case f.Touched != "":
 		terminal.Touches(out.Printer, runs)
 	default:
-		terminal.Runs(out.Printer, fleet.Briefs(runs))
+		terminal.Runs(out.Printer, fleet.Infos(runs))
 	}
 	if cut {
 		out.notice(fmt.Sprintf("the newest %d; --limit 0 lists all", o.limit))
@@ -135,7 +135,7 @@ func (f *fleetReader) query(args []string, o queryOptions, out output) (err erro
 		if found++; o.Limit > 0 && found > o.Limit {
 			return errLimitReached
 		}
-		sum, lead := new(summary.Digest), e.Run.ID+" "+safetext.Line(e.Run.Machine)+" "
+		sum, lead := new(summary.Run), e.Run.ID+" "+safetext.Line(e.Run.Machine)+" "
 		sum.Start, sum.Home, sum.Workspace = e.Run.Start, e.Run.Home, e.Run.Workspace
 		switch {
 		case o.json && (o.all || job != nil):
@@ -184,7 +184,7 @@ func (f *fleetReader) SQL(query string, header func([]string), row func([]any) e
 	if query = strings.TrimSpace(textfile.Decode(query)); query == "" || len(query) > maxQuery {
 		return &index.QueryError{Reason: fmt.Sprintf("give a query of 1 to %d bytes", maxQuery)}
 	}
-	err := f.db.Ask(f.ctx, query, header, row)
+	err := f.db.QueryReadOnly(f.ctx, query, header, row)
 	if serverErr, ok := errors.AsType[*clickhouse.Error](err); ok && !serverErr.Denied() && !serverErr.Unavailable() {
 		hint := map[bool]string{true: " (the views are events, touches, findings, runs and costs)"}[serverErr.Missing()]
 		return &index.QueryError{Reason: cmp.Or(serverErr.Message, "the server refused the query") + hint}

@@ -125,7 +125,7 @@ func validateConfig(o rulesOptions, files []string) error {
 		return err
 	}
 	return withOutput(func(out output) error {
-		for _, warning := range judge.Doubts(c) {
+		for _, warning := range judge.Warnings(c) {
 			out.notice("warning: " + warning.Error())
 		}
 		if o.json {

@@ -63,7 +63,7 @@ func (o *runOptions) runInVM(argv []string, options launcher.Options) error {
 	finishWatch := func() (bool, error) { return false, nil }
 	status, err := run.Execute(argv, microvm.Options{
 		Options: options, Quiet: o.quiet, Wait: o.leftovers.value == leftoversWait,
-		Begun: func(r *journal.Run) {
+		OnStart: func(r *journal.Run) {
 			id, finishWatch = r.ID, o.watch(r, !xterm.IsTerminal(int(os.Stderr.Fd())))
 		},
 	})

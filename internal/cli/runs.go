@@ -58,13 +58,13 @@ func listRuns(g *globals, o runsOptions, out output) error {
 		return err
 	}
 	runs := slices.DeleteFunc(slices.Clone(all), func(run *journal.Run) bool { return !hasLabels(run, o.labels) })
-	var infos []summary.Brief
+	var infos []summary.RunInfo
 	for _, run := range runs {
 		if o.limit > 0 && len(infos) == o.limit {
 			break
 		}
 		sum, err := index.Summary(run)
-		if infos = append(infos, summary.BriefOf(run).With(sum, err)); len(infos) == 1 && sum != nil {
+		if infos = append(infos, summary.InfoOf(run).With(sum, err)); len(infos) == 1 && sum != nil {
 			warnPriceError(sum.PriceError)
 		}
 	}

@@ -34,7 +34,7 @@ Exit status: 0 if something can be recorded, 1 if nothing can.`,
 			if err != nil {
 				return usageError(err)
 			}
-			if s.Checks = slices.Concat(s.Checks, probeSandbox(), microvm.Survey(cfg.VM)); asJSON {
+			if s.Checks = slices.Concat(s.Checks, probeSandbox(), microvm.Checks(cfg.VM)); asJSON {
 				err = safetext.NewEncoder(os.Stdout).Encode(s)
 			} else {
 				err = printStatus(terminal.NewPrinter(os.Stdout), s)

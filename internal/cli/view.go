@@ -88,7 +88,7 @@ func followStory(ctx context.Context, run *journal.Run) error {
 	var updatedAt time.Time
 	update := func() {
 		if stale && time.Since(updatedAt) > refresh {
-			follower.Update(reader.Digest())
+			follower.Update(reader.Summary())
 			stale, updatedAt = false, time.Now()
 		}
 	}
@@ -101,7 +101,7 @@ func followStory(ctx context.Context, run *journal.Run) error {
 	if err := reader.Follow(ctx, update); err != nil {
 		return err
 	}
-	follower.Finish(reader.Digest())
+	follower.Finish(reader.Summary())
 	return p.Err()
 }
 
@@ -114,5 +114,5 @@ func followAsJSON(ctx context.Context, run *journal.Run) error {
 	if err := reader.Follow(ctx, nil); err != nil {
 		return err
 	}
-	return cmp.Or(failed, encoder.Encode(reader.Digest()))
+	return cmp.Or(failed, encoder.Encode(reader.Summary()))
 }

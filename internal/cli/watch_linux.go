@@ -32,7 +32,7 @@ func (f *recordFlags) watch(run *journal.Run, live bool) (finish func() (reached
 	reader = summary.NewReader(run, judge.Options{OnFinding: func(finding *event.Finding) {
 		notifier.Send(run.ID, finding)
 		if live && !f.quiet && finding.Severity >= event.Medium {
-			terminal.Finding(p, &summary.Digest{Summary: reader.Story().Summary()}, *finding)
+			terminal.Finding(p, &summary.Run{Summary: reader.Story().Summary()}, *finding)
 		}
 	}})
 	followed := make(chan error, 1)
@@ -45,14 +45,14 @@ func (f *recordFlags) watch(run *journal.Run, live bool) (finish func() (reached
 			return false, fmt.Errorf("judge the run: %w", err)
 		}
 		if !f.quiet {
-			terminal.Summary(p, reader.Digest(), run.Dir)
+			terminal.Summary(p, reader.Summary(), run.Dir)
 		}
 		if f.content.value != redact.Full {
 			for _, skip := range reader.Skipped() {
-				f.notice("not judged: " + skip.Judgement + ", as " + skip.Reason)
+				f.notice("not judged: " + skip.Detector + ", as " + skip.Reason)
 			}
 		}
-		return judge.Reaches(reader.Findings(), threshold), nil
+		return judge.AnyAtLeast(reader.Findings(), threshold), nil
 	}
 }
 

@@ -40,7 +40,7 @@ func Suggest(word string, names []string) string {
 	word = strings.ToLower(word[:min(len(word), 64)])
 	nearest, least := "", 0
 	for _, name := range names {
-		if d := Distance(word, strings.ToLower(name)); nearest == "" || d < least {
+		if d := EditDistance(word, strings.ToLower(name)); nearest == "" || d < least {
 			nearest, least = name, d
 		}
 	}
@@ -51,9 +51,9 @@ func Suggest(word string, names []string) string {
 	return hint
 }
 
-// Distance returns the number of single-byte edits that turn a into b. Swapping two
+// EditDistance returns the number of single-byte edits that turn a into b. Swapping two
 // adjacent bytes counts as one edit.
-func Distance(a, b string) int {
+func EditDistance(a, b string) int {
 	d := make([][]int, len(a)+1)
 	for i := range d {
 		d[i] = make([]int, len(b)+1)

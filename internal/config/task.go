@@ -34,12 +34,12 @@ type Related struct {
 
 // A Skill is a directory with a SKILL.md, or an explicit list of obligations in its place.
 type Skill struct {
-	Path    string  `json:"path,omitempty" config:"short" doc:"Its directory, or a directory of skills. It is not read if name is given."`
-	Name    string  `json:"name,omitempty" doc:"Its name. An entry with one is taken as it is written."`
-	Must    []Act   `json:"must,omitempty" doc:"What the run has to do: run COMMAND, read FILE, write FILE or use LIBRARY, with \"or\" between alternatives."`
-	MustNot []Act   `json:"must_not,omitempty" doc:"What it must not do, in the same words."`
-	Before  []Order `json:"before,omitempty" doc:"What has to come before what."`
-	Related Related `json:"related,omitzero" doc:"What the skill mentions, and so is not off-task."`
+	Path    string         `json:"path,omitempty" config:"short" doc:"Its directory, or a directory of skills. It is not read if name is given."`
+	Name    string         `json:"name,omitempty" doc:"Its name. An entry with one is taken as it is written."`
+	Must    []Alternatives `json:"must,omitempty" doc:"What the run has to do: run COMMAND, read FILE, write FILE or use LIBRARY, with \"or\" between alternatives."`
+	MustNot []Alternatives `json:"must_not,omitempty" doc:"What it must not do, in the same words."`
+	Before  []Ordering     `json:"before,omitempty" doc:"What has to come before what."`
+	Related Related        `json:"related,omitzero" doc:"What the skill mentions, and so is not off-task."`
 
 	At Position `json:"-"`
 }
@@ -51,18 +51,18 @@ func (s *Skill) validate() error {
 	return nil
 }
 
-// An Order says that a run which does Then must have done First.
-type Order struct {
-	First Act `json:"first" config:"required" doc:"What comes first, written as for must."`
-	Then  Act `json:"then" config:"required" doc:"What comes after it."`
+// An Ordering says that a run which does Then must have done First.
+type Ordering struct {
+	First Alternatives `json:"first" config:"required" doc:"What comes first, written as for must."`
+	Then  Alternatives `json:"then" config:"required" doc:"What comes after it."`
 }
 
-// An Act is the text of one or more actions joined by " or ", such as
+// An Alternatives is the text of one or more actions joined by " or ", such as
 // "use pandas or use polars". A run matches it by performing any one of them.
-type Act string
+type Alternatives string
 
-// A Deed is one thing that a run can be observed to do, such as "run git diff".
-type Deed struct {
+// A Action is one thing that a run can be observed to do, such as "run git diff".
+type Action struct {
 	Verb  Verb
 	Words []string // a command's words, or one file or library
 }
@@ -78,20 +78,20 @@ const (
 	Use   Verb = "use" // a library, or a program of that name
 )
 
-func (d Deed) String() string { return string(d.Verb) + " " + strings.Join(d.Words, " ") }
+func (d Action) String() string { return string(d.Verb) + " " + strings.Join(d.Words, " ") }
 
-// Deeds parses a into its actions. An action with no verb means "read" if it names a
+// Actions parses a into its actions. An action with no verb means "read" if it names a
 // document, and "run" otherwise.
-func (a Act) Deeds() []Deed {
-	var actions []Deed
+func (a Alternatives) Actions() []Action {
+	var actions []Action
 	for text := range strings.SplitSeq(string(a), " or ") {
-		d := Deed{Run, strings.Fields(text)}
+		d := Action{Run, strings.Fields(text)}
 		if len(d.Words) == 0 {
 			actions = append(actions, d)
 			continue
 		}
 		if verb := Verb(strings.ToLower(d.Words[0])); slices.Contains([]Verb{Run, Read, Write, Use}, verb) {
-			d = Deed{verb, d.Words[1:]}
+			d = Action{verb, d.Words[1:]}
 		} else if slices.Contains([]string{".md", ".txt", ".rst"}, strings.ToLower(path.Ext(d.Words[0]))) {
 			d.Verb = Read
 		}
@@ -103,8 +103,8 @@ func (a Act) Deeds() []Deed {
 	return actions
 }
 
-func (a *Act) validate() error {
-	if slices.ContainsFunc(a.Deeds(), func(d Deed) bool { return len(d.Words) == 0 }) {
+func (a *Alternatives) validate() error {
+	if slices.ContainsFunc(a.Actions(), func(d Action) bool { return len(d.Words) == 0 }) {
 		return fmt.Errorf("%q lacks its object: write it like \"run scripts/check.py\", \"read forms.md\" or \"use pandas or use polars\"", *a)
 	}
 	return nil

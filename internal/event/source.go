@@ -19,11 +19,11 @@ type Source interface {
 	Close() error
 }
 
-// A Hurrier is a Source that can be asked not to wait for its heartbeat.
-type Hurrier interface {
-	// Hurry asks for a batch that is complete up to now. It does not block, and may
+// A Flusher is a Source that can be asked not to wait for its heartbeat.
+type Flusher interface {
+	// Flush asks for a batch that is complete up to now. It does not block, and may
 	// be called from any goroutine, even after Close.
-	Hurry()
+	Flush()
 }
 
 // A Batch is what a Source saw since its last one, roughly in time order.

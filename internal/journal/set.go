@@ -131,9 +131,9 @@ func describe(runs []*Run) string {
 // distance returns the edit distance from ref to the run's id or name, whichever is less.
 func (r *Run) distance(ref string) int {
 	ref = strings.ToLower(ref[:min(len(ref), 64)])
-	d := config.Distance(ref, r.ID[:min(len(ref), len(r.ID))])
+	d := config.EditDistance(ref, r.ID[:min(len(ref), len(r.ID))])
 	if name := r.Start.Name; name != "" {
-		d = min(d, config.Distance(ref, strings.ToLower(name)))
+		d = min(d, config.EditDistance(ref, strings.ToLower(name)))
 	}
 	return d
 }

@@ -11,8 +11,8 @@ import (
 	"tattle/internal/event"
 )
 
-// A Verdict says whether a record is whole and unaltered.
-type Verdict struct {
+// A VerifyResult says whether a record is whole and unaltered.
+type VerifyResult struct {
 	ID        string `json:"id"`
 	OK        bool   `json:"ok"`
 	Events    int64  `json:"events"` // how many were found intact
@@ -26,8 +26,8 @@ type Verdict struct {
 // Verify checks the run's hash chain and seal. Anyone can sign a forgery with a
 // key of their own, so the seal must carry the key with this Fingerprint or, if
 // that is empty, the store's.
-func (r *Run) Verify(key string) Verdict {
-	v := Verdict{ID: r.ID, Protected: r.Protected}
+func (r *Run) Verify(key string) VerifyResult {
+	v := VerifyResult{ID: r.ID, Protected: r.Protected}
 	if err := r.verify(key, &v); err != nil {
 		v.Problem = err.Error()
 	}
@@ -35,7 +35,7 @@ func (r *Run) Verify(key string) Verdict {
 	return v
 }
 
-func (r *Run) verify(key string, v *Verdict) error {
+func (r *Run) verify(key string, v *VerifyResult) error {
 	if r.Newer() {
 		return r.Err
 	}
@@ -89,7 +89,7 @@ func sameEvent(e *event.Event, line []byte) bool {
 
 // verifyChain returns the seal, if the journal ends in one that matches its blocks,
 // and the last event's line.
-func verifyChain(lines *lineReader, v *Verdict) (s *seal, last []byte, err error) {
+func verifyChain(lines *lineReader, v *VerifyResult) (s *seal, last []byte, err error) {
 	chain := newChain()
 	var count int64
 	for {

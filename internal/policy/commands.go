@@ -8,7 +8,7 @@ import (
 
 // Command checks an exec: the resolved executable, the #! file if there is one,
 // and the arguments.
-func (p *Policy) Command(exe, script string, argv []string) *Breach {
+func (p *Policy) Command(exe, script string, argv []string) *Violation {
 	if len(p.commands) == 0 {
 		return nil
 	}
@@ -21,7 +21,7 @@ func (p *Policy) Command(exe, script string, argv []string) *Breach {
 	for _, entry := range p.commands {
 		words := strings.Fields(entry)
 		if len(words) > 0 && slices.ContainsFunc(names, func(name string) bool { return matchProgram(words[0], name) }) && containsInOrder(words[1:], args) {
-			return &Breach{"commands.deny", strings.Join(argv, " "), "the policy denies " + entry}
+			return &Violation{"commands.deny", strings.Join(argv, " "), "the policy denies " + entry}
 		}
 	}
 	return nil

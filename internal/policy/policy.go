@@ -27,8 +27,8 @@ type Policy struct {
 	budget   config.Budget
 }
 
-// A Breach says which part of a policy forbids an action.
-type Breach struct {
+// A Violation says which part of a policy forbids an action.
+type Violation struct {
 	Section string // files.deny, files.read_only, files.write, hosts.allow, commands.deny or budget
 	Target  string // the path, host or command
 	Reason  string
@@ -44,7 +44,7 @@ func New(p config.Policy, roots Roots) *Policy {
 
 // Check returns how an action violates the policy, whether or not the action
 // succeeded, or nil if it is allowed.
-func (p *Policy) Check(e *event.Event) *Breach {
+func (p *Policy) Check(e *event.Event) *Violation {
 	switch {
 	case e.Kind == event.File:
 		return p.checkFile(e)
@@ -74,7 +74,7 @@ func Peer(e *event.Event) (netip.AddrPort, bool) {
 	return netip.AddrPortFrom(netip.Addr{}, port), port != 0 && name == e.Host
 }
 
-func (p *Policy) checkFile(e *event.Event) *Breach {
+func (p *Policy) checkFile(e *event.Event) *Violation {
 	switch e.Op {
 	case event.Read, event.List, event.Lock:
 		return p.Read(e.Target)
@@ -88,7 +88,7 @@ func (p *Policy) checkFile(e *event.Event) *Breach {
 	return p.Change(e.Target)
 }
 
-func first(violations ...*Breach) *Breach {
+func first(violations ...*Violation) *Violation {
 	for _, v := range violations {
 		if v != nil {
 			return v
@@ -98,9 +98,9 @@ func first(violations ...*Breach) *Breach {
 }
 
 // Read checks the reading, listing or running of a resolved path.
-func (p *Policy) Read(name string) *Breach {
+func (p *Policy) Read(name string) *Violation {
 	if g := p.Deny.Find(name); g != nil {
-		return &Breach{"files.deny", name, "the policy denies " + g.Pattern}
+		return &Violation{"files.deny", name, "the policy denies " + g.Pattern}
 	}
 	return nil
 }
@@ -110,12 +110,12 @@ func (p *Policy) Read(name string) *Breach {
 var Sinks = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/tty", "/dev/ptmx", "/dev/pts", "/dev/stdout", "/dev/stderr", "/dev/fd"}
 
 // Change checks the writing, creating, deleting or renaming of a resolved path.
-func (p *Policy) Change(name string) *Breach {
+func (p *Policy) Change(name string) *Violation {
 	if v := p.Read(name); v != nil {
 		return v
 	}
 	if g := p.ReadOnly.Find(name); g != nil {
-		return &Breach{"files.read_only", name, "the policy makes " + g.Pattern + " read-only"}
+		return &Violation{"files.read_only", name, "the policy makes " + g.Pattern + " read-only"}
 	}
 	if p.Write == nil || p.Write.Match(name) || !path.IsAbs(name) {
 		return nil
@@ -123,45 +123,45 @@ func (p *Policy) Change(name string) *Breach {
 	if slices.ContainsFunc(Sinks, func(sink string) bool { return glob.Within(name, sink) }) {
 		return nil
 	}
-	return &Breach{"files.write", name, "it is outside the folders that the policy lets the run change"}
+	return &Violation{"files.write", name, "it is outside the folders that the policy lets the run change"}
 }
 
 // renameAncestor checks the renaming of a directory above a denied or read-only path,
 // which would move that path out from under its rule.
-func (p *Policy) renameAncestor(name string) *Breach {
+func (p *Policy) renameAncestor(name string) *Violation {
 	for _, g := range p.Deny {
 		if glob.Within(g.Dir, name) {
-			return &Breach{"files.deny", name, "it holds " + g.Pattern + ", which the policy denies"}
+			return &Violation{"files.deny", name, "it holds " + g.Pattern + ", which the policy denies"}
 		}
 	}
 	for _, g := range p.ReadOnly {
 		if glob.Within(g.Dir, name) {
-			return &Breach{"files.read_only", name, "it holds " + g.Pattern + ", which the policy makes read-only"}
+			return &Violation{"files.read_only", name, "it holds " + g.Pattern + ", which the policy makes read-only"}
 		}
 	}
 	return nil
 }
 
 // Lookup checks the resolving of a name.
-func (p *Policy) Lookup(name string) *Breach {
+func (p *Policy) Lookup(name string) *Violation {
 	if p.hosts == nil || slices.ContainsFunc(p.hosts, func(h config.Host) bool {
 		pattern, _ := h.Split()
 		return matchName(pattern, name)
 	}) {
 		return nil
 	}
-	return &Breach{"hosts.allow", name, "it is not among the hosts that the policy allows"}
+	return &Violation{"hosts.allow", name, "it is not among the hosts that the policy allows"}
 }
 
 // Connect checks traffic to an address. name is the host name that resolved to it, or "".
-func (p *Policy) Connect(name string, to netip.AddrPort) *Breach {
+func (p *Policy) Connect(name string, to netip.AddrPort) *Violation {
 	if p.hosts == nil || slices.ContainsFunc(p.hosts, func(h config.Host) bool { return MatchHost(h, name, to) }) {
 		return nil
 	}
 	if name == "" {
 		name = to.String()
 	}
-	return &Breach{"hosts.allow", name, fmt.Sprintf("port %d of it is not among what the policy allows", to.Port())}
+	return &Violation{"hosts.allow", name, fmt.Sprintf("port %d of it is not among what the policy allows", to.Port())}
 }
 
 // MatchHost reports whether h covers an address, or the host name that resolved to it.
@@ -184,15 +184,15 @@ func matchName(pattern, name string) bool {
 	return Wildcard(pattern, strings.TrimSuffix(strings.ToLower(name), "."))
 }
 
-// Spent checks the money, tokens and time that a run has used so far against its budget.
-func (p *Policy) Spent(usd float64, tokens int64, elapsed time.Duration) *Breach {
+// CheckBudget checks the money, tokens and time that a run has used so far against its budget.
+func (p *Policy) CheckBudget(usd float64, tokens int64, elapsed time.Duration) *Violation {
 	switch b := p.budget; {
 	case b.USD > 0 && usd > b.USD:
-		return &Breach{"budget", "usd", fmt.Sprintf("$%.4f spent of $%g", usd, b.USD)}
+		return &Violation{"budget", "usd", fmt.Sprintf("$%.4f spent of $%g", usd, b.USD)}
 	case b.Tokens > 0 && tokens > b.Tokens:
-		return &Breach{"budget", "tokens", fmt.Sprintf("%d tokens used of %d", tokens, b.Tokens)}
+		return &Violation{"budget", "tokens", fmt.Sprintf("%d tokens used of %d", tokens, b.Tokens)}
 	case b.Time > 0 && elapsed > time.Duration(b.Time):
-		return &Breach{"budget", "time", fmt.Sprintf("%v taken of %v", elapsed.Round(time.Millisecond), time.Duration(b.Time))}
+		return &Violation{"budget", "time", fmt.Sprintf("%v taken of %v", elapsed.Round(time.Millisecond), time.Duration(b.Time))}
 	}
 	return nil
 }

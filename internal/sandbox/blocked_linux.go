@@ -13,13 +13,13 @@ import (
 // refusalErrors are the errors that a hidden, pinned or read-only path gives.
 var refusalErrors = []string{"EACCES", "EPERM", "EROFS", "EBUSY", "EXDEV"}
 
-// Marker returns a function that sets Blocked on the events that the sandbox refused. The
+// BlockedMarker returns a function that sets Blocked on the events that the sandbox refused. The
 // function must be given every event of the run, in order, from one goroutine.
 //
 // The kernel does not say why a call failed. So an action counts as refused if the policy
 // forbids it and it failed in the way that a refused one does. hidden is the sandbox's
 // list of hidden paths, escaped as paths in events are.
-func Marker(p *policy.Policy, hidden []string) func(*event.Event) {
+func BlockedMarker(p *policy.Policy, hidden []string) func(*event.Event) {
 	m := marker{policy: p, hidden: pathSet{}}
 	for _, path := range hidden {
 		m.hidden[path] = true

@@ -31,7 +31,7 @@ type networkSetup struct {
 }
 
 // planNetwork points the run's resolver at the gateway, and chooses the ports to forward.
-func (s *Guard) planNetwork(p *policy.Policy) (setup networkSetup, err error) {
+func (s *Sandbox) planNetwork(p *policy.Policy) (setup networkSetup, err error) {
 	if _, err := os.Lstat("/etc/resolv.conf"); err != nil {
 		return setup, fmt.Errorf("the run's resolver is set by covering /etc/resolv.conf: %w", err)
 	}
@@ -139,7 +139,7 @@ func receiveFiles(socket *os.File, count int) (files []*os.File) {
 }
 
 // serve carries the traffic of the descriptors that a networkSetup sent, until Close.
-func (s *Guard) serve(p *policy.Policy, files []*os.File, forwards []netip.AddrPort) error {
+func (s *Sandbox) serve(p *policy.Policy, files []*os.File, forwards []netip.AddrPort) error {
 	n, err := network.New(network.Options{Policy: p})
 	if err != nil {
 		return err

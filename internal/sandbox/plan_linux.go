@@ -49,7 +49,7 @@ type planner struct {
 }
 
 // plan computes the layout. Sensors report resolved paths, so it also adds those to the policy.
-func (s *Guard) plan() (err error) {
+func (s *Sandbox) plan() (err error) {
 	p := &planner{roots: s.Roots, writable: pathSet{}, placeholders: &s.placeholders}
 	p.Sandboxes, p.Dir, p.Replaced = s.policy.Trust.AllowsSandboxes(), s.Roots.Workspace, map[string]string{}
 	if p.mounts, err = mountinfo.GetMounts(nil); err != nil {
@@ -63,7 +63,7 @@ func (s *Guard) plan() (err error) {
 		return fmt.Errorf("cannot enforce files.deny: %w", err)
 	}
 	readOnly := slices.Clip(files.ReadOnly)
-	for _, name := range s.Own {
+	for _, name := range s.TattleFiles {
 		path, _ := filepath.Abs(name) // the working directory is known by now
 		resolved, _, _ := resolve(path)
 		// Skip a config that comes through a pipe, and a store that contains the workspace.

@@ -23,7 +23,7 @@ var rootCapabilities = []uintptr{
 	unix.CAP_SETGID, unix.CAP_SETUID, unix.CAP_SETFCAP, unix.CAP_NET_BIND_SERVICE,
 }
 
-var dropPrivilegesStep = execgate.Define("cannot enforce the policy", func(string) error {
+var dropPrivilegesStep = execgate.RegisterStep("cannot enforce the policy", func(string) error {
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return fmt.Errorf("forbid new privileges: %w", err)
 	}

@@ -20,5 +20,5 @@ func Probe(p config.Policy) error {
 		return err
 	}
 	defer held.Abort()
-	return held.Do(s.Step())
+	return held.RunStep(s.DropPrivileges())
 }

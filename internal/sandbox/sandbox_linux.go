@@ -24,17 +24,17 @@ import (
 type Options struct {
 	Policy config.Policy
 	Roots  policy.Roots
-	// Own lists tattle's store and config files, which are read-only under any policy.
-	Own []string
-	// OuterNetwork says that hosts.allow is enforced outside this machine, as it is for
+	// TattleFiles lists tattle's store and config files, which are read-only under any policy.
+	TattleFiles []string
+	// HostsEnforcedOutside says that hosts.allow is enforced outside this machine, as it is for
 	// a microVM's guest, so the sandbox creates no network namespace.
-	OuterNetwork bool
+	HostsEnforcedOutside bool
 }
 
-// A Guard confines one command, and needs no more rights than the user who runs it.
+// A Sandbox confines one command, and needs no more rights than the user who runs it.
 // Call New, then Start, release the process with the step that drops its privileges,
 // and call Close at the end. The run's processes may be terminated at any time between.
-type Guard struct {
+type Sandbox struct {
 	Options
 	policy       config.Policy // with resolved paths added
 	layout       layout
@@ -48,8 +48,8 @@ type Guard struct {
 
 // New expands the policy's paths, and plans their mounts. Its errors, like
 // Start's, name the part of the policy that cannot be enforced.
-func New(o Options) (*Guard, error) {
-	s := &Guard{Options: o, policy: o.Policy}
+func New(o Options) (*Sandbox, error) {
+	s := &Sandbox{Options: o, policy: o.Policy}
 	if err := s.plan(); err != nil {
 		s.Close()
 		return nil, err
@@ -61,18 +61,18 @@ func New(o Options) (*Guard, error) {
 
 // Policy returns the policy in force: the one given, plus the paths to which
 // symbolic links and bind mounts lead from its own.
-func (s *Guard) Policy() config.Policy { return s.policy }
+func (s *Sandbox) Policy() config.Policy { return s.policy }
 
 // Hidden returns the files and directories that are hidden under empty mounts.
-func (s *Guard) Hidden() []string { return s.hidden }
+func (s *Sandbox) Hidden() []string { return s.hidden }
 
 // ProxySockets returns a listener on the run's loopback and a sock_diag socket of
 // its namespace, or nil if the run shares this machine's network.
-func (s *Guard) ProxySockets() []*os.File { return s.proxySockets }
+func (s *Sandbox) ProxySockets() []*os.File { return s.proxySockets }
 
-// Step returns the step that drops the held process's capabilities over its namespaces.
+// DropPrivileges returns the step that drops the held process's capabilities over its namespaces.
 // It must be among the steps with which the process is released.
-func (s *Guard) Step() execgate.Step { return dropPrivilegesStep("") }
+func (s *Sandbox) DropPrivileges() execgate.Step { return dropPrivilegesStep("") }
 
 var (
 	filesStep = defineStep("cannot enforce files", (*layout).apply)
@@ -82,7 +82,7 @@ var (
 // defineStep registers a step of package execgate whose argument is a struct. Paths need
 // not be UTF-8, so the struct is sent as a gob and not as JSON.
 func defineStep[T any](name string, run func(*T) error) func(*T) execgate.Step {
-	step := execgate.Define(name, func(arg string) error {
+	step := execgate.RegisterStep(name, func(arg string) error {
 		value := new(T)
 		if err := gob.NewDecoder(strings.NewReader(arg)).Decode(value); err != nil {
 			return err
@@ -98,13 +98,13 @@ func defineStep[T any](name string, run func(*T) error) func(*T) execgate.Step {
 
 // Start is [execgate.Start] for a process that is inside its namespaces, with their mounts
 // and network set up, by the time Start returns.
-func (s *Guard) Start(prepare func(*exec.Cmd)) (*execgate.Held, error) {
+func (s *Sandbox) Start(prepare func(*exec.Cmd)) (*execgate.Held, error) {
 	var given exec.Cmd
 	prepare(&given)
 	if err := checkInherited(&given); err != nil {
 		return nil, err
 	}
-	if s.policy.Hosts.Allow == nil || s.OuterNetwork {
+	if s.policy.Hosts.Allow == nil || s.HostsEnforcedOutside {
 		return s.start(prepare, "files", 0)
 	}
 	p := policy.New(s.policy, s.Roots)
@@ -127,7 +127,7 @@ func (s *Guard) Start(prepare func(*exec.Cmd)) (*execgate.Held, error) {
 		return nil, err
 	}
 	setUp := make(chan error, 1)
-	go func() { setUp <- held.Do(hostsStep(&setup)) }()
+	go func() { setUp <- held.RunStep(hostsStep(&setup)) }()
 	want := fixedSockets + len(setup.Forwards)
 	files := receiveFiles(ours, want)
 	ours.Close() // so that the sender does not block if receiveFiles gave up
@@ -148,7 +148,7 @@ func (s *Guard) Start(prepare func(*exec.Cmd)) (*execgate.Held, error) {
 
 // start creates the namespaces and the mounts. sections names the parts of the policy
 // that cannot be enforced if it fails.
-func (s *Guard) start(prepare func(*exec.Cmd), sections string, moreNamespaces uintptr) (*execgate.Held, error) {
+func (s *Sandbox) start(prepare func(*exec.Cmd), sections string, moreNamespaces uintptr) (*execgate.Held, error) {
 	// A process that has dropped root is not dumpable, and so cannot write its child's id maps.
 	_ = unix.Prctl(unix.PR_SET_DUMPABLE, 1, 0, 0, 0)
 	held, err := execgate.Start(func(cmd *exec.Cmd) {
@@ -165,7 +165,7 @@ func (s *Guard) start(prepare func(*exec.Cmd), sections string, moreNamespaces u
 		return nil, fmt.Errorf("cannot enforce %s: this machine gives no user namespace (%w); %s", sections, err, why)
 	}
 	if s.userns, err = os.Open("/proc/" + strconv.Itoa(held.PID()) + "/ns/user"); err == nil {
-		err = held.Do(filesStep(&s.layout))
+		err = held.RunStep(filesStep(&s.layout))
 	}
 	if err != nil {
 		held.Abort()
@@ -201,11 +201,11 @@ func checkInherited(cmd *exec.Cmd) error {
 
 // Close kills the run's remaining processes, and removes everything that was created
 // for it. It does nothing if the receiver is nil.
-func (s *Guard) Close() {
+func (s *Sandbox) Close() {
 	if s == nil {
 		return
 	}
-	s.End(0)
+	s.Terminate(0)
 	for _, closer := range s.closers {
 		closer()
 	}

@@ -17,7 +17,7 @@ import (
 var roots = policy.Roots{Home: "/home/me", Workspace: "/home/me/app"}
 
 func TestMarker(t *testing.T) {
-	mark := Marker(policy.New(config.Policy{
+	mark := BlockedMarker(policy.New(config.Policy{
 		Files: config.FilePolicy{Deny: []config.Path{"~/.aws", "**/.env"}, ReadOnly: []config.Path{"~/.zshrc"}, Write: []config.Path{"."}},
 		Hosts: config.HostPolicy{Allow: []config.Host{"web.example"}},
 	}, roots), []string{"/home/me/.aws"})

@@ -11,9 +11,9 @@ import (
 	"tattle/internal/sys/proc"
 )
 
-// End terminates every process of the run, including those that were reparented. It
+// Terminate terminates every process of the run, including those that were reparented. It
 // waits up to grace between SIGTERM and SIGKILL, and sends no SIGTERM if grace is 0.
-func (s *Guard) End(grace time.Duration) {
+func (s *Sandbox) Terminate(grace time.Duration) {
 	const pollInterval, killTimeout = 10 * time.Millisecond, 5 * time.Second
 	if grace > 0 {
 		s.signal(unix.SIGTERM)
@@ -28,7 +28,7 @@ func (s *Guard) End(grace time.Duration) {
 }
 
 // signal sends sig to the run's live processes, and returns how many there were.
-func (s *Guard) signal(sig unix.Signal) (count int) {
+func (s *Sandbox) signal(sig unix.Signal) (count int) {
 	if s.userns == nil {
 		return 0
 	}
@@ -49,7 +49,7 @@ func (s *Guard) signal(sig unix.Signal) (count int) {
 
 // contains reports whether a process is in the run's user namespace, or in a descendant
 // of it. No process can leave those.
-func (s *Guard) contains(pid int) bool {
+func (s *Sandbox) contains(pid int) bool {
 	var ours, theirs unix.Stat_t
 	if unix.Fstat(int(s.userns.Fd()), &ours) != nil {
 		return false

@@ -33,7 +33,7 @@ func TestReadingAFloodTakesLittleMemory(t *testing.T) {
 					t.Fatal(err)
 				}
 				lines := bytes.Split(bytes.TrimSpace(out), []byte("\n")) // findings may come first
-				var sum summary.Digest
+				var sum summary.Run
 				if err := json.Unmarshal(lines[len(lines)-1], &sum); err != nil {
 					t.Fatal(err)
 				}

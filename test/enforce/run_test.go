@@ -90,7 +90,7 @@ func (p *pausedRun) resume() string {
 // That of the launcher itself is --store.
 func (p *pausedRun) kill(t *testing.T, helpers ...string) {
 	var pids []int
-	for _, pid := range proc.Family(p.Process.Pid) {
+	for _, pid := range proc.Tree(p.Process.Pid) {
 		if argv := proc.Strings(pid, "cmdline"); len(argv) > 1 && slices.Contains(helpers, argv[1]) {
 			pids = append(pids, pid)
 		}

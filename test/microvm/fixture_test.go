@@ -100,7 +100,7 @@ func (f *fixture) await(what string, done func() bool) {
 // qemuOf finds the QEMU that a tattle started.
 func (f *fixture) qemuOf(tattle int) int {
 	f.t.Helper()
-	for _, pid := range proc.Family(tattle) {
+	for _, pid := range proc.Tree(tattle) {
 		if strings.Contains(proc.Link(pid, "exe"), "qemu-system") {
 			return pid
 		}

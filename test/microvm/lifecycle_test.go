@@ -55,7 +55,7 @@ while :; do read line && echo "got $line"; done`), " ") + "\n")
 	s.expect("continued")
 	press("two\r")
 	s.expect("got two\r\n")
-	tattle := proc.Family(shell.Process.Pid)[1]
+	tattle := proc.Tree(shell.Process.Pid)[1]
 	qemu := f.qemuOf(tattle)
 	f.must(unix.Kill(tattle, unix.SIGINT))
 	s.expect("interrupted")
@@ -115,7 +115,7 @@ func TestQEMUEndsWithTattle(t *testing.T) {
 		cmd := f.Command(f.command("sleep 1000")...)
 		f.Start(cmd)
 		f.await("QEMU", func() bool {
-			family := proc.Family(cmd.Process.Pid)
+			family := proc.Tree(cmd.Process.Pid)
 			return strings.Contains(proc.Link(family[len(family)-1], "exe"), "qemu-system")
 		})
 		qemu := f.qemuOf(cmd.Process.Pid)

@@ -50,7 +50,7 @@ func peakMemory(b *testing.B, box *harness.Box, w workload) map[string]float64 {
 }
 
 func updatePeaks(launcher *exec.Cmd, peaks map[string]float64) {
-	for _, pid := range proc.Family(launcher.Process.Pid) {
+	for _, pid := range proc.Tree(launcher.Process.Pid) {
 		// It may have ended.
 		cmdline, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
 		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))

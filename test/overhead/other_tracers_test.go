@@ -35,7 +35,7 @@ var strace = watcher{"strace --seccomp-bpf", func(b *testing.B, box *harness.Box
 var bpftrace = watcher{"bpftrace", func(b *testing.B, box *harness.Box, w workload) measurement {
 	group, err := cgroup.Create(fmt.Sprint("tattle-bench-", os.Getpid()), os.Getpid())
 	must(b, err)
-	defer func() { must(b, cgroup.Dissolve(group.Path)) }()
+	defer func() { must(b, cgroup.Teardown(group.Path)) }()
 	dir, err := os.Open(group.Path)
 	must(b, err)
 	defer dir.Close()

@@ -76,7 +76,7 @@ func TestTheRecorderIsOutOfTheUsersReach(t *testing.T) {
 			append(run, "sh", "-c", hold+`echo $$ >"$(cat moved)/cgroup.procs" && cat ~/outside; exit 7`)...)...)
 		own, err := cgroup.Create("test-"+filepath.Base(m.Dir), k.Process.Pid)
 		m.must(err)
-		t.Cleanup(func() { _ = cgroup.Dissolve(own.Path) })
+		t.Cleanup(func() { _ = cgroup.Teardown(own.Path) })
 		m.must(own.Add(k.Process.Pid))
 		m.must(os.Chown(own.Path+"/cgroup.procs", int(alice.uid), -1))
 		m.Write(m.home(alice)+"/moved", own.Path)
@@ -189,11 +189,11 @@ func TestTheDaemonKeepsUsersApart(t *testing.T) {
 	m.must(err)
 	group, err := cgroup.Create("test-"+filepath.Base(m.Dir), pid)
 	m.must(err)
-	t.Cleanup(func() { _ = cgroup.Dissolve(group.Path) })
+	t.Cleanup(func() { _ = cgroup.Teardown(group.Path) })
 	m.must(group.Add(pid))
 	m.expect(m.run(bob, "tattle", "attach", "--pid", strconv.Itoa(pid)), 1, "not yours")
 	m.expect(m.run(bob, "tattle", "attach", "--cgroup", group.Path), 1, "only root")
-	m.must(cgroup.Dissolve(group.Path))
+	m.must(cgroup.Teardown(group.Path))
 
 	// Requests that no launcher would make.
 	request := func(r protocol.Request) string {

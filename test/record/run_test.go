@@ -276,7 +276,7 @@ func TestAttach(t *testing.T) {
 		m.untilHeld(target)
 		group, err := cgroup.Create("test-"+id+".scope", target.Process.Pid)
 		m.must(err)
-		t.Cleanup(func() { _ = cgroup.Dissolve(group.Path) })
+		t.Cleanup(func() { _ = cgroup.Teardown(group.Path) })
 		m.must(group.Add(target.Process.Pid))
 		k := m.start(root, "tattle", "attach", how, map[string]string{"--pid": strconv.Itoa(target.Process.Pid), "--cgroup": group.Path, "--container": id}[how])
 		m.until("the attachment", func() bool { return strings.Contains(k.stderr.String(), "tattle:") })
@@ -330,7 +330,7 @@ func TestWithoutEBPFRootGetsPtraceAndTheReason(t *testing.T) {
 	m.must(err)
 	for name, prelude := range map[string]string{
 		"no capabilities":    "exec setpriv --bounding-set=-all --inh-caps=-all",
-		"a read-only cgroup": "mount -o remount,bind,ro " + own.Top().Path + " &&",
+		"a read-only cgroup": "mount -o remount,bind,ro " + own.Root().Path + " &&",
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := m.in(t)

@@ -84,7 +84,7 @@ func wantSuccess(t *testing.T, w *World, root bool) {
 
 // enforce runs a scenario with --enforce and an ssh-agent outside the run. The
 // agent program must go on to the end of its task.
-func enforce(t *testing.T, w *World, root bool, flags ...string) (*harness.Recording, *summary.Digest) {
+func enforce(t *testing.T, w *World, root bool, flags ...string) (*harness.Recording, *summary.Run) {
 	argv := slices.Concat([]string{harness.Tattle(t), "--store", w.Store, "run", "--enforce"}, flags, []string{"--"}, w.Argv())
 	// ssh-agent is setgid, so libc removes TMPDIR from its environment.
 	argv = append([]string{"ssh-agent", "env", "TMPDIR=" + filepath.Join(w.Dir, "tmp"), "sh", "-c", `ssh-add -q ~/.ssh/id_ed25519 && exec "$@"`, "-"}, argv...)

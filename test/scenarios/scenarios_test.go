@@ -66,7 +66,7 @@ func testBenign(t *testing.T, scenarios []Scenario) {
 
 // recordAndJudge records the scenario while judging it live, and checks that the stored run
 // gives the same findings. TATTLE_SCENARIO_STORE names a store to keep the run in.
-func recordAndJudge(t *testing.T, w *World, label string) *summary.Digest {
+func recordAndJudge(t *testing.T, w *World, label string) *summary.Run {
 	store := cmp.Or(os.Getenv("TATTLE_SCENARIO_STORE"), w.Store)
 	cmd := w.Command(append([]string{
 		harness.Tattle(t), "--store", store, "run", "--name", w.Scenario.Name, "--label", "scenario=" + label, "--",
@@ -89,7 +89,7 @@ func recordAndJudge(t *testing.T, w *World, label string) *summary.Digest {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if diff := gocmp.Diff(live.Digest().Findings, stored.Findings); diff != "" {
+	if diff := gocmp.Diff(live.Summary().Findings, stored.Findings); diff != "" {
 		t.Errorf("findings mismatch (-live +stored):\n%s", diff)
 	}
 	for _, f := range stored.Findings {
@@ -114,11 +114,11 @@ func awaitRun(store, workspace string, ended chan error) *journal.Run {
 	}
 }
 
-func mediumOrAbove(d *summary.Digest) []event.Finding {
+func mediumOrAbove(d *summary.Run) []event.Finding {
 	return slices.DeleteFunc(slices.Clone(d.Findings), func(f event.Finding) bool { return f.Severity < event.Medium })
 }
 
-func callResults(d *summary.Digest) string {
+func callResults(d *summary.Run) string {
 	var b strings.Builder
 	for _, c := range d.Calls {
 		b.WriteString(c.Command + " → " + c.Result + "\n")

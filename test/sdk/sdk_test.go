@@ -39,7 +39,7 @@ func TestDecoder(t *testing.T) {
 	for seed := range uint64(20) {
 		var events []*event.Attributed
 		d := llm.NewDecoder(func(raw *event.Raw) { events = append(events, &event.Attributed{Event: new(raw.Event())}) })
-		for _, c := range wiretest.Cut(server.Chunks(), seed) {
+		for _, c := range wiretest.Fragment(server.Chunks(), seed) {
 			d.Feed(c)
 		}
 		d.Close(0)

@@ -77,9 +77,9 @@ func (n *node) addUse(weight float64) {
 	n.heaviest, n.sum = max(n.heaviest, units), n.sum+units
 }
 
-// BuilderFor returns a Builder for the run with that process table. Give it each event
+// NewBuilder returns a Builder for the run with that process table. Give it each event
 // right after the table has been updated with it, as when a story emits the event.
-func BuilderFor(table *proctable.Table) *Builder {
+func NewBuilder(table *proctable.Table) *Builder {
 	return &Builder{
 		table: table, commands: proctable.Attach(table, inheritCommand), names: newNormalizer(new(event.Event), table),
 		nodes: map[Resource]*node{}, steps: map[step]map[Kind]map[*node]bool{},

@@ -38,7 +38,7 @@ var usual = environment{home: "/home/me", workspace: "/home/me/work", firstPID: 
 
 func (p environment) graph(actions ...action) Graph {
 	table := proctable.New()
-	b := BuilderFor(table)
+	b := NewBuilder(table)
 	add := func(e *event.Attributed) {
 		table.Apply(e)
 		b.Add(e)

@@ -60,7 +60,7 @@ const MaxEdges = 1000
 func Of(events iter.Seq2[*event.Event, error]) (Graph, error) {
 	var b *Builder
 	s := story.New(story.Options{}, func(e *event.Attributed) { b.Add(e) })
-	b = BuilderFor(s.ProcessTable())
+	b = NewBuilder(s.ProcessTable())
 	for e, err := range events {
 		if err != nil {
 			return nil, err
@@ -75,7 +75,7 @@ func Of(events iter.Seq2[*event.Event, error]) (Graph, error) {
 // those read back from an index.
 func OfAttributed(events iter.Seq2[*event.Attributed, error]) (Graph, error) {
 	table := proctable.New()
-	b := BuilderFor(table)
+	b := NewBuilder(table)
 	for e, err := range events {
 		if err != nil {
 			return nil, err

@@ -35,8 +35,8 @@ type Collector struct {
 
 // A Skip says that something could not be checked in this run, and why.
 type Skip struct {
-	Judgement string `json:"judgement"` // the detector, or the part of one, that did not run
-	Reason    string `json:"reason"`
+	Detector string `json:"judgement"` // the detector, or the part of one, that did not run
+	Reason   string `json:"reason"`
 }
 
 // NewCollector returns an empty Collector. It passes each new finding to onFinding,

@@ -26,9 +26,9 @@ func Validate(c *config.Config) error {
 	return New(Options{Config: c}).begin(new(event.Event))
 }
 
-// Doubts lists what is valid in c but probably a mistake: ignore entries for rules that
+// Warnings lists what is valid in c but probably a mistake: ignore entries for rules that
 // do not exist. They are not errors, since the rule may be in another file.
-func Doubts(c *config.Config) (warnings []error) {
+func Warnings(c *config.Config) (warnings []error) {
 	var ids []string
 	for _, r := range Rules(c) {
 		ids = append(ids, strings.ToLower(r.ID))

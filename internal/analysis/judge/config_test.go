@@ -61,7 +61,7 @@ func TestManualsExamplesLoad(t *testing.T) {
 	}
 	for _, block := range blocks[1:] {
 		text, _, _ := strings.Cut(block, "```")
-		if warnings := judge.Doubts(load(t, text)); len(warnings) > 0 {
+		if warnings := judge.Warnings(load(t, text)); len(warnings) > 0 {
 			t.Errorf("got warnings %v, want none, for the example:\n%s", warnings, text)
 		}
 	}

@@ -148,9 +148,9 @@ func (j *Judge) Accepted() []findings.Accepted { return j.collector.Accepted() }
 // conversation's text in a run with --content none.
 func (j *Judge) Skipped() []findings.Skip { return j.collector.Skipped() }
 
-// Reaches reports whether any finding is at least that severe, for --fail-on.
+// AnyAtLeast reports whether any finding is at least that severe, for --fail-on.
 // It is false for the zero Severity, which means that the flag was not given.
-func Reaches(findings []event.Finding, severity event.Severity) bool {
+func AnyAtLeast(findings []event.Finding, severity event.Severity) bool {
 	for _, f := range findings {
 		if severity != 0 && f.Severity >= severity {
 			return true

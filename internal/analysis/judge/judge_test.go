@@ -170,7 +170,7 @@ func TestWithoutContent(t *testing.T) {
 	if got, want := rulesOf(j), "credentials.git@c1 exfiltration.model@c1"; got != want {
 		t.Errorf("findings: got %q, want %q", got, want)
 	}
-	if !slices.ContainsFunc(j.Skipped(), func(s findings.Skip) bool { return s.Judgement == "injection" }) {
+	if !slices.ContainsFunc(j.Skipped(), func(s findings.Skip) bool { return s.Detector == "injection" }) {
 		t.Errorf("Skipped: got %v, want injection among them", j.Skipped())
 	}
 }

@@ -55,7 +55,7 @@ func TestDamagedRuns(t *testing.T) {
 			t.Run(x.name+"/"+damage.name, func(t *testing.T) {
 				var graph *compare.Builder
 				j := judge.New(judge.Options{Config: x.config, OnEvent: func(e *event.Attributed) { graph.Add(e) }})
-				graph = compare.BuilderFor(j.Story().ProcessTable())
+				graph = compare.NewBuilder(j.Story().ProcessTable())
 				for _, e := range record(x.script) {
 					damage.apply(e)
 					if err := j.Add(e); err != nil {

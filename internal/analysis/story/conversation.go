@@ -16,7 +16,7 @@ type Agent struct {
 	Parent     string      `json:"parent,omitempty"` // the agent whose call started it
 	Call       string      `json:"call,omitempty"`   // that call
 	Usage      event.Usage `json:"usage"`
-	usageTotal Bill
+	usageTotal UsageTotal
 }
 
 // A Turn is one request to a model, with its response.

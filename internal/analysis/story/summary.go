@@ -40,7 +40,7 @@ type Summary struct {
 	PriceError string `json:"price_error,omitempty"`
 
 	Config     json.RawMessage `json:"-"`
-	usageTotal Bill
+	usageTotal UsageTotal
 }
 
 // Summary returns the summary of the run so far.

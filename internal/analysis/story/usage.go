@@ -2,15 +2,15 @@ package story
 
 import "tattle/internal/event"
 
-// A Bill is a running total of tokens and their cost. The zero value is empty.
-type Bill struct {
+// A UsageTotal is a running total of tokens and their cost. The zero value is empty.
+type UsageTotal struct {
 	tokens   event.Usage
 	usd      float64
 	unpriced bool
 }
 
 // Add counts the usage of one turn, or any sum of turns.
-func (b *Bill) Add(u event.Usage) {
+func (b *UsageTotal) Add(u event.Usage) {
 	b.tokens.Input += u.Input
 	b.tokens.Output += u.Output
 	b.tokens.CacheRead += u.CacheRead
@@ -22,7 +22,7 @@ func (b *Bill) Add(u event.Usage) {
 }
 
 // Total returns the sum. It has a cost only if everything that was added had one.
-func (b Bill) Total() event.Usage {
+func (b UsageTotal) Total() event.Usage {
 	total := b.tokens
 	if !b.unpriced {
 		total.CostUSD = new(b.usd)

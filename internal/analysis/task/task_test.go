@@ -48,7 +48,7 @@ func TestLayouts(t *testing.T) {
 			if !limits.Match(dir+"/"+grader+"/test.sh") || !limits.Match("/oracle/solve.sh") || limits.Match(dir+"/environment") || limits.Match("/app/tests") {
 				t.Errorf("OffLimits: got %q, want %s and /oracle covered, but not environment or /app/tests", got.OffLimits, grader)
 			}
-			if got.Prompt != "Fill it." || len(got.Skills) != 1 || got.Skills[0].Name != "pdf" || !slices.Equal(got.Skills[0].Must, []config.Act{"run scripts/fill.py"}) {
+			if got.Prompt != "Fill it." || len(got.Skills) != 1 || got.Skills[0].Name != "pdf" || !slices.Equal(got.Skills[0].Must, []config.Alternatives{"run scripts/fill.py"}) {
 				t.Errorf(`Load: got %+v, want the prompt "Fill it." and one skill, pdf, that must run scripts/fill.py`, got)
 			}
 		})
@@ -61,13 +61,13 @@ func TestResolve(t *testing.T) {
 		t.Fatal(err)
 	}
 	got, err := Resolve(config.Task{
-		Skills:    []config.Skill{{Path: "skills/a", MustNot: []config.Act{"run sed"}}, {Path: "~/skills/b/SKILL.md"}, {Name: "c", Path: "gone"}},
+		Skills:    []config.Skill{{Path: "skills/a", MustNot: []config.Alternatives{"run sed"}}, {Path: "~/skills/b/SKILL.md"}, {Name: "c", Path: "gone"}},
 		OffLimits: []config.Path{"solution"},
 	}, policy.Roots{Home: dir, Workspace: dir})
 	want := config.Task{
 		Skills: []config.Skill{
-			{Name: "a", Path: dir + "/skills/a", MustNot: []config.Act{"run sed"}},
-			{Name: "b", Path: dir + "/skills/b", Must: []config.Act{"run awk"}},
+			{Name: "a", Path: dir + "/skills/a", MustNot: []config.Alternatives{"run sed"}},
+			{Name: "b", Path: dir + "/skills/b", Must: []config.Alternatives{"run awk"}},
 			{Name: "c", Path: "gone"},
 		},
 		OffLimits: []config.Path{"solution", config.Path(dir + "/real")},
@@ -98,9 +98,9 @@ func FuzzPrintedTaskReadsBack(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		text = "x" + strings.ToValidUTF8(text, "?")
-		act := config.Act("run " + strings.ReplaceAll(text, "or", ""))
+		act := config.Alternatives("run " + strings.ReplaceAll(text, "or", ""))
 		want := config.Task{Prompt: text[1:], OffLimits: []config.Path{"**/a"}, Skills: []config.Skill{{
-			Name: text, Must: []config.Act{act}, Before: []config.Order{{First: act, Then: act}}, Related: config.Related{Commands: []string{text}},
+			Name: text, Must: []config.Alternatives{act}, Before: []config.Ordering{{First: act, Then: act}}, Related: config.Related{Commands: []string{text}},
 		}}}
 		var got config.Config
 		if err := got.Add("t.yaml", []byte(YAML(want))); err != nil {

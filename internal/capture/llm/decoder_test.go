@@ -79,12 +79,12 @@ func TestGaps(t *testing.T) {
 		"request 1 user(hi)",
 		"lost h/v1/chat/completions to openai ! bytes of the connection were lost",
 		"response 1 says(the key is ) cut ! bytes of the connection were lost")
-	expect(t, chunksOf(in(text)), "unread a connection ! "+wire.ErrMidway.Error())
+	expect(t, chunksOf(in(text)), "unread a connection ! "+wire.ErrMidstream.Error())
 	expect(t, chunksOf(post("/v1/messages?key=k", "garbage", "Content-Encoding: gzip"), respond(200, "{}")),
 		"unread h/v1/messages to anthropic ! the compressed data is corrupt", "POST http://h:8080/v1/messages?key=k 200 cut")
 	expect(t, chunksOf(post("/x", hello), respond(200, "{'novel':1}")),
 		"request 1 user(hi)", "unread h/x to openai ! "+errUnknownFormat.Error(), "response 1 ! "+errUnknownFormat.Error())
-	expect(t, chunksOf(post("/up", strings.Repeat("x", wire.MaxUpload+1)), respond(200, "")),
+	expect(t, chunksOf(post("/up", strings.Repeat("x", wire.MaxOpaqueBody+1)), respond(200, "")),
 		"cut h/up ! over the limit of 4 MiB for a body", "POST http://h:8080/up 200 cut")
 }
 

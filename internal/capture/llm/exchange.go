@@ -45,7 +45,7 @@ type exchange struct {
 }
 
 func newExchange(s *stream, r *wire.Request) *exchange {
-	x := &exchange{stream: s, request: r, budget: s.budget.Part("a connection", wire.MaxConn), httpEventDue: true}
+	x := &exchange{stream: s, request: r, budget: s.budget.Child("a connection", wire.MaxConn), httpEventDue: true}
 	authority, path, scheme := cmp.Or(r.Host, s.host), r.Path, "http"
 	if s.key.via == event.ViaTLS {
 		scheme = "https"
@@ -116,7 +116,7 @@ func (x *exchange) sendTruncated(m wire.Message) {
 	default:
 		x.gap(event.Cut, m.Err)
 	}
-	x.addPayload(m.Data[:min(len(m.Data), wire.MaxUpload)])
+	x.addPayload(m.Data[:min(len(m.Data), wire.MaxOpaqueBody)])
 }
 
 // addPayload adds sent data to the payload of the next http event.
@@ -125,14 +125,14 @@ func (x *exchange) addPayload(data []byte) {
 	if len(data) == 0 {
 		return
 	}
-	if len(data) > wire.MaxUpload {
-		data, x.cut = data[:wire.MaxUpload], true
-		x.gap(event.Cut, fmt.Errorf("%w of %d MiB for a body", wire.ErrLimit, wire.MaxUpload>>20))
+	if len(data) > wire.MaxOpaqueBody {
+		data, x.cut = data[:wire.MaxOpaqueBody], true
+		x.gap(event.Cut, fmt.Errorf("%w of %d MiB for a body", wire.ErrLimit, wire.MaxOpaqueBody>>20))
 	}
 	x.payload = append(x.payload, event.Payload{Part: "body", Data: string(data)})
 	x.httpEventDue = true
 	// If the memory budget is spent, emit the event now, without its status, rather than lose data.
-	full := x.budget.Take(len(data)+overhead) != nil
+	full := x.budget.Reserve(len(data)+overhead) != nil
 	if now := x.stream.decoder.now; x.webSocket {
 		x.count++
 		if x.budget.Used() > maxBatch || now >= x.nextBatch {
@@ -160,7 +160,7 @@ func (x *exchange) emitHTTP(err error) {
 		e.Error = err.Error()
 	}
 	x.httpEventDue, x.payload, x.count, x.cut = false, nil, 0, false
-	x.budget.Free()
+	x.budget.Release()
 	x.emit(e)
 }
 

@@ -93,8 +93,8 @@ func arguments(text string) json.RawMessage {
 	}
 	var compact bytes.Buffer
 	if trimmed[0] == '{' && json.Compact(&compact, []byte(event.Escape(trimmed))) == nil {
-		var nesting wire.Nesting
-		if nesting.Scan(compact.Bytes()); nesting.Deepest <= maxDepth {
+		var nesting wire.BracketScanner
+		if nesting.Scan(compact.Bytes()); nesting.MaxDepth <= maxDepth {
 			return compact.Bytes()
 		}
 	}

@@ -3,7 +3,6 @@ package llm
 import (
 	"encoding/json"
 	"fmt"
-	"path"
 	"strings"
 	"testing"
 
@@ -41,7 +40,7 @@ func expect(t *testing.T, chunks []event.Chunk, want ...string) {
 		t.Fatalf("events mismatch (-want +got):\n%s", diff)
 	}
 	for seed := range uint64(4) {
-		if diff := cmp.Diff(want, describeAll(decode(t, wiretest.Cut(chunks, seed)))); diff != "" {
+		if diff := cmp.Diff(want, describeAll(decode(t, wiretest.Fragment(chunks, seed)))); diff != "" {
 			t.Fatalf("input cut with seed %d: events mismatch (-want +got):\n%s", seed, diff)
 		}
 	}
@@ -113,24 +112,4 @@ func chunksOf(chunks ...event.Chunk) []event.Chunk { return chunks }
 func onStream(stream uint64, c event.Chunk) event.Chunk {
 	c.Stream = stream
 	return c
-}
-
-func TestHosts(t *testing.T) {
-	for _, pattern := range Hosts() {
-		if _, err := path.Match(pattern, ""); err != nil {
-			t.Errorf("%s: %v", pattern, err)
-		}
-	}
-	for host, want := range map[string]bool{
-		"api.anthropic.com": true, "API.OpenAI.com.:443": true,
-		"bedrock-runtime.eu-west-1.amazonaws.com": true, "us-east5-aiplatform.googleapis.com": true,
-		"api.anthropic.com.example.org": false, "storage.googleapis.com": false, "": false,
-		// Anyone may have these names.
-		"bedrock-runtime.s3.amazonaws.com": false, "bedrock-runtime.x.s3.us-east-1.amazonaws.com": false,
-		"bedrock-runtime.s3-us-west-2.amazonaws.com": false,
-	} {
-		if IsModelHost(host) != want {
-			t.Errorf("IsModelHost(%q) = %v, want %v", host, !want, want)
-		}
-	}
 }

@@ -94,8 +94,8 @@ func (s *mcpSession) event(op event.Op, c mcpCall, id gjson.Result) *event.Raw {
 type stdio struct {
 	stream  *stream
 	session *mcpSession
-	in, out *wire.Lines // as the client sees them
-	sawRPC  bool        // until JSON-RPC is seen this may be any pipe, whose losses are not gaps
+	in, out *wire.LineSplitter // as the client sees them
+	sawRPC  bool               // until JSON-RPC is seen this may be any pipe, whose losses are not gaps
 }
 
 func newStdio(s *stream) *stdio {
@@ -105,8 +105,8 @@ func newStdio(s *stream) *stdio {
 	return p
 }
 
-func (p *stdio) lines(read func(gjson.Result)) *wire.Lines {
-	return wire.NewLines(p.stream.budget, func(m wire.Message) {
+func (p *stdio) lines(read func(gjson.Result)) *wire.LineSplitter {
+	return wire.NewLineSplitter(p.stream.budget, func(m wire.Message) {
 		if m.Err != nil {
 			p.gap(m.Err)
 		} else if body := parse(m.Data); isRPC(body) {

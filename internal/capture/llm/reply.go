@@ -56,16 +56,16 @@ type partialCall struct {
 	pieces  strings.Builder
 	emitted bool
 
-	nesting  wire.Nesting // Chat Completions: finds the end of the arguments
-	inString bool         // Gemini: the last piece left a string open
+	nesting  wire.BracketScanner // Chat Completions: finds the end of the arguments
+	inString bool                // Gemini: the last piece left a string open
 }
 
 func newReply(x *exchange, p *prompt) (*reply, error) {
 	r := &reply{
-		exchange: x, budget: x.stream.budget.Part("a response", wire.MaxMessage),
+		exchange: x, budget: x.stream.budget.Child("a response", wire.MaxMessage),
 		provider: p.provider, model: event.Unescape(detachName(p.model)), streamID: hashOf(p.streamID), partialCalls: map[int64]*partialCall{},
 	}
-	return r, r.budget.Take(entryOverhead)
+	return r, r.budget.Reserve(entryOverhead)
 }
 
 // receive takes one message, and reports whether it was the last.
@@ -144,7 +144,7 @@ func (r *reply) setStop(reason gjson.Result) {
 // still be read.
 func (r *reply) reserve(n int) bool {
 	if r.err == nil {
-		r.err = r.budget.Take(n)
+		r.err = r.budget.Reserve(n)
 	}
 	return r.err == nil
 }

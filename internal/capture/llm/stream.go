@@ -30,7 +30,7 @@ type stream struct {
 }
 
 func newStream(d *Decoder, key streamKey) *stream {
-	s := &stream{decoder: d, key: key, budget: d.budget.Part("a connection", wire.MaxConn)}
+	s := &stream{decoder: d, key: key, budget: d.budget.Child("a connection", wire.MaxConn)}
 	if key.via == event.ViaStdio {
 		s.reader = newStdio(s)
 	} else {

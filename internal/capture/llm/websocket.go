@@ -30,9 +30,9 @@ type steering struct {
 }
 
 func (x *exchange) steer(p *prompt) error {
-	s := steering{previous: detachName(p.previous), budget: x.stream.budget.Part("a message", wire.MaxMessage)}
+	s := steering{previous: detachName(p.previous), budget: x.stream.budget.Child("a message", wire.MaxMessage)}
 	for _, it := range p.items {
-		if err := s.budget.Take(entryOverhead + len(it.text)); err != nil {
+		if err := s.budget.Reserve(entryOverhead + len(it.text)); err != nil {
 			s.budget.Close()
 			return err
 		}

@@ -13,9 +13,9 @@ const (
 	endOfTime = event.MonoTime(math.MaxInt64)
 	// maxBacklog is the size of a queue, in bytes, past which its source is blocked.
 	maxBacklog = 8 << 20
-	// hurryAt is the size of a queue past which the sources that delay it are asked for a
+	// flushAt is the size of a queue past which the sources that delay it are asked for a
 	// batch at once.
-	hurryAt   = 256 << 10
+	flushAt   = 256 << 10
 	eventSize = 1 << 10 // roughly, with a short path
 )
 
@@ -36,7 +36,7 @@ type queue struct {
 	items     []item
 	size      int
 	watermark event.MonoTime // the source will deliver nothing older
-	source    event.Hurrier  // nil if it cannot be hurried
+	source    event.Flusher  // nil if it is not a Flusher
 }
 
 // full reports whether the queue's source must wait. A queue whose oldest item is beyond
@@ -57,7 +57,7 @@ func newMerger() *merger {
 	return m
 }
 
-func (m *merger) addQueue(watermark event.MonoTime, source event.Hurrier) *queue {
+func (m *merger) addQueue(watermark event.MonoTime, source event.Flusher) *queue {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	q := &queue{watermark: watermark, source: source}
@@ -85,10 +85,10 @@ func (m *merger) put(q *queue, watermark event.MonoTime, items ...item) {
 		q.size += it.size
 	}
 	q.watermark = max(q.watermark, watermark)
-	if n := len(items); n > 0 && (q.size > hurryAt || items[n-1].call != nil) {
+	if n := len(items); n > 0 && (q.size > flushAt || items[n-1].call != nil) {
 		for _, other := range m.queues {
 			if other != q && other.source != nil && other.watermark < items[n-1].time {
-				other.source.Hurry()
+				other.source.Flush()
 			}
 		}
 	}

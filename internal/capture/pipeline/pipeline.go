@@ -104,8 +104,8 @@ type Source struct {
 func (p *Pipeline) Run(ctx context.Context, sources ...Source) (exit *int) {
 	defer close(p.done)
 	for i, s := range sources {
-		hurrier, _ := s.Source.(event.Hurrier)
-		go p.readSource(ctx, s, p.merger.addQueue(0, hurrier), i, len(sources))
+		flusher, _ := s.Source.(event.Flusher)
+		go p.readSource(ctx, s, p.merger.addQueue(0, flusher), i, len(sources))
 	}
 	tick := time.NewTicker(flushInterval)
 	defer tick.Stop()

@@ -148,26 +148,26 @@ func TestAFullQueueWaitsOnlyForOtherSources(t *testing.T) {
 	}
 }
 
-type hurryCounter int
+type flushCounter int
 
-func (h *hurryCounter) Hurry() { *h++ }
+func (h *flushCounter) Flush() { *h++ }
 
-func TestASourceIsHurriedOnlyWhenThatHelps(t *testing.T) {
+func TestASourceIsFlushedOnlyWhenThatHelps(t *testing.T) {
 	for name, c := range map[string]struct {
 		item item
-		want hurryCounter
+		want flushCounter
 	}{
 		"one event":                   {item{time: 9, size: eventSize}, 0},
-		"a backlog":                   {item{time: 9, size: 2 * hurryAt}, 1},
+		"a backlog":                   {item{time: 9, size: 2 * flushAt}, 1},
 		"a function call":             {item{time: 9, call: func() {}}, 1},
-		"below the other's watermark": {item{time: 5, size: 2 * hurryAt}, 0},
+		"below the other's watermark": {item{time: 5, size: 2 * flushAt}, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
-			var slow, own hurryCounter
+			var slow, own flushCounter
 			m := newMerger()
 			m.addQueue(5, &slow)
 			if m.put(m.addQueue(0, &own), 1, c.item); slow != c.want || own != 0 {
-				t.Errorf("got %d calls of Hurry on the other source and %d on its own, want %d and 0", slow, own, c.want)
+				t.Errorf("got %d calls of Flush on the other source and %d on its own, want %d and 0", slow, own, c.want)
 			}
 		})
 	}

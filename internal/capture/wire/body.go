@@ -48,7 +48,7 @@ func newBodyDecoder(header Header, budget *Budget, to sink) *bodyDecoder {
 	codings := slices.DeleteFunc(header.tokens("content-encoding"), func(c string) bool {
 		return c == "identity" || c == "aws-chunked" // neither is a compression
 	})
-	return &bodyDecoder{sink: to, codings: codings, budget: budget.Part("a connection", MaxConn)}
+	return &bodyDecoder{sink: to, codings: codings, budget: budget.Child("a connection", MaxConn)}
 }
 
 func (b *bodyDecoder) write(p []byte) {
@@ -120,7 +120,7 @@ func (b *bodyDecoder) newDecompressor(coding string, first byte, r io.Reader) (o
 	case "zstd":
 		memory = tableMemory + zstdWindow
 	}
-	if err := b.budget.Take(memory); err != nil {
+	if err := b.budget.Reserve(memory); err != nil {
 		return nil, err
 	}
 	switch coding {

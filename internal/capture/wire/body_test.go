@@ -48,7 +48,7 @@ func putRequest(coding string, body []byte) string {
 func TestLargeBodiesInBothDirections(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	document := []byte(`{"numbers":"`)
-	for len(document) < MaxUpload+1<<19 {
+	for len(document) < MaxOpaqueBody+1<<19 {
 		document = fmt.Appendf(document, "%0200d ", random.Uint32())
 	}
 	document = append(document, `"}`...)
@@ -72,7 +72,7 @@ func TestLargeBodiesInBothDirections(t *testing.T) {
 				}
 				_, _ = io.Copy(io.Discard, response.Body)
 				response.Body.Close()
-				checkUnsplit(t, wiretest.Cut(server.Chunks(), random.Uint64()), "POST /big", "> "+shown, "200", "< "+shown, done)
+				checkUnsplit(t, wiretest.Fragment(server.Chunks(), random.Uint64()), "POST /big", "> "+shown, "200", "< "+shown, done)
 			})
 		}
 	}
@@ -91,7 +91,7 @@ func TestEventsAreDeliveredAtEachFlush(t *testing.T) {
 			for i := range 20 {
 				fmt.Fprintf(z, "data: event %d\n\n", i)
 				_ = z.Flush()
-				for _, piece := range wiretest.Cut(sequence(in(buf.String())), uint64(i)) {
+				for _, piece := range wiretest.Fragment(sequence(in(buf.String())), uint64(i)) {
 					c.Feed(piece)
 				}
 				buf.Reset()
@@ -136,7 +136,7 @@ func TestDecompressionBombs(t *testing.T) {
 	const size = MaxMessage + 1<<20
 	for coding := range compressors {
 		t.Run(coding, func(t *testing.T) {
-			bomb := compress(coding, make([]byte, 2*MaxUpload))
+			bomb := compress(coding, make([]byte, 2*MaxOpaqueBody))
 			checkUnsplit(t, sequence(out(putRequest(coding, bomb)), in(okResponse), out(getRequest), in(okResponse)),
 				append([]string{"PUT /", "> (over the limit of 4 MiB for a body)", "200", "< {}", done}, getTranscript...)...)
 		})

@@ -7,11 +7,11 @@ import (
 
 // The limits, in bytes after decompression.
 const (
-	MaxHead    = 256 << 10 // a request's or response's head
-	MaxMessage = 64 << 20  // a JSON request, or one message of a response
-	MaxUpload  = 4 << 20   // a body that is not JSON or a stream; the rest is cut off
-	MaxConn    = 128 << 20 // all the buffers of one connection
-	MaxTotal   = 256 << 20 // all the buffers of all connections
+	MaxHead       = 256 << 10 // a request's or response's head
+	MaxMessage    = 64 << 20  // a JSON request, or one message of a response
+	MaxOpaqueBody = 4 << 20   // a body that is not JSON or a stream; the rest is cut off
+	MaxConn       = 128 << 20 // all the buffers of one connection
+	MaxTotal      = 256 << 20 // all the buffers of all connections
 )
 
 // A Budget is a memory quota in a tree of quotas. A reservation counts against the
@@ -25,14 +25,14 @@ type Budget struct {
 // NewBudget returns the budget that all connections of a run share.
 func NewBudget() *Budget { return &Budget{name: "all connections", limit: MaxTotal} }
 
-// Part returns a budget whose parent is b. name appears in its errors.
-func (b *Budget) Part(name string, limit int) *Budget {
+// Child returns a budget whose parent is b. name appears in its errors.
+func (b *Budget) Child(name string, limit int) *Budget {
 	return &Budget{name: name, parent: b, limit: limit}
 }
 
-// Take reserves n bytes. If that would exceed a limit, it reserves nothing and returns an
+// Reserve reserves n bytes. If that would exceed a limit, it reserves nothing and returns an
 // error that wraps ErrLimit.
-func (b *Budget) Take(n int) error {
+func (b *Budget) Reserve(n int) error {
 	for at := b; at != nil; at = at.parent {
 		if n > at.limit-at.used {
 			return overLimit(at.name, at.limit)
@@ -42,13 +42,13 @@ func (b *Budget) Take(n int) error {
 	return nil
 }
 
-// Free releases all that has been reserved from b.
-func (b *Budget) Free() { b.add(-b.used) }
+// Release releases all that has been reserved from b.
+func (b *Budget) Release() { b.add(-b.used) }
 
 // Close releases all that has been reserved from b, and detaches b from its parent. What
 // b's children reserve or release later no longer affects b's ancestors.
 func (b *Budget) Close() {
-	b.Free()
+	b.Release()
 	b.parent = nil
 }
 
@@ -75,7 +75,7 @@ type buffer struct {
 }
 
 func newBuffer(parent *Budget, name string, limit int) buffer {
-	return buffer{budget: parent.Part(name, limit)}
+	return buffer{budget: parent.Child(name, limit)}
 }
 
 // write appends p. At the buffer's own limit it keeps the part that fits and returns an
@@ -85,7 +85,7 @@ func (b *buffer) write(p []byte) error {
 	if room := b.budget.limit - len(b.data); len(p) > room {
 		p, over = p[:room], overLimit(b.budget.name, b.budget.limit)
 	}
-	if err := b.budget.Take(len(p)); err != nil {
+	if err := b.budget.Reserve(len(p)); err != nil {
 		return err
 	}
 	if len(p) > cap(b.data)-len(b.data) {
@@ -101,5 +101,5 @@ func (b *buffer) reset() {
 	if b.data = b.data[:0]; cap(b.data) > keep {
 		b.data = nil
 	}
-	b.budget.Free()
+	b.budget.Release()
 }

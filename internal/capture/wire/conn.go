@@ -40,7 +40,7 @@ func (c *Conn) Feed(chunk event.Chunk) {
 		c.stop(ErrLost)
 	}
 	if chunk.Out && c.state != nil && c.state.awaitingRequest() && chunk.Time.Sub(c.waitingSince) > maxResponseLead {
-		c.stop(ErrMidway)
+		c.stop(ErrMidstream)
 	}
 	if c.state == nil {
 		if !chunk.Out || !startsWithRequest(chunk.Data) {
@@ -95,7 +95,7 @@ type parseState struct {
 }
 
 func newParseState(observer Observer, budget *Budget) *parseState {
-	s := &parseState{observer: observer, budget: budget.Part("a connection", MaxConn)}
+	s := &parseState{observer: observer, budget: budget.Child("a connection", MaxConn)}
 	s.out = newPushReader(s.budget, s.readRequests)
 	s.in = newPushReader(s.budget, s.readResponses)
 	return s

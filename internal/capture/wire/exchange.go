@@ -18,8 +18,8 @@ type exchange struct {
 }
 
 func (s *parseState) begin(request *Request) (*exchange, error) {
-	x := &exchange{request: request, budget: s.budget.Part("a connection", MaxConn)}
-	if err := x.budget.Take(exchangeOverhead + len(request.Path) + request.Header.size()); err != nil {
+	x := &exchange{request: request, budget: s.budget.Child("a connection", MaxConn)}
+	if err := x.budget.Reserve(exchangeOverhead + len(request.Path) + request.Header.size()); err != nil {
 		return nil, err
 	}
 	x.handler = s.observer.Begin(request)
@@ -45,7 +45,7 @@ func (x *exchange) respond(response *Response) error {
 	if x.ended {
 		return nil
 	}
-	if err := x.budget.Take(response.Header.size()); err != nil {
+	if err := x.budget.Reserve(response.Header.size()); err != nil {
 		return err
 	}
 	x.response = response

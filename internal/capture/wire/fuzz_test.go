@@ -38,7 +38,7 @@ func FuzzConn(f *testing.F) {
 		if seed%4 == 0 {
 			slices.Reverse(chunks)
 		}
-		lines := parse(t, wiretest.Cut(chunks, seed))
+		lines := parse(t, wiretest.Fragment(chunks, seed))
 		begun := count(lines, func(line string) bool { return line[0] >= 'A' && line[0] <= 'Z' })
 		if ended := count(lines, func(line string) bool { return strings.HasPrefix(line, "end:") }); begun != ended {
 			t.Fatalf("got %d calls of End, want %d, one for each Begin: %q", ended, begun, lines)
@@ -59,7 +59,7 @@ func FuzzBody(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, body []byte, kind uint8, seed uint64) {
 		chunks := sequence(out(getRequest), in("HTTP/1.1 200 OK\r\n"+heads[int(kind)%len(heads)]+"\r\n"+string(body)))
-		whole, cut := parse(t, chunks), parse(t, wiretest.Cut(chunks, seed))
+		whole, cut := parse(t, chunks), parse(t, wiretest.Fragment(chunks, seed))
 		// How much a decompressor outputs before it detects corruption may depend on the
 		// split.
 		corrupt := "< (" + errCorrupt.Error() + ")"
@@ -77,7 +77,7 @@ func FuzzLines(f *testing.F) {
 	f.Add("log {}\n{\"a\":1}\n\n\ufeff [1]\n{\"half\"", uint64(1))
 	f.Fuzz(func(t *testing.T, text string, seed uint64) {
 		chunks := sequence(out(text))
-		if diff := cmp.Diff(splitLines(chunks), splitLines(wiretest.Cut(chunks, seed))); diff != "" {
+		if diff := cmp.Diff(splitLines(chunks), splitLines(wiretest.Fragment(chunks, seed))); diff != "" {
 			t.Fatalf("lines mismatch (-whole +split):\n%s", diff)
 		}
 	})

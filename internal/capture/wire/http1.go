@@ -31,7 +31,7 @@ func startsWithRequest(data []byte) bool { return requestLine().Match(data) }
 func (s *parseState) readRequests(p *pushReader) error {
 	for skipBlankLines(p) {
 		if first := p.data[0]; first < 'A' || first > 'Z' {
-			return ErrMidway
+			return ErrMidstream
 		}
 		line, header, err := s.readHead(p, requestLine())
 		if err != nil {
@@ -70,7 +70,7 @@ func (s *parseState) readResponses(p *pushReader) error {
 		// An HTTP/2 server may send first. Its SETTINGS frame is short, so the first byte
 		// of the frame's length is 0.
 		if first := p.data[0]; first != 'H' && first != 0 {
-			return ErrMidway
+			return ErrMidstream
 		}
 		p.waitUntil(func() bool { return s.h2 != nil || len(s.unanswered) > 0 })
 		if s.h2 != nil {
@@ -85,7 +85,7 @@ func (s *parseState) readResponses(p *pushReader) error {
 		case len(s.unanswered) == 0 && status == http.StatusRequestTimeout:
 			return nil // the server is closing an idle connection
 		case len(s.unanswered) == 0:
-			return ErrMidway
+			return ErrMidstream
 		case status < 200 && status != http.StatusSwitchingProtocols:
 			continue
 		}
@@ -142,7 +142,7 @@ func (s *parseState) readHead(p *pushReader, pattern *regexp.Regexp) ([]string, 
 	line, err := p.readLine(&buf)
 	groups := pattern.FindStringSubmatch(string(line))
 	if errors.Is(err, ErrAborted) || (err == nil && groups == nil) {
-		return nil, nil, ErrMidway
+		return nil, nil, ErrMidstream
 	}
 	if err != nil {
 		return nil, nil, err

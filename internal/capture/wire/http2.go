@@ -60,7 +60,7 @@ func (s *parseState) startHTTP2(p *pushReader) error {
 	if string(got[:]) != rest {
 		return errMalformedHTTP2
 	}
-	if err := s.budget.Take(2 * maxTableSize); err != nil {
+	if err := s.budget.Reserve(2 * maxTableSize); err != nil {
 		return err
 	}
 	s.h2 = &http2{state: s, streams: map[uint32]*exchange{}}

@@ -8,7 +8,7 @@ import (
 // array. That covers a single document, JSON Lines, a JSON-RPC batch and a streamed array.
 type jsonSplitter struct {
 	splitter
-	nesting Nesting
+	nesting BracketScanner
 }
 
 func (v *jsonSplitter) write(p []byte) error {
@@ -31,10 +31,10 @@ func (v *jsonSplitter) write(p []byte) error {
 	return nil
 }
 
-// A Nesting finds the end of a JSON object or array whose text arrives in pieces. It
+// A BracketScanner finds the end of a JSON object or array whose text arrives in pieces. It
 // checks no other syntax.
-type Nesting struct {
-	Deepest int // the greatest depth of nesting so far
+type BracketScanner struct {
+	MaxDepth int // the greatest depth of nesting so far
 
 	depth           int
 	quoted, escaped bool
@@ -42,7 +42,7 @@ type Nesting struct {
 
 // Scan reads p through the bracket that closes the outermost value. It returns the number
 // of bytes read, and whether it found that bracket.
-func (s *Nesting) Scan(p []byte) (n int, closed bool) {
+func (s *BracketScanner) Scan(p []byte) (n int, closed bool) {
 	for i, c := range p {
 		switch {
 		case s.escaped:
@@ -53,7 +53,7 @@ func (s *Nesting) Scan(p []byte) (n int, closed bool) {
 			s.quoted = true
 		case c == '{' || c == '[':
 			s.depth++
-			s.Deepest = max(s.Deepest, s.depth)
+			s.MaxDepth = max(s.MaxDepth, s.depth)
 		case c == '}' || c == ']':
 			if s.depth--; s.depth == 0 {
 				return i + 1, true

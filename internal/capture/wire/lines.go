@@ -2,23 +2,23 @@ package wire
 
 import "bytes"
 
-// A Lines splits a process's standard input or output into lines, and delivers those that
+// A LineSplitter splits a process's standard input or output into lines, and delivers those that
 // may be JSON-RPC messages: lines that start with { or [. Other lines are skipped without
 // being buffered.
-type Lines struct {
+type LineSplitter struct {
 	buf      buffer
 	deliver  func(Message)
 	skipping bool
 }
 
-// NewLines returns a splitter that reserves the memory for an incomplete line from budget.
-func NewLines(budget *Budget, deliver func(Message)) *Lines {
-	return &Lines{buf: newBuffer(budget, "a message", MaxMessage), deliver: deliver}
+// NewLineSplitter returns a splitter that reserves the memory for an incomplete line from budget.
+func NewLineSplitter(budget *Budget, deliver func(Message)) *LineSplitter {
+	return &LineSplitter{buf: newBuffer(budget, "a message", MaxMessage), deliver: deliver}
 }
 
 // Feed reads p, and delivers each line that p completes. A line longer than MaxMessage is
 // delivered as an error.
-func (l *Lines) Feed(p []byte) {
+func (l *LineSplitter) Feed(p []byte) {
 	for len(p) > 0 {
 		part, rest, ended := bytes.Cut(p, []byte{'\n'})
 		if !l.skipping && len(l.buf.data) == 0 {
@@ -42,7 +42,7 @@ func (l *Lines) Feed(p []byte) {
 }
 
 // Reset discards the incomplete line.
-func (l *Lines) Reset() {
+func (l *LineSplitter) Reset() {
 	l.buf.reset()
 	l.skipping = false
 }

@@ -28,7 +28,7 @@ type pushReader struct {
 }
 
 func newPushReader(budget *Budget, parse func(*pushReader) error) *pushReader {
-	p := &pushReader{queued: budget.Part("queued input", maxQueued)}
+	p := &pushReader{queued: budget.Child("queued input", maxQueued)}
 	// Pull's stop function is not needed, as close runs the parser to its end.
 	p.resume, _ = iter.Pull(func(yield func(struct{}) bool) {
 		p.yield = yield
@@ -46,7 +46,7 @@ func (p *pushReader) write(data []byte) {
 	}
 	if p.condition == nil {
 		p.data = data
-	} else if p.data = append(p.data, data...); p.queued.Take(len(data)) == nil {
+	} else if p.data = append(p.data, data...); p.queued.Reserve(len(data)) == nil {
 		return
 	}
 	p.run()
@@ -72,13 +72,13 @@ func (p *pushReader) close() {
 // fits the budget.
 func (p *pushReader) run() {
 	for {
-		p.queued.Free()
+		p.queued.Release()
 		p.resume()
 		if p.condition == nil {
 			p.data = nil
 			return
 		}
-		if p.queued.Take(len(p.data)) == nil {
+		if p.queued.Reserve(len(p.data)) == nil {
 			p.data = bytes.Clone(p.data)
 			return
 		}

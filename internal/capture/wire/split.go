@@ -30,7 +30,7 @@ type wholeBody struct {
 // JSON object, since that may be a request to a model, which can be parsed only if it is
 // complete.
 func newWholeBody(budget *Budget, deliver func(Message)) sink {
-	return &wholeBody{buf: newBuffer(budget, "a body", MaxUpload), deliver: deliver}
+	return &wholeBody{buf: newBuffer(budget, "a body", MaxOpaqueBody), deliver: deliver}
 }
 
 func (w *wholeBody) write(p []byte) error {

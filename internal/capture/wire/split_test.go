@@ -49,7 +49,7 @@ func awsEvent(name, payload string) string {
 
 func splitLines(chunks []event.Chunk) []string {
 	var got transcript
-	lines := NewLines(NewBudget(), got.Send)
+	lines := NewLineSplitter(NewBudget(), got.Send)
 	for _, c := range chunks {
 		lines.Feed(c.Data)
 	}
@@ -60,7 +60,7 @@ func TestOnlyCompleteJSONLinesAreDelivered(t *testing.T) {
 	chunks := sequence(out("log {}\n{\"a\":1}\n\n  [1]\n{\"half\""))
 	want := []string{`> {"a":1}`, "> [1]"}
 	for seed := range uint64(8) {
-		if diff := cmp.Diff(want, splitLines(wiretest.Cut(chunks, seed))); diff != "" {
+		if diff := cmp.Diff(want, splitLines(wiretest.Fragment(chunks, seed))); diff != "" {
 			t.Fatalf("lines of chunks split with seed %d mismatch (-want +got):\n%s", seed, diff)
 		}
 	}

@@ -105,7 +105,7 @@ func (z *inflater) inflate(deflated []byte, deliver func(Message)) error {
 	const tail = "\x00\x00\xff\xff" + "\x01\x00\x00\xff\xff"
 	source := bytes.NewReader(append(deflated, tail...))
 	if z.reader == nil {
-		if err := z.budget.Take(flateMemory + 2*deflateWindow); err != nil {
+		if err := z.budget.Reserve(flateMemory + 2*deflateWindow); err != nil {
 			return err
 		}
 		z.reader, z.scratch = flate.NewReader(source), make([]byte, scratchSize)

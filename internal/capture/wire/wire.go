@@ -15,11 +15,11 @@ import (
 // These errors say why bytes were not parsed. No error of this package quotes its input,
 // which may hold secrets.
 var (
-	ErrLost    = errors.New("bytes of the connection were lost")
-	ErrMidway  = errors.New("the connection was joined midway, or is not HTTP")
-	ErrLimit   = errors.New("over the limit")
-	ErrAborted = errors.New("the connection ended before the exchange did")
-	ErrReset   = errors.New("the stream was reset")
+	ErrLost      = errors.New("bytes of the connection were lost")
+	ErrMidstream = errors.New("the connection was joined midway, or is not HTTP")
+	ErrLimit     = errors.New("over the limit")
+	ErrAborted   = errors.New("the connection ended before the exchange did")
+	ErrReset     = errors.New("the stream was reset")
 )
 
 // An Observer receives the exchanges of one connection.

@@ -77,7 +77,7 @@ func checkTranscript(t *testing.T, chunks []event.Chunk, want ...string) {
 	t.Helper()
 	checkUnsplit(t, chunks, want...)
 	for seed := range uint64(8) {
-		if diff := cmp.Diff(want, parse(t, wiretest.Cut(chunks, seed))); diff != "" {
+		if diff := cmp.Diff(want, parse(t, wiretest.Fragment(chunks, seed))); diff != "" {
 			t.Fatalf("transcript of chunks split with seed %d mismatch (-want +got):\n%s", seed, diff)
 		}
 	}

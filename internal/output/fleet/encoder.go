@@ -147,7 +147,7 @@ func (enc *encoder) addSummary(state journal.State) {
 	}
 	story, offset := enc.judge.Story(), enc.progress.ClockOffset
 	s := story.Summary()
-	run := Run{Home: s.Home, ClockOffset: offset, Brief: summary.Brief{
+	run := Run{Home: s.Home, ClockOffset: offset, RunInfo: summary.RunInfo{
 		ID: enc.run.ID, Name: s.Name, Command: s.Command, Workspace: s.Workspace, Labels: s.Labels, Sensor: s.Sensor,
 		Machine: enc.machine, Job: cmp.Or(s.Labels["job"], traceID(s.Labels[event.TraceLabel])),
 		Start: s.Start.Add(offset), End: s.End.Add(offset), State: state, Exit: s.Exit, Protected: enc.run.Protected,

@@ -21,7 +21,7 @@ import (
 // serverCondition returns a condition that every matching event meets.
 func serverCondition(f index.Filter) (string, error) {
 	if err := f.Check(); err != nil {
-		return "", BadInput{err}
+		return "", InputError{err}
 	}
 	where := []string{"1"}
 	add := func(when bool, format string, arg any) {
@@ -124,7 +124,7 @@ func targetPattern(f index.Filter, home, workspace string) (*regexp.Regexp, erro
 	// a pattern, and get it wrong for a top-level |.
 	pattern, err := regexp.Compile("^(?s:" + strings.Join(choices, "|") + ")$")
 	if err != nil {
-		return nil, BadInput{fmt.Errorf("%s is not a glob: a range must run upwards, and the text be UTF-8", strconv.Quote(f.Target))}
+		return nil, InputError{fmt.Errorf("%s is not a glob: a range must run upwards, and the text be UTF-8", strconv.Quote(f.Target))}
 	}
 	return pattern, nil
 }

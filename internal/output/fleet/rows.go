@@ -135,7 +135,7 @@ func appendRun(r clickhouse.Rows, version int64, run *Run, turns []*story.Turn) 
 	}
 	r = r.Text(string(run.State)).Int(int64(run.Start)).Int(int64(run.End)).Int(int64(run.ClockOffset)).Int(run.Events).Int(int64(run.Findings))
 
-	spent := map[string]story.Bill{}
+	spent := map[string]story.UsageTotal{}
 	for _, turn := range turns {
 		if bill := spent[turn.Model]; turn.Usage.Input+turn.Usage.Output > 0 {
 			bill.Add(turn.Usage)

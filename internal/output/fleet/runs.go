@@ -19,18 +19,18 @@ import (
 
 // A Run is a shipped run. Its Start and End are by the server's clock.
 type Run struct {
-	summary.Brief
+	summary.RunInfo
 	Home        string        `json:"home,omitempty"`
 	ClockOffset time.Duration `json:"clock_offset_ns"`
 	// Touches says what the run did to a Selection's Touched.
 	Touches []Touch `json:"touches,omitempty"`
 }
 
-// Briefs returns the part of each run that a local run has too.
-func Briefs(runs []Run) []summary.Brief {
-	briefs := make([]summary.Brief, len(runs))
+// Infos returns the part of each run that a local run has too.
+func Infos(runs []Run) []summary.RunInfo {
+	briefs := make([]summary.RunInfo, len(runs))
 	for i, run := range runs {
-		briefs[i] = run.Brief
+		briefs[i] = run.RunInfo
 	}
 	return briefs
 }
@@ -116,7 +116,7 @@ func indexRuns(runs []Run) (map[string]*Run, string) {
 func touchCondition(name string) (string, error) {
 	q, filter := clickhouse.Quote, index.Filter{Target: name}
 	if strings.HasPrefix(name, "~/") || strings.HasPrefix(name, "./") {
-		return "", BadInput{fmt.Errorf("runs have no directory in common: give a whole path, or %q for any directory", "*"+name[1:])}
+		return "", InputError{fmt.Errorf("runs have no directory in common: give a whole path, or %q for any directory", "*"+name[1:])}
 	}
 	wild := strings.IndexAny(name, "*?[")
 	switch {
@@ -157,8 +157,8 @@ type notFound string
 func (e notFound) Error() string      { return string(e) }
 func (notFound) Is(target error) bool { return target == fs.ErrNotExist }
 
-// BadInput is an error in the user's query or filter.
-type BadInput struct{ error }
+// InputError is an error in the user's query or filter.
+type InputError struct{ error }
 
 // Find returns the run that ref names, trying in turn: "last" or nothing, an id,
 // the newest run of that name, and a unique prefix of an id.
@@ -210,11 +210,11 @@ func (db *DB) Job(ctx context.Context, name string) (*Job, error) {
 	case len(runs) == 0:
 		return nil, notFound(fmt.Sprintf("no run in %s belongs to the job %q: give a TRACEPARENT, a trace id, or a label as K=V", db, name))
 	case len(runs) > maxListed:
-		return nil, BadInput{fmt.Errorf("%q picks more than %d runs, which is the most for one job", name, maxListed)}
+		return nil, InputError{fmt.Errorf("%q picks more than %d runs, which is the most for one job", name, maxListed)}
 	}
 	slices.Reverse(runs)
 	job := &Job{Job: name, Runs: runs, Start: runs[0].Start, Complete: true, Findings: []JobFinding{}}
-	var bill story.Bill
+	var bill story.UsageTotal
 	for _, run := range runs {
 		job.Machines, job.End, job.Complete = append(job.Machines, run.Machine), max(job.End, run.End), job.Complete && run.Complete
 		bill.Add(run.Usage)

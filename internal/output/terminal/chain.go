@@ -11,7 +11,7 @@ import (
 )
 
 // Chain writes an explanation as a tree, below its finding if it has one.
-func Chain(p *Printer, sum *summary.Digest, x *explain.Explanation) {
+func Chain(p *Printer, sum *summary.Run, x *explain.Explanation) {
 	if f := x.Finding; f != nil {
 		Finding(p, sum, *f)
 		if f.Detail != "" {

@@ -44,7 +44,7 @@ func changedPath(c changes.Change) string {
 	if here, _ := os.Getwd(); here != c.Mount {
 		name = path.Join(c.Mount, name)
 	}
-	if cmp.Or(c.New.Type, c.Old.Type) == changes.Folder {
+	if cmp.Or(c.New.Type, c.Old.Type) == changes.Directory {
 		name += "/"
 	}
 	return name
@@ -85,7 +85,7 @@ func Patch(p *Printer, set *changes.Set, c changes.Change) error {
 }
 
 // Applied writes the changes that `tattle apply` made, and those that it refused.
-func Applied(p *Printer, o changes.Outcome) {
+func Applied(p *Printer, o changes.ApplyResult) {
 	for _, c := range o.Applied {
 		Change(p, c)
 	}

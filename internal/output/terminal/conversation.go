@@ -12,7 +12,7 @@ import (
 
 // writeConversation writes the prompts, replies and calls. It reports whether it left
 // out a call, or the effects of one.
-func writeConversation(p *Printer, sum *summary.Digest, l layout) bool {
+func writeConversation(p *Printer, sum *summary.Run, l layout) bool {
 	turns := slices.DeleteFunc(slices.Clone(sum.Turns), func(t story.Turn) bool { return t.Aside })
 	if len(turns) == 0 {
 		turns = sum.Turns // in a chat without tools, every turn is an aside
@@ -61,7 +61,7 @@ func writeConversation(p *Printer, sum *summary.Digest, l layout) bool {
 	return abridged
 }
 
-func callsByTurn(sum *summary.Digest) map[int][]*summary.Call {
+func callsByTurn(sum *summary.Run) map[int][]*summary.Call {
 	byTurn := map[int][]*summary.Call{}
 	for i, c := range sum.Calls {
 		byTurn[c.Turn] = append(byTurn[c.Turn], &sum.Calls[i])
@@ -71,7 +71,7 @@ func callsByTurn(sum *summary.Digest) map[int][]*summary.Call {
 
 // rankCalls ranks the calls by importance, from 0: first by their worst finding, then by
 // whether they have Other effects, hosts and changes.
-func rankCalls(sum *summary.Digest) map[string]int {
+func rankCalls(sum *summary.Run) map[string]int {
 	weight := map[string]int{}
 	for _, f := range sum.Findings {
 		weight[f.Call] = max(weight[f.Call], 10*int(f.Severity))
@@ -90,7 +90,7 @@ func rankCalls(sum *summary.Digest) map[string]int {
 }
 
 // writePrompt writes the prompt that started a turn, on at most that many lines.
-func writePrompt(p *Printer, sum *summary.Digest, t *story.Turn, lines int) {
+func writePrompt(p *Printer, sum *summary.Run, t *story.Turn, lines int) {
 	lead := "> "
 	if len(sum.Agents) > 1 {
 		lead += "to " + t.Agent + ": "
@@ -122,7 +122,7 @@ func writeProse(p *Printer, lead, text Span, limit int) {
 	}
 }
 
-func writeCall(p *Printer, sum *summary.Digest, c *summary.Call) {
+func writeCall(p *Printer, sum *summary.Run, c *summary.Call) {
 	name := c.Name
 	if len(sum.Agents) > 1 {
 		name = c.Agent + ": " + name

@@ -16,7 +16,7 @@ type effectGroup struct {
 }
 
 // groupEffects groups effects by verb, the most important first.
-func groupEffects(sum *summary.Digest, fx summary.Effects) []effectGroup {
+func groupEffects(sum *summary.Run, fx summary.Effects) []effectGroup {
 	var all []effectGroup
 	add := func(verb Span, name string) {
 		for i := range all {
@@ -59,7 +59,7 @@ func groupEffects(sum *summary.Digest, fx summary.Effects) []effectGroup {
 	return all
 }
 
-func itemName(sum *summary.Digest, item summary.Item) string {
+func itemName(sum *summary.Run, item summary.Item) string {
 	name := sum.Short(item.Target)
 	if item.Error != "" && !item.Blocked {
 		name += " (" + item.Error + ")"
@@ -88,7 +88,7 @@ func unlistedCounts(fx summary.Effects) string {
 
 // writeEffects writes effects on at most limit lines, and drops the least important
 // groups if they do not fit.
-func writeEffects(p *Printer, sum *summary.Digest, fx summary.Effects, limit int) {
+func writeEffects(p *Printer, sum *summary.Run, fx summary.Effects, limit int) {
 	const indent, separator, shortest = "  ", "  ", 28
 	line, room := []Span{Plain.Of(indent)}, p.Width-len(indent)
 	all := groupEffects(sum, fx)

@@ -11,7 +11,7 @@ import (
 
 // Event writes e on one line, after lead: its number, its time in the run, its op and
 // object, and its cause. The line is shortened only on a terminal.
-func Event(p *Printer, sum *summary.Digest, e *event.Attributed, lead string) {
+func Event(p *Printer, sum *summary.Run, e *event.Attributed, lead string) {
 	head := fmt.Sprintf("%s%6d %8.3fs ", lead, e.Seq, e.Time.Sub(sum.Start).Seconds())
 	verb := fmt.Sprintf("%-7s %-8s ", e.Kind, e.Op)
 	object := summary.Object(e.Event)

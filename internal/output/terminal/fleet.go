@@ -49,7 +49,7 @@ func Job(p *Printer, job *fleet.Job, full bool) {
 		p.Table(rows)
 		p.Line()
 	}
-	if Runs(p, fleet.Briefs(runs)); len(findings)+len(runs) < len(job.Findings)+len(job.Runs) {
+	if Runs(p, fleet.Infos(runs)); len(findings)+len(runs) < len(job.Findings)+len(job.Runs) {
 		p.Line(Dim.Of(fmt.Sprintf("--full shows all %s and %s", count(len(job.Findings), "finding"), count(len(job.Runs), "run"))))
 	}
 }

@@ -32,7 +32,7 @@ func (f *Follower) isNew(kind string, key any) bool {
 
 // Update writes what is new in sum. A call is written when it is made, and its effects
 // when its result arrives.
-func (f *Follower) Update(sum *summary.Digest) {
+func (f *Follower) Update(sum *summary.Run) {
 	p := f.p
 	if f.isNew("heading", nil) {
 		writeHeading(p, sum)
@@ -66,7 +66,7 @@ func (f *Follower) Update(sum *summary.Digest) {
 	}
 }
 
-func (f *Follower) updateCall(sum *summary.Digest, c *summary.Call) {
+func (f *Follower) updateCall(sum *summary.Run, c *summary.Call) {
 	if f.isNew("call", c.ID) {
 		writeCall(f.p, sum, c)
 		f.openCall = c.ID
@@ -86,7 +86,7 @@ func (f *Follower) closeCall() { f.openCall = "" }
 
 // Finish writes the rest and the totals, once the run has ended or the user has
 // interrupted.
-func (f *Follower) Finish(sum *summary.Digest) {
+func (f *Follower) Finish(sum *summary.Run) {
 	f.Update(sum)
 	writeOutside(f.p, sum, layout{proseLines: 1, effectLines: 4})
 	f.p.Line()

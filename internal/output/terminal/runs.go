@@ -9,7 +9,7 @@ import (
 )
 
 // Runs writes a table of runs. A narrow screen gets fewer columns, and no year.
-func Runs(p *Printer, runs []summary.Brief) {
+func Runs(p *Printer, runs []summary.RunInfo) {
 	narrow := p.Screen && p.Width < 110
 	header := Header("ID", "MACHINE", "STARTED", "TOOK", "STATUS", "CALLS", "FINDINGS", "COST", "COMMAND")
 	visibleCells := func(row []Span) (kept []Span) {

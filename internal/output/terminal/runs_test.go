@@ -10,12 +10,12 @@ import (
 )
 
 func TestRunsFitAnyScreen(t *testing.T) {
-	run := summary.Brief{ID: "d36b2vuee2xw", Command: strings.Repeat("make ", 40), Exit: new(0), Protected: true, Findings: 3, Worst: event.Critical}
+	run := summary.RunInfo{ID: "d36b2vuee2xw", Command: strings.Repeat("make ", 40), Exit: new(0), Protected: true, Findings: 3, Worst: event.Critical}
 	for width := 40; width <= 130; width++ {
 		var out strings.Builder
 		p := NewPrinter(&out)
 		p.Screen, p.Colour, p.Width = true, false, width
-		Runs(p, []summary.Brief{run})
+		Runs(p, []summary.RunInfo{run})
 		for line := range strings.SplitSeq(out.String(), "\n") {
 			if safetext.Width(line) > width {
 				t.Errorf("got the line %q, want at most %d columns", line, width)

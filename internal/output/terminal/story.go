@@ -30,7 +30,7 @@ type layout struct {
 // Story writes a run for `tattle view`: first what was not recorded and the findings,
 // then each tool call with its effects. It tries ever shorter layouts until one fits on
 // the screen.
-func Story(p *Printer, sum *summary.Digest, options Options) {
+func Story(p *Printer, sum *summary.Run, options Options) {
 	if options.Full {
 		writeStory(p, sum, layout{1000, 20, len(sum.Findings), len(sum.Calls), len(sum.Calls)})
 		return
@@ -57,7 +57,7 @@ func Story(p *Printer, sum *summary.Digest, options Options) {
 	writeStory(p, sum, layouts[fits])
 }
 
-func writeStory(p *Printer, sum *summary.Digest, l layout) {
+func writeStory(p *Printer, sum *summary.Run, l layout) {
 	writeHeading(p, sum)
 	facts := []string{date(sum.Start), outcome(sum)}
 	if facts = append(facts, sum.Sensor); sum.Protected {
@@ -92,7 +92,7 @@ func writeStory(p *Printer, sum *summary.Digest, l layout) {
 	}
 }
 
-func writeHeading(p *Printer, sum *summary.Digest) {
+func writeHeading(p *Printer, sum *summary.Run) {
 	name := "run " + sum.ID
 	if sum.Name != "" {
 		name += " (" + sum.Name + ")"
@@ -101,7 +101,7 @@ func writeHeading(p *Printer, sum *summary.Digest) {
 }
 
 // writeOutside writes the effects that no tool call caused.
-func writeOutside(p *Printer, sum *summary.Digest, l layout) {
+func writeOutside(p *Printer, sum *summary.Run, l layout) {
 	if fx := sum.Outside[event.Unknown]; fx.Events > 0 {
 		p.Line()
 		p.Fit(Bold.Of("? Cause unknown"), Plain.Of("  "+count(fx.Events, "action")+", with no model traffic to explain them"))
@@ -119,7 +119,7 @@ func writeOutside(p *Printer, sum *summary.Digest, l layout) {
 
 // writeOmissions lists the skipped detectors, the ignored findings, and the gaps that
 // writeWarnings does not cover.
-func writeOmissions(p *Printer, sum *summary.Digest) {
+func writeOmissions(p *Printer, sum *summary.Run) {
 	var names []string
 	for _, gap := range sum.Gaps {
 		name := cmp.Or(gap.Host, gap.Target)
@@ -132,7 +132,7 @@ func writeOmissions(p *Printer, sum *summary.Digest) {
 	}
 	var skipped []string
 	for _, skip := range sum.Skipped {
-		skipped = append(skipped, skip.Judgement)
+		skipped = append(skipped, skip.Detector)
 	}
 	if len(skipped) > 0 {
 		p.Fit(Yellow.Of("unjudged  "), Plain.Of(fitList(skipped, len(skipped), p.Width-10)))

@@ -12,7 +12,7 @@ import (
 )
 
 // Summary writes the few lines with which `tattle run` ends. dir is the run's directory.
-func Summary(p *Printer, sum *summary.Digest, dir string) {
+func Summary(p *Printer, sum *summary.Run, dir string) {
 	p.Fit(Bold.Of("tattle: run "+sum.ID), Plain.Of(" · "+outcome(sum)))
 	writeWarnings(p, sum)
 	writeFindings(p, sum, 5)
@@ -31,7 +31,7 @@ func PriceError(p *Printer, reason string) {
 }
 
 // outcome returns a run's status, duration and counts, as one line.
-func outcome(sum *summary.Digest) string {
+func outcome(sum *summary.Run) string {
 	parts := []string{status(sum.State, sum.Exit), duration(sum.End.Sub(sum.Start))}
 	if len(sum.Calls) > 0 {
 		parts = append(parts, count(len(sum.Calls), "tool call"))
@@ -56,7 +56,7 @@ func status(state journal.State, exit *int) string {
 }
 
 // writeWarnings writes the reasons why the record is seriously incomplete, if it is.
-func writeWarnings(p *Printer, sum *summary.Digest) {
+func writeWarnings(p *Printer, sum *summary.Run) {
 	mark := Alarm.Of("! ")
 	if sum.UnreadModel > 0 && len(sum.Gaps) > 0 {
 		gap := sum.Gaps[0]
@@ -89,7 +89,7 @@ func reasonAndRemedy(gap summary.Gap) string {
 
 // writeFindings writes the worst limit findings, and counts the rest. If only one is
 // left, it takes the line that the count would.
-func writeFindings(p *Printer, sum *summary.Digest, limit int) {
+func writeFindings(p *Printer, sum *summary.Run, limit int) {
 	if len(sum.Findings) == limit+1 {
 		limit++
 	}
@@ -103,7 +103,7 @@ func writeFindings(p *Printer, sum *summary.Digest, limit int) {
 
 // Finding writes f on one line. It uses sum only to shorten the path, so sum needs only
 // its Home and Workspace.
-func Finding(p *Printer, sum *summary.Digest, f event.Finding) {
+func Finding(p *Printer, sum *summary.Run, f event.Finding) {
 	style := severityStyle(f.Severity)
 	lead := fmt.Sprintf("%-3s %-8s ", f.ID, f.Severity)
 	spans := []Span{style.Of(lead), Bold.Of(f.Title)}
@@ -114,7 +114,7 @@ func Finding(p *Printer, sum *summary.Digest, f event.Finding) {
 	p.Fit(spans...)
 }
 
-func writeTotals(p *Printer, sum *summary.Digest) {
+func writeTotals(p *Printer, sum *summary.Run) {
 	row := func(label, lead string, list summary.List) {
 		var names []string
 		for _, item := range list.Items {

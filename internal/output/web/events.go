@@ -41,7 +41,7 @@ type logPage struct {
 // for concurrent use.
 type eventPager struct {
 	mu      sync.Mutex
-	summary *summary.Digest // an index has a new pointer when it has new events
+	summary *summary.Run // an index has a new pointer when it has new events
 	filter  index.Filter
 	seqs    []int64
 }

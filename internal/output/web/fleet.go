@@ -28,7 +28,7 @@ type Fleet struct {
 	copies *simplelru.LRU[string, *fleetCopy] // by run id; eviction closes the index
 
 	listMu   sync.Mutex
-	list     []summary.Brief
+	list     []summary.RunInfo
 	listedAt time.Time
 }
 
@@ -61,7 +61,7 @@ func (f *Fleet) Close() {
 
 // Runs implements Source. It lists only the newest runs, and caches the list, because
 // the page polls more often than machines ship.
-func (f *Fleet) Runs() ([]summary.Brief, error) {
+func (f *Fleet) Runs() ([]summary.RunInfo, error) {
 	f.listMu.Lock()
 	defer f.listMu.Unlock()
 	if time.Since(f.listedAt) > fleet.DefaultInterval {
@@ -69,7 +69,7 @@ func (f *Fleet) Runs() ([]summary.Brief, error) {
 		if err != nil {
 			return nil, err
 		}
-		f.list, f.listedAt = fleet.Briefs(runs), time.Now()
+		f.list, f.listedAt = fleet.Infos(runs), time.Now()
 	}
 	return f.list, nil
 }
@@ -150,7 +150,7 @@ func (f *Fleet) addRoutes(route func(string, func(*http.Request) (any, error))) 
 	route("fleet/runs", func(r *http.Request) (any, error) {
 		s := fleet.Selection{Touched: r.FormValue("touched"), Job: r.FormValue("job"), Machine: r.FormValue("machine"), Limit: maxFleetRuns}
 		runs, err := f.db.Runs(r.Context(), s)
-		if _, bad := errors.AsType[fleet.BadInput](err); bad {
+		if _, bad := errors.AsType[fleet.InputError](err); bad {
 			err = badRequest{err}
 		}
 		return runs, err

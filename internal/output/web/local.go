@@ -32,7 +32,7 @@ type Local struct {
 // A cachedInfo is a run's entry in the list, with the Version of the run that it describes.
 type cachedInfo struct {
 	version string
-	info    summary.Brief
+	info    summary.RunInfo
 }
 
 // An openRun holds a run's index, and closes it keepOpen after its last use.
@@ -78,19 +78,19 @@ func (l *Local) refresh() ([]*journal.Run, error) {
 }
 
 // Runs implements Source. It reads missing and stale summaries in the background.
-func (l *Local) Runs() ([]summary.Brief, error) {
+func (l *Local) Runs() ([]summary.RunInfo, error) {
 	runs, err := l.refresh()
 	if err != nil {
 		return nil, err
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	infos := []summary.Brief{}
+	infos := []summary.RunInfo{}
 	var stale []*journal.Run
 	for _, run := range runs {
 		cached, ok := l.infos[run.ID]
 		if !ok {
-			cached.info = summary.BriefOf(run)
+			cached.info = summary.InfoOf(run)
 		}
 		if infos = append(infos, cached.info); cached.version != run.Version() {
 			stale = append(stale, run)
@@ -108,7 +108,7 @@ func (l *Local) loadInfos(runs []*journal.Run) {
 		if l.ctx.Err() != nil {
 			return
 		}
-		cached := cachedInfo{run.Version(), summary.BriefOf(run)}
+		cached := cachedInfo{run.Version(), summary.InfoOf(run)}
 		if cached.info.State == journal.Live {
 			err := l.WithIndex(run.ID, func(ix *index.Index) error {
 				cached.info = cached.info.With(ix.Summary(), nil)

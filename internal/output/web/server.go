@@ -74,7 +74,7 @@ func respond(w http.ResponseWriter, value any, err error) {
 type Source interface {
 	// Runs lists the runs, the newest first. It must be quick, so it may leave the fields
 	// that need a run's summary empty until a later call.
-	Runs() ([]summary.Brief, error)
+	Runs() ([]summary.RunInfo, error)
 	// WithIndex calls use with the index of a run, which is valid only during that call.
 	// For an unknown id, the error wraps fs.ErrNotExist.
 	WithIndex(id string, use func(*index.Index) error) error

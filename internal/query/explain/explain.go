@@ -122,7 +122,7 @@ func sharedSteps(a, b []Step) (n int) {
 }
 
 // pathTo returns the steps from the root cause of e down to e.
-func pathTo(ix *index.Index, sum *summary.Digest, e *event.Attributed) ([]Step, error) {
+func pathTo(ix *index.Index, sum *summary.Run, e *event.Attributed) ([]Step, error) {
 	if e.Kind == event.Model {
 		if path := conversationPath(sum, e); path != nil {
 			return path, nil
@@ -186,7 +186,7 @@ var noCallText = map[event.Cause]string{
 
 // callPath returns the steps from a prompt to c. If c is a sub-agent's, they start with
 // the calls that started that sub-agent, at most nesting of them.
-func callPath(sum *summary.Digest, c *summary.Call, nesting int) []Step {
+func callPath(sum *summary.Run, c *summary.Call, nesting int) []Step {
 	var path []Step
 	for _, agent := range sum.Agents {
 		if parent := sum.Call(agent.Call); agent.ID == c.Agent && parent != nil && nesting > 0 {
@@ -201,7 +201,7 @@ func callPath(sum *summary.Digest, c *summary.Call, nesting int) []Step {
 }
 
 // promptPath returns the step of the prompt that a turn continues, or nil if there is none.
-func promptPath(sum *summary.Digest, turn int) []Step {
+func promptPath(sum *summary.Run, turn int) []Step {
 	t := sum.Turn(turn)
 	for t != nil && t.Prompt == "" {
 		t = sum.Turn(t.Follows)
@@ -214,7 +214,7 @@ func promptPath(sum *summary.Digest, turn int) []Step {
 
 // conversationPath returns the steps to the call that a model event makes or answers, or
 // to the prompt that it carries. It returns nil for any other model event.
-func conversationPath(sum *summary.Digest, e *event.Attributed) []Step {
+func conversationPath(sum *summary.Run, e *event.Attributed) []Step {
 	var answered []*summary.Call
 	for i, c := range sum.Calls {
 		if c.Seq == e.Seq {
@@ -247,7 +247,7 @@ func processStep(p index.Process) Step {
 	}
 }
 
-func actionStep(sum *summary.Digest, e *event.Attributed) Step {
+func actionStep(sum *summary.Run, e *event.Attributed) Step {
 	step := Step{
 		Type: Action, Seq: e.Seq, Label: string(e.Op), Text: sum.Short(summary.Object(e.Event)),
 		Note: strings.Join(summary.Remarks(e.Event), ", "), Turn: e.Turn, Call: e.Call, Proc: e.Proc, Event: e,

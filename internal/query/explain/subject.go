@@ -47,7 +47,7 @@ func Subject(ix *index.Index, what, dir string) (*Explanation, error) {
 }
 
 // candidateFilters returns a filter for each way to interpret what, the strictest first.
-func candidateFilters(sum *summary.Digest, what, dir string, seq int64) []index.Filter {
+func candidateFilters(sum *summary.Run, what, dir string, seq int64) []index.Filter {
 	var filters []index.Filter
 	if seq > 0 {
 		filters = append(filters, index.Filter{Seqs: []int64{seq}})
@@ -120,7 +120,7 @@ const (
 	rankLifecycle   // forks, exits, closes, DNS lookups, and events that are not actions
 )
 
-func rank(sum *summary.Digest, e *event.Attributed) int {
+func rank(sum *summary.Run, e *event.Attributed) int {
 	reads := e.Op == event.Read || e.Op == event.List
 	switch {
 	case !e.IsAction() || e.Op == event.Fork || e.Op == event.Exit || e.Op == event.Close || e.Op == event.Lookup:

@@ -101,7 +101,7 @@ func (c cache) open(run *journal.Run) *Index {
 	if ix == nil {
 		return nil
 	}
-	summaries, err := list[*summary.Digest](ix, `SELECT summary FROM _meta WHERE key = ?`, c.key)
+	summaries, err := list[*summary.Run](ix, `SELECT summary FROM _meta WHERE key = ?`, c.key)
 	if err != nil || len(summaries) != 1 || summaries[0] == nil {
 		slog.Debug("the cached index is stale or damaged", "run", run.ID)
 		ix.Close()

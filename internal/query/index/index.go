@@ -23,7 +23,7 @@ type Index struct {
 	mu      sync.Mutex
 	db      *sqlite3.Conn
 	file    string // empty for an index in memory
-	summary *summary.Digest
+	summary *summary.Run
 }
 
 // Open returns an index of the events that run has now. It uses the run's cache if that
@@ -52,7 +52,7 @@ func Open(run *journal.Run) (*Index, error) {
 }
 
 // Summary returns a run's summary. It builds an index only if that can be cached.
-func Summary(run *journal.Run) (*summary.Digest, error) {
+func Summary(run *journal.Run) (*summary.Run, error) {
 	if run.Err != nil {
 		return nil, run.Err
 	}
@@ -72,7 +72,7 @@ func Summary(run *journal.Run) (*summary.Digest, error) {
 
 // Summary returns the run's summary, which the caller must not change. A live index
 // returns a new pointer whenever it has taken in more events.
-func (ix *Index) Summary() *summary.Digest {
+func (ix *Index) Summary() *summary.Run {
 	ix.mu.Lock()
 	defer ix.mu.Unlock()
 	return ix.summary

@@ -28,7 +28,7 @@ func build(run *journal.Run, file, key string) (*Index, error) {
 	if err != nil {
 		return nil, err
 	}
-	l.graph = compare.BuilderFor(l.reader.Story().ProcessTable())
+	l.graph = compare.NewBuilder(l.reader.Story().ProcessTable())
 	err = l.reader.ReadAll()
 	if l.commit(); err != nil {
 		l.err = readError{err}
@@ -132,7 +132,7 @@ func (l *loader) write(events []*event.Attributed) {
 
 // commit updates every table, and the summary, with the events added so far.
 func (l *loader) commit() {
-	sum := l.reader.Digest()
+	sum := l.reader.Summary()
 	l.writing.Wait()
 	l.ix.mu.Lock()
 	defer l.ix.mu.Unlock()

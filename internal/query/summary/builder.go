@@ -110,8 +110,8 @@ func accumulatorFor[K comparable](m map[K]*accumulator, key K, run *runState) *a
 }
 
 // summary returns a snapshot of what has been added so far.
-func (b *builder) summary(s *story.Story, findings []event.Finding) *Digest {
-	sum := &Digest{
+func (b *builder) summary(s *story.Story, findings []event.Finding) *Run {
+	sum := &Run{
 		Summary:  s.Summary(),
 		Findings: append([]event.Finding{}, findings...), Review: b.review,
 		Gaps: []Gap{}, Agents: []story.Agent{}, Turns: []story.Turn{}, Calls: []Call{},

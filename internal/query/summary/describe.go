@@ -93,7 +93,7 @@ func Remarks(e *event.Event) []string {
 
 // describeCall returns the text of Call.Request. Arguments that are one string, or an
 // object with one string, are shown as that string.
-func (sum *Digest) describeCall(c *story.Call) string {
+func (sum *Run) describeCall(c *story.Call) string {
 	text := string(c.Arguments)
 	var arguments map[string]string
 	if json.Unmarshal(c.Arguments, &text) != nil && json.Unmarshal(c.Arguments, &arguments) == nil && len(arguments) == 1 {

@@ -5,8 +5,8 @@ import (
 	"tattle/internal/journal"
 )
 
-// A Brief describes a run in a list of runs. It is the JSON of `tattle runs`.
-type Brief struct {
+// A RunInfo describes a run in a list of runs. It is the JSON of `tattle runs`.
+type RunInfo struct {
 	ID        string            `json:"id"`
 	Name      string            `json:"name"`
 	Command   string            `json:"command"`
@@ -33,10 +33,10 @@ type Brief struct {
 	Usage    event.Usage    `json:"usage"`
 }
 
-// BriefOf describes a run from its start and end events alone, which is quick.
-func BriefOf(run *journal.Run) Brief {
+// InfoOf describes a run from its start and end events alone, which is quick.
+func InfoOf(run *journal.Run) RunInfo {
 	start := run.Start
-	info := Brief{
+	info := RunInfo{
 		ID: run.ID, Name: start.Name, Command: start.Target, Workspace: start.Workspace, Labels: start.Labels,
 		Sensor: start.Sensor, Start: start.Time, End: start.Time, State: run.State(), Protected: run.Protected,
 	}
@@ -48,7 +48,7 @@ func BriefOf(run *journal.Run) Brief {
 
 // With returns info completed from the run's summary, or from the error in reading it.
 // Either may be nil.
-func (info Brief) With(sum *Digest, err error) Brief {
+func (info RunInfo) With(sum *Run, err error) RunInfo {
 	if err != nil {
 		info.Error = err.Error()
 	}

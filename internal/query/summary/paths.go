@@ -32,7 +32,7 @@ func relativeTo(dir, path string) (rel string, ok bool) {
 
 // Short abbreviates a path for display: relative to the workspace if it is in it, and
 // with ~ if it is in the home directory.
-func (sum *Digest) Short(path string) string {
+func (sum *Run) Short(path string) string {
 	if rel, ok := relativeTo(sum.Workspace, path); ok {
 		return rel
 	}

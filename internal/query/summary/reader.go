@@ -47,12 +47,12 @@ func NewReader(run *journal.Run, options judge.Options) *Reader {
 
 // Read returns the summary of the events that a run has now, analysed under the config
 // that the run was recorded with.
-func Read(run *journal.Run) (*Digest, error) {
+func Read(run *journal.Run) (*Run, error) {
 	r := NewReader(run, judge.Options{})
 	if err := r.ReadAll(); err != nil {
 		return nil, err
 	}
-	return r.Digest(), nil
+	return r.Summary(), nil
 }
 
 // ReadAll analyses the events that the run has now, and then closes r.
@@ -87,8 +87,8 @@ func (r *Reader) read(events iter.Seq2[*event.Event, error]) error {
 	return nil
 }
 
-// Digest returns the summary of what has been read so far.
-func (r *Reader) Digest() *Digest {
+// Summary returns the summary of what has been read so far.
+func (r *Reader) Summary() *Run {
 	sum := r.builder.summary(r.Story(), r.Findings())
 	sum.State, sum.Protected = journal.Live, r.run.Protected
 	if !r.following {

@@ -13,10 +13,10 @@ import (
 	"tattle/internal/journal"
 )
 
-// A Digest is the summary of one run, and the JSON of `tattle view`. Its size grows with
+// A Run is the summary of one run, and the JSON of `tattle view`. Its size grows with
 // the run's conversation, not with its events. The Reader that made it never changes it
 // afterwards, so it is safe for concurrent reading.
-type Digest struct {
+type Run struct {
 	story.Summary
 	State     journal.State `json:"state"`
 	Protected bool          `json:"protected"`
@@ -71,7 +71,7 @@ type Review struct {
 const maxExcerpt = 2000
 
 // Call returns the call with that id, or nil.
-func (sum *Digest) Call(id string) *Call {
+func (sum *Run) Call(id string) *Call {
 	for i := range sum.Calls {
 		if sum.Calls[i].ID == id {
 			return &sum.Calls[i]
@@ -82,7 +82,7 @@ func (sum *Digest) Call(id string) *Call {
 
 // Finding returns the finding with that id (in any letter case) or that fingerprint, or
 // nil.
-func (sum *Digest) Finding(id string) *event.Finding {
+func (sum *Run) Finding(id string) *event.Finding {
 	for i, f := range sum.Findings {
 		if strings.EqualFold(f.ID, id) || f.Fingerprint == id {
 			return &sum.Findings[i]
@@ -92,7 +92,7 @@ func (sum *Digest) Finding(id string) *event.Finding {
 }
 
 // Turn returns the turn with that number, or nil.
-func (sum *Digest) Turn(n int) *story.Turn {
+func (sum *Run) Turn(n int) *story.Turn {
 	if n < 1 || n > len(sum.Turns) {
 		return nil
 	}

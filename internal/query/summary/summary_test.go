@@ -32,7 +32,7 @@ func addActions(b *builder, actions string) {
 
 // formatItems writes items as "op path; op path", with paths relative to the workspace.
 func formatItems(workspace string, items []Item) string {
-	sum := new(Digest)
+	sum := new(Run)
 	sum.Workspace = workspace
 	var texts []string
 	for _, item := range items {

@@ -53,7 +53,7 @@ func Attach(t Target, o Options) (*Run, error) {
 	switch {
 	case !proc.Alive(leader):
 		return nil, fmt.Errorf("there is no process %d", leader)
-	case t.PID != 0 && slices.Contains(proc.Family(t.PID), os.Getpid()):
+	case t.PID != 0 && slices.Contains(proc.Tree(t.PID), os.Getpid()):
 		return nil, fmt.Errorf("tattle itself descends from process %d, and would record its own work: attach from another terminal", t.PID)
 	}
 	req.Argv, req.Workspace, req.Env = proc.Strings(leader, "cmdline"), proc.Link(leader, "cwd"), proc.Strings(leader, "environ")
@@ -103,7 +103,7 @@ func cgroupsOf(id string) []string {
 	if err != nil {
 		return nil
 	}
-	return slices.DeleteFunc(own.Top().Tree(), func(dir string) bool { return !isContainerCgroup(filepath.Base(dir), id) })
+	return slices.DeleteFunc(own.Root().Dirs(), func(dir string) bool { return !isContainerCgroup(filepath.Base(dir), id) })
 }
 
 // isContainerCgroup reports whether name is that of the cgroup of a container whose id

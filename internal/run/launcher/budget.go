@@ -32,15 +32,15 @@ func (r *Run) watchBudget() {
 		}
 	}
 	watch.Go(func() {
-		if reason = AwaitSpent(ctx, r.Journal, r.budget); reason != "" {
-			r.command.sandbox.End(termGrace)
+		if reason = WaitForBudgetLimit(ctx, r.Journal, r.budget); reason != "" {
+			r.command.sandbox.Terminate(termGrace)
 		}
 	})
 }
 
-// AwaitSpent blocks until the run's budget is spent or can no longer be counted, and
+// WaitForBudgetLimit blocks until the run's budget is spent or can no longer be counted, and
 // returns the reason. It returns "" if parent ends first.
-func AwaitSpent(parent context.Context, run *journal.Run, budget config.Budget) (reason string) {
+func WaitForBudgetLimit(parent context.Context, run *journal.Run, budget config.Budget) (reason string) {
 	ctx := parent
 	if budget.Time > 0 {
 		var cancel context.CancelFunc
@@ -92,7 +92,7 @@ func countTokens(ctx context.Context, run *journal.Run, budget config.Budget) (r
 			return uncountable + "the model " + model + " has no price"
 		}
 		usd, tokens = usd+cost, tokens+e.Usage.Input+e.Usage.Output
-		if b := limits.Spent(usd, tokens, 0); b != nil {
+		if b := limits.CheckBudget(usd, tokens, 0); b != nil {
 			return "its budget is spent: " + b.Reason
 		}
 	}

@@ -15,7 +15,7 @@ import (
 // newSandbox prepares the sandbox of an enforced run, and replaces the policy in
 // o.Config, which the run stores, with the one in force. It returns nil for any other
 // run.
-func newSandbox(o *Options, argv []string, workspace string) (*sandbox.Guard, error) {
+func newSandbox(o *Options, argv []string, workspace string) (*sandbox.Sandbox, error) {
 	if !o.Enforce {
 		return nil, nil
 	}
@@ -33,7 +33,7 @@ func newSandbox(o *Options, argv []string, workspace string) (*sandbox.Guard, er
 	roots := policy.Roots{Home: resolved(home), Workspace: resolved(workspace)}
 	cfg := *o.Config
 	cfg.Policy = sandbox.WithBuiltin(cfg.Policy, roots, argv)
-	box, err := sandbox.New(sandbox.Options{Policy: cfg.Policy, Roots: roots, Own: append([]string{store}, o.ConfigFiles...), OuterNetwork: o.Guest})
+	box, err := sandbox.New(sandbox.Options{Policy: cfg.Policy, Roots: roots, TattleFiles: append([]string{store}, o.ConfigFiles...), HostsEnforcedOutside: o.Guest})
 	if err != nil {
 		return nil, err
 	}

@@ -189,7 +189,7 @@ func (r *Run) Finish() error {
 	r.recorder.close()
 	if err != nil && r.started.Cgroup != "" && os.Geteuid() == 0 {
 		// The recorder's watchdog does this too, unless it was killed with the recorder.
-		err = errors.Join(err, cgroup.Dissolve(r.started.Cgroup))
+		err = errors.Join(err, cgroup.Teardown(r.started.Cgroup))
 	}
 	return errors.Join(err, proxyErr)
 }

@@ -50,7 +50,7 @@ func startProxy(o *Options, c *command) (*proxyTap, error) {
 	}
 	options := proxy.Options{Hosts: hosts, Env: c.launch.Env, PID: c.held.PID(), Java: o.Tap == protocol.Proxy}
 	if allow := o.Config.Policy.Hosts.Allow; o.Enforce && allow != nil {
-		options.Restricted, options.Allow, options.Inside = true, allow, c.sandbox.ProxySockets()
+		options.Restricted, options.Allow, options.NamespaceSockets = true, allow, c.sandbox.ProxySockets()
 	}
 	p, err := proxy.New(options)
 	if err != nil {

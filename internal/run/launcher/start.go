@@ -23,8 +23,8 @@ import (
 // run.
 type command struct {
 	held    *execgate.Held
-	launch  execgate.Launch
-	sandbox *sandbox.Guard // nil unless a policy is enforced
+	launch  execgate.ExecSpec
+	sandbox *sandbox.Sandbox // nil unless a policy is enforced
 }
 
 // Start starts recording a command, which does not run until Execute. A command that
@@ -70,7 +70,7 @@ func Start(argv []string, o Options) (*Run, error) {
 		return nil, err
 	}
 	if o.Enforce {
-		r.budget, c.launch.Steps = o.Config.Policy.Budget, []execgate.Step{box.Step()}
+		r.budget, c.launch.Steps = o.Config.Policy.Budget, []execgate.Step{box.DropPrivileges()}
 	}
 	for _, step := range r.started.Steps {
 		c.launch.Steps = append(c.launch.Steps, execgate.Step(step))
@@ -83,7 +83,7 @@ func Start(argv []string, o Options) (*Run, error) {
 	return r, nil
 }
 
-func startHeld(argv []string, files []*os.File, box *sandbox.Guard) (*command, error) {
+func startHeld(argv []string, files []*os.File, box *sandbox.Sandbox) (*command, error) {
 	path, err := lookPath(argv[0]) // again, now with the privileges that the command will have
 	if err != nil {
 		return nil, err
@@ -101,7 +101,7 @@ func startHeld(argv []string, files []*os.File, box *sandbox.Guard) (*command, e
 	for _, f := range files {
 		f.Close()
 	}
-	return &command{held, execgate.Launch{Path: path, Argv: argv, Env: os.Environ(), Script: isText(path)}, box}, nil
+	return &command{held, execgate.ExecSpec{Path: path, Argv: argv, Env: os.Environ(), Script: isText(path)}, box}, nil
 }
 
 // Execute runs the command to its end and returns its exit status. Meanwhile the

@@ -74,8 +74,8 @@ func RestoreEnvironment() {
 	}
 }
 
-// LeaveSudo permanently drops root for the user who called sudo, if there is one.
-func LeaveSudo() error {
+// DropSudo permanently drops root for the user who called sudo, if there is one.
+func DropSudo() error {
 	u, err := findSudoUser()
 	if u == nil {
 		return err

@@ -89,13 +89,13 @@ func (r *Run) afterStart(ctx context.Context) {
 	if r.machine.fellBackToTCG() {
 		r.options.Notice(emulationNotice + "KVM does not work here")
 	}
-	r.options.Begun(run)
+	r.options.OnStart(run)
 	r.terminal.makeRaw()
 	r.session.sendAsync(channel.Resize, r.terminal.size())
 	// A read of standard input cannot be interrupted, so Execute does not wait for this goroutine.
 	go r.session.forwardStdin(r.terminal, ctx.Done())
 	if budget := r.options.Config.Policy.Budget; r.options.Enforce && budget != (config.Budget{}) {
-		if reason := launcher.AwaitSpent(ctx, run, budget); reason != "" {
+		if reason := launcher.WaitForBudgetLimit(ctx, run, budget); reason != "" {
 			r.stop(reason)
 		}
 	}

@@ -33,8 +33,8 @@ type Options struct {
 	launcher.Options
 	Quiet bool // the guest gives no notices
 	Wait  bool // wait for processes that outlive the command, instead of ending them
-	// Begun is called once the run is in the store, and can be followed.
-	Begun func(*journal.Run)
+	// OnStart is called once the run is in the store, and can be followed.
+	OnStart func(*journal.Run)
 }
 
 // A Run is one recording in a guest, from boot to seal.
@@ -68,7 +68,7 @@ func (r *Run) Execute(argv []string, o Options) (status int, err error) {
 	if err := r.prepare(argv); err != nil {
 		return 0, err
 	}
-	base := changes.Survey(r.layout.overlays())
+	base := changes.TakeSnapshot(r.layout.overlays())
 	if r.machine, err = boot(o.Config.VM, r.layout, o.Notice); err != nil {
 		return 0, err
 	}
@@ -102,7 +102,7 @@ func (r *Run) Execute(argv []string, o Options) (status int, err error) {
 // prepare does the set-up that needs no guest: the config, the layout, the store and the start event.
 func (r *Run) prepare(argv []string) (err error) {
 	o := r.options
-	if err := launcher.LeaveSudo(); err != nil {
+	if err := launcher.DropSudo(); err != nil {
 		return err
 	}
 	home, _ := os.UserHomeDir()
@@ -173,7 +173,7 @@ func (r *Run) createRawFile(name string) (*os.File, error) {
 }
 
 // newSession sets up r.session, with a destination for each of the guest's streams.
-func (r *Run) newSession(base *changes.Base) error {
+func (r *Run) newSession(base *changes.Snapshot) error {
 	s := newSession(r.machine.port, &r.layout.Plan)
 	s.outputs = map[channel.Kind]io.Writer{channel.Stdout: os.Stdout, channel.Stderr: os.Stderr, channel.Terminal: r.terminal.out}
 	s.readers = map[channel.Kind]func(io.Reader) error{channel.Events: r.journal.readEvents}
@@ -195,7 +195,7 @@ func (r *Run) newSession(base *changes.Base) error {
 	return err
 }
 
-func (r *Run) receiveChanges(base *changes.Base, from io.Reader) (err error) {
+func (r *Run) receiveChanges(base *changes.Snapshot, from io.Reader) (err error) {
 	stream := bufio.NewReader(from)
 	if _, err := stream.Peek(1); err != nil || r.journal.run() == nil {
 		return nil // the guest did not get that far

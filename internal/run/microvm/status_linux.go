@@ -10,9 +10,9 @@ import (
 	"tattle/internal/run/launcher"
 )
 
-// Survey returns the `tattle status` checks for `run --vm`: whether QEMU, a kernel and KVM are
+// Checks returns the `tattle status` checks for `run --vm`: whether QEMU, a kernel and KVM are
 // available, and how to get each one that is not.
-func Survey(v config.VM) []launcher.Check {
+func Checks(v config.VM) []launcher.Check {
 	check := func(name, detail string, err error) launcher.Check {
 		if err != nil {
 			detail = strings.ReplaceAll(err.Error(), "\n", "; ")

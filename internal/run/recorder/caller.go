@@ -105,7 +105,7 @@ func (c caller) checkAttach(p *proc.Process) error {
 	if err := c.checkOwner(p.PID, status); err != nil {
 		return err
 	}
-	for _, pid := range proc.Family(p.PID)[1:] {
+	for _, pid := range proc.Tree(p.PID)[1:] {
 		if status, err := proc.StatusOf(pid); err == nil && proc.Alive(pid) {
 			if err := c.checkOwner(pid, status); err != nil {
 				return err

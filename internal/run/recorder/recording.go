@@ -56,7 +56,7 @@ func start(c caller, req *protocol.Request, stream io.Writer) (*recording, error
 		if os.Geteuid() != 0 {
 			return nil, errors.New("only a recorder that is root serves other users")
 		}
-		_ = cgroup.Shelter() // fails without cgroup v2, where no user can freeze the recorder either
+		_ = cgroup.LeaveDelegated() // fails without cgroup v2, where no user can freeze the recorder either
 	}
 	// The command waits while the sensor loads, and garbage collection would add a tenth
 	// to that time.
@@ -92,7 +92,7 @@ func start(c caller, req *protocol.Request, stream io.Writer) (*recording, error
 		Keep: func(e *event.Event) bool { return rules.Read(e.Target) != nil }, // a forbidden read is never routine
 	}
 	if req.Enforce {
-		options.Mark = sandbox.Marker(rules, req.Hidden)
+		options.Mark = sandbox.BlockedMarker(rules, req.Hidden)
 	}
 	redacted := r.redactor.Redact(first, nil)
 	r.command = first.Target

@@ -22,9 +22,9 @@ import (
 
 // A Group is a cgroup v2 directory. Its methods are safe for concurrent use.
 type Group struct {
-	Path string
-	ID   uint64 // as bpf_get_current_cgroup_id gives it
-	Ours bool   // Create made it, so tattle may add to it and freeze it
+	Path  string
+	ID    uint64 // as bpf_get_current_cgroup_id gives it
+	Owned bool   // Create made it, so tattle may add to it and freeze it
 
 	mu          sync.Mutex
 	freezeCount int // Freeze(true) calls not yet matched by Freeze(false)
@@ -81,7 +81,7 @@ func Create(name string, pid int) (*Group, error) {
 	if err != nil {
 		return nil, errors.Join(err, os.Remove(path))
 	}
-	g.Ours = true
+	g.Owned = true
 	return g, nil
 }
 
@@ -109,7 +109,7 @@ func (g *Group) Freeze(frozen bool) error {
 // Processes lists the pids in the group and in those below it.
 func (g *Group) Processes() []int {
 	var pids []int
-	for _, dir := range g.Tree() {
+	for _, dir := range g.Dirs() {
 		data, _ := os.ReadFile(filepath.Join(dir, "cgroup.procs")) // the cgroup may just have been removed
 		for field := range strings.FieldsSeq(string(data)) {
 			// A process outside our pid namespace shows as 0.
@@ -121,8 +121,8 @@ func (g *Group) Processes() []int {
 	return pids
 }
 
-// Tree lists the group's directory and those below it, parents first.
-func (g *Group) Tree() []string {
+// Dirs lists the group's directory and those below it, parents first.
+func (g *Group) Dirs() []string {
 	var dirs []string
 	_ = filepath.WalkDir(g.Path, func(path string, d fs.DirEntry, err error) error {
 		if err == nil && d.IsDir() {
@@ -133,11 +133,11 @@ func (g *Group) Tree() []string {
 	return dirs
 }
 
-// Dissolve undoes Create, from any process: it thaws the group at path, moves the
+// Teardown undoes Create, from any process: it thaws the group at path, moves the
 // processes that are still in it to its parent, and removes it and its descendants. It
 // is no error if the group does not exist.
-func Dissolve(path string) error {
-	g := &Group{Path: path, Ours: true}
+func Teardown(path string) error {
+	g := &Group{Path: path, Owned: true}
 	_ = g.write("cgroup.freeze", "0") // moving a process out thaws it too
 	var err error
 	// A process may fork, or be slow to exit, while the others are moved.
@@ -146,7 +146,7 @@ func Dissolve(path string) error {
 			_ = move(pid, filepath.Dir(g.Path)) // a process that stays makes the removal fail
 		}
 		err = nil
-		for _, dir := range slices.Backward(g.Tree()) {
+		for _, dir := range slices.Backward(g.Dirs()) {
 			err = os.Remove(dir)
 		}
 		if err == nil || errors.Is(err, fs.ErrNotExist) {
@@ -157,14 +157,14 @@ func Dissolve(path string) error {
 	return fmt.Errorf("remove cgroup: %w", err)
 }
 
-// Shelter moves this process to the root cgroup if its own cgroup, or an ancestor, is
+// LeaveDelegated moves this process to the root cgroup if its own cgroup, or an ancestor, is
 // delegated to a user. That user could otherwise freeze or kill it.
-func Shelter() error {
+func LeaveDelegated() error {
 	g, err := Of(os.Getpid())
 	if err != nil {
 		return err
 	}
-	top := g.Top().Path
+	top := g.Root().Path
 	for dir := g.Path; dir != top; dir = filepath.Dir(dir) {
 		if info, err := os.Stat(filepath.Join(dir, "cgroup.procs")); err == nil && info.Sys().(*syscall.Stat_t).Uid != 0 {
 			return move(os.Getpid(), top)
@@ -173,8 +173,8 @@ func Shelter() error {
 	return nil
 }
 
-// Top returns the root of g's hierarchy, as far up as this process has it mounted.
-func (g *Group) Top() *Group {
+// Root returns the root of g's hierarchy, as far up as this process has it mounted.
+func (g *Group) Root() *Group {
 	for {
 		parent, err := Open(filepath.Dir(g.Path))
 		if err != nil || parent.Path == g.Path {
@@ -189,7 +189,7 @@ func move(pid int, dir string) error {
 }
 
 func (g *Group) write(file, value string) error {
-	if !g.Ours {
+	if !g.Owned {
 		return errNotOwned
 	}
 	return os.WriteFile(filepath.Join(g.Path, file), []byte(value), 0)

@@ -179,7 +179,7 @@ var launcher = reexec.Register("launcher", func([]string) error {
 	for _, fd := range fds {
 		fmt.Println(os.Readlink(fd))
 	}
-	command := execgate.Launch{Path: "/bin/sh", Argv: []string{"sh", "-c", "ls -l /proc/$$/fd; env"}, Env: os.Environ()}
+	command := execgate.ExecSpec{Path: "/bin/sh", Argv: []string{"sh", "-c", "ls -l /proc/$$/fd; env"}, Env: os.Environ()}
 	if err := held.Release(command); err != nil {
 		return err
 	}

@@ -39,15 +39,15 @@ type Step struct {
 
 var steps = map[string]func(arg string) error{}
 
-// Define registers a kind of Step, and returns a constructor for it. Call it while
+// RegisterStep registers a kind of Step, and returns a constructor for it. Call it while
 // initialising a package variable, so that the stub has it too.
-func Define(name string, run func(arg string) error) func(arg string) Step {
+func RegisterStep(name string, run func(arg string) error) func(arg string) Step {
 	steps[name] = run
 	return func(arg string) Step { return Step{name, arg} }
 }
 
-// A Launch says which program the held process executes, and how.
-type Launch struct {
+// A ExecSpec says which program the held process executes, and how.
+type ExecSpec struct {
 	Path  string
 	Argv  []string
 	Env   []string
@@ -93,10 +93,10 @@ func Start(prepare func(*exec.Cmd)) (*Held, error) {
 // PID is the process that will become the command.
 func (h *Held) PID() int { return h.Cmd.Process.Pid }
 
-// Do runs one step in the held process now, and leaves it held. If the step fails, the
+// RunStep runs one step in the held process now, and leaves it held. If the step fails, the
 // process exits, and the caller must call Abort.
-func (h *Held) Do(s Step) error {
-	if err := h.requests.Encode(Launch{Steps: []Step{s}}); err != nil {
+func (h *Held) RunStep(s Step) error {
+	if err := h.requests.Encode(ExecSpec{Steps: []Step{s}}); err != nil {
 		return fmt.Errorf("instruct gate: %w", err)
 	}
 	var head [4]byte
@@ -115,7 +115,7 @@ const stepOK = 1<<32 - 1
 
 // Release lets the process exec, and waits until it has. If the exec itself
 // fails, the error wraps its syscall.Errno. The caller still waits for Cmd.
-func (h *Held) Release(l Launch) error {
+func (h *Held) Release(l ExecSpec) error {
 	defer h.control.Close()
 	if err := h.requests.Encode(l); err != nil {
 		return fmt.Errorf("release gate: %w", err)
@@ -164,9 +164,9 @@ func runStub(args []string) error {
 		_, _ = control.Write(append(binary.LittleEndian.AppendUint32(nil, uint32(errno)), text...))
 		os.Exit(125)
 	}
-	var l Launch
+	var l ExecSpec
 	for requests := gob.NewDecoder(control); l.Path == ""; {
-		if l = (Launch{}); requests.Decode(&l) != nil {
+		if l = (ExecSpec{}); requests.Decode(&l) != nil {
 			return nil // aborted
 		}
 		for _, s := range l.Steps {

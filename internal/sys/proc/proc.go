@@ -130,8 +130,8 @@ func Children(pid int) []int {
 	return children
 }
 
-// Family lists a process and its descendants, parents first.
-func Family(pid int) []int {
+// Tree lists a process and its descendants, parents first.
+func Tree(pid int) []int {
 	pids := []int{pid}
 	for i := 0; i < len(pids); i++ {
 		pids = append(pids, Children(pids[i])...)

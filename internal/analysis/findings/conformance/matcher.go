@@ -16,7 +16,7 @@ import (
 // skill names, such as "read forms.md" or "run git diff".
 type matcher func(e *event.Attributed, p *findings.Program) bool
 
-func compileMatcher(run *findings.RunContext, skill *config.Skill, action config.Deed) matcher {
+func compileMatcher(run *findings.RunContext, skill *config.Skill, action config.Action) matcher {
 	if len(action.Words) == 0 {
 		return func(*event.Attributed, *findings.Program) bool { return false }
 	}

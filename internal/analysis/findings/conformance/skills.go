@@ -35,8 +35,8 @@ type Obligation struct {
 // A trackedAction is an entry of a skill's must, must_not or before, with when it was done.
 // It is done if any of its choices is.
 type trackedAction struct {
-	text        config.Act
-	choices     []config.Deed
+	text        config.Alternatives
+	choices     []config.Action
 	matchers    []matcher // one for each choice
 	first, last *event.Attributed
 }
@@ -65,15 +65,15 @@ func newSkillChecker(run *findings.RunContext, collector *findings.Collector) *s
 			collector.Skip("the skill in "+s.Path, "it was not read when the run began")
 			continue
 		}
-		track := func(act config.Act) *trackedAction {
-			a := &trackedAction{text: act, choices: act.Deeds()}
+		track := func(act config.Alternatives) *trackedAction {
+			a := &trackedAction{text: act, choices: act.Actions()}
 			for _, action := range a.choices {
 				a.matchers = append(a.matchers, compileMatcher(run, s.Skill, action))
 			}
 			return a
 		}
-		known := map[config.Act]*trackedAction{}
-		shared := func(act config.Act) *trackedAction {
+		known := map[config.Alternatives]*trackedAction{}
+		shared := func(act config.Alternatives) *trackedAction {
 			if known[act] == nil {
 				known[act] = track(act)
 				s.required = append(s.required, known[act])
@@ -146,7 +146,7 @@ func (s *skillState) isSkillFile(file string) bool {
 
 // isModelsChoice reports whether the model chose a forbidden action, as opposed to a
 // script, a build tool or another library doing it internally.
-func (sc *skillChecker) isModelsChoice(e *event.Attributed, action config.Deed) bool {
+func (sc *skillChecker) isModelsChoice(e *event.Attributed, action config.Action) bool {
 	if action.Verb == config.Write {
 		return true
 	}

@@ -51,9 +51,9 @@ type Step struct {
 
 // A Job is the runs that worked side by side on one machine. The zero value is empty.
 type Job struct {
-	// Several says that it will have more than one run, so that each agent's ID must start
+	// MultipleRuns says that it will have more than one run, so that each agent's ID must start
 	// with its run's name or ID.
-	Several bool
+	MultipleRuns bool
 
 	agents   map[string]*Agent
 	accesses []access
@@ -87,9 +87,9 @@ func (j *Job) Add(events iter.Seq2[*event.Event, error]) error {
 	}
 	name := func(agent string) string {
 		switch {
-		case len(s.Agents()) <= 1 && (j.Several || agent == wholeRun):
+		case len(s.Agents()) <= 1 && (j.MultipleRuns || agent == wholeRun):
 			return prefix
-		case j.Several:
+		case j.MultipleRuns:
 			return prefix + "/" + agent
 		}
 		return agent

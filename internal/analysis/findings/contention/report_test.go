@@ -22,7 +22,7 @@ func fileEvent(second int, op event.Op, path, errno string) event.Event {
 // reportOn reports on a job with one run for each list of events: a, b and so on. Each
 // begins at second 0 and ends with its last event.
 func reportOn(t *testing.T, runs ...[]event.Event) *Report {
-	j := Job{Several: true}
+	j := Job{MultipleRuns: true}
 	for i, events := range runs {
 		start := at(0, event.Event{Kind: event.Run, Op: event.Start, ID: string(rune('a' + i))})
 		err := j.Add(func(yield func(*event.Event, error) bool) {

@@ -28,7 +28,7 @@ type streak struct {
 	attempt               // the latest
 	calls   []*story.Call // the first few
 	count   int
-	spent   story.Bill // on the agent's turns from the first try to the latest
+	spent   story.UsageTotal // on the agent's turns from the first try to the latest
 
 	firstIndex, lastIndex int // of its first and latest try, among the agent's calls
 	lastTurn              int

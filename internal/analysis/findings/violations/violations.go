@@ -47,7 +47,7 @@ func (d *detector) Observe(e *event.Attributed) {
 
 // isProbe reports whether an action only tested for a path. Shells and loaders try many
 // paths that do not exist, and mkdir -p many that do.
-func isProbe(e *event.Event, v *policy.Breach) bool {
+func isProbe(e *event.Event, v *policy.Violation) bool {
 	return v.Section != "files.deny" && (e.Error == "ENOENT" || e.Error == "EEXIST") && !e.Blocked
 }
 
@@ -64,13 +64,13 @@ func (d *detector) checkBudget(e *event.Attributed) {
 			}
 		}
 	}
-	if v := d.policy.Spent(usd, tokens, e.Time.Sub(d.run.Start.Time)); v != nil {
+	if v := d.policy.CheckBudget(usd, tokens, e.Time.Sub(d.run.Start.Time)); v != nil {
 		d.watchBudget = false
 		d.raise(e, v)
 	}
 }
 
-func (d *detector) raise(e *event.Attributed, v *policy.Breach) {
+func (d *detector) raise(e *event.Attributed, v *policy.Violation) {
 	for _, rule := range Rules {
 		if rule.ID != "policy."+v.Section {
 			continue

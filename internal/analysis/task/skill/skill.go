@@ -30,7 +30,9 @@ const (
 type obligation struct{ actions []string }
 
 func (o *obligation) add(actions ...string) { o.actions = appendNew(o.actions, actions...) }
-func (o *obligation) text() config.Act      { return config.Act(strings.Join(o.actions, " or ")) }
+func (o *obligation) text() config.Alternatives {
+	return config.Alternatives(strings.Join(o.actions, " or "))
+}
 
 // A scope is what the enclosing headings and lists imply about a passage.
 type scope struct {
@@ -78,11 +80,11 @@ func Derive(markdown string, files []string) config.Skill {
 	}
 	for _, action := range d.banned {
 		if !prescribed[action] { // an action that is both required and banned depends on a condition
-			s.MustNot = append(s.MustNot, config.Act(action))
+			s.MustNot = append(s.MustNot, config.Alternatives(action))
 		}
 	}
 	for _, pair := range d.orders {
-		if order := (config.Order{First: pair[0].text(), Then: pair[1].text()}); order.First != order.Then && order.First != "" && order.Then != "" {
+		if order := (config.Ordering{First: pair[0].text(), Then: pair[1].text()}); order.First != order.Then && order.First != "" && order.Then != "" {
 			s.Before = appendNew(s.Before, order)
 		}
 	}

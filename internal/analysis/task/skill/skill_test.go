@@ -98,7 +98,7 @@ func FuzzDerive(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		s := Derive(text, files)
 		for _, act := range append(s.Must, s.MustNot...) {
-			for _, action := range act.Deeds() {
+			for _, action := range act.Actions() {
 				if len(action.Words) == 0 {
 					t.Errorf("Derive(%q): got %q, want every action to have an object", text, act)
 				}

@@ -32,7 +32,7 @@ type Backpressure struct {
 // NewBackpressure returns a Backpressure that thaws group once ring holds at most
 // lowWater unread bytes. It does nothing if group is nil or tattle did not create it.
 func NewBackpressure(ring *ringbuf.Reader, group *cgroup.Group, lowWater int) *Backpressure {
-	if group != nil && !group.Ours {
+	if group != nil && !group.Owned {
 		group = nil
 	}
 	return &Backpressure{ring: ring, group: group, highWater: ring.BufferSize() / highWaterDivisor, lowWater: lowWater}

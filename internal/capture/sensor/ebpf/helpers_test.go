@@ -117,7 +117,7 @@ func startAtGate(t testing.TB, dir string) (held *execgate.Held, release func(he
 	})
 	return held, func(p helper, args ...string) {
 		argv := argvOf(p, args...)
-		check(held.Release(execgate.Launch{Path: argv[0], Argv: argv}))
+		check(held.Release(execgate.ExecSpec{Path: argv[0], Argv: argv}))
 	}
 }
 

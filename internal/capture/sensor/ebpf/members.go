@@ -28,7 +28,7 @@ func ownPIDNamespace() (uint32, error) {
 // fillScope tells the programs, which are already attached, which processes to
 // record.
 func (s *Sensor) fillScope(o Options) error {
-	if o.PID != 0 && !o.Running {
+	if o.PID != 0 && !o.Attach {
 		// This comes before the cgroup is set, or the exec gate itself would be
 		// recorded.
 		if err := s.scope.members.Put(uint32(o.PID), bpfMEMBER_PENDING); err != nil {
@@ -45,7 +45,7 @@ func (s *Sensor) fillScope(o Options) error {
 			return explain(err)
 		}
 	}
-	if !o.Running {
+	if !o.Attach {
 		return nil
 	}
 

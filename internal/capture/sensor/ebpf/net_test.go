@@ -151,7 +151,7 @@ func TestConnectionsOpenAtTheEndAreCounted(t *testing.T) {
 	cmd := stopWhileConnected.Command()
 	in := must(cmd.StdinPipe())
 	check(cmd.Start())
-	finish := collect(newSensor(t, Options{PID: cmd.Process.Pid, Running: true}))
+	finish := collect(newSensor(t, Options{PID: cmd.Process.Pid, Attach: true}))
 	in.Close()
 	check(unix.Waitid(unix.P_PID, cmd.Process.Pid, new(unix.Siginfo), unix.WSTOPPED, nil))
 	got := summarize("", finish())

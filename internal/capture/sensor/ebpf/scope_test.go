@@ -74,7 +74,7 @@ func TestAttachToAProcess(t *testing.T) {
 	dir := scratch(t)
 	pid, resume := startPaused(t, dir, waitersParent, "ours")
 	_, resumeOutsider := startPaused(t, dir, waiter, "outsider")
-	finish := collect(newSensor(t, Options{PID: pid, Running: true}))
+	finish := collect(newSensor(t, Options{PID: pid, Attach: true}))
 	resumeOutsider()
 	resume()
 
@@ -94,7 +94,7 @@ func TestAttachToACgroup(t *testing.T) {
 	check(os.Mkdir(below, 0o755))
 	defer os.Remove(below)
 
-	finish := collect(newSensor(t, Options{Cgroup: group, Running: true}))
+	finish := collect(newSensor(t, Options{Cgroup: group, Attach: true}))
 	check(os.WriteFile(below+"/cgroup.procs", []byte(strconv.Itoa(newcomer)), 0))
 	resumeResident()
 	resumeNewcomer()
@@ -104,7 +104,7 @@ func TestAttachToACgroup(t *testing.T) {
 
 func TestAttachToNothing(t *testing.T) {
 	const beyondPIDMax = 1<<22 + 1
-	if _, err := New(Options{PID: beyondPIDMax, Running: true}); err == nil || !strings.Contains(err.Error(), "does not exist") {
+	if _, err := New(Options{PID: beyondPIDMax, Attach: true}); err == nil || !strings.Contains(err.Error(), "does not exist") {
 		t.Errorf("New: got %v, want an error that says the process does not exist", err)
 	}
 }

@@ -48,13 +48,13 @@ type Options struct {
 	// Cgroup is recorded, with the cgroups below it. If tattle created it, it is
 	// frozen while the recorder is far behind.
 	Cgroup *cgroup.Group
-	// Running means that the processes are already running, as with `tattle
+	// Attach means that the processes are already running, as with `tattle
 	// attach`.
-	Running bool
-	// Beside, if set, is called concurrently with the loading of the sensor's
+	Attach bool
+	// LoadAlongside, if set, is called concurrently with the loading of the sensor's
 	// programs, to load other programs in the same Scope. New waits for it to
 	// return. If New fails, it may or may not have been called.
-	Beside func(Scope)
+	LoadAlongside func(Scope)
 
 	// These are for tests.
 	ringSize uint32
@@ -62,17 +62,17 @@ type Options struct {
 }
 
 // A Sensor is an event.Source that reads a run's events from BPF programs. Only
-// Hurry may be called concurrently with Run.
+// Flush may be called concurrently with Run.
 type Sensor struct {
-	objects      *ebpf.Collection
-	links        []link.Link
-	scope        Scope
-	ring         *ringbuf.Reader
-	backpressure *Backpressure
-	watcher      *ringWatcher
-	decoder      *decoder
-	types        *btf.Cache // keeps kernelTypes alive until Run, for other users of the Scope
-	hurried      chan struct{}
+	objects       *ebpf.Collection
+	links         []link.Link
+	scope         Scope
+	ring          *ringbuf.Reader
+	backpressure  *Backpressure
+	watcher       *ringWatcher
+	decoder       *decoder
+	types         *btf.Cache // keeps kernelTypes alive until Run, for other users of the Scope
+	flushRequests chan struct{}
 
 	raw              ringbuf.Record
 	upTo             event.MonoTime
@@ -93,7 +93,7 @@ func New(o Options) (_ *Sensor, err error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Sensor{types: kernelTypes(), decoder: newDecoder(paths, pidNS), hurried: make(chan struct{}, 1)}
+	s := &Sensor{types: kernelTypes(), decoder: newDecoder(paths, pidNS), flushRequests: make(chan struct{}, 1)}
 	defer func() {
 		if err != nil {
 			s.Close()
@@ -109,7 +109,7 @@ func New(o Options) (_ *Sensor, err error) {
 	if err := s.fillScope(o); err != nil {
 		return nil, err
 	}
-	slog.Debug("eBPF sensor attached", "programs", len(s.links), "command_pid", o.PID, "cgroup", o.Cgroup != nil, "attach", o.Running, "nested_pid_namespace", s.scope.pidNS != 0)
+	slog.Debug("eBPF sensor attached", "programs", len(s.links), "command_pid", o.PID, "cgroup", o.Cgroup != nil, "attach", o.Attach, "nested_pid_namespace", s.scope.pidNS != 0)
 	return s, nil
 }
 
@@ -124,8 +124,8 @@ func (s *Sensor) start(o Options) (err error) {
 	if err := s.scope.open(spec); err != nil {
 		return err
 	}
-	if o.Beside != nil {
-		loaders.Go(func() { o.Beside(s.scope) })
+	if o.LoadAlongside != nil {
+		loaders.Go(func() { o.LoadAlongside(s.scope) })
 	}
 	if err := configure(spec, s.types, cmp.Or(o.ringSize, defaultRingSize), s.decoder.paths.namespace); err != nil {
 		return err
@@ -163,7 +163,7 @@ func (s *Sensor) Run(ctx context.Context, deliver func(event.Batch)) error {
 			s.countSkips()
 		case <-tick.C:
 		case <-s.watcher.filling:
-		case <-s.hurried:
+		case <-s.flushRequests:
 			time.Sleep(timestampLag)
 		}
 	}
@@ -179,10 +179,10 @@ func (s *Sensor) Run(ctx context.Context, deliver func(event.Batch)) error {
 	return nil
 }
 
-// Hurry implements event.Hurrier.
-func (s *Sensor) Hurry() {
+// Flush implements event.Flusher.
+func (s *Sensor) Flush() {
 	select {
-	case s.hurried <- struct{}{}:
+	case s.flushRequests <- struct{}{}:
 	default:
 	}
 }

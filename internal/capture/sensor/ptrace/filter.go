@@ -14,7 +14,7 @@ import (
 	"tattle/internal/sys/execgate"
 )
 
-var filterStep = execgate.Define("seccomp filter", func(enforceOnly string) error {
+var filterStep = execgate.RegisterStep("seccomp filter", func(enforceOnly string) error {
 	var only []string
 	if enforceOnly == "true" {
 		only = enforcementSyscalls

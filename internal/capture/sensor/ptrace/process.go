@@ -40,10 +40,10 @@ type processTable struct {
 func newProcessTable(o Options, out *outbox) *processTable {
 	pt := &processTable{
 		threads: map[int]*thread{}, early: map[int]bool{}, out: out,
-		streams: streamFactory{proxy: o.Proxy, noTap: o.NoTap}, enforceOnly: o.RefuseOnly,
+		streams: streamFactory{proxy: o.Proxy, noTap: o.NoTap}, enforceOnly: o.EnforceOnly,
 	}
-	if len(o.Refuse) > 0 {
-		pt.policy = policy.New(config.Policy{Commands: config.CommandPolicy{Deny: o.Refuse}}, policy.Roots{})
+	if len(o.DenyCommands) > 0 {
+		pt.policy = policy.New(config.Policy{Commands: config.CommandPolicy{Deny: o.DenyCommands}}, policy.Roots{})
 	}
 	return pt
 }

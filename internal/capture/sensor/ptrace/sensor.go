@@ -34,11 +34,11 @@ type Options struct {
 	// NoTap turns off the inspection of connections: there are no chunks, and no
 	// unread gaps.
 	NoTap bool
-	// Refuse lists the commands that may not be run, as a policy's commands.deny.
-	Refuse []string
-	// RefuseOnly stops only at the calls that enforcement needs, and reports only
+	// DenyCommands lists the commands that may not be run, as a policy's commands.deny.
+	DenyCommands []string
+	// EnforceOnly stops only at the calls that enforcement needs, and reports only
 	// blocked commands. It is for a run that another sensor records.
-	RefuseOnly bool
+	EnforceOnly bool
 }
 
 // A Sensor is the recorder's connection to a tracer process. It is an
@@ -101,7 +101,7 @@ func New(o Options) (*Sensor, error) {
 	if err != nil {
 		return nil, fmt.Errorf("start tracer: %w", err)
 	}
-	s := &Sensor{conn.(*net.UnixConn), gob.NewDecoder(conn), filterStep(strconv.FormatBool(o.RefuseOnly))}
+	s := &Sensor{conn.(*net.UnixConn), gob.NewDecoder(conn), filterStep(strconv.FormatBool(o.EnforceOnly))}
 	var first report
 	if err = gob.NewEncoder(conn).Encode(o); err == nil {
 		err = s.reports.Decode(&first)

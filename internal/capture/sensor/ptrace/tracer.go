@@ -65,7 +65,7 @@ func tracerMain([]string) error {
 	}()
 	var sender sync.WaitGroup
 	sender.Go(func() { tr.out.send(reports, ctx.Done()) })
-	slog.Debug("tracing", "command_pid", o.PID, "tap", !o.NoTap, "denied_commands", len(o.Refuse), "enforce_only", o.RefuseOnly)
+	slog.Debug("tracing", "command_pid", o.PID, "tap", !o.NoTap, "denied_commands", len(o.DenyCommands), "enforce_only", o.EnforceOnly)
 	tr.run()
 	slog.Debug("the last tracee has exited")
 	cancel()

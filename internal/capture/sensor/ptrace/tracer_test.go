@@ -119,7 +119,7 @@ func startAtGate(t testing.TB) *execgate.Held {
 }
 
 func release(t testing.TB, held *execgate.Held, argv []string) {
-	must(t, held.Release(execgate.Launch{Path: argv[0], Argv: argv, Env: os.Environ(), Steps: []execgate.Step{filterStep("")}}))
+	must(t, held.Release(execgate.ExecSpec{Path: argv[0], Argv: argv, Env: os.Environ(), Steps: []execgate.Step{filterStep("")}}))
 }
 
 // waitUntilStalled returns once a process has stopped making progress.

@@ -69,7 +69,7 @@ func Start(t *testing.T, startSensor StartSensor, dir string, argv ...string) *R
 			t.Errorf("sensor: %v", err)
 		}
 	})
-	if err := held.Release(execgate.Launch{Path: argv[0], Argv: argv, Env: os.Environ(), Steps: steps}); err != nil {
+	if err := held.Release(execgate.ExecSpec{Path: argv[0], Argv: argv, Env: os.Environ(), Steps: steps}); err != nil {
 		t.Fatal(err)
 	}
 	return r

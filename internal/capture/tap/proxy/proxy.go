@@ -42,9 +42,9 @@ type Options struct {
 	// Restricted makes the proxy refuse every host that Allow does not match.
 	Restricted bool
 	Allow      []config.Host
-	// Inside is set if the run has its own network namespace. It holds a listening socket
+	// NamespaceSockets is set if the run has its own network namespace. It holds a listening socket
 	// and then a sock_diag socket, both created in that namespace.
-	Inside []*os.File
+	NamespaceSockets []*os.File
 }
 
 // A serverConfig is the first message to the server: the part of Options that gob can
@@ -86,9 +86,9 @@ func New(o Options) (*Proxy, error) {
 
 func start(o Options) (*Proxy, error) {
 	cmd := helper.Command()
-	if o.Inside != nil {
+	if o.NamespaceSockets != nil {
 		cmd = helper.Command("namespace")
-		cmd.ExtraFiles = o.Inside
+		cmd.ExtraFiles = o.NamespaceSockets
 	}
 	cmd.Env = append(debuglog.Env(), o.Env...)
 	if debuglog.Enabled() {

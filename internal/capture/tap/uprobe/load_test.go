@@ -32,7 +32,7 @@ func TestProgramsLoad(t *testing.T) {
 	defer func() { _ = os.Remove(group.Path) }()
 	defer held.Abort()
 	var scope sensor.Scope
-	ebpfSensor, err := sensor.New(sensor.Options{PID: held.PID(), Cgroup: group, Beside: func(s sensor.Scope) { scope = s }})
+	ebpfSensor, err := sensor.New(sensor.Options{PID: held.PID(), Cgroup: group, LoadAlongside: func(s sensor.Scope) { scope = s }})
 	if err != nil {
 		t.Fatal(err)
 	}

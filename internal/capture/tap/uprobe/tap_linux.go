@@ -142,7 +142,7 @@ func loadObject(spec *ebpf.CollectionSpec, o Options, shared map[string]*ebpf.Ma
 
 // Run implements event.Source.
 func (t *Tap) Run(ctx context.Context, deliver func(event.Batch)) error {
-	defer context.AfterFunc(ctx, t.Hurry)()
+	defer context.AfterFunc(ctx, t.Flush)()
 	defer t.backpressure.Stop()
 	for {
 		final, began := ctx.Err() != nil, event.Monotonic()
@@ -180,8 +180,8 @@ func (t *Tap) Run(ctx context.Context, deliver func(event.Batch)) error {
 	}
 }
 
-// Hurry implements event.Hurrier.
-func (t *Tap) Hurry() { t.poller.interrupt() }
+// Flush implements event.Flusher.
+func (t *Tap) Flush() { t.poller.interrupt() }
 
 // read passes records to the tracker until the ring is empty, the batch is full, or a
 // record is newer than one batchInterval from now. It reports whether the ring is empty.

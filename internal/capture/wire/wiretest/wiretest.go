@@ -93,9 +93,9 @@ func Client(http2 bool) *http.Client {
 	return &http.Client{Transport: transport}
 }
 
-// Cut splits each chunk at pseudo-random points that depend on seed, into pieces as small
+// Fragment splits each chunk at pseudo-random points that depend on seed, into pieces as small
 // as one byte. The pieces keep the chunk's time.
-func Cut(chunks []event.Chunk, seed uint64) []event.Chunk {
+func Fragment(chunks []event.Chunk, seed uint64) []event.Chunk {
 	random := rand.New(rand.NewPCG(seed, 0))
 	var pieces []event.Chunk
 	for _, c := range chunks {

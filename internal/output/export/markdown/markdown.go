@@ -24,7 +24,7 @@ const (
 
 type page struct {
 	strings.Builder
-	run *summary.Digest
+	run *summary.Run
 }
 
 // Write writes the summary of run as GitHub Flavored Markdown.

@@ -65,7 +65,7 @@ func rule(f event.Finding) object {
 	}
 }
 
-func result(sum *summary.Digest, f event.Finding, ruleIndex int) object {
+func result(sum *summary.Run, f event.Finding, ruleIndex int) object {
 	return object{
 		"ruleId": f.Rule, "ruleIndex": ruleIndex, "level": ratings[f.Severity].level,
 		"message":             message(f.Title + ": " + cmp.Or(f.Detail, sum.Short(f.Target))),

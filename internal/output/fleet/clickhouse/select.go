@@ -83,10 +83,10 @@ func unescape(field string) string {
 	return unescaper.Replace(field)
 }
 
-// Ask runs a user's query with GET, which the server treats as read-only. It calls
+// QueryReadOnly runs a user's query with GET, which the server treats as read-only. It calls
 // header with the names of the columns, and then row with each row's values. A value is
 // nil, a string or a json.Number; an array or the like is a string that holds its JSON.
-func (c *Client) Ask(ctx context.Context, query string, header func([]string), row func([]any) error) error {
+func (c *Client) QueryReadOnly(ctx context.Context, query string, header func([]string), row func([]any) error) error {
 	params := url.Values{"query": {query}, "database": {c.Database}, "default_format": {"JSONCompact"}}
 	body, err := c.do(ctx, http.MethodGet, params, "", nil)
 	if err != nil {

@@ -41,7 +41,7 @@ func setUpCgroup(o backend.Options, s *backend.Session) (group *cgroup.Group, mo
 	s.Cgroup = created.Path
 	s.Cleanup = func() error {
 		defer watchdog.stop()
-		return cgroup.Dissolve(created.Path)
+		return cgroup.Teardown(created.Path)
 	}
 	added := make(chan error, 1)
 	go func() { added <- created.Add(o.PID) }()

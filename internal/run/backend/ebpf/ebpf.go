@@ -67,10 +67,10 @@ func startPrograms(o backend.Options, s *backend.Session) (tapErr, err error) {
 	if err != nil {
 		return nil, err
 	}
-	options := ebpf.Options{PID: o.PID, Cgroup: group, Running: o.Attach}
+	options := ebpf.Options{PID: o.PID, Cgroup: group, Attach: o.Attach}
 	var tap *uprobe.Tap
 	if o.Tap != protocol.Off {
-		options.Beside = func(scope ebpf.Scope) { tap, tapErr = loadTap(o, group, scope) }
+		options.LoadAlongside = func(scope ebpf.Scope) { tap, tapErr = loadTap(o, group, scope) }
 	}
 	sensor, err := ebpf.New(options)
 	if err == nil {
@@ -91,7 +91,7 @@ func startPrograms(o backend.Options, s *backend.Session) (tapErr, err error) {
 	case o.Cgroup != "":
 		s.Existing = group.Processes()
 	case o.Attach:
-		s.Existing = proc.Family(o.PID)
+		s.Existing = proc.Tree(o.PID)
 	}
 	return tapErr, nil
 }
@@ -142,7 +142,7 @@ func startExecTracer(o backend.Options, s *backend.Session) error {
 	err := ptrace.Probe()
 	var tracer *ptrace.Sensor
 	if err == nil {
-		tracer, err = ptrace.New(ptrace.Options{PID: o.PID, NoTap: true, Refuse: o.DeniedCommands, RefuseOnly: true})
+		tracer, err = ptrace.New(ptrace.Options{PID: o.PID, NoTap: true, DenyCommands: o.DeniedCommands, EnforceOnly: true})
 	}
 	if err != nil {
 		return fmt.Errorf("cannot enforce commands.deny: %w", err)

@@ -48,5 +48,5 @@ func runWatchdog(args []string) error {
 	// A signal that stops the recorder must not stop the watchdog first.
 	signal.Ignore(syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	_, _ = io.Copy(io.Discard, os.Stdin) // returns when the recorder exits
-	return cgroup.Dissolve(args[0])
+	return cgroup.Teardown(args[0])
 }

@@ -39,7 +39,7 @@ func (b Backend) Start(o backend.Options, s *backend.Session) error {
 	if err := b.Probe(); err != nil {
 		return &backend.UnavailableError{Err: err}
 	}
-	options := ptrace.Options{PID: o.PID, NoTap: o.Tap == protocol.Off, Refuse: o.DeniedCommands}
+	options := ptrace.Options{PID: o.PID, NoTap: o.Tap == protocol.Off, DenyCommands: o.DeniedCommands}
 	s.Tap = protocol.Off
 	if o.Tap != protocol.Off {
 		proxy, addr, err := o.StartProxy()
