@@ -58,13 +58,13 @@ var anyPosition = cmpopts.IgnoreTypes(Position{})
 func TestEquivalentSpellings(t *testing.T) {
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(sample)
 	for name, text := range map[string]string{
-		"plain":                       sample,
-		"byte-order mark and CRLF":    "\ufeff" + strings.ReplaceAll(sample, "\n", "\r\n"),
-		"no-break space in a comment": "#\u00a0a\u00a0comment\n" + strings.Replace(sample, "id: X1", "id: X1 # a\u00a0b", 1),
-		"UTF-16":                      utf16,
-		"letter case":                 strings.NewReplacer("rules:", "Rules:", "high", "HIGH", "max_age", "Max-Age", "30d", "30 Days", "op: connect", "op: Connect").Replace(sample),
-		"several documents":           "---\n" + strings.Replace(sample, "policy:", "---\npolicy:", 1),
-		"block scalar":                strings.Replace(sample, "when: kind", "when: |\n      kind", 1),
+		"plain":                          sample,
+		"byte-order mark and CRLF":       "\ufeff" + strings.ReplaceAll(sample, "\n", "\r\n"),
+		"no-break spaces outside quotes": strings.NewReplacer(`"git push*"`, `"git push*"`, " ", "\u00a0").Replace(sample),
+		"UTF-16":                         utf16,
+		"letter case":                    strings.NewReplacer("rules:", "Rules:", "high", "HIGH", "max_age", "Max-Age", "30d", "30 Days", "op: connect", "op: Connect").Replace(sample),
+		"several documents":              "---\n" + strings.Replace(sample, "policy:", "---\npolicy:", 1),
+		"block scalar":                   strings.Replace(sample, "when: kind", "when: |\n      kind", 1),
 	} {
 		t.Run(name, func(t *testing.T) {
 			var got Config
@@ -80,10 +80,8 @@ func TestEquivalentSpellings(t *testing.T) {
 
 func TestValuesKeepNoBreakSpaces(t *testing.T) {
 	for name, value := range map[string]string{
-		"double quotes":               "\"a\u00a0b\u00a0\"",
-		"single quotes":               "'a\u00a0b\u00a0'",
-		"block scalar":                "|\n    a\u00a0b\u00a0",
-		"block scalar with a comment": "> # note\n    a\u00a0b\u00a0",
+		"double quotes": "\"a\u00a0b\u00a0\"",
+		"single quotes": "'a\u00a0b\u00a0'",
 	} {
 		t.Run(name, func(t *testing.T) {
 			const want = "a\u00a0b\u00a0"
@@ -117,15 +115,6 @@ func TestErrors(t *testing.T) {
 		{"invalid regular expression", "redact:\n  patterns: ['(']", `c.yaml:2: error parsing regexp`},
 		{"duplicate key", "tap: {}\nTap: {}", `c.yaml:2: the key "Tap" is given twice`},
 		{"tab as indentation", "tap:\n\thosts: []", `c.yaml:2: not valid YAML`},
-		{"no-break spaces throughout", strings.ReplaceAll(sample, " ", "\u00a0"), `c.yaml:2: indented with a no-break space`},
-		{"no-break indentation after a block", "task:\n  prompt: |\n   a\n   \u00a0dir: b", `c.yaml:4: indented with a no-break space`},
-		{"no-break space after a colon", "task:\n  prompt:\u00a0a", `c.yaml:2: a no-break space (U+00A0) outside quotes`},
-		{"no-break space in a list", "policy:\n  files: {deny: [a,\u00a0b]}", `c.yaml:2: a no-break space (U+00A0) outside quotes`},
-		{"no-break space before a quote", "policy:\n  files: {deny: [\u00a0\"b\"]}", `c.yaml:2: a no-break space (U+00A0) outside quotes`},
-		{"no-break space after a quote", "task:\n  dir: 'a'\u00a0\n  prompt: b", `c.yaml:2: a no-break space (U+00A0) outside quotes`},
-		{"no-break space ending a line", "policy:\n  files:\n    deny:\n    - a\u00a0\n    - b", `c.yaml:4: a no-break space (U+00A0) outside quotes`},
-		{"no-break space on a continuation line", "task:\n  prompt: a\n    b\u00a0c", `c.yaml:3: a no-break space (U+00A0) outside quotes`},
-		{"no-break space after an empty block", "task:\n  prompt: |\n  dir: a\u00a0b", `c.yaml:3: a no-break space (U+00A0) outside quotes`},
 		{"Latin-1", "tap:\n  hosts: [caf\xe9]", `c.yaml:2: not UTF-8`},
 		{"too deep", "tap: " + strings.Repeat("[", 9999), `c.yaml:1: nested more than`},
 		{"too large", strings.Repeat("#", MaxFileSize+1), `c.yaml: larger than the limit`},

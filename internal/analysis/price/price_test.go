@@ -85,7 +85,6 @@ func TestBadOverride(t *testing.T) {
 		{"long without a threshold", "models:\n  m: {input: 1, output: 1, long: {input: 2, output: 2}}", "as above"},
 		{"two spellings of a model", "models:\n  a.b: {input: 1, output: 1}\n  A-B: {input: 1, output: 1}", "listed twice"},
 		{"models as a list", "models:\n  - name: m", "line 2: expected models by name"},
-		{"no-break space", "models:\n  m:\u00a0{input: 1, output: 1}", "line 2: a no-break space"},
 		{"too deep", "models: " + strings.Repeat("{a: ", 5000), "line 1: expected models by name"},
 		{"too large", strings.Repeat("#", maxFileSize+1), "over the limit"},
 	} {
