@@ -72,21 +72,24 @@ func BenchmarkSustained(b *testing.B) {
 	w.argv = append([]string{"taskset", "-c", "1"}, w.argv...)
 	flagSets := [][]string{nil, {"--quiet"}}
 	var alone sample
-	rate, capacity, size := make([]sample, len(flagSets)), make([]sample, len(flagSets)), make([]sample, len(flagSets))
-	interleave(8, len(flagSets)+1, func(i int) {
+	binaries := builds(b)
+	rate, capacity, size := make([]comparison, len(flagSets)), make([]comparison, len(flagSets)), make([]comparison, len(flagSets))
+	interleave(8, len(flagSets)*len(binaries)+1, func(n int) {
+		i, build := n/len(binaries), n%len(binaries)
 		if i == len(flagSets) {
 			alone = append(alone, floodFiles/bare.run(b, box, w).work)
 			return
 		}
-		t := timed(b, box, w, append([]string{"taskset", "-c", "0"}, tattleRun(b, box, flagSets[i]...)...))
+		t := timed(b, box, w, append([]string{"taskset", "-c", "0"}, runCommand(binaries[build], box, flagSets[i])...))
 		events, bytes := checkRecord(b, box, w)
-		rate[i], capacity[i] = append(rate[i], float64(events)/t.work), append(capacity[i], float64(events)/t.watcherCPU)
-		size[i] = append(size[i], float64(bytes)/float64(events))
+		rate[i][build] = append(rate[i][build], float64(events)/t.work)
+		capacity[i][build] = append(capacity[i][build], float64(events)/t.watcherCPU)
+		size[i][build] = append(size[i][build], float64(bytes)/float64(events))
 	})
 	heading(fmt.Sprintf("A flood of 1,000,000 opens, at %s a second bare", alone.mean("%.0f")),
 		"On one core", "Events a second", "Events a second of tattle's CPU time", "Bytes an event")
 	for i, doing := range []string{"Recording, and judging live", "Recording alone (`--quiet`)"} {
-		row(doing, rate[i].mean("%.0f"), capacity[i].mean("%.0f"), size[i].mean("%.1f"))
+		row(doing, rate[i].format("%.0f"), capacity[i].format("%.0f"), size[i].format("%.1f"))
 	}
 }
 

@@ -15,9 +15,31 @@ import (
 	"github.com/aclements/go-moremath/stats"
 
 	"tattle/internal/sys/reexec"
+	"tattle/test/harness"
 )
 
 var rounds = flag.Int("rounds", 0, "measure everything this many times, in place of each benchmark's own number")
+
+var baseline = flag.String("baseline", "", "the absolute path of another build of tattle, for StartToExit and Sustained to compare with")
+
+// builds returns the binaries to measure: this tree's, and then any baseline.
+func builds(b *testing.B) []string {
+	if *baseline == "" {
+		return []string{harness.Tattle(b)}
+	}
+	return []string{harness.Tattle(b), *baseline}
+}
+
+// A comparison holds one sample for each of builds.
+type comparison [2]sample
+
+// format gives the first build's mean, and its ratio to the baseline if there is one.
+func (c comparison) format(format string) string {
+	if c[1] == nil {
+		return c[0].mean(format)
+	}
+	return c[0].mean(format) + "; " + c[0].ratioTo(c[1]) + " times the baseline"
+}
 
 func TestMain(m *testing.M) {
 	reexec.Dispatch()

@@ -95,7 +95,11 @@ func tattle(name string, flags ...string) watcher {
 }
 
 func tattleRun(b *testing.B, box *harness.Box, flags ...string) []string {
-	return slices.Concat([]string{harness.Tattle(b), "run", "--store", box.Store}, flags, []string{"--"})
+	return runCommand(harness.Tattle(b), box, flags)
+}
+
+func runCommand(binary string, box *harness.Box, flags []string) []string {
+	return slices.Concat([]string{binary, "run", "--store", box.Store}, flags, []string{"--"})
 }
 
 // checkRecord fails unless the newest run holds all of a workload, and returns its size.

@@ -116,19 +116,20 @@ func agentWorkload(b *testing.B, calls int, thinking time.Duration) (*harness.Bo
 func BenchmarkStartToExit(b *testing.B) {
 	box, flagSets := harness.New(b, nil), [][]string{nil, {"--tap", "off"}, {"--sensor", "ptrace"}}
 	w := workload{wantEvents: 1, matches: func(e *event.Event) bool { return e.Op == event.Exec }}
-	took := make([]sample, len(flagSets))
-	interleave(30, len(flagSets), func(i int) {
+	took, binaries := make([]comparison, len(flagSets)), builds(b)
+	interleave(30, len(flagSets)*len(binaries), func(n int) {
+		i, build := n/len(binaries), n%len(binaries)
 		time.Sleep(200 * time.Millisecond) // the kernel is still freeing the last run's programs
-		argv := append(tattleRun(b, box, flagSets[i]...), "true")
+		argv := append(runCommand(binaries[build], box, flagSets[i]), "true")
 		began := time.Now()
 		out := box.Run(argv...)
-		if took[i] = append(took[i], 1000*time.Since(began).Seconds()); out.Exit != 0 {
+		if took[i][build] = append(took[i][build], 1000*time.Since(began).Seconds()); out.Exit != 0 {
 			b.Fatal(out.Stderr)
 		}
 		checkRecord(b, box, w)
 	})
 	heading("Starting and stopping", "Command", "Milliseconds")
 	for i, flags := range flagSets {
-		row("`"+strings.Join(slices.Concat([]string{"tattle run"}, flags, []string{"-- true`"}), " "), took[i].mean("%.0f"))
+		row("`"+strings.Join(slices.Concat([]string{"tattle run"}, flags, []string{"-- true`"}), " "), took[i].format("%.0f"))
 	}
 }
