@@ -154,7 +154,7 @@ func TestMentionedCommandsAndFlagsExist(t *testing.T) {
 }
 
 func TestConfigsInTheManualLoad(t *testing.T) {
-	others := []string{"- uses:", "agent:", "models:"} // GitHub's, GitLab's, and a list of prices
+	others := []string{"- uses:", "agent:", "models:", "# internal/"} // GitHub's, GitLab's, a list of prices, and tattle's own data
 	for _, p := range pages(t) {
 		for _, block := range p.blocks("yaml") {
 			if slices.ContainsFunc(others, func(start string) bool { return strings.HasPrefix(block, start) }) {

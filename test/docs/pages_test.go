@@ -4,6 +4,7 @@ package docs
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -22,15 +23,16 @@ type page struct {
 	root   ast.Node
 }
 
-// pages returns the README, and then the manual.
+// pages returns the README, and then every other page.
 func pages(t *testing.T) []page {
 	t.Helper()
 	manual, _ := filepath.Glob(repoRoot + "/docs/*.md")
 	if len(manual) == 0 {
 		t.Fatal("the manual is missing")
 	}
+	others := []string{repoRoot + "/CONTRIBUTING.md", repoRoot + "/SECURITY.md", repoRoot + "/CHANGELOG.md"}
 	var all []page
-	for _, path := range append([]string{repoRoot + "/README.md"}, manual...) {
+	for _, path := range slices.Concat([]string{repoRoot + "/README.md"}, others, manual) {
 		source, err := os.ReadFile(path)
 		if err != nil {
 			t.Fatal(err)
