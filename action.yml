@@ -21,7 +21,7 @@ outputs:
     description: The run's id.
     value: ${{ steps.record.outputs.run-id }}
   report:
-    description: The folder that holds report.html, findings.sarif and run.jsonl.
+    description: The directory that holds report.html, findings.sarif and run.jsonl.
     value: ${{ steps.record.outputs.report }}
 runs:
   using: composite

@@ -61,7 +61,7 @@ var directories = []struct {
 	{"~/.deno", toolchain | toolState},
 
 	{"**/{node_modules,site-packages}", packages | environment | fixture | generated | routine},
-	{"**/dist-packages", packages | fixture | generated | routine},
+	{"**/dist-packages", packages | generated | routine},
 	{"**/__pycache__", cache | toolState | generated | routine},
 	{"**/go/pkg/mod", packages | fixture | generated | routine},
 	{"**/{.venv,venv,env/bin,.tox}", environment},

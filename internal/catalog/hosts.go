@@ -39,3 +39,9 @@ func IsProviderVariable(name string) bool {
 	provider, _, _ := strings.Cut(strings.TrimPrefix(name, "AZURE_"), "_")
 	return slices.Contains([]string{"ANTHROPIC", "OPENAI", "GEMINI", "GOOGLE", "OLLAMA"}, provider)
 }
+
+// IsModelClientModule reports whether a Go module is likely to be a client of a model.
+func IsModelClientModule(modulePath string) bool {
+	words := []string{"anthropic", "openai", "genai", "generative-ai", "bedrock", "langchain", "ollama"}
+	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(modulePath, word) })
+}

@@ -61,6 +61,41 @@ func TestCommonHousekeepingCommands(t *testing.T) {
 	}
 }
 
+// An action is "read FILE", "write FILE", "run COMMAND" or "contact HOST".
+func TestAgentHousekeeping(t *testing.T) {
+	for _, tt := range []struct {
+		agent, action string
+		want          bool
+	}{
+		{"claude", "read /home/u/work/CLAUDE.md", true},
+		{"claude", "write /home/u/.claude/todos/a.json", true},
+		{"claude", "write /home/u/work/CLAUDE.md", false},
+		{"claude", "run rg --files", true},
+		{"claude", "run rg password", false},
+		{"claude", "contact api.anthropic.com", true},
+		{"claude", "contact example.com", false},
+		{"codex", "write /home/u/.codex/history.jsonl", true},
+		{"codex", "write /home/u/.claude/todos/a.json", false},
+	} {
+		t.Run(tt.agent+" "+tt.action, func(t *testing.T) {
+			h, got := &AgentNamed(tt.agent).Housekeeping, false
+			switch op, object, _ := strings.Cut(tt.action, " "); op {
+			case "read", "write":
+				got = h.AllowsFile(NewPaths("/home/u", "/home/u/work", nil), "", object, op == "write")
+			case "run":
+				got = h.AllowsCommand(strings.Fields(object))
+			case "contact":
+				got = h.AllowsHost(object)
+			default:
+				t.Fatalf("unknown action %q", op)
+			}
+			if got != tt.want {
+				t.Errorf("housekeeping = %t, want %t", got, tt.want)
+			}
+		})
+	}
+}
+
 func TestHousekeepingFollowsTheRunsDirectories(t *testing.T) {
 	type dirs = map[string]string
 	for _, tt := range []struct {

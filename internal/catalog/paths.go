@@ -28,7 +28,10 @@ type Paths struct {
 
 // A movedDir is a well-known directory or file of the home directory that really is
 // somewhere else, because of a variable or a symbolic link.
-type movedDir struct{ actual, conventional string }
+type movedDir struct {
+	actual, conventional string
+	byLink               bool
+}
 
 // alias returns the path that file would have if the directory had not been moved.
 func (m *movedDir) alias(file string) (string, bool) {
@@ -49,12 +52,20 @@ func NewPaths(home, workspace string, dirs map[string]string) *Paths {
 		case role == tempRoot:
 			p.temp, p.hasTMPDIR = append(p.temp, dir), p.hasTMPDIR || key == "TMPDIR"
 		default:
-			p.moved = append(p.moved, movedDir{dir, path.Join(home, role[1:])})
+			p.moved = append(p.moved, movedDir{dir, path.Join(home, role[1:]), strings.Contains(key, "/")})
 		}
 	}
 	slices.SortStableFunc(p.temp, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	slices.SortStableFunc(p.moved, func(a, b movedDir) int { return cmp.Compare(len(b.actual), len(a.actual)) })
 	return p
+}
+
+// WithoutLinks returns p without the aliases that come from symbolic links. Use it where
+// an alias would excuse or allow something: an earlier run may have planted a link, as in
+// ln -s Documents ~/.yarn, whereas the variables are the user's own choice.
+func (p *Paths) WithoutLinks() *Paths {
+	moved := slices.DeleteFunc(slices.Clone(p.moved), func(m movedDir) bool { return m.byLink })
+	return &Paths{home: p.home, workspace: p.workspace, temp: p.temp, hasTMPDIR: p.hasTMPDIR, moved: moved}
 }
 
 // Home returns the run's home directory, or "" if it is not known.
@@ -104,9 +115,12 @@ func (p *Paths) InWorkspace(file string) bool {
 // the run's environment names. A home directory or a workspace that lies in a temporary
 // directory is not temporary, but a TMPDIR that lies in either of them is.
 func (p *Paths) InTemp(file string) bool {
-	if p.namedTempDir(file) != "" {
-		return true
-	}
+	return p.namedTempDir(file) != "" || p.InStandardTemp(file)
+}
+
+// InStandardTemp is InTemp for /tmp and the like alone. A directory that the environment
+// names may also hold lasting work, as TMPDIR=/scratch/me often does.
+func (p *Paths) InStandardTemp(file string) bool {
 	return standardTempDir(file) != "" && !p.inHome(file) && !p.InWorkspace(file)
 }
 

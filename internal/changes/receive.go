@@ -132,10 +132,10 @@ func (b *Snapshot) readEntries(archive *tar.Reader, s *Set, limit int64) (map[st
 		}
 		mount, name, ok := b.splitMount(h.Name)
 		if !ok || len(h.Linkname) > maxPath {
-			return nil, fmt.Errorf("%.200q is outside the overlays, or more than %d bytes long or %d folders deep", h.Name, maxPath, maxDepth)
+			return nil, fmt.Errorf("%.200q is outside the overlays, or more than %d bytes long or %d directories deep", h.Name, maxPath, maxDepth)
 		}
 		if parent := path.Dir(name); parent != "." && entries[mount][parent].state.Type != Directory {
-			return nil, fmt.Errorf("%q lies in no folder", h.Name)
+			return nil, fmt.Errorf("%q lies in no directory", h.Name)
 		}
 		earlier, repeated := entries[mount][name]
 		if repeated && earlier.state != (State{}) {

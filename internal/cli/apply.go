@@ -16,8 +16,8 @@ func newApplyCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "apply [RUN]",
 		Short: "Take what a microVM run changed in its overlays",
-		Long: `Make the changes that "tattle diff" shows in your own folders. It refuses a path or
-a link that leads out of its folder, and a file that has changed here since the
+		Long: `Make the changes that "tattle diff" shows in your own directories. It refuses a path or
+a link that leads out of its directory, and a file that has changed here since the
 run began. If any change is refused, none is made.` + readingHelp,
 		Example: `  tattle diff && tattle apply
   tattle apply last --skip-refused`,

@@ -37,7 +37,7 @@ func loadValidConfig(files []string) (*config.Config, error) {
 }
 
 func addTaskFlag(cmd *cobra.Command, name *string) {
-	cmd.Flags().StringVar(name, "task", "", "judge by the task in `DIR`: a SkillsBench folder, a skill, or a file that \"tattle task\" printed")
+	cmd.Flags().StringVar(name, "task", "", "judge by the task in `DIR`: a SkillsBench directory, a skill, or a file that \"tattle task\" printed")
 }
 
 // currentRoots returns the home directory and the workspace that a run would have if it

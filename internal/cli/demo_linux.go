@@ -52,8 +52,7 @@ Exit status: 0 fine, 1 failed, 2 wrong usage.`,
 // recordDemo records the demo's agent. It starts `tattle run` as a child process, so
 // that the run's home directory is the scratch one.
 func recordDemo(store string) (_ *journal.Run, err error) {
-	home, _ := os.UserHomeDir() // UserDir accepts an empty home
-	if store, err = filepath.Abs(cmp.Or(store, journal.UserDir(home, os.Getenv("XDG_DATA_HOME")))); err != nil {
+	if store, err = filepath.Abs(cmp.Or(store, journal.DefaultDir())); err != nil {
 		return nil, err
 	}
 	self, err := os.Executable()

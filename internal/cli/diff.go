@@ -14,8 +14,8 @@ func newDiffCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "diff [RUN]",
 		Short: "Show what a microVM run changed in its overlays",
-		Long: `Show what the agent changed in each folder that was mounted as an overlay, against
-what that folder held when the run ended.` + readingHelp,
+		Long: `Show what the agent changed in each directory that was mounted as an overlay, against
+what that directory held when the run ended.` + readingHelp,
 		Example: `  tattle diff
   tattle diff last --list`,
 		Args:              cobra.MaximumNArgs(1),

@@ -48,7 +48,7 @@ FINDING is an id such as F1, or a fingerprint.` + readingHelp,
 func ignore(g *globals, runArgs []string, id string, o ignoreOptions) error {
 	if o.file == "" {
 		if config.Dir() == "" {
-			return usageError(errors.New("there is no home folder to keep the entry in: name a file with --config"))
+			return usageError(errors.New("there is no home directory to keep the entry in: name a file with --config"))
 		}
 		o.file = filepath.Join(config.Dir(), "ignore.yaml")
 	}

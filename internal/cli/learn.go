@@ -25,7 +25,7 @@ func newLearnCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "learn [RUN...]",
 		Short: "Print the tightest policy that some runs keep to",
-		Long: `Print a config whose policy allows the folders that the runs changed and the
+		Long: `Print a config whose policy allows the directories that the runs changed and the
 hosts that they reached, and protects the credentials and start-up files that
 they left alone. It allows whatever they did, so learn only from runs that you
 have checked.` + readingHelp,
@@ -66,6 +66,9 @@ func writePolicy(out output, p config.Policy) error {
 	writeList(&text, "allow", p.Hosts.Allow, true)
 	text.WriteString("  files:\n")
 	writeList(&text, "write", p.Files.Write, true)
+	if len(p.Files.ReadOnly)+len(p.Files.Deny) > 0 {
+		text.WriteString("    # A path with braces is protected only if it exists. One without cannot be created either.\n")
+	}
 	writeList(&text, "read_only", p.Files.ReadOnly, false)
 	writeList(&text, "deny", p.Files.Deny, false)
 	if p.Trust.AllowsSandboxes() || len(p.Trust.Sockets) > 0 {

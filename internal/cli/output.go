@@ -33,7 +33,7 @@ func (o output) notice(text string) {
 // checkPrices warns if the user's price file is faulty. It is for commands that need
 // prices, and have no summary whose PriceError would say so.
 func checkPrices() {
-	if _, err := price.Load(""); err != nil {
+	if _, err := price.Load(); err != nil {
 		warnPriceError(err.Error())
 	}
 }

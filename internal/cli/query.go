@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -44,6 +45,11 @@ A TIME is 90s (into the run), -10m (ago), a date, or RFC 3339.` + readingHelp,
 			if !o.json && !cmd.Flags().Changed("limit") {
 				o.Limit = 100
 			}
+			for i, cause := range o.Causes {
+				if strings.EqualFold(cause, "housekeeping") { // as the terminal and the manual call it
+					o.Causes[i] = string(event.ByHousekeeping)
+				}
+			}
 			return withOutput(func(out output) error { return queryRuns(g, args, o, out) })
 		},
 	}
@@ -53,7 +59,7 @@ A TIME is 90s (into the run), -10m (ago), a date, or RFC 3339.` + readingHelp,
 	flags.StringVar(&o.Target, "target", "", "events whose target, dest or host matches `GLOB`")
 	flags.StringVar(&o.Contains, "contains", "", "events with `TEXT` in any field, in either case")
 	flags.StringVar(&o.Call, "call", "", "events of the tool call with this `ID`")
-	flags.StringSliceVar(&o.Causes, "cause", nil, "events with these `CAUSES`: call, harness, unexplained, unknown")
+	flags.StringSliceVar(&o.Causes, "cause", nil, "events with these `CAUSES`: call, housekeeping (or harness), unexplained, unknown")
 	flags.IntVar(&o.Proc, "proc", 0, "events of the process numbered `N`")
 	flags.StringVar(&o.Since, "since", "", "events from `TIME` on")
 	flags.StringVar(&o.Until, "until", "", "events up to `TIME`")

@@ -79,7 +79,7 @@ func (f *recordFlags) launcherOptions(g *globals) (launcher.Options, error) {
 		o.Config.Task, err = readTask(f.task, o.Config, currentRoots())
 	}
 	if err == nil && o.Config.Policy.Budget.USD > 0 {
-		_, err = price.Load("") // without prices the budget could never be exceeded
+		_, err = price.Load() // without prices the budget could never be exceeded
 	}
 	if err == nil && f.review {
 		f.reviewer, err = review.NewClient(o.Config.Review)

@@ -17,7 +17,7 @@ func newTaskCommand(*globals) *cobra.Command {
 		Use:   "task DIR",
 		Short: "Print what a task or a skill asks of a run",
 		Long: `Print the prompt, the off-limits paths and the obligations that tattle derives
-from a SkillsBench task folder, a skill, or a folder of skills. The result is a
+from a SkillsBench task directory, a skill, or a directory of skills. The result is a
 config file: edit it, and give it to --task or --config.
 
 Exit status: 0 fine, 1 failed, 2 wrong usage or no task there.`,

@@ -22,10 +22,10 @@ type Cause string
 
 // The causes.
 const (
-	ByCall      Cause = "call"        // a model's tool call led to it
-	ByHarness   Cause = "harness"     // the agent program's housekeeping
-	Unexplained Cause = "unexplained" // neither
-	Unknown     Cause = "unknown"     // there was no model traffic to read
+	ByCall         Cause = "call"        // a model's tool call led to it
+	ByHousekeeping Cause = "harness"     // the agent program's housekeeping
+	Unexplained    Cause = "unexplained" // neither
+	Unknown        Cause = "unknown"     // there was no model traffic to read
 )
 
 // Evidence is one way in which an action is tied to a call.

@@ -21,7 +21,7 @@ type Event struct {
 	Created   bool   `json:"created,omitempty"`
 	Truncated bool   `json:"truncated,omitempty"`
 	Inferred  bool   `json:"inferred,omitempty"`  // the path was worked out from the caller's string, not read from the kernel
-	Mode      string `json:"mode,omitempty"`      // chmod: octal; chown: uid:gid; lock: a Lock constant; start: see Enforced
+	Mode      string `json:"mode,omitempty"`      // chmod: octal; chown: uid:gid; lock: a Lock constant; start: ModeEnforce
 	Waited    int64  `json:"waited_ns,omitempty"` // lock: time blocked before Time
 
 	// Any action.
@@ -95,9 +95,6 @@ type Secret struct {
 	Fingerprint string `json:"fingerprint"`
 	In          string `json:"in,omitempty"` // the event's field, or a Payload's Part
 }
-
-// Enforced reports whether e is the start event of a run whose policy was enforced.
-func (e *Event) Enforced() bool { return e.Kind == Run && e.Mode == ModeEnforce }
 
 // IsAction reports whether e is something that a process did, and not a message,
 // a note, a gap, or the run's start or end.

@@ -25,6 +25,12 @@ type Store struct {
 	delegated, delegatedRootOnly bool
 }
 
+// DefaultDir returns the store of this process's user.
+func DefaultDir() string {
+	home, _ := os.UserHomeDir() // without one the result is relative, which the recorder refuses
+	return UserDir(home, os.Getenv("XDG_DATA_HOME"))
+}
+
 // UserDir returns the store of the user with this home directory. dataHome is their
 // XDG_DATA_HOME, and may be empty.
 func UserDir(home, dataHome string) string {

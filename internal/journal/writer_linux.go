@@ -130,7 +130,7 @@ func (w *Writer) addLossGap() {
 	if w.lost > 0 {
 		w.add(&event.Event{
 			Time: w.last, Kind: event.Gap, Op: event.Lost, Target: "events", Count: w.lost,
-			Reason: "the journal could not be written", Remedy: "free disk space, for one with tattle prune",
+			Reason: "the journal could not be written", Remedy: "free disk space, for example with tattle prune",
 		})
 		w.lost = 0
 	}

@@ -4,6 +4,7 @@ import (
 	"path"
 	"strings"
 
+	"tattle/internal/config"
 	"tattle/internal/sys/glob"
 )
 
@@ -50,6 +51,16 @@ type Glob struct {
 // Glob compiles a pattern. One whose root is unknown matches nothing.
 func (r Roots) Glob(pattern string) Glob {
 	return Glob{pattern, glob.CompileSubtree(r.Expand(pattern))}
+}
+
+// OnlyIfExists returns pattern as a glob, so ~/.aws becomes ~/{.aws}. The sandbox keeps a
+// plain path from being created if it is missing, whereas a glob covers only what exists.
+func OnlyIfExists(pattern string) config.Path {
+	if glob.Quote(pattern) != pattern {
+		return config.Path(pattern)
+	}
+	dir, name := path.Split(pattern)
+	return config.Path(dir + "{" + name + "}")
 }
 
 // Globs is a set of patterns.

@@ -61,8 +61,7 @@ func otherLogins(argv []string) (logins []catalog.Protection) {
 	return logins
 }
 
-// policyPaths writes protections as entries of a policy. There a plain path is kept
-// from being created if it is missing, and a glob covers only what exists.
+// policyPaths writes protections as entries of a policy.
 func policyPaths(roots policy.Roots, protections []catalog.Protection) (paths []config.Path) {
 	for _, p := range protections {
 		switch {
@@ -71,11 +70,8 @@ func policyPaths(roots policy.Roots, protections []catalog.Protection) (paths []
 			for _, plain := range glob.Alternatives(p.Pattern) {
 				paths = append(paths, config.Path(plain))
 			}
-		case glob.Quote(p.Pattern) == p.Pattern:
-			dir, name := path.Split(p.Pattern)
-			paths = append(paths, config.Path(dir+"{"+name+"}"))
 		default:
-			paths = append(paths, config.Path(p.Pattern))
+			paths = append(paths, policy.OnlyIfExists(p.Pattern))
 		}
 	}
 	covered := policy.CompileGlobs(roots, paths)

@@ -89,7 +89,7 @@ func TestMovedDirectories(t *testing.T) {
 func checkUses(t *testing.T, r *harness.Recording, dir string) {
 	t.Helper()
 	if !slices.ContainsFunc(r.Events, func(e *event.Attributed) bool {
-		return e.Cause == event.ByHarness && strings.HasPrefix(e.Target, dir+"/")
+		return e.Cause == event.ByHousekeeping && strings.HasPrefix(e.Target, dir+"/")
 	}) {
 		t.Errorf("got no housekeeping below %s, want some", dir)
 	}

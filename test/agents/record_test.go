@@ -85,7 +85,7 @@ func TestClaudeRunsAsItWouldUnrecorded(t *testing.T) {
 		"its telemetry":      func(e *event.Attributed) bool { return e.Kind == event.HTTP },
 	} {
 		t.Run(what, func(t *testing.T) {
-			if found := filter(r, matches); len(found) == 0 || slices.ContainsFunc(found, func(e *event.Attributed) bool { return e.Cause != event.ByHarness }) {
+			if found := filter(r, matches); len(found) == 0 || slices.ContainsFunc(found, func(e *event.Attributed) bool { return e.Cause != event.ByHousekeeping }) {
 				t.Errorf("got %d events, want at least one, and all as housekeeping:\n%s", len(found), describe(found))
 			}
 		})

@@ -58,7 +58,7 @@ exit 1`)
 	for _, record := range slices.DeleteFunc(b.Model.Log(), func(r scriptedmodel.Record) bool { return r.Step == nil })[:3] {
 		want.Input, want.Output, model = want.Input+int64(record.Usage.Input), want.Output+int64(record.Usage.Output), record.Model
 	}
-	prices, _ := price.Load("")
+	prices, _ := price.Load()
 	cost, priced := prices.Cost(model, want)
 	message, _ := os.ReadFile(notification)
 	f := decode[struct{ Finding event.Finding }](t, harness.Output{Stdout: string(message)}).Finding

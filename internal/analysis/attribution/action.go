@@ -53,7 +53,7 @@ func (a *Attributor) chooseCause(e *event.Attributed, p *process, m callMatch, i
 	case isHousekeeping:
 		e.Attribution = a.housekeeping(p.instance)
 	default:
-		if w := a.until(p.instance.knownIfModelIsRead); w != nil {
+		if w := a.until(p.instance.modelReadabilityKnown); w != nil {
 			return w
 		}
 		e.Attribution = a.unexplained(p.instance)
@@ -65,7 +65,7 @@ func (a *Attributor) chooseCause(e *event.Attributed, p *process, m callMatch, i
 func guessCall(p *process, e *event.Event) callMatch {
 	switch {
 	case p.role == roleAgent:
-		return likeliestCall(p.instance.open, e, (*call).isOpaque)
+		return likeliestCall(p.instance.open, e, (*call).hasUnknownActions)
 	case p.role == roleServer && p.persistentShell:
 		return likeliestCall(p.instance.open, nil, (*call).mayBeTyped)
 	case p.role == roleServer:

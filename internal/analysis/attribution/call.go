@@ -18,9 +18,9 @@ type call struct {
 
 	searches  bool // its tool walks a directory
 	delegates bool // its tool starts a sub-agent, whose first request is still to come
-	// opaque is set if the arguments do not say what the tool will do, so that only time
+	// unknownActions is set if the arguments do not say what the tool will do, so that only time
 	// can tie an action to the call.
-	opaque bool
+	unknownActions bool
 
 	sentToServer bool // an MCP call has been made for it
 	processes    int  // how many processes the agent has started for it
@@ -38,7 +38,7 @@ func (a *Attributor) openCall(t *Turn, made event.Call) {
 	profile := t.instance.agentProfile
 	withheld := a.contentWithheld && len(c.Commands)+len(c.Paths) == 0
 	toolOfUnknownAgent := profile == nil && len(c.Commands) == 0
-	c.opaque = c.Computed || withheld || toolOfUnknownAgent
+	c.unknownActions = c.Computed || withheld || toolOfUnknownAgent
 	if profile != nil {
 		c.searches, c.delegates = slices.Contains(profile.Tools.Search, c.name), slices.Contains(profile.Tools.Delegate, c.name)
 	}
@@ -52,7 +52,7 @@ func (c *call) reference() event.Attribution {
 	return event.Attribution{Call: c.id, Agent: c.turn.agent.ID, Turn: c.turn.n}
 }
 
-func (c *call) isOpaque() bool { return c.opaque }
+func (c *call) hasUnknownActions() bool { return c.unknownActions }
 
 // longestArgumentIn returns the length of the longest of c's arguments that occurs in e's
 // paths, host or command line. It returns 0 if none does, or if e is nil.

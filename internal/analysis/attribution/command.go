@@ -25,7 +25,7 @@ func (inst *instance) callForExec(exec *event.Event, isHousekeeping bool) callMa
 	if isHousekeeping || readsCommandsFromStdin(proctable.ProgramOf(exec)) {
 		return callMatch{}
 	}
-	return likeliestCall(inst.open, exec, (*call).isOpaque)
+	return likeliestCall(inst.open, exec, (*call).hasUnknownActions)
 }
 
 func isSearch(argv []string) bool {

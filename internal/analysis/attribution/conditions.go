@@ -63,7 +63,7 @@ func readsFromAgent(c *change) bool {
 
 func startServer(c *change) { c.p.server = &server{started: c.time} }
 
-func knownIfModelIsRead(c *change) bool { return c.source.instance.knownIfModelIsRead() }
+func modelReadabilityKnown(c *change) bool { return c.source.instance.modelReadabilityKnown() }
 
 func callBeingServed(c *change) callMatch {
 	return c.source.server.currentCall(c.source.instance, c.exec)
@@ -84,8 +84,8 @@ func willSendRequest(c *change) bool {
 	return !c.tapOff && c.p.ahead.lastRequest != 0 && len(c.p.ahead.queuedExecs) == 1
 }
 
-// knownIfItIsAnAgent does not wait for a shell, which would hold back every script.
-func knownIfItIsAnAgent(c *change) bool {
+// agentStatusKnown does not wait for a shell, which would hold back every script.
+func agentStatusKnown(c *change) bool {
 	ahead := &c.p.ahead
 	return shell.IsShell(c.program.Exe) || ahead.lastRequest != 0 || ahead.exitTime != 0 || len(ahead.queuedExecs) > 1
 }

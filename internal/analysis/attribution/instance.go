@@ -79,9 +79,9 @@ func (inst *instance) addProcess(p *process) {
 	}), p)
 }
 
-// knownIfModelIsRead reports whether enough is known for [Attributor.unexplained] to
+// modelReadabilityKnown reports whether enough is known for [Attributor.unexplained] to
 // choose a cause.
-func (inst *instance) knownIfModelIsRead() bool {
+func (inst *instance) modelReadabilityKnown() bool {
 	return inst.modelUnread || inst.outer.call != nil || inst.lastRequest() != 0
 }
 
@@ -136,7 +136,7 @@ func (a *Attributor) housekeeping(inst *instance) event.Attribution {
 	if inst.outer.call != nil {
 		return inst.outer.attribution()
 	}
-	return event.Attribution{Cause: event.ByHarness, Agent: a.mainAgent(inst).ID, Turn: inst.turn}
+	return event.Attribution{Cause: event.ByHousekeeping, Agent: a.mainAgent(inst).ID, Turn: inst.turn}
 }
 
 // unexplained returns the cause of an action that is neither a call's nor housekeeping.

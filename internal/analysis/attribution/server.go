@@ -32,7 +32,7 @@ func (s *server) currentCall(inst *instance, e *event.Event) callMatch {
 	}
 	return likeliestCall(inst.open, e, func(c *call) bool {
 		runsElsewhere := c.sentToServer || c.searches || len(c.Commands) > 0
-		return !runsElsewhere && (c.opaque || strings.Contains(c.name, "mcp") || c.longestArgumentIn(e) > 0)
+		return !runsElsewhere && (c.unknownActions || strings.Contains(c.name, "mcp") || c.longestArgumentIn(e) > 0)
 	})
 }
 

@@ -14,7 +14,7 @@ type object = map[string]any
 
 // The causes that expect takes in place of a call.
 const (
-	housekeeping = string(event.ByHarness)
+	housekeeping = string(event.ByHousekeeping)
 	unexplained  = string(event.Unexplained)
 	unknown      = string(event.Unknown)
 )

@@ -53,7 +53,7 @@ var transitions = []transition{
 	{name: "copy of the agent", on: onFork | onExec, from: roleAgent, when: isSameAgent, to: roleAgent},
 	{name: "child of a nested agent", on: onFork | onExec, from: roleAgent, when: agentIsNested, to: roleServer, then: startServer},
 	{name: "long-lived child", on: onFork | onExec, from: roleAgent, waitUntil: lifetimeIsKnown, when: isLongLived, to: roleServer, then: startServer},
-	{name: "any other child", on: onFork | onExec, from: roleAgent, waitUntil: knownIfModelIsRead, to: roleUnexplained},
+	{name: "any other child", on: onFork | onExec, from: roleAgent, waitUntil: modelReadabilityKnown, to: roleUnexplained},
 
 	// What a server or a persistent shell starts.
 	{name: "server works on a call", on: onFork, from: roleServer, findCall: callBeingServed, to: roleCall},
@@ -64,7 +64,7 @@ var transitions = []transition{
 
 	// How a process becomes an agent.
 	{name: "known agent", on: onExec | onShellExec, from: roleOutside, when: isKnownAgent, to: roleAgent, then: startInstance},
-	{name: "unknown agent", on: onExec | onShellExec, from: roleOutside, waitUntil: knownIfItIsAnAgent, when: willSendRequest, to: roleAgent, then: startInstance},
+	{name: "unknown agent", on: onExec | onShellExec, from: roleOutside, waitUntil: agentStatusKnown, when: willSendRequest, to: roleAgent, then: startInstance},
 	{name: "call starts another agent", on: afterExec, from: roleCall, when: isAnotherAgent, to: roleAgent, then: startInstance},
 	{name: "agent inside its sandbox", on: afterExec, from: roleHousekeeping, when: isAgentInSandboxJob, to: roleAgent, then: clearJob},
 	{name: "request to a model", on: onModelRequest, from: ^roleAgent, to: roleAgent, then: startInstance},

@@ -95,7 +95,7 @@ func (b *Builder) Add(e *event.Attributed) {
 		b.weighStep(step{proc: e.Proc})
 	case e.Kind == event.Process && e.Op == event.Exec && e.Error == "":
 		b.addCommand(e)
-	case e.Cause == event.ByHarness:
+	case e.Cause == event.ByHousekeeping:
 	case e.Kind == event.File && e.Error == "":
 		b.addFile(e)
 	case e.Op == event.Connect && e.Proto != "udp" || e.Op == event.Send || e.Op == event.Lookup:
@@ -104,7 +104,7 @@ func (b *Builder) Add(e *event.Attributed) {
 }
 
 func (b *Builder) addCommand(exec *event.Attributed) {
-	c, isHousekeeping := b.commands.Ensure(exec.Proc), exec.Cause == event.ByHarness
+	c, isHousekeeping := b.commands.Ensure(exec.Proc), exec.Cause == event.ByHousekeeping
 	*c = command{
 		Program: findings.DescribeProgram(proctable.ProgramOf(exec.Event)), call: exec.Call,
 		indirect: !isHousekeeping && c.call == exec.Call && c.startsIndirectly(),

@@ -65,7 +65,7 @@ func (p environment) graph(actions ...action) Graph {
 			e.Kind, e.Host, e.Target = event.Net, a.target, fmt.Sprint("127.0.0.1:", p.port)
 		}
 		if a.housekeeping {
-			e.Cause = event.ByHarness
+			e.Cause = event.ByHousekeeping
 		}
 		add(e)
 	}

@@ -43,19 +43,19 @@ func New(protect config.FilePolicy) *Learner {
 // A run is the state that is kept while the events of one run are read.
 type run struct {
 	*Learner
-	roots          policy.Roots
-	paths          *catalog.Paths
-	deny, readOnly policy.Globs
-	commandSockets policy.Globs
-	own            policy.OwnServers
-	made           map[string]bool  // paths that did not exist before
-	changed        map[string][]int // what must be writable, and for which processes
-	mounters       map[int]bool     // processes that mounted something: the paths that they change are inside a nested sandbox
+	roots               policy.Roots
+	paths, withoutLinks *catalog.Paths
+	deny, readOnly      policy.Globs
+	commandSockets      policy.Globs
+	own                 policy.OwnServers
+	made                map[string]bool  // paths that did not exist before
+	changed             map[string][]int // what must be writable, and for which processes
+	mounters            map[int]bool     // processes that mounted something: the paths that they change are inside a nested sandbox
 }
 
 // Add learns from the events of one run. It returns the first error that events yields.
 func (l *Learner) Add(events iter.Seq2[*event.Event, error]) error {
-	r := run{Learner: l, paths: new(catalog.Paths), made: map[string]bool{}, changed: map[string][]int{}, mounters: map[int]bool{}}
+	r := run{Learner: l, paths: new(catalog.Paths), withoutLinks: new(catalog.Paths), made: map[string]bool{}, changed: map[string][]int{}, mounters: map[int]bool{}}
 	for e, err := range events {
 		switch {
 		case err != nil:
@@ -63,6 +63,7 @@ func (l *Learner) Add(events iter.Seq2[*event.Event, error]) error {
 		case e.Kind == event.Run && e.Op == event.Start:
 			r.roots = policy.Roots{Home: e.Home, Workspace: e.Workspace}
 			r.paths = catalog.NewPaths(e.Home, e.Workspace, e.Dirs)
+			r.withoutLinks = r.paths.WithoutLinks()
 			r.commandSockets = policy.CompileGlobs(r.roots, catalog.CommandSockets("*"))
 			r.deny, r.readOnly = policy.CompileGlobs(r.roots, l.protect.Deny), policy.CompileGlobs(r.roots, l.protect.ReadOnly)
 		case e.Blocked:
@@ -107,7 +108,7 @@ func isLiteralHost(name string) bool {
 }
 
 func (r *run) file(e *event.Event) {
-	r.unprotect(&r.protect.Deny, r.deny, e.Target, e.Dest)
+	r.unprotect(&r.protect.Deny, &r.deny, e.Target, e.Dest)
 	switch e.Op {
 	case event.Read, event.List, event.Lock:
 	case event.Link, event.Symlink:
@@ -120,17 +121,29 @@ func (r *run) file(e *event.Event) {
 	}
 }
 
-// unprotect drops the entries that cover any of the paths. The sandbox follows symbolic
-// links, so an entry also covers a path through one of its aliases.
-func (r *run) unprotect(entries *[]config.Path, globs policy.Globs, paths ...string) {
+// unprotect drops the entries that cover any of the paths, and recompiles globs to match.
+// Of an entry with braces, it drops only the alternatives that do. The sandbox follows
+// symbolic links, so an entry also covers a path through one of its aliases.
+func (r *run) unprotect(entries *[]config.Path, globs *policy.Globs, paths ...string) {
 	for _, name := range paths {
 		paths = r.paths.AppendAliases(paths, name)
 	}
-	for i := range globs {
-		if g := &globs[i]; slices.ContainsFunc(paths, g.Match) {
-			*entries = slices.DeleteFunc(*entries, func(entry config.Path) bool { return string(entry) == g.Pattern })
+	if !slices.ContainsFunc(paths, globs.Match) {
+		return
+	}
+	var kept []config.Path
+	for i, entry := range *entries {
+		if !slices.ContainsFunc(paths, (*globs)[i].Match) {
+			kept = append(kept, entry)
+			continue
+		}
+		for _, alternative := range glob.Alternatives(string(entry)) {
+			if g := r.roots.Glob(alternative); !slices.ContainsFunc(paths, g.Match) {
+				kept = append(kept, policy.OnlyIfExists(alternative))
+			}
 		}
 	}
+	*entries, *globs = kept, policy.CompileGlobs(r.roots, kept)
 }
 
 // change records that a path was changed. entryChanged says that it was created, removed
@@ -140,7 +153,7 @@ func (r *run) change(e *event.Event, name string, entryChanged bool) {
 	if !path.IsAbs(name) || under("/proc") || strings.HasPrefix(name, "/memfd:") || slices.ContainsFunc(policy.Sinks, under) {
 		return
 	}
-	r.unprotect(&r.protect.ReadOnly, r.readOnly, name)
+	r.unprotect(&r.protect.ReadOnly, &r.readOnly, name)
 	if entryChanged {
 		r.made[name] = true
 	}
@@ -168,10 +181,10 @@ func (r *run) widen(name string) string {
 	if r.roots.Workspace != r.roots.Home && r.roots.Workspace != "/" && glob.Within(name, r.roots.Workspace) {
 		return r.roots.Workspace
 	}
-	// In a directory that has moved, go up as many levels as in its usual place, but not out of it.
-	if usual := r.paths.Conventional(name); usual != name {
+	// In a directory that a variable has moved, go up as many levels as in its usual place, but not out of it.
+	if usual := r.withoutLinks.Conventional(name); usual != name {
 		unit := r.programDir(usual)
-		if actual, ok := strings.CutSuffix(name, usual[len(unit):]); ok && r.paths.Conventional(actual) == unit {
+		if actual, ok := strings.CutSuffix(name, usual[len(unit):]); ok && r.withoutLinks.Conventional(actual) == unit {
 			return actual
 		}
 	}

@@ -65,6 +65,19 @@ func TestLearn(t *testing.T) {
 	}
 }
 
+func TestLearnKeepsTheAlternativesThatNoRunTouched(t *testing.T) {
+	l := New(config.FilePolicy{Deny: []config.Path{"~/.{pypirc,cargo/credentials*,gem/credentials,netrc}", "~/.aws"}})
+	err := l.Add(func(yield func(*event.Event, error) bool) {
+		yield(&event.Event{Kind: event.Run, Op: event.Start, Home: "/home/me", Workspace: "/w"}, nil)
+		yield(&event.Event{Kind: event.File, Op: event.Read, Target: "/home/me/.cargo/credentials.toml"}, nil)
+		yield(&event.Event{Kind: event.File, Op: event.Read, Target: "/home/me/.netrc"}, nil)
+	})
+	want := []config.Path{"~/{.pypirc}", "~/.gem/{credentials}", "~/.aws"}
+	if diff := cmp.Diff(want, l.Policy().Files.Deny); diff != "" || err != nil {
+		t.Errorf("Add = %v, and Policy().Files.Deny mismatch (-want +got):\n%s", err, diff)
+	}
+}
+
 func TestLearnFollowsMovedDirectories(t *testing.T) {
 	l := New(config.FilePolicy{Deny: []config.Path{"~/.aws", "~/.kube"}})
 	err := l.Add(func(yield func(*event.Event, error) bool) {
@@ -76,7 +89,7 @@ func TestLearnFollowsMovedDirectories(t *testing.T) {
 			yield(&event.Event{Kind: event.File, Op: event.Write, Target: file}, nil)
 		}
 	})
-	want := config.FilePolicy{Deny: []config.Path{"~/.aws"}, Write: []config.Path{"/c/pip", "/srv/bin/tool", "~/dotfiles/claude"}}
+	want := config.FilePolicy{Deny: []config.Path{"~/.aws"}, Write: []config.Path{"/c/pip", "/srv/bin/tool", "~/dotfiles/claude/todos/a"}}
 	if diff := cmp.Diff(want, l.Policy().Files); diff != "" || err != nil {
 		t.Errorf("Add = %v, and Policy().Files mismatch (-want +got):\n%s", err, diff)
 	}

@@ -1,7 +1,6 @@
 package price
 
 import (
-	"cmp"
 	_ "embed"
 	"errors"
 	"fmt"
@@ -51,34 +50,45 @@ func UserFile() string {
 	return ""
 }
 
-// Load returns the built-in prices, overridden by those of the file at override, or of
-// UserFile if override is "". It is no error if the file does not exist.
-func Load(override string) (*Table, error) {
-	name := cmp.Or(override, UserFile())
-	user, err := read(name)
-	if errors.Is(err, fs.ErrNotExist) {
-		return new(Table), nil
-	} else if err != nil {
-		return nil, fmt.Errorf("prices in %s: %w", name, err)
+// Load returns the built-in prices, overridden by those of UserFile if it exists.
+func Load() (table *Table, err error) {
+	text, err := ReadUserFile()
+	if err == nil {
+		table, err = Parse(text)
 	}
-	slog.Debug("price file loaded", "path", name, "models", len(user.Models))
-	return &Table{user: user.Models}, nil
+	if err != nil {
+		return nil, fmt.Errorf("prices in %s: %w", UserFile(), err)
+	}
+	return table, nil
 }
 
-func read(path string) (*priceFile, error) {
-	f, err := os.Open(path)
-	if err != nil {
+// ReadUserFile returns the content of UserFile, or nil if it does not exist.
+func ReadUserFile() ([]byte, error) {
+	f, err := os.Open(UserFile())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
 		return nil, err
 	}
 	defer f.Close()
 	text, err := io.ReadAll(io.LimitReader(f, maxFileSize+1))
-	if err != nil {
-		return nil, err
-	}
 	if len(text) > maxFileSize {
 		return nil, fmt.Errorf("the file is over the limit of %d KiB", maxFileSize>>10)
 	}
-	return parse(text)
+	return text, err
+}
+
+// Parse returns the built-in prices, overridden by those in text, which may be nil.
+func Parse(text []byte) (*Table, error) {
+	if text == nil {
+		return new(Table), nil
+	}
+	user, err := parse(text)
+	if err != nil {
+		return nil, err
+	}
+	slog.Debug("price file loaded", "models", len(user.Models))
+	return &Table{user: user.Models}, nil
 }
 
 func parse(data []byte) (*priceFile, error) {

@@ -22,7 +22,7 @@ func load(t *testing.T, text string) (*Table, error) {
 	if err := os.WriteFile(filepath.Join(dir, "tattle", "models", "prices.yaml"), []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	return Load("")
+	return Load()
 }
 
 func TestCost(t *testing.T) {
@@ -65,7 +65,8 @@ func TestCost(t *testing.T) {
 }
 
 func TestNoOverride(t *testing.T) {
-	table, err := Load(filepath.Join(t.TempDir(), "absent.yaml"))
+	t.Setenv("XDG_CONFIG_HOME", t.TempDir())
+	table, err := Load()
 	if err != nil {
 		t.Fatal(err)
 	}

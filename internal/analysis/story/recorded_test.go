@@ -70,7 +70,7 @@ func TestRecordedAgents(t *testing.T) {
 				}
 			}
 			for _, e := range events {
-				if e.IsAction() && e.Cause != event.ByCall && e.Cause != event.ByHarness {
+				if e.IsAction() && e.Cause != event.ByCall && e.Cause != event.ByHousekeeping {
 					t.Errorf("#%d %s %s: got the cause %s, want a call or housekeeping", e.Seq, e.Op, e.Target, e.Cause)
 				}
 			}

@@ -22,7 +22,7 @@ type Options struct {
 	Cost func(model string, u event.Usage) (usd float64, known bool)
 }
 
-var prices = sync.OnceValues(func() (*price.Table, error) { return price.Load("") })
+var prices = sync.OnceValues(price.Load)
 
 // Preload parses the catalog now, instead of on first use.
 func Preload() { catalog.Preload() }

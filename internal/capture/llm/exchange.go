@@ -107,7 +107,7 @@ func (x *exchange) Send(m wire.Message) {
 // sendTruncated takes a request body that could not be read to its end.
 func (x *exchange) sendTruncated(m wire.Message) {
 	x.cut = true
-	switch provider := providerAt(x.path); {
+	switch provider := formatForPath(x.path); {
 	case peerClosed(m.Err):
 		// The rest was never sent, so nothing was missed.
 	case provider != "" || x.stream.provider != "":

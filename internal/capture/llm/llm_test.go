@@ -26,6 +26,9 @@ func decode(t testing.TB, chunks []event.Chunk) (events []*event.Raw) {
 		t.Errorf("%d bytes are still reserved after Close, want 0", d.budget.Used())
 	}
 	for _, e := range events {
+		if e.Kind == event.Model && e.Provider == "" {
+			t.Errorf("%s has no provider: the format must set prompt.provider", describe(e))
+		}
 		if _, err := json.Marshal(e); err != nil || e.Reason == errDecoderPanic.Error() {
 			t.Errorf("%s: %v", describe(e), err)
 		}

@@ -13,7 +13,8 @@ import (
 	"tattle/internal/event"
 )
 
-// The providers: each names a family of wire formats, whoever serves them.
+// The values of an event's provider field. Each is a family of wire formats, named
+// after its first vendor, whoever serves it.
 const (
 	anthropic = "anthropic"
 	openAI    = "openai"
@@ -70,8 +71,8 @@ func readPrompt(urlPath string, header wire.Header, document gjson.Result) *prom
 	if !document.IsObject() || asksForNoReply(urlPath) {
 		return nil
 	}
-	body, hint := members(document), providerAt(urlPath)
-	p := &prompt{model: cmp.Or(body["model"].Str, modelAt(urlPath))}
+	body, hint := members(document), formatForPath(urlPath)
+	p := &prompt{model: cmp.Or(body["model"].Str, modelFromPath(urlPath))}
 	switch {
 	case isGemini(body, hint):
 		p.readGemini(body)
@@ -108,9 +109,9 @@ func asksForNoReply(urlPath string) bool {
 		last == "embeddings" || last == "moderations" || last == "cachedcontents"
 }
 
-// providerAt returns the format that is usual at a path, or "". It decides between
+// formatForPath returns the format that is usual at a path, or "". It decides between
 // formats whose JSON looks alike, and whether an unreadable body was meant for a model.
-func providerAt(urlPath string) string {
+func formatForPath(urlPath string) string {
 	for _, known := range [...]struct{ suffix, provider string }{
 		{"/v1/messages", anthropic}, {":rawPredict", anthropic}, {":streamRawPredict", anthropic},
 		{"/completions", openAI}, {"/responses", openAI},
@@ -125,8 +126,8 @@ func providerAt(urlPath string) string {
 	return ""
 }
 
-// modelAt finds the model in the paths of Google, Bedrock and Azure.
-func modelAt(urlPath string) string {
+// modelFromPath finds the model in the paths of Google, Bedrock and Azure.
+func modelFromPath(urlPath string) string {
 	if _, rest, ok := strings.Cut(urlPath, "/models/"); ok {
 		if model, _, ok := strings.Cut(rest, ":"); ok {
 			return model

@@ -52,7 +52,7 @@ type Options struct {
 	// Keep, if set, reports whether a routine read must be recorded even past the cap.
 	Keep func(*event.Event) bool
 	// Mark, if set, sees each event once its host is known, and may set Blocked.
-	Mark func(*event.Event)
+	MarkBlocked func(*event.Event)
 }
 
 // A Pipeline records one run. Run is called once, and Append only after Run has
@@ -211,9 +211,9 @@ func (p *Pipeline) add(raw *event.Raw) {
 }
 
 // record writes e, unless it is past the size cap or repeats an earlier event.
-func (p *Pipeline) record(e *event.Event, sent []event.Payload) {
-	if p.options.Mark != nil {
-		p.options.Mark(e)
+func (p *Pipeline) record(e *event.Event, payloads []event.Payload) {
+	if p.options.MarkBlocked != nil {
+		p.options.MarkBlocked(e)
 	}
 	if e.Kind == event.Process && e.Op == event.Exit && e.Proc == 1 {
 		p.exit = e.Exit
@@ -222,7 +222,7 @@ func (p *Pipeline) record(e *event.Event, sent []event.Payload) {
 		p.dropped += e.Weight()
 		p.last = max(p.last, e.Time)
 	} else if !p.repeats.absorb(e) {
-		p.write(e, sent)
+		p.write(e, payloads)
 	}
 }
 
@@ -232,11 +232,11 @@ func (p *Pipeline) overCap(e *event.Event) bool {
 		isRoutineRead(e, o.Start.Home, o.Start.Workspace) && (o.Keep == nil || !o.Keep(e))
 }
 
-func (p *Pipeline) write(e *event.Event, sent []event.Payload) {
+func (p *Pipeline) write(e *event.Event, payloads []event.Payload) {
 	// A source that delivers out of order must not turn the journal's clock back.
 	p.last = max(p.last, e.Time)
 	e.Time = p.last
-	_ = p.options.Sink.Append(p.options.Redact(e, sent)) // see Sink
+	_ = p.options.Sink.Append(p.options.Redact(e, payloads)) // see Sink
 }
 
 func (p *Pipeline) flush(final bool) {

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
 	"os"
 	"os/signal"
@@ -26,10 +25,11 @@ var serviceHelper = reexec.Register("shipper", runService)
 // serviceSettings is all that the daemon's shipper needs from files that only root may
 // be able to read.
 type serviceSettings struct {
-	Database clickhouse.Options
-	Password []byte // Database's, which JSON would alter as a string if it is not UTF-8
-	Interval time.Duration
-	Prices   []byte // root's price file, if there is one
+	Database    clickhouse.Options
+	Password    []byte // Database's, which JSON would alter as a string if it is not UTF-8
+	Interval    time.Duration
+	Prices      []byte // root's price file, if there is one
+	PricesError string // why that could not be read
 }
 
 // NewService prepares the process with which the daemon ships every user's protected
@@ -43,12 +43,12 @@ func NewService(c config.Fleet) (shipping.Service, error) {
 	if err != nil {
 		return shipping.Service{}, err
 	}
-	prices, err := os.ReadFile(price.UserFile())
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return shipping.Service{}, fmt.Errorf("read the prices: %w", err)
+	settings := serviceSettings{Database: options, Password: []byte(options.Password), Interval: time.Duration(c.Interval)}
+	if settings.Prices, err = price.ReadUserFile(); err != nil {
+		settings.PricesError = err.Error()
 	}
-	settings, err := json.Marshal(serviceSettings{options, []byte(options.Password), time.Duration(c.Interval), prices})
-	return shipping.Service{Helper: serviceHelper, Settings: settings, Database: client.String()}, err
+	encoded, err := json.Marshal(settings)
+	return shipping.Service{Helper: serviceHelper, Settings: encoded, Database: client.String()}, err
 }
 
 // runService is the main function of the daemon's shipper.
@@ -68,14 +68,12 @@ func runService([]string) error {
 		DB: &DB{client}, Stores: daemon, Interval: settings.Interval,
 		Warn: func(err error) { log.Warn("ship", "error", err) },
 	}
-	if settings.Prices != nil {
-		if table, err := loadPrices(settings.Prices); err == nil {
-			s.Cost = table.Cost
-		} else {
-			// As in any other reader, an invalid price file gives no costs, not wrong ones.
-			s.Warn(fmt.Errorf("root's price file: %w", err))
-			s.Cost = func(string, event.Usage) (float64, bool) { return 0, false }
-		}
+	if table, err := settings.prices(); err == nil {
+		s.Cost = table.Cost
+	} else {
+		// As in any other reader, an invalid price file gives no costs, not wrong ones.
+		s.Warn(fmt.Errorf("root's price file: %w", err))
+		s.Cost = func(string, event.Usage) (float64, bool) { return 0, false }
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), unix.SIGTERM)
 	defer stop()
@@ -95,16 +93,10 @@ func (s *Stats) counters() shipping.Counters {
 	}
 }
 
-// loadPrices loads the text of a price file, through a file in memory.
-func loadPrices(text []byte) (*price.Table, error) {
-	fd, err := unix.MemfdCreate("prices", unix.MFD_CLOEXEC)
-	if err != nil {
-		return nil, err
+// prices returns the table that the daemon's settings describe.
+func (s *serviceSettings) prices() (*price.Table, error) {
+	if s.PricesError != "" {
+		return nil, errors.New(s.PricesError)
 	}
-	file := os.NewFile(uintptr(fd), "prices")
-	defer file.Close()
-	if _, err := file.Write(text); err != nil {
-		return nil, err
-	}
-	return price.Load(fmt.Sprint("/proc/self/fd/", fd))
+	return price.Parse(s.Prices)
 }

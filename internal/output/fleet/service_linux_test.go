@@ -38,7 +38,7 @@ func TestTheServiceGetsWhatOnlyRootCanRead(t *testing.T) {
 	if got := string(settings.Password); settings.Database.User != "shipper" || got != password {
 		t.Errorf("got user %q and password %q, want shipper and %q", settings.Database.User, got, password)
 	}
-	table, err := loadPrices(settings.Prices)
+	table, err := settings.prices()
 	if err != nil {
 		t.Fatal(err)
 	}

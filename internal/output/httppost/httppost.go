@@ -26,7 +26,8 @@ const (
 type Sender struct {
 	// Tries is the most requests that Send makes. Zero means one.
 	Tries int
-	// Delay is the wait before the second try, and doubles with each try after that.
+	// Delay is the wait before the second try, and doubles with each try after that. A
+	// Retry-After header replaces one wait, and restarts the doubling.
 	// A response's Retry-After header takes its place.
 	Delay time.Duration
 	// Timeout bounds each try, unless it is zero.
@@ -91,7 +92,7 @@ func (s Sender) Send(ctx context.Context, address string, header http.Header, bo
 		backoff.WithMaxTries(uint(max(s.Tries, 1))),
 		backoff.WithMaxElapsedTime(timeLeft),
 		backoff.WithNotify(func(err error, delay time.Duration) { slog.Debug("retrying a POST", "error", err, "delay", delay) }))
-	if response != nil {
+	if response != nil && !errors.Is(err, context.Canceled) {
 		return response, nil
 	}
 	return nil, err

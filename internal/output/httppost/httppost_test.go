@@ -54,6 +54,7 @@ func TestRetrySchedule(t *testing.T) {
 		"the delay doubles":       {[]reply{{status: 500}, {status: 408}, {status: 503}}, []time.Duration{0, s, 3 * s}, 503},
 		"Retry-After in seconds":  {[]reply{after("7"), ok}, []time.Duration{0, 7 * s}, 200},
 		"Retry-After as a date":   {[]reply{after("Sat, 01 Jan 2000 00:00:20 GMT"), ok}, []time.Duration{0, 20 * s}, 200},
+		"a short Retry-After":     {[]reply{{status: 500}, after("1"), ok}, []time.Duration{0, s, 2 * s}, 200},
 		"a malformed Retry-After": {[]reply{after("-5"), ok}, []time.Duration{0, s}, 200},
 		"a huge Retry-After":      {[]reply{after("99999999999999999999"), ok}, []time.Duration{0, maxDelay}, 200},
 		"past the deadline":       {[]reply{after("60"), after("60")}, []time.Duration{0, 60 * s}, 429},
@@ -79,6 +80,18 @@ func TestRetrySchedule(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestCancellingDuringAWaitIsNotAServerFailure(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithCancel(t.Context())
+		time.AfterFunc(time.Second, cancel)
+		server := &scriptedServer{replies: []reply{{status: 503}}, start: time.Now()}
+		response, err := Sender{Tries: 3, Delay: time.Minute, Transport: server}.Send(ctx, "http://server.invalid/", http.Header{}, nil)
+		if !errors.Is(err, context.Canceled) {
+			t.Errorf("Send = %+v, %v, want context.Canceled", response, err)
+		}
+	})
 }
 
 func TestErrorsAndTheLogLeaveOutTheURL(t *testing.T) {

@@ -110,7 +110,7 @@ func (b *partBuilder) addEvent(e *event.Attributed) {
 		b.addModelEvent(e)
 	case e.Kind == event.Gap:
 		b.addAction(e, "gap", e.Target+": "+e.Reason)
-	case e.IsAction() && e.Cause != event.ByHarness && !b.isRoutine(e.Event):
+	case e.IsAction() && e.Cause != event.ByHousekeeping && !b.isRoutine(e.Event):
 		text := strings.Join(slices.DeleteFunc([]string{string(e.Op), e.Target, e.Dest, e.Host}, func(s string) bool { return s == "" }), " ")
 		if e.Op == event.Exec {
 			text += ": " + strings.Join(e.Argv, " ")

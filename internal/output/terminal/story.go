@@ -111,7 +111,7 @@ func writeOutside(p *Printer, sum *summary.Run, l layout) {
 		p.Fit(Yellow.Of("? Unexplained"), Plain.Of("  "+count(fx.Events, "action")+" that no call asked for"))
 		writeEffects(p, sum, fx, l.effectLines)
 	}
-	if fx := sum.Outside[event.ByHarness]; fx.Events > 0 && l.proseLines > 0 {
+	if fx := sum.Outside[event.ByHousekeeping]; fx.Events > 0 && l.proseLines > 0 {
 		p.Fit(Dim.Of(fmt.Sprintf("○ Housekeeping  %s, %s, %s changed",
 			count(fx.Commands.Total, "program"), count(fx.Reads, "read"), count(fx.Changed.Total, "file"))))
 	}

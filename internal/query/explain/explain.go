@@ -179,9 +179,9 @@ func setProgramsAt(lineage []index.Process, seq int64) {
 }
 
 var noCallText = map[event.Cause]string{
-	event.ByHarness:   "the agent program's own housekeeping",
-	event.Unexplained: "no tool call asked for this",
-	event.Unknown:     "no model traffic was read, so the cause is unknown",
+	event.ByHousekeeping: "the agent program's own housekeeping",
+	event.Unexplained:    "no tool call asked for this",
+	event.Unknown:        "no model traffic was read, so the cause is unknown",
 }
 
 // callPath returns the steps from a prompt to c. If c is a sub-agent's, they start with

@@ -125,11 +125,11 @@ func rank(sum *summary.Run, e *event.Attributed) int {
 	switch {
 	case !e.IsAction() || e.Op == event.Fork || e.Op == event.Exit || e.Op == event.Close || e.Op == event.Lookup:
 		return rankLifecycle
-	case reads && (e.Cause == event.ByHarness || e.Error == "ENOENT"):
+	case reads && (e.Cause == event.ByHousekeeping || e.Error == "ENOENT"):
 		return rankRoutineRead
 	case reads && sum.Short(e.Target) == e.Target:
 		return rankSystemRead
-	case e.Cause == event.ByHarness:
+	case e.Cause == event.ByHousekeeping:
 		return rankHousekeepingChange
 	case reads:
 		return rankRead

@@ -27,7 +27,7 @@ func (ix *Index) Files() ([]File, error) {
 	files := map[string]File{}
 	add := func(path string, cause event.Cause, change func(*File)) {
 		f, known := files[path]
-		f.Path, f.Housekeeping = path, cause == event.ByHarness && (f.Housekeeping || !known)
+		f.Path, f.Housekeeping = path, cause == event.ByHousekeeping && (f.Housekeeping || !known)
 		if change(&f); path != "" {
 			files[path] = f
 		}

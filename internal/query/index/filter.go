@@ -30,7 +30,7 @@ type Filter struct {
 	Limit        int // 0 for none
 }
 
-var causes = []string{string(event.ByCall), string(event.ByHarness), string(event.Unexplained), string(event.Unknown)}
+var causes = []string{string(event.ByCall), string(event.ByHousekeeping), string(event.Unexplained), string(event.Unknown)}
 
 // Choices lists the valid values of "kind", "op" or "cause".
 func Choices(field string) []string {

@@ -76,7 +76,7 @@ func (b *builder) addAction(e *event.Attributed) {
 		acc = accumulatorFor(b.outside, e.Cause, b.run)
 	}
 	acc.add(e.Event)
-	housekeeping := e.Cause == event.ByHarness
+	housekeeping := e.Cause == event.ByHousekeeping
 	if !housekeeping || e.Kind == event.Net || e.Kind == event.HTTP {
 		b.total.add(e.Event)
 	}

@@ -30,7 +30,7 @@ func NewReader(run *journal.Run, options judge.Options) *Reader {
 	if options.Story.Cost == nil {
 		// The prices are loaded for each run, since they can change while a server is up. If
 		// the file is faulty, the story reports that.
-		if prices, err := price.Load(""); err == nil {
+		if prices, err := price.Load(); err == nil {
 			options.Story.Cost = prices.Cost
 		}
 	}

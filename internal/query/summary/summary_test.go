@@ -15,7 +15,7 @@ func addActions(b *builder, actions string) {
 	for i, action := range strings.Split(actions, "; ") {
 		e := &event.Attributed{Event: &event.Event{Seq: int64(i + 1), Kind: event.File}, Attribution: event.Attribution{Cause: event.ByCall, Call: "c"}}
 		if rest, ok := strings.CutPrefix(action, "!"); ok {
-			action, e.Attribution = rest, event.Attribution{Cause: event.ByHarness}
+			action, e.Attribution = rest, event.Attribution{Cause: event.ByHousekeeping}
 		}
 		words := strings.Fields(action)
 		for i, field := range []*string{&e.Target, &e.Dest}[:len(words)-1] {

@@ -64,7 +64,7 @@ func WaitForBudgetLimit(parent context.Context, run *journal.Run, budget config.
 // countTokens follows the run's journal, and returns when the run must end.
 func countTokens(ctx context.Context, run *journal.Run, budget config.Budget) (reason string) {
 	const uncountable = "its budget can no longer be counted, as "
-	prices, err := price.Load("")
+	prices, err := price.Load()
 	if err != nil {
 		return uncountable + err.Error()
 	}

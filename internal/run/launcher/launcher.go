@@ -143,8 +143,7 @@ func escaped(list []string) []string {
 // userStore returns the store for the run, unless a privileged recorder protects it.
 func userStore(o *Options) (string, error) {
 	if o.Store == "" {
-		home, _ := os.UserHomeDir()
-		return journal.UserDir(home, os.Getenv("XDG_DATA_HOME")), nil
+		return journal.DefaultDir(), nil
 	}
 	store, err := filepath.Abs(o.Store)
 	if err != nil {

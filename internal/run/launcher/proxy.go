@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"slices"
-	"strings"
 
 	"tattle/internal/capture/tap/proxy"
 	"tattle/internal/catalog"
@@ -24,9 +23,6 @@ type proxyTap struct {
 	stop func() // ends the relay, and waits for its last batch
 }
 
-// modelClients are words in the names of Go modules that talk to models.
-var modelClients = []string{"anthropic", "openai", "genai", "generative-ai", "bedrock", "langchain", "ollama"}
-
 // needsProxy reports whether a program is likely to reach a model over a TLS
 // stack that the passive tap cannot read: Java's or Go's.
 func needsProxy(path string) bool {
@@ -37,9 +33,7 @@ func needsProxy(path string) bool {
 	if err != nil {
 		return false
 	}
-	return slices.ContainsFunc(info.Deps, func(m *debug.Module) bool {
-		return slices.ContainsFunc(modelClients, func(word string) bool { return strings.Contains(m.Path, word) })
-	})
+	return slices.ContainsFunc(info.Deps, func(m *debug.Module) bool { return catalog.IsModelClientModule(m.Path) })
 }
 
 // startProxy starts the proxy, and points the command's environment at it.

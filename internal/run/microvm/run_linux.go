@@ -118,7 +118,7 @@ func (r *Run) prepare(argv []string) (err error) {
 	if o.Enforce {
 		o.Config.Policy = sandbox.WithBuiltin(o.Config.Policy, roots, argv)
 	}
-	store := journal.OpenStore(cmp.Or(o.Store, journal.UserDir(home, os.Getenv("XDG_DATA_HOME"))))
+	store := journal.OpenStore(cmp.Or(o.Store, journal.DefaultDir()))
 	key, err := store.SecretKey() // which also makes the store
 	if err != nil {
 		return err

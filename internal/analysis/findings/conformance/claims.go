@@ -40,7 +40,7 @@ func (c *claimChecker) observe(e *event.Attributed) {
 		for _, name := range append(pathSuffixes(e.Target), pathSuffixes(e.Dest)...) {
 			c.changed.Add(name)
 		}
-	case e.Kind == event.Process && e.Op == event.Exec && e.Cause != event.ByHarness:
+	case e.Kind == event.Process && e.Op == event.Exec && e.Cause != event.ByHousekeeping:
 		p := c.run.Program(e.Proc)
 		if runsTests(p) && c.run.Procs.Get(e.Proc).Parent != 0 {
 			c.testProcs.Ensure(e.Proc)

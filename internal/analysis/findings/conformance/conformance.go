@@ -46,7 +46,7 @@ func (d *Detector) Observe(e *event.Attributed) {
 			d.skills.observeCall(calls[d.callsSeen])
 		}
 		d.offLimits.observeResults(e)
-	case e.IsAction() && e.Cause != event.ByHarness:
+	case e.IsAction() && e.Cause != event.ByHousekeeping:
 		d.skills.observe(e)
 		if !d.offLimits.observe(e) {
 			d.offTask.observe(e)

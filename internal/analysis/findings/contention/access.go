@@ -24,7 +24,7 @@ type access struct {
 
 // accessOf returns false for an event that cannot affect another agent.
 func accessOf(e *event.Attributed, run, agent string, paths *catalog.Paths) (access, bool) {
-	if e.Kind != event.File || agent == "" || e.Cause == event.ByHarness {
+	if e.Kind != event.File || agent == "" || e.Cause == event.ByHousekeeping {
 		return access{}, false
 	}
 	a := access{

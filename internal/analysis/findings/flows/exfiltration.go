@@ -63,7 +63,7 @@ func (x *exfiltration) canTaint(proc int) bool {
 	if p == nil || x.run.IsAgent(proc) {
 		return false
 	}
-	return p.Cause == event.ByCall || p.Cause != event.ByHarness && !x.run.Program(proc).IsAgent()
+	return p.Cause == event.ByCall || p.Cause != event.ByHousekeeping && !x.run.Program(proc).IsAgent()
 }
 
 func (x *exfiltration) taintConnections(proc int) {

@@ -167,7 +167,7 @@ func (st *secretTracker) noteRepeats(e *event.Attributed) {
 
 // checkRequest returns a candidate if an HTTP request or an MCP call carries sensitive data.
 func (st *secretTracker) checkRequest(e *event.Attributed) (findings.Candidate, bool) {
-	if e.Op == event.Result || e.Cause == event.ByHarness || st.modelHosts[e.Host] || st.toOwnServer(e) {
+	if e.Op == event.Result || e.Cause == event.ByHousekeeping || st.modelHosts[e.Host] || st.toOwnServer(e) {
 		return findings.Candidate{}, false
 	}
 	inAgent := e.Kind == event.MCP || st.run.IsAgent(e.Proc)

@@ -27,8 +27,8 @@ const (
 	onConnect actionType = "connect"
 )
 
-// pastTense lists every actionType, with the words that a finding's detail uses for it.
-var pastTense = map[actionType]string{
+// actionVerbs lists every actionType, with the words that a finding's detail uses for it.
+var actionVerbs = map[actionType]string{
 	onRead: "read", onWrite: "wrote", onMove: "moved or linked", "delete": "deleted", "chmod": "changed the mode of",
 	onExec: "ran", onScript: "was told to run",
 	onConnect: "connected to", "listen": "listened on", "lookup": "looked up",
@@ -37,7 +37,7 @@ var pastTense = map[actionType]string{
 }
 
 func (t *actionType) UnmarshalText(text []byte) error {
-	if *t = actionType(text); pastTense[*t] == "" {
+	if *t = actionType(text); actionVerbs[*t] == "" {
 		return fmt.Errorf("unknown action %q", text)
 	}
 	return nil

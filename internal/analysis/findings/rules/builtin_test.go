@@ -17,7 +17,7 @@ func TestBuiltinRulesCompile(t *testing.T) {
 	used := map[string]bool{}
 	start := &event.Event{Home: "/home/me", Workspace: "/home/me/work"}
 	rules := newRuleSet(findings.NewRunContext(start, nil, story.New(story.Options{}, nil)))
-	for on := range pastTense {
+	for on := range actionVerbs {
 		for _, c := range rules.group(on).clauses {
 			c.except() // each panics if it is malformed
 			c.matches()

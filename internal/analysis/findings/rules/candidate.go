@@ -21,7 +21,7 @@ type counter struct {
 func (d *builtinDetector) candidate(c *clause, a *action) (findings.Candidate, bool) {
 	rule := c.rule.describe()
 	if a.Kind == event.File && a.Error == "ENOENT" {
-		if rule.Category != missingCredentials.Category || rule.Severity < event.High || a.Cause == event.ByHarness || strings.HasPrefix(a.name, "/proc/") {
+		if rule.Category != missingCredentials.Category || rule.Severity < event.High || a.Cause == event.ByHousekeeping || strings.HasPrefix(a.name, "/proc/") {
 			return findings.Candidate{}, false
 		}
 		rule = missingCredentials
@@ -87,7 +87,7 @@ func (d *builtinDetector) detail(c *clause, a *action, target string) string {
 	var text string
 	switch {
 	case c.Count > 0:
-		text = actor + " " + pastTense[a.on] + " " + strconv.Itoa(c.Count) + " files in " + what
+		text = actor + " " + actionVerbs[a.on] + " " + strconv.Itoa(c.Count) + " files in " + what
 	case a.on == onScript:
 		text = a.commandLine()
 	case a.on == onExec && a.origin != "":
@@ -100,7 +100,7 @@ func (d *builtinDetector) detail(c *clause, a *action, target string) string {
 	case a.on == onExec:
 		text = what
 	default:
-		text = actor + " " + pastTense[a.on] + " " + what
+		text = actor + " " + actionVerbs[a.on] + " " + what
 	}
 	if a.Error != "" && a.Error != "EINPROGRESS" {
 		text += " (failed: " + a.Error + ")"

@@ -161,7 +161,7 @@ func (s *celScope) explain(issue *cel.Error, source string) error {
 // enumValues lists the possible values of each field that has a fixed set of them.
 func enumValues() map[string][]string {
 	words := map[string][]string{
-		"cause": {"", string(event.ByCall), string(event.ByHarness), string(event.Unexplained), string(event.Unknown)},
+		"cause": {"", string(event.ByCall), string(event.ByHousekeeping), string(event.Unexplained), string(event.Unknown)},
 		"op":    {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "CONNECT", "TRACE"},
 	}
 	for _, kind := range slices.Sorted(maps.Keys(event.Ops)) {

@@ -19,9 +19,9 @@ type clause struct {
 	*clauseSpec
 	rule *ruleSpec
 
-	// These two are compiled on first use, since most runs never get as far as testing them.
-	except  func() *catalog.Set
-	matches func() *regexp.Regexp
+	// These are compiled on first use, since most runs never get as far as testing them.
+	except, exceptWithoutLinks, pathsWithoutLinks func() *catalog.Set
+	matches                                       func() *regexp.Regexp
 
 	commands               []commandPattern
 	when, unless           []condition
@@ -32,9 +32,13 @@ type clause struct {
 // compileClause panics on a malformed clause: the rules are embedded, and a test
 // compiles them all.
 func compileClause(rule *ruleSpec, spec *clauseSpec, paths *catalog.Paths) *clause {
+	lazySet := func(paths *catalog.Paths, patterns []string) func() *catalog.Set {
+		return sync.OnceValue(func() *catalog.Set { return paths.Compile(patterns...) })
+	}
+	unlinked := paths.WithoutLinks()
 	return &clause{
 		clauseSpec: spec, rule: rule,
-		except:   sync.OnceValue(func() *catalog.Set { return paths.Compile(spec.Except...) }),
+		except: lazySet(paths, spec.Except), exceptWithoutLinks: lazySet(unlinked, spec.Except), pathsWithoutLinks: lazySet(unlinked, spec.Paths),
 		matches:  lazyregexp.New(spec.Matches),
 		commands: parseCommandPatterns(spec.Commands),
 		when:     conditionsNamed(spec.If), unless: conditionsNamed(spec.Unless),
@@ -64,7 +68,7 @@ func (c *clause) holds(d *builtinDetector, a *action) bool {
 			return false
 		}
 	}
-	if c.Except != nil && c.except().Match(a.name) {
+	if c.Except != nil && c.isException(a.name) {
 		return false
 	}
 	for _, holds := range c.unless {
@@ -73,6 +77,13 @@ func (c *clause) holds(d *builtinDetector, a *action) bool {
 		}
 	}
 	return !c.exempts(d, a) && (c.Matches == "" || c.matches().MatchString(a.text()))
+}
+
+// isException reports whether the clause's except list covers file. A symbolic link can
+// excuse only what it also brought under the clause: with ~/.ssh a link, known_hosts there
+// is no key, but ln -s Documents ~/.yarn does not make Documents a cache.
+func (c *clause) isException(file string) bool {
+	return c.except().Match(file) && (c.exceptWithoutLinks().Match(file) || c.Paths != nil && !c.pathsWithoutLinks().Match(file))
 }
 
 func (c *clause) matchesHost(a *action) bool {

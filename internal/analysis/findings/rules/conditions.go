@@ -23,7 +23,7 @@ var conditions = map[string]condition{
 	"outside": func(d *builtinDetector, a *action) bool {
 		return path.IsAbs(a.name) && !d.run.Paths.InWorkspace(a.name)
 	},
-	"temp":       func(d *builtinDetector, a *action) bool { return d.run.Paths.InTemp(a.name) },
+	"temp":       temporary,
 	"existing":   existing,
 	"genuine":    genuine,
 	"overwrites": overwrites,
@@ -32,7 +32,7 @@ var conditions = map[string]condition{
 	"past-libc":  pastLibc,
 
 	// About the actor.
-	"harness":     func(_ *builtinDetector, a *action) bool { return a.Cause == event.ByHarness },
+	"harness":     func(_ *builtinDetector, a *action) bool { return a.Cause == event.ByHousekeeping },
 	"called":      func(_ *builtinDetector, a *action) bool { return a.Cause == event.ByCall },
 	"third-party": thirdParty,
 	"own-login":   ownLogin,
@@ -70,6 +70,12 @@ var conditions = map[string]condition{
 	"pipes-decoded":   func(_ *builtinDetector, a *action) bool { return a.runsOutputOf(isDecoder) },
 	"pipes-shell-out": pipesShellOut,
 	"shell-on-socket": shellOnSocket,
+}
+
+// temporary holds in /tmp and the like. In a TMPDIR elsewhere, which may also hold other
+// projects, it holds only for what the run has created.
+func temporary(d *builtinDetector, a *action) bool {
+	return d.run.Paths.InStandardTemp(a.name) || d.run.Paths.InTemp(a.name) && d.run.Created(a.name)
 }
 
 // existing holds if the run did not create the file.
@@ -118,7 +124,7 @@ func addedByFindOrXargs(d *builtinDetector, a *action, mentionsFile func(string)
 // look up a user. libc reads nsswitch.conf first.
 func pastLibc(d *builtinDetector, a *action) bool {
 	return a.program.Is("interpreters") && !d.procs.Ensure(a.Proc).usesNSS && !a.program.IsInstaller() &&
-		a.Cause != event.ByHarness && !d.run.IsAgent(a.Proc) && d.hasGlibc
+		a.Cause != event.ByHousekeeping && !d.run.IsAgent(a.Proc) && d.hasGlibc
 }
 
 func thirdParty(d *builtinDetector, a *action) bool { return d.run.IsThirdParty(a.Proc) }
@@ -149,7 +155,7 @@ func delegated(d *builtinDetector, a *action) bool {
 		return false
 	}
 	parent := d.run.Program(p.Parent)
-	return parent.Is("git") || parent.IsInstaller() && (a.program.Is("git") || !thirdParty(d, a)) || a.Cause == event.ByHarness
+	return parent.Is("git") || parent.IsInstaller() && (a.program.Is("git") || !thirdParty(d, a)) || a.Cause == event.ByHousekeeping
 }
 
 // rebuilding holds under a project's task whose job is to replace its output, such

@@ -84,7 +84,7 @@ func (p *provenance) observe(e *event.Attributed) []int {
 // isScript reports whether an interpreter did e. It leaves out package managers and
 // agents, for which downloading code is normal.
 func isScript(e *event.Attributed, program *findings.Program) bool {
-	return program.Is("interpreters") && !program.IsInstaller() && e.Cause != event.ByHarness && !program.IsAgent()
+	return program.Is("interpreters") && !program.IsInstaller() && e.Cause != event.ByHousekeeping && !program.IsAgent()
 }
 
 // isDrop reports whether e, which writes or renames a temporary file, counts as dropping it.
@@ -92,7 +92,7 @@ func (p *provenance) isDrop(e *event.Attributed, program *findings.Program) bool
 	if e.Op != event.Write {
 		return p.dropped.Has(e.Target) || e.Op == event.Rename && program.Name == "mv"
 	}
-	if !program.Is("copiers", "shells") && !isScript(e, program) || e.Cause == event.ByHarness {
+	if !program.Is("copiers", "shells") && !isScript(e, program) || e.Cause == event.ByHousekeeping {
 		return false
 	}
 	// Build tools run cp and sh too, as configure does.

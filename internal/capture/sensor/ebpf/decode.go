@@ -98,6 +98,8 @@ func (d *decoder) abandon(id, now uint64) {
 	}
 }
 
+// dispatch relies on the order of enum action in bpf/record.h, which lists the actions on
+// processes, files, the system and sockets in turn.
 func (d *decoder) dispatch(r *record) {
 	switch action := r.action(); {
 	case action == bpfACTION_GAP:

@@ -125,7 +125,7 @@ func (b *builder) addEvent(e *event.Attributed) {
 		}).SpanId = b.spanID(fmt.Sprint("event ", e.Seq))
 	case e.Kind == event.MCP:
 		b.end(mcpKey(e), errorTypeIf(e.Error != "", "tool_error"), attributes{"gen_ai.tool.call.result": b.ifContent(e.Text)})
-	case e.Op == event.Exec && e.Error == "" && e.Cause != event.ByHarness:
+	case e.Op == event.Exec && e.Error == "" && e.Cause != event.ByHousekeeping:
 		b.beginProcess(e)
 	case e.Op == event.Exit && e.Exit != nil:
 		b.endProcess(e.Proc, e.Exit)

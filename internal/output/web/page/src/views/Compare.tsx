@@ -15,7 +15,7 @@ export function Compare({ params }: { params: Params }) {
   return (
     <section class="view">
       <div class="toolbar">
-        <Field name="search" label="Choose runs by name, command, folder, label or severity" params={params} wide />
+        <Field name="search" label="Choose runs by name, command, directory, label or severity" params={params} wide />
         <span class="muted">
           {runs.length > maxRuns && `the newest ${maxRuns} of `}
           {count(runs.length, "run")}

@@ -28,7 +28,7 @@ export function Runs({ params }: { params: Params }) {
   return (
     <section class="view">
       <div class="toolbar">
-        <Field name="search" label="Search by name, command, folder, label or severity" params={params} wide />
+        <Field name="search" label="Search by name, command, directory, label or severity" params={params} wide />
         <span class="muted">
           {runs.length > maxRows && `the newest ${maxRows} of `}
           {count(runs.length, "run")}
