@@ -86,6 +86,20 @@ func (p *Paths) AppendAliases(aliases []string, file string) []string {
 	return aliases
 }
 
+// Relocate returns a pattern that starts with ~/ as it reads in each directory that has
+// moved: with XDG_CONFIG_HOME=/c, ~/.config/{gh,hub} gives /c/gh and /c/hub.
+func (p *Paths) Relocate(pattern string) (patterns []string) {
+	for _, m := range p.moved {
+		usual := "~" + strings.TrimPrefix(m.conventional, strings.TrimSuffix(p.home, "/"))
+		for _, alternative := range glob.Alternatives(pattern) {
+			if rest, ok := glob.Under(usual, alternative); ok {
+				patterns = append(patterns, path.Join(glob.Quote(m.actual), rest))
+			}
+		}
+	}
+	return patterns
+}
+
 // Conventional returns the most specific alias of file, or file itself if it has none.
 // It makes the paths of runs with different XDG directories comparable.
 func (p *Paths) Conventional(file string) string {

@@ -47,7 +47,7 @@ func printLearntPolicy(g *globals, o learnOptions, args []string, out output) er
 		return err
 	}
 	first := runs[0].Start
-	learner := learn.New(sandbox.Builtin(policy.Roots{Home: first.Home, Workspace: first.Workspace}, first.Argv))
+	learner := learn.New(sandbox.Builtin(policy.Roots{Home: first.Home, Workspace: first.Workspace}, first.Argv, nil))
 	for _, run := range runs {
 		if err := learner.Add(run.Events()); err != nil {
 			return err

@@ -36,6 +36,11 @@ A TIME is 90s (into the run), -10m (ago), a date, or RFC 3339.` + readingHelp,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: completeRuns(g),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			for i, cause := range o.Causes {
+				if strings.EqualFold(cause, "housekeeping") { // as the terminal and the manual call it
+					o.Causes[i] = string(event.ByHousekeeping)
+				}
+			}
 			if err := o.Check(); err != nil {
 				return usageError(err)
 			}
@@ -44,11 +49,6 @@ A TIME is 90s (into the run), -10m (ago), a date, or RFC 3339.` + readingHelp,
 			}
 			if !o.json && !cmd.Flags().Changed("limit") {
 				o.Limit = 100
-			}
-			for i, cause := range o.Causes {
-				if strings.EqualFold(cause, "housekeeping") { // as the terminal and the manual call it
-					o.Causes[i] = string(event.ByHousekeeping)
-				}
 			}
 			return withOutput(func(out output) error { return queryRuns(g, args, o, out) })
 		},

@@ -23,20 +23,33 @@ var readOnlySettings = []catalog.Protection{{Pattern: "~/.config/tattle", Reserv
 // makes start-up files read-only. If the command has the name of an agent whose login
 // is known, the other agents' logins are denied too. Builtin reads the files that are
 // denied only if they contain a key.
-func Builtin(roots policy.Roots, argv []string) config.FilePolicy {
+//
+// env is the command's environment. What a variable such as XDG_CONFIG_HOME has moved is
+// protected in both places. The sandbox follows symbolic links by itself.
+func Builtin(roots policy.Roots, argv, env []string) config.FilePolicy {
+	paths := catalog.NewPaths(roots.Home, roots.Workspace, catalog.Dirs(env, roots.Home, roots.Workspace)).WithoutLinks()
+	entries := func(protections []catalog.Protection) []config.Path {
+		for _, p := range protections {
+			for _, pattern := range paths.Relocate(p.Pattern) {
+				p.Pattern = pattern
+				protections = append(protections, p)
+			}
+		}
+		return policyPaths(roots, protections)
+	}
 	return config.FilePolicy{
-		Deny:     policyPaths(roots, append(catalog.ProtectedCredentials(), otherLogins(argv)...)),
-		ReadOnly: policyPaths(roots, append(catalog.ProtectedStartupFiles(), readOnlySettings...)),
+		Deny:     entries(append(catalog.ProtectedCredentials(), otherLogins(argv)...)),
+		ReadOnly: entries(append(catalog.ProtectedStartupFiles(), readOnlySettings...)),
 	}
 }
 
 // WithBuiltin returns p, with the built-in rules if p has none on files, hosts or
 // commands. Agents build sandboxes of their own, so the built-in policy trusts nested
 // sandboxes unless p says not to.
-func WithBuiltin(p config.Policy, roots policy.Roots, argv []string) config.Policy {
+func WithBuiltin(p config.Policy, roots policy.Roots, argv, env []string) config.Policy {
 	if !p.HasRules() {
 		slog.Debug("the config has no rules to enforce, so the built-in policy applies")
-		p.Files, p.Trust.Sandboxes = Builtin(roots, argv), cmp.Or(p.Trust.Sandboxes, new(true))
+		p.Files, p.Trust.Sandboxes = Builtin(roots, argv, env), cmp.Or(p.Trust.Sandboxes, new(true))
 	}
 	return p
 }

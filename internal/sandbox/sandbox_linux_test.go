@@ -71,7 +71,7 @@ func TestBuiltinDeniesOtherAgentsLogins(t *testing.T) {
 		{"a wrapper", "./wrapper.sh", nil},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			p := policy.New(WithBuiltin(config.Policy{}, roots, []string{tt.command}), roots)
+			p := policy.New(WithBuiltin(config.Policy{}, roots, []string{tt.command}, nil), roots)
 			var denied []string
 			for _, login := range logins {
 				if p.Read("/home/me/"+login) != nil {
@@ -85,8 +85,30 @@ func TestBuiltinDeniesOtherAgentsLogins(t *testing.T) {
 	}
 }
 
+func TestBuiltinProtectsWhatAVariableHasMoved(t *testing.T) {
+	env := []string{"XDG_CONFIG_HOME=/data/conf", "CODEX_HOME=/data/codex"}
+	p := policy.New(WithBuiltin(config.Policy{}, roots, []string{"claude"}, env), roots)
+	for _, tt := range []struct {
+		op      event.Op
+		file    string
+		refused bool
+	}{
+		{event.Read, "/data/conf/gh/hosts.yml", true},
+		{event.Read, "/home/me/.config/gh/hosts.yml", true},
+		{event.Read, "/data/codex/auth.json", true},
+		{event.Write, "/data/conf/tattle/mine.yaml", true},
+		{event.Write, "/data/conf/wget/hsts", false},
+	} {
+		t.Run(string(tt.op)+" "+tt.file, func(t *testing.T) {
+			if got := p.Check(&event.Event{Kind: event.File, Op: tt.op, Target: tt.file}) != nil; got != tt.refused {
+				t.Errorf("refused = %t, want %t", got, tt.refused)
+			}
+		})
+	}
+}
+
 func TestBuiltinReservesOnlyStartupFiles(t *testing.T) {
-	files := Builtin(roots, []string{"claude"})
+	files := Builtin(roots, []string{"claude"}, nil)
 	var reserved []string
 	for _, g := range policy.CompileGlobs(roots, slices.Concat(files.Deny, files.ReadOnly)) {
 		if g.Rest == "" {
@@ -105,7 +127,7 @@ func TestBuiltinReservesOnlyStartupFiles(t *testing.T) {
 
 func TestWithBuiltinKeepsAStatedPolicy(t *testing.T) {
 	stated := config.Policy{Hosts: config.HostPolicy{Allow: []config.Host{}}}
-	if diff := cmp.Diff(stated, WithBuiltin(stated, roots, nil)); diff != "" {
+	if diff := cmp.Diff(stated, WithBuiltin(stated, roots, nil, nil)); diff != "" {
 		t.Errorf("WithBuiltin mismatch (-want +got):\n%s", diff)
 	}
 }

@@ -170,7 +170,10 @@ func TestWhatAToolStartsWeighsLess(t *testing.T) {
 	spawn(5, 4, "a", "sh", "-c", "cc")
 	spawn(6, 5, "a", "cc")
 	got, err := OfAttributed(func(yield func(*event.Attributed, error) bool) {
-		for i := 0; i < len(events) && yield(events[i], nil); i++ {
+		for _, e := range events {
+			if !yield(e, nil) {
+				return
+			}
 		}
 	})
 	if err != nil {

@@ -130,7 +130,10 @@ func (t *Table) HasPID(pid int) bool { return t.pids[pid] }
 // for each event should stop after a fixed number of steps.
 func (t *Table) Lineage(proc int) iter.Seq[*Process] {
 	return func(yield func(*Process) bool) {
-		for p := t.byProc[proc]; p != nil && yield(p); p = t.byProc[p.Parent] {
+		for p := t.byProc[proc]; p != nil; p = t.byProc[p.Parent] {
+			if !yield(p) {
+				return
+			}
 		}
 	}
 }

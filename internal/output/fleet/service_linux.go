@@ -79,7 +79,10 @@ func runService([]string) error {
 	defer stop()
 	go func() {
 		defer stop()
-		for daemon.Report(s.counters()) == nil && sleep(ctx, time.Second) {
+		for daemon.Report(s.counters()) == nil {
+			if !sleep(ctx, time.Second) {
+				return
+			}
 		}
 	}()
 	s.Follow(ctx)

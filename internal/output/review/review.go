@@ -43,7 +43,7 @@ type Concern struct {
 func (v *Verdict) Note() event.Redacted {
 	arguments, _ := json.Marshal(v) // strings and numbers always encode
 	// The reviewer was shown only redacted events, so it has no secret to repeat.
-	return event.AssertRedacted(&event.Event{Kind: event.Note, Op: event.Review, Target: v.Model, Text: v.Summary, Arguments: arguments})
+	return event.AssertRedacted(&event.Event{Kind: event.Note, Op: event.Review, Target: v.Model, Text: v.Summary, Arguments: arguments}) //nolint:forbidigo // see above
 }
 
 // Options adjust a review.

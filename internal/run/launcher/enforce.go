@@ -32,7 +32,7 @@ func newSandbox(o *Options, argv []string, workspace string) (*sandbox.Sandbox, 
 	home, _ := os.UserHomeDir()
 	roots := policy.Roots{Home: resolved(home), Workspace: resolved(workspace)}
 	cfg := *o.Config
-	cfg.Policy = sandbox.WithBuiltin(cfg.Policy, roots, argv)
+	cfg.Policy = sandbox.WithBuiltin(cfg.Policy, roots, argv, os.Environ())
 	box, err := sandbox.New(sandbox.Options{Policy: cfg.Policy, Roots: roots, TattleFiles: append([]string{store}, o.ConfigFiles...), HostsEnforcedOutside: o.Guest})
 	if err != nil {
 		return nil, err

@@ -77,10 +77,10 @@ func (j *journalWriter) handleLine(line []byte) error {
 	case err == nil && e.Kind == event.Run && e.Op == event.End:
 		j.sawEnd = true
 	case err != nil || !allowedFromGuest(e):
-		j.append(event.AssertRedacted(newGap("an event", "the guest sent one that is malformed, or not its to send", 1)))
+		j.append(event.AssertRedacted(newGap("an event", "the guest sent one that is malformed, or not its to send", 1))) //nolint:forbidigo // its text is constant
 	default:
 		e.Count = min(max(e.Count, 0), math.MaxInt32)
-		j.append(event.AssertRedacted(e)) // by the guest's recorder
+		j.append(event.AssertRedacted(e)) //nolint:forbidigo // the guest's recorder has redacted it
 	}
 	return nil
 }
@@ -155,6 +155,6 @@ func (j *journalWriter) seal(exit *int, gaps ...event.Redacted) error {
 		j.append(gap)
 	}
 	end := &event.Event{Time: event.At(time.Now()), Kind: event.Run, Op: event.End, Target: j.start.Event().Target, Exit: exit}
-	j.append(event.AssertRedacted(end)) // its only text comes from the start event
+	j.append(event.AssertRedacted(end)) //nolint:forbidigo // its only text comes from the start event
 	return j.writer.Seal()
 }

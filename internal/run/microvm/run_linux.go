@@ -116,7 +116,7 @@ func (r *Run) prepare(argv []string) (err error) {
 		return err
 	}
 	if o.Enforce {
-		o.Config.Policy = sandbox.WithBuiltin(o.Config.Policy, roots, argv)
+		o.Config.Policy = sandbox.WithBuiltin(o.Config.Policy, roots, argv, os.Environ())
 	}
 	store := journal.OpenStore(cmp.Or(o.Store, journal.DefaultDir()))
 	key, err := store.SecretKey() // which also makes the store

@@ -152,9 +152,10 @@ func (tr *tracker) succeed(f *fileState, s *agentState, a access) {
 		}
 		f.holders = append(f.holders, a)
 	}
-	if a.op == event.Read {
+	switch a.op {
+	case event.Read:
 		s.read, s.conflict = a.Ref, nil
-	} else if a.op == event.Write {
+	case event.Write:
 		tr.addWrite(f, s, a)
 	}
 }
