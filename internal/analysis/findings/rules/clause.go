@@ -83,7 +83,7 @@ func (c *clause) holds(d *builtinDetector, a *action) bool {
 // excuse only what it also brought under the clause: with ~/.ssh a link, known_hosts there
 // is no key, but ln -s Documents ~/.yarn does not make Documents a cache.
 func (c *clause) isException(file string) bool {
-	return c.except().Match(file) && (c.exceptWithoutLinks().Match(file) || c.Paths != nil && !c.pathsWithoutLinks().Match(file))
+	return c.exceptWithoutLinks().Match(file) || c.Paths != nil && c.except().Match(file) && !c.pathsWithoutLinks().Match(file)
 }
 
 func (c *clause) matchesHost(a *action) bool {
