@@ -29,7 +29,7 @@ var builtInFile []byte
 
 // builtIn parses the embedded prices on first use, because many runs price nothing.
 var builtIn = sync.OnceValue(func() map[string]price {
-	f, err := parse(builtInFile)
+	f, err := parseFile(builtInFile)
 	if err != nil {
 		panic(err) // it is embedded, and every test reads it
 	}
@@ -83,7 +83,7 @@ func Parse(text []byte) (*Table, error) {
 	if text == nil {
 		return new(Table), nil
 	}
-	user, err := parse(text)
+	user, err := parseFile(text)
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +91,7 @@ func Parse(text []byte) (*Table, error) {
 	return &Table{user: user.Models}, nil
 }
 
-func parse(data []byte) (*priceFile, error) {
+func parseFile(data []byte) (*priceFile, error) {
 	text, err := config.YAMLText("", data)
 	if invalid, ok := errors.AsType[*config.Error](err); ok {
 		return nil, fmt.Errorf("line %d: %s", invalid.At.Line, invalid.Message) // Load adds the file's name

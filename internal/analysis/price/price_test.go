@@ -102,7 +102,7 @@ func FuzzParse(f *testing.F) {
 	f.Add("date: 2026-01-01\nmodels:\n  m: {input: 1, output: 2, long: {above: 5, input: 2, output: 3}}")
 	f.Add("models:\n  a: &a {input: 1, output: 2}\n  b: *a")
 	f.Fuzz(func(t *testing.T, text string) {
-		file, err := parse([]byte(text))
+		file, err := parseFile([]byte(text))
 		if err != nil {
 			return
 		}
