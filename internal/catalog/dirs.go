@@ -14,6 +14,7 @@ import (
 
 	"tattle/internal/event"
 	"tattle/internal/sys/glob"
+	"tattle/internal/sys/realpath"
 )
 
 // tempRoot starts a pattern for temporary files. It is also the role of a variable that
@@ -107,7 +108,7 @@ func Dirs(env []string, home, workspace string) map[string]string {
 	for _, variable := range env {
 		name, value, _ := strings.Cut(variable, "=")
 		if !seen[name] && path.IsAbs(value) && !strings.Contains(name, "/") && variableRole(name) != "" {
-			if dir := resolveExisting(value); add(name, dir) && slices.Contains(BaseDirs(), roleOf(name)) {
+			if dir := realpath.Resolve(value); add(name, dir) && slices.Contains(BaseDirs(), roleOf(name)) {
 				parents[name] = dir
 			}
 		}
@@ -126,17 +127,6 @@ func Dirs(env []string, home, workspace string) map[string]string {
 		return nil
 	}
 	return dirs
-}
-
-// resolveExisting resolves the symbolic links in as much of an absolute path as exists.
-func resolveExisting(name string) string {
-	if resolved, err := filepath.EvalSymlinks(name); err == nil {
-		return resolved
-	}
-	if name = filepath.Clean(name); name == "/" {
-		return name
-	}
-	return filepath.Join(resolveExisting(filepath.Dir(name)), filepath.Base(name))
 }
 
 // symlinksIn returns the names of the symbolic links in dir, or none if it cannot be listed.

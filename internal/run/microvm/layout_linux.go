@@ -17,6 +17,7 @@ import (
 	"tattle/internal/run/microvm/channel"
 	"tattle/internal/sys/debuglog"
 	"tattle/internal/sys/glob"
+	"tattle/internal/sys/realpath"
 )
 
 // maxShares is the number of virtio slots left after the serial port, the NIC and the disk.
@@ -46,21 +47,10 @@ type source struct {
 	userOwned bool // it belongs to the user, and is not a system directory
 }
 
-// resolved resolves the symbolic links in path, as far as the path exists.
-func resolved(path string) string {
-	if actual, err := filepath.EvalSymlinks(path); err == nil {
-		return actual
-	}
-	if parent := filepath.Dir(path); parent != path {
-		return filepath.Join(resolved(parent), filepath.Base(path))
-	}
-	return path
-}
-
 // newLayout decides what the guest sees. o's config must have been through withDefaults.
 func newLayout(argv []string, o *Options, roots policy.Roots, store string) (*layout, error) {
 	v := o.Config.VM
-	l := &layout{sources: map[string]source{}, store: resolved(store)}
+	l := &layout{sources: map[string]source{}, store: realpath.Resolve(store)}
 	l.Hostname, l.Dir, l.Links = "tattle", roots.Workspace, map[string]string{}
 	l.Network, l.Syscalls, l.Setup = v.Network != noNetwork, v.Syscalls == "all", v.Setup
 	l.User = channel.User{UID: os.Geteuid(), GID: os.Getegid(), Name: "agent", Home: roots.Home}
@@ -152,7 +142,7 @@ func (l *layout) addRoot(root string) error {
 	if root == "" {
 		return l.addSystem()
 	}
-	root = resolved(l.expand(root))
+	root = realpath.Resolve(l.expand(root))
 	switch info, err := os.Stat(root); {
 	case err != nil:
 		return fmt.Errorf("vm.root: %w", err)
@@ -185,7 +175,7 @@ func (l *layout) addMounts(mounts []config.Mount) error {
 	explicit := map[string]bool{}
 	for i, m := range mounts {
 		path := l.expand(m.Path)
-		dir := resolved(path)
+		dir := realpath.Resolve(path)
 		if info, err := os.Stat(dir); err != nil || !info.IsDir() || dir == "/" {
 			return fmt.Errorf("cannot mount %s: a mount is an existing directory, other than /", path)
 		}

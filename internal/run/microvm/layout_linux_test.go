@@ -13,6 +13,7 @@ import (
 	"tattle/internal/policy"
 	"tattle/internal/run/launcher"
 	"tattle/internal/sys/glob"
+	"tattle/internal/sys/realpath"
 )
 
 func load(t *testing.T, text string) *config.Config {
@@ -30,7 +31,7 @@ func load(t *testing.T, text string) *config.Config {
 
 // newHome creates a home directory with programs installed in each of the usual ways.
 func newHome(t *testing.T) string {
-	home := resolved(t.TempDir())
+	home := realpath.Resolve(t.TempDir())
 	for name, text := range map[string]string{
 		"project/file": "", "data/file": "", ".local/lib/x": "", ".local/bin/lone": "", "loose": "",
 		".nvm/v20/bin/node": "", ".nvm/v20/lib/x": "", "tools/node_modules/agent/cli.js": "#!/usr/bin/env -S A=1 node\n",

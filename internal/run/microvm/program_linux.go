@@ -13,6 +13,7 @@ import (
 	"tattle/internal/config"
 	"tattle/internal/run/microvm/channel"
 	"tattle/internal/sys/glob"
+	"tattle/internal/sys/realpath"
 )
 
 // addProgram makes a host program available in the guest, with its installation directory and
@@ -24,10 +25,10 @@ func (l *layout) addProgram(name string, script bool) {
 		return
 	}
 	found = l.expand(found)
-	actual := resolved(found)
+	actual := realpath.Resolve(found)
 	// Try the unresolved path too: a virtual environment's python is a link that leads out of it.
 	for _, path := range []string{found, actual} {
-		if dir := l.installDir(resolved(filepath.Dir(path)), path == actual); dir != "" && !l.isShared(dir) {
+		if dir := l.installDir(realpath.Resolve(filepath.Dir(path)), path == actual); dir != "" && !l.isShared(dir) {
 			l.addShare(channel.Share{Path: dir, Mode: config.ReadOnly}, source{dir, true})
 		}
 	}
@@ -35,7 +36,7 @@ func (l *layout) addProgram(name string, script bool) {
 		l.Copied = append(l.Copied, actual)
 	}
 	for link := found; l.Links[link] == ""; {
-		if dir := resolved(filepath.Dir(link)); dir != filepath.Dir(link) {
+		if dir := realpath.Resolve(filepath.Dir(link)); dir != filepath.Dir(link) {
 			l.Links[filepath.Dir(link)], link = dir, filepath.Join(dir, filepath.Base(link))
 		}
 		target, err := os.Readlink(link)

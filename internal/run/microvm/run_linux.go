@@ -26,6 +26,7 @@ import (
 	"tattle/internal/run/microvm/syscalls"
 	"tattle/internal/run/recorder"
 	"tattle/internal/sandbox"
+	"tattle/internal/sys/realpath"
 )
 
 // Options says how to record. The machine is in the config's VM section.
@@ -110,7 +111,7 @@ func (r *Run) prepare(argv []string) (err error) {
 	if err != nil || !filepath.IsAbs(home) {
 		return cmp.Or(err, errors.New("a guest needs a home directory: set HOME"))
 	}
-	roots := policy.Roots{Home: resolved(home), Workspace: resolved(workspace)}
+	roots := policy.Roots{Home: realpath.Resolve(home), Workspace: realpath.Resolve(workspace)}
 	o.Config = new(*o.Config)
 	if o.Config.VM, err = withDefaults(o.Config.VM); err != nil {
 		return err
