@@ -26,6 +26,7 @@ func (e *Event) AppendJSON(b []byte) ([]byte, error) {
 	w.flag(`,"inferred":true`, e.Inferred)
 	w.text(`,"mode":`, e.Mode)
 	w.number(`,"waited_ns":`, e.Waited)
+	w.text(`,"holds":`, e.Holds)
 
 	w.number(`,"pid":`, int64(e.PID))
 	w.number(`,"proc":`, int64(e.Proc))
@@ -34,6 +35,7 @@ func (e *Event) AppendJSON(b []byte) ([]byte, error) {
 	w.number(`,"count":`, e.Count)
 	w.flag(`,"cut":true`, e.Cut)
 	w.text(`,"detail":`, e.Detail)
+	w.flag(`,"unverified":true`, e.Unverified)
 
 	w.number(`,"parent":`, int64(e.Parent))
 	w.number(`,"ppid":`, int64(e.PPID))
@@ -45,6 +47,7 @@ func (e *Event) AppendJSON(b []byte) ([]byte, error) {
 	if e.Exit != nil {
 		w.putNumber(`,"exit":`, int64(*e.Exit))
 	}
+	w.text(`,"signal":`, e.Signal)
 
 	w.number(`,"conn":`, e.Conn)
 	w.text(`,"host":`, e.Host)
@@ -90,6 +93,7 @@ func (e *Event) AppendJSON(b []byte) ([]byte, error) {
 		w.putAny(`,"labels":`, e.Labels)
 	}
 	list(&w, `,"config":`, e.Config)
+	w.flag(`,"passwordless_sudo":true`, e.PasswordlessSudo)
 	list(&w, `,"secrets":`, e.Secrets)
 	return append(w.b, '}'), w.err
 }

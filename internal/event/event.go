@@ -23,6 +23,7 @@ type Event struct {
 	Inferred  bool   `json:"inferred,omitempty"`  // the path was worked out from the caller's string, not read from the kernel
 	Mode      string `json:"mode,omitempty"`      // chmod: octal; chown: uid:gid; lock: a Lock constant; start: ModeEnforce
 	Waited    int64  `json:"waited_ns,omitempty"` // lock: time blocked before Time
+	Holds     string `json:"holds,omitempty"`     // read: HoldsSecret or HoldsNoSecret, if the recorder looked into the file and could tell
 
 	// Any action.
 	PID     int    `json:"pid,omitempty"`     // in the recorder's pid namespace
@@ -33,6 +34,9 @@ type Event struct {
 	Cut     bool   `json:"cut,omitempty"`     // a field was shortened at a stated limit
 	Detail  string `json:"detail,omitempty"`  // system: the signal, request or flags
 
+	// Unverified is set by a reader on the events of a damaged journal, and never recorded.
+	Unverified bool `json:"unverified,omitempty"`
+
 	// Processes. A fork is the child's first event.
 	Parent int      `json:"parent,omitempty"` // a Proc
 	PPID   int      `json:"ppid,omitempty"`
@@ -40,8 +44,9 @@ type Event struct {
 	Script string   `json:"script,omitempty"` // the #! file, when Target is its interpreter
 	Cwd    string   `json:"cwd,omitempty"`
 	UID    int      `json:"uid,omitempty"`
-	Stdio  []string `json:"stdio,omitempty"` // 0, 1, 2: a path, pipe:[N], socket:[N] or ""
-	Exit   *int     `json:"exit,omitempty"`  // 128+N after signal N
+	Stdio  []string `json:"stdio,omitempty"`  // 0, 1, 2: a path, pipe:[N], socket:[N] or ""
+	Exit   *int     `json:"exit,omitempty"`   // 128+N after signal N
+	Signal string   `json:"signal,omitempty"` // the signal that killed the process, such as SIGTERM
 
 	// Connections.
 	Conn     int64    `json:"conn,omitempty"` // unique in the run, as socket inodes are reused
@@ -85,6 +90,9 @@ type Event struct {
 	Dirs      map[string]string `json:"dirs,omitempty"` // where TMPDIR and the like really were; see package catalog
 	Labels    map[string]string `json:"labels,omitempty"`
 	Config    json.RawMessage   `json:"config,omitempty"`
+
+	// PasswordlessSudo says that sudo would make the command root without a password.
+	PasswordlessSudo bool `json:"passwordless_sudo,omitempty"`
 
 	Secrets []Secret `json:"secrets,omitempty"`
 }

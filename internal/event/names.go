@@ -66,10 +66,15 @@ const (
 
 	Hook   Op = "hook"
 	Review Op = "review"
+	// Restored says that the run removed or replaced its journal or the store's key, and
+	// that the recorder saved it again.
+	Restored Op = "restored"
 
 	Lost   Op = "lost"
 	Unread Op = "unread"
 	Cut    Op = "cut"
+	// Damaged is added by a reader, after the events of a journal that fails its check.
+	Damaged Op = "damaged"
 )
 
 // Ops lists the operations of each kind but HTTP, whose methods are open-ended.
@@ -82,8 +87,8 @@ var Ops = map[Kind][]Op{
 	HTTP:    nil,
 	Model:   {Request, ToolCall, Response},
 	MCP:     {ToolCall, Result},
-	Note:    {Hook, Review},
-	Gap:     {Lost, Unread, Cut},
+	Note:    {Hook, Review, Restored},
+	Gap:     {Lost, Unread, Cut, Damaged},
 }
 
 // ModeEnforce is the Mode of the start event of a run whose policy was enforced.
@@ -94,6 +99,12 @@ const (
 	LockShared    = "shared"
 	LockExclusive = "exclusive"
 	LockRelease   = "release"
+)
+
+// The values of Holds.
+const (
+	HoldsSecret   = "secret"
+	HoldsNoSecret = "no-secret"
 )
 
 // TraceLabel is the label that holds the W3C TRACEPARENT that a run was started with.

@@ -39,6 +39,7 @@ type Raw struct {
 	UID    int
 	Stdio  []string
 	Exit   *int
+	Signal string
 
 	// Connections.
 	Socket   int64 // the socket's inode number, which the kernel reuses
@@ -98,7 +99,7 @@ func (r *Raw) Event() Event {
 		PID: r.PID, Error: r.Error, Blocked: r.Blocked, Count: r.Count, Cut: r.Cut, Detail: Escape(r.Detail),
 
 		PPID: r.PPID, Argv: EscapeAll(r.Argv), Script: Escape(r.Script), Cwd: Escape(r.Cwd), UID: r.UID,
-		Stdio: EscapeAll(r.Stdio), Exit: r.Exit,
+		Stdio: EscapeAll(r.Stdio), Exit: r.Exit, Signal: r.Signal,
 
 		Host: Escape(r.Host), Proto: r.Proto, Local: r.Local, Addrs: r.Addrs,
 		Sent: r.Sent, Received: r.Received, Status: r.Status,

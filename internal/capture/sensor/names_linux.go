@@ -28,9 +28,7 @@ func Errno(result int64) string {
 func Interrupted(result int64) bool { return -516 <= result && result <= -512 }
 
 // Signal returns a signal's name, for the Detail of a signal event.
-func Signal(number int) string {
-	return cmp.Or(unix.SignalName(unix.Signal(number)), "SIG"+strconv.Itoa(number))
-}
+func Signal(number int) string { return event.SignalName(number) }
 
 var namespaces = []struct {
 	flag uint64

@@ -88,7 +88,7 @@ func (j *journalWriter) handleLine(line []byte) error {
 // allowedFromGuest rejects unknown kinds, and the events that only the host may write.
 func allowedFromGuest(e *event.Event) bool {
 	_, known := event.Ops[e.Kind]
-	return known && e.Kind != event.Run && e.Op != event.Review
+	return known && e.Kind != event.Run && e.Op != event.Review && e.Op != event.Restored && e.Op != event.Damaged
 }
 
 func newGap(target, reason string, count int64) *event.Event {

@@ -92,6 +92,7 @@ func (d *decoder) exit(r *record) {
 	d.innerPIDs.markExited(p.innerPID, r.Pid)
 
 	e := newEvent(r, event.Process, event.Exit)
-	e.Target, e.Exit = p.program, new(sensor.ExitCode(unix.WaitStatus(r.Values[0])))
+	e.Target = p.program
+	e.Exit, e.Signal = event.ExitOf(unix.WaitStatus(r.Values[0]))
 	d.add(e)
 }
