@@ -13,6 +13,7 @@ import (
 	"slices"
 
 	"tattle/internal/capture/pipeline"
+	"tattle/internal/capture/tap/tlskeys"
 	"tattle/internal/run/protocol"
 )
 
@@ -48,6 +49,8 @@ type Options struct {
 
 	// Tap is the requested tap, as package protocol names it.
 	Tap string
+	// TapHosts are the servers whose TLS the key tap decrypts.
+	TapHosts tlskeys.Hosts
 	// MemoryDenied, if not nil, is the reason why no tap may read the target's memory.
 	MemoryDenied error
 	// StartProxy has the launcher start its proxy, and returns the source of what the

@@ -1,0 +1,177 @@
+package tlskeys
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"iter"
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	// windowSize is the most memory that is read at once.
+	windowSize = 2 << 20
+	// maxMapping is the size of the largest mapping that is searched. Larger ones are
+	// reservations, such as a sanitizer's.
+	maxMapping = 256 << 30
+	// These bound one pass: the windows that it considers, the bytes that it reads, and the
+	// candidates that it tries.
+	maxWindows    = 1 << 19
+	maxRead       = 8 << 30
+	maxCandidates = 1 << 19
+	// keptCandidates is how many of the candidates nearest to the key a search returns.
+	keptCandidates = 4096
+)
+
+// Memory is the memory of the program that a process ran when it was opened. After an
+// exec, it reads nothing. It is not safe for concurrent use.
+type Memory struct {
+	dir string
+	mem *os.File
+	err error // from opening mem
+	// Near is the address around which a search starts, such as that of the buffer that held
+	// the ClientHello. A search moves it to the key that it finds.
+	Near uint64
+	// Around is how many more bytes around the key are searched, for the key of the other
+	// direction. That saves a second search, for which the caller may come too late.
+	Around int
+}
+
+// OpenMemory opens a process's memory, with this process's rights. If that fails, so does
+// each search.
+func OpenMemory(pid int) *Memory {
+	m := &Memory{dir: fmt.Sprintf("/proc/%d/", pid)}
+	m.mem, m.err = os.Open(m.dir + "mem")
+	return m
+}
+
+func unreadable(err error) error {
+	return fmt.Errorf("has memory that tattle cannot read (%w)", errors.Unwrap(err))
+}
+
+// Close may be called during a search, which then fails.
+func (m *Memory) Close() { _ = m.mem.Close() } // it was only read
+
+// Search looks for the key of a sample.
+func (m *Memory) Search(s *Sample) Keys {
+	maps, err := os.ReadFile(m.dir + "maps")
+	if err = cmp.Or(m.err, err); err != nil {
+		return Keys{err: unreadable(err)}
+	}
+	pagemap, err := os.Open(m.dir + "pagemap")
+	if err != nil {
+		return Keys{err: unreadable(err)}
+	}
+	defer pagemap.Close()
+	began := time.Now()
+	for i, p := range s.passes() {
+		r := &pageReader{mem: m.mem, pagemap: pagemap}
+		found := m.run(p, s, r, writableWindows(string(maps)))
+		slog.Debug("searched for a session key", "pass", i, "found", found != nil, "bytes", r.total, "took", time.Since(began))
+		if found != nil {
+			return Keys{candidates: found}
+		}
+	}
+	return Keys{}
+}
+
+// run returns the sample's key and then the candidates nearest to it, or nil.
+func (m *Memory) run(p pass, s *Sample, r *pageReader, windows []window) []candidate {
+	var seen []candidate
+	found := false
+	sortByDistance(windows, m.Near)
+	for len(windows) > 0 && r.total < maxRead && len(seen) < maxCandidates {
+		first := len(seen)
+		for address, memory := range r.resident(windows[0]) {
+			for offset, value := range p.recognize(memory) {
+				seen = append(seen, candidate{address + uint64(offset), slices.Clone(value), p.isSecret})
+			}
+		}
+		if windows = windows[1:]; found {
+			continue
+		}
+		if i := slices.IndexFunc(seen[first:], func(c candidate) bool { return s.try(c) != nil }); i >= 0 {
+			found, m.Near = true, seen[first+i].address
+			sortByDistance(windows, m.Near)
+			windows = windows[:min(len(windows), m.Around/windowSize)]
+		}
+	}
+	if !found {
+		return nil
+	}
+	slices.SortFunc(seen, func(a, b candidate) int { return cmp.Compare(distance(a.address, m.Near), distance(b.address, m.Near)) })
+	return slices.Clone(seen[:min(len(seen), keptCandidates)])
+}
+
+// A window is a range of addresses.
+type window struct{ start, end uint64 }
+
+// writableWindows divides the private, writable mappings in /proc/PID/maps into windows.
+// Each window overlaps the next by a page, so that a key cannot fall between two.
+func writableWindows(maps string) (windows []window) {
+	for line := range strings.Lines(maps) {
+		var start, end uint64
+		if !strings.Contains(line, " rw-p ") {
+			continue
+		}
+		if _, err := fmt.Sscanf(line, "%x-%x rw-p", &start, &end); err != nil || end-start > maxMapping {
+			continue
+		}
+		for ; start < end && len(windows) < maxWindows; start += windowSize {
+			windows = append(windows, window{start, min(start+windowSize+uint64(os.Getpagesize()), end)})
+		}
+	}
+	return windows
+}
+
+func sortByDistance(windows []window, address uint64) {
+	from := func(w window) uint64 { return distance(min(max(address, w.start), w.end), address) }
+	slices.SortFunc(windows, func(a, b window) int { return cmp.Compare(from(a), from(b)) })
+}
+
+func distance(a, b uint64) uint64 { return max(a, b) - min(a, b) }
+
+// A pageReader reads only the pages that a process has written and that are in RAM.
+// Reading any other would make the kernel allocate or load it.
+type pageReader struct {
+	mem, pagemap    *os.File
+	entries, buffer []byte
+	total           int // bytes read
+}
+
+// resident yields each run of such pages in a window, with its address. The bytes are
+// valid until the next run.
+func (r *pageReader) resident(w window) iter.Seq2[uint64, []byte] {
+	const entrySize, present, fileBacked = 8, 1 << 63, 1 << 61 // see proc_pid_pagemap(5)
+	return func(yield func(uint64, []byte) bool) {
+		pageSize := uint64(os.Getpagesize())
+		entries := readAt(r.pagemap, &r.entries, w.start/pageSize*entrySize, (w.end-w.start)/pageSize*entrySize)
+		pages := uint64(len(entries) / entrySize)
+		for first, last := uint64(0), uint64(0); first < pages; first = last + 1 {
+			for last = first; last < pages && binary.NativeEndian.Uint64(entries[last*entrySize:])&(present|fileBacked) == present; {
+				last++
+			}
+			if last == first {
+				continue
+			}
+			address := w.start + first*pageSize
+			memory := readAt(r.mem, &r.buffer, address, (last-first)*pageSize)
+			if r.total += len(memory); !yield(address, memory) {
+				return
+			}
+		}
+	}
+}
+
+// readAt returns as many of the bytes as it can read, since the process may unmap them
+// at any time. It grows and reuses buffer.
+func readAt(f *os.File, buffer *[]byte, offset, size uint64) []byte {
+	*buffer = slices.Grow((*buffer)[:0], int(size))[:size]
+	n, _ := f.ReadAt(*buffer, int64(offset))
+	return (*buffer)[:n]
+}
