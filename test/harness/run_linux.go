@@ -9,6 +9,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"tattle/internal/analysis/story"
 	"tattle/internal/event"
 	"tattle/internal/journal"
@@ -17,7 +19,7 @@ import (
 // commandTimeout is how long a command may take, on a machine that is busy too.
 const commandTimeout = 25 * time.Minute
 
-// Output is a command's exit status and output.
+// Output is a command's exit status, which is 128+N after signal N, and its output.
 type Output struct {
 	Exit           int
 	Stdout, Stderr string
@@ -62,7 +64,8 @@ func (b *Box) Run(argv ...string) Output {
 	if _, exited := errors.AsType[*exec.ExitError](err); !exited && !errors.Is(err, exec.ErrWaitDelay) {
 		b.must(err)
 	}
-	return Output{cmd.ProcessState.ExitCode(), stdout.String(), stderr.String()}
+	exit, _ := event.ExitOf(unix.WaitStatus(cmd.ProcessState.Sys().(syscall.WaitStatus)))
+	return Output{*exit, stdout.String(), stderr.String()}
 }
 
 // Tattle runs a tattle command on the Box's store.

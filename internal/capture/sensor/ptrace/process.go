@@ -8,7 +8,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"tattle/internal/capture/sensor"
 	"tattle/internal/config"
 	"tattle/internal/event"
 	"tattle/internal/policy"
@@ -116,7 +115,9 @@ func (pt *processTable) onExit(t *thread, status unix.WaitStatus) {
 	pt.remove(t)
 	if p := t.process; t.tracee.tid == p.pid {
 		p.fds.closeAll()
-		p.events.emit(&event.Raw{Kind: event.Process, Op: event.Exit, Target: p.exe, Exit: new(sensor.ExitCode(status))})
+		exit := &event.Raw{Kind: event.Process, Op: event.Exit, Target: p.exe}
+		exit.Exit, exit.Signal = event.ExitOf(status)
+		p.events.emit(exit)
 	}
 }
 
