@@ -112,7 +112,9 @@ func (r result) want(t *testing.T, request string) {
 func tls13(_, _ *tls.Config) {}
 
 func tls12(suite uint16) func(client, server *tls.Config) {
-	return func(client, _ *tls.Config) { client.MaxVersion, client.CipherSuites = tls.VersionTLS12, []uint16{suite} }
+	return func(client, _ *tls.Config) {
+		client.MaxVersion, client.CipherSuites = tls.VersionTLS12, []uint16{suite}
+	}
 }
 
 func withClientCertificate(client, server *tls.Config) {
