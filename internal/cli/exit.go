@@ -21,5 +21,16 @@ func (e *exitError) Error() string { return fmt.Sprint(e.err) }
 
 func (e *exitError) Unwrap() error { return e.err }
 
+// A signalError makes tattle die of the signal that killed its command, after the
+// exitError's message. That status is for when the signal cannot kill tattle.
+type signalError struct {
+	exit *exitError
+	die  func()
+}
+
+func (e *signalError) Error() string { return e.exit.Error() }
+
+func (e *signalError) Unwrap() error { return e.exit }
+
 // usageError marks wrong usage or a bad config.
 func usageError(err error) error { return &exitError{statusUsage, err} }

@@ -63,6 +63,9 @@ func Main() int {
 	if err == nil {
 		return 0
 	}
+	if killed, ok := errors.AsType[*signalError](err); ok {
+		defer killed.die()
+	}
 	status := statusFailure
 	if exit, ok := errors.AsType[*exitError](err); ok {
 		status, err = exit.status, exit.err

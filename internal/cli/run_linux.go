@@ -5,11 +5,14 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sys/unix"
 	xterm "golang.org/x/term"
 
 	"tattle/internal/config"
+	"tattle/internal/event"
 	"tattle/internal/run/launcher"
 	"tattle/internal/run/protocol"
+	"tattle/internal/sys/signals"
 )
 
 func init() { commands = append(commands, newRunCommand) }
@@ -36,9 +39,10 @@ models and do on the machine. A summary follows on standard error.
 With root, --sudo or the daemon, tattle records with eBPF. Otherwise it uses
 ptrace, which needs no privilege. "tattle status" says which applies here.
 
-Exit status: the command's own, or 128+N after signal N; 127 if it is missing
-and 126 if it cannot run; 125 if tattle itself fails; 2 for wrong usage or a bad
-config; 3 if the command succeeded and a finding reached --fail-on.`,
+Exit status: the command's own; 127 if it is missing and 126 if it cannot run;
+125 if tattle itself fails; 2 for wrong usage or a bad config; 3 if the command
+succeeded and a finding reached --fail-on. If a signal kills the command, tattle
+finishes the record and then dies of the same signal.`,
 		Example: `  tattle run -- claude
   tattle run --sudo --name fix-build -- codex exec "fix the build"
   tattle run --vm --env ANTHROPIC_API_KEY -- claude
@@ -93,7 +97,7 @@ func (o *runOptions) run(g *globals, argv []string) error {
 	// Findings are not printed live on a terminal, where they would disturb the command's
 	// screen.
 	finishWatch := o.watch(run.Journal, !xterm.IsTerminal(int(os.Stderr.Fd())))
-	status, err := run.Execute()
+	status, err := o.execute(run)
 	if err != nil {
 		return runError(errors.Join(err, run.Finish()))
 	}
@@ -102,12 +106,21 @@ func (o *runOptions) run(g *globals, argv []string) error {
 	return runStatus(status, reachedFailOn, errors.Join(err, analysisErr))
 }
 
+func (o *runOptions) execute(run *launcher.Run) (unix.WaitStatus, error) {
+	if o.quiet {
+		defer run.ReleaseStderrWithCommand()()
+	}
+	return run.Execute()
+}
+
 // runStatus chooses the exit status of `tattle run`. The command's own failure comes
 // first, then --fail-on, then tattle's failure.
-func runStatus(status int, reachedFailOn bool, err error) error {
-	switch {
-	case status != 0:
-		return &exitError{status, err}
+func runStatus(status unix.WaitStatus, reachedFailOn bool, err error) error {
+	switch exit, _ := event.ExitOf(status); {
+	case status.Signaled():
+		return &signalError{&exitError{*exit, err}, func() { signals.Die(status.Signal()) }}
+	case *exit != 0:
+		return &exitError{*exit, err}
 	case reachedFailOn:
 		return &exitError{statusFinding, err}
 	case err != nil:

@@ -66,7 +66,7 @@ func newMachine(t *testing.T) *machine {
 	m.Write(m.Dir+"/etc/passwd", passwd)
 	m.Write(m.Dir+"/etc/group", group)
 	m.Write(m.Dir+"/etc/shadow", "root:*:1::::::\nalice:*:1::::::\nbob:*:1::::::\n")
-	m.Write(m.Dir+"/etc/sudoers", "Defaults env_reset,use_pty,!fqdn,secure_path=/usr/sbin:/usr/bin\nalice ALL=(ALL) NOPASSWD: ALL\n")
+	m.Write(m.Dir+"/etc/sudoers", "Defaults env_reset,use_pty,!fqdn,secure_path=/usr/sbin:/usr/bin\nalice ALL=(ALL) ALL, NOPASSWD: "+m.bin+"\n")
 	// The overlay hides the Box's own mounts.
 	for name, path := range map[string]string{"hosts": "/etc/hosts", "resolv.conf": "/etc/resolv.conf", "ca.pem": harness.CABundle} {
 		m.mkdir(m.Dir+filepath.Dir(path), root)
@@ -163,7 +163,8 @@ func (m *machine) start(a account, argv ...string) *task {
 
 func (k *task) wait() harness.Output {
 	_ = k.Wait() // the exit status is in the result
-	return harness.Output{Exit: k.ProcessState.ExitCode(), Stdout: k.stdout.String(), Stderr: k.stderr.String()}
+	exit, _ := event.ExitOf(unix.WaitStatus(k.ProcessState.Sys().(syscall.WaitStatus)))
+	return harness.Output{Exit: *exit, Stdout: k.stdout.String(), Stderr: k.stderr.String()}
 }
 
 func (m *machine) run(a account, argv ...string) harness.Output {

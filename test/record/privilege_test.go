@@ -161,15 +161,39 @@ func TestAStoreIsWrittenWithTheCallersPrivileges(t *testing.T) {
 }
 
 func TestSudoLeavesNoPasswordForTheAgent(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		name, defaults, line string
+		daemon               bool
+	}{
+		{name: "--sudo", defaults: "use_pty", line: "tattle run --sudo"},
+		{name: "--sudo after sudo", defaults: "use_pty", line: "sudo true; tattle run --sudo"},
+		{name: "sudo on the same terminal", defaults: "!use_pty", line: "sudo ~/../tattle run"},
+		{name: "sudo with one cache for all terminals", defaults: "use_pty,timestamp_type=global", line: "sudo ~/../tattle run"},
+		{name: "the daemon after sudo", defaults: "use_pty", line: "sudo true; tattle run", daemon: true},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			m := newMachine(t)
+			m.ok(root, "sed", "-i", "s/NOPASSWD://; s/use_pty/"+c.defaults+"/", "/etc/sudoers")
+			m.ok(root, "sh", "-c", "echo alice:made-up | /usr/sbin/chpasswd")
+			if c.daemon {
+				m.startDaemon()
+			}
+			term := m.terminal(alice)
+			term.press(c.line + " -- sudo -n true\n")
+			term.see("password for alice")
+			term.press("made-up\n")
+			term.see("a password is required")
+			term.prompt(1)
+			if v := m.view(alice); !v.Protected {
+				t.Errorf("got %+v, want a protected run", v)
+			}
+		})
+	}
+}
+
+func TestSudoThatRefusesIsAnError(t *testing.T) {
 	m := newMachine(t)
-	m.ok(root, "sed", "-i", "s/NOPASSWD://", "/etc/sudoers")
-	m.ok(root, "sh", "-c", "echo alice:made-up | /usr/sbin/chpasswd")
-	term := m.terminal(alice)
-	term.press("tattle run --sudo -- sudo -n true\n")
-	term.see("password for alice")
-	term.press("made-up\n")
-	term.see("a password is required")
-	term.prompt(1)
 	m.expect(m.run(bob, "tattle", "run", "--sudo", "true"), 125, "without --sudo")
 }
 

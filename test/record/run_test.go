@@ -41,7 +41,7 @@ func TestExitStatus(t *testing.T) {
 			wantStderr string
 		}{
 			{"-- false", 1, "exit 1"},
-			{"sh -c kill\t-9\t$$", 137, "exit 137"},
+			{"sh -c kill\t-9\t$$", 137, ""},
 			{"-- bare", 9, ""},
 			{"-- no-such-agent", 127, "no-such-agent: command not found"},
 			{"-- crlf", 127, "interpreter"},

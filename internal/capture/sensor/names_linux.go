@@ -114,12 +114,3 @@ func FcntlMode(lockType uint16) string {
 	}
 	return event.LockExclusive
 }
-
-// ExitCode returns the Exit of an exit event, as a shell reports it: the exit
-// status, or 128 plus the number of the signal that killed the process.
-func ExitCode(status unix.WaitStatus) int {
-	if status.Signaled() {
-		return 128 + int(status.Signal())
-	}
-	return status.ExitStatus()
-}

@@ -2,10 +2,10 @@
 
 // Package jobcontrol makes a launcher transparent to signals and job control.
 //
-// The command stays in the launcher's process group, on the same terminal, so keys and
-// resizes reach it directly. The launcher only has to forward the signals that were sent
-// to it alone, and to stop whenever the command stops, because the shell is waiting for
-// the launcher.
+// The command stays in the launcher's process group, on the same terminal, so keys,
+// resizes and other signals to the group reach it directly. The launcher only has to
+// forward the signals that were sent to it alone, and to stop whenever the command stops,
+// because the shell is waiting for the launcher.
 package jobcontrol
 
 import (
@@ -13,66 +13,38 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"slices"
+	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
-)
 
-// The signals that are forwarded to the command. A terminal sends those of the second
-// list to the whole process group.
-var (
-	plainSignals    = []unix.Signal{unix.SIGHUP, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM}
-	terminalSignals = []unix.Signal{unix.SIGINT, unix.SIGQUIT, unix.SIGTSTP, unix.SIGWINCH}
+	"tattle/internal/sys/signals"
 )
 
 // A Job is a child process whose signals and stops this process mirrors.
 type Job struct {
-	process *os.Process
-	signals chan os.Signal
-	saved   map[unix.Signal]action
+	process   *os.Process
+	forwarder *forwarder
+	stops     atomic.Int64 // how often the child has stopped
+	saved     map[unix.Signal]signals.Action
 }
 
 // Adopt starts forwarding signals to a child. A process can call it only once. The
 // caller must call Wait, and must not use the terminal until that returns.
 func Adopt(process *os.Process) *Job {
-	j := &Job{process, make(chan os.Signal, 16), map[unix.Signal]action{}}
-	// These use sigaction, because package signal cannot restore a stop signal's default
-	// action.
-	for _, sig := range []unix.Signal{unix.SIGTTIN, unix.SIGTTOU} {
-		j.saved[sig] = swapAction(sig, ignoreAction)
-	}
-	for _, sig := range terminalSignals {
-		j.saved[sig] = sigaction(sig, nil)
-	}
-	for _, sig := range slices.Concat(plainSignals, terminalSignals) {
-		if signal.Ignored(sig) { // as under nohup
-			continue
-		}
-		if signal.Notify(j.signals, sig); slices.Contains(terminalSignals, sig) {
-			dropTerminalSignal(sig)
-		}
-	}
-	go func() {
-		for sig := range j.signals {
-			// A program in raw mode handles Ctrl-Z by sending SIGTSTP to its whole group,
-			// so it has that signal already.
-			if sig != unix.SIGTSTP || !inForeground() {
-				_ = process.Signal(sig) // it may have exited
-			}
-		}
-	}()
+	// Package signal cannot restore a stop signal's default action, so these are saved.
+	j := &Job{process: process, saved: map[unix.Signal]signals.Action{
+		unix.SIGTTIN: signals.Swap(unix.SIGTTIN, signals.Ignore),
+		unix.SIGTTOU: signals.Swap(unix.SIGTTOU, signals.Ignore),
+		unix.SIGTSTP: signals.ActionOf(unix.SIGTSTP),
+	}}
+	j.forwarder = startForwarder(j)
 	return j
 }
 
-// Wait waits for the child to exit, and returns its status as a shell would give it.
-func (j *Job) Wait() (int, error) {
-	defer func() {
-		signal.Stop(j.signals)
-		close(j.signals)
-		for sig, was := range j.saved {
-			swapAction(sig, was)
-		}
-	}()
+// Wait waits for the child to exit.
+func (j *Job) Wait() (unix.WaitStatus, error) {
+	defer j.release()
 	for {
 		var status unix.WaitStatus
 		_, err := unix.Wait4(j.process.Pid, &status, unix.WUNTRACED, nil)
@@ -81,22 +53,40 @@ func (j *Job) Wait() (int, error) {
 		case err != nil:
 			return 0, fmt.Errorf("wait for the command: %w", err)
 		case status.Stopped():
+			j.stops.Add(1)
 			j.stopWithChild(status.StopSignal())
-		case status.Signaled():
-			return 128 + int(status.Signal()), nil
 		default:
-			return status.ExitStatus(), nil
+			return status, nil
 		}
 	}
 }
 
-func inForeground() bool {
-	tty, err := unix.Open("/dev/tty", unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
-	if err != nil {
-		return false
+// repeatGrace is how long the launcher survives repeats of the signals that its command
+// got, such as a second Ctrl-C, so that it can finish the record.
+const repeatGrace = 2 * time.Second
+
+// release gives this process its own signals back.
+func (j *Job) release() {
+	repeats := make(chan os.Signal, 1)
+	j.forwarder.stop(repeats)
+	time.AfterFunc(repeatGrace, func() { signal.Stop(repeats) })
+	for sig, was := range j.saved {
+		signals.Swap(sig, was)
 	}
-	defer unix.Close(tty)
-	return Foreground(tty)
+}
+
+// leftGroup reports whether the child has moved to another process group, as timeout
+// and interactive shells do.
+func (j *Job) leftGroup() bool {
+	group, err := unix.Getpgid(j.process.Pid)
+	return err == nil && group != unix.Getpgrp()
+}
+
+// signalOwnGroup signals the process group that the child has created, if this process
+// leads a group, and reports whether it did. Alone, the child would have been that leader,
+// so the two groups would have been one.
+func (j *Job) signalOwnGroup(sig unix.Signal) bool {
+	return unix.Getpgrp() == os.Getpid() && unix.Kill(-j.process.Pid, sig) == nil
 }
 
 // Foreground reports whether fd is a terminal with this process in its foreground.

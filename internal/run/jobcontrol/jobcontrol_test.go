@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -24,10 +26,14 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// The listener prints each signal that it gets. It starts when its input ends.
-var listener = reexec.Register("listener", func([]string) error {
+// The listener prints each signal that it gets. It starts when its input ends. Given an
+// argument, it leaves its process group.
+var listener = reexec.Register("listener", func(args []string) error {
 	signals := make(chan os.Signal, 8)
-	signal.Notify(signals, unix.SIGINT, unix.SIGQUIT, unix.SIGUSR1)
+	signal.Notify(signals, unix.SIGINT, unix.SIGQUIT, unix.SIGUSR1, unix.SIGTERM, unix.SIGABRT, unix.Signal(40))
+	if len(args) > 0 {
+		_ = unix.Setpgid(0, 0) // the test fails without it
+	}
 	_, _ = os.Stdin.Read(make([]byte, 1))
 	fmt.Println("ready")
 	for sig := range signals {
@@ -36,9 +42,9 @@ var listener = reexec.Register("listener", func([]string) error {
 	return nil
 })
 
-var launcher = reexec.Register("launcher", func([]string) error {
-	cmd := listener.Command()
-	cmd.Stdout = os.Stdout
+var launcher = reexec.Register("launcher", func(args []string) error {
+	cmd := listener.Command(args...)
+	cmd.Stdout, cmd.SysProcAttr = os.Stdout, &syscall.SysProcAttr{Pdeathsig: unix.SIGKILL}
 	stdin, err := cmd.StdinPipe()
 	if err != nil {
 		return err
@@ -60,7 +66,7 @@ type fixture struct {
 	output    *bufio.Scanner
 }
 
-func newFixture(t *testing.T) *fixture {
+func newFixture(t *testing.T, args ...string) *fixture {
 	f := &fixture{T: t}
 	var err error
 	f.keys, f.tty, err = pty.Open()
@@ -72,7 +78,7 @@ func newFixture(t *testing.T) *fixture {
 	// A test in a shell's background would pass SIGINT on as ignored.
 	signal.Notify(make(chan os.Signal, 1), unix.SIGINT)
 	defer signal.Reset(unix.SIGINT)
-	cmd := launcher.Command()
+	cmd := launcher.Command(args...)
 	cmd.Stdin, cmd.Stdout, cmd.SysProcAttr = f.tty, out, &syscall.SysProcAttr{Setsid: true, Setctty: true}
 	f.must(cmd.Start())
 	f.launcher, f.output = cmd.Process.Pid, bufio.NewScanner(output)
@@ -114,6 +120,18 @@ func (f *fixture) awaitStop() {
 	}
 }
 
+// child returns the launcher's child that has arg among its arguments.
+func (f *fixture) child(arg string) int {
+	f.Helper()
+	for _, pid := range proc.Children(f.launcher) {
+		if slices.Contains(proc.Strings(pid, "cmdline"), arg) {
+			return pid
+		}
+	}
+	f.Fatalf("got no child with the argument %q, want one", arg)
+	return 0
+}
+
 func (f *fixture) makeRaw() {
 	_, err := term.MakeRaw(int(f.tty.Fd()))
 	f.must(err)
@@ -137,11 +155,56 @@ func TestATerminalSignalReachesTheCommandOnce(t *testing.T) {
 	}
 }
 
+func TestASignalToTheGroupReachesTheCommandOnce(t *testing.T) {
+	for _, c := range []struct {
+		name         string
+		alsoAlone    bool
+		listenerArgs []string
+	}{
+		{name: "to the group"},
+		{name: "to the launcher and then the group, as by timeout", alsoAlone: true},
+		{name: "to a group that the command has left", alsoAlone: true, listenerArgs: []string{"leave"}},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			f := newFixture(t, c.listenerArgs...)
+			// The launcher is stopped meanwhile, so that a pause in this test does not count.
+			f.must(unix.Kill(f.launcher, unix.SIGSTOP))
+			f.awaitStop()
+			if c.alsoAlone {
+				f.must(unix.Kill(f.launcher, unix.SIGTERM))
+			}
+			f.must(unix.Kill(-f.launcher, unix.SIGTERM))
+			f.must(unix.Kill(f.launcher, unix.SIGCONT))
+			f.expect(unix.SIGTERM)
+			f.checkForwarded(unix.SIGUSR1)
+			f.checkForwarded(unix.SIGUSR1) // in case the first overtook a repeat
+
+			time.Sleep(2 * mergeWindow)
+			f.checkForwarded(unix.SIGTERM)
+		})
+	}
+}
+
+// Otherwise pkill would signal both, and the launcher would not forward the signal.
+func TestTheWitnessDoesNotLookLikeTheLauncher(t *testing.T) {
+	f := newFixture(t)
+	witness := f.child("")
+	status, err := proc.StatusOf(witness)
+	f.must(err)
+	if args := strings.Join(proc.Strings(witness, "cmdline"), ""); args != "" || status.Name != "signal-witness" {
+		t.Errorf("got name %q and arguments %q, want signal-witness and none", status.Name, args)
+	}
+	f.must(unix.Kill(witness, unix.SIGKILL))
+	f.checkForwarded(unix.SIGTERM)
+}
+
 func TestASignalToTheLauncherAloneIsPassedOnInEitherMode(t *testing.T) {
 	f := newFixture(t)
 	for range 2 {
 		f.checkForwarded(unix.SIGINT)
 		f.checkForwarded(unix.SIGQUIT)
+		f.checkForwarded(unix.SIGABRT)
+		f.checkForwarded(unix.Signal(40))
 		f.makeRaw()
 	}
 }
@@ -149,14 +212,10 @@ func TestASignalToTheLauncherAloneIsPassedOnInEitherMode(t *testing.T) {
 // After fg, the command stops again before the launcher runs.
 func TestASecondStopIsNotUndone(t *testing.T) {
 	f := newFixture(t)
-	command := proc.Children(f.launcher)[0]
+	command := f.child("__listener")
 	f.must(unix.Kill(command, unix.SIGSTOP))
 	f.awaitStop()
-	for _, pid := range proc.Children(f.launcher) {
-		if pid != command { // the waker, which would continue the launcher at a time of its own
-			f.must(unix.Kill(pid, unix.SIGKILL))
-		}
-	}
+	f.must(unix.Kill(f.child("__waker"), unix.SIGKILL)) // it would continue the launcher at a time of its own
 	f.must(unix.Kill(command, unix.SIGCONT))
 	f.must(unix.Kill(command, unix.SIGSTOP))
 	for !stopped(command) {

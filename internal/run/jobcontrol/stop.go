@@ -4,7 +4,6 @@ package jobcontrol
 
 import (
 	"os"
-	"runtime"
 	"strconv"
 	"syscall"
 	"time"
@@ -13,6 +12,7 @@ import (
 
 	"tattle/internal/sys/proc"
 	"tattle/internal/sys/reexec"
+	"tattle/internal/sys/signals"
 )
 
 // stopWithChild stops this process with the signal that stopped the child, and
@@ -27,14 +27,10 @@ func (j *Job) stopWithChild(sig unix.Signal) {
 		}()
 	}
 
-	// A signal to our own thread takes effect before the call returns.
-	runtime.LockOSThread()
-	was := swapAction(sig, defaultAction)
-	_ = unix.Tgkill(os.Getpid(), unix.Gettid(), sig)
-	swapAction(sig, was)
-	runtime.UnlockOSThread()
+	signals.Raise(sig)
+	j.forwarder.witness.resume()
 
-	if !j.changed() {
+	if !j.changed() && !j.signalOwnGroup(unix.SIGCONT) {
 		_ = j.process.Signal(unix.SIGCONT) // it may have exited
 	}
 }

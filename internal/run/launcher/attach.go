@@ -75,6 +75,7 @@ func Attach(t Target, o Options) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
+	req.PasswordlessSudo = conn.bySudo && afterSudo(&o)
 	return begin(conn, &o, req, nil)
 }
 

@@ -30,6 +30,9 @@ type recorderConn struct {
 	*protocol.Conn
 	child    *exec.Cmd // the recorder, if this process started it
 	isDaemon bool
+	bySudo   bool // sudo started the recorder, or this process
+	// awaitStderr waits until what the child wrote to standard error has been passed on.
+	awaitStderr func()
 }
 
 // A versionError says that the recorder is another version of tattle, and has started
@@ -127,12 +130,14 @@ func socketPair() (ours, theirs *os.File, err error) {
 
 func spawn(ours, theirs *os.File) (*recorderConn, error) {
 	defer theirs.Close()
-	child, err := recorder.Spawn(theirs, recorder.Options{Stderr: os.Stderr})
+	stderr, awaitStderr := relayStderr()
+	child, err := recorder.Spawn(theirs, recorder.Options{Stderr: stderr})
 	if err != nil {
+		awaitStderr()
 		ours.Close()
 		return nil, err
 	}
-	return &recorderConn{Conn: protocol.NewConn(ours), child: child}, nil
+	return &recorderConn{Conn: protocol.NewConn(ours), child: child, awaitStderr: awaitStderr}, nil
 }
 
 // request sends a message that Started answers. The error is a *versionError if the
@@ -158,5 +163,6 @@ func (conn *recorderConn) close() {
 	conn.Close()
 	if conn.child != nil {
 		_ = conn.child.Wait() // the recorder reports its own errors
+		conn.awaitStderr()
 	}
 }

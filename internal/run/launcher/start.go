@@ -17,6 +17,8 @@ import (
 	"tattle/internal/run/protocol"
 	"tattle/internal/sandbox"
 	"tattle/internal/sys/execgate"
+	"tattle/internal/sys/inherited"
+	"tattle/internal/sys/signals"
 )
 
 // A command is a process that is held before its exec, with the program that it will
@@ -30,6 +32,12 @@ type command struct {
 // Start starts recording a command, which does not run until Execute. A command that
 // cannot be found gives a *CommandError.
 func Start(argv []string, o Options) (*Run, error) {
+	// What would not have ended the command must not end the launcher.
+	for sig := range inherited.AtStart.Ignored.All() {
+		if signals.Fatal(sig) {
+			signal.Notify(make(chan os.Signal, 1), sig)
+		}
+	}
 	workspace, err := unix.Getwd()
 	if err != nil {
 		return nil, fmt.Errorf("find the working directory: %w", err)
@@ -58,6 +66,7 @@ func Start(argv []string, o Options) (*Run, error) {
 		o.Tap = protocol.Proxy
 	}
 	req := protocol.Request{PID: c.held.PID(), Argv: argv, Workspace: workspace, Env: c.launch.Env, Enforce: o.Enforce}
+	req.PasswordlessSudo = conn.bySudo && afterSudo(&o)
 	if o.Enforce {
 		for _, path := range box.Hidden() {
 			req.Hidden = append(req.Hidden, event.Escape(path))
@@ -68,6 +77,9 @@ func Start(argv []string, o Options) (*Run, error) {
 		c.held.Abort()
 		box.Close()
 		return nil, err
+	}
+	if r.started.SudoCache {
+		clearSudoCache()
 	}
 	if o.Enforce {
 		r.budget, c.launch.Steps = o.Config.Policy.Budget, []execgate.Step{box.DropPrivileges()}
@@ -101,28 +113,30 @@ func startHeld(argv []string, files []*os.File, box *sandbox.Sandbox) (*command,
 	for _, f := range files {
 		f.Close()
 	}
-	return &command{held, execgate.ExecSpec{Path: path, Argv: argv, Env: os.Environ(), Script: isText(path)}, box}, nil
+	launch := execgate.ExecSpec{Path: path, Argv: argv, Env: commandEnv(path), State: inherited.AtStart, Script: isText(path)}
+	return &command{held, launch, box}, nil
 }
 
-// Execute runs the command to its end and returns its exit status. Meanwhile the
+// Execute runs the command to its end and returns how it ended. Meanwhile the
 // launcher forwards signals to it and stops when it stops, and nothing else may use the
 // terminal. If the exec fails, the error is a *CommandError.
-func (r *Run) Execute() (int, error) {
+func (r *Run) Execute() (unix.WaitStatus, error) {
 	c := r.command
 	j := jobcontrol.Adopt(c.held.Cmd.Process)
 	r.watchBudget()
+	releaseStdio()
 	released := make(chan error, 1)
 	go func() { released <- c.held.Release(c.launch) }()
 	status, err := j.Wait()
 	if err != nil {
 		return 0, err
 	}
-	slog.Debug("command exited", "status", status)
-	r.exit = &status
+	exit, killedBy := event.ExitOf(status)
+	slog.Debug("command exited", "status", *exit, "signal", killedBy)
+	r.exit = exit
 	err = <-released
 	if failed, ok := errors.AsType[*os.PathError](err); ok && failed.Op == "exec" {
-		refused := execError(c.launch.Path, failed.Err)
-		status, err = refused.Status, refused
+		err = execError(c.launch.Path, failed.Err)
 	}
 	return status, err
 }

@@ -75,7 +75,7 @@ func spawnBySudo() (*recorderConn, error) {
 					return nil, err
 				}
 			}
-			return &recorderConn{Conn: protocol.NewConn(socket)}, nil
+			return &recorderConn{Conn: protocol.NewConn(socket), bySudo: true}, nil
 		}
 		socket.Close()
 	}

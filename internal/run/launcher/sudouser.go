@@ -119,6 +119,7 @@ func spawnFor(u *sudoUser) (*recorderConn, error) {
 			os.Unsetenv(name)
 		}
 	}
+	conn.bySudo = true
 	return conn, nil
 }
 

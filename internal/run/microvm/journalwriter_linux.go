@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"tattle/internal/event"
 	"tattle/internal/journal"
 )
@@ -146,15 +148,18 @@ func (j *journalWriter) run() *journal.Run {
 	}
 }
 
-// seal ends a run that has begun, with the given gaps. exit may be nil.
-func (j *journalWriter) seal(exit *int, gaps ...event.Redacted) error {
+// seal ends a run that has begun, with the given gaps. status may be nil.
+func (j *journalWriter) seal(status *unix.WaitStatus, gaps ...event.Redacted) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.sealed = true
 	for _, gap := range gaps {
 		j.append(gap)
 	}
-	end := &event.Event{Time: event.At(time.Now()), Kind: event.Run, Op: event.End, Target: j.start.Event().Target, Exit: exit}
+	end := &event.Event{Time: event.At(time.Now()), Kind: event.Run, Op: event.End, Target: j.start.Event().Target}
+	if status != nil {
+		end.Exit, end.Signal = event.ExitOf(*status)
+	}
 	j.append(event.AssertRedacted(end)) //nolint:forbidigo // its only text comes from the start event
 	return j.writer.Seal()
 }

@@ -14,6 +14,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"tattle/internal/capture/redact"
 	"tattle/internal/catalog"
 	"tattle/internal/changes"
@@ -61,10 +63,10 @@ type Run struct {
 	earlySignal  int      // the signal that aborted the boot, if any
 }
 
-// Execute boots a guest, runs a command in it, and returns the command's exit status once the
+// Execute boots a guest, runs a command in it, and returns how the command ended once the
 // journal is sealed and QEMU has exited. Meanwhile this process forwards signals and the terminal
 // to the command. If the guest fails, the journal is sealed with the events so far.
-func (r *Run) Execute(argv []string, o Options) (status int, err error) {
+func (r *Run) Execute(argv []string, o Options) (status unix.WaitStatus, err error) {
 	r.options, r.terminal = &o, findTerminal()
 	if err := r.prepare(argv); err != nil {
 		return 0, err
@@ -208,7 +210,7 @@ func (r *Run) receiveChanges(base *changes.Snapshot, from io.Reader) (err error)
 }
 
 // finish seals the journal, with a gap for each kind of data that was lost.
-func (r *Run) finish(status int, failure error) (int, error) {
+func (r *Run) finish(status unix.WaitStatus, failure error) (unix.WaitStatus, error) {
 	run := r.journal.run()
 	if lines := r.machine.console.lastLines(); lines != "" && failure != nil {
 		failure = fmt.Errorf("%w\nThe last lines of its console:\n%s", failure, lines)
@@ -219,7 +221,7 @@ func (r *Run) finish(status int, failure error) (int, error) {
 	}
 	switch {
 	case run == nil && r.earlySignal != 0:
-		return 128 + r.earlySignal, nil
+		return unix.WaitStatus(r.earlySignal), nil
 	case run == nil:
 		return status, failure
 	case failure == nil && !r.journal.sawEnd:
@@ -232,12 +234,12 @@ func (r *Run) finish(status int, failure error) (int, error) {
 	if r.lostSyscalls > 0 {
 		gaps = append(gaps, r.redact(newGap("system calls", "they came faster than the guest could send them, or passed twice store.max_run_size", r.lostSyscalls)))
 	}
-	exit := &status
+	ended := &status
 	if failure != nil {
 		reason, _, _ := strings.Cut(failure.Error(), "\n")
-		gaps, exit = append(gaps, r.redact(newGap("the rest of the run", reason, 1))), nil
+		gaps, ended = append(gaps, r.redact(newGap("the rest of the run", reason, 1))), nil
 	}
-	return status, errors.Join(failure, r.journal.seal(exit, gaps...), r.prune())
+	return status, errors.Join(failure, r.journal.seal(ended, gaps...), r.prune())
 }
 
 // prune applies the store's retention limits to every run but this one.

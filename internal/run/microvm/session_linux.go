@@ -9,7 +9,10 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"tattle/internal/run/microvm/channel"
+	"tattle/internal/sys/signals"
 )
 
 // A session is the host's side of the channel. It knows nothing of QEMU.
@@ -77,9 +80,9 @@ func (s *session) abort(reason error) {
 	s.port.Close()
 }
 
-// serve handles the guest's frames. It returns the command's exit status once every reader has
+// serve handles the guest's frames. It returns how the command ended once every reader has
 // consumed its stream.
-func (s *session) serve() (status int, err error) {
+func (s *session) serve() (status unix.WaitStatus, err error) {
 	var readers sync.WaitGroup
 	pipes := map[channel.Kind]*io.PipeWriter{}
 	for kind, read := range s.readers {
@@ -104,7 +107,7 @@ func (s *session) serve() (status int, err error) {
 	return status, s.abortErr
 }
 
-func (s *session) receive(pipes map[channel.Kind]*io.PipeWriter) (int, error) {
+func (s *session) receive(pipes map[channel.Kind]*io.PipeWriter) (unix.WaitStatus, error) {
 	for planSent := false; ; planSent = true {
 		kind, payload, err := s.conn.Receive()
 		if err != nil {
@@ -118,7 +121,7 @@ func (s *session) receive(pipes map[channel.Kind]*io.PipeWriter) (int, error) {
 				}
 			}()
 		}
-		switch status := channel.Number(payload); {
+		switch status := unix.WaitStatus(channel.Number(payload)); {
 		case pipes[kind] != nil:
 			_, _ = pipes[kind].Write(payload) // the reader drains the pipe until it is closed
 		case s.outputs[kind] != nil:
@@ -136,7 +139,7 @@ func (s *session) receive(pipes map[channel.Kind]*io.PipeWriter) (int, error) {
 			s.onSuspend()
 		case kind == channel.Failed:
 			return 0, fmt.Errorf("in the guest: %.2000s", payload)
-		case kind == channel.Exited && status >= 0 && status <= 255:
+		case kind == channel.Exited && (status.Exited() || signals.Fatal(status.Signal())):
 			return status, nil
 		default:
 			return 0, fmt.Errorf("the guest sent a message that makes no sense (kind %d)", kind)

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -53,14 +54,14 @@ func TestSessionCarriesStreamsAndStatus(t *testing.T) {
 			_ = c.Send(channel.StdinAck, nil)
 		}
 		_ = c.Send(channel.Events, []byte(`{"kind":"run","op":"end"}`+"\n"))
-		_ = c.SendNumber(channel.Exited, 7)
+		_ = c.SendNumber(channel.Exited, 7<<8)
 	})
 	input := strings.Repeat("input\x00", 50_000)
 	go func() {
 		<-writer.started
 		s.forwardStdin(strings.NewReader(input), t.Context().Done())
 	}()
-	if status, err := s.serve(); status != 7 || err != nil || stdout.String() != input || !writer.sawEnd {
+	if status, err := s.serve(); status.ExitStatus() != 7 || err != nil || stdout.String() != input || !writer.sawEnd {
 		t.Errorf("serve: got status %d, %v, %d bytes of output and sawEnd %v, want 7, the %d bytes of input and true",
 			status, err, stdout.Len(), writer.sawEnd, len(input))
 	}
@@ -75,7 +76,7 @@ func TestSessionEndsOnABadGuest(t *testing.T) {
 		{"is silent", "hangs", func(*channel.Conn, net.Conn) { <-t.Context().Done() }},
 		{"oversized frame", "too long", func(_ *channel.Conn, raw net.Conn) { _, _ = raw.Write([]byte("\x42\xff\xff\xff\xff")) }},
 		{"frame that only a host sends", "(kind 1)", func(c *channel.Conn, _ net.Conn) { _ = c.Send(channel.PlanFrame, nil) }},
-		{"impossible exit status", "(kind 74)", func(c *channel.Conn, _ net.Conn) { _ = c.SendNumber(channel.Exited, 256) }},
+		{"death by a signal that would stop the host", "(kind 74)", func(c *channel.Conn, _ net.Conn) { _ = c.SendNumber(channel.Exited, int(syscall.SIGSTOP)) }},
 		{"reports a failure", "in the guest: no way", func(c *channel.Conn, _ net.Conn) { _ = c.Send(channel.Failed, []byte("no way")) }},
 		{"no start event", "does not begin", func(c *channel.Conn, _ net.Conn) {
 			for c.Send(channel.Events, []byte("{}\n")) == nil {

@@ -20,7 +20,7 @@ import (
 
 // Version is the protocol's version. Raise it with any change to a message: a recorder
 // refuses a Request of another version, so neither side ever ignores a field.
-const Version = 2
+const Version = 3
 
 // MaxMessage is the size of the longest message.
 const MaxMessage = 16 << 20
@@ -59,6 +59,8 @@ type Request struct {
 	// is more privileged than the caller uses the caller's protected store instead.
 	Store   string
 	Protect bool
+	// PasswordlessSudo is for the start event.
+	PasswordlessSudo bool
 
 	Name            string
 	Labels          map[string]string
@@ -94,6 +96,9 @@ type Started struct {
 	Cgroup      string   // the cgroup that was created for the run, if any
 	Steps       []Step   // for the held process to run before its exec
 	Notices     []string // what the user should know about the choice of sensor and tap
+	// SudoCache says that the run is protected, and that sudo may remember the caller's
+	// password.
+	SudoCache bool
 }
 
 // Result returns the answer to a Request that starts no run: one that failed with err,

@@ -51,6 +51,7 @@ func serve(ctx context.Context, socket *net.UnixConn, release string, stream io.
 	} else if err != nil {
 		return answer(conn, err)
 	}
+	r.started.SudoCache = req.Protect && caller{peer, conn}.lessPrivileged() && hasSudoCache(peer.UID)
 	_ = conn.Send(r.started) // a launcher that has gone is noticed below
 
 	finished := make(chan *protocol.Finish, 1)

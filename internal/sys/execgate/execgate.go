@@ -25,6 +25,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"tattle/internal/sys/debuglog"
+	"tattle/internal/sys/inherited"
 	"tattle/internal/sys/reexec"
 )
 
@@ -46,12 +47,13 @@ func RegisterStep(name string, run func(arg string) error) func(arg string) Step
 	return func(arg string) Step { return Step{name, arg} }
 }
 
-// A ExecSpec says which program the held process executes, and how.
+// An ExecSpec says which program the held process executes, and how.
 type ExecSpec struct {
 	Path  string
 	Argv  []string
 	Env   []string
 	Steps []Step // run in order, just before the exec
+	State inherited.State
 	// Script falls back to /bin/sh if the exec fails with ENOEXEC, as a shell does for a
 	// script with no #! line.
 	Script bool
@@ -178,6 +180,7 @@ func runStub(args []string) error {
 			_, _ = control.Write(binary.LittleEndian.AppendUint32(nil, stepOK)) // if this fails, so does the next read
 		}
 	}
+	l.State.Restore()
 	err = syscall.Exec(l.Path, l.Argv, l.Env)
 	if errors.Is(err, syscall.ENOEXEC) && l.Script {
 		err = syscall.Exec("/bin/sh", append([]string{"/bin/sh", l.Path}, l.Argv[1:]...), l.Env)

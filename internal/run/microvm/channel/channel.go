@@ -40,7 +40,7 @@ const (
 	Changes                    // a stream, in the format of package changes
 	Suspended                  // the command was suspended
 	Failed                     // text: why the guest cannot go on; always last
-	Exited                     // a number: the command's status; always last
+	Exited                     // a number: the command's wait status; always last
 )
 
 // A Conn carries frames. Sending is safe for concurrent use; Receive is not.

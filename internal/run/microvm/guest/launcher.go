@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"os"
 
+	"golang.org/x/sys/unix"
+
 	"tattle/internal/config"
 	"tattle/internal/event"
 	"tattle/internal/run/launcher"
@@ -16,6 +18,7 @@ import (
 	"tattle/internal/sys/debuglog"
 	"tattle/internal/sys/reexec"
 	"tattle/internal/sys/safetext"
+	"tattle/internal/sys/signals"
 )
 
 // launcherHelper reads its options from descriptor 3. Given an argument, it writes its debug
@@ -30,22 +33,26 @@ var launcherHelper = reexec.Register("vm-launcher", func(args []string) error {
 		return err
 	}
 	status, err := launch(l)
+	exit, _ := event.ExitOf(status)
 	if refused, ok := errors.AsType[*launcher.CommandError](err); ok {
-		status = refused.Status
-	} else if err != nil && status == 0 {
-		status = 125
+		*exit = refused.Status
+	} else if err != nil && *exit == 0 {
+		*exit = 125
 	}
 	if err != nil {
 		printNotice("in the guest: " + err.Error())
 	}
-	os.Exit(status)
+	if status.Signaled() {
+		signals.Die(status.Signal())
+	}
+	os.Exit(*exit)
 	return nil
 })
 
 func printNotice(text string) { fmt.Fprintln(os.Stderr, "tattle:", safetext.Text(text)) }
 
 // launch is `tattle run` without the parts that the host does: findings, and the network filter.
-func launch(l channel.LauncherOptions) (int, error) {
+func launch(l channel.LauncherOptions) (unix.WaitStatus, error) {
 	cfg, err := config.Stored(&event.Event{Config: l.Config})
 	if err != nil {
 		return 0, err

@@ -22,7 +22,7 @@ import (
 )
 
 // record runs the launcher and a recorder for it, and waits for both.
-func (s *supervisor) record() (status int, err error) {
+func (s *supervisor) record() (status unix.WaitStatus, err error) {
 	socket := launcher.Socket()
 	if err := cmp.Or(os.Mkdir(launcherGroup, 0o755), os.MkdirAll(filepath.Dir(socket), 0o755)); err != nil {
 		return 0, err
@@ -125,18 +125,16 @@ func acceptFrom(listener *net.UnixListener, pid int) *net.UnixConn {
 	}
 }
 
-// wait returns the launcher's status as a shell would give it.
-func (s *supervisor) wait(pid int) int {
+// wait returns how the launcher ended.
+func (s *supervisor) wait(pid int) unix.WaitStatus {
 	for {
 		var status unix.WaitStatus
 		switch _, err := unix.Wait4(pid, &status, unix.WUNTRACED, nil); {
 		case errors.Is(err, unix.EINTR):
 		case status.Stopped():
 			_ = s.conn.Send(channel.Suspended, nil) // if the host has died, so will QEMU
-		case status.Signaled():
-			return 128 + int(status.Signal())
 		default:
-			return status.ExitStatus()
+			return status
 		}
 	}
 }

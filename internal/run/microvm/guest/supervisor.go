@@ -42,7 +42,7 @@ var supervisorHelper = reexec.Register("vm-supervisor", func([]string) error {
 	if err != nil {
 		err = s.conn.Send(channel.Failed, []byte(err.Error()))
 	} else {
-		err = s.conn.SendNumber(channel.Exited, status)
+		err = s.conn.SendNumber(channel.Exited, int(status))
 	}
 	time.Sleep(time.Hour) // the host kills QEMU once it has read everything
 	return err
@@ -56,8 +56,8 @@ type supervisor struct {
 	job     atomic.Pointer[os.Process] // the launcher, which leads a process group
 }
 
-// serve runs the plan to its end, and returns the command's exit status.
-func (s *supervisor) serve() (status int, err error) {
+// serve runs the plan to its end, and returns how the command ended.
+func (s *supervisor) serve() (status unix.WaitStatus, err error) {
 	if s.plan, err = s.conn.ReceivePlan(); err != nil {
 		return 0, err
 	}
