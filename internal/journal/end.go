@@ -2,35 +2,47 @@ package journal
 
 import (
 	"bytes"
-	"encoding/binary"
 	"io"
 	"os"
-
-	"github.com/klauspost/compress/zstd"
 
 	"tattle/internal/event"
 )
 
-// End returns the run's end event, or nil. It reads only the tail of a file that tattle
-// wrote.
+// End returns the run's end event, or nil. It checks nothing, and reads only the tail of
+// an intact file that tattle wrote.
 func (r *Run) End() *event.Event {
 	f, err := r.openJournal()
 	if err != nil {
 		return nil
 	}
 	defer f.Close()
-	end, _ := readEnd(f)
-	if end == nil && r.File != "" {
-		// Another program may have reformatted or re-encoded the export. Events reports
-		// any damage.
-		_, _ = scanFile(f, func() bool { return false }, func(e *event.Event) bool {
-			if e.Kind == event.Run && e.Op == event.End {
-				end = e
-			}
-			return end == nil
-		})
-	}
+	end, _ := r.findEnd(f)
 	return end
+}
+
+// findEnd is readEnd, but reads all of a file that may have been cut, or that another
+// program may have reformatted or compressed again.
+func (r *Run) findEnd(f *os.File) (end *event.Event, sealed bool) {
+	if end, sealed = readEnd(f); end != nil || r.File == "" && !isZstd(f) {
+		return end, sealed
+	}
+	lines, err := newLineReader(f, true)
+	if err != nil {
+		return nil, false
+	}
+	defer lines.close()
+	for err == nil {
+		var line []byte
+		if line, err = lines.next(); err == nil {
+			sealed = isSeal(line)
+		} else {
+			line = lines.partial
+		}
+		if bytes.Contains(line, []byte(`"end"`)) && isEnd(line) {
+			end, _ = event.Parse(line)
+		}
+	}
+	return end, sealed
 }
 
 // maxTail bounds the search for a journal's end.
@@ -42,7 +54,7 @@ func readEnd(f *os.File) (end *event.Event, sealed bool) {
 		return nil, false
 	}
 	tail, ok := lastFrame(f, info.Size())
-	if !ok {
+	if !ok && !isZstd(f) {
 		tail, _ = lastLines(f, info.Size())
 	}
 	for line := range bytes.Lines(tail) {
@@ -65,21 +77,4 @@ func lastLines(f io.ReaderAt, size int64) ([]byte, error) {
 		at = len(tail) - 1
 	}
 	return tail[bytes.LastIndexByte(tail[:at], '\n')+1:], nil
-}
-
-// lastFrame returns the content of a sealed journal's last zstd frame, if f has one.
-func lastFrame(f io.ReaderAt, size int64) ([]byte, bool) {
-	var trailer [trailerSize]byte
-	size -= int64(trailerSize)
-	if _, err := f.ReadAt(trailer[:], size); err != nil || !bytes.HasPrefix(trailer[:], []byte(trailerHeader)) {
-		return nil, false
-	}
-	length := int64(binary.LittleEndian.Uint32(trailer[len(trailerHeader):]))
-	z, err := zstd.NewReader(io.NewSectionReader(f, size-length, length), decoderOptions...)
-	if err != nil {
-		return nil, false
-	}
-	defer z.Close()
-	tail, err := io.ReadAll(io.LimitReader(z, maxTail))
-	return tail, err == nil
 }

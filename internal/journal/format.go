@@ -11,9 +11,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"hash"
+
+	"tattle/internal/event"
 )
 
-// The files in a run's directory. reserveFile only holds disk space for the seal.
+// The files in a run's directory. reserveFile holds disk space for the seal, on a file
+// system that cannot allocate it in the journal.
 const (
 	plainFile   = "journal.jsonl"
 	sealedFile  = "journal.jsonl.zst"
@@ -23,11 +26,6 @@ const (
 
 // MaxLine is the size of the largest event.
 const MaxLine = 128 << 20
-
-// A blockLine ends a block of events.
-type blockLine struct {
-	Block string `json:"block"` // the chain's hash
-}
 
 // A sealLine ends a journal.
 type sealLine struct {
@@ -55,6 +53,11 @@ func marshalLine(v any) []byte {
 func isBlock(line []byte) bool { return bytes.HasPrefix(line, []byte(`{"block":`)) }
 func isSeal(line []byte) bool  { return bytes.HasPrefix(line, []byte(`{"seal":`)) }
 
+func isEnd(line []byte) bool {
+	e, err := event.Parse(line)
+	return err == nil && e.Kind == event.Run && e.Op == event.End
+}
+
 // A chain hashes each block of lines together with the hash before it.
 type chain struct {
 	hash.Hash
@@ -63,12 +66,17 @@ type chain struct {
 
 func newChain() *chain { return &chain{Hash: sha256.New()} }
 
-// next ends the current block and returns its hash.
-func (c *chain) next() string {
-	c.head = hex.EncodeToString(c.Sum(nil))
+// endBlock ends the current block and returns the line that follows it.
+func (c *chain) endBlock() []byte {
+	c.restart(hex.EncodeToString(c.Sum(nil)))
+	return []byte(`{"block":"` + c.head + `"}` + "\n")
+}
+
+// restart begins a block that follows the one with that hash.
+func (c *chain) restart(head string) {
+	c.head = head
 	c.Reset()
-	c.Write([]byte(c.head))
-	return c.head
+	c.Write([]byte(head))
 }
 
 // Fingerprint returns the SHA-256 fingerprint of a signing key.
@@ -76,11 +84,3 @@ func Fingerprint(key ed25519.PublicKey) string {
 	sum := sha256.Sum256(key)
 	return "SHA256:" + base64.RawStdEncoding.EncodeToString(sum[:])
 }
-
-// A sealed journal's last zstd frame holds its last block and the seal. A skippable
-// frame follows it, made of trailerHeader and the last frame's length, so that a reader
-// finds a run's end without decompressing the whole run.
-const (
-	trailerHeader = "\x50\x2a\x4d\x18\x04\x00\x00\x00"
-	trailerSize   = len(trailerHeader) + 4
-)

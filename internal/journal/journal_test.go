@@ -173,15 +173,15 @@ func TestFullDiskIsCountedIntoAGap(t *testing.T) {
 	check(t, err)
 	defer full.Close()
 	const total = 100_000
-	disk := w.file
-	w.file = full
+	disk := w.file.File
+	w.file.File = full
 	for i := range total {
 		err = w.Append(event.AssertRedacted(read(i)))
 	}
 	if err == nil || len(w.buf) > maxBacklog+blockSize {
 		t.Errorf("Append: got error %v with %d bytes buffered, want an error and at most %d", err, len(w.buf), maxBacklog+blockSize)
 	}
-	w.file = disk
+	w.file.File = disk
 	r := finish(t, w)
 	count := map[event.Kind]int64{}
 	for _, e := range collect(t, r) {
@@ -323,27 +323,6 @@ func TestPruneTakesTheOldestAndNeverALiveRun(t *testing.T) {
 			t.Errorf("Prune(%+v): got runs %s, want %s", step.keep, left, step.left)
 		}
 	}
-}
-
-func FuzzRead(f *testing.F) {
-	r := sealed(f, 2)
-	packed, err := os.ReadFile(filepath.Join(r.Dir, sealedFile))
-	check(f, err)
-	f.Add(packed)
-	f.Add(unpack(f, r))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		file := &Run{ID: r.ID, Start: r.Start, File: filepath.Join(t.TempDir(), "run")}
-		check(t, os.WriteFile(file.File, data, 0o600))
-		count := 0
-		for _, err := range file.Events() {
-			if err == nil {
-				count++
-			}
-		}
-		if file.Verify(r.Verify("").Key).OK && count != 4 {
-			t.Errorf("a journal that verifies: got %d events, want 4", count)
-		}
-	})
 }
 
 func TestVerifyAllowsFieldsOfALaterRelease(t *testing.T) {

@@ -8,9 +8,13 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+
+	"tattle/internal/sys/textfile"
 )
 
 // SecretKey returns the key for fingerprinting the secrets in this store's runs.
@@ -24,24 +28,25 @@ func (s *Store) SecretKey() ([]byte, error) {
 
 // key returns the store's signing key, and creates the store if necessary.
 func (s *Store) key() (ed25519.PrivateKey, error) {
-	key, err := s.loadKey()
+	key, err := s.loadKey(func() ed25519.PrivateKey {
+		_, key, _ := ed25519.GenerateKey(nil) // the system's randomness does not fail
+		return key
+	})
 	if err != nil {
 		return nil, fmt.Errorf("open store %s: %w", s.Dir, err)
 	}
 	return key, nil
 }
 
-func (s *Store) loadKey() (ed25519.PrivateKey, error) {
+// loadKey returns the store's signing key. A store that has none gets the one from newKey.
+func (s *Store) loadKey(newKey func() ed25519.PrivateKey) (ed25519.PrivateKey, error) {
 	if err := os.MkdirAll(s.Dir, 0o700); err != nil {
 		return nil, err
 	}
 	if err := s.mkdir(s.RunsDir()); err != nil {
 		return nil, err
 	}
-	der, err := s.loadOrCreatePEM(keyFile, "PRIVATE KEY", 0o600, func() ([]byte, error) {
-		_, key, _ := ed25519.GenerateKey(nil) // the system's randomness does not fail
-		return x509.MarshalPKCS8PrivateKey(key)
-	})
+	der, err := s.loadOrCreatePEM(keyFile, "PRIVATE KEY", 0o600, func() ([]byte, error) { return x509.MarshalPKCS8PrivateKey(newKey()) })
 	if err != nil {
 		return nil, err
 	}
@@ -50,10 +55,30 @@ func (s *Store) loadKey() (ed25519.PrivateKey, error) {
 	if !ok {
 		return nil, fmt.Errorf("%s holds no Ed25519 key", keyFile)
 	}
-	_, err = s.loadOrCreatePEM(publicKeyFile, "PUBLIC KEY", 0o644, func() ([]byte, error) {
-		return x509.MarshalPKIXPublicKey(key.Public())
-	})
-	return key, err
+	return key, s.trust(key)
+}
+
+// trusts reports whether readers accept a seal by key in this store.
+func (s *Store) trusts(key ed25519.PrivateKey) bool {
+	return slices.Contains(s.fingerprints(), Fingerprint(key.Public().(ed25519.PublicKey)))
+}
+
+// trust adds the public half of key to publicKeyFile. The keys that are there stay, since
+// they have sealed earlier runs.
+func (s *Store) trust(key ed25519.PrivateKey) error {
+	if s.trusts(key) {
+		return nil
+	}
+	der, err := x509.MarshalPKIXPublicKey(key.Public())
+	if err != nil {
+		return err
+	}
+	const kind = "PUBLIC KEY"
+	_, err = s.loadOrCreatePEM(publicKeyFile, kind, 0o644, func() ([]byte, error) { return der, nil })
+	if s.trusts(key) || err != nil && !errors.Is(err, errNotPEM) {
+		return err
+	}
+	return appendFile(filepath.Join(s.Dir, publicKeyFile), append([]byte{'\n'}, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})...))
 }
 
 // loadOrCreatePEM reads a PEM file, creating it first if it is missing. Of several
@@ -87,22 +112,38 @@ func (s *Store) loadOrCreatePEM(name, kind string, mode fs.FileMode, generate fu
 	return readPEM(path)
 }
 
+var errNotPEM = errors.New("is not a PEM file")
+
+func readKeyFile(path string) ([]byte, error) {
+	const maxSize = 1 << 20
+	f, err := OpenRegular(path, os.O_RDONLY)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return io.ReadAll(io.LimitReader(textfile.NewReader(f), maxSize))
+}
+
 func readPEM(path string) ([]byte, error) {
-	data, err := os.ReadFile(path)
+	data, err := readKeyFile(path)
 	if err != nil {
 		return nil, err
 	}
 	block, _ := pem.Decode(data)
 	if block == nil {
-		return nil, fmt.Errorf("%s is not a PEM file", path)
+		return nil, fmt.Errorf("%s %w", path, errNotPEM)
 	}
 	return block.Bytes, nil
 }
 
-// publicKey returns the key that this store's seals should carry, or nil.
-func (s *Store) publicKey() ed25519.PublicKey {
-	der, _ := readPEM(filepath.Join(s.Dir, publicKeyFile))
-	parsed, _ := x509.ParsePKIXPublicKey(der)
-	key, _ := parsed.(ed25519.PublicKey)
-	return key
+// fingerprints lists the keys that this store's seals may carry.
+func (s *Store) fingerprints() (list []string) {
+	data, _ := readKeyFile(filepath.Join(s.Dir, publicKeyFile)) // Verify reports a store without keys
+	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
+		parsed, _ := x509.ParsePKIXPublicKey(block.Bytes)
+		if key, ok := parsed.(ed25519.PublicKey); ok {
+			list = append(list, Fingerprint(key))
+		}
+	}
+	return list
 }

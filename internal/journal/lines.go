@@ -7,13 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/klauspost/compress/zstd"
 
 	"tattle/internal/sys/textfile"
 )
 
-var decoderOptions = []zstd.DOption{zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128 << 20)}
+var errLongLine = fmt.Errorf("a line is longer than %d MiB", MaxLine>>20)
 
 // A lineReader splits a journal, plain or compressed, into lines. For a live journal, it
 // can read on after io.EOF once the file has grown.
@@ -24,18 +25,33 @@ type lineReader struct {
 	number  int
 }
 
-func newLineReader(f *os.File) (*lineReader, error) {
+// isZstd also trusts the file's name, in case its first bytes are the damaged ones.
+func isZstd(f *os.File) bool {
+	var head [len(frameMagic)]byte
+	_, _ = f.ReadAt(head[:], 0) // a shorter file matches neither prefix
+	return string(head[:]) == frameMagic || strings.HasSuffix(f.Name(), ".zst") && string(head[:2]) != `{"`
+}
+
+// newLineReader reads f from its start, whatever its offset. With salvage set, it skips
+// what cannot be decompressed and reports no error for that.
+func newLineReader(f *os.File, salvage bool) (*lineReader, error) {
 	live := locked(f)
 	const bufferSize = 64 << 10
-	lr := &lineReader{in: bufio.NewReaderSize(f, bufferSize)}
-	switch head, _ := lr.in.Peek(4); {
-	case string(head) == "\x28\xb5\x2f\xfd":
+	lr := &lineReader{in: bufio.NewReaderSize(readFrom(f, 0), bufferSize)}
+	switch head, _ := lr.in.Peek(2); {
+	case salvage && isZstd(f):
+		s, err := newSalvager(f)
+		if err != nil {
+			return nil, err
+		}
+		lr.zstd, lr.in = s.decoder, bufio.NewReaderSize(s, bufferSize)
+	case isZstd(f):
 		var err error
-		if lr.zstd, err = zstd.NewReader(lr.in, decoderOptions...); err != nil {
+		if lr.zstd, err = newDecoder(lr.in, false); err != nil {
 			return nil, err
 		}
 		lr.in = bufio.NewReaderSize(lr.zstd, bufferSize)
-	case bytes.HasPrefix(head, []byte("\x1f\x8b")):
+	case bytes.Equal(head, []byte("\x1f\x8b")):
 		unpacked, err := gzip.NewReader(lr.in)
 		if err != nil {
 			return nil, err
@@ -49,13 +65,15 @@ func newLineReader(f *os.File) (*lineReader, error) {
 	return lr, nil
 }
 
-// next returns a whole line with its newline, valid until the next call.
+// next returns a whole line with its newline, valid until the next call. After
+// errLongLine it can go on, in the middle of that line.
 func (lr *lineReader) next() ([]byte, error) {
 	for {
 		line, err := lr.in.ReadSlice('\n')
 		if err != nil || len(lr.partial) > 0 {
 			if len(lr.partial)+len(line) > MaxLine {
-				return nil, fmt.Errorf("line %d is longer than %d MiB", lr.number+1, MaxLine>>20)
+				lr.partial = lr.partial[:0]
+				return nil, errLongLine
 			}
 			lr.partial = append(lr.partial, line...)
 			line = lr.partial

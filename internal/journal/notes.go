@@ -93,7 +93,7 @@ func scanNotes(path string, each func(*event.Event) bool) error {
 		return err
 	}
 	defer f.Close()
-	lines, err := newLineReader(f)
+	lines, err := newLineReader(f, false)
 	if err != nil {
 		return err
 	}

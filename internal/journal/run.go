@@ -3,7 +3,6 @@ package journal
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -19,13 +18,19 @@ type Run struct {
 	Dir   string       // empty for a file outside a store
 	File  string       // that file
 	Start *event.Event // never nil; nearly empty if Err is set
-	// Protected says that the agent had no permission to alter the run.
+	// RootOwned says that only root can change the run, and that its agent was another user.
+	RootOwned bool
+	// Protected says that the agent had no permission to alter the run: it is RootOwned, and
+	// sudo would not have made the agent root without a password.
 	Protected bool
 	// Err says why the run cannot be read.
 	Err error
 
 	copy      *os.File // set by OpenCopy
 	copyState State
+	// held is the live journal as Find opened it. Follow reads it even if the run removes
+	// it from the store.
+	held *os.File
 
 	store *Store
 	own   *Store // the reader's own store, for files that cannot be written to Dir
@@ -38,7 +43,7 @@ type State string
 const (
 	Live      State = "live"
 	Sealed    State = "sealed"
-	Abandoned State = "abandoned" // its recorder died, or its disk stayed full
+	Abandoned State = "abandoned" // its recorder died, or its journal has lost its seal
 )
 
 func (s *Store) open(id string) *Run {
@@ -53,7 +58,8 @@ func (s *Store) open(id string) *Run {
 			r.Start.Time = event.At(info.ModTime())
 		}
 	}
-	r.Protected = r.Start.UID != 0 && s.protects(r.Dir)
+	r.RootOwned = r.Start.UID != 0 && s.protects(r.Dir)
+	r.Protected = r.RootOwned && !r.Start.PasswordlessSudo
 	return r
 }
 
@@ -77,7 +83,7 @@ func OpenFile(path string) (*Run, error) {
 
 // OpenCopy opens a temporary copy of another machine's run. The events do not tell the
 // run's state or whether it is protected, so the caller does. f needs no name. It must
-// stay open while the run is read, by one goroutine at a time.
+// stay open while the run is read.
 func OpenCopy(f *os.File, state State, protected bool) (*Run, error) {
 	r := &Run{File: f.Name(), Protected: protected, copy: f, copyState: state}
 	if err := r.readStart(); err != nil {
@@ -102,9 +108,6 @@ func (r *Run) ReaderStore() *Store {
 func (r *Run) IsCopy() bool { return r.copy != nil }
 
 func (r *Run) reopenCopy() (*os.File, error) {
-	if _, err := r.copy.Seek(0, io.SeekStart); err != nil {
-		return nil, err
-	}
 	fd, err := unix.FcntlInt(r.copy.Fd(), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
@@ -155,10 +158,32 @@ func (r *Run) State() State {
 	if r.File == "" && locked(f) {
 		return Live
 	}
-	if _, sealed := readEnd(f); sealed || r.File != "" && r.End() != nil {
+	if end, sealed := r.findEnd(f); sealed || r.File != "" && end != nil {
 		return Sealed
 	}
 	return Abandoned
+}
+
+// IsLive reports whether State is Live, without reading the journal.
+func (r *Run) IsLive() bool {
+	if r.File != "" {
+		return r.copyState == Live
+	}
+	f, err := r.openJournal()
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	return locked(f)
+}
+
+// hold keeps a live run's journal open for as long as r is in use.
+func (r *Run) hold() {
+	if f, err := r.openJournal(); err == nil && locked(f) {
+		r.held = f
+	} else if err == nil {
+		f.Close()
+	}
 }
 
 // locked reports whether a recorder holds its write lock on a journal.
@@ -167,17 +192,19 @@ func locked(f *os.File) bool {
 	return unix.FcntlFlock(f.Fd(), unix.F_GETLK, &lock) == nil && lock.Type != unix.F_UNLCK
 }
 
-// Version changes whenever the run's events or notes do, so that a cache can
-// tell that it is stale.
+// Version changes whenever the run's events or notes do, or the keys that its seal is
+// checked against, so that a cache can tell that it is stale. It has each file's inode
+// number and ctime, which a program cannot put back as it can the size and the mtime.
 func (r *Run) Version() string {
 	paths := []string{r.File}
 	if r.File == "" {
-		paths = append(r.noteFiles(), filepath.Join(r.Dir, plainFile), filepath.Join(r.Dir, sealedFile))
+		paths = append(r.noteFiles(), filepath.Join(r.Dir, plainFile), filepath.Join(r.Dir, sealedFile), filepath.Join(r.store.Dir, publicKeyFile))
 	}
-	version := string(r.State())
-	for _, path := range paths {
-		if info, err := os.Stat(path); err == nil {
-			version += fmt.Sprintf(" %d@%d", info.Size(), info.ModTime().UnixNano())
+	version := fmt.Sprint("live ", r.IsLive())
+	for i, path := range paths {
+		var stat unix.Stat_t
+		if unix.Stat(path, &stat) == nil {
+			version += fmt.Sprintf(" %d:%d:%d@%d", i, stat.Ino, stat.Size, stat.Ctim.Nano())
 		}
 	}
 	return version

@@ -59,9 +59,9 @@ func (s Set) Select(want func(id string) bool) ([]*Run, error) {
 	// An agent can write the user's store, and must not shadow a protected run from there.
 	protected := map[string]bool{}
 	for _, r := range runs {
-		protected[r.ID] = protected[r.ID] || r.Protected
+		protected[r.ID] = protected[r.ID] || r.RootOwned
 	}
-	runs = slices.DeleteFunc(runs, func(r *Run) bool { return protected[r.ID] && !r.Protected })
+	runs = slices.DeleteFunc(runs, func(r *Run) bool { return protected[r.ID] && !r.RootOwned })
 	slices.SortFunc(runs, func(a, b *Run) int {
 		return cmp.Or(cmp.Compare(b.Start.Time, a.Start.Time), cmp.Compare(a.ID, b.ID))
 	})
@@ -71,6 +71,14 @@ func (s Set) Select(want func(id string) bool) ([]*Run, error) {
 // Find returns the run that ref names, trying in turn: "last" or nothing, an id,
 // the newest run of that name, a file, and a unique prefix of an id.
 func (s Set) Find(ref string) (*Run, error) {
+	r, err := s.find(ref)
+	if err == nil {
+		r.hold()
+	}
+	return r, err
+}
+
+func (s Set) find(ref string) (*Run, error) {
 	if len(ref) == idLength {
 		if runs, err := s.Select(func(id string) bool { return strings.EqualFold(id, ref) }); err == nil && len(runs) == 1 {
 			return runs[0], nil

@@ -2,6 +2,8 @@ package format
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"fmt"
 	"io/fs"
 	"net/http"
 	"net/http/httptest"
@@ -126,7 +128,7 @@ func TestUnknownKindsOpsAndFieldsAreTolerated(t *testing.T) {
 	}
 	s.must(w.Close())
 	path := filepath.Join(w.Run().Dir, "journal.jsonl")
-	s.must(os.WriteFile(path, bytes.ReplaceAll(s.journal(w.Run().ID), []byte(`"kind":`), []byte(`"later":{"a":[1]},"kind":`)), 0o600))
+	s.must(os.WriteFile(path, rechain(bytes.ReplaceAll(s.journal(w.Run().ID), []byte(`"kind":`), []byte(`"later":{"a":[1]},"kind":`))), 0o600))
 	var ops []any
 	for _, e := range s.json("query", "later") {
 		ops = append(ops, e["op"])
@@ -134,4 +136,18 @@ func TestUnknownKindsOpsAndFieldsAreTolerated(t *testing.T) {
 	if out := s.try("view", "later"); out.Exit != 0 || !slices.Equal(ops, []any{"start", "claim", "clone"}) {
 		t.Errorf("got the ops %v from query and %+v from view, want [start claim clone] and exit status 0", ops, out)
 	}
+}
+
+// rechain computes a journal's block lines again, as docs/record.md defines them.
+func rechain(text []byte) (chained []byte) {
+	var block []byte
+	for line := range bytes.Lines(text) {
+		if bytes.HasPrefix(line, []byte(`{"block":`)) {
+			block = fmt.Appendf(nil, "%x", sha256.Sum256(block))
+			chained = fmt.Appendf(chained, "{\"block\":%q}\n", block)
+		} else {
+			block, chained = append(block, line...), append(chained, line...)
+		}
+	}
+	return chained
 }
