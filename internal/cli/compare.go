@@ -3,6 +3,8 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -111,6 +113,9 @@ func runCompare(g *globals, args []string, o compareOptions) error {
 	}
 	report := compare.Compare(graphs[:len(runs)], graphs[len(runs):], o.cluster)
 	names := terminal.RunNames(report)
+	for _, id := range slices.Sorted(maps.Keys(report.Incomplete)) {
+		terminal.Incomplete(terminal.NewPrinter(os.Stderr), id, report.Incomplete[id])
+	}
 	err = withOutput(func(out output) error {
 		switch {
 		case o.json:

@@ -47,7 +47,7 @@ func showContention(g *globals, o contentionOptions, args []string, out output) 
 		if run.Start.Machine != runs[0].Start.Machine {
 			return fmt.Errorf("runs %s and %s are from different machines, which share no locks: name the runs of one", runs[0].ID, run.ID)
 		}
-		if err := job.Add(run.Events()); err != nil {
+		if err := job.Add(eventsOf(run)); err != nil {
 			return err
 		}
 	}

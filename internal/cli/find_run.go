@@ -37,13 +37,18 @@ func findRun(g *globals, args []string) (*journal.Run, error) {
 	return run, run.Err
 }
 
-// openIndex returns the index of the run that findRun finds.
+// openIndex returns the index of the run that findRun finds, and warns if that run is
+// incomplete.
 func openIndex(g *globals, args []string) (*index.Index, error) {
 	run, err := findRun(g, args)
 	if err != nil {
 		return nil, err
 	}
-	return index.Open(run)
+	ix, err := index.Open(run)
+	if err == nil {
+		warnIncomplete(ix.Summary().Summary, run.IsLive())
+	}
+	return ix, err
 }
 
 // completeRuns completes a command's first argument with the ids and names of runs. The

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"tattle/internal/analysis/story"
 	"tattle/internal/config"
 	"tattle/internal/journal"
 	"tattle/internal/output/fleet"
@@ -160,6 +161,12 @@ func (f *fleetReader) query(args []string, o queryOptions, out output) (err erro
 		runs, err = f.db.Runs(f.ctx, f.Selection)
 	default:
 		runs[0], err = f.db.Find(f.ctx, strings.Join(args, ""))
+	}
+	if job != nil {
+		runs = job.Runs
+	}
+	for _, run := range runs {
+		warnIncomplete(story.Summary{ID: run.ID, Incomplete: run.Incomplete, Damage: run.Damage}, run.State == journal.Live)
 	}
 	if err == nil && job != nil {
 		err = f.db.JobEvents(f.ctx, job, o.Filter, show)

@@ -49,7 +49,7 @@ func printLearntPolicy(g *globals, o learnOptions, args []string, out output) er
 	first := runs[0].Start
 	learner := learn.New(sandbox.Builtin(policy.Roots{Home: first.Home, Workspace: first.Workspace}, first.Argv, nil))
 	for _, run := range runs {
-		if err := learner.Add(run.Events()); err != nil {
+		if err := learner.Add(eventsOf(run)); err != nil {
 			return err
 		}
 	}

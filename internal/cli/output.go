@@ -3,10 +3,15 @@ package cli
 import (
 	"bufio"
 	"cmp"
+	"iter"
 	"os"
 
 	"tattle/internal/analysis/price"
+	"tattle/internal/analysis/story"
+	"tattle/internal/event"
+	"tattle/internal/journal"
 	"tattle/internal/output/terminal"
+	"tattle/internal/query/summary"
 	"tattle/internal/sys/safetext"
 )
 
@@ -39,6 +44,28 @@ func checkPrices() {
 }
 
 func warnPriceError(reason string) { terminal.PriceError(terminal.NewPrinter(os.Stderr), reason) }
+
+// warnIncomplete says on standard error why a run's record is not complete, if it is not.
+// It is for commands whose output has no place for that. A live run needs no warning
+// unless it is damaged.
+func warnIncomplete(sum story.Summary, live bool) {
+	if !live || sum.Damage != "" {
+		terminal.Incomplete(terminal.NewPrinter(os.Stderr), sum.ID, sum.Incomplete)
+	}
+}
+
+// eventsOf yields a run's events, and then calls warnIncomplete.
+func eventsOf(run *journal.Run) iter.Seq2[*event.Event, error] {
+	return func(yield func(*event.Event, error) bool) {
+		var totals story.Summary
+		for e, err := range summary.Tally(run, &totals) {
+			if !yield(e, err) {
+				return
+			}
+		}
+		warnIncomplete(totals, run.IsLive())
+	}
+}
 
 // encodeEach prints values as JSON Lines.
 func encodeEach[T any](out output, values []T) error {

@@ -115,6 +115,8 @@ func queryRun(run *journal.Run, o queryOptions, found *int, out output) error {
 	}
 	defer ix.Close()
 	filter, sum := o.Filter, ix.Summary()
+	_ = out.buffer.Flush() // so that a warning follows the runs before; withOutput gets any error
+	warnIncomplete(sum.Summary, run.IsLive())
 	if o.Limit > 0 {
 		filter.Limit = max(o.Limit-*found+1, o.Limit-*found) // the sum may overflow
 	}

@@ -83,7 +83,7 @@ func reviewRun(ctx context.Context, g *globals, o reviewOptions, client *review.
 	if err != nil {
 		return err
 	}
-	v, err := client.Review(ctx, run.Events(), review.Options{Progress: func(part int) {
+	v, err := client.Review(ctx, eventsOf(run), review.Options{Progress: func(part int) {
 		if part > 1 {
 			out.notice(fmt.Sprintf("the run is long: sending part %d", part))
 		}

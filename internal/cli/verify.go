@@ -53,7 +53,7 @@ func runVerify(cmd *cobra.Command, g *globals, o verifyOptions, args []string) e
 		p.Line(terminal.Plain.Of("    sealed by " + v.Signer))
 		p.Line(terminal.Plain.Of("    with key " + v.Key))
 		if !v.Protected {
-			p.Line(terminal.Dim.Of("    not protected: any process of that user can read the key"))
+			p.Line(terminal.Dim.Of("    not protected: the agent could have read the key"))
 		}
 		err = p.Err()
 	}

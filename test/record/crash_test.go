@@ -97,13 +97,17 @@ func TestAFullDiskNeverHarmsTheCommand(t *testing.T) {
 	eachSensor(t, func(t *testing.T, m *machine, a account) {
 		disk := m.mkdir(m.Dir+"/disk", a)
 		m.Inside(func() error { return unix.Mount("tmpfs", disk, "tmpfs", 0, fmt.Sprintf("size=128k,uid=%d", a.uid)) })
-		out := m.run(a, "tattle", "run", "--store", disk, "--", "sh", "-c",
-			`i=0; while [ $i -lt 3000 ]; do i=$((i+1)); true 2>/dev/null <n$i; done; echo done; exit 7`)
+		// The process that is left running takes any space that is freed at the seal.
+		out := m.run(a, "tattle", "run", "--store", disk, "--leftovers", "leave", "--", "sh", "-c",
+			`i=0; while [ $i -lt 3000 ]; do i=$((i+1)); true 2>/dev/null <n$i; done; echo done
+			(until [ -e ~/go ]; do echo filler; done >`+disk+`/taken) >/dev/null 2>&1 & exit 7`)
+		m.release(a)
 		if m.expect(out, 7, "no space left"); out.Stdout != "done\n" {
 			t.Errorf("got output %q, want done", out.Stdout)
 		}
-		if v := m.view(a, "--store", disk); v.Complete {
-			t.Errorf("got %+v, want incomplete", v)
+		m.ok(a, "tattle", "verify", "--store", disk)
+		if v := m.view(a, "--store", disk); v.Complete || v.Lost < 2000 || v.Exit == nil || *v.Exit != 7 {
+			t.Errorf("got %+v, want incomplete, with most of 3000 events lost and exit 7", v)
 		}
 		// With no room for even a start, the command does not run unrecorded.
 		m.run(a, "sh", "-c", "cat /dev/zero >"+disk+"/filler")
@@ -113,4 +117,53 @@ func TestAFullDiskNeverHarmsTheCommand(t *testing.T) {
 		m.ok(a, "tattle", "runs", "--store", disk)
 		m.untilNoProcesses()
 	})
+}
+
+func TestARunThatRemovesItsStoreKeepsItsRecord(t *testing.T) {
+	eachSensor(t, func(t *testing.T, m *machine, a account) {
+		for _, c := range []struct{ name, script string }{
+			{"store", "git init -q . && git clean -qfdx"},
+			{"journal", "cd .tattle/runs/* && rm journal.jsonl && echo forged >journal.jsonl"},
+		} {
+			t.Run(c.name, func(t *testing.T) {
+				m := m.in(t)
+				store := m.home(a) + "/.tattle"
+				m.must(os.RemoveAll(store))
+				m.expect(m.run(a, "tattle", "run", "--store", ".tattle", "--", "sh", "-c", c.script), 0, "was saved again")
+				m.ok(a, "tattle", "verify", "--store", store)
+				if v := m.view(a, "--store", store); !v.Complete {
+					t.Errorf("got %+v, want complete", v)
+				}
+			})
+		}
+		out := m.expect(m.run(a, "tattle", "run", "--store", "s", "--", "sh", "-c", "rm -r s; : >s"), 125, "cannot be saved again")
+		if strings.Contains(out.Stderr, "/s/runs/") || strings.Contains(out.Stderr, "tattle view") {
+			t.Errorf("got a summary that names a record, want none:\n%s", out.Stderr)
+		}
+	})
+}
+
+func TestARootRecorderRestoresAStoreWithTheCallersRights(t *testing.T) {
+	m := newMachine(t)
+	m.startDaemon()
+	m.expect(m.run(alice, "tattle", "run", "--store", "s", "--", "rm", "-r", "s"), 0, "was saved again")
+	m.ok(alice, "tattle", "verify", "--store", "s")
+	if out := m.ok(alice, "find", "s", "!", "-user", "alice"); out.Stdout != "" {
+		t.Errorf("got files that are not the caller's, want none:\n%s", out.Stdout)
+	}
+
+	rootOnly := m.mkdir(m.Dir+"/root-only", root)
+	m.expect(m.run(alice, "tattle", "run", "--store", "s", "--", "sh", "-c", "rm -r s; ln -s "+rootOnly+" s"), 125, "permission denied")
+	if entries, _ := os.ReadDir(rootOnly); len(entries) > 0 {
+		t.Errorf("got %v in a directory that the caller cannot write, want nothing", entries)
+	}
+
+	k := m.start(alice, "tattle", "run", "--", "sh", "-c", hold)
+	m.untilHeld(k)
+	m.must(os.RemoveAll(m.Dir + journal.SystemDir))
+	m.release(alice)
+	m.expect(k.wait(), 0, "was saved again")
+	if v := m.view(alice); !v.Complete || !v.Protected {
+		t.Errorf("after root removed the protected store: got %+v, want complete and protected", v)
+	}
 }

@@ -234,3 +234,23 @@ func TestEveryViewFits(t *testing.T) {
 		}
 	}
 }
+
+func TestADamagedRunSaysSoInEveryView(t *testing.T) {
+	store := t.TempDir()
+	run := sample.Begin(t, store, "cut", sample.Start).End("Done.")
+	file := run.Dir + "/journal.jsonl.zst"
+	data, err := os.ReadFile(file)
+	check(t, err)
+	check(t, os.WriteFile(file, data[:len(data)-20], 0o600))
+	p := open(t, serve(t, store))
+	p.waitFor(".runs .badge", "damaged")
+	p = open(t, export(t, store, run.ID))
+	for _, view := range views {
+		p.visit("#/run/%s/%s", run.ID, view)
+		p.waitFor(".notice.bad", "cut off")
+	}
+	p.visit("#/run/%s/log", run.ID)
+	p.waitFor(".row", "unverified")
+	p.visit("#/run/%s/findings", run.ID)
+	p.waitFor(".empty", "incomplete")
+}

@@ -4,6 +4,8 @@ package compare
 type Run struct {
 	ID, Name string
 	Graph    Graph
+	// Incomplete says why the graph may lack part of what the run did, if it may.
+	Incomplete string
 }
 
 // A Report is the result of comparing runs. tattle compare --json prints it.
@@ -18,6 +20,8 @@ type Report struct {
 	// Nearest has each run's nearest neighbour. With a baseline, it has only the runs
 	// outside the baseline, each with the nearest run in it.
 	Nearest []Neighbour `json:"nearest"`
+	// Incomplete has the reason for each run whose record is not complete, by id.
+	Incomplete map[string]string `json:"incomplete,omitempty"`
 	// Difference is set only if exactly two runs are compared.
 	Difference *Difference `json:"difference,omitempty"`
 }
@@ -34,10 +38,13 @@ type Neighbour struct {
 // lists the baseline last. threshold is passed to [Matrix.Clusters].
 func Compare(runs, baseline []Run, threshold float64) *Report {
 	all := append(runs[:len(runs):len(runs)], baseline...)
-	r := &Report{Clusters: [][]string{}, Outliers: []string{}, Nearest: []Neighbour{}}
+	r := &Report{Clusters: [][]string{}, Outliers: []string{}, Nearest: []Neighbour{}, Incomplete: map[string]string{}}
 	graphs := make([]Graph, len(all))
 	for i, run := range all {
 		r.Runs, r.Names, graphs[i] = append(r.Runs, run.ID), append(r.Names, run.Name), run.Graph
+		if run.Incomplete != "" {
+			r.Incomplete[run.ID] = run.Incomplete
+		}
 	}
 	r.Similarity = NewMatrix(graphs)
 	for _, cluster := range r.Similarity.Clusters(threshold) {

@@ -22,6 +22,7 @@ type Process struct {
 	Start  event.Time `json:"start"`
 	End    event.Time `json:"end,omitempty"`
 	Exit   *int       `json:"exit,omitempty"`
+	Signal string     `json:"signal,omitempty"` // that killed it
 
 	// Program is what it runs now. Until it execs, that is what its parent ran at the fork.
 	Program
@@ -98,7 +99,7 @@ func (t *Table) Apply(e *event.Attributed) {
 		p.Program, p.Attribution = ProgramOf(e.Event), e.Attribution
 		p.Execs = append(p.Execs, p.Program)
 	case e.Op == event.Exit:
-		p.End, p.Exit, t.exited = e.Time, e.Exit, p.Proc
+		p.End, p.Exit, p.Signal, t.exited = e.Time, e.Exit, e.Signal, p.Proc
 	}
 }
 

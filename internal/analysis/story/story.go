@@ -79,7 +79,7 @@ func (s *Story) Close() { s.attributor.Flush() }
 
 // observe updates the story with an attributed event, and then emits it.
 func (s *Story) observe(e *event.Attributed) {
-	s.summary.observe(e)
+	s.summary.Observe(e.Event)
 	s.observeAgent(e)
 	switch e.Kind {
 	case event.Process:

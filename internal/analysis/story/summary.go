@@ -1,11 +1,15 @@
 package story
 
 import (
+	"cmp"
 	"encoding/json"
+	"fmt"
 	"slices"
+	"strings"
 
 	"tattle/internal/analysis/attribution"
 	"tattle/internal/event"
+	"tattle/internal/sys/safetext"
 )
 
 // A Summary holds a run's settings, outcome and totals.
@@ -13,7 +17,8 @@ type Summary struct {
 	ID        string            `json:"id"`
 	Name      string            `json:"name"`
 	Command   string            `json:"command"`
-	Exit      *int              `json:"exit"` // nil until the run has ended
+	Exit      *int              `json:"exit"`             // nil until the run has ended
+	Signal    string            `json:"signal,omitempty"` // that killed the command
 	Sensor    string            `json:"sensor"`
 	Tap       string            `json:"tap,omitempty"`
 	Content   string            `json:"content,omitempty"`
@@ -25,9 +30,14 @@ type Summary struct {
 	Events    int64             `json:"events"`
 	Blocked   int64             `json:"blocked,omitempty"` // actions that the policy refused
 
-	// Complete says that the run ended, no event was lost and every model's
-	// connection was read.
-	Complete    bool  `json:"complete"`
+	// Complete says that the run ended, its journal is undamaged, no event was lost and
+	// every model's connection was read. Otherwise Incomplete gives the reasons.
+	Complete   bool   `json:"complete"`
+	Incomplete string `json:"incomplete,omitempty"`
+	Damage     string `json:"damage,omitempty"` // how the journal fails its check
+	// Restored says what the run removed of its own record, which the recorder saved again.
+	Restored string `json:"restored,omitempty"`
+
 	Ended       bool  `json:"ended"`
 	Lost        int64 `json:"lost"`         // events
 	Unread      int64 `json:"unread"`       // connections
@@ -41,12 +51,16 @@ type Summary struct {
 
 	Config     json.RawMessage `json:"-"`
 	usageTotal UsageTotal
+	// These describe the first gap of each sort.
+	firstLost, firstUnread string
 }
 
 // Summary returns the summary of the run so far.
 func (s *Story) Summary() Summary { return s.summary }
 
-func (s *Summary) observe(e *event.Attributed) {
+// Observe counts the run's next event. It is all that a reader needs in order to know
+// whether a run is complete.
+func (s *Summary) Observe(e *event.Event) {
 	s.Events++
 	if e.Blocked {
 		s.Blocked += e.Weight()
@@ -60,16 +74,57 @@ func (s *Summary) observe(e *event.Attributed) {
 		s.Sensor, s.Tap, s.Content = e.Sensor, e.Tap, e.Content
 		s.Home, s.Workspace, s.Labels, s.Config = e.Home, e.Workspace, e.Labels, e.Config
 	case e.Kind == event.Run && e.Op == event.End:
-		s.Ended, s.Exit = true, e.Exit
+		s.Ended, s.Exit, s.Signal = true, e.Exit, e.Signal
+	case e.Kind == event.Note && e.Op == event.Restored:
+		s.Restored = e.Text
+	case e.Kind == event.Gap && e.Op == event.Damaged:
+		s.Damage = cmp.Or(safetext.Excerpt(e.Reason, maxReason), unknownDamage)
 	case e.Kind == event.Gap && e.Op == event.Lost:
 		s.Lost += e.Weight()
+		s.firstLost = cmp.Or(s.firstLost, describeGap(e))
 	case e.Kind == event.Gap && e.Op == event.Unread:
 		s.Unread += e.Weight()
-		if attribution.HidesModel(e.Event) {
+		if attribution.HidesModel(e) {
 			s.UnreadModel += e.Weight()
+			s.firstUnread = cmp.Or(s.firstUnread, describeGap(e))
 		}
+	case !e.Unverified || s.Damage != "":
+		return
 	}
-	s.Complete = s.Ended && s.Lost == 0 && s.UnreadModel == 0
+	if e.Unverified {
+		s.Damage = cmp.Or(s.Damage, unknownDamage)
+	}
+	s.Incomplete = s.reasons()
+	s.Complete = s.Incomplete == ""
+}
+
+const (
+	// unknownDamage stands in for the reason until the gap that gives it has been read.
+	unknownDamage = "it does not match its hash chain or its seal"
+	maxReason     = 600
+)
+
+func describeGap(e *event.Event) string {
+	parts := slices.DeleteFunc([]string{cmp.Or(e.Host, e.Target), e.Reason, e.Remedy}, func(s string) bool { return s == "" })
+	return strings.Clone(safetext.Excerpt(strings.Join(parts, ": "), maxReason))
+}
+
+func (s *Summary) reasons() string {
+	var list []string
+	if s.Damage != "" {
+		list = append(list, "the journal is damaged, so its events are unverified ("+s.Damage+")")
+	} else if !s.Ended {
+		list = append(list, "the record has no end (the run is live, its recorder died, or the file was cut)")
+	}
+	if s.Lost == 1 {
+		list = append(list, "the recorder lost an event ("+s.firstLost+")")
+	} else if s.Lost > 1 {
+		list = append(list, fmt.Sprintf("the recorder lost %d events (%s)", s.Lost, s.firstLost))
+	}
+	if s.UnreadModel > 0 {
+		list = append(list, "a model's connection was not read ("+s.firstUnread+")")
+	}
+	return strings.Join(list, "; ")
 }
 
 func (s *Summary) addUsage(t *Turn) {

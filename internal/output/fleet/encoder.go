@@ -55,12 +55,13 @@ type encoder struct {
 	findings map[string]string // as last encoded, by id
 	err      error
 
-	wasComplete bool // the run had been shipped to its end, so only notes can be new
+	shipped     int64 // the checkpoint's Seq at the start
+	wasComplete bool  // the run had been shipped to its end, so only notes can be new
 }
 
 func newEncoder(run *journal.Run, progress checkpoint.Checkpoint, options story.Options) *encoder {
 	enc := &encoder{touched: map[touch]struct{}{}, findings: map[string]string{}, at: math.MinInt64}
-	enc.run, enc.progress, enc.wasComplete = run, progress, progress.Ended
+	enc.run, enc.progress, enc.shipped, enc.wasComplete = run, progress, progress.Seq, progress.Ended
 	enc.progress.Ended, enc.progress.Notes = false, run.NotesSize()
 	enc.day = uint16(min(max(run.Start.Time.Add(progress.ClockOffset).Wall().Unix()/86400, 0), math.MaxUint16))
 	hostname, _ := os.Hostname()
@@ -103,9 +104,10 @@ func (enc *encoder) encode(ctx context.Context, now func() time.Time, send func(
 	if enc.err != nil || ctx.Err() != nil || readErr != nil && enc.run.State() == journal.Live {
 		return cmp.Or(enc.err, readErr)
 	}
-	// What a damaged journal still holds is shipped, and the run stays unshipped.
+	// What was read before an error is shipped, and the run stays unshipped.
 	enc.judge.Close()
-	if enc.progress.Ended = readErr == nil; enc.judge.Story().Summary().Ended {
+	s := enc.judge.Story().Summary()
+	if enc.progress.Ended = readErr == nil; s.Ended && (s.Damage == "" || enc.run.State() == journal.Sealed) {
 		emit(journal.Sealed)
 	} else if enc.seq > 0 {
 		emit(journal.Abandoned)
@@ -141,17 +143,20 @@ func (enc *encoder) add(e *event.Attributed) {
 
 // addSummary adds the run's own row, and the findings that are new or have changed.
 func (enc *encoder) addSummary(state journal.State) {
-	version := 2 * enc.seq // a later row replaces an earlier one, and a final one a live one
+	story, offset := enc.judge.Story(), enc.progress.ClockOffset
+	s, events := story.Summary(), enc.seq
+	if s.Damage != "" {
+		events = max(events, enc.shipped) // the database may hold events that the journal has lost
+	}
+	version := 2 * events // a later row replaces an earlier one, and a final one a live one
 	if state != journal.Live {
 		version++
 	}
-	story, offset := enc.judge.Story(), enc.progress.ClockOffset
-	s := story.Summary()
 	run := Run{Home: s.Home, ClockOffset: offset, RunInfo: summary.RunInfo{
 		ID: enc.run.ID, Name: s.Name, Command: s.Command, Workspace: s.Workspace, Labels: s.Labels, Sensor: s.Sensor,
 		Machine: enc.machine, Job: cmp.Or(s.Labels["job"], traceID(s.Labels[event.TraceLabel])),
-		Start: s.Start.Add(offset), End: s.End.Add(offset), State: state, Exit: s.Exit, Protected: enc.run.Protected,
-		Complete: s.Complete, Events: enc.seq, Calls: len(story.Calls()), Usage: s.Usage,
+		Start: s.Start.Add(offset), End: s.End.Add(offset), State: state, Exit: s.Exit, Signal: s.Signal, Protected: enc.run.Protected,
+		Complete: s.Complete, Incomplete: s.Incomplete, Damage: s.Damage, Events: events, Calls: len(story.Calls()), Usage: s.Usage,
 	}}
 	for _, f := range enc.judge.Findings() {
 		run.Findings, run.Worst = run.Findings+1, max(run.Worst, f.Severity)

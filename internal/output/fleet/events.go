@@ -103,12 +103,20 @@ func (db *DB) Copy(ctx context.Context, run Run) (_ *journal.Run, file io.Closer
 func (db *DB) write(ctx context.Context, run Run, to io.Writer) error {
 	w := bufio.NewWriter(to)
 	var count int64
-	err := db.events(ctx, []Run{run}, index.Filter{}, "seq", func(e Event) error {
-		count++
-		line, err := e.Attributed.AppendJSON(w.AvailableBuffer())
+	var sawDamage bool
+	put := func(e *event.Attributed) error {
+		line, err := e.AppendJSON(w.AvailableBuffer())
 		_, _ = w.Write(append(line, '\n')) // Flush reports it
 		return err
+	}
+	err := db.events(ctx, []Run{run}, index.Filter{}, "seq", func(e Event) error {
+		count, sawDamage = count+1, sawDamage || e.Op == event.Damaged
+		return put(e.Attributed)
 	})
+	// The gap was not shipped if the database already had an event with its number.
+	if err == nil && run.Damage != "" && !sawDamage {
+		err = put(&event.Attributed{Event: journal.DamageGap(count+1, run.End.Add(-run.ClockOffset), run.Damage)})
+	}
 	if err == nil && count != run.Events {
 		return fmt.Errorf("%s holds %d of the %d events of run %s: `tattle ship --again` on %s sends them anew", db, count, run.Events, run.ID, run.Machine)
 	}

@@ -260,9 +260,10 @@ func (sh *shipment) ship(ctx context.Context, run *journal.Run) (err error) {
 			return err
 		}
 	}
+	enc := newEncoder(run, progress, story.Options{Cost: sh.Cost})
 	if sh.Again {
-		progress.Seq = 0
+		enc.progress.Seq = 0
 	}
-	slog.Debug("shipping a run", "run", run.ID, "after_event", progress.Seq, "clock_offset", progress.ClockOffset)
-	return newEncoder(run, progress, story.Options{Cost: sh.Cost}).encode(ctx, sh.clock.now, func(b runBatch) error { return sh.sender.add(ctx, b) }, sh.wait)
+	slog.Debug("shipping a run", "run", run.ID, "after_event", enc.progress.Seq, "clock_offset", progress.ClockOffset)
+	return enc.encode(ctx, sh.clock.now, func(b runBatch) error { return sh.sender.add(ctx, b) }, sh.wait)
 }

@@ -33,7 +33,7 @@ func Job(p *Printer, job *fleet.Job, full bool) {
 	}
 	p.Line(Bold.Of("Job "+job.Job+"  "), Plain.Of(strings.Join(totals, ", ")))
 	if !job.Complete {
-		p.Line(Yellow.Of("The record is not complete: a run is live, was cut short or has gaps."))
+		p.Line(Yellow.Of("The record is not complete: a run is live, was cut short, is damaged or has gaps."))
 	}
 	const maxListed = 15
 	findings, runs := job.Findings, job.Runs

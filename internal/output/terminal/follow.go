@@ -1,6 +1,8 @@
 package terminal
 
 import (
+	"slices"
+
 	"tattle/internal/journal"
 	"tattle/internal/query/summary"
 )
@@ -37,7 +39,7 @@ func (f *Follower) Update(sum *summary.Run) {
 	if f.isNew("heading", nil) {
 		writeHeading(p, sum)
 	}
-	if (sum.UnreadModel > 0 || sum.Lost > 0) && f.isNew("warnings", [2]bool{sum.UnreadModel > 0, sum.Lost > 0}) {
+	if warnings := [...]bool{sum.UnreadModel > 0, sum.Lost > 0, sum.Damage != ""}; slices.Contains(warnings[:], true) && f.isNew("warnings", warnings) {
 		writeWarnings(p, sum)
 	}
 	byTurn := callsByTurn(sum)

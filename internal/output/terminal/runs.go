@@ -25,9 +25,15 @@ func Runs(p *Printer, runs []summary.RunInfo) {
 	}
 	rows := [][]Span{visibleCells(header)}
 	for _, r := range runs {
-		statusCell := Plain.Of(status(r.State, r.Exit))
+		statusCell := Plain.Of(status(r.State, r.Exit, r.Signal))
 		if r.Exit == nil || *r.Exit != 0 {
 			statusCell.Style = Yellow
+		}
+		switch {
+		case r.Damage != "":
+			statusCell = Red.Of("damaged")
+		case r.Exit != nil && r.Incomplete != "":
+			statusCell = Yellow.Of(statusCell.Text + ", gaps")
 		}
 		if r.Protected {
 			statusCell.Text += ", protected"
@@ -53,4 +59,9 @@ func Runs(p *Printer, runs []summary.RunInfo) {
 		}))
 	}
 	p.Table(rows)
+	for _, r := range runs {
+		if r.Damage != "" {
+			p.Wrap(Alarm.Of("! "), Plain.Of("Run "+r.ID+" is damaged, so its row is unverified: "+r.Damage))
+		}
+	}
 }

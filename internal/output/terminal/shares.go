@@ -29,4 +29,9 @@ func Shares(p *Printer, shares []summary.Share, runs []summary.RunFindings) {
 		}
 	}
 	p.Line(Dim.Of(fmt.Sprintf("Of %s; %d judged by a task, %d with an incomplete record.", count(len(runs), "run"), withTask, incomplete)))
+	for _, run := range runs {
+		if run.Incomplete != "" {
+			p.Wrap(Yellow.Of("incomplete: "), Plain.Of("run "+run.ID+": "+run.Incomplete))
+		}
+	}
 }

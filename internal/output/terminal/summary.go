@@ -3,6 +3,8 @@ package terminal
 import (
 	"cmp"
 	"fmt"
+	"os"
+	"slices"
 	"strings"
 
 	"tattle/internal/event"
@@ -18,6 +20,11 @@ func Summary(p *Printer, sum *summary.Run, dir string) {
 	writeFindings(p, sum, 5)
 	writeTotals(p, sum)
 	PriceError(p, sum.PriceError)
+	// If the run removed its record, the summary comes from a file that is in no store.
+	if _, err := os.Stat(dir); err != nil || sum.Ended && sum.State != journal.Sealed {
+		p.Line(Dim.Of("record    "), Alarm.Of("not saved"))
+		return
+	}
 	p.Line(Dim.Of("record    "), Plain.Of(dir))
 	p.Line(Dim.Of("next      "), Plain.Of("tattle view "+sum.ID))
 }
@@ -32,7 +39,7 @@ func PriceError(p *Printer, reason string) {
 
 // outcome returns a run's status, duration and counts, as one line.
 func outcome(sum *summary.Run) string {
-	parts := []string{status(sum.State, sum.Exit), duration(sum.End.Sub(sum.Start))}
+	parts := []string{status(sum.State, sum.Exit, sum.Signal), duration(sum.End.Sub(sum.Start))}
 	if len(sum.Calls) > 0 {
 		parts = append(parts, count(len(sum.Calls), "tool call"))
 	}
@@ -43,10 +50,10 @@ func outcome(sum *summary.Run) string {
 }
 
 // status returns a run's exit status or, if it has none, its state.
-func status(state journal.State, exit *int) string {
+func status(state journal.State, exit *int, signal string) string {
 	switch {
 	case exit != nil:
-		return fmt.Sprint("exit ", *exit)
+		return summary.Ending(*exit, signal)
 	case state == journal.Live:
 		return "live"
 	case state == journal.Abandoned:
@@ -58,6 +65,10 @@ func status(state journal.State, exit *int) string {
 // writeWarnings writes the reasons why the record is seriously incomplete, if it is.
 func writeWarnings(p *Printer, sum *summary.Run) {
 	mark := Alarm.Of("! ")
+	if sum.Damage != "" {
+		p.Wrap(mark, Bold.Of("The journal is damaged. What it shows is unverified, and events and findings may be missing."))
+		p.Wrap(Plain.Of("  "), Plain.Of(sum.Damage))
+	}
 	if sum.UnreadModel > 0 && len(sum.Gaps) > 0 {
 		gap := sum.Gaps[0]
 		p.Wrap(mark, Bold.Of(fmt.Sprintf("The model's connection was not read (%s), so tool calls are missing and actions lack their causes.", gapName(gap))))
@@ -67,9 +78,22 @@ func writeWarnings(p *Printer, sum *summary.Run) {
 	}
 	if sum.Lost > 0 {
 		p.Wrap(mark, Bold.Of(fmt.Sprintf("The recorder lost %s. To see when: tattle query %s --kind gap", count(sum.Lost, "event"), sum.ID)))
+		if i := slices.IndexFunc(sum.Gaps, func(gap summary.Gap) bool { return gap.Op == event.Lost && gap.Reason != "" }); i >= 0 {
+			p.Wrap(Plain.Of("  "), Plain.Of(reasonAndRemedy(sum.Gaps[i])))
+		}
 	}
-	if !sum.Ended && sum.State != journal.Live {
+	if !sum.Ended && sum.State != journal.Live && sum.Damage == "" {
 		p.Wrap(mark, Bold.Of("The record stops before the run's end: its recorder died, or the file was cut."))
+	}
+	if sum.Restored != "" {
+		p.Wrap(Yellow.Of("! "), Plain.Of("Note: "+sum.Restored+"."))
+	}
+}
+
+// Incomplete warns that a run's record is not complete. It writes nothing if reason is empty.
+func Incomplete(p *Printer, id, reason string) {
+	if reason != "" {
+		p.Wrap(Yellow.Of("tattle: "), Yellow.Of("run "+id+" is incomplete: "+reason))
 	}
 }
 

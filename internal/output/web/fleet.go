@@ -129,8 +129,7 @@ func (f *Fleet) Graphs(ids []string) ([]compare.Run, error) {
 		if err != nil {
 			return nil, err
 		}
-		graphs[i].ID, graphs[i].Name = run.ID, run.Name
-		graphs[i].Graph, err = index.Graph(copied)
+		graphs[i], err = index.Graph(copied)
 		if file.Close(); err != nil {
 			return nil, err
 		}

@@ -58,6 +58,7 @@ type process struct {
 	Start  event.Time  `json:"start"`
 	End    event.Time  `json:"end,omitempty"`
 	Exit   *int        `json:"exit,omitempty"`
+	Signal string      `json:"signal,omitempty"`
 	Cause  event.Cause `json:"cause,omitempty"`
 	Call   string      `json:"call,omitempty"`
 	Agent  string      `json:"agent,omitempty"`
@@ -70,7 +71,7 @@ func processes(ix *index.Index) (any, error) {
 		list[i] = process{
 			Proc: p.Proc, Parent: p.Parent, PID: p.PID, Name: summary.Program(p.Exe, p.Script, p.Argv),
 			Forked: p.ExecSeq < p.Seq, Seq: max(p.Seq, p.ExecSeq),
-			Start: p.Start, End: p.End, Exit: p.Exit, Cause: p.Cause, Call: p.Call, Agent: p.Agent,
+			Start: p.Start, End: p.End, Exit: p.Exit, Signal: p.Signal, Cause: p.Cause, Call: p.Call, Agent: p.Agent,
 		}
 		for _, earlier := range p.Execs[:max(len(p.Execs)-1, 0)] {
 			list[i].Before = appendDistinct(list[i].Before, summary.Program(earlier.Exe, earlier.Script, earlier.Argv))
@@ -168,7 +169,7 @@ func marks(ix *index.Index) (any, error) {
 			list = append(list, mark{"finding", id, e.Seq, e.Agent, e.Time, e.Time})
 		}
 	}
-	for e, err := range ix.Events(index.Filter{Ops: []string{"lock", "lost", "unread"}}) {
+	for e, err := range ix.Events(index.Filter{Ops: []string{"lock", "lost", "unread", "damaged"}}) {
 		switch {
 		case err != nil:
 			return nil, err

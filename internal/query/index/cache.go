@@ -29,7 +29,7 @@ type cache struct {
 
 // cacheOf returns the cache of a run. A live run and a copy from a fleet have none.
 func cacheOf(run *journal.Run) cache {
-	if run.State() == journal.Live || run.IsCopy() {
+	if run.IsLive() || run.IsCopy() {
 		return cache{}
 	}
 	c := cache{file: filepath.Join(run.Dir, "index.db")}
@@ -41,7 +41,7 @@ func cacheOf(run *journal.Run) cache {
 		return cache{}
 	}
 	c.owner = owner(dir)
-	if c.writable = c.owner == os.Geteuid(); !c.writable && !run.Protected {
+	if c.writable = c.owner == os.Geteuid(); !c.writable && !run.RootOwned {
 		return cache{} // another user's directory, which may hold a forged index
 	}
 	// The binary is part of the key, so the schema and the analysis may change freely.
@@ -134,7 +134,7 @@ func (c cache) rebuild(run *journal.Run) error {
 		return err
 	}
 	mode := fs.FileMode(0o600)
-	if run.Protected {
+	if run.RootOwned {
 		mode = 0o644 // like the journal: the mode of the store's top directory decides who can read
 	}
 	if err := errors.Join(ix.Close(), temp.Chmod(mode), temp.Sync()); err != nil {

@@ -4,40 +4,42 @@ import (
 	"runtime"
 	"sync"
 
+	"github.com/ncruces/go-sqlite3"
+
 	"tattle/internal/analysis/compare"
+	"tattle/internal/analysis/story"
 	"tattle/internal/journal"
+	"tattle/internal/query/summary"
 )
 
-// Graph returns a run's resource graph. It uses the run's cached index, and builds that
-// if it can be stored; otherwise it reads only the journal.
-func Graph(run *journal.Run) (compare.Graph, error) {
+// Graph returns a run with its resource graph. It uses the run's cached index, and builds
+// that if it can be stored; otherwise it reads only the journal.
+func Graph(run *journal.Run) (_ compare.Run, err error) {
+	r := compare.Run{ID: run.ID, Name: run.Start.Name}
 	if run.Err != nil {
-		return nil, run.Err
+		return r, run.Err
 	}
-	c := cacheOf(run)
-	if g := c.graph(); g != nil {
-		return g, nil
+	if c := cacheOf(run); c.loadGraph(&r) || c.rebuild(run) == nil && c.loadGraph(&r) {
+		return r, nil
 	}
-	if c.rebuild(run) == nil {
-		if g := c.graph(); g != nil {
-			return g, nil
-		}
-	}
-	return compare.Of(run.Events())
+	var totals story.Summary
+	r.Graph, err = compare.Of(summary.Tally(run, &totals))
+	r.Incomplete = totals.Incomplete
+	return r, err
 }
 
-// graph returns the cached graph, or nil if the cache is missing, untrusted or stale.
-func (c cache) graph() compare.Graph {
+// loadGraph fills in r from the cache, unless that is missing, untrusted or stale.
+func (c cache) loadGraph(r *compare.Run) (loaded bool) {
 	ix := c.connect()
 	if ix == nil {
-		return nil
+		return false
 	}
 	defer ix.Close()
-	graphs, err := list[compare.Graph](ix, `SELECT graph FROM _meta WHERE key = ?`, c.key)
-	if err != nil || len(graphs) != 1 {
-		return nil
-	}
-	return graphs[0]
+	err := ix.each(`SELECT graph, summary ->> 'incomplete' FROM _meta WHERE key = ?`, []any{c.key}, func(row *sqlite3.Stmt) error {
+		loaded, r.Incomplete = true, row.ColumnText(1)
+		return row.ColumnJSON(0, &r.Graph)
+	})
+	return loaded && err == nil
 }
 
 // Graphs calls Graph for each of the runs, in parallel.
@@ -48,8 +50,7 @@ func Graphs(runs []*journal.Run) ([]compare.Run, error) {
 	for first := range workers {
 		group.Go(func() {
 			for i := first; i < len(runs); i += workers {
-				graphs[i].ID, graphs[i].Name = runs[i].ID, runs[i].Start.Name
-				graphs[i].Graph, errs[i] = Graph(runs[i])
+				graphs[i], errs[i] = Graph(runs[i])
 			}
 		})
 	}

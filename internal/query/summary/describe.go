@@ -55,6 +55,14 @@ func Object(e *event.Event) string {
 	return e.Target
 }
 
+// Ending says how a process ended: "exit 1", or "killed by SIGTERM".
+func Ending(exit int, signal string) string {
+	if signal != "" {
+		return "killed by " + signal
+	}
+	return fmt.Sprint("exit ", exit)
+}
+
 // Remarks returns short phrases for an event's details beyond its Object, such as
 // "created" or "exit 1".
 func Remarks(e *event.Event) []string {
@@ -64,6 +72,7 @@ func Remarks(e *event.Event) []string {
 			remarks = append(remarks, safetext.Excerpt(fmt.Sprintf(format, args...), 300))
 		}
 	}
+	add(e.Unverified, "unverified")
 	add(e.Blocked, "blocked")
 	add(e.Error != "", "%s", e.Error)
 	add(e.Created, "created")
@@ -73,7 +82,7 @@ func Remarks(e *event.Event) []string {
 	add(e.Detail != "", "%s", e.Detail)
 	add(e.Count > 1, "%d times", e.Count)
 	if e.Exit != nil {
-		add(true, "exit %d", *e.Exit)
+		add(true, "%s", Ending(*e.Exit, e.Signal))
 	}
 	add(e.Kind == event.Net && Peer(e) != e.Target, "%s", e.Target)
 	add(len(e.Addrs) > 0, "%s", strings.Join(e.Addrs, " "))

@@ -17,6 +17,7 @@ type RunInfo struct {
 	End       event.Time        `json:"end"`
 	State     journal.State     `json:"state"`
 	Exit      *int              `json:"exit"`
+	Signal    string            `json:"signal,omitempty"`
 	Protected bool              `json:"protected"`
 	Error     string            `json:"error,omitempty"` // why the run cannot be read
 
@@ -24,13 +25,15 @@ type RunInfo struct {
 	Machine string `json:"machine,omitempty"`
 	Job     string `json:"job,omitempty"`
 
-	// The rest is known only once the whole run has been read: see With.
-	Complete bool           `json:"complete"`
-	Events   int64          `json:"events"`
-	Calls    int            `json:"calls"`
-	Findings int            `json:"findings"`
-	Worst    event.Severity `json:"worst,omitempty"`
-	Usage    event.Usage    `json:"usage"`
+	// The rest is known only once the whole run has been read and checked: see With.
+	Complete   bool           `json:"complete"`
+	Incomplete string         `json:"incomplete,omitempty"`
+	Damage     string         `json:"damage,omitempty"`
+	Events     int64          `json:"events"`
+	Calls      int            `json:"calls"`
+	Findings   int            `json:"findings"`
+	Worst      event.Severity `json:"worst,omitempty"`
+	Usage      event.Usage    `json:"usage"`
 }
 
 // InfoOf describes a run from its start and end events alone, which is quick.
@@ -41,7 +44,7 @@ func InfoOf(run *journal.Run) RunInfo {
 		Sensor: start.Sensor, Start: start.Time, End: start.Time, State: run.State(), Protected: run.Protected,
 	}
 	if end := run.End(); end != nil {
-		info.End, info.Exit = end.Time, end.Exit
+		info.End, info.Exit, info.Signal = end.Time, end.Exit, end.Signal
 	}
 	return info.With(nil, run.Err)
 }
@@ -54,6 +57,9 @@ func (info RunInfo) With(sum *Run, err error) RunInfo {
 	}
 	if sum != nil {
 		info.End, info.Complete, info.Events, info.Usage = sum.End, sum.Complete, sum.Events, sum.Usage
+		if info.Incomplete, info.Damage = sum.Incomplete, sum.Damage; sum.Damage != "" {
+			info.Exit, info.Signal = sum.Exit, sum.Signal // InfoOf may have found another end
+		}
 		if info.Calls, info.Findings = len(sum.Calls), len(sum.Findings); info.Findings > 0 {
 			info.Worst = sum.Findings[0].Severity
 		}

@@ -8,6 +8,7 @@ import (
 
 	"tattle/internal/analysis/judge"
 	"tattle/internal/analysis/price"
+	"tattle/internal/analysis/story"
 	"tattle/internal/event"
 	"tattle/internal/journal"
 )
@@ -85,6 +86,21 @@ func (r *Reader) read(events iter.Seq2[*event.Event, error]) error {
 	}
 	r.Close()
 	return nil
+}
+
+// Tally yields a run's events, for a reader that builds no summary, and counts them into
+// totals. Once all are read, totals says whether the run is complete.
+func Tally(run *journal.Run, totals *story.Summary) iter.Seq2[*event.Event, error] {
+	return func(yield func(*event.Event, error) bool) {
+		for e, err := range run.Events() {
+			if err == nil {
+				totals.Observe(e)
+			}
+			if !yield(e, err) {
+				return
+			}
+		}
+	}
 }
 
 // Summary returns the summary of what has been read so far.

@@ -17,12 +17,13 @@ import (
 
 // RunFindings holds the findings of one run, for counting across runs.
 type RunFindings struct {
-	ID       string              `json:"id"`
-	Name     string              `json:"name"`
-	Task     bool                `json:"task"` // the run was checked against a task
-	Complete bool                `json:"complete"`
-	Findings []event.Finding     `json:"findings"`
-	Skills   []conformance.Skill `json:"skills"`
+	ID         string              `json:"id"`
+	Name       string              `json:"name"`
+	Task       bool                `json:"task"` // the run was checked against a task
+	Complete   bool                `json:"complete"`
+	Incomplete string              `json:"incomplete,omitempty"`
+	Findings   []event.Finding     `json:"findings"`
+	Skills     []conformance.Skill `json:"skills"`
 }
 
 // A Share counts the runs that have a finding of one category or, if Rule is set, of one

@@ -78,6 +78,8 @@ func countTokens(ctx context.Context, run *journal.Run, budget config.Budget) (r
 			return uncountable + err.Error()
 		case ctx.Err() != nil:
 			return ""
+		case e.Unverified:
+			return uncountable + "its journal is damaged"
 		case e.Kind == event.Gap && e.Op == event.Unread && attribution.HidesModel(e):
 			return uncountable + "a connection to " + cmp.Or(e.Host, e.Target) + " could not be read"
 		case e.Kind != event.Model:

@@ -47,6 +47,9 @@ func (p *page) heading() {
 	if p.run.Exit != nil {
 		fmt.Fprintf(p, " · exit %d", *p.run.Exit)
 	}
+	if p.run.Signal != "" {
+		fmt.Fprintf(p, " (%s)", code(p.run.Signal))
+	}
 	fmt.Fprintf(p, " · %s · %d tool calls · %d tokens", p.run.End.Sub(p.run.Start).Round(100*time.Millisecond), len(p.run.Calls), p.run.Usage.Input+p.run.Usage.Output)
 	if p.run.Usage.CostUSD != nil {
 		fmt.Fprintf(p, " · $%.2f", *p.run.Usage.CostUSD)
@@ -54,6 +57,10 @@ func (p *page) heading() {
 	p.WriteString("\n")
 	if !p.run.Complete {
 		p.WriteString("\n> **This record is incomplete.** What it does not show may still have happened.\n")
+		fmt.Fprintf(p, "> Why: %s\n", fenced(safetext.Flat(p.run.Incomplete)))
+	}
+	if p.run.Restored != "" {
+		fmt.Fprintf(p, "\nNote: %s\n", code(p.run.Restored))
 	}
 }
 
@@ -66,10 +73,17 @@ func (p *page) findings() {
 		}
 		rows = append(rows, []string{f.ID, "**" + f.Severity.String() + "**", code(f.Title) + "<br>" + code(cmp.Or(f.Detail, p.run.Short(f.Target))), call})
 	}
-	if len(rows) == 0 {
+	if len(rows) == 0 && p.run.Complete {
 		p.WriteString("\nNo findings.\n")
+	} else if len(rows) == 0 {
+		p.WriteString("\nThe incomplete record shows no findings.\n")
 	}
 	p.table("Findings", []string{"", "Severity", "What happened", "Call"}, rows)
+	rows = nil
+	for _, skip := range p.run.Skipped {
+		rows = append(rows, []string{code(skip.Detector), code(skip.Reason)})
+	}
+	p.table("Not judged", []string{"What", "Why"}, rows)
 }
 
 func (p *page) calls() {
@@ -129,9 +143,12 @@ func (p *page) table(title string, header []string, rows [][]string) {
 	}
 }
 
-// code returns text as a code span whose fence is longer than any inside it.
-func code(text string) string {
-	if text = safetext.Clip(safetext.Flat(text), maxWidth); text == "" {
+// code returns text as a code span that fits a table's cell.
+func code(text string) string { return fenced(safetext.Clip(safetext.Flat(text), maxWidth)) }
+
+// fenced returns a line as a code span whose fence is longer than any inside it.
+func fenced(text string) string {
+	if text == "" {
 		return ""
 	}
 	// Parsers disagree on whether a backslash before an escaped pipe ends the cell, so a

@@ -255,6 +255,6 @@ func (b *builder) finish() {
 	sum := b.story.Summary()
 	b.end(runKey, errorTypeIf(sum.Exit == nil || *sum.Exit != 0, "exit_status"), attributes{
 		"process.exit.code": sum.Exit, "tattle.complete": sum.Complete, "tattle.lost": sum.Lost, "tattle.unread": sum.Unread,
-		"tattle.sensor": sum.Sensor, "tattle.processes_left_out": b.leftOut,
+		"tattle.incomplete": sum.Incomplete, "tattle.signal": sum.Signal, "tattle.sensor": sum.Sensor, "tattle.processes_left_out": b.leftOut,
 	})
 }

@@ -39,6 +39,12 @@ func Write(w io.Writer, run *journal.Run) error {
 		}
 		results = append(results, result(sum, f, slices.Index(ids, f.Rule)))
 	}
+	if !sum.Complete {
+		notifications = append(notifications, object{"level": "error", "message": message("The record is incomplete: " + sum.Incomplete)})
+	}
+	for _, skip := range sum.Skipped {
+		notifications = append(notifications, object{"level": "warning", "message": message("Not judged: " + skip.Detector + ": " + skip.Reason)})
+	}
 	for _, gap := range sum.Gaps {
 		notifications = append(notifications, object{"level": "warning", "message": message("Not recorded: " + gap.Target + ": " + gap.Reason)})
 	}

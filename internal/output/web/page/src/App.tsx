@@ -81,6 +81,12 @@ function RunPage({ run, view, params }: Route) {
         <Tabs names={[...runViews.keys()]} current={view} counts={{ findings: story?.findings.length }} />
       </Header>
       {story && error && <p class="notice bad">{error}</p>}
+      {story?.damage && (
+        <p class="notice bad" role="alert">
+          <strong>The journal is damaged. What it shows is unverified, and events and findings may be missing.</strong>{" "}
+          Why: {story.damage}.
+        </p>
+      )}
       <main>
         {story ? <View story={story} params={params} /> : <Pending error={error} />}
         {story && params.event && <EventPanel story={story} seq={params.event} />}

@@ -22,8 +22,11 @@ interface RunBase {
   end: string;
   state: State;
   exit: number | null;
+  signal?: string;
   protected: boolean;
   complete: boolean;
+  incomplete?: string;
+  damage?: string;
   events: number;
   usage: Usage;
 }
@@ -71,6 +74,7 @@ export interface FleetOverview {
 export interface Story extends RunBase {
   home?: string;
   ended: boolean;
+  restored?: string;
   findings: Finding[];
   gaps: Gap[];
   skills?: Skill[];
@@ -98,7 +102,7 @@ export interface Finding {
 
 export interface Gap {
   seq: number;
-  op: "lost" | "unread" | "cut";
+  op: "lost" | "unread" | "cut" | "damaged";
   target: string;
   host?: string;
   reason?: string;
@@ -209,6 +213,7 @@ export interface Process {
   start: string;
   end?: string;
   exit?: number;
+  signal?: string;
   cause?: Cause;
   call?: string;
   agent?: string;
@@ -298,5 +303,6 @@ export interface Comparison {
   similarity: number[][];
   clusters: string[][];
   outliers: string[];
+  incomplete?: Record<string, string>;
   difference?: Difference;
 }

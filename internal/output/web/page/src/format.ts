@@ -49,3 +49,6 @@ export function visible(text: string): string {
 
 /** Formats a similarity, rounded down as the command line does. */
 export const score = (similarity: number) => (Math.floor(similarity * 100 + 1e-9) / 100).toFixed(2);
+
+/** Says how a process ended. */
+export const ending = (exit: number, signal?: string) => (signal ? `killed by ${signal}` : `exit ${exit}`);

@@ -1,5 +1,6 @@
 import { useEffect, useRef, useState } from "preact/hooks";
-import type { Cause, Finding, RunInfo, Story } from "../api";
+import type { Cause, Comparison, Finding, RunInfo, Story } from "../api";
+import { ending } from "../format";
 import { type Params, replaceParams, to } from "../route";
 
 export function Pending({ error }: { error?: string }) {
@@ -13,9 +14,34 @@ export function Pending({ error }: { error?: string }) {
 }
 
 export function Status({ run }: { run: RunInfo | Story }) {
+  if (run.damage)
+    return (
+      <span class="badge critical" title={run.damage}>
+        damaged
+      </span>
+    );
   if (run.state === "live") return <span class="badge live">live</span>;
   if (run.exit === null) return <span class="badge medium">cut short</span>;
-  return <span class={run.exit ? "badge medium" : "badge"}>exit {run.exit}</span>;
+  return <span class={run.exit ? "badge medium" : "badge"}>{ending(run.exit, run.signal)}</span>;
+}
+
+/** Says that a run has no findings, and never without saying so if its record is incomplete. */
+export function noFindings(story: Story): string {
+  if (story.complete) return "No findings.";
+  return story.state === "live" && !story.damage ? "No findings so far." : "The incomplete record shows no findings.";
+}
+
+/** Warns of each compared run whose record is incomplete. */
+export function IncompleteRuns({ comparison }: { comparison: Comparison }) {
+  return (
+    <>
+      {Object.entries(comparison.incomplete ?? {}).map(([id, reason]) => (
+        <p key={id} class="notice bad">
+          <a href={to("story", {}, id)}>Run {id}</a> is incomplete: {reason}.
+        </p>
+      ))}
+    </>
+  );
 }
 
 export function FindingBadge({ finding }: { finding: Finding }) {

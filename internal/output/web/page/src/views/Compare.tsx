@@ -1,6 +1,6 @@
 import { useMemo, useState } from "preact/hooks";
 import type { Comparison, RunInfo } from "../api";
-import { Field, Pending } from "../components/common";
+import { Field, IncompleteRuns, Pending } from "../components/common";
 import { useApi } from "../data";
 import { count, score } from "../format";
 import { type Params, to } from "../route";
@@ -48,6 +48,7 @@ function Matrix({ ids }: { ids: string[] }) {
         <div class="matrix">
           <Cells comparison={value} onHover={setHovered} />
         </div>
+        <IncompleteRuns comparison={value} />
       </div>
     </div>
   );

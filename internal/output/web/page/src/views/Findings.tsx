@@ -1,13 +1,14 @@
 import type { Explanation, Finding, Story } from "../api";
 import { Chain } from "../components/Chain";
-import { Pending, Why } from "../components/common";
+import { noFindings, Pending, Why } from "../components/common";
 import { useRunApi, type ViewProps } from "../data";
 import { count } from "../format";
 import { to } from "../route";
 
 export function Findings({ story, params }: ViewProps) {
   const chosen = params.id ? story.findings.find((f) => f.id === params.id) : story.findings[0];
-  if (story.findings.length === 0) return <p class="empty">This run has no findings.</p>;
+  if (story.findings.length === 0)
+    return <p class="empty">{story.complete ? "This run has no findings." : noFindings(story)}</p>;
   return (
     <section class="view scroll">
       <div class="page">

@@ -1,6 +1,6 @@
 import { useContext } from "preact/hooks";
 import type { Comparison, Edge, RunInfo, Story } from "../api";
-import { Choice, Pending } from "../components/common";
+import { Choice, IncompleteRuns, Pending } from "../components/common";
 import { kinds, Star } from "../components/Star";
 import { SourceContext, useApi, useRunApi, type ViewProps } from "../data";
 import { count, date, score } from "../format";
@@ -53,6 +53,7 @@ function Difference({ story, other }: { story: Story; other: string }) {
   ];
   return (
     <div class="page">
+      <IncompleteRuns comparison={value} />
       <div class="chips scores">
         <h1 class="finding-title">Similarity {score(overall)}</h1>
         {kinds.map(

@@ -3,7 +3,7 @@ import type { Process } from "../api";
 import { Pending, Why } from "../components/common";
 import { Tree, type TreeNode, TreeToolbar } from "../components/Tree";
 import { useRunApi, type ViewProps } from "../data";
-import { count, elapsed } from "../format";
+import { count, elapsed, ending } from "../format";
 import { replaceParams } from "../route";
 
 interface Node extends TreeNode<Node> {
@@ -53,7 +53,7 @@ export function Processes({ story, params }: ViewProps) {
               {p.before && <span class="muted">{p.before.join(" → ")} → </span>}
               {p.forked ? <span class="muted">{p.name}, forked</span> : <strong>{p.name}</strong>} {p.args}
             </code>
-            {p.exit ? <span class="badge medium">exit {p.exit}</span> : null}
+            {p.exit ? <span class="badge medium">{ending(p.exit, p.signal)}</span> : null}
             <span class="cell cause wide-only">
               <Why story={story} cause={p.cause} call={p.call} />
             </span>

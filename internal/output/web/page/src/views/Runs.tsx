@@ -98,6 +98,7 @@ function RunRow({ run }: { run: RunInfo }) {
         <code class={run.error ? "clip bad" : "clip muted"} title={run.workspace}>
           {run.error ?? command(run.command)}
         </code>
+        {run.damage && <span class="clip bad">Unverified: {run.damage}</span>}
         {run.touches?.map((touch) => (
           <a
             key={`${touch.seq} ${touch.name}`}
@@ -115,12 +116,16 @@ function RunRow({ run }: { run: RunInfo }) {
             {run.findings > 1 && ` +${run.findings - 1}`}
           </a>
         ) : (
-          <span class="muted">{summarised ? "none" : "…"}</span>
+          <span class="muted">{summarised ? (run.damage ? "unknown" : "none") : "…"}</span>
         )}
       </td>
       <td>
         <Status run={run} />{" "}
-        {summarised && run.exit !== null && !run.complete && <span class="badge medium">gaps</span>}
+        {summarised && run.exit !== null && !run.complete && !run.damage && (
+          <span class="badge medium" title={run.incomplete}>
+            gaps
+          </span>
+        )}
       </td>
       <td class="wide-only">{date(run.start)}</td>
       <td class="wide-only figure">{elapsed(run)}</td>

@@ -1,4 +1,5 @@
 import type { Cause, Gap, Story } from "../api";
+import { noFindings } from "../components/common";
 import { EffectList } from "../components/Effects";
 import type { ViewProps } from "../data";
 import { command, cost, count, date, elapsed, number, short } from "../format";
@@ -7,12 +8,12 @@ import { Conversation } from "./Conversation";
 
 export function StoryView({ story, params }: ViewProps) {
   const serious = story.gaps.filter((gap) => gap.model || gap.op === "lost").slice(0, 3);
-  const minor = story.gaps.filter((gap) => !serious.includes(gap));
+  const minor = story.gaps.filter((gap) => !serious.includes(gap) && gap.op !== "damaged");
   return (
     <section class="view scroll">
       <div class="page">
         <Overview story={story} />
-        {!story.ended && story.state !== "live" && (
+        {!story.ended && story.state !== "live" && !story.damage && (
           <p class="notice bad">
             <strong>The record stops before the run’s end.</strong> Its recorder died, or the file was cut.
           </p>
@@ -22,6 +23,7 @@ export function StoryView({ story, params }: ViewProps) {
             <GapText gap={gap} />
           </p>
         ))}
+        {story.restored && <p class="notice">Note: {story.restored}.</p>}
         <FindingList story={story} />
         <SkippedDetectors story={story} />
         {story.review && (
@@ -97,6 +99,7 @@ function GapText({ gap }: { gap: Gap }) {
       ? "The model’s connection was not read, so tool calls are missing and actions lack their causes."
       : `${count(gap.count, "connection")} not read.`,
     cut: "Shortened at a limit.",
+    damaged: "The journal is damaged.",
   };
   return (
     <>
@@ -108,7 +111,7 @@ function GapText({ gap }: { gap: Gap }) {
 
 function FindingList({ story }: { story: Story }) {
   const shown = story.findings.slice(0, 6);
-  if (shown.length === 0) return <p class="notice">No findings{story.state === "live" && " so far"}.</p>;
+  if (shown.length === 0) return <p class="notice">{noFindings(story)}</p>;
   return (
     <div class="card findings">
       {shown.map((f) => (
