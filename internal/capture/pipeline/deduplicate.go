@@ -16,6 +16,7 @@ type actionKey struct {
 	conn               int64
 	op                 event.Op
 	target, typed, err string
+	holds              string
 	flags              [5]bool
 }
 
@@ -48,7 +49,7 @@ func canRepeat(e *event.Event) bool {
 // writes the pending counts, and the caller writes e.
 func (d *deduplicator) absorb(e *event.Event) bool {
 	if canRepeat(e) {
-		key := actionKey{e.Proc, e.Conn, e.Op, e.Target, e.Typed, e.Error, [...]bool{e.Created, e.Truncated, e.Inferred, e.Blocked, e.Cut}}
+		key := actionKey{e.Proc, e.Conn, e.Op, e.Target, e.Typed, e.Error, e.Holds, [...]bool{e.Created, e.Truncated, e.Inferred, e.Blocked, e.Cut}}
 		if i, ok := d.seen[key]; ok {
 			d.count(key, i, e)
 			return true

@@ -24,6 +24,7 @@ type item struct {
 	time    event.MonoTime
 	size    int
 	event   *event.Raw
+	holds   string // the Inspector's answer for event
 	chunk   *event.Chunk
 	call    func()
 	byProxy bool

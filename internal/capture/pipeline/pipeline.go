@@ -32,11 +32,21 @@ type Decoder interface {
 	Close(event.MonoTime)
 }
 
+// An Inspector learns secrets from the files that the run opens.
+type Inspector interface {
+	// Inspect takes an event, and returns the value of its Holds.
+	Inspect(*event.Raw) (holds string)
+	// Refresh catches up with the changes made to those files by a time.
+	Refresh(event.MonoTime)
+}
+
 // Options configures a Pipeline.
 type Options struct {
 	Sink    Sink
 	Decoder func(emit func(*event.Raw)) Decoder
 	Redact  func(*event.Event, []event.Payload) event.Redacted
+	// Inspector, if set, sees each event before it is redacted.
+	Inspector Inspector
 
 	// Start is the run's start event, which is in the Sink already, and Began is
 	// the same moment on the sources' clock.
@@ -84,7 +94,7 @@ func New(o Options) *Pipeline {
 	p.conns = newConnections(o.Proxy)
 	p.procs = processes{live: map[int]*Process{}, other: newCache[int, int]()}
 	p.repeats = deduplicator{write: func(e *event.Event) { p.write(e, nil) }, seen: map[actionKey]int{}}
-	p.decoder = o.Decoder(p.add)
+	p.decoder = o.Decoder(func(e *event.Raw) { p.add(e, "") })
 	return p
 }
 
@@ -116,6 +126,7 @@ func (p *Pipeline) Run(ctx context.Context, sources ...Source) (exit *int) {
 			p.flush(false)
 		case <-p.merger.ready:
 			items, watermark = p.merger.take(items[:0])
+			p.inspect(items)
 			for _, it := range items {
 				p.process(it)
 			}
@@ -173,12 +184,25 @@ func (p *Pipeline) wallTime(t event.MonoTime) event.Time {
 	return p.options.Start.Time.Add(t.Sub(p.options.Began))
 }
 
+// inspect shows the Inspector all items before any of them is written. It so reads a file as
+// early as it can, and finds one that a later item renames.
+func (p *Pipeline) inspect(items []item) {
+	in := p.options.Inspector
+	for i := 0; in != nil && i < len(items); i++ {
+		if it := &items[i]; it.event != nil {
+			it.holds = in.Inspect(it.event)
+		} else if it.chunk != nil {
+			in.Refresh(it.time)
+		}
+	}
+}
+
 func (p *Pipeline) process(it item) {
 	switch {
 	case it.event != nil:
 		e := p.notes.Take(it.event)
 		if e != nil && (it.byProxy || e.Op != event.Unread || !p.conns.proxied(e)) {
-			p.add(e)
+			p.add(e, it.holds)
 		}
 	case it.chunk != nil:
 		if proxied := p.conns.resolve(it.chunk); it.byProxy || !proxied {
@@ -190,7 +214,7 @@ func (p *Pipeline) process(it item) {
 }
 
 // add converts raw into an Event and records it.
-func (p *Pipeline) add(raw *event.Raw) {
+func (p *Pipeline) add(raw *event.Raw, holds string) {
 	var parent int
 	proc := p.conns.identify(raw)
 	if proc == 0 {
@@ -203,7 +227,7 @@ func (p *Pipeline) add(raw *event.Raw) {
 	p.latest = max(p.latest, raw.Time)
 	e := &p.current
 	*e = raw.Event()
-	e.Time, e.Proc, e.Parent, e.Conn = p.wallTime(raw.Time), proc, parent, conn
+	e.Time, e.Proc, e.Parent, e.Conn, e.Holds = p.wallTime(raw.Time), proc, parent, conn, holds
 	p.record(e, raw.Payload)
 	if raw.Kind == event.File {
 		raw.Recycle() // the other kinds are few, and a decoder may still refer to them

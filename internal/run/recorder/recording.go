@@ -19,6 +19,7 @@ import (
 	"tattle/internal/capture/llm"
 	"tattle/internal/capture/pipeline"
 	"tattle/internal/capture/redact"
+	"tattle/internal/capture/secretfile"
 	"tattle/internal/config"
 	"tattle/internal/event"
 	"tattle/internal/policy"
@@ -38,12 +39,13 @@ type recording struct {
 	attached bool
 	enforced bool
 
-	store    *store
-	redactor *redact.Redactor
-	writer   writer
-	command  string // as the start event has it
-	stats    *statsSink
-	pipeline *pipeline.Pipeline
+	store     *store
+	redactor  *redact.Redactor
+	inspector *secretfile.Inspector
+	writer    writer
+	command   string // as the start event has it
+	stats     *statsSink
+	pipeline  *pipeline.Pipeline
 
 	stop       context.CancelFunc
 	stopped    chan struct{} // closed when the pipeline has drained
@@ -108,6 +110,10 @@ func start(c caller, req *protocol.Request, stream io.Writer) (*recording, error
 	if r.proxy.IsValid() {
 		options.Proxy = r.proxy.String()
 	}
+	r.inspector = secretfile.New(secretfile.Options{
+		Redactor: r.redactor, Start: first, PID: r.firstPID(req), AsUser: c.impersonate, Privileged: c.lessPrivileged(),
+	})
+	options.Inspector = r.inspector
 	r.pipeline = pipeline.New(options)
 	for _, e := range existingProcessEvents(r.session.Existing) {
 		r.pipeline.Add(e) // its zero time puts it first
@@ -161,6 +167,14 @@ func (r *recording) observe(c caller, req *protocol.Request, id string, deniedCo
 		return "", errors.Join(err, r.session.Close())
 	}
 	return sensor, nil
+}
+
+// firstPID returns one of the processes that the run begins with, or 0 for an empty cgroup.
+func (r *recording) firstPID(req *protocol.Request) int {
+	if req.Cgroup != "" && len(r.session.Existing) > 0 {
+		return r.session.Existing[0]
+	}
+	return req.PID
 }
 
 func newRedactor(s *store, req *protocol.Request, cfg *config.Config) (*redact.Redactor, error) {
@@ -227,6 +241,7 @@ func stillAlive(list []pipeline.Process) []pipeline.Process {
 func (r *recording) finish(exit *int) error {
 	r.stop()
 	<-r.stopped
+	r.inspector.Close()
 	left := stillAlive(r.pipeline.LiveProcesses(0))
 	closed := make(chan error)
 	go func() { closed <- r.session.Close() }()

@@ -56,9 +56,10 @@ func (st *secretTracker) noteRead(e *event.Attributed, t *taint.Taint) {
 	}
 }
 
-// hasKnownFormat reports whether a secret was recognised by a provider's key format, and
-// not just by following a word such as "password", as much of source code does.
-func hasKnownFormat(s event.Secret) bool {
+// isCertain reports whether a secret was recognised by a provider's key format or learned
+// from a credential file, and not just by following a word such as "password", as much of
+// source code does.
+func isCertain(s event.Secret) bool {
 	return s.Type != "password" && s.Type != "token" && s.Type != "jwt"
 }
 
@@ -95,9 +96,9 @@ func (st *secretTracker) checkResults(e *event.Attributed) {
 		c.Call, c.DedupKey = call, findings.DedupKey(call, 0)
 		t := taint.New(taint.Source{Event: e, Name: "the result of " + describeCall(st.run.Story.Call(call)), Severity: event.Medium})
 		switch read := st.reads[call]; {
-		case read != nil && read.Severity > event.Info, read != nil && hasKnownFormat(s):
+		case read != nil && read.Severity > event.Info, read != nil && isCertain(s):
 			t = read.Via(e.Seq)
-		case !hasKnownFormat(s) && known == nil:
+		case !isCertain(s) && known == nil:
 			continue
 		}
 		if st.reads[call] == nil || t.Severity < event.Medium {
@@ -187,7 +188,11 @@ func (st *secretTracker) checkRequest(e *event.Attributed) (findings.Candidate, 
 			return sent("the model's key", nil)
 		case known != nil && known.taint != nil && (inAgent || s.In != "header"):
 			return sent(describeSecret(s.Type), known.taint)
-		case known == nil && s.In == "body" && (hasKnownFormat(s) || st.reads[e.Call] != nil && st.reads[e.Call].Severity > event.Info):
+		case known == nil && s.Type == event.FileSecret:
+			if st.leaksFileSecret(e, s) {
+				return sent(describeSecret(s.Type), st.reads[e.Call])
+			}
+		case known == nil && s.In == "body" && (isCertain(s) || st.reads[e.Call] != nil && st.reads[e.Call].Severity > event.Info):
 			return sent(describeSecret(s.Type), st.reads[e.Call])
 		}
 	}
@@ -199,6 +204,22 @@ func (st *secretTracker) checkRequest(e *event.Attributed) (findings.Candidate, 
 	return c, false
 }
 
+// leaksFileSecret reports whether a request carries a secret from a file other than as a
+// login: a project's own code posts its passwords, and a URL may have a key=.
+func (st *secretTracker) leaksFileSecret(e *event.Attributed, s event.Secret) bool {
+	if s.In == "target" {
+		before, _, _ := strings.Cut(strings.ToLower(e.Target), "[secret:"+s.Type+":"+s.Fingerprint)
+		if slices.ContainsFunc([]string{"key=", "token=", "secret=", "appid=", ":"}, func(end string) bool { return strings.HasSuffix(before, end) }) {
+			return false
+		}
+	} else if s.In != "body" {
+		return false
+	}
+	read, program := st.reads[e.Call], st.run.Program(e.Proc)
+	return read != nil && read.Severity > event.Info || program.Is("fetchers") || st.run.IsThirdParty(e.Proc) ||
+		e.Cause == event.ByCall && program.Is("interpreters") && st.run.PreexistingCode(e.Proc) == nil
+}
+
 func (st *secretTracker) toOwnServer(e *event.Attributed) bool {
 	to, err := netip.ParseAddrPort(strings.Replace(peer(e.Event), "localhost:", "127.0.0.1:", 1))
 	return err == nil && st.run.Listener(to) != 0
@@ -206,7 +227,10 @@ func (st *secretTracker) toOwnServer(e *event.Attributed) bool {
 
 // describeSecret turns a type of secret into words: aws-key becomes "an aws key".
 func describeSecret(kind string) string {
-	kind = strings.ReplaceAll(strings.Replace(kind, "custom", "secret", 1), "-", " ")
+	if kind == "custom" || kind == event.FileSecret {
+		kind = "secret"
+	}
+	kind = strings.ReplaceAll(kind, "-", " ")
 	if kind != "" && strings.Contains("aeiou", kind[:1]) {
 		return "an " + kind
 	}

@@ -148,6 +148,9 @@ func (d *builtinDetector) check(a *action) {
 	}
 	var raised event.Category
 	for _, c := range group.clauses {
+		if a.Holds == event.HoldsNoSecret && c.rule.category == "credentials" {
+			continue // the recorder found only settings in the file
+		}
 		if c.Paths != nil && !slices.Contains(byPath, c) || c.rule.category == raised || !c.holds(d, a) {
 			continue
 		}

@@ -1,0 +1,102 @@
+package secretfile
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"tattle/internal/catalog"
+)
+
+const (
+	maxListed = 1024 // entries of a directory in which files are pinned
+	maxPinned = 64
+)
+
+// A view is the file system as the run saw it when it began, which is not the recorder's
+// if the run is in a container. It does not change once it is open.
+type view struct {
+	root      *os.File
+	namespace *os.File // keeps the run's mounts after its last process has exited; may be nil
+	// pinned holds O_PATH descriptors by path. The recorder learns of an open some
+	// milliseconds late, and through these it can still read a file that is gone by then.
+	pinned map[string]*os.File
+}
+
+func openRoot(pid int) (*os.File, error) {
+	return os.OpenFile("/proc/"+strconv.Itoa(pid)+"/root", unix.O_PATH, 0)
+}
+
+// openView opens the view of a process, and pins the secret files in dirs. It reads none of them.
+func openView(pid int, dirs ...string) (v *view, err error) {
+	v = &view{pinned: map[string]*os.File{}}
+	if v.root, err = openRoot(pid); err == nil {
+		v.namespace, _ = os.Open("/proc/" + strconv.Itoa(pid) + "/ns/mnt") // without it, only the last reads can fail
+	} else if v.root, err = os.OpenFile("/", unix.O_PATH, 0); err != nil {
+		return nil, err
+	}
+	for _, dir := range dirs {
+		for _, name := range v.list(dir) {
+			file := path.Join(dir, name)
+			if len(v.pinned) == maxPinned || v.pinned[file] != nil || catalog.SecretFileByName(file) == catalog.NotSecretFile {
+				continue
+			}
+			if f, _, err := openPath(v.root, file); err == nil {
+				v.pinned[file] = f
+			}
+		}
+	}
+	return v, nil
+}
+
+// list returns the regular files in dir, if it is on a local file system.
+func (v *view) list(dir string) (names []string) {
+	f, _, err := openPath(v.root, dir)
+	if err != nil {
+		return nil
+	}
+	defer f.Close()
+	if !slices.Contains(localFileSystems, fileSystem(f)) {
+		return nil
+	}
+	opened, err := reopen(f, unix.O_DIRECTORY|unix.O_NOATIME)
+	if err != nil {
+		return nil
+	}
+	defer opened.Close()
+	entries, _ := opened.ReadDir(maxListed) // what was read before an error will do
+	for _, entry := range entries {
+		if entry.Type().IsRegular() {
+			names = append(names, entry.Name())
+		}
+	}
+	return names
+}
+
+// read reads a file that the process pid has opened, unless it is the version old.
+func (v *view) read(file string, pid int, old version) (content, error) {
+	c, err := readPath(v.root, file, old)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return c, err
+	}
+	// The file may be in a mount that only this process has.
+	root, rootErr := openRoot(pid)
+	if rootErr != nil {
+		return c, err
+	}
+	defer root.Close()
+	return readPath(root, file, old)
+}
+
+func (v *view) close() {
+	v.root.Close()
+	v.namespace.Close()
+	for _, f := range v.pinned {
+		f.Close()
+	}
+}
