@@ -85,6 +85,7 @@ type Pipeline struct {
 	dropped     int64          // routine reads since the last gap
 	lastDropGap event.Time     // when that gap was written
 	exit        *int           // the first process's status
+	signal      string         // and the signal that ended it
 }
 
 // New returns a Pipeline that has not started.
@@ -110,8 +111,8 @@ type Source struct {
 // Run records until ctx has ended and every source has delivered its last batch. Pass
 // the sensor first, because the earlier source wins a tie in time. Run calls the Sink on
 // its caller's goroutine, and leaves the sources open. It returns the exit status of the
-// first process, or nil if it saw none.
-func (p *Pipeline) Run(ctx context.Context, sources ...Source) (exit *int) {
+// first process, or nil if it saw none, and the signal that ended it, if one did.
+func (p *Pipeline) Run(ctx context.Context, sources ...Source) (exit *int, signal string) {
 	defer close(p.done)
 	for i, s := range sources {
 		flusher, _ := s.Source.(event.Flusher)
@@ -135,7 +136,7 @@ func (p *Pipeline) Run(ctx context.Context, sources ...Source) (exit *int) {
 	}
 	p.decoder.Close(p.latest)
 	p.flush(true)
-	return p.exit
+	return p.exit, p.signal
 }
 
 func (p *Pipeline) readSource(ctx context.Context, s Source, q *queue, index, sources int) {
@@ -240,7 +241,7 @@ func (p *Pipeline) record(e *event.Event, payloads []event.Payload) {
 		p.options.MarkBlocked(e)
 	}
 	if e.Kind == event.Process && e.Op == event.Exit && e.Proc == 1 {
-		p.exit = e.Exit
+		p.exit, p.signal = e.Exit, e.Signal
 	}
 	if p.overCap(e) {
 		p.dropped += e.Weight()

@@ -177,7 +177,7 @@ func TestProcessesKeepApartWhenAPidIsReused(t *testing.T) {
 	p, sink := newTest(Options{})
 	seven, last := 7, process(event.Exit, 10, 0)
 	last.Exit = &seven
-	exit := p.Run(t.Context(), inOrder(
+	exit, _ := p.Run(t.Context(), inOrder(
 		process(event.Exec, 10, 9),
 		process(event.Fork, 11, 10), process(event.Exit, 11, 0), network(event.Close, 11, 5, "", ""),
 		process(event.Fork, 11, 10), file(11, event.Read, "/a"), last,

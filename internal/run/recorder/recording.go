@@ -50,6 +50,7 @@ type recording struct {
 	stop       context.CancelFunc
 	stopped    chan struct{} // closed when the pipeline has drained
 	exit       *int          // as the sensor saw it
+	signal     string        // likewise
 	background sync.WaitGroup
 }
 
@@ -200,7 +201,7 @@ func (r *recording) run() {
 		// Even the open journal is written with the store's privileges, so that the user's
 		// disk quota applies.
 		record := func() error {
-			r.exit = r.pipeline.Run(ctx, r.session.Sources...)
+			r.exit, r.signal = r.pipeline.Run(ctx, r.session.Sources...)
 			return nil
 		}
 		if r.store.access(record) != nil {
@@ -258,7 +259,11 @@ func (r *recording) finish(exit *int) error {
 	if exit == nil && !r.attached {
 		exit = r.exit
 	}
-	r.pipeline.Append(event.Monotonic(), &event.Event{Kind: event.Run, Op: event.End, Target: r.command, Exit: exit})
+	end := &event.Event{Kind: event.Run, Op: event.End, Target: r.command, Exit: exit}
+	if exit != nil && r.exit != nil && *exit == *r.exit {
+		end.Signal = r.signal
+	}
+	r.pipeline.Append(event.Monotonic(), end)
 	r.background.Wait()
 	defer r.stats.stop()
 	sealErr, closeErr := r.store.access(r.writer.Seal), <-closed
