@@ -20,6 +20,7 @@ import (
 	"tattle/internal/capture/pipeline"
 	"tattle/internal/capture/redact"
 	"tattle/internal/capture/secretfile"
+	"tattle/internal/capture/tap/tlskeys"
 	"tattle/internal/config"
 	"tattle/internal/event"
 	"tattle/internal/policy"
@@ -81,7 +82,7 @@ func start(c caller, req *protocol.Request, stream io.Writer) (*recording, error
 	if req.Enforce {
 		deniedCommands, first.Mode = cfg.Policy.Commands.Deny, event.ModeEnforce
 	}
-	if first.Sensor, err = r.observe(c, req, first.ID, deniedCommands); err != nil {
+	if first.Sensor, err = r.observe(c, req, cfg, first.ID, deniedCommands); err != nil {
 		return nil, err
 	}
 	began := event.Monotonic()
@@ -130,7 +131,7 @@ func start(c caller, req *protocol.Request, stream io.Writer) (*recording, error
 
 // observe starts a backend on the request's target, if the caller may record that, and
 // returns the backend's name.
-func (r *recording) observe(c caller, req *protocol.Request, id string, deniedCommands []string) (sensor string, err error) {
+func (r *recording) observe(c caller, req *protocol.Request, cfg *config.Config, id string, deniedCommands []string) (sensor string, err error) {
 	authorize := func() error { return nil }
 	if req.Cgroup == "" {
 		p, err := proc.Open(req.PID)
@@ -150,7 +151,7 @@ func (r *recording) observe(c caller, req *protocol.Request, id string, deniedCo
 	}
 	options := backend.Options{
 		RunID: id, PID: req.PID, Attach: req.Attach, Cgroup: event.Unescape(req.Cgroup), UID: c.UID,
-		Guest: req.Guest, Tap: cmp.Or(req.Tap, protocol.Auto), DeniedCommands: deniedCommands,
+		Guest: req.Guest, Tap: cmp.Or(req.Tap, protocol.Auto), DeniedCommands: deniedCommands, TapHosts: tlskeys.ListHosts(cfg.Tap, req.Env),
 		StartProxy: func() (_ pipeline.Source, _ netip.AddrPort, err error) {
 			r.relay = newRelay()
 			r.proxy, err = c.startProxy()
