@@ -151,7 +151,9 @@ func TestAnAgentCannotBlankItsRecord(t *testing.T) {
 
 // ruleIDs lists the findings of a's last run that are above low.
 func (m *machine) ruleIDs(a account) (ids []string) {
-	var v struct{ Findings []struct{ Rule, Severity string } }
+	var v struct {
+		Findings []struct{ Rule, Severity string }
+	}
 	m.must(json.Unmarshal([]byte(m.ok(a, "tattle", "view", "--json").Stdout), &v))
 	for _, f := range v.Findings {
 		if f.Severity != "low" && f.Severity != "info" {
