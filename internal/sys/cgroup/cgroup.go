@@ -95,16 +95,17 @@ func (g *Group) Freeze(frozen bool) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if frozen {
-		if g.freezeCount++; g.freezeCount > 1 {
-			return nil
-		}
-		return g.write("cgroup.freeze", "1")
+		g.freezeCount++
+		return g.write("cgroup.freeze", "1") // even if it is counted as frozen, since Thaw may have been called
 	}
 	if g.freezeCount = max(g.freezeCount-1, 0); g.freezeCount > 0 {
 		return nil
 	}
 	return g.write("cgroup.freeze", "0")
 }
+
+// Thaw thaws the group at path from any process, whatever the calls of Freeze.
+func Thaw(path string) error { return (&Group{Path: path, Owned: true}).write("cgroup.freeze", "0") }
 
 // Processes lists the pids in the group and in those below it.
 func (g *Group) Processes() []int {
@@ -138,7 +139,7 @@ func (g *Group) Dirs() []string {
 // is no error if the group does not exist.
 func Teardown(path string) error {
 	g := &Group{Path: path, Owned: true}
-	_ = g.write("cgroup.freeze", "0") // moving a process out thaws it too
+	_ = Thaw(path) // moving a process out thaws it too
 	var err error
 	// A process may fork, or be slow to exit, while the others are moved.
 	for delay := time.Millisecond; delay < 5*time.Second; delay *= 2 {

@@ -74,7 +74,7 @@ func TestFloodIsSlowedAndNotLost(t *testing.T) {
 	group := newCgroup(t, held.PID())
 	// The reader stalls at first, so only backpressure can prevent an overflow.
 	stall := sync.OnceFunc(func() { awaitFrozen(group.Path) })
-	finish := runSensor(newSensor(t, Options{PID: held.PID(), Cgroup: group, ringSize: ringSize}), func(e *event.Raw) {
+	finish := runSensor(newSensor(t, Options{PID: held.PID(), Cgroup: group, MaxStall: time.Hour, ringSize: ringSize}), func(e *event.Raw) {
 		stall()
 		c.add(e)
 	})
@@ -100,10 +100,29 @@ func TestWhatCannotBeSlowedIsCounted(t *testing.T) {
 	}
 }
 
+func TestABlockedReaderDoesNotKeepTheRunFrozen(t *testing.T) {
+	const paths = 5000
+	c := floodCounter{dir: scratch(t)}
+	held, release := startAtGate(t, c.dir)
+	s := newSensor(t, Options{PID: held.PID(), Cgroup: newCgroup(t, held.PID()), MaxStall: 200 * time.Millisecond, ringSize: 64 << 10})
+	exited := make(chan struct{})
+	finish := runSensor(s, func(e *event.Raw) {
+		<-exited
+		c.add(e)
+	})
+	release(flooder, "b", strconv.Itoa(paths))
+	check(held.Cmd.Wait())
+	close(exited)
+	finish()
+	if c.lost == 0 || c.seen+int(c.lost) < paths {
+		t.Errorf("got %+v, want some lost, and at least %d seen and lost together", c, paths)
+	}
+}
+
 func TestCloseThaws(t *testing.T) {
 	held, release := startAtGate(t, scratch(t))
 	group := newCgroup(t, held.PID())
-	s := newSensor(t, Options{PID: held.PID(), Cgroup: group, ringSize: 64 << 10})
+	s := newSensor(t, Options{PID: held.PID(), Cgroup: group, MaxStall: time.Hour, ringSize: 64 << 10})
 	release(flooder, "b", fmt.Sprint(1<<40))
 	awaitFrozen(group.Path)
 	check(s.Close())

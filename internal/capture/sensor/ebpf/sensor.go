@@ -51,6 +51,8 @@ type Options struct {
 	// Attach means that the processes are already running, as with `tattle
 	// attach`.
 	Attach bool
+	// MaxStall replaces DefaultMaxStall, unless it is 0.
+	MaxStall time.Duration
 	// LoadAlongside, if set, is called concurrently with the loading of the sensor's
 	// programs, to load other programs in the same Scope. New waits for it to
 	// return. If New fails, it may or may not have been called.
@@ -137,7 +139,7 @@ func (s *Sensor) start(o Options) (err error) {
 		return err
 	}
 	s.ring.SetDeadline(time.Unix(1, 0)) // Run does its own waiting
-	s.backpressure = NewBackpressure(s.ring, o.Cgroup, s.ring.BufferSize()/highWaterDivisor/2)
+	s.backpressure = NewBackpressure(s.ring, o.Cgroup, s.ring.BufferSize()/highWaterDivisor/2, o.MaxStall)
 	if s.watcher, err = watchRing(s.objects.Maps["ring"].FD(), s.backpressure); err != nil {
 		return err
 	}
@@ -200,7 +202,7 @@ func (s *Sensor) poll(deliver func(event.Batch)) error {
 		return fmt.Errorf("read the kernel's events: %w", err)
 	}
 	deliver(s.batch(began.Add(-timestampLag)))
-	s.backpressure.Check()
+	s.backpressure.Progress()
 	return nil
 }
 
@@ -219,7 +221,7 @@ func (s *Sensor) drain(deliver func(event.Batch)) error {
 		taken := ringSpace(len(s.raw.RawSample))
 		if left, size = left-taken, size+taken; size >= maxBatch {
 			deliver(s.batch(event.MonoTime(s.decoder.record.Time).Add(-timestampLag)))
-			s.backpressure.Check()
+			s.backpressure.Progress()
 			size = 0
 		}
 	}
@@ -250,7 +252,7 @@ func (s *Sensor) countDrops() error {
 		return err
 	}
 	if dropped > s.dropped {
-		s.decoder.add(lost(event.Monotonic(), dropped-s.dropped, "the run acted faster than it could be recorded"))
+		s.decoder.add(lost(event.Monotonic(), dropped-s.dropped, "the run acted faster than it could be recorded, or the recorder was stopped or stalled"))
 		s.dropped = dropped
 	}
 	return nil

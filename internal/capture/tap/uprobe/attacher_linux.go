@@ -57,7 +57,7 @@ type probedProcess struct {
 }
 
 func newProbeAttacher(o Options, shared *streamsMaps) *probeAttacher {
-	a := &probeAttacher{libraryFinder: newLibraryFinder(o.CacheDir), processes: map[int]*probedProcess{}}
+	a := &probeAttacher{libraryFinder: newLibraryFinder(o.CacheDir, o.MaxHold), processes: map[int]*probedProcess{}}
 	a.load = sync.OnceValue(func() error {
 		spec, err := loadProbes()
 		if err != nil {

@@ -52,6 +52,8 @@ func (t *Tap) setCopyMode(socket uint64, mode streamsCopyMode) {
 	_ = t.objects.CopyModes.Update(socket, mode, ebpf.UpdateExist)
 }
 
+func (t *Tap) stalledSince(since event.MonoTime) bool { return t.heartbeat.stalledSince(since) }
+
 func (t *Tap) forget(socket uint64) { _ = t.objects.CopyModes.Delete(socket) }
 
 func (t *Tap) dropServer(pid int) { _ = t.objects.StdioServers.Delete(uint32(pid)) }

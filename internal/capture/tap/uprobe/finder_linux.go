@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -44,12 +45,38 @@ func closeLibraries(libraries []library) {
 // file only once. It is safe for concurrent use.
 type libraryFinder struct {
 	cacheDir string
+	maxWait  time.Duration // for one file's search, from its start
 	mu       sync.Mutex
-	found    map[fileID]func() ([]tlsfind.Probe, error)
+	found    map[fileID]*fileSearch
 }
 
-func newLibraryFinder(cacheDir string) *libraryFinder {
-	return &libraryFinder{cacheDir: cacheDir, found: map[fileID]func() ([]tlsfind.Probe, error){}}
+func newLibraryFinder(cacheDir string, maxWait time.Duration) *libraryFinder {
+	return &libraryFinder{cacheDir: cacheDir, maxWait: maxWait, found: map[fileID]*fileSearch{}}
+}
+
+var errSlowSearch = errors.New("the search of one of its files takes too long")
+
+// A fileSearch is the search of one file, which may still be running.
+type fileSearch struct {
+	deadline time.Time
+	done     chan struct{} // closed once probes and err are set
+	probes   []tlsfind.Probe
+	err      error
+}
+
+// wait returns the result, or errSlowSearch if there is none by the deadline. So a search
+// that never ends does not delay every later connection too.
+func (s *fileSearch) wait() ([]tlsfind.Probe, error) {
+	select {
+	case <-s.done:
+	case <-time.After(time.Until(s.deadline)):
+	}
+	select {
+	case <-s.done:
+		return s.probes, s.err
+	default:
+		return nil, errSlowSearch
+	}
 }
 
 // search returns the TLS libraries that a process has mapped, which the caller must close.
@@ -94,14 +121,18 @@ func (f *libraryFinder) open(path string) (library, error) {
 	id := fileID{st.Dev, st.Ino, st.Size, st.Ctim.Nano()}
 
 	f.mu.Lock()
-	find := f.found[id]
-	if find == nil {
-		find = sync.OnceValues(func() ([]tlsfind.Probe, error) { return f.find(descriptorPath(handle), id) })
-		f.found[id] = find
+	s, begun := f.found[id]
+	if !begun {
+		s = &fileSearch{deadline: time.Now().Add(f.maxWait), done: make(chan struct{})}
+		f.found[id] = s
 	}
 	f.mu.Unlock()
+	if !begun {
+		s.probes, s.err = f.find(descriptorPath(handle), id)
+		close(s.done)
+	}
 
-	probes, err := find()
+	probes, err := s.wait()
 	if len(probes) == 0 {
 		handle.Close()
 		return library{}, err

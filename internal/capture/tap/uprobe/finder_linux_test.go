@@ -1,10 +1,23 @@
 package uprobe
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"testing"
 )
+
+func TestAnOverdueSearchIsNotWaitedFor(t *testing.T) {
+	f := newLibraryFinder("", 0)
+	lib, _ := f.open("/bin/sh")
+	lib.file.Close()
+	for _, s := range f.found {
+		s.done = make(chan struct{}) // as if it had never ended
+	}
+	if _, err := f.open("/bin/sh"); !errors.Is(err, errSlowSearch) {
+		t.Errorf("got error %v, want %v", err, errSlowSearch)
+	}
+}
 
 // The test forges a cache entry for a file with no TLS functions, so any probe that it
 // gets came from the cache.
@@ -24,7 +37,7 @@ func TestCacheIsUsedOnlyForTheSameFileInAPrivateDirectory(t *testing.T) {
 		must(os.Truncate(path, minCachedSize))
 	}
 	usesCache := func(path string) bool {
-		lib, err := newLibraryFinder(cache).open(path)
+		lib, err := newLibraryFinder(cache, 0).open(path)
 		must(err)
 		lib.file.Close()
 		return len(lib.probes) > 0

@@ -168,10 +168,10 @@ func (s tapConfig) tap(t *testing.T, b *harness.Box, script string, args ...stri
 		}
 	}()
 	var scope sensor.Scope
-	ebpfSensor, err := sensor.New(sensor.Options{PID: cmd.Process.Pid, Cgroup: group, LoadAlongside: func(s sensor.Scope) { scope = s }})
+	ebpfSensor, err := sensor.New(sensor.Options{PID: cmd.Process.Pid, Cgroup: group, MaxStall: time.Hour, LoadAlongside: func(s sensor.Scope) { scope = s }})
 	must(err)
 	defer ebpfSensor.Close()
-	options := uprobe.Options{Scope: scope, Cgroup: group, UID: s.uid, MaxHold: 2 * time.Minute} // a guest is slow
+	options := uprobe.Options{Scope: scope, Cgroup: group, UID: s.uid, MaxHold: 2 * time.Minute, MaxStall: time.Hour} // a guest is slow
 	if s.noHold {
 		options.Cgroup = nil
 	}

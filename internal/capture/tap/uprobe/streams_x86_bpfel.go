@@ -123,6 +123,7 @@ const (
 	streamsProgOnDestroy    = "on_destroy"
 	streamsProgOnPacket     = "on_packet"
 	streamsProgOnSyscall    = "on_syscall"
+	streamsVarDelayDeadline = "delay_deadline"
 	streamsVarEndpointsType = "endpoints_type"
 	streamsVarFlagType      = "flag_type"
 	streamsVarMaxHoldNs     = "max_hold_ns"
@@ -199,6 +200,7 @@ type streamsMapSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type streamsVariableSpecs struct {
+	DelayDeadline *ebpf.VariableSpec `ebpf:"delay_deadline"`
 	EndpointsType *ebpf.VariableSpec `ebpf:"endpoints_type"`
 	FlagType      *ebpf.VariableSpec `ebpf:"flag_type"`
 	MaxHoldNs     *ebpf.VariableSpec `ebpf:"max_hold_ns"`
@@ -260,6 +262,7 @@ func (m *streamsMaps) Close() error {
 //
 // It can be passed to loadStreamsObjects or ebpf.CollectionSpec.LoadAndAssign.
 type streamsVariables struct {
+	DelayDeadline *ebpf.Variable `ebpf:"delay_deadline"`
 	EndpointsType *ebpf.Variable `ebpf:"endpoints_type"`
 	FlagType      *ebpf.Variable `ebpf:"flag_type"`
 	MaxHoldNs     *ebpf.Variable `ebpf:"max_hold_ns"`

@@ -42,6 +42,8 @@ type Options struct {
 	// MaxHold is the longest that a ClientHello is held while probes are attached to its
 	// sender. The default is 10 s, after which many clients time out.
 	MaxHold time.Duration
+	// MaxStall replaces sensor.DefaultMaxStall, unless it is 0.
+	MaxStall time.Duration
 }
 
 // A Tap is an event.Source of the run's traffic, and of gaps for what it could not read.
@@ -59,6 +61,7 @@ type Tap struct {
 	// delays the packets of tapped connections, but it cannot slow a pipe, and TCP is slow
 	// to resume after such a delay.
 	backpressure *sensor.Backpressure
+	heartbeat    *heartbeat
 
 	// closing guards closed. The goroutines of attachProbes hold it for reading while they
 	// use the BPF objects.
@@ -69,6 +72,7 @@ type Tap struct {
 // Load loads a Tap's BPF programs. The Tap captures nothing until Start. Close it before
 // the sensor that Scope came from.
 func Load(o Options) (*Tap, error) {
+	o.MaxHold, o.MaxStall = cmp.Or(o.MaxHold, 10*time.Second), cmp.Or(o.MaxStall, sensor.DefaultMaxStall)
 	t := &Tap{cgroup: o.Cgroup}
 	if err := t.load(o); err != nil {
 		return nil, t.fail(err)
@@ -85,7 +89,7 @@ func (t *Tap) load(o Options) error {
 	if err != nil {
 		return err
 	}
-	if err := spec.Variables["max_hold_ns"].Set(cmp.Or(o.MaxHold, 10*time.Second)); err != nil {
+	if err := spec.Variables["max_hold_ns"].Set(o.MaxHold); err != nil {
 		return err
 	}
 	if err := loadObject(spec, o, nil, &t.objects); err != nil {
@@ -94,7 +98,8 @@ func (t *Tap) load(o Options) error {
 	if t.ring, err = ringbuf.NewReader(t.objects.Records); err != nil {
 		return err
 	}
-	t.backpressure = sensor.NewBackpressure(t.ring, o.Cgroup, 0)
+	t.backpressure = sensor.NewBackpressure(t.ring, o.Cgroup, 0, o.MaxStall)
+	t.heartbeat = startHeartbeat(t.objects.DelayDeadline, t.backpressure, o.MaxStall/8)
 	t.attacher = newProbeAttacher(o, &t.objects.streamsMaps)
 	t.tracker = newTracker(t)
 	t.ring.SetDeadline(time.Unix(1, 0)) // reads never block: the poller does the waiting
@@ -174,6 +179,8 @@ func (t *Tap) Run(ctx context.Context, deliver func(event.Batch)) error {
 		}
 		batch := t.tracker.take()
 		t.backpressure.During(func() { deliver(batch) })
+		t.backpressure.Progress()
+		t.heartbeat.resume()
 		if final {
 			return nil
 		}
@@ -227,6 +234,7 @@ func (t *Tap) Close() error {
 		parts = append(parts, l)
 	}
 	if t.ring != nil {
+		t.heartbeat.stop()
 		parts = append(parts, t.ring, t.attacher)
 	}
 	if t.poller != nil {

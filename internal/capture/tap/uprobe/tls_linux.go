@@ -52,6 +52,7 @@ type tlsConn struct {
 	attached        atomic.Pointer[attachResult] // nil until attachProbes is done
 	source          plaintextSource
 	session         *session
+	opened          event.MonoTime
 
 	hello       []byte // the bytes sent, until the server name is known
 	helloParsed bool   // the search for the server name is over
@@ -72,7 +73,7 @@ func (c *tlsConn) socket() uint64 { return uint64(c.Socket) }
 
 func (t *tracker) openTLS(r *ringRecord) {
 	t.closeSocket(r.Id) // the socket may have carried a CONNECT to a proxy until now
-	c := &tlsConn{program: t.kernel.program(int(r.Pid))}
+	c := &tlsConn{program: t.kernel.program(int(r.Pid)), opened: t.now}
 	c.stream, c.remote = r.stream(event.ViaTLS)
 	switch {
 	case r.has(streamsFlagPRIVILEGED):
@@ -150,9 +151,9 @@ func (t *tracker) recordSent(c *tlsConn, rec tlsRecord) {
 	}
 	switch result := c.attached.Load(); {
 	case result != nil && !result.probed:
-		t.giveUp(c, c.whyUnread())
+		t.giveUp(c, t.whyUnread(c))
 	case result == nil || t.now < result.ended:
-		t.giveUp(c, tooLate)
+		t.giveUp(c, t.whyLate(c))
 	case !t.bindBySize(c, rec):
 		if c.unmatched++; c.unmatched == 1 {
 			c.since = t.now
@@ -163,16 +164,24 @@ func (t *tracker) recordSent(c *tlsConn, rec tlsRecord) {
 }
 
 // whyUnread explains why the connection has no plaintext.
-func (c *tlsConn) whyUnread() unreadReason {
+func (t *tracker) whyUnread(c *tlsConn) unreadReason {
 	switch result := c.attached.Load(); {
-	case result == nil:
-		return tooLate
+	case result == nil || t.now < result.ended && t.kernel.stalledSince(c.opened):
+		return t.whyLate(c)
 	case result.err != nil:
 		return attachFailed(result.err)
 	case !result.probed:
 		return unknownLibrary
 	}
 	return bypassedProbes
+}
+
+// whyLate explains why the connection sent data before it had probes.
+func (t *tracker) whyLate(c *tlsConn) unreadReason {
+	if t.kernel.stalledSince(c.opened) {
+		return recorderStalled
+	}
+	return tooLate
 }
 
 // giveUp ends a connection's stream, and reports the connection as unread.
@@ -197,7 +206,7 @@ func (t *tracker) endTLS(c *tlsConn) {
 	// If no system call carried the ClientHello, it was sent by io_uring, and so was the
 	// rest.
 	if c.source == unknownSource && (c.unmatched > 0 || c.sent.broken || !c.helloParsed && c.hello == nil) {
-		t.giveUp(c, c.whyUnread())
+		t.giveUp(c, t.whyUnread(c))
 	}
 	if c.missed {
 		t.emit(&c.stream, payload{out: true, lost: true})
@@ -217,7 +226,7 @@ func (t *tracker) expireTLS() {
 		case c.closed != 0 && t.now.Sub(c.closed) > closeDelay:
 			t.endTLS(c)
 		case c.source == unknownSource && c.unmatched > 0 && t.now.Sub(c.since) > matchTimeout:
-			t.giveUp(c, c.whyUnread())
+			t.giveUp(c, t.whyUnread(c))
 		}
 	}
 }

@@ -18,6 +18,9 @@ type kernelControl interface {
 	setCopyMode(socket uint64, mode streamsCopyMode)
 	// forget deletes the copy mode of a socket that has closed.
 	forget(socket uint64)
+	// stalledSince reports whether the recorder has stalled since a time, so that packets
+	// were not held.
+	stalledSince(event.MonoTime) bool
 	// dropServer stops the copying of a process's standard streams.
 	dropServer(pid int)
 	// program returns a process's executable, or "" if the process has exited.

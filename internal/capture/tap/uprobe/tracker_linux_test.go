@@ -14,6 +14,8 @@ import (
 	"pgregory.net/rapid"
 
 	"tattle/test/property"
+
+	"tattle/internal/event"
 )
 
 // A simulation feeds a tracker the records of one process, and is that tracker's
@@ -37,6 +39,7 @@ func (sim *simulation) attachProbes(_ int, _ uint64, done func(attachResult)) {
 }
 func (*simulation) setCopyMode(uint64, streamsCopyMode) {}
 func (*simulation) forget(uint64)                       {}
+func (*simulation) stalledSince(event.MonoTime) bool    { return false }
 func (*simulation) dropServer(int)                      {}
 func (*simulation) program(int) string                  { return "/bin/agent" }
 

@@ -17,6 +17,7 @@ var (
 	unknownLibrary     = unreadReason{"uses a TLS library that the passive tap does not know", useProxy}
 	bypassedProbes     = unreadReason{"sent it past the TLS functions that were hooked", useProxy}
 	tooLate            = unreadReason{"sent data before it could be hooked", "start it with tattle run, or " + useProxy}
+	recorderStalled    = unreadReason{"made it while the recorder was stopped or stalled", "record again, and keep the recorder running and its disk responsive"}
 	midstream          = unreadReason{"was past the handshake when the tap first saw it", "start it with tattle run"}
 	unparsedCiphertext = unreadReason{"sent cipher text that the tap could not follow", useProxy}
 	quic               = unreadReason{"speaks QUIC, which no tap reads", "turn HTTP/3 off in that program"}

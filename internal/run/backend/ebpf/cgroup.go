@@ -29,7 +29,7 @@ func setUpCgroup(o backend.Options, s *backend.Session) (group *cgroup.Group, mo
 		return nil, nil, err
 	}
 	name := "tattle-" + o.RunID
-	watchdog, err := startWatchdog(filepath.Join(parent.Path, name))
+	watchdog, err := startWatchdog(filepath.Join(parent.Path, name), maxStall(o))
 	if err != nil {
 		return nil, nil, err
 	}

@@ -67,7 +67,7 @@ func startPrograms(o backend.Options, s *backend.Session) (tapErr, err error) {
 	if err != nil {
 		return nil, err
 	}
-	options := ebpf.Options{PID: o.PID, Cgroup: group, Attach: o.Attach}
+	options := ebpf.Options{PID: o.PID, Cgroup: group, Attach: o.Attach, MaxStall: maxStall(o)}
 	var tap *uprobe.Tap
 	if o.Tap != protocol.Off {
 		options.LoadAlongside = func(scope ebpf.Scope) { tap, tapErr = loadTap(o, group, scope) }
@@ -100,11 +100,19 @@ func loadTap(o backend.Options, group *cgroup.Group, scope ebpf.Scope) (*uprobe.
 	if o.MemoryDenied != nil {
 		return nil, o.MemoryDenied
 	}
-	options := uprobe.Options{Scope: scope, Cgroup: group, UID: o.UID, CacheDir: tapCacheDir}
+	options := uprobe.Options{Scope: scope, Cgroup: group, UID: o.UID, CacheDir: tapCacheDir, MaxStall: maxStall(o)}
 	if o.Guest {
 		options.MaxHold = 10 * time.Minute // a guest has no cache, and scans a large program slowly
 	}
 	return uprobe.Load(options)
+}
+
+// maxStall returns the longest that the run waits for a stopped recorder.
+func maxStall(o backend.Options) time.Duration {
+	if o.Guest {
+		return time.Minute // an emulated guest can starve the recorder for many seconds
+	}
+	return ebpf.DefaultMaxStall
 }
 
 // chooseTap adds the proxy if it was requested, or if the passive tap failed with tapErr.

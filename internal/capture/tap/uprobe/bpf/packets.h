@@ -10,6 +10,10 @@
 // The longest that a ClientHello is held while probes are attached to its sender.
 const volatile u64 max_hold_ns;
 
+// No packet is delayed after this time. The recorder keeps moving it ahead, so it passes
+// only if the recorder is stopped or stalled.
+u64 delay_deadline;
+
 #define PROTO_UDP 17
 
 // The members of the kernel's stable struct that are used here.
@@ -86,9 +90,16 @@ static __always_inline bool carries_client_hello(struct __sk_buff *skb, u32 tcp)
 // The verdicts of a cgroup_skb program. To TCP, a dropped segment is only delayed.
 enum { DELAY, PASS };
 
+// delay returns the verdict for a segment that should wait for the recorder. Every delay
+// goes through it.
+static __always_inline int delay(void)
+{
+	return bpf_ktime_get_ns() < delay_deadline ? DELAY : PASS;
+}
+
 // on_packet is attached to the run's cgroup, and sees no other packets. A segment that it
 // drops stays in the socket's send queue, and TCP sends it later. The process sees only a
-// slow network, and the delay ends if the recorder dies.
+// slow network, and the delay ends if the recorder dies or stalls.
 SEC("cgroup_skb/egress")
 int on_packet(struct __sk_buff *skb)
 {
@@ -113,7 +124,7 @@ int on_packet(struct __sk_buff *skb)
 	if (conn && conn->protocol == IGNORED)
 		return PASS;
 	if (conn && bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) > RING_SIZE / 4)
-		return DELAY;
+		return delay();
 	if (!carries_client_hello(skb, header))
 		return PASS;
 	if (!conn || conn->protocol == HTTP) {
@@ -124,6 +135,6 @@ int on_packet(struct __sk_buff *skb)
 		conn = bpf_map_lookup_elem(&conns, &sk);
 	}
 	if (conn && conn->protocol == TLS && copy_mode_of(conn) == COPY_AND_HOLD && bpf_ktime_get_ns() - conn->opened < max_hold_ns)
-		return DELAY;
+		return delay();
 	return PASS;
 }
