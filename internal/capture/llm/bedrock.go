@@ -10,11 +10,15 @@ import (
 
 // unwrapBedrock returns the model's own event from a chunk of
 // InvokeModelWithResponseStream.
-func unwrapBedrock(chunk gjson.Result) gjson.Result {
-	if inner, err := base64.StdEncoding.DecodeString(chunk.Get("bytes").Str); err == nil && len(inner) > 0 {
-		return parse(inner)
+func unwrapBedrock(chunk []byte) []byte {
+	encoded := parse(chunk).Get("bytes").Str
+	if encoded == "" {
+		return chunk
 	}
-	return chunk
+	if inner, err := base64.StdEncoding.DecodeString(encoded); err == nil {
+		return inner
+	}
+	return []byte(encoded) // which is not JSON, and so becomes a gap
 }
 
 // readConverse reads a request to Converse, Bedrock's own format for all models.

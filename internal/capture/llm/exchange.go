@@ -27,10 +27,11 @@ type exchange struct {
 	request *wire.Request
 	budget  *wire.Budget // accounts for payload
 
-	host, url string
-	path      string // without the query
-	status    int
-	webSocket bool
+	host, url   string
+	path        string // without the query
+	status      int
+	webSocket   bool
+	eventStream bool // the response is labelled as server-sent events
 
 	// The http event is emitted once the status is known. These hold it until then.
 	httpEventDue bool
@@ -199,6 +200,7 @@ func (x *exchange) beginTurn(p *prompt) {
 // Respond implements wire.Exchange.
 func (x *exchange) Respond(r *wire.Response) bool {
 	x.status, x.webSocket = r.Status, r.WebSocket
+	x.eventStream = strings.HasPrefix(strings.ToLower(r.Header.Get("content-type")), "text/event-stream")
 	for _, reply := range x.replies {
 		// A client may retry on the status alone, before the body has come.
 		reply.turn.failed = r.Status >= http.StatusMultipleChoices
@@ -211,7 +213,7 @@ func (x *exchange) Respond(r *wire.Response) bool {
 		x.stream.decoder.registerMCPSession(x.url, r.Header.Get(sessionHeader), x.mcp)
 	}
 	// An MCP server may answer on a stream that the client opened with a GET.
-	listens := x.request.Method == http.MethodGet && strings.HasPrefix(strings.ToLower(r.Header.Get("content-type")), "text/event-stream")
+	listens := x.request.Method == http.MethodGet && x.eventStream
 	if listens {
 		x.mcp = x.stream.decoder.knownMCPSession(x)
 	}
@@ -228,7 +230,7 @@ func (x *exchange) Receive(m wire.Message) {
 	case x.mcp != nil && m.Err != nil:
 		x.reportUnread(m.Err)
 	case x.mcp != nil:
-		x.mcp.receive(parse(m.Data), x.emit)
+		x.receiveMCP(m)
 	case m.Name == "endpoint" && !x.webSocket:
 		x.mcp = x.stream.decoder.openMCPEndpoint(x, string(m.Data))
 	}

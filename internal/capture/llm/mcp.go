@@ -14,6 +14,8 @@ type mcpSession struct {
 	decoder *Decoder
 	key     hash // tells its request ids from those of other sessions
 	server  string
+	// malformed is set while the latest message is one that could not be parsed.
+	malformed bool
 }
 
 // An mcpCall is a request to run a tool that has no result yet.
@@ -36,6 +38,7 @@ func isRPC(body gjson.Result) bool {
 
 // send reads the client's message or batch, and reports whether it called a tool.
 func (s *mcpSession) send(body gjson.Result, emit func(*event.Raw)) (called bool) {
+	s.malformed = false
 	for message := range elements(body) {
 		m := members(message)
 		if m["jsonrpc"].Str != "2.0" || m["method"].Str != "tools/call" {
@@ -53,6 +56,7 @@ func (s *mcpSession) send(body gjson.Result, emit func(*event.Raw)) (called bool
 
 // receive reads the server's message or batch.
 func (s *mcpSession) receive(body gjson.Result, emit func(*event.Raw)) {
+	s.malformed = false
 	for message := range elements(body) {
 		m := members(message)
 		if m.has("method") || !m.has("id") {
@@ -78,6 +82,8 @@ func (s *mcpSession) receive(body gjson.Result, emit func(*event.Raw)) {
 		emit(e)
 	}
 }
+
+func (s *mcpSession) displayName() string { return event.Unescape(cmp.Or(s.server, "an MCP server")) }
 
 func (s *mcpSession) callKey(id gjson.Result) hash {
 	return s.key.combine(hashOf(id.Type.String(), id.String()))
@@ -112,6 +118,8 @@ func (p *stdio) lines(read func(gjson.Result)) *wire.LineSplitter {
 		} else if body := parse(m.Data); isRPC(body) {
 			p.sawRPC = true
 			read(body)
+		} else if p.sawRPC && !body.Exists() && mentionsRPC(m.Data) {
+			p.session.reportMalformed(p.stream.emit)
 		}
 	})
 }
@@ -132,6 +140,6 @@ func (p *stdio) Close() {}
 
 func (p *stdio) gap(cause error) {
 	if p.sawRPC {
-		p.stream.gap(event.Unread, event.Unescape(cmp.Or(p.session.server, "an MCP server")), cause)
+		p.stream.gap(event.Unread, p.session.displayName(), cause)
 	}
 }

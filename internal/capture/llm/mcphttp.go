@@ -1,8 +1,11 @@
 package llm
 
 import (
+	"bytes"
+	"net/http"
 	"net/url"
 
+	"tattle/internal/capture/wire"
 	"tattle/internal/event"
 )
 
@@ -50,6 +53,16 @@ func (d *Decoder) openMCPEndpoint(x *exchange, address string) *mcpSession {
 	s := d.newMCPSession(x.host)
 	d.httpSessions.Add(hashOf("session", endpoint.String(), ""), s)
 	return s
+}
+
+// receiveMCP reads one message of an MCP server's response. A body of plain text, such as
+// "Accepted" or an error page, is no message.
+func (x *exchange) receiveMCP(m wire.Message) {
+	if body := parse(m.Data); body.Exists() {
+		x.mcp.receive(body, x.emit)
+	} else if x.status < http.StatusMultipleChoices && !isNotice(m) && (x.eventStream || bytes.HasPrefix(m.Data, []byte("{")) || bytes.Contains(m.Data, []byte(`"jsonrpc"`))) {
+		x.mcp.reportMalformed(x.emit)
+	}
 }
 
 // emitMCP returns an emit function that attaches the request's headers and body to

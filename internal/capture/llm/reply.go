@@ -43,6 +43,8 @@ type reply struct {
 
 	understood bool  // some message had a known shape
 	finished   bool  // the response is complete
+	malformed  bool  // some message could not be parsed
+	reported   bool  // a gap has said so
 	err        error // why the rest cannot be read
 
 	// State that only one format needs.
@@ -73,6 +75,10 @@ func (r *reply) receive(m wire.Message) bool {
 	if r.err = cmp.Or(r.err, m.Err); r.err == nil {
 		r.read(m)
 	}
+	// Until a message has been understood, the whole response may be in an unknown format.
+	if r.understood {
+		r.reportMalformed()
+	}
 	if r.err == nil && !r.finished {
 		return false
 	}
@@ -80,18 +86,29 @@ func (r *reply) receive(m wire.Message) bool {
 	return true
 }
 
+// reportMalformed emits one gap if the response has had any malformed message.
+func (r *reply) reportMalformed() {
+	if r.malformed && !r.reported {
+		r.reported = true
+		r.exchange.reportMalformed()
+	}
+}
+
 // read hands a message to the format that it has the shape of. That need not be
 // the request's: gateways translate.
 func (r *reply) read(m wire.Message) {
-	document := parse(m.Data)
 	if m.Name == "chunk" {
-		document = unwrapBedrock(document)
+		m.Data = unwrapBedrock(m.Data)
 	}
+	document := parse(m.Data)
 	body := members(document)
 	kind := body["type"].Str
 	switch {
 	case r.exchange.status >= 300, kind == "error", strings.HasSuffix(m.Name, "Exception"), body.has("error") && !body.has("object"):
 		r.fail(document, m.Data)
+	case !document.Exists() && !isNotice(m):
+		r.malformed = true
+		return
 	case strings.HasPrefix(kind, "message"), strings.HasPrefix(kind, "content_block_"):
 		r.readAnthropic(kind, body)
 	case strings.HasPrefix(kind, "response."), strings.HasPrefix(body["object"].Str, "response"):
@@ -225,6 +242,7 @@ func (r *reply) end(cause error) {
 	case cause == nil && !r.understood:
 		e.Error = errUnknownFormat.Error()
 		x.reportUnread(errUnknownFormat)
+		r.reported = true
 	case cause == nil && !r.finished && r.stop == "":
 		e.Error = "the response ended before the model had finished"
 	case cause != nil:
@@ -238,6 +256,8 @@ func (r *reply) end(cause error) {
 		e.Text, e.Thinking = dropLastWord(e.Text), dropLastWord(e.Thinking)
 		e.Cut = len(e.Text)+len(e.Thinking) < r.text.Len()+r.thinking.Len()
 	}
+	r.reportMalformed()
+	e.Cut = e.Cut || r.malformed && r.understood
 	x.stream.decoder.history.end(r.turn, r.id, r.text.String(), r.calls, e.Error == "")
 	e.Text, e.Thinking = event.Escape(e.Text), event.Escape(e.Thinking)
 	r.budget.Close()

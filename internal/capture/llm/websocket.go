@@ -60,8 +60,15 @@ func (x *exchange) receiveMultiplexed(m wire.Message) {
 	id := gjson.GetBytes(m.Data, "stream_id").Str
 	key := hashOf(id)
 	inStream := func(r *reply) bool { return r.streamID == key }
+	// If a response's last event was malformed, it ends when the next one begins.
+	if i := slices.IndexFunc(x.replies, inStream); i >= 0 && x.replies[i].malformed && x.replies[i].id != "" && parse(m.Data).Get("type").Str == "response.created" {
+		x.replies[i].end(nil)
+		x.replies = slices.Delete(x.replies, i, i+1)
+	}
 	if !slices.ContainsFunc(x.replies, inStream) {
-		if body := parse(m.Data); body.Get("type").Str == "response.created" {
+		if body := parse(m.Data); !body.Exists() && !isNotice(m) {
+			x.gap(event.Unread, errMalformed)
+		} else if body.Get("type").Str == "response.created" {
 			p := &prompt{provider: openAI, streamID: id, model: body.Get("response.model").Str}
 			if len(x.steering) > 0 {
 				p.previous = x.steering[0].previous

@@ -77,7 +77,7 @@ func (d *formatSniffer) choose(first byte) sink {
 	case d.mediaType == "application/vnd.amazon.eventstream":
 		return &awsSplitter{splitter: out}
 	case first == '{' || first == '[':
-		return &jsonSplitter{splitter: out}
+		return &jsonSplitter{splitter: out, lines: strings.HasSuffix(d.mediaType, "ndjson") || strings.HasSuffix(d.mediaType, "jsonl")}
 	case d.mediaType == "text/event-stream" || first == 'd' || first == 'e' || first == ':':
 		return &sseSplitter{splitter: out, line: newBuffer(d.budget, "a message", MaxMessage)}
 	}
