@@ -11,9 +11,12 @@ type Position struct {
 	Line int
 }
 
+// IsStored reports whether p is in the config of a stored run, and not in a file.
+func (p Position) IsStored() bool { return p.File == "" }
+
 func (p Position) String() string {
 	switch {
-	case p.File == "":
+	case p.IsStored():
 		return "the run's config"
 	case p.Line == 0:
 		return p.File

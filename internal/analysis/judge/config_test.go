@@ -4,9 +4,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
+	"tattle/internal/analysis/findings"
 	"tattle/internal/analysis/judge"
 	"tattle/internal/config"
 )
@@ -84,6 +86,10 @@ func TestBadRules(t *testing.T) {
 		{"syntax error", `kind ==`, `c.yaml:3: rule X: Syntax error`},
 		{"wrong type", `pid == "1"`, `c.yaml:3: rule X: found no matching overload`},
 		{"bad regular expression", `target.matches("(")`, `c.yaml:3: rule X: invalid matches argument`},
+		{"nine loops over lists", nested(9, "[0,1,2,3,4,5,6,7,8,9]"), `c.yaml:3: rule X: it may cost`},
+		{"nine loops over arguments", nested(9, "argv"), `c.yaml:3: rule X: it may cost`},
+		{"nine loops over a nested value", nested(9, "calls"), `c.yaml:3: rule X: it may cost`},
+		{"text that doubles", "kind.split('')" + strings.Repeat(".map(a, a+a+a+a)", 16) + " == []", `c.yaml:3: rule X: it may cost`},
 		{"bad address in Logira format", `{net: {dst_ip_in: [a]}}`, `c.yaml:3: rule X: dst_ip_in takes addresses`},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
@@ -93,6 +99,50 @@ func TestBadRules(t *testing.T) {
 			}
 			if err := judge.Validate(c); err == nil || !strings.HasPrefix(err.Error(), tt.want) {
 				t.Errorf("Validate of %s: got %v, want an error that starts with %s", tt.when, err, tt.want)
+			}
+		})
+	}
+}
+
+// nested returns an expression of depth loops over list, one inside the other.
+func nested(depth int, list string) string {
+	return "pid >= 0 && " + strings.Repeat(list+".all(x, ", depth) + "pid >= 0" + strings.Repeat(")", depth)
+}
+
+func TestOrdinaryRulesAreWithinTheCostLimit(t *testing.T) {
+	for name, when := range map[string]string{
+		"regular expression on each argument": `argv.exists(a, a.lowerAscii().matches("^--(force|hard|no-verify|delete|mirror|prune)(=.*)?$"))`,
+		"pairs of arguments":                  `argv.exists(a, argv.exists(b, a != b && b.startsWith(a)))`,
+		"words of the command":                `command.split(" ").exists(w, ["~/.ssh", "~/.aws", "/etc/**"].exists(p, w.glob(p)))`,
+		"calls in messages":                   `messages.exists(m, m.calls.exists(c, c.name.contains("Bash") && string(c.id) != target))`,
+		"joined and replaced":                 `argv.filter(a, !a.startsWith("-")).map(a, a.trim()).join(" ").replace(home, "~").contains("~/.ssh")`,
+		"time and numbers":                    `string(pid) + ":" + string(time) == target || stdio[0] == target`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			if err := judge.Validate(load(t, fmt.Sprintf("rules: [{id: X, when: %q}]", when))); err != nil {
+				t.Errorf("Validate of %s: got %v, want no error", when, err)
+			}
+		})
+	}
+}
+
+func TestCostlyEvaluationsAreReported(t *testing.T) {
+	longest := "$ echo" + strings.Repeat(" a", 60_000)
+	for _, tt := range []struct {
+		name, when, script, wantFindings string
+		wantSkips                        int
+	}{
+		{"one loop over the longest command line", `argv.exists(a, a.matches("^(b|publish)$"))`, longest + " b", "X", 0},
+		{"a later event is still judged", `argv.exists(a, command.contains("!" + a))`, longest + " ; $ echo !b b", "X", 1},
+		{"a stored rule that would not load", nested(9, "[0,1,2,3,4,5,6,7,8,9]"), "$ cat ; read ./a ; read ./b ; read ./c", "", 3},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			events := record(tt.script)
+			events[0].Config, _ = json.Marshal(config.Config{Rules: []config.Rule{{ID: "X", When: config.When{CEL: tt.when}}}})
+			j := judgeAll(t, events, nil)
+			skips := slices.DeleteFunc(slices.Clone(j.Skipped()), func(s findings.Skip) bool { return !s.IsRule() })
+			if got := rulesOf(j); got != tt.wantFindings || len(skips) != tt.wantSkips {
+				t.Errorf("got findings %q and skips %v, want %q and %d skips", got, skips, tt.wantFindings, tt.wantSkips)
 			}
 		})
 	}

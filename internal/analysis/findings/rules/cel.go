@@ -15,6 +15,7 @@ import (
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/ext"
+	"cel.dev/cel-go/interpreter"
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"tattle/internal/analysis/findings"
@@ -28,6 +29,7 @@ import (
 type variable struct {
 	celType *cel.Type
 	value   func(*event.Attributed) any
+	slow    bool // the time to compute the value grows with the event
 }
 
 // celScope is a run's CEL environment, and the activation for its current event.
@@ -35,6 +37,9 @@ type celScope struct {
 	env       *cel.Env
 	variables map[string]variable
 	event     *event.Attributed
+	// values holds the slow variables that the current evaluation has used, since a loop
+	// may use one many times and CEL counts each use as one step.
+	values map[string]any
 }
 
 func (s *celScope) ResolveName(name string) (any, bool) {
@@ -42,25 +47,33 @@ func (s *celScope) ResolveName(name string) (any, bool) {
 	if !ok {
 		return nil, false
 	}
-	return v.value(s.event), true
+	if !v.slow {
+		return v.value(s.event), true
+	}
+	if s.values[name] == nil {
+		s.values[name] = v.value(s.event)
+	}
+	return s.values[name], true
 }
 
 func (s *celScope) Parent() cel.Activation { return nil }
 
 func newCELScope(run *findings.RunContext) (*celScope, error) {
-	s := &celScope{variables: map[string]variable{}}
+	s := &celScope{variables: map[string]variable{}, values: map[string]any{}}
 	for _, f := range event.Fields {
 		s.variables[f.Name] = fieldVariable(f)
 	}
 	text := func(value func(*event.Attributed) string) variable {
-		return variable{cel.StringType, func(e *event.Attributed) any { return types.String(value(e)) }}
+		return variable{celType: cel.StringType, value: func(e *event.Attributed) any { return types.String(value(e)) }}
 	}
 	s.variables["home"] = text(func(*event.Attributed) string { return run.Roots.Home })
 	s.variables["workspace"] = text(func(*event.Attributed) string { return run.Roots.Workspace })
 	s.variables["program"] = text(func(e *event.Attributed) string { return run.Program(e.Proc).Name })
-	s.variables["command"] = text(func(e *event.Attributed) string { return strings.Join(run.Program(e.Proc).Exec.Argv, " ") })
+	command := text(func(e *event.Attributed) string { return strings.Join(run.Program(e.Proc).Exec.Argv, " ") })
+	command.slow = true
+	s.variables["command"] = command
 
-	options := []cel.EnvOption{ext.Strings(), cel.CrossTypeNumericComparisons(true), cel.ASTValidators(cel.ValidateRegexLiterals()), globFunction(run.Roots)}
+	options := []cel.EnvOption{ext.Strings(), cel.CrossTypeNumericComparisons(true), cel.ASTValidators(cel.ValidateRegexLiterals()), globFunction(run.Roots), globCost()}
 	for name, v := range s.variables {
 		options = append(options, cel.Variable(name, v.celType))
 	}
@@ -72,27 +85,27 @@ func newCELScope(run *findings.RunContext) (*celScope, error) {
 func fieldVariable(f event.Field) variable {
 	switch t := f.Type; {
 	case t == reflect.TypeFor[event.Time]():
-		return variable{cel.TimestampType, func(e *event.Attributed) any { return event.Time(f.Of(e).Int()).Wall() }}
+		return variable{celType: cel.TimestampType, value: func(e *event.Attributed) any { return event.Time(f.Of(e).Int()).Wall() }}
 	case t.Kind() == reflect.String:
-		return variable{cel.StringType, func(e *event.Attributed) any { return types.String(f.Of(e).String()) }}
+		return variable{celType: cel.StringType, value: func(e *event.Attributed) any { return types.String(f.Of(e).String()) }}
 	case t.Kind() == reflect.Bool:
-		return variable{cel.BoolType, func(e *event.Attributed) any { return types.Bool(f.Of(e).Bool()) }}
+		return variable{celType: cel.BoolType, value: func(e *event.Attributed) any { return types.Bool(f.Of(e).Bool()) }}
 	case t.Kind() == reflect.Int || t.Kind() == reflect.Int64 || t == reflect.TypeFor[*int]():
-		return variable{cel.IntType, func(e *event.Attributed) any {
+		return variable{celType: cel.IntType, value: func(e *event.Attributed) any {
 			if v := reflect.Indirect(f.Of(e)); v.IsValid() {
 				return types.Int(v.Int())
 			}
 			return types.IntZero
 		}}
 	case t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.String:
-		return variable{cel.ListType(cel.StringType), func(e *event.Attributed) any { return f.Of(e).Interface() }}
+		return variable{celType: cel.ListType(cel.StringType), value: func(e *event.Attributed) any { return f.Of(e).Interface() }}
 	}
 	// An expression sees a nested value as its JSON form.
 	var empty any = map[string]any{}
 	if f.Type.Kind() == reflect.Slice && f.Type != reflect.TypeFor[json.RawMessage]() {
 		empty = []any{}
 	}
-	return variable{cel.DynType, func(e *event.Attributed) any {
+	return variable{celType: cel.DynType, slow: true, value: func(e *event.Attributed) any {
 		var value any
 		if f.Of(e).IsZero() {
 			return empty
@@ -108,10 +121,12 @@ func fieldVariable(f event.Field) variable {
 // pattern from the event.
 const maxGlobs = 256
 
+const globOverload = "string_glob_string"
+
 // globFunction declares path.glob(pattern), which matches as a policy's paths do.
 func globFunction(roots policy.Roots) cel.EnvOption {
 	compiled, _ := simplelru.NewLRU[types.String, *policy.Glob](maxGlobs, nil) // fails only if the size is not positive
-	return cel.Function("glob", cel.MemberOverload("string_glob_string", []*cel.Type{cel.StringType, cel.StringType}, cel.BoolType,
+	return cel.Function("glob", cel.MemberOverload(globOverload, []*cel.Type{cel.StringType, cel.StringType}, cel.BoolType,
 		cel.BinaryBinding(func(name, pattern ref.Val) ref.Val {
 			text := pattern.(types.String)
 			g, ok := compiled.Get(text)
@@ -124,11 +139,11 @@ func globFunction(roots policy.Roots) cel.EnvOption {
 }
 
 // compile returns the expression as a test of an event. If evaluation fails, as argv[1]
-// does on an event without arguments, the test is false.
-func (s *celScope) compile(source string) (func(*event.Attributed) bool, error) {
-	checked, issues := s.env.Compile(source)
+// does on an event without arguments, the rule does not hold.
+func (s *celScope) compile(when config.When) (userTest, error) {
+	checked, issues := s.env.Compile(when.CEL)
 	if issues.Err() != nil {
-		return nil, s.explain(issues.Errors()[0], source)
+		return nil, s.explain(issues.Errors()[0], when.CEL)
 	}
 	if out := checked.OutputType(); !out.IsExactType(cel.BoolType) && !out.IsExactType(cel.DynType) {
 		return nil, fmt.Errorf("when must be true or false, but this is a %s: compare it with something", out)
@@ -136,11 +151,19 @@ func (s *celScope) compile(source string) (func(*event.Attributed) bool, error) 
 	if err := checkEnumValues(checked); err != nil {
 		return nil, err
 	}
-	program, err := s.env.Program(checked, cel.EvalOptions(cel.OptOptimize))
-	return func(e *event.Attributed) bool {
+	// A stored run must open whatever its rules, so only maxCost applies to them.
+	if !when.At.IsStored() {
+		if err := checkCost(s.env, checked); err != nil {
+			return nil, err
+		}
+	}
+	program, err := s.env.Program(checked, cel.EvalOptions(cel.OptOptimize), cel.CostLimit(maxCost))
+	return func(e *event.Attributed) (holds, cutShort bool) {
 		s.event = e
-		out, _, _ := program.Eval(s)
-		return out == types.True
+		clear(s.values)
+		out, _, err := program.Eval(s)
+		_, cutShort = errors.AsType[interpreter.EvalCancelledError](err)
+		return out == types.True, cutShort
 	}, err
 }
 

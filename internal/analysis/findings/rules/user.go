@@ -26,31 +26,36 @@ type userDetector struct {
 
 type userRule struct {
 	findings.Rule
-	message string
-	holds   func(*event.Attributed) bool
+	message  string
+	test     userTest
+	cutShort int // how many of its evaluations passed maxCost
 }
+
+// A userTest reports whether a rule holds for an event, or that it cost too much to tell.
+type userTest func(*event.Attributed) (holds, cutShort bool)
 
 // NewUser returns the detector for the config's rules, or a *config.Error for the first
 // rule that does not compile.
 func NewUser(run *findings.RunContext, collector *findings.Collector) (findings.Detector, error) {
 	d := &userDetector{run: run, collector: collector}
 	scope := sync.OnceValues(func() (*celScope, error) { return newCELScope(run) })
-	compile := func(when config.When) (func(*event.Attributed) bool, error) {
+	compile := func(when config.When) (userTest, error) {
 		if when.CEL == "" {
-			return compileLogira(when, run)
+			holds, err := compileLogira(when, run)
+			return func(e *event.Attributed) (bool, bool) { return holds(e), false }, err
 		}
 		s, err := scope()
 		if err != nil {
 			return nil, err
 		}
-		return s.compile(when.CEL)
+		return s.compile(when)
 	}
 	for _, r := range run.Config.Rules {
-		holds, err := compile(r.When)
+		test, err := compile(r.When)
 		if err != nil {
 			return nil, r.When.At.Errorf("rule %s: %v", r.ID, err)
 		}
-		d.rules = append(d.rules, userRule{Describe(r), r.Message, holds})
+		d.rules = append(d.rules, userRule{Rule: Describe(r), message: r.Message, test: test})
 	}
 	return d, nil
 }
@@ -71,7 +76,7 @@ func Describe(r config.Rule) findings.Rule {
 func (d *userDetector) Observe(e *event.Attributed) {
 	for i := range d.rules {
 		r := &d.rules[i]
-		if !r.holds(e) {
+		if !d.holds(r, e) {
 			continue
 		}
 		c := r.Candidate(e)
@@ -82,6 +87,22 @@ func (d *userDetector) Observe(e *event.Attributed) {
 		c.Detail = cmp.Or(renderMessage(r.message, e), strings.TrimSpace(fmt.Sprint(c.Actor, " ", e.Op, " ", d.run.Roots.Shorten(c.Target))))
 		d.collector.Raise(c)
 	}
+}
+
+// holds evaluates a rule, and reports to the collector if that was cut short.
+func (d *userDetector) holds(r *userRule, e *event.Attributed) bool {
+	if r.cutShort == maxCutShort {
+		return false
+	}
+	holds, cutShort := r.test(e)
+	if cutShort {
+		reason := fmt.Sprintf("it passed the limit of %d steps on event %d", maxCost, e.Seq)
+		if r.cutShort++; r.cutShort == maxCutShort {
+			reason += ", and was turned off from there on"
+		}
+		d.collector.SkipRule(r.ID, reason)
+	}
+	return holds
 }
 
 func (d *userDetector) Close() {}
