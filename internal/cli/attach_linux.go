@@ -30,7 +30,7 @@ or the daemon. Only root may attach to a cgroup, a container, or another user's
 process. Connections that are already open cannot be read.
 
 Exit status: 0 fine, 1 failed, 2 wrong usage or bad config, 3 a finding reached
---fail-on.`,
+--fail-on, 4 the record is too incomplete to pass --fail-on.`,
 		Example: `  tattle attach --sudo --pid "$(pgrep -n claude)"
   sudo tattle attach --container my-agent`,
 		Args: cobra.NoArgs,
@@ -67,6 +67,8 @@ func (o *attachOptions) run(g *globals) error {
 	reachedFailOn, analysisErr := finishWatch()
 	if err = errors.Join(err, analysisErr); reachedFailOn {
 		return &exitError{statusFinding, err}
+	} else if errors.Is(err, errIncomplete) {
+		return &exitError{statusIncomplete, err}
 	}
 	return err
 }

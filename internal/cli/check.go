@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -46,7 +47,8 @@ func newCheckCommand(g *globals) *cobra.Command {
 With --config, those files and your config directory take that config's place,
 and --task takes the place of its task. For several runs, print the share that
 has each kind of finding.` + readingHelp + `
-With --fail-on, 3 if a finding is that severe.`,
+With --fail-on, 3 if a finding is that severe, or else 4 if the record is too
+incomplete to tell.`,
 		Example: `  tattle check
   tattle check --fail-on high
   tattle check last --config stricter.yaml --json
@@ -81,19 +83,35 @@ func check(g *globals, args []string, o checkOptions) error {
 		return err
 	}
 	checkPrices() // a budget in dollars needs them
-	var findings []event.Finding
+	var result checkResult
 	err = withOutput(func(out output) error {
 		if len(args) > 1 || len(o.labels) > 0 || o.csv {
-			findings, err = checkMany(out, runs, o)
-		} else {
-			findings, err = checkOne(out, runs[0], o)
+			return checkMany(out, runs, o, &result)
 		}
-		return err
+		return checkOne(out, runs[0], o, &result)
 	})
-	if err == nil && judge.AnyAtLeast(findings, failOn) {
+	switch {
+	case err != nil || o.failOn == "":
+		return err
+	case judge.AnyAtLeast(result.findings, failOn):
 		return &exitError{statusFinding, nil}
+	case len(result.incomplete) > 0:
+		return &exitError{statusIncomplete, errors.Join(result.incomplete...)}
 	}
-	return err
+	return nil
+}
+
+// A checkResult gathers what --fail-on needs to know of the runs that were checked.
+type checkResult struct {
+	findings   []event.Finding
+	incomplete []error
+}
+
+func (r *checkResult) add(sum *summary.Run) {
+	r.findings = append(r.findings, sum.Findings...)
+	if err := checkGate(sum); err != nil {
+		r.incomplete = append(r.incomplete, err)
+	}
 }
 
 // analyse reads a run under the config and the task that the flags ask for. It also
@@ -119,43 +137,49 @@ func (o checkOptions) analyse(run *journal.Run) (reader *summary.Reader, hasTask
 	return reader, !c.Task.IsZero(), reader.ReadAll()
 }
 
-func checkOne(out output, run *journal.Run, o checkOptions) ([]event.Finding, error) {
+func checkOne(out output, run *journal.Run, o checkOptions, result *checkResult) error {
 	reader, _, err := o.analyse(run)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	sum := reader.Summary()
+	result.add(sum)
 	report := checkReport{append([]event.Finding{}, sum.Findings...), sum.Skills, reader.Accepted(), reader.Skipped(), sum.Complete}
 	if o.json {
-		return sum.Findings, out.Encode(report)
+		return out.Encode(report)
 	}
 	// Under another config the findings get other ids than `tattle explain` knows.
 	printCheck(out, sum, report, o.config == nil && o.task == "")
-	return sum.Findings, nil
+	return nil
 }
 
 // checkMany prints the share of runs with each kind of finding.
-func checkMany(out output, runs []*journal.Run, o checkOptions) (findings []event.Finding, err error) {
+func checkMany(out output, runs []*journal.Run, o checkOptions, result *checkResult) error {
 	var checked []summary.RunFindings
 	for _, run := range runs {
 		reader, hasTask, err := o.analyse(run)
 		if err != nil {
-			return nil, fmt.Errorf("run %s: %w", run.ID, err)
+			return fmt.Errorf("run %s: %w", run.ID, err)
 		}
 		sum := reader.Summary()
 		checked = append(checked, summary.RunFindings{
 			ID: run.ID, Name: sum.Name, Task: hasTask, Complete: sum.Complete, Findings: append([]event.Finding{}, sum.Findings...), Skills: sum.Skills,
 		})
-		findings = append(findings, sum.Findings...)
+		result.add(sum)
+		for _, skip := range sum.Skipped {
+			if skip.IsRule() {
+				out.notice(fmt.Sprintf("not judged in run %s: %s, as %s", run.ID, skip.Detector, skip.Reason))
+			}
+		}
 	}
 	switch shares := summary.Shares(checked); {
 	case o.json:
-		return findings, out.Encode(map[string]any{"shares": shares, "runs": checked})
+		return out.Encode(map[string]any{"shares": shares, "runs": checked})
 	case o.csv:
-		return findings, summary.WriteSharesCSV(out.buffer, shares)
+		return summary.WriteSharesCSV(out.buffer, shares)
 	default:
 		terminal.Shares(out.Printer, shares, checked)
-		return findings, nil
+		return nil
 	}
 }
 

@@ -18,7 +18,8 @@ import (
 
 // watch analyses a run while it is recorded. If live is set, it prints each finding of
 // medium severity or worse at once. Call finish when the run has ended: it waits for the
-// analysis, prints the summary, and reports whether a finding reached --fail-on.
+// analysis, prints the summary, and reports whether a finding reached --fail-on. If none
+// did but the record is too incomplete to pass, its error wraps errIncomplete.
 func (f *recordFlags) watch(run *journal.Run, live bool) (finish func() (reachedFailOn bool, err error)) {
 	var threshold event.Severity
 	_ = threshold.UnmarshalText([]byte(f.failOn.value)) // the flag has validated it
@@ -44,15 +45,21 @@ func (f *recordFlags) watch(run *journal.Run, live bool) (finish func() (reached
 		if err != nil {
 			return false, fmt.Errorf("judge the run: %w", err)
 		}
+		sum := reader.Summary()
 		if !f.quiet {
-			terminal.Summary(p, reader.Summary(), run.Dir)
+			terminal.Summary(p, sum, run.Dir)
 		}
-		if f.content.value != redact.Full {
-			for _, skip := range reader.Skipped() {
+		for _, skip := range sum.Skipped {
+			if skip.IsRule() {
+				warn(fmt.Errorf("not judged: %s, as %s", skip.Detector, skip.Reason)) // even with --quiet
+			} else if f.content.value != redact.Full {
 				f.notice("not judged: " + skip.Detector + ", as " + skip.Reason)
 			}
 		}
-		return judge.AnyAtLeast(reader.Findings(), threshold), nil
+		if reached := judge.AnyAtLeast(sum.Findings, threshold); reached || f.failOn.value == "" {
+			return reached, nil
+		}
+		return false, checkGate(sum)
 	}
 }
 

@@ -52,10 +52,7 @@ func (em *emitter) emitLookup(message []byte) {
 func (em *emitter) reportUnreadable() {
 	if !em.unreadable {
 		em.unreadable = true
-		em.emit(&event.Raw{
-			Kind: event.Gap, Op: event.Lost, Target: "paths and addresses",
-			Reason: "the kernel does not let the tracer read this process, as happens when its user may run a program but not read it",
-			Remedy: "record with --sudo or through the daemon",
-		})
+		reason, remedy := whyUnreadable(em.process.pid)
+		em.emit(&event.Raw{Kind: event.Gap, Op: event.Lost, Target: "paths and addresses", Reason: reason, Remedy: remedy})
 	}
 }

@@ -1,0 +1,55 @@
+package summary
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"tattle/internal/event"
+	"tattle/internal/journal"
+)
+
+// leftRunning is the reason in the gap for a process that outlived the recording.
+const leftRunning = "it was still running when the recording ended"
+
+// Blockers lists the reasons why a lack of findings says nothing about this run, each with
+// its remedy if one is known. --fail-on passes only a run that has none.
+func (sum *Run) Blockers() (blockers []string) {
+	switch {
+	case sum.Ended:
+	case sum.State == journal.Live:
+		blockers = append(blockers, "the run is still being recorded. Remedy: check it when it has ended")
+	default:
+		blockers = append(blockers, "the record stops before the run's end: its recorder died, or the file was cut. Remedy: record the run again")
+	}
+	for _, gap := range sum.Gaps {
+		if gap.hidesActions() {
+			blockers = append(blockers, gap.describe())
+		}
+	}
+	if !sum.Complete && len(blockers) == 0 {
+		blockers = append(blockers, "the record is not whole. Remedy: see tattle verify "+sum.ID)
+	}
+	for _, skip := range sum.Skipped {
+		if skip.IsRule() {
+			blockers = append(blockers, fmt.Sprintf("%s was not judged, as %s. Remedy: simplify the rule, then run tattle check %s --config FILE",
+				skip.Detector, skip.Reason, sum.ID))
+		}
+	}
+	return blockers
+}
+
+// hidesActions reports whether the gap may hide what the run did, or what its model asked
+// for. Other gaps hide only the content of an action that is on record, such as a
+// connection to a host that is no model's.
+func (g Gap) hidesActions() bool {
+	return g.Op == event.Lost || g.Model || g.Op == event.Cut && g.Reason == leftRunning
+}
+
+func (g Gap) describe() string {
+	what := "missed " + g.Target
+	if g.Count > 1 {
+		what += fmt.Sprintf(" (%d)", g.Count)
+	}
+	return fmt.Sprintf("%s: %s. Remedy: %s", what, strings.TrimSuffix(g.Reason, "."), cmp.Or(g.Remedy, "record the run again"))
+}
