@@ -56,6 +56,11 @@ func (f *journalFile) allocate(end int64) error {
 // append writes all of data, or none of it.
 func (f *journalFile) append(data []byte) error {
 	end := f.size + int64(len(data))
+	// Some file systems allocate past the limit of `ulimit -f`, and then refuse to write there.
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_FSIZE, &limit) == nil && uint64(end+f.reserve) > limit.Cur {
+		return unix.EFBIG
+	}
 	if err := f.allocate(end + f.reserve); err != nil {
 		return err
 	}

@@ -167,3 +167,11 @@ func TestARootRecorderRestoresAStoreWithTheCallersRights(t *testing.T) {
 		t.Errorf("after root removed the protected store: got %+v, want complete and protected", v)
 	}
 }
+
+func TestARunPastItsFileSizeLimitIsSealed(t *testing.T) {
+	eachSensor(t, func(t *testing.T, m *machine, a account) {
+		m.expect(m.run(a, "prlimit", "--fsize=100000", "tattle", "run", "--", "sh", "-c",
+			`i=0; while [ $i -lt 3000 ]; do i=$((i+1)); true 2>/dev/null <n$i; done; exit 0`), 0, "file too large")
+		m.ok(a, "tattle", "verify")
+	})
+}
