@@ -26,7 +26,7 @@ func TestEveryStatement(t *testing.T) {
 	} {
 		t.Run(engine, func(t *testing.T) {
 			nodes := start(t)
-			for name, test := range map[string]func(*user, string, []string){"reading": testReading, "jobs": testJobs, "retention": testRetention} {
+			for name, test := range map[string]func(*user, string, []string){"reading": testReading, "jobs": testJobs, "retention": testRetention, "damage": testDamage} {
 				t.Run("node/"+name, func(t *testing.T) {
 					url := nodes[0].URL + "/node_" + name
 					test(newUser(t), url, []string{"fleet", "init", url})
