@@ -46,6 +46,20 @@ func TestParallelCalls(t *testing.T) {
 	}
 }
 
+func TestASecretThatIsLearnedBetweenACallAndItsExec(t *testing.T) {
+	const plain, placeholder = "q8Zr2LmX7vTb", "[secret:password:3fa9c1d2e4b5]"
+	r := newTestRun("claude")
+	r.request(1, 0, "go")
+	r.call("a", "Bash", shellArgs("echo A="+plain+" > .env; app "+plain))
+	r.call("b", "Bash", shellArgs("login "+placeholder+" now"))
+	r.call("c", "Bash", shellArgs("show "+plain))
+	r.spawn(unexplained, 1, "sh", "-c", "app "+placeholder)
+	r.spawn("a [time content]", 1, evalWrapped("echo A="+placeholder+" > .env; app "+placeholder)...)
+	r.spawn("b [time content]", 1, "sh", "-c", "(\nlogin "+plain+" now\n)\nexit $?")
+	r.spawn("c [time content]", 1, "show", placeholder)
+	r.check(t)
+}
+
 func TestBackgroundJobKeepsItsCall(t *testing.T) {
 	r := newTestRun("claude")
 	first := r.request(1, 0, "go")

@@ -163,7 +163,9 @@ func (in invocation) match(c *command) commandMatch {
 		}
 	case slices.Contains(in.scripts, c.text):
 		return verbatimCommand
-	case !slices.Equal(in.normalized, c.normalized):
+	case slices.ContainsFunc(in.scripts, func(script string) bool { return sameButForSecrets(script, c.text) }):
+		return equivalentCommand
+	case !slices.EqualFunc(in.normalized, c.normalized, sameButForSecrets):
 	case strings.Contains(in.scripts[0], c.text):
 		return wrappedCommand
 	case len(c.normalized) > 0:
@@ -177,5 +179,5 @@ func (in invocation) match(c *command) commandMatch {
 func sameArgv(written, executed []string) bool {
 	added := len(executed) - len(written)
 	return len(written) > 0 && added >= 0 && added <= 2 &&
-		path.Base(written[0]) == path.Base(executed[added]) && slices.Equal(written[1:], executed[added+1:])
+		path.Base(written[0]) == path.Base(executed[added]) && slices.EqualFunc(written[1:], executed[added+1:], sameButForSecrets)
 }
