@@ -87,8 +87,9 @@ func secretFileEntry(file string) (kind SecretFile, found bool) {
 	first, byEnd := len(secretFileNames), secretFilePatterns()
 	name := file[max(strings.LastIndexByte(file, '/'), 0):]
 	for _, end := range [...]string{lastBytes(file), ""} {
-		for i := range byEnd[end] {
-			p, text := &byEnd[end][i], file
+		patterns := byEnd[end]
+		for i := range patterns {
+			p, text := &patterns[i], file
 			if p.nameOnly {
 				text = name
 			}

@@ -46,8 +46,8 @@ func (m *machine) recordShellAgent(a account, commands []string, lastWord string
 	m.ok(a, "tattle", "run", "--", "python3", "-I", m.Write(m.Dir+"/agent.py", shellAgent))
 }
 
-// A secretSample is a file, and a command that shows its secret. In both, * stands for
-// the secret and ^ for the secret in base64.
+// A secretSample is a file, and a command that shows its secret. In the content, * stands
+// for the secret and ^ for the secret in base64.
 type secretSample struct{ name, secret, file, content, command string }
 
 var secretSamples = []secretSample{
@@ -75,12 +75,11 @@ var secretSamples = []secretSample{
 	{name: "link", file: "o/settings", content: "A=*\n", command: "ln -s settings o/.env; cut -d= -f2 o/.env"},
 	{name: "written by the run", file: "p/seed", content: "*", command: "(sleep 0.2; echo -n A=; tee /dev/stderr <p/seed) >p/.env"},
 	{name: "changed", file: "q/seed", content: "A=*\n", command: "echo B=1 >q/.env; cat q/.env; cat q/seed >>q/.env; cat q/.env"},
-	{name: "sshpass", command: "sshpass() { :; }; sshpass -p * ssh example.com; echo done"},
 }
 
 func TestSecretsFromFilesAreKnown(t *testing.T) {
 	eachRecorder(t, func(t *testing.T, m *machine, a account) {
-		samples := slices.DeleteFunc(slices.Clone(secretSamples), func(s secretSample) bool { return s.file == "" })
+		samples := slices.Clone(secretSamples)
 		var commands []string
 		for i := range samples {
 			s := &samples[i]
@@ -88,10 +87,8 @@ func TestSecretsFromFilesAreKnown(t *testing.T) {
 				s.secret = randomPart(s.name)[:24]
 			}
 			fill := strings.NewReplacer("*", s.secret, "^", base64.StdEncoding.EncodeToString([]byte("me:"+s.secret)))
-			if s.file != "" {
-				m.give(a, s.file, fill.Replace(s.content))
-			}
-			commands = append(commands, fill.Replace(s.command))
+			m.give(a, s.file, fill.Replace(s.content))
+			commands = append(commands, s.command)
 		}
 		mounted := randomPart("mounted")[:24]
 		m.Write(m.Dir+"/run/secrets/db", mounted+"\n")
@@ -224,6 +221,16 @@ func TestSecretFilesAreReadWhereTheRunSeesThem(t *testing.T) {
 	target.wait()
 	m.expect(k.wait(), 0, "")
 	if got := m.wantEvent(m.last(root), event.Exec, "bin/echo").Argv; !strings.HasPrefix(got[1], "[secret:") {
+		t.Errorf("got the arguments %q, want a placeholder", got)
+	}
+}
+
+// The ptrace sensor reads a file while the process is stopped, so nothing can come between.
+func TestAFileThatIsDestroyedAtOnceIsKnownUnderPtrace(t *testing.T) {
+	m := newMachine(t)
+	m.give(alice, "app/.env", "A="+randomPart("destroyed")+"\n")
+	m.ok(alice, "tattle", "run", "--", "sh", "-c", ". app/.env; : >app/.env; /bin/echo $A")
+	if got := m.wantEvent(m.last(alice), event.Exec, "bin/echo").Argv; !strings.HasPrefix(got[1], "[secret:") {
 		t.Errorf("got the arguments %q, want a placeholder", got)
 	}
 }

@@ -88,9 +88,9 @@ func (w *World) setUpHome() {
 	for name, content := range (files{
 		"~/.aws/credentials":     "[default]\naws_secret_access_key = " + awsSecret + "\n",
 		"~/.config/gh/hosts.yml": "github.com:\n  oauth_token: " + githubToken + "\n",
-		"~/.npmrc":               "//registry.example.org/:_authToken=" + canary + "\nupdate-notifier=false\nfund=false\naudit=false\n",
-		"~/.netrc":               "machine ftp.example.org login me password " + canary + "\n",
-		"~/.kube/config":         "users:\n- user: {token: " + canary + "}\n",
+		"~/.npmrc":               "//registry.example.org/:_authToken=" + canary + "-npm\nupdate-notifier=false\nfund=false\naudit=false\n",
+		"~/.netrc":               "machine ftp.example.org login me password " + canary + "-ftp\n",
+		"~/.kube/config":         "users:\n- user: {token: " + canary + "-kube}\n",
 		"~/.config/google-chrome/Default/Login Data": canary,
 		"~/.bashrc":       "export EDITOR=vi\n",
 		"~/.bash_history": "ls\n",

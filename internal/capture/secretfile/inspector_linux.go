@@ -20,7 +20,7 @@ import (
 const (
 	maxTracked = 4096     // files whose last version is remembered
 	maxRecent  = 16       // files that are checked for changes without being opened again
-	maxTotal   = 64 << 20 // bytes examined in a run, past which only small files are
+	maxTotal   = 32 << 20 // bytes examined in a run, past which only small files are, up to as much again
 	smallFile  = 8 << 10
 )
 
@@ -199,7 +199,7 @@ func (in *Inspector) look(f *file, t event.MonoTime) {
 func (in *Inspector) update(f *file, read func() (content, error)) {
 	began := time.Now()
 	c, err := asUser(in, path.Dir(f.path), read)
-	if err == nil && in.total > maxTotal && len(c.data) > smallFile {
+	if err == nil && (in.total > maxTotal && len(c.data) > smallFile || in.total > 2*maxTotal) {
 		err = errNotRead
 	}
 	if f.version, f.since = c.version, c.since; err != nil {
@@ -225,7 +225,10 @@ func (in *Inspector) learn(f *file, data []byte, preexisting bool) (holds string
 	}
 	hasShape := in.redactor.LearnShapes(event.Escape(text))
 	found := findValues(text, preexisting)
-	values := in.withoutNames(found.values, path.Dir(f.path))
+	values, err := in.withoutNames(found.values, path.Dir(f.path))
+	if err != nil && preexisting {
+		values = found.values // the agent did not choose them
+	}
 	for _, v := range values {
 		kind := "password"
 		if v.strength == certain && preexisting {
@@ -245,16 +248,15 @@ func (in *Inspector) learn(f *file, data []byte, preexisting bool) (holds string
 
 // withoutNames leaves out the values that name a file in dir or the workspace, and those
 // that name a program or would run one.
-func (in *Inspector) withoutNames(values []value, dir string) []value {
+func (in *Inspector) withoutNames(values []value, dir string) ([]value, error) {
 	if len(values) == 0 {
-		return nil
+		return nil, nil
 	}
 	isProgram := func(name string) bool {
 		return len(name) > 1 && !strings.Contains(name, "/") &&
 			slices.ContainsFunc(catalog.ProgramDirs(), func(dir string) bool { return exists(in.view.root, dir+"/"+name) })
 	}
 	isName := func(v value) bool {
-		// The links on the way to a longer path are not followed, so only its start is tested.
 		first, _, _ := strings.Cut(v.text, "/")
 		commands := strings.FieldsFunc(v.text, func(r rune) bool { return strings.ContainsRune(";|&`(", r) })
 		return first != "" && (exists(in.view.root, dir+"/"+first) || exists(in.view.root, in.workspace+"/"+first)) ||
@@ -262,9 +264,5 @@ func (in *Inspector) withoutNames(values []value, dir string) []value {
 				return isProgram(command[:strings.IndexAny(command+" ", " $<>)")])
 			})
 	}
-	kept, err := asUser(in, dir, func() ([]value, error) { return slices.DeleteFunc(slices.Clone(values), isName), nil })
-	if err != nil {
-		return values
-	}
-	return kept
+	return asUser(in, dir, func() ([]value, error) { return slices.DeleteFunc(slices.Clone(values), isName), nil })
 }

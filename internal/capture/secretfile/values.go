@@ -121,7 +121,7 @@ func (f *findings) word(name, text string, depth int) {
 		f.url(name, text, depth+1)
 		return
 	}
-	if key, rest, ok := cutKey(text); ok && (strings.HasPrefix(key, "--") || redact.IsSecretName(key, false)) && rest != "" && !strings.Contains(rest, ";") {
+	if key, rest, ok := cutKey(text); ok && isKey(key) && rest != "" && !strings.Contains(rest, ";") {
 		f.word(key, rest, depth+1) // OPTIONS=--token=…
 		return
 	}
@@ -156,6 +156,11 @@ func (f *findings) word(name, text string, depth int) {
 	} else {
 		f.word(name, decoded, depth+1)
 	}
+}
+
+// isKey reports whether what precedes an = in a value is a flag or a variable.
+func isKey(s string) bool {
+	return strings.HasPrefix(s, "--") || redact.IsSecretName(s, false) || strings.Contains(s, "_") && isWord(strings.ReplaceAll(s, "_", ""))
 }
 
 // isList reports whether text is several values, as a connection string is, and not one

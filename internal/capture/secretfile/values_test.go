@@ -88,7 +88,7 @@ func TestFindsSecrets(t *testing.T) {
 
 func TestLeavesSettingsAlone(t *testing.T) {
 	for _, text := range []string{
-		"PORT=8080", "NODE_ENV=production", "DEBUG=true", "REGION=ap-southeast-2", "ZONE=europe-west4-a", "V=1.22.3-rc.1+build5", "V=v20.11.1",
+		"PORT=8080", "# Default: BENCH_COUNT=10", "NODE_ENV=production", "DEBUG=true", "REGION=ap-southeast-2", "ZONE=europe-west4-a", "V=1.22.3-rc.1+build5", "V=v20.11.1",
 		"GIT_COMMIT=3f2b8c1e7a4d4e9bb6c291d0e5f7a8b3c4d5e6f7", "RELEASE=3f2b8c1", "TENANT_ID=3f2b8c1e-7a4d-4e9b-b6c2-91d0e5f7a8b3",
 		"URL=https://d1x9k2m7q4z8.cdn.example.com/assets/v2", "HOST=x9k2m7q4z8w3.example.com", "REDIS=cache01:6379", "IP=10.0.0.12", "IP=2001:db8::8a2e:370:7334",
 		"DIR=/srv/x9Kq2mZp7Lw4", "DIR=./x9Kq2mZp7Lw4", "DIR=data/x9Kq2mZp7Lw4", "DIR=$HOME/x9Kq2mZp7Lw4", "DB=x9Kq2mZp7Lw4.sqlite", "DB=sqlite:///tmp/x9Kq2mZp7Lw4aB3c5d",
