@@ -198,7 +198,9 @@ func TestTheRecorderReadsOnlyWhatTheUserMay(t *testing.T) {
 	guess := randomPart("root's")[:24]
 	private := m.Write(m.Dir+"/private/.env", "A="+guess+"\n")
 	m.must(os.Chmod(private, 0o600))
-	m.ok(alice, "tattle", "run", "--", "sh", "-c", `sudo cat "$0" >/dev/null; /bin/echo $(cat "$1")`, private, m.Write(m.Dir+"/guess", guess))
+	setuidCat := m.Dir + "/private/cat"
+	m.ok(root, "install", "-m", "4750", "-g", "alice", "/bin/cat", setuidCat)
+	m.ok(alice, "tattle", "run", "--", "sh", "-ec", setuidCat+` "$0" >/dev/null; /bin/echo $(cat "$1")`, private, m.Write(m.Dir+"/guess", guess))
 	run := m.last(alice)
 	if e := m.wantEvent(run, event.Read, private); e.Error != "" || e.Holds != "" {
 		t.Errorf("got a read with error %q and holds %q, want neither", e.Error, e.Holds)

@@ -60,6 +60,8 @@ type file struct {
 	pid      int // the last process that opened it
 	kind     catalog.SecretFile
 	version  version
+	local    bool
+	written  bool // the run has opened it for writing
 	lookedAt event.MonoTime
 	since    time.Time // see content
 	holds    string    // as in an event
@@ -174,16 +176,19 @@ func (in *Inspector) opened(name string, kind catalog.SecretFile, e *event.Raw) 
 	if !slices.Contains(in.recent, f) {
 		in.recent = append(in.recent[max(0, len(in.recent)+1-maxRecent):], f)
 	}
-	f.pid = e.PID
+	f.pid, f.written = e.PID, f.written || e.Op == event.Write
 	in.look(f, e.Time)
 	return f
 }
 
 // Refresh reads again the recently opened files that have changed by the time t. A program
-// may write to a file long after it opened it.
+// may write to a file long after it opened it. A remote file that the run has only read is left
+// alone, since its server may have gone.
 func (in *Inspector) Refresh(t event.MonoTime) {
 	for _, f := range in.recent {
-		in.look(f, t)
+		if f.local || f.written {
+			in.look(f, t)
+		}
 	}
 }
 
@@ -209,6 +214,7 @@ func (in *Inspector) update(f *file, read func() (content, error)) {
 		return
 	}
 	if !c.unchanged {
+		f.local = c.local
 		f.holds = in.learn(f, c.data, time.Unix(c.changed.Unix()).Before(in.began))
 	}
 	if c.since.After(began) {
@@ -259,7 +265,7 @@ func (in *Inspector) withoutNames(values []value, dir string) ([]value, error) {
 	isName := func(v value) bool {
 		first, _, _ := strings.Cut(v.text, "/")
 		commands := strings.FieldsFunc(v.text, func(r rune) bool { return strings.ContainsRune(";|&`(", r) })
-		return first != "" && (exists(in.view.root, dir+"/"+first) || exists(in.view.root, in.workspace+"/"+first)) ||
+		return first != "" && (in.view.listed[first] || exists(in.view.root, dir+"/"+first) || exists(in.view.root, in.workspace+"/"+first)) ||
 			slices.ContainsFunc(commands, func(command string) bool {
 				return isProgram(command[:strings.IndexAny(command+" ", " $<>)")])
 			})

@@ -28,6 +28,7 @@ type version struct {
 type content struct {
 	version
 	data      []byte
+	local     bool // it is on one of the localFileSystems; set with data
 	unchanged bool // it is the version that was read before, so data is nil
 	// since is the last time at which the file changed, or its path came to name it.
 	since    time.Time
@@ -98,7 +99,7 @@ var kernelFileSystems = []uint32{
 	unix.CGROUP_SUPER_MAGIC, unix.CGROUP2_SUPER_MAGIC, unix.EFIVARFS_MAGIC, unix.PSTOREFS_MAGIC,
 }
 
-// localFileSystems are those on which holding a file open does not keep it from being deleted.
+// localFileSystems always answer, and let a file be deleted while it is held open.
 var localFileSystems = []uint32{
 	unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.F2FS_SUPER_MAGIC, unix.TMPFS_MAGIC, unix.OVERLAYFS_SUPER_MAGIC,
 	0x2fc12fc1, // ZFS
@@ -122,9 +123,11 @@ func read(f *os.File, old version) (c content, err error) {
 	if c.unchanged = c.version == old; c.unchanged {
 		return c, nil
 	}
-	if st.Mode&unix.S_IFMT != unix.S_IFREG || st.Size > maxFileSize || slices.Contains(kernelFileSystems, fileSystem(f)) {
+	kind := fileSystem(f)
+	if st.Mode&unix.S_IFMT != unix.S_IFREG || st.Size > maxFileSize || slices.Contains(kernelFileSystems, kind) {
 		return c, errNotRead
 	}
+	c.local = slices.Contains(localFileSystems, kind)
 	opened, err := reopen(f, unix.O_NOATIME)
 	if errors.Is(err, unix.EPERM) { // only the owner may leave the access time alone
 		opened, err = reopen(f, 0)

@@ -26,6 +26,8 @@ type view struct {
 	// pinned holds O_PATH descriptors by path. The recorder learns of an open some
 	// milliseconds late, and through these it can still read a file that is gone by then.
 	pinned map[string]*os.File
+	// listed holds the names in the same directories, which may likewise be gone.
+	listed map[string]bool
 }
 
 func openRoot(pid int) (*os.File, error) {
@@ -34,16 +36,17 @@ func openRoot(pid int) (*os.File, error) {
 
 // openView opens the view of a process, and pins the secret files in dirs. It reads none of them.
 func openView(pid int, dirs ...string) (v *view, err error) {
-	v = &view{pinned: map[string]*os.File{}}
+	v = &view{pinned: map[string]*os.File{}, listed: map[string]bool{}}
 	if v.root, err = openRoot(pid); err == nil {
 		v.namespace, _ = os.Open("/proc/" + strconv.Itoa(pid) + "/ns/mnt") // without it, only the last reads can fail
 	} else if v.root, err = os.OpenFile("/", unix.O_PATH, 0); err != nil {
 		return nil, err
 	}
 	for _, dir := range dirs {
-		for _, name := range v.list(dir) {
-			file := path.Join(dir, name)
-			if len(v.pinned) == maxPinned || v.pinned[file] != nil || catalog.SecretFileByName(file) == catalog.NotSecretFile {
+		for _, entry := range v.list(dir) {
+			file := path.Join(dir, entry.Name())
+			v.listed[entry.Name()] = true
+			if !entry.Type().IsRegular() || len(v.pinned) == maxPinned || v.pinned[file] != nil || catalog.SecretFileByName(file) == catalog.NotSecretFile {
 				continue
 			}
 			if f, _, err := openPath(v.root, file); err == nil {
@@ -54,8 +57,8 @@ func openView(pid int, dirs ...string) (v *view, err error) {
 	return v, nil
 }
 
-// list returns the regular files in dir, if it is on a local file system.
-func (v *view) list(dir string) (names []string) {
+// list returns the first entries of dir, if it is on a local file system.
+func (v *view) list(dir string) []fs.DirEntry {
 	f, _, err := openPath(v.root, dir)
 	if err != nil {
 		return nil
@@ -70,12 +73,7 @@ func (v *view) list(dir string) (names []string) {
 	}
 	defer opened.Close()
 	entries, _ := opened.ReadDir(maxListed) // what was read before an error will do
-	for _, entry := range entries {
-		if entry.Type().IsRegular() {
-			names = append(names, entry.Name())
-		}
-	}
-	return names
+	return entries
 }
 
 // read reads a file that the process pid has opened, unless it is the version old.

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"tattle/internal/capture/secretfile"
 	"tattle/internal/capture/sensor"
 	"tattle/internal/event"
 )
@@ -17,6 +18,7 @@ type fileDecoder struct {
 	mem    *memory
 	paths  *pathResolver
 	events *emitter
+	copier *secretfile.Copier
 }
 
 func fileSyscalls() []syscallSpec[fileDecoder] {
@@ -120,6 +122,9 @@ func (d *fileDecoder) open(file pathArg, flags uint64) exitHandler {
 		}
 		e.Error, e.Created = sensor.Errno(result), creates && result >= 0
 		for _, e := range sensor.AppendOpen(make([]*event.Raw, 0, 2), e, flags, isDir) {
+			if e.Op == event.Read && result >= 0 {
+				d.copier.Attach(e, func() string { return d.tracee.fdLink(int(result)) })
+			}
 			d.events.emit(e)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"tattle/internal/capture/secretfile"
 	"tattle/internal/config"
 	"tattle/internal/event"
 	"tattle/internal/policy"
@@ -34,6 +35,7 @@ type processTable struct {
 	streams     streamFactory
 	policy      *policy.Policy // nil unless some commands are denied
 	enforceOnly bool
+	copier      secretfile.Copier
 }
 
 func newProcessTable(o Options, out *outbox) *processTable {

@@ -34,7 +34,7 @@ func newThread(tid int, p *process, run *processTable) *thread {
 	tracee, mem, paths, events := &t.tracee, &t.mem, &t.paths, &p.events
 	t.mem = memory{tracee: tracee, events: events}
 	t.paths = pathResolver{tracee: tracee, mem: mem, events: events, mounts: &p.mounts}
-	t.files = fileDecoder{tracee: tracee, mem: mem, paths: paths, events: events}
+	t.files = fileDecoder{tracee: tracee, mem: mem, paths: paths, events: events, copier: &run.copier}
 	t.sockets = socketDecoder{tracee: tracee, mem: mem, paths: paths, events: events, fds: &p.fds, streams: &run.streams}
 	t.transfers = transferDecoder{tracee: tracee, mem: mem, events: events, fds: &p.fds, streams: &run.streams, sockets: &t.sockets}
 	t.exec = execDecoder{tracee: tracee, mem: mem, paths: paths, events: events, policy: run.policy}
