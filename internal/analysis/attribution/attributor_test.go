@@ -53,7 +53,7 @@ func TestASecretThatIsLearnedBetweenACallAndItsExec(t *testing.T) {
 	r.call("a", "Bash", shellArgs("echo A="+plain+" > .env; app "+plain))
 	r.call("b", "Bash", shellArgs("login "+placeholder+" now"))
 	r.call("c", "Bash", shellArgs("show "+plain))
-	r.spawn(unexplained, r.spawn(unexplained, 1, "sh", "-c", "app "+placeholder), "app", placeholder)
+	r.exit(r.spawn(unexplained, 1, "sh", "-c", "app "+placeholder))
 	r.spawn("a [time content]", 1, evalWrapped("echo A="+placeholder+" > .env; app "+placeholder)...)
 	r.spawn("b [time content]", 1, "sh", "-c", "(\nlogin "+plain+" now\n)\nexit $?")
 	r.spawn("c [time content]", 1, "show", placeholder)
