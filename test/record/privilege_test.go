@@ -197,6 +197,25 @@ func TestSudoThatRefusesIsAnError(t *testing.T) {
 	m.expect(m.run(bob, "tattle", "run", "--sudo", "true"), 125, "without --sudo")
 }
 
+func TestARunWithPasswordlessSudoIsNotProtected(t *testing.T) {
+	m := newMachine(t)
+	m.ok(root, "sh", "-c", "echo 'alice ALL=(ALL) NOPASSWD: ALL' >>/etc/sudoers")
+	for _, c := range []struct {
+		run       string
+		protected bool
+	}{
+		{"tattle run --sudo", false},
+		{"sudo " + m.bin + " run", false},
+		{"tattle run --sudo --enforce", true}, // in which sudo does not work
+	} {
+		out := m.run(alice, strings.Fields(c.run+" sudo -n true")...)
+		becameRoot, warned := out.Exit == 0, strings.Contains(out.Stderr, "not protected")
+		if v := m.view(alice); v.Protected != c.protected || becameRoot == c.protected || warned == c.protected {
+			t.Errorf("%s: got %+v and %+v, want protected = %v", c.run, out, v, c.protected)
+		}
+	}
+}
+
 func TestTheDaemonKeepsUsersApart(t *testing.T) {
 	m := newMachine(t)
 	m.startDaemon()

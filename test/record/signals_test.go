@@ -41,7 +41,7 @@ func TestTattleDiesAsTheCommandDid(t *testing.T) {
 				if got := k.ProcessState.Sys().(syscall.WaitStatus); got != c.want {
 					t.Errorf("got wait status %#x, want %#x\n%s", got, c.want, out.Stderr)
 				}
-				for _, op := range []event.Op{event.Exit} {
+				for _, op := range []event.Op{event.Exit, event.End} {
 					if e := m.wantEvent(m.last(a), op, ""); *e.Exit != c.exit || e.Signal != c.signal {
 						t.Errorf("%s: got exit %d and signal %q, want %d and %q", op, *e.Exit, e.Signal, c.exit, c.signal)
 					}
@@ -79,6 +79,22 @@ func TestCtrlCEndsAShellsLoop(t *testing.T) {
 				t.Errorf("got %d runs, want 1", len(m.runs(a)))
 			}
 		}
+	})
+}
+
+func TestACommandInAGroupOfItsOwnCanUseTheTerminal(t *testing.T) {
+	eachSensor(t, func(_ *testing.T, m *machine, a account) {
+		term := m.terminal(a)
+		term.press("tattle run -- timeout 600 " + m.helperCommand(agent) + "\n")
+		term.see(`ready \d+`)
+		term.press("first\n")
+		term.see("did first")
+		term.press("\x1a")
+		term.prompt(128 + int(unix.SIGTSTP))
+		term.press("fg\nagain\n")
+		term.see("did again")
+		term.press("quit\n")
+		term.prompt(0)
 	})
 }
 

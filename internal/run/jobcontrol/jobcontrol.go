@@ -45,6 +45,7 @@ func Adopt(process *os.Process) *Job {
 // Wait waits for the child to exit.
 func (j *Job) Wait() (unix.WaitStatus, error) {
 	defer j.release()
+	defer j.lendTerminal()()
 	for {
 		var status unix.WaitStatus
 		_, err := unix.Wait4(j.process.Pid, &status, unix.WUNTRACED, nil)
@@ -87,10 +88,4 @@ func (j *Job) leftGroup() bool {
 // so the two groups would have been one.
 func (j *Job) signalOwnGroup(sig unix.Signal) bool {
 	return unix.Getpgrp() == os.Getpid() && unix.Kill(-j.process.Pid, sig) == nil
-}
-
-// Foreground reports whether fd is a terminal with this process in its foreground.
-func Foreground(fd int) bool {
-	group, err := unix.IoctlGetUint32(fd, unix.TIOCGPGRP)
-	return err == nil && int(group) == unix.Getpgrp()
 }

@@ -47,7 +47,9 @@ func process(op event.Op, pid int, target string) event.Raw {
 
 func exited(pid, status int) event.Raw {
 	e := process(event.Exit, pid, "")
-	e.Exit = &status
+	if e.Exit = &status; status > 128 {
+		e.Signal = event.SignalName(status - 128)
+	}
 	return e
 }
 
