@@ -6,9 +6,10 @@ import (
 
 // The exit statuses of tattle itself. `tattle run` otherwise passes on its command's.
 const (
-	statusFailure = 1
-	statusUsage   = 2 // wrong usage, or a bad config
-	statusFinding = 3 // a finding reached --fail-on
+	statusFailure    = 1
+	statusUsage      = 2 // wrong usage, or a bad config
+	statusFinding    = 3 // a finding reached --fail-on
+	statusIncomplete = 4 // --fail-on found nothing, but the record is too incomplete to pass
 )
 
 // An exitError makes tattle exit with its status. If err is nil, no message is printed.

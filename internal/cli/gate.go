@@ -9,8 +9,6 @@ import (
 	"tattle/internal/sys/safetext"
 )
 
-const statusIncomplete = 4
-
 // errIncomplete is wrapped by the error for a run that must not pass --fail-on, although
 // no finding reached it.
 var errIncomplete = errors.New("too incomplete to pass --fail-on")

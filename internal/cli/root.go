@@ -108,7 +108,8 @@ RUN is an id, a unique prefix of one, a name, "last" (the default), or the path
 of an exported .jsonl file.
 
 Exit status: 0 fine, 1 failed, 2 wrong usage or bad config, 3 a finding reached
---fail-on. "run" gives the command's own.`,
+--fail-on, 4 the record is too incomplete to pass --fail-on. "run" gives the
+command's own.`,
 		Example: `  tattle demo
   tattle run -- claude
   tattle view

@@ -41,8 +41,9 @@ ptrace, which needs no privilege. "tattle status" says which applies here.
 
 Exit status: the command's own; 127 if it is missing and 126 if it cannot run;
 125 if tattle itself fails; 2 for wrong usage or a bad config; 3 if the command
-succeeded and a finding reached --fail-on. If a signal kills the command, tattle
-finishes the record and then dies of the same signal.`,
+succeeded and a finding reached --fail-on, or 4 if none did but the record is
+too incomplete to tell. If a signal kills the command, tattle finishes the record
+and then dies of the same signal.`,
 		Example: `  tattle run -- claude
   tattle run --sudo --name fix-build -- codex exec "fix the build"
   tattle run --vm --env ANTHROPIC_API_KEY -- claude
@@ -123,6 +124,8 @@ func runStatus(status unix.WaitStatus, reachedFailOn bool, err error) error {
 		return &exitError{*exit, err}
 	case reachedFailOn:
 		return &exitError{statusFinding, err}
+	case errors.Is(err, errIncomplete):
+		return &exitError{statusIncomplete, err}
 	case err != nil:
 		return &exitError{statusRunFailed, err}
 	}

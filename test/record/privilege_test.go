@@ -200,6 +200,9 @@ func TestSudoThatRefusesIsAnError(t *testing.T) {
 func TestARunWithPasswordlessSudoIsNotProtected(t *testing.T) {
 	m := newMachine(t)
 	m.ok(root, "sh", "-c", "echo 'alice ALL=(ALL) NOPASSWD: ALL' >>/etc/sudoers")
+	if out := m.ok(alice, "sudo", m.bin, "status"); !strings.Contains(out.Stdout, "which the agent could alter") {
+		t.Errorf("got status:\n%s\nwant a store that the agent could alter", out.Stdout)
+	}
 	for _, c := range []struct {
 		run       string
 		protected bool

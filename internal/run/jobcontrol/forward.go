@@ -13,10 +13,10 @@ import (
 	"tattle/internal/sys/signals"
 )
 
-// mergeWindow is how close a signal to the launcher must be to the same signal to its
+// MergeWindow is how close a signal to the launcher must be to the same signal to its
 // group, to count as one with it. timeout, for one, signals its child and then the group.
 // It is also the delay of a forwarded signal.
-const mergeWindow = 50 * time.Millisecond
+const MergeWindow = 50 * time.Millisecond
 
 // forwardedSignals returns all signals but those that cannot be caught, those of job
 // control that stopWithChild mirrors, those that the launcher's own work raises, and
@@ -79,7 +79,7 @@ func (f *forwarder) run() {
 	for {
 		var due <-chan time.Time
 		if len(f.waiting) > 0 {
-			due = time.After(time.Until(f.waiting[0].at.Add(mergeWindow)))
+			due = time.After(time.Until(f.waiting[0].at.Add(MergeWindow)))
 		}
 		select {
 		case sig := <-f.caught:
@@ -105,7 +105,7 @@ func (f *forwarder) run() {
 func (f *forwarder) handleAsGroupSignal(a arrival) bool {
 	f.readWitness()
 	g := &f.toGroup[a.signal]
-	if g.at.Before(a.at.Add(-mergeWindow)) {
+	if g.at.Before(a.at.Add(-MergeWindow)) {
 		return false
 	}
 	// Any sender but the terminal may have signalled the launcher's pid as well.

@@ -179,7 +179,7 @@ func TestASignalToTheGroupReachesTheCommandOnce(t *testing.T) {
 			f.checkForwarded(unix.SIGUSR1)
 			f.checkForwarded(unix.SIGUSR1) // in case the first overtook a repeat
 
-			time.Sleep(2 * mergeWindow)
+			time.Sleep(2 * MergeWindow)
 			f.checkForwarded(unix.SIGTERM)
 		})
 	}

@@ -63,7 +63,7 @@ func CheckStatus(store, release string) Status {
 
 	s.Store = stores[0].Dir
 	user, _ := findSudoUser() // after an error no run starts, so none is protected
-	if s.Protected = store == "" && (byDaemon || user != nil); s.Protected {
+	if s.Protected = store == "" && (byDaemon || user != nil && !user.needsNoPassword()); s.Protected {
 		s.Store = stores[1].Dir
 	}
 	switch {

@@ -5,6 +5,7 @@ package launcher
 import (
 	"log/slog"
 	"os/exec"
+	"syscall"
 )
 
 // clearSudoCache makes sudo forget the user's password, with which the agent could become
@@ -25,4 +26,16 @@ func afterSudo(o *Options) (passwordless bool) {
 	}
 	o.Notice("the run is not protected: sudo would make the command root without a password")
 	return true
+}
+
+// needsNoPassword reports whether sudo makes u root with neither a password nor a cached one.
+// The caller must be root.
+func (u *sudoUser) needsNoPassword() bool {
+	credential := &syscall.Credential{Uid: uint32(u.uid), Gid: uint32(u.gid)}
+	for _, group := range u.groups {
+		credential.Groups = append(credential.Groups, uint32(group))
+	}
+	cmd := exec.Command("sudo", "-k", "-n", "--", "true")
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: credential}
+	return cmd.Run() == nil
 }

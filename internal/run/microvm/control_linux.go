@@ -7,12 +7,14 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"tattle/internal/config"
+	"tattle/internal/run/jobcontrol"
 	"tattle/internal/run/launcher"
 	"tattle/internal/run/microvm/channel"
 )
@@ -32,6 +34,7 @@ func (r *Run) forwardSignals(ctx context.Context) {
 		}
 	}
 	defer signal.Stop(signals)
+	lastSeen := map[unix.Signal]time.Time{}
 	var expired <-chan time.Time
 	limit := time.Duration(r.options.Config.VM.Timeout)
 	if limit > 0 {
@@ -44,7 +47,13 @@ func (r *Run) forwardSignals(ctx context.Context) {
 		case <-expired:
 			r.stop(fmt.Sprintf("vm.timeout is %v", limit))
 		case sig := <-signals:
-			r.forwardSignal(sig.(unix.Signal))
+			number := sig.(unix.Signal)
+			// timeout signals this process and then its group, which must count once.
+			if slices.Contains(forwardedSignals, sig) && time.Since(lastSeen[number]) < jobcontrol.MergeWindow {
+				continue
+			}
+			lastSeen[number] = time.Now()
+			r.forwardSignal(number)
 		}
 	}
 }

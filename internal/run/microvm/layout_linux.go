@@ -17,6 +17,7 @@ import (
 	"tattle/internal/run/microvm/channel"
 	"tattle/internal/sys/debuglog"
 	"tattle/internal/sys/glob"
+	"tattle/internal/sys/inherited"
 	"tattle/internal/sys/realpath"
 )
 
@@ -68,6 +69,7 @@ func newLayout(argv []string, o *Options, roots policy.Roots, store string) (*la
 	l.Launcher = channel.LauncherOptions{
 		Argv: argv, Config: stored, Sensor: o.Sensor, Tap: o.Tap, Content: o.Content,
 		Enforce: o.Enforce, Quiet: o.Quiet, Wait: o.Wait,
+		Ignored: uint64(inherited.AtStart.Ignored), Blocked: uint64(inherited.AtStart.Blocked), Closed: inherited.AtStart.Closed,
 	}
 	if err := cmp.Or(l.addRoot(v.Root), l.addMounts(v.Mounts)); err != nil {
 		return nil, err

@@ -18,7 +18,7 @@ type State struct {
 }
 
 // AtStart is the state that this process started with. It is zero unless the program
-// imports package early.
+// imports package early. A microVM's launcher replaces it with its host's.
 var AtStart State
 
 // Restore makes s the state of the program that the calling thread is about to exec.

@@ -68,4 +68,6 @@ type LauncherOptions struct {
 	Config               []byte // as JSON, because gob would turn an empty allow list into a missing one
 	Sensor, Tap, Content string
 	Enforce, Quiet, Wait bool
+	// The inherited.State that the host started with.
+	Ignored, Blocked, Closed uint64
 }

@@ -16,6 +16,7 @@ import (
 	"tattle/internal/run/launcher"
 	"tattle/internal/run/microvm/channel"
 	"tattle/internal/sys/debuglog"
+	"tattle/internal/sys/inherited"
 	"tattle/internal/sys/reexec"
 	"tattle/internal/sys/safetext"
 	"tattle/internal/sys/signals"
@@ -61,6 +62,7 @@ func launch(l channel.LauncherOptions) (unix.WaitStatus, error) {
 	if l.Quiet {
 		o.Notice = func(string) {}
 	}
+	inherited.AtStart = inherited.State{Ignored: signals.Set(l.Ignored), Blocked: signals.Set(l.Blocked), Closed: l.Closed}
 	run, err := launcher.Start(l.Argv, o)
 	if err != nil {
 		return 0, err
