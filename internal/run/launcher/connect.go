@@ -10,6 +10,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -158,11 +159,24 @@ func (conn *recorderConn) request(message any) (protocol.Started, error) {
 	return started, nil
 }
 
+// exitTimeout bounds the wait for a recorder's exit, which a thread that is stuck in a
+// hung file system would prevent.
+const exitTimeout = 3 * time.Second
+
 // close disconnects, and waits for the recorder to exit if it is a child.
 func (conn *recorderConn) close() {
 	conn.Close()
-	if conn.child != nil {
-		_ = conn.child.Wait() // the recorder reports its own errors
-		conn.awaitStderr()
+	if conn.child == nil {
+		return
 	}
+	child, exited := conn.child, make(chan struct{})
+	go func() {
+		defer close(exited)
+		_ = child.Wait() // the recorder reports its own errors
+	}()
+	select {
+	case <-exited:
+	case <-time.After(exitTimeout):
+	}
+	conn.awaitStderr()
 }
