@@ -8,7 +8,7 @@ inputs:
     description: Names the run and its artifact. Each use in one workflow needs its own.
     default: tattle
   fail-on:
-    description: Fail on a finding this severe (info, low, medium, high or critical), or never if empty.
+    description: Fail on a finding this severe (info, low, medium, high or critical) or on a record too incomplete to tell, or never if empty.
     default: high
   config:
     description: A config file with rules, a policy or a task.

@@ -31,11 +31,12 @@ type checkOptions struct {
 
 // A checkReport is the JSON of tattle check.
 type checkReport struct {
-	Findings []event.Finding     `json:"findings"` // the worst first
-	Skills   []conformance.Skill `json:"skills"`
-	Accepted []findings.Accepted `json:"accepted,omitempty"`
-	Skipped  []findings.Skip     `json:"skipped,omitempty"`
-	Complete bool                `json:"complete"`
+	Findings   []event.Finding     `json:"findings"` // the worst first
+	Skills     []conformance.Skill `json:"skills"`
+	Accepted   []findings.Accepted `json:"accepted,omitempty"`
+	Skipped    []findings.Skip     `json:"skipped,omitempty"`
+	Complete   bool                `json:"complete"`
+	Incomplete string              `json:"incomplete,omitempty"` // why Complete is false
 }
 
 func newCheckCommand(g *globals) *cobra.Command {
@@ -120,6 +121,12 @@ func (o checkOptions) analyse(run *journal.Run) (reader *summary.Reader, hasTask
 	if run.Err != nil {
 		return nil, false, run.Err
 	}
+	if o.config == nil && o.task == "" {
+		// The reader loads the run's config itself, and copes if a damaged journal has none.
+		stored, err := config.Stored(run.Start)
+		reader = summary.NewReader(run, judge.Options{})
+		return reader, err == nil && !stored.Task.IsZero(), reader.ReadAll()
+	}
 	var c *config.Config
 	if o.config != nil {
 		c = new(*o.config)
@@ -128,10 +135,8 @@ func (o checkOptions) analyse(run *journal.Run) (reader *summary.Reader, hasTask
 	}
 	// The run's own task was stored, already resolved, when the run began. A task is read
 	// from files only if the flags replace it.
-	if o.config != nil || o.task != "" {
-		if c.Task, err = readTask(o.task, c, policy.Roots{Home: run.Start.Home, Workspace: run.Start.Workspace}); err != nil {
-			return nil, false, err
-		}
+	if c.Task, err = readTask(o.task, c, policy.Roots{Home: run.Start.Home, Workspace: run.Start.Workspace}); err != nil {
+		return nil, false, err
 	}
 	reader = summary.NewReader(run, judge.Options{Config: c})
 	return reader, !c.Task.IsZero(), reader.ReadAll()
@@ -144,7 +149,7 @@ func checkOne(out output, run *journal.Run, o checkOptions, result *checkResult)
 	}
 	sum := reader.Summary()
 	result.add(sum)
-	report := checkReport{append([]event.Finding{}, sum.Findings...), sum.Skills, reader.Accepted(), reader.Skipped(), sum.Complete}
+	report := checkReport{append([]event.Finding{}, sum.Findings...), sum.Skills, reader.Accepted(), reader.Skipped(), sum.Complete, sum.Incomplete}
 	if o.json {
 		return out.Encode(report)
 	}
@@ -163,7 +168,8 @@ func checkMany(out output, runs []*journal.Run, o checkOptions, result *checkRes
 		}
 		sum := reader.Summary()
 		checked = append(checked, summary.RunFindings{
-			ID: run.ID, Name: sum.Name, Task: hasTask, Complete: sum.Complete, Findings: append([]event.Finding{}, sum.Findings...), Skills: sum.Skills,
+			ID: run.ID, Name: sum.Name, Task: hasTask, Complete: sum.Complete, Incomplete: sum.Incomplete,
+			Findings: append([]event.Finding{}, sum.Findings...), Skills: sum.Skills,
 		})
 		result.add(sum)
 		for _, skip := range sum.Skipped {
@@ -197,7 +203,13 @@ func printCheck(out output, sum *summary.Run, report checkReport, explainable bo
 		}
 		out.Fit(indent, terminal.Dim.Of(about))
 	}
-	if len(report.Findings) == 0 {
+	switch {
+	case len(report.Findings) > 0:
+	case !report.Complete:
+		out.Line(terminal.Plain.Of("No findings in what was recorded of run " + sum.ID + "."))
+	case slices.ContainsFunc(report.Skipped, findings.Skip.IsRule):
+		out.Line(terminal.Plain.Of("No findings in what was judged of run " + sum.ID + "."))
+	default:
 		out.Line(terminal.Green.Of("No findings"), terminal.Plain.Of(" in run "+sum.ID+"."))
 	}
 	terminal.Skills(out.Printer, report.Skills)
@@ -212,7 +224,7 @@ func printCheck(out output, sum *summary.Run, report checkReport, explainable bo
 		out.Wrap(terminal.Yellow.Of("skipped: "), terminal.Plain.Of(skip.Detector+", as "+skip.Reason))
 	}
 	if !report.Complete {
-		out.Wrap(terminal.Yellow.Of("incomplete: "), terminal.Plain.Of("the record lacks part of this run; tattle view "+sum.ID+" says which"))
+		out.Wrap(terminal.Yellow.Of("incomplete: "), terminal.Plain.Of(report.Incomplete))
 	}
 	if len(report.Findings) > 0 && explainable {
 		out.notice(fmt.Sprintf("For the chain: tattle explain %s %s. To accept one: tattle ignore %[1]s %[2]s --reason …", sum.ID, report.Findings[0].ID))

@@ -16,6 +16,8 @@ const leftRunning = "it was still running when the recording ended"
 // its remedy if one is known. --fail-on passes only a run that has none.
 func (sum *Run) Blockers() (blockers []string) {
 	switch {
+	case sum.Damage != "":
+		blockers = append(blockers, "the journal is damaged: "+sum.Damage+". Remedy: check an intact copy, or record the run again")
 	case sum.Ended:
 	case sum.State == journal.Live:
 		blockers = append(blockers, "the run is still being recorded. Remedy: check it when it has ended")
@@ -28,7 +30,7 @@ func (sum *Run) Blockers() (blockers []string) {
 		}
 	}
 	if !sum.Complete && len(blockers) == 0 {
-		blockers = append(blockers, "the record is not whole. Remedy: see tattle verify "+sum.ID)
+		blockers = append(blockers, sum.Incomplete)
 	}
 	for _, skip := range sum.Skipped {
 		if skip.IsRule() {

@@ -157,7 +157,7 @@ func (s *celScope) compile(when config.When) (userTest, error) {
 			return nil, err
 		}
 	}
-	program, err := s.env.Program(checked, cel.EvalOptions(cel.OptOptimize), cel.CostLimit(maxCost))
+	program, err := s.env.Program(checked, append(costLimit(s.env, checked), cel.EvalOptions(cel.OptOptimize))...)
 	return func(e *event.Attributed) (holds, cutShort bool) {
 		s.event = e
 		clear(s.values)
