@@ -102,7 +102,7 @@ func TestACostlyRuleNeverHangsARunOrPassesAGate(t *testing.T) {
 		}
 		nine := strings.Repeat("[0,1,2,3,4,5,6,7,8,9].all(x, ", 9) + "pid >= 0" + strings.Repeat(")", 9)
 		m.expect(m.run(a, "tattle", "run", "--config", config(nine), "--", "true"), 2, "rules.yaml:3: rule costly: it may cost")
-		m.wantGate(a, 4, "rule costly was not judged",
+		m.wantGate(a, 4, "rule costly was not judged in full",
 			gated("--config", config(`argv.exists(a, command.contains(a + "!"))`), "--", "sh", "-c", "/bin/true $(seq 15000)")...)
 	})
 }

@@ -134,7 +134,7 @@ func TestCostlyEvaluationsAreReported(t *testing.T) {
 	}{
 		{"one loop over the longest command line", `argv.exists(a, command != a && a.matches("^(b|publish)$"))`, longest + " b", "X", 0},
 		{"a later event is still judged", `argv.exists(a, command.contains("!" + a))`, longest + " ; $ echo !b b", "X", 1},
-		{"a stored rule that would not load", nested(9, "[0,1,2,3,4,5,6,7,8,9]"), "$ cat ; read ./a ; read ./b ; read ./c", "", 3},
+		{"a stored rule that would not load", nested(9, "[0,1,2,3,4,5,6,7,8,9]"), "$ cat ; read ./a ; read ./b ; read ./c", "", 1},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			events := record(tt.script)

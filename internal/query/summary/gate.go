@@ -34,7 +34,7 @@ func (sum *Run) Blockers() (blockers []string) {
 	}
 	for _, skip := range sum.Skipped {
 		if skip.IsRule() {
-			blockers = append(blockers, fmt.Sprintf("%s was not judged, as %s. Remedy: simplify the rule, then run tattle check %s --config FILE",
+			blockers = append(blockers, fmt.Sprintf("%s was not judged in full, as %s. Remedy: simplify the rule, then run tattle check %s --config FILE",
 				skip.Detector, skip.Reason, sum.ID))
 		}
 	}

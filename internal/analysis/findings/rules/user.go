@@ -89,20 +89,19 @@ func (d *userDetector) Observe(e *event.Attributed) {
 	}
 }
 
-// holds evaluates a rule, and reports to the collector if that was cut short.
+// holds evaluates a rule, and reports to the collector the first time that it is cut short.
 func (d *userDetector) holds(r *userRule, e *event.Attributed) bool {
 	if r.cutShort == maxCutShort {
 		return false
 	}
 	holds, cutShort := r.test(e)
-	if cutShort {
-		reason := fmt.Sprintf("it passed the limit of %d steps on event %d", maxCost, e.Seq)
-		if r.cutShort++; r.cutShort == maxCutShort {
-			reason += ", and was turned off from there on"
-		}
-		d.collector.SkipRule(r.ID, reason)
+	if !cutShort {
+		return holds
 	}
-	return holds
+	if r.cutShort++; r.cutShort == 1 {
+		d.collector.SkipRule(r.ID, fmt.Sprintf("it passed the limit of %d steps on event %d (%d such events turn a rule off)", maxCost, e.Seq, maxCutShort))
+	}
+	return false
 }
 
 func (d *userDetector) Close() {}
