@@ -99,14 +99,16 @@ func (r *Redactor) paths(list []string, field string) []string {
 // namedValue redacts a value whose name is known.
 func (r *Redactor) namedValue(name, value, field string) string {
 	spans := r.scan(value, inText)
-	kind := secretKind(name, false)
-	if len(spans) == 0 && kind != "" && len(value) >= minSecret && !isReference(value) {
-		sp := span{end: len(value), kind: kind, byName: true}
-		if scheme, _, ok := strings.Cut(value, " "); ok && strings.HasSuffix(strings.ToLower(name), "authorization") {
-			sp.start = len(scheme) + 1
-		}
+	sp := span{end: len(value), byName: true}
+	m := meaningOf(name)
+	if scheme, _, ok := strings.Cut(value, " "); ok && strings.HasSuffix(strings.ToLower(name), "authorization") {
+		sp.start = len(scheme) + 1
+	}
+	// A header is never stored, so its name is enough.
+	isHeader := field == "header" && !m.weak && len(value) >= minSecret && !isReference(value)
+	if sp.kind = m.kind; sp.kind != "" && !m.login && (len(spans) == 0 || m.kind == "password") && (isHeader || m.accepts(name, value[sp.start:], literal)) {
 		sp.secret = r.identify(value, sp, false)
-		spans = []span{sp}
+		spans = merge(append(spans, sp))
 	}
 	return r.replace(value, 0, spans, field)
 }
@@ -117,36 +119,29 @@ func (r *Redactor) payload(p event.Payload) {
 
 // argv redacts a command line. It is scanned as one string, since a flag and its value are two arguments.
 func (r *Redactor) argv(argv []string) []string {
-	spans := r.scan(strings.Join(argv, " "), inText)
+	joined := strings.Join(argv, " ")
+	spans := r.scan(joined, inText)
+	for _, sp := range findInArgv(joined, argv, nil) {
+		sp.secret = r.identify(joined, sp, false)
+		spans = append(spans, sp)
+	}
 	if len(spans) == 0 {
 		return argv
 	}
-	out, offset := make([]string, len(argv)), 0
+	spans = merge(spans)
+	out, offset := slices.Clone(argv), 0
 	for i, arg := range argv {
 		for len(spans) > 0 && spans[0].end <= offset {
 			spans = spans[1:]
 		}
-		here := spans
-		// A flag's value ends with its argument, whatever characters it has.
-		if from, ok := flagValue(argv, i); ok && len(spans) > 0 && spans[0].start == offset+from && spans[0].end < offset+len(arg) {
-			whole := span{start: from, end: len(arg), kind: spans[0].secret.Type, byName: true}
-			here = []span{{start: offset + from, end: offset + len(arg), secret: r.identify(arg, whole, false)}}
+		if i == 0 && !strings.ContainsAny(arg, " =") {
+			r.text(&out[0], "argv", inPath) // the program's name
+		} else {
+			out[i] = r.replace(arg, offset, spans, "argv")
 		}
-		out[i] = r.replace(arg, offset, here, "argv")
 		offset += len(arg) + 1
 	}
 	return out
-}
-
-// flagValue returns where in argv[i] the value of a secret-named flag starts.
-func flagValue(argv []string, i int) (from int, ok bool) {
-	secretFlag := func(name string) bool {
-		return strings.HasPrefix(name, "--") && len(name) <= maxName && !strings.ContainsAny(name, " =") && secretKind(name, false) != ""
-	}
-	if name, _, cut := strings.Cut(argv[i], "="); cut && secretFlag(name) {
-		return len(name) + 1, true
-	}
-	return 0, i > 0 && secretFlag(argv[i-1])
 }
 
 func (r *Redactor) calls(calls []event.Call, field string) []event.Call {

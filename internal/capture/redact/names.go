@@ -1,199 +1,172 @@
 package redact
 
 import (
+	_ "embed"
 	"slices"
 	"strings"
+	"sync"
 )
 
-// This file finds secrets by what they are called: password=…, --token …,
-// "api_key": "…".
+//go:embed words.txt
+var wordsFile string
 
-var (
-	passwordNames = []string{"password", "passwd", "passphrase"}
-	secretNames   = []string{"secret", "token", "apikey", "credential", "credentials", "authorization", "cookie"}
-	// These are also the ends of ordinary words, or ordinary names in code, so they
-	// count only as a whole word of a variable, a flag or a URL's parameter.
-	weakNames     = []string{"key", "pass", "pwd", "auth", "pat", "sig", "signature"}
-	keyQualifiers = []string{"api", "access", "secret", "private", "auth", "license", "encryption", "signing", "master", "account"}
-)
-
-// secretKind returns the type of secret that goes by this name, or "".
-func secretKind(name string, weak bool) string {
-	words := splitWords(name)
-	if len(words) == 0 || name == "PWD" {
-		return ""
-	}
-	// SECRET_KEY_BASE and API_KEY_2 are keys; TOKEN_FILE is not.
-	for len(words) > 1 && (isDigit(words[len(words)-1][0]) || slices.Contains([]string{"base", "value", "prod", "dev", "test"}, words[len(words)-1])) {
-		words = words[:len(words)-1]
-	}
-	last := words[len(words)-1]
-	endsIn := func(suffix string) bool { return strings.HasSuffix(last, suffix) }
-	switch {
-	case slices.ContainsFunc(passwordNames, endsIn):
-		return "password"
-	case slices.ContainsFunc(secretNames, endsIn),
-		last == "key" && len(words) > 1 && slices.Contains(keyQualifiers, words[len(words)-2]),
-		slices.Contains(weakNames, last) && (weak || name == strings.ToUpper(name)):
-		return "token"
-	}
-	return ""
-}
-
-// splitWords splits snake, kebab and camel case into lower-case words.
-func splitWords(name string) []string {
-	var words []string
-	start := 0
-	for i := 0; i <= len(name); i++ {
-		camelBreak := i > 0 && i < len(name) && isUpper(name[i]) && isLower(name[i-1])
-		if i < len(name) && isAlnum(name[i]) && !camelBreak {
-			continue
-		}
-		if i > start {
-			words = append(words, strings.ToLower(name[start:i]))
-		}
-		if start = i; !camelBreak {
-			start++
-		}
-	}
-	return words
-}
+// A class is a set of the kinds of word that words.txt lists.
+type class uint32
 
 const (
-	maxName          = 64
-	maxValue         = 4096
-	minSecret        = 4
-	valueTerminators = " \t\r\n\"'`\\&;,<>()|"
+	passwordWord class = 1 << iota
+	weakPasswordWord
+	tokenWord
+	weakTokenWord
+	pluralWord
+	loginWord
+	connectWord
+	callWord
+	secretKeyWord
+	publicWord
+	neutralWord
+	aboutWord
+	valueWord
+	schemeWord
+	keyword
+	placeholderWord
+	proseWord
+	suffixWord
+
+	secretWords  = passwordWord | weakPasswordWord | tokenWord | weakTokenWord
+	callWords    = loginWord | connectWord | callWord
+	tellingWords = secretWords | pluralWord | callWords
 )
 
-func isNameByte(c byte) bool { return isAlnum(c) || c == '_' || c == '-' }
+// classNames are the names in words.txt, in the order of the constants.
+const classNames = "password weak-password token weak-token plural login connect call secret-key public neutral about value scheme keyword placeholder prose suffix"
 
-// findNamed finds the values of secret-named things in free text.
-func findNamed(s string, found []span) []span {
-	for i := 0; i < len(s); {
-		start := i
-		for i < len(s) && isNameByte(s[i]) {
-			i++
-		}
-		if i == start {
-			i++
-		} else if i-start <= maxName {
-			if sp, ok := assignedValue(s, start, i); ok {
-				found, i = append(found, sp), sp.end
+type vocabulary struct {
+	classes map[string]class
+	endings [256][]string // the words that also count at the end of a longer one, by their last byte
+}
+
+var builtinWords = sync.OnceValue(func() *vocabulary {
+	v := &vocabulary{classes: make(map[string]class, 512)}
+	byName := map[string]class{}
+	for i, name := range strings.Fields(classNames) {
+		byName[name] = 1 << i
+	}
+	for row := range rows(wordsFile) {
+		for _, word := range row[1:] {
+			word, isEnding := strings.CutPrefix(word, "*")
+			v.classes[word] |= byName[row[0]]
+			if last := word[len(word)-1]; isEnding {
+				v.endings[last] = append(v.endings[last], word)
 			}
 		}
 	}
-	return found
+	return v
+})
+
+// classOf returns the classes of a word in any letter case.
+func classOf(word string) class {
+	return lookUp(word, true)
 }
 
-// assignedValue reads what is assigned to the name s[start:end].
-func assignedValue(s string, start, end int) (span, bool) {
-	name := s[start:end]
-	flag := name[0] == '-'
-	i := skip(s, skip(s, end, `\"'`), " \t")
-	assigned := i < len(s) && (s[i] == '=' || s[i] == ':')
-	if !assigned && (!flag || i == end) {
-		return span{}, false
+// listedClass is like classOf, but does not go by a word's ending: a monkey is no key.
+func listedClass(word string) class { return lookUp(word, false) }
+
+func lookUp(word string, byEnding bool) class {
+	var buf [32]byte
+	if len(word) > len(buf) || word == "" {
+		return 0
 	}
-	if name == "-u" || name == "--user" {
-		return userPassword(s, skip(s, i, `="'\`))
-	}
-	inURL := start > 0 && (s[start-1] == '?' || s[start-1] == '&')
-	kind := secretKind(name, inURL)
-	if kind == "" {
-		return span{}, false
-	}
-	i = skip(s, i, "=: \t")
-	noSpace := i == end+1 && s[end] == '='
-	from := skip(s, i, `\"'`)
-	quoted := from > i
-	for _, scheme := range []string{"bearer ", "basic ", "token "} {
-		if len(s) > from+len(scheme) && strings.EqualFold(s[from:from+len(scheme)], scheme) {
-			from, quoted, noSpace, flag = from+len(scheme), false, true, true
+	lower := buf[:len(word)]
+	for i := range lower {
+		if lower[i] = word[i]; isUpper(word[i]) {
+			lower[i] += 'a' - 'A'
 		}
 	}
-	to := valueEnd(s, from, valueTerminators)
-	if noSpace && (flag || name == strings.ToUpper(name)) && to < len(s) && s[to] == '(' {
-		to = valueEnd(s, from, " \t\r\n\"'`\\") // the parenthesis is part of the value, not a function call
-	}
-	if quoted {
-		// A quoted phrase is a password; after any other name it is prose.
-		if whole := valueEnd(s, from, "\\\n"+s[from-1:from]); kind == "password" || !strings.Contains(s[from:whole], " ") {
-			to = whole
-		} else {
-			return span{}, false
+	v := builtinWords()
+	c, listed := v.classes[string(lower)]
+	if !listed && byEnding {
+		for _, ending := range v.endings[lower[len(lower)-1]] {
+			if n := len(lower) - len(ending); n > 0 && string(lower[n:]) == ending {
+				c |= v.classes[ending] & secretWords
+			}
 		}
 	}
-	if strings.EqualFold(name, "cookie") && s[end] == ':' && !quoted && strings.Contains(s[from:to], "=") {
-		to, noSpace, flag = cookiesEnd(s, from), true, true
-	}
-	value := s[from:to]
-	if len(value) < minSecret || isReference(value) || to < len(s) && s[to] == '(' {
-		return span{}, false
-	}
-	// Elsewhere an unquoted word is more likely code: token = other.token.
-	literal := quoted || noSpace && (flag || inURL || name == strings.ToUpper(name)) || looksRandom(value) ||
-		kind == "password" && (flag || len(value) >= 8 && !strings.ContainsAny(value, "._[") && (to == len(s) || s[to] <= ' '))
-	return span{start: from, end: to, kind: kind, byName: true}, literal
+	return c
 }
 
-// cookiesEnd returns the end of a header's list of name=value.
-func cookiesEnd(s string, from int) int {
-	to := valueEnd(s, from, valueTerminators)
-	for to-from < maxValue && strings.HasPrefix(s[to:], "; ") {
-		next := valueEnd(s, to+2, valueTerminators)
-		if !strings.Contains(s[to:next], "=") {
-			break
+// A meaning is what a name says about its value. The zero meaning says nothing.
+type meaning struct {
+	kind   string // the type of secret: password or token
+	weak   bool   // the name has ordinary uses too, so only the value can tell
+	short  bool   // the name is short for password, which it means if something is assigned to it
+	plural bool   // the value is a list or a block of secrets
+	login  bool   // the name is that of a function that takes a password
+}
+
+const maxName = 128
+
+// meaningOf reads a name such as DB_PASSWORD, apiKey or client-key-data. Its last telling
+// word decides, unless the words around that one say otherwise.
+func meaningOf(name string) meaning {
+	if len(name) > maxName {
+		return meaning{}
+	}
+	var buf [16]string
+	words := splitWords(name, buf[:0])
+	if len(words) > 1 && listedClass(name)&passwordWord != 0 { // passWord, keyMaterial
+		return meaning{kind: "password"}
+	}
+	weak := false
+	for i := len(words) - 1; i >= 0; i-- {
+		c := classOf(words[i])
+		if c&tellingWords == 0 {
+			// Vault's secret_id is the one id that is a secret.
+			if c&aboutWord != 0 && (i == 0 || !strings.EqualFold(words[i-1]+words[i], "secretid")) {
+				return meaning{}
+			}
+			weak = weak || c&neutralWord == 0 && !isDigit(words[i][0])
+			continue
 		}
-		to = next
+		var before class
+		if i > 0 {
+			before = classOf(words[i-1])
+		}
+		isKey := strings.EqualFold(words[i], "key")
+		switch {
+		case before&publicWord != 0 && (i == 1 || c&passwordWord == 0) && (c&(passwordWord|weakPasswordWord) == 0 || !strings.EqualFold(words[0], "host")):
+			return meaning{}
+		case c&passwordWord != 0:
+			return meaning{kind: "password", weak: weak}
+		case c&tokenWord != 0, isKey && before&secretKeyWord != 0:
+			return meaning{kind: "token", weak: weak}
+		case c&weakPasswordWord != 0:
+			// DB_PASS is a password, but a pass may also be a compiler's, or a verb.
+			upper := name == strings.ToUpper(name)
+			return meaning{kind: "password", weak: weak || !upper, short: !weak && (listedClass(words[i]) != 0 || len(words[i]) > 4 && words[i][len(words[i])-1] != 's' || hasPrefixFold(words[i], "db"))}
+		case c&pluralWord != 0:
+			return meaning{kind: "token", weak: true, plural: !weak}
+		case c&weakTokenWord != 0 && !weak:
+			return meaning{kind: "token", weak: true}
+		case c&callWords != 0 && i >= len(words)-2 && !hasWord(name, passwordWord|tokenWord):
+			return meaning{kind: "password", weak: true, login: true}
+		}
+		weak = true
 	}
-	return to
+	return meaning{}
 }
 
-// userPassword reads curl's user:password, and not docker's uid:gid.
-func userPassword(s string, i int) (span, bool) {
-	to := valueEnd(s, i, valueTerminators)
-	user, password, _ := strings.Cut(s[i:to], ":")
-	ok := len(password) >= minSecret && password != user && !isReference(password) && strings.Trim(password, "0123456789") != ""
-	return span{start: to - len(password), end: to, kind: "password", byName: true}, ok
+// hasWord reports whether any word of s has one of the classes.
+func hasWord(s string, classes class) bool {
+	var buf [16]string
+	return slices.ContainsFunc(splitWords(s, buf[:0]), func(word string) bool { return listedClass(word)&classes != 0 })
 }
 
-// skip returns the index after the bytes of set at s[i:], skipping at most 16.
-func skip(s string, i int, set string) int {
-	for limit := i + 16; i < min(len(s), limit) && strings.IndexByte(set, s[i]) >= 0; {
-		i++
+// secretKind returns the type of secret that goes by this name, or "". weak also admits
+// names that have ordinary uses, such as key.
+func secretKind(name string, weak bool) string {
+	if m := meaningOf(name); !m.login && (weak || !m.weak || m.short && len(splitWords(name, nil)) > 1) {
+		return m.kind
 	}
-	return i
-}
-
-func valueEnd(s string, i int, enders string) int {
-	s = s[:min(len(s), i+maxValue)]
-	if n := strings.IndexAny(s[i:], enders); n >= 0 {
-		return i + n
-	}
-	return len(s)
-}
-
-// isReference reports whether value says where a secret is, rather than being one.
-func isReference(value string) bool {
-	if value == "" || strings.IndexByte("{<@*", value[0]) >= 0 || strings.HasPrefix(value, placeholderStart) {
-		return true
-	}
-	if name, ok := strings.CutPrefix(value, "$"); ok {
-		return name == "" || name[0] == '{' || name[0] == '(' || name == strings.ToUpper(name) || !looksRandom(name)
-	}
-	return isSetting(value)
-}
-
-// isSetting reports whether value is a path or a switch.
-func isSetting(value string) bool {
-	path := strings.HasPrefix(value, "~/") || strings.HasPrefix(value, "./") || strings.HasPrefix(value, "../") ||
-		strings.HasPrefix(value, "/") && (strings.Contains(value, ".") || value == strings.ToLower(value))
-	return path || slices.Contains([]string{"true", "false", "null", "none", "undefined"}, strings.ToLower(value))
-}
-
-// looksRandom reports whether value is unlikely to be a word, a number or code.
-func looksRandom(value string) bool {
-	return len(value) >= 8 && strings.ContainsAny(value, "0123456789") && !strings.ContainsAny(value, " [{") &&
-		strings.ContainsFunc(value, func(r rune) bool { return r < 0x80 && (isLower(byte(r)) || isUpper(byte(r))) })
+	return ""
 }

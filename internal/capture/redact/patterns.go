@@ -4,39 +4,36 @@ import (
 	_ "embed"
 	"math/bits"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
+
+	"tattle/internal/sys/lazyregexp"
 )
 
 //go:embed patterns.txt
 var patternsFile string
 
-type tokenPattern struct {
-	kind string
-	re   *regexp.Regexp
+type pattern struct {
+	kind     string
+	keywords []string
+	re       func() *regexp.Regexp
 }
 
-// A patternSet matches the well-known formats of tokens. It tries a pattern only on
-// text that contains the pattern's first three bytes, so most text costs one pass
-// of table look-ups.
+// A patternSet matches the regular expressions of patterns.txt. It compiles and tries one
+// only where its keyword is, so most text costs one pass of table look-ups.
 type patternSet struct {
-	patterns []tokenPattern
-	at       [3][256]uint64 // a bit for each pattern that has this byte at this offset
+	patterns []pattern
+	at       [3][256]uint64 // a bit for each pattern whose keyword has this byte at this offset
 }
 
 var builtinPatterns = sync.OnceValue(func() *patternSet {
 	set := new(patternSet)
-	for line := range strings.Lines(patternsFile) {
-		if line[0] == '#' {
-			continue
-		}
-		kind, expr, _ := strings.Cut(line, " ")
-		re := regexp.MustCompile(strings.TrimSpace(expr))
-		prefix, _ := re.LiteralPrefix()
+	for row := range rows(patternsFile) {
 		for i := range set.at {
-			set.at[i][prefix[i]] |= 1 << len(set.patterns)
+			set.at[i][row[1][i]] |= 1 << len(set.patterns)
 		}
-		set.patterns = append(set.patterns, tokenPattern{kind, re})
+		set.patterns = append(set.patterns, pattern{row[0], strings.Split(row[1], ","), lazyregexp.New(row[2])})
 	}
 	return set
 })
@@ -47,14 +44,29 @@ func (set *patternSet) find(s string, found []span) []span {
 		present |= set.at[0][s[i-2]] & set.at[1][s[i-1]] & set.at[2][s[i]]
 	}
 	for ; present != 0; present &= present - 1 {
-		p := set.patterns[bits.TrailingZeros64(present)]
-		for _, m := range p.re.FindAllStringSubmatchIndex(s, -1) {
-			if sp := matchSpan(m, p.kind); !insideWord(s, m[0]) && !isReference(s[sp.start:sp.end]) {
-				found = append(found, sp)
+		found = set.patterns[bits.TrailingZeros64(present)].find(s, found)
+	}
+	return found
+}
+
+func (p pattern) find(s string, found []span) []span {
+	for end := 0; ; {
+		at := strings.Index(s[end:], p.keywords[0])
+		if at < 0 {
+			return found
+		}
+		start := end + strings.LastIndexAny(s[end:end+at], whitespace) + 1
+		end = indexAny(s, end+at, whitespace)
+		word := s[start:end]
+		if slices.ContainsFunc(p.keywords, func(k string) bool { return !strings.Contains(word, k) }) {
+			continue
+		}
+		for _, m := range p.re().FindAllStringSubmatchIndex(word, -1) {
+			if sp := matchSpan(m, p.kind); !isReference(word[sp.start:sp.end]) && !isPlaceholder(word[sp.start:sp.end]) {
+				found = append(found, span{start: start + sp.start, end: start + sp.end, kind: p.kind})
 			}
 		}
 	}
-	return found
 }
 
 // matchSpan is a match's first group, or else the whole of it.
@@ -64,14 +76,3 @@ func matchSpan(m []int, kind string) span {
 	}
 	return span{start: m[0], end: m[1], kind: kind}
 }
-
-// insideWord reports whether the match at i starts within a word, as "sk-" does in
-// "task-". The letter of an escape such as \n does not count as part of a word.
-func insideWord(s string, i int) bool {
-	return i > 0 && s[i] == 's' && isLower(s[i-1]) && (i < 2 || s[i-2] != '\\')
-}
-
-func isLower(c byte) bool { return 'a' <= c && c <= 'z' }
-func isUpper(c byte) bool { return 'A' <= c && c <= 'Z' }
-func isDigit(c byte) bool { return '0' <= c && c <= '9' }
-func isAlnum(c byte) bool { return isLower(c) || isUpper(c) || isDigit(c) }

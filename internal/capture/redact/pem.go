@@ -1,8 +1,10 @@
 package redact
 
 import (
-	"regexp"
+	"encoding/base64"
 	"strings"
+
+	"tattle/internal/sys/lazyregexp"
 )
 
 const (
@@ -11,15 +13,16 @@ const (
 	maxLineGap  = 100 // room for a line number, quoting or a PEM header between lines
 )
 
-var keyMarker = regexp.MustCompile(`-----(BEGIN|END) [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----`)
+var keyMarker = lazyregexp.New(`-----(BEGIN|END) [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----`)
 
 // findPrivateKeys finds the bodies of PEM private keys, also of those that head
 // or tail has cut.
 func findPrivateKeys(s string, found []span) []span {
+	found = findEncodedKeys(s, findPuttyKeys(s, found))
 	if !strings.Contains(s, "PRIVATE KEY") {
 		return found
 	}
-	markers := keyMarker.FindAllStringSubmatchIndex(s, -1)
+	markers := keyMarker().FindAllStringSubmatchIndex(s, -1)
 	from, begun := 0, false
 	for i := 0; i <= len(markers); i++ {
 		to, ends := len(s), false
@@ -35,6 +38,51 @@ func findPrivateKeys(s string, found []span) []span {
 	}
 	return found
 }
+
+// findEncodedKeys finds PEM private keys that are in base64 as a whole, as in a kubeconfig.
+func findEncodedKeys(s string, found []span) []span {
+	const begin = "LS0tLS1CRUdJTi" // -----BEGIN
+	for end := 0; ; {
+		n := strings.Index(s[end:], begin)
+		if n < 0 {
+			return found
+		}
+		start := end + n
+		end = skipWhile(s, start, isBase64)
+		head, _ := base64.StdEncoding.DecodeString(s[start:min(end, start+48)]) // what precedes an error is enough
+		if strings.Contains(string(head), "PRIVATE") {
+			// base64 wraps its output.
+			for width := end - start; width >= keyLineSize && width <= 76 && at(s, end) == '\n' && end < len(s); {
+				l := lineAt(s, end+1)
+				if width = l.end - l.start; width == 0 || !all(s[l.start:l.end], isBase64) {
+					break
+				}
+				end = l.end
+			}
+			found = append(found, span{start: start, end: end, kind: privateKey})
+		}
+	}
+}
+
+// findPuttyKeys finds the private part of a key in PuTTY's format.
+func findPuttyKeys(s string, found []span) []span {
+	for end := 0; ; {
+		n := strings.Index(s[end:], "Private-Lines: ")
+		if n < 0 {
+			return found
+		}
+		end = indexAny(s, end+n, "\n")
+		for next := end + 1; next < len(s); {
+			l := lineAt(s, next)
+			if l.start == l.end || !all(s[l.start:l.end], isBase64) {
+				break
+			}
+			found, next = append(found, span{start: l.start, end: l.end, kind: privateKey}), l.next
+		}
+	}
+}
+
+func isBase64(c byte) bool { return isAlnum(c) || c == '+' || c == '/' || c == '=' }
 
 // keyBody returns the part of s that is key material. begun and ends say whether s
 // follows a BEGIN marker and precedes an END marker.
@@ -69,7 +117,7 @@ func keyBody(s string, begun, ends bool) (start, end int) {
 func base64Runs(s string, size int) (runs [][2]int) {
 	start := 0
 	for i := 0; i <= len(s); i++ {
-		if i < len(s) && (isAlnum(s[i]) || s[i] == '+' || s[i] == '/' || s[i] == '=') && (i == 0 || s[i-1] != '\\') {
+		if i < len(s) && isBase64(s[i]) && (i == 0 || s[i-1] != '\\') {
 			continue
 		}
 		if i-start >= size {

@@ -28,11 +28,12 @@ type Options struct {
 // A Redactor serves one run, and remembers the secrets that it meets. It is not
 // safe for concurrent use.
 type Redactor struct {
-	key     []byte
-	content string
-	builtin *patternSet
-	custom  []*regexp.Regexp
-	known   knownSet
+	key      []byte
+	content  string
+	shapes   *shapeSet
+	patterns *patternSet
+	custom   []*regexp.Regexp
+	known    knownSet
 
 	found  []event.Secret // in the current event
 	listed map[event.Secret]bool
@@ -46,7 +47,7 @@ const (
 
 // New returns a Redactor, or says which option is wrong.
 func New(o Options) (*Redactor, error) {
-	r := &Redactor{key: o.Key, content: cmp.Or(o.Content, Full), builtin: builtinPatterns(), listed: map[event.Secret]bool{}}
+	r := &Redactor{key: o.Key, content: cmp.Or(o.Content, Full), shapes: builtinShapes(), patterns: builtinPatterns(), listed: map[event.Secret]bool{}}
 	if err := CheckContent(r.content); err != nil {
 		return nil, err
 	}
@@ -62,17 +63,24 @@ func New(o Options) (*Redactor, error) {
 	}
 	for _, variable := range o.Env {
 		name, value, _ := strings.Cut(variable, "=")
-		kind := secretKind(name, true)
-		matched := findPrivateKeys(value, r.builtin.find(value, nil))
-		for _, sp := range matched {
-			r.identify(value, sp, true)
-		}
-		// No shell expands these values again, so one that starts with $ is a literal, not a reference.
-		if kind != "" && !isSetting(value) {
-			r.identify(value, span{end: len(value), kind: kind}, true)
-		}
+		r.learnVariable(name, value)
 	}
 	return r, nil
+}
+
+// learnVariable remembers the secrets in a variable of the run's environment.
+func (r *Redactor) learnVariable(name, value string) {
+	for _, sp := range r.findFormats(value, inText) {
+		r.identify(value, sp, true)
+	}
+	for _, sp := range findNamed(value, nil) { // JAVA_OPTS=-Ddb.password=…
+		r.identify(value, sp, false)
+	}
+	// No shell expands these values again, so one that starts with $ is a literal, not a reference.
+	m := meaningOf(name)
+	if name != "PWD" && name != "OLDPWD" && m.kind != "" && !m.login && value != "" && !isSetting(value) && (!m.weak || !isLocation(value) && !isDotted(value) && (isDecorated(value) || isRandom(value))) {
+		r.identify(value, span{end: len(value), kind: m.kind}, true)
+	}
 }
 
 // A span is the position of a secret in a text.
@@ -80,6 +88,7 @@ type span struct {
 	start, end int
 	kind       string
 	byName     bool          // it was recognised only by the name that it was assigned to
+	guess      bool          // it only stood near that name
 	secret     *event.Secret // set if it was known already
 }
 
@@ -92,12 +101,31 @@ const (
 	inText                // also values assigned to secret-like names
 )
 
+// maxLayers is how many layers of escaping are decoded, as in a URL in JSON in JSON.
+const maxLayers = 3
+
 // scan returns the secrets in s: sorted, not overlapping, and fingerprinted.
-func (r *Redactor) scan(s string, in scope) []span {
+func (r *Redactor) scan(s string, in scope) []span { return r.scanLayer(s, in, 0) }
+
+// scanLayer scans s without its colour codes.
+func (r *Redactor) scanLayer(s string, in scope, layer int) []span {
+	if in != inPath {
+		if v, coloured := decode(s, "\x1b", colourCode); coloured {
+			spans := r.scanPlain(string(v.text), in, layer)
+			v.restore(spans, 0)
+			// A broken code may have taken the first letter of a secret for its own last.
+			return merge(r.known.find(s, false, spans))
+		}
+	}
+	return r.scanPlain(s, in, layer)
+}
+
+// scanPlain scans s as it is, and then each line that has escapes in its decoded form.
+func (r *Redactor) scanPlain(s string, in scope, layer int) []span {
 	if len(s) < minSecret {
 		return nil
 	}
-	spans := r.builtin.find(s, nil)
+	spans := r.findFormats(s, in)
 	for _, re := range r.custom {
 		for _, m := range re.FindAllStringSubmatchIndex(s, -1) {
 			if sp := matchSpan(m, "custom"); sp.end > sp.start {
@@ -105,17 +133,37 @@ func (r *Redactor) scan(s string, in scope) []span {
 			}
 		}
 	}
-	if in != inPath {
-		spans = findPrivateKeys(s, spans)
-	}
 	if in == inText {
 		spans = findNamed(s, spans)
 	}
 	for i, sp := range spans {
 		spans[i].secret = r.identify(s, sp, false)
 	}
+	for end := 0; in != inPath && layer < maxLayers; {
+		first := indexAny(s, end, escapeStarts)
+		if first == len(s) {
+			break
+		}
+		start := strings.LastIndexByte(s[:first], '\n') + 1
+		end = indexAny(s, first, "\n")
+		if hasEscape(s[start:end]) {
+			v, _ := decode(s[start:end], escapeStarts+`"`, unquote)
+			inner := r.scanLayer(string(v.text), in, layer+1)
+			v.restore(inner, start)
+			spans = append(spans, inner...)
+		}
+	}
 	// Known values come first, so that a secret keeps the type that it first had.
 	return merge(append(r.known.find(s, in == inPath, nil), spans...))
+}
+
+// findFormats returns the secrets that their format gives away.
+func (r *Redactor) findFormats(s string, in scope) []span {
+	spans := r.patterns.find(s, r.shapes.find(s, in == inPath, nil))
+	if in != inPath {
+		spans = findPrivateKeys(s, spans)
+	}
+	return spans
 }
 
 // identify fingerprints a secret, and remembers it unless it could be an ordinary
@@ -127,11 +175,24 @@ func (r *Redactor) identify(s string, sp span, trusted bool) *event.Secret {
 	}
 	secret := event.Secret{Type: sp.kind, Fingerprint: r.fingerprint(strings.Join(parts, ""))}
 	for _, part := range parts {
-		if trusted || looksRandom(part) || !sp.byName && len(part) >= 12 {
+		if trusted || isDistinctive(part, sp) {
 			r.known.add(part, secret, trusted)
 		}
 	}
 	return &secret
+}
+
+// isDistinctive reports whether a secret can be replaced wherever it stands, without
+// hiding ordinary text or a name that the agent has chosen, such as id_ed25519.
+func isDistinctive(secret string, sp span) bool {
+	if sp.kind != "password" && sp.kind != "token" {
+		return looksRandom(secret) || len(secret) >= 12
+	}
+	if sp.guess && len(secret) < 16 && !strings.ContainsAny(secret, "!#@$") {
+		return false
+	}
+	isName := all(secret, isNameByte) && strings.ContainsAny(secret, "_-.") && !some(secret, isUpper)
+	return !isLocation(secret) && (looksRandom(secret) && (!isName || isRandom(secret)) || len(secret) >= 12 && isRandom(secret) || !sp.byName && len(secret) >= 12 && !isName)
 }
 
 func (r *Redactor) fingerprint(value string) string {

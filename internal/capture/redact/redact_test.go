@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"encoding/pem"
+	"fmt"
 	"net/url"
 	"strings"
 	"testing"
@@ -203,12 +204,29 @@ func FuzzEvent(f *testing.F) {
 	})
 }
 
+// Each of these, repeated, makes some rule start again and again. The speed must not fall as the text grows.
+func BenchmarkHostile(b *testing.B) {
+	for _, unit := range []string{
+		"token=x(", "password ", "password:\n", `"password",`, `password="`, "sk-", "eyJ", "://a:", "@tcp(", "zip ", "zip -u mysql ", "<password ", "%25", `\\`,
+		"kind: Secret\ndata:\n", " data:\n", "cookie=a=b; ", "token==q7Xm2Lp9Vb4", "secrets:\n ", "?key=", "login(", "A=", "A!1a ", "\x1b[m", "name: password\n", "Private-Lines: ", "echo | passwd ",
+	} {
+		for _, size := range []int{64 << 10, 512 << 10} {
+			b.Run(fmt.Sprintf("%q/%d", unit, size), func(b *testing.B) {
+				text := strings.Repeat(unit, size/len(unit))
+				b.SetBytes(int64(len(text)))
+				for b.Loop() {
+					redactText(redactor(b, Options{}), text)
+				}
+			})
+		}
+	}
+}
+
 func BenchmarkEvent(b *testing.B) {
 	r := redactor(b, Options{Env: []string{"MY_KEY=" + random}})
 	for name, e := range map[string]event.Event{
-		"path":    {Kind: event.File, Target: "/usr/lib/go/src/net/http/server.go"},
-		"code":    {Text: strings.Repeat("if token := next(); token != nil { key: value }\n", 20_000)},
-		"hostile": {Text: strings.Repeat("token=x(", 120_000)},
+		"path": {Kind: event.File, Target: "/usr/lib/go/src/net/http/server.go"},
+		"code": {Text: strings.Repeat("if token := next(); token != nil { key: value }\n", 20_000)},
 	} {
 		b.Run(name, func(b *testing.B) {
 			b.SetBytes(int64(len(e.Text + e.Target)))

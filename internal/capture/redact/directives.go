@@ -1,0 +1,83 @@
+package redact
+
+import "strings"
+
+// This file reads a value that only space separates from its name, as in many config files.
+
+// scanSpaced reads a value that only space separates from n: requirepass x, --token x, PASSWORD 'x'.
+func (sc *scanner) scanSpaced(n name, i int) int {
+	s, l := sc.text, sc.line
+	if strings.HasPrefix(s[i:l.end], "is ") || strings.HasPrefix(s[i:l.end], "is: ") {
+		i = skip(s[:l.end], i+3, " ")
+	}
+	if n.start == l.start && strings.HasPrefix(s[i:l.end], "--plaintext ") {
+		i += len("--plaintext ")
+	}
+	v := sc.read(l, i)
+	text := s[v.start:v.end]
+	switch {
+	case text == "" || !v.quoted && (text[0] == '-' || n.text[0] != '-' && strings.Contains(s[v.start:min(l.end, v.end+1)], `="`)):
+		return 0
+	case sc.hasScheme(n, v) && v.quoted:
+		return sc.scanCredentials(n, v)
+	case text == "FOR" && n.text == "PASSWORD": // SET PASSWORD FOR user = '…'
+		if equals := indexAny(s[:min(l.end, i+reach)], i, "="); at(s, equals) == '=' {
+			return sc.take(n, sc.read(l, skip(s[:l.end], equals+1, " ")), literal)
+		}
+	case strings.EqualFold(n.text, "bearer"):
+		return sc.take(n, v, adjacent)
+	case n.text[0] == '-':
+		// In a help text, a plain word after a flag is the name of its argument, or prose.
+		if !v.quoted && (text == strings.ToUpper(text) && !some(text, isDigit) || listedClass(text) != 0 || n.start == l.start && !sc.endsLine(v.end) && at(s, v.end+1) != '\\') {
+			return sc.take(n, v, adjacent)
+		}
+		return sc.take(n, v, literal)
+	case v.quoted && isQuote(at(s, n.end)) && at(s, n.start-1) != at(s, n.end):
+		return 0 // the first quote ends a string
+	case v.quoted && (n.start == l.start || n.kind == "password" || at(s, n.start-1) == ':' || n.text == strings.ToUpper(n.text)) && at(s, v.start-1) != '`':
+		return sc.take(n, v, literal)
+	case n.text == "password" && sc.followsLogin(n), sc.isDirective(n, v):
+		return sc.take(n, v, literal)
+	case hasPrefixFold(s[l.start:n.start], "ENV ") && n.start == l.start+4:
+		return sc.take(n, v, literal)
+	case v.quoted || v.limit > 0 || n.kind == "password" || sc.endsLine(v.end) || oneOf(at(s, v.end), ";"+quotes):
+		if !v.quoted && n.start != l.start {
+			v.end = v.start + len(strings.TrimRight(text, "."))
+		}
+		return sc.take(n, v, adjacent)
+	}
+	return 0
+}
+
+// isDirective reports whether n and v end a line of a config file, such as "auth_pass x". A
+// field of a Go struct looks the same, but it is not in snake case.
+func (sc *scanner) isDirective(n name, v value) bool {
+	s, l := sc.text, sc.line
+	text := s[v.start:v.end]
+	if n.kind != "password" || n.text != strings.ToLower(n.text) || !sc.endsLine(v.end) && !oneOf(at(s, v.end), `;"`) ||
+		l.end-l.start > reach || isExpression(text) || listedClass(text) != 0 {
+		return false
+	}
+	if n.text == "password" { // debconf gives the type after the name
+		return classOf(lastWord(s[l.start:n.start]))&passwordWord != 0
+	}
+	if n.start == l.start {
+		return strings.ContainsAny(n.text, "_-") || l.indent == 0 || at(s, n.start-1) != '\t'
+	}
+	isSetting := strings.ContainsAny(n.text, "_-") || n.text == "requirepass"
+	return isSetting && isLetter(s[l.start]) && !hasWord(s[l.start:n.start], proseWord)
+}
+
+// followsLogin reports whether n comes right after "login NAME" or the like, as in .netrc and .msmtprc.
+func (sc *scanner) followsLogin(n name) bool {
+	before := sc.text[max(sc.line.start, n.start-reach):n.start]
+	if before == "" {
+		before = sc.text[sc.previous.start:min(sc.previous.end, sc.previous.start+reach)]
+	}
+	words := strings.Fields(before)
+	if len(words) < 2 || len(words) > 2 && words[0] != "machine" && words[0] != "default" {
+		return false
+	}
+	key := words[len(words)-2]
+	return key == "login" || key == "machine" || (key == "user" || key == "username") && classOf(words[len(words)-1])&keyword == 0
+}
