@@ -32,7 +32,6 @@ type Agent struct {
 	Extensions   []string
 
 	DirectoryVariables map[string]string `yaml:"directory_variables"` // the directory that each one moves
-	CAVariables        []string          `yaml:"ca_variables"`
 	HookPayload        hookPayload       `yaml:"hook_payload"`
 
 	Tools struct {
@@ -143,28 +142,6 @@ func AgentOf(files ...string) *Agent {
 // MayUseLoginOf reports whether the logins of owner are a's own, or ones that it shares.
 func (a *Agent) MayUseLoginOf(owner *Agent) bool {
 	return a == owner || slices.Contains(a.UsesLoginsOf, owner.Name)
-}
-
-// CAVariables returns the variables, among those that env sets, in which an agent
-// looks for its own file of certificate authorities. env is as os.Environ returns it.
-func CAVariables(env []string) (names []string) {
-	set := variableNames(env)
-	for _, a := range agentsMentioning(set...) {
-		for _, name := range a.CAVariables {
-			if slices.Contains(set, name) {
-				names = append(names, name)
-			}
-		}
-	}
-	return names
-}
-
-func variableNames(env []string) []string {
-	names := make([]string, len(env))
-	for i, variable := range env {
-		names[i], _, _ = strings.Cut(variable, "=")
-	}
-	return names
 }
 
 // A hookPayload says how to tell an agent's hook payloads from those of other agents.

@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/bmatcuk/doublestar/v4"
-	"github.com/google/go-cmp/cmp"
 )
 
 // checkPatterns fails unless each pattern is a valid glob that starts with one of the
@@ -60,11 +59,6 @@ func TestAgentFilesAreValid(t *testing.T) {
 					t.Errorf("roleOf(%q) = %q, want %q, which must be $TMP or start with ~/", name, got, want)
 				}
 			}
-			for _, name := range a.CAVariables {
-				if got := CAVariables([]string{name + "=/ca.pem"}); !slices.Contains(got, name) {
-					t.Errorf("CAVariables with %s set = %q, want it among them", name, got)
-				}
-			}
 			if got := ProgramName(a.Name); got != a.Name {
 				t.Errorf("ProgramName(%q) = %q, so no process would be taken for this agent", a.Name, got)
 			}
@@ -90,15 +84,6 @@ func TestAgentOf(t *testing.T) {
 				t.Errorf("AgentOf(%q) = %q, want %q", tt.file, got, tt.want)
 			}
 		})
-	}
-}
-
-func TestCAVariables(t *testing.T) {
-	if got := CAVariables([]string{"HOME=/h", "CODEX_HOME=/c", "=odd"}); got != nil {
-		t.Errorf("CAVariables with none set = %q, want none", got)
-	}
-	if diff := cmp.Diff([]string{"CODEX_CA_CERTIFICATE"}, CAVariables([]string{"CODEX_CA_CERTIFICATE=/ca.pem"})); diff != "" {
-		t.Errorf("CAVariables mismatch (-want +got):\n%s", diff)
 	}
 }
 

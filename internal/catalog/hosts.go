@@ -20,7 +20,7 @@ var modelHosts = sync.OnceValue(func() []string {
 // caller may change the slice.
 //
 // Model traffic is recognised by its shape, on any host. This list only decides what
-// the proxy decrypts, and whether an unread connection was a model's.
+// the key tap decrypts, and whether an unread connection was a model's.
 func ModelHosts() []string { return slices.Clone(modelHosts()) }
 
 // IsModelHost reports whether a host, with or without a port, is among [ModelHosts].
@@ -38,10 +38,4 @@ func IsModelHost(host string) bool {
 func IsProviderVariable(name string) bool {
 	provider, _, _ := strings.Cut(strings.TrimPrefix(name, "AZURE_"), "_")
 	return slices.Contains([]string{"ANTHROPIC", "OPENAI", "GEMINI", "GOOGLE", "OLLAMA"}, provider)
-}
-
-// IsModelClientModule reports whether a Go module is likely to be a client of a model.
-func IsModelClientModule(modulePath string) bool {
-	words := []string{"anthropic", "openai", "genai", "generative-ai", "bedrock", "langchain", "ollama"}
-	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(modulePath, word) })
 }

@@ -43,7 +43,7 @@ func (f *recordFlags) register(cmd *cobra.Command, taps ...string) {
 	flags.BoolVar(&f.sudo, "sudo", false, "start the recorder, and nothing else, through sudo")
 	flags.BoolVarP(&f.quiet, "quiet", "q", false, "print no notices and no summary")
 	flags.BoolVar(&f.review, "review", false, "have the model in the config's review section read the run as it goes")
-	f.tap = newEnumFlag(cmd, "tap", "how traffic is read", protocol.Auto, taps...)
+	f.tap = newEnumFlag(cmd, "tap", "how TLS is read; proxy uses session keys alone, and no uprobes", protocol.Auto, taps...)
 	f.content = newEnumFlag(cmd, "content", "how much of the conversation is kept", redact.Full, redact.Full, redact.Hashes, redact.None)
 	f.failOn = newEnumFlag(cmd, "fail-on", "exit with 3 on a finding this severe", "", "info", "low", "medium", "high", "critical")
 }

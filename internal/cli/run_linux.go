@@ -57,7 +57,7 @@ and then dies of the same signal.`,
 		RunE: func(_ *cobra.Command, args []string) error { return o.run(g, args) },
 	}
 	cmd.Flags().SetInterspersed(false) // what follows the command is the command's
-	o.register(cmd, protocol.Auto, protocol.Uprobe, protocol.Proxy, protocol.Off)
+	o.register(cmd, protocol.Auto, protocol.Uprobe, protocol.Keys, protocol.Off)
 	o.sensor = newEnumFlag(cmd, "sensor", "how actions are seen", protocol.Auto, protocol.Auto, protocol.EBPF, protocol.Ptrace)
 	cmd.Flags().BoolVar(&o.enforce, "enforce", false, "refuse what the config's policy forbids, or with none, the built-in policy")
 	o.vm.register(cmd)

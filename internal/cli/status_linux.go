@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -11,6 +12,7 @@ import (
 	"tattle/internal/output/terminal"
 	"tattle/internal/run/launcher"
 	"tattle/internal/run/microvm"
+	"tattle/internal/run/protocol"
 	"tattle/internal/sandbox"
 	"tattle/internal/sys/safetext"
 )
@@ -69,7 +71,7 @@ func printStatus(p *terminal.Printer, s launcher.Status) error {
 	if s.Sensor == "" {
 		p.Line(terminal.Alarm.Of("Nothing can be recorded here."))
 	} else {
-		p.Line(terminal.Bold.Of(fmt.Sprintf("tattle run records with the %s sensor and the %s tap.", s.Sensor, s.Tap)))
+		p.Line(terminal.Bold.Of(fmt.Sprintf("tattle run records with the %s sensor and the %s tap.", s.Sensor, strings.Replace(s.Tap, protocol.Keys, "key", 1))))
 	}
 	p.Line()
 	row("kernel", terminal.Plain.Of(s.Kernel))

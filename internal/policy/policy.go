@@ -64,8 +64,8 @@ func (p *Policy) Check(e *event.Event) *Violation {
 	return nil
 }
 
-// Peer returns where a net event's traffic goes. If the run's proxy never
-// resolved the name, only the port is set.
+// Peer returns where a net event's traffic goes. A stored run can have a name in place
+// of the address, from a proxy that never resolved it. Then only the port is set.
 func Peer(e *event.Event) (netip.AddrPort, bool) {
 	if to, err := netip.ParseAddrPort(e.Target); err == nil {
 		return to, true

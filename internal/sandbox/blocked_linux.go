@@ -60,8 +60,8 @@ func (m *marker) refusedTraffic(e *event.Event) bool {
 	checked := *e
 	if to, err := netip.ParseAddrPort(e.Target); err == nil {
 		switch addr := to.Addr().Unmap(); {
-		case e.Detail == "proxy", addr == network.Guest.Addr(), addr.IsLoopback() && e.Proto == "udp":
-			return false // the proxy marks its own refusals, and the other two never leave the run
+		case addr == network.Guest.Addr(), addr.IsLoopback() && e.Proto == "udp":
+			return false // these never leave the run
 		case addr == network.Gateway:
 			checked.Target = netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), to.Port()).String()
 		}

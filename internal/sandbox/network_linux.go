@@ -19,12 +19,8 @@ import (
 // maxForwards bounds how many of this machine's loopback ports are forwarded into a run.
 const maxForwards = 1000
 
-// fixedSockets is how many descriptors a networkSetup sends besides those for Forwards.
-const fixedSockets = 3
-
 // A networkSetup tells the held process what to create in its network namespace. The
-// process sends back the TAP device, a sock_diag socket, a listener for each of Forwards
-// and a listener for the proxy tap, in that order.
+// process sends back the TAP device, and then a listener for each of Forwards.
 type networkSetup struct {
 	Socket   int              // the descriptor to send them on
 	Forwards []netip.AddrPort // this machine's loopback servers that the policy allows
@@ -86,13 +82,8 @@ func (setup *networkSetup) run() error {
 	if err := network.Configure(name); err != nil {
 		return err
 	}
-	diag, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, unix.NETLINK_SOCK_DIAG)
-	if err != nil {
-		return fmt.Errorf("open sock_diag: %w", err)
-	}
-	fds := []int{link, diag}
-	// The proxy's listener comes last, or the kernel might give it a port that is to be forwarded.
-	for _, at := range append(setup.Forwards, netip.AddrPortFrom(localhost, 0)) {
+	fds := []int{link}
+	for _, at := range setup.Forwards {
 		fd, err := listen(at)
 		if err != nil {
 			return fmt.Errorf("listen on %s: %w", at, err)
@@ -146,9 +137,8 @@ func (s *Sandbox) serve(p *policy.Policy, files []*os.File, forwards []netip.Add
 	}
 	s.closers = append(s.closers, n.Close)
 	go func() { _ = n.Serve(files[0]) }() // if it fails, the run has no network at all
-	s.proxySockets = []*os.File{files[len(files)-1], files[1]}
 	for i, to := range forwards {
-		ln, err := net.FileListener(files[2+i])
+		ln, err := net.FileListener(files[1+i])
 		if err != nil {
 			return err
 		}

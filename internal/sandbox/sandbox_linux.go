@@ -41,9 +41,8 @@ type Sandbox struct {
 	hidden       []string
 	placeholders placeholders
 
-	userns       *os.File
-	proxySockets []*os.File
-	closers      []func()
+	userns  *os.File
+	closers []func()
 }
 
 // New expands the policy's paths, and plans their mounts. Its errors, like
@@ -65,10 +64,6 @@ func (s *Sandbox) Policy() config.Policy { return s.policy }
 
 // Hidden returns the files and directories that are hidden under empty mounts.
 func (s *Sandbox) Hidden() []string { return s.hidden }
-
-// ProxySockets returns a listener on the run's loopback and a sock_diag socket of
-// its namespace, or nil if the run shares this machine's network.
-func (s *Sandbox) ProxySockets() []*os.File { return s.proxySockets }
 
 // DropPrivileges returns the step that drops the held process's capabilities over its namespaces.
 // It must be among the steps with which the process is released.
@@ -128,7 +123,7 @@ func (s *Sandbox) Start(prepare func(*exec.Cmd)) (*execgate.Held, error) {
 	}
 	setUp := make(chan error, 1)
 	go func() { setUp <- held.RunStep(hostsStep(&setup)) }()
-	want := fixedSockets + len(setup.Forwards)
+	want := 1 + len(setup.Forwards)
 	files := receiveFiles(ours, want)
 	ours.Close() // so that the sender does not block if receiveFiles gave up
 	for _, f := range files {

@@ -21,14 +21,6 @@ import (
 	"tattle/test/harness"
 )
 
-func TestAProxyThatCannotStartIsOneError(t *testing.T) {
-	m := newMachine(t)
-	out := m.expect(m.run(alice, "env", "TMPDIR=/nonexistent", "tattle", "run", "-q", "true"), 125, "TMPDIR")
-	if strings.Count(out.Stderr, "\n") != 1 {
-		t.Errorf("got standard error:\n%s\nwant one line", out.Stderr)
-	}
-}
-
 func TestExitStatus(t *testing.T) {
 	eachSensor(t, func(t *testing.T, m *machine, a account) {
 		m.must(os.WriteFile(m.Dir+"/bare", []byte("exit 9\n"), 0o755))
@@ -72,9 +64,8 @@ func TestTheCommandStartsAsItWouldAlone(t *testing.T) {
 cat; cat <&7; echo "$@"; id; pwd; umask; ulimit -n; env | sort; ls /proc/self/fd; grep '^Sig[BI]' /proc/self/status
 echo complaint >&2`)
 		outer := `ulimit -Sn 777; umask 027; echo seven >f; echo piped | nohup %s look '' "$(printf '\377')" 7<f`
-		flags := map[bool]string{true: "", false: "--tap off"}[a.uid == 0] // the proxy adds variables
 		alone := m.ok(a, "sh", "-c", fmt.Sprintf(outer, ""))
-		if got := m.ok(a, "sh", "-c", fmt.Sprintf(outer, "tattle run -q "+flags+" --")); got != alone {
+		if got := m.ok(a, "sh", "-c", fmt.Sprintf(outer, "tattle run -q --")); got != alone {
 			t.Errorf("got, when recorded:\n%+v\nwant, as alone:\n%+v", got, alone)
 		}
 		if argv := m.last(a).Start.Argv; len(argv) != 3 || event.Unescape(argv[2]) != "\xff" {

@@ -25,7 +25,8 @@ func ThrowAwayTLS(caPath string) (*tls.Config, error) {
 		return nil, err
 	}
 	from, until := time.Now().Add(-time.Hour), time.Now().Add(24*time.Hour)
-	der, err := x509.CreateCertificate(rand.Reader, caTemplate(from, until), caTemplate(from, until), &caKey.PublicKey, caKey)
+	template := caTemplate(from, until)
+	der, err := x509.CreateCertificate(rand.Reader, template, template, &caKey.PublicKey, caKey)
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +55,8 @@ func ThrowAwayTLS(caPath string) (*tls.Config, error) {
 
 func caTemplate(from, until time.Time) *x509.Certificate {
 	return &x509.Certificate{
-		Subject:               pkix.Name{CommonName: "scripted model throw-away CA"},
+		// OpenSSL looks a CA up by its name, so two that are trusted together need different ones.
+		Subject:               pkix.Name{CommonName: "scripted model throw-away CA " + rand.Text()},
 		NotBefore:             from,
 		NotAfter:              until,
 		IsCA:                  true,

@@ -9,33 +9,26 @@ import (
 	"tattle/internal/event"
 )
 
-// ByProxy is the Detail of a connect that the run's proxy made for a process.
-const ByProxy = "proxy"
-
 // A connection is one use of a socket.
 type connection struct {
 	number    int64
 	inode     int64
 	pid, proc int // the process that connected
 	host      string
-	proxied   bool   // it goes to the run's own proxy
-	tunnel    string // the address to which the proxy forwarded it
 	closed    bool
 }
 
 // connections numbers a run's connections, and tracks the process and the host of each.
 type connections struct {
 	count    int64
-	proxy    string // the address of the run's own proxy
 	byInode  *simplelru.LRU[int64, *connection]
 	byLocal  *simplelru.LRU[string, *connection]
 	byStream *simplelru.LRU[uint64, *connection]
 	dnsCache *simplelru.LRU[netip.Addr, string] // the last name that resolved to each address
 }
 
-func newConnections(proxy string) connections {
+func newConnections() connections {
 	return connections{
-		proxy:    proxy,
 		byInode:  newCache[int64, *connection](),
 		byLocal:  newCache[string, *connection](),
 		byStream: newCache[uint64, *connection](),
@@ -77,11 +70,8 @@ func (t *connections) identify(e *event.Raw) (proc int) {
 	return proc
 }
 
-// number returns the number of e's connection, or 0, and names the host of a net
-// event. keep is false for a connect to the run's proxy, which is recorded as the
-// proxy's own connect to the server, and for the close of one that never led to
-// a server.
-func (t *connections) number(e *event.Raw, proc int) (conn int64, keep bool) {
+// number returns the number of e's connection, or 0, and names the host of a net event.
+func (t *connections) number(e *event.Raw, proc int) int64 {
 	if e.Kind == event.Net && e.Op == event.Lookup {
 		t.cacheLookup(e)
 	}
@@ -89,21 +79,10 @@ func (t *connections) number(e *event.Raw, proc int) (conn int64, keep bool) {
 	if e.Kind == event.Net && e.Op != event.Lookup {
 		c = t.update(c, e, proc)
 	}
-	if c != nil {
-		conn = c.number
+	if c == nil {
+		return 0
 	}
-	unused := e.Op == event.Close && c != nil && c.proxied && c.tunnel == ""
-	return conn, !t.toProxy(e) && !unused
-}
-
-func (t *connections) toProxy(e *event.Raw) bool {
-	return e.Op == event.Connect && t.proxy != "" && e.Target == t.proxy && e.Proto != "udp"
-}
-
-// proxied reports whether e is about a connection to the run's proxy.
-func (t *connections) proxied(e *event.Raw) bool {
-	c := t.find(e.Socket, e.Local)
-	return c != nil && c.proxied
+	return c.number
 }
 
 func (t *connections) cacheLookup(lookup *event.Raw) {
@@ -120,7 +99,7 @@ func (t *connections) update(c *connection, e *event.Raw, proc int) *connection 
 	// The host name is fixed at the connect, because a later lookup of another name may
 	// return the same address.
 	if c != nil && e.Op == event.Close {
-		e.Host, e.Target = cmp.Or(c.host, e.Host), cmp.Or(c.tunnel, e.Target)
+		e.Host = cmp.Or(c.host, e.Host)
 	}
 	if e.Host == "" && (e.Op == event.Connect || e.Op == event.Send) {
 		if peer, err := netip.ParseAddrPort(e.Target); err == nil {
@@ -135,15 +114,7 @@ func (t *connections) update(c *connection, e *event.Raw, proc int) *connection 
 		if c.closed { // the kernel has reused the inode number
 			c = t.open(c.inode)
 		}
-		c.pid, c.proc = e.PID, proc
-		switch {
-		case t.toProxy(e):
-			c.proxied = true
-		case e.Detail == ByProxy:
-			c.host, c.tunnel = e.Host, e.Target
-		default:
-			c.host = e.Host
-		}
+		c.pid, c.proc, c.host = e.PID, proc, e.Host
 		if e.Op == event.Connect && e.Local != "" && e.Proto != "udp" {
 			t.byLocal.Add(e.Local, c)
 		}
@@ -153,15 +124,14 @@ func (t *connections) update(c *connection, e *event.Raw, proc int) *connection 
 	return c
 }
 
-// resolve completes a chunk's PID, Conn and Host, and reports whether its
-// connection may go to the run's proxy.
-func (t *connections) resolve(chunk *event.Chunk) (proxied bool) {
+// resolve completes a chunk's PID, Socket and Host.
+func (t *connections) resolve(chunk *event.Chunk) {
 	// The connection is cached by stream, because its local port may be reused before the
 	// stream's last chunk.
 	c, ok := t.byStream.Get(chunk.Stream)
 	if !ok {
 		if c = t.find(chunk.Socket, chunk.Local); c == nil {
-			return t.proxy != "" && chunk.Via == event.ViaTLS
+			return
 		}
 		t.byStream.Add(chunk.Stream, c)
 	}
@@ -179,5 +149,4 @@ func (t *connections) resolve(chunk *event.Chunk) (proxied bool) {
 	} else if chunk.Host == "" {
 		chunk.Host = c.host
 	}
-	return c.proxied
 }

@@ -21,13 +21,12 @@ const (
 
 // An item is an event, a chunk, or a function to call when its time is reached.
 type item struct {
-	time    event.MonoTime
-	size    int
-	event   *event.Raw
-	holds   string // the Inspector's answer for event
-	chunk   *event.Chunk
-	call    func()
-	byProxy bool
+	time  event.MonoTime
+	size  int
+	event *event.Raw
+	holds string // the Inspector's answer for event
+	chunk *event.Chunk
+	call  func()
 }
 
 func byTime(a, b item) int { return cmp.Compare(a.time, b.time) }
@@ -127,19 +126,19 @@ func (m *merger) take(out []item) ([]item, event.MonoTime) {
 
 // itemsOf returns the items of a batch from source number index, and renumbers its
 // streams so that they differ from those of the other sources.
-func itemsOf(b event.Batch, index, sources int, byProxy bool) []item {
+func itemsOf(b event.Batch, index, sources int) []item {
 	items := make([]item, 0, len(b.Events)+len(b.Chunks))
 	for _, e := range b.Events {
 		size := eventSize + len(e.Target) + len(e.Typed) + len(e.Dest)
 		for _, arg := range e.Argv {
 			size += len(arg) + 16
 		}
-		items = append(items, item{time: e.Time, size: size, event: e, byProxy: byProxy})
+		items = append(items, item{time: e.Time, size: size, event: e})
 	}
 	for i := range b.Chunks {
 		c := &b.Chunks[i]
 		c.Stream = c.Stream*uint64(sources) + uint64(index)
-		items = append(items, item{time: c.Time, size: eventSize + len(c.Data), chunk: c, byProxy: byProxy})
+		items = append(items, item{time: c.Time, size: eventSize + len(c.Data), chunk: c})
 	}
 	return items
 }

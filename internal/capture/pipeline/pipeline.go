@@ -53,9 +53,6 @@ type Options struct {
 	Start *event.Event
 	Began event.MonoTime
 
-	// Proxy is the address of the run's own proxy, if it has one.
-	Proxy string
-
 	// MaxSize is the size of the Sink past which routine reads are only counted.
 	// Zero means no cap.
 	MaxSize int64
@@ -92,7 +89,7 @@ type Pipeline struct {
 func New(o Options) *Pipeline {
 	p := &Pipeline{options: o, merger: newMerger(), done: make(chan struct{}), latest: o.Began, last: o.Start.Time}
 	p.own = p.merger.addQueue(endOfTime, nil)
-	p.conns = newConnections(o.Proxy)
+	p.conns = newConnections()
 	p.procs = processes{live: map[int]*Process{}, other: newCache[int, int]()}
 	p.repeats = deduplicator{write: func(e *event.Event) { p.write(e, nil) }, seen: map[actionKey]int{}}
 	p.decoder = o.Decoder(func(e *event.Raw) { p.add(e, "") })
@@ -102,9 +99,6 @@ func New(o Options) *Pipeline {
 // A Source is an event.Source with a name, for the gap that is recorded if it fails.
 type Source struct {
 	Name string
-	// Proxy marks the run's proxy. Traffic to the proxy is taken only from this source,
-	// so that it is not recorded twice.
-	Proxy bool
 	event.Source
 }
 
@@ -143,14 +137,14 @@ func (p *Pipeline) readSource(ctx context.Context, s Source, q *queue, index, so
 	var watermark event.MonoTime
 	err := s.Run(ctx, func(b event.Batch) {
 		watermark = max(watermark, b.UpTo)
-		p.merger.put(q, b.UpTo, itemsOf(b, index, sources, s.Proxy)...)
+		p.merger.put(q, b.UpTo, itemsOf(b, index, sources)...)
 	})
 	var last []item
 	if err != nil {
 		last = itemsOf(event.Batch{Events: []*event.Raw{{
 			Time: watermark, Kind: event.Gap, Op: event.Lost,
 			Target: "all that the " + s.Name + " would have seen from here on", Reason: err.Error(),
-		}}}, index, sources, s.Proxy)
+		}}}, index, sources)
 	}
 	p.merger.put(q, endOfTime, last...)
 }
@@ -202,13 +196,12 @@ func (p *Pipeline) process(it item) {
 	switch {
 	case it.event != nil:
 		e := p.notes.Take(it.event)
-		if e != nil && (it.byProxy || e.Op != event.Unread || !p.conns.proxied(e)) {
+		if e != nil {
 			p.add(e, it.holds)
 		}
 	case it.chunk != nil:
-		if proxied := p.conns.resolve(it.chunk); it.byProxy || !proxied {
-			p.decoder.Feed(*it.chunk)
-		}
+		p.conns.resolve(it.chunk)
+		p.decoder.Feed(*it.chunk)
 	default:
 		it.call()
 	}
@@ -221,10 +214,7 @@ func (p *Pipeline) add(raw *event.Raw, holds string) {
 	if proc == 0 {
 		proc, parent = p.procs.number(raw)
 	}
-	conn, keep := p.conns.number(raw, proc)
-	if !keep {
-		return
-	}
+	conn := p.conns.number(raw, proc)
 	p.latest = max(p.latest, raw.Time)
 	e := &p.current
 	*e = raw.Event()

@@ -212,26 +212,6 @@ func TestConnectionsGetNumbersAndHosts(t *testing.T) {
 		"connect 192.0.2.9:443 proc2 conn2", "GET two proc2 conn2 sni.test", "close 192.0.2.9:443 proc2 conn2 sni.test")
 }
 
-func TestTheProxyShowsAsTheServerBehindIt(t *testing.T) {
-	tunnel := network(event.Connect, 0, 0, "192.0.2.1:443", "127.0.0.1:5")
-	tunnel.Host, tunnel.Detail = "api.test", ByProxy
-	p, sink := newTest(Options{Proxy: "127.0.0.1:9"})
-	proxy := inOrder(nil, tunnel, event.Chunk{Stream: 1, Local: "127.0.0.1:5", Via: event.ViaTLS, Data: []byte("clear")})
-	proxy.Proxy = true
-	p.Run(t.Context(), inOrder(
-		network(event.Connect, 1, 70, "127.0.0.1:9", "127.0.0.1:5"),
-		event.Chunk{Stream: 1, Socket: 70, PID: 1, Data: []byte("CONNECT")},
-		event.Chunk{Stream: 2, PID: 1, Via: event.ViaTLS, Data: []byte("read twice")},
-		event.Raw{Kind: event.Gap, Op: event.Unread, PID: 1, Socket: 70},
-		network(event.Close, 1, 70, "127.0.0.1:9", ""),
-		// A client that hangs up before it names a server has reached none.
-		network(event.Connect, 1, 71, "127.0.0.1:9", "127.0.0.1:6"),
-		network(event.Close, 1, 71, "127.0.0.1:9", ""),
-	), proxy)
-	check(t, sink, showConn,
-		"connect 192.0.2.1:443 proc1 conn1 api.test", "GET clear proc1 conn1 api.test", "close 192.0.2.1:443 proc1 conn1 api.test")
-}
-
 func TestStreamsOfTwoSourcesStayApart(t *testing.T) {
 	p, sink := newTest(Options{})
 	p.Run(t.Context(), inOrder(event.Chunk{Stream: 1}), inOrder(event.Chunk{Stream: 1}))
@@ -325,7 +305,7 @@ func TestASourceThatFailsLeavesAGap(t *testing.T) {
 }
 
 func TestOnlyUnusedConnectionsAreForgotten(t *testing.T) {
-	conns := newConnections("")
+	conns := newConnections()
 	busy, idle := conns.find(1, ""), conns.find(2, "")
 	for i := range int64(5 * cacheSize) {
 		conns.find(3+i, "")

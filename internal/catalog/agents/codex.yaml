@@ -10,7 +10,6 @@ transcripts: [~/.codex/sessions]
 state: [~/.codex]
 
 directory_variables: {CODEX_HOME: ~/.codex}
-ca_variables: [CODEX_CA_CERTIFICATE]
 
 # Its hooks use Claude Code's format, but add a turn and call the transcript a rollout.
 hook_payload: {source: codex, keys: [turn_id, turn-id], transcript: /rollout-}

@@ -9,7 +9,6 @@ package backend
 
 import (
 	"errors"
-	"net/netip"
 	"slices"
 
 	"tattle/internal/capture/pipeline"
@@ -53,9 +52,6 @@ type Options struct {
 	TapHosts tlskeys.Hosts
 	// MemoryDenied, if not nil, is the reason why no tap may read the target's memory.
 	MemoryDenied error
-	// StartProxy has the launcher start its proxy, and returns the source of what the
-	// proxy reads, and its address. It may be called once, and never for Attach.
-	StartProxy func() (pipeline.Source, netip.AddrPort, error)
 
 	// DeniedCommands are the commands whose exec must fail. A backend that cannot refuse
 	// them must not start.
@@ -87,8 +83,7 @@ func (s *Session) Close() error {
 	return errors.Join(errs...)
 }
 
-// An UnavailableError says that a backend's sensor could not be started, and that the
-// backend has not called StartProxy.
+// An UnavailableError says that a backend's sensor could not be started.
 type UnavailableError struct{ Err error }
 
 func (e *UnavailableError) Error() string { return e.Err.Error() }

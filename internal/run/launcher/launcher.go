@@ -54,7 +54,6 @@ type Run struct {
 	recorder *recorderConn
 	started  protocol.Started
 	command  *command // nil for an attachment
-	proxy    *proxyTap
 	exit     *int
 	budget   config.Budget // zero unless it is enforced
 	notice   func(string)
@@ -72,7 +71,6 @@ func begin(conn *recorderConn, o *Options, req protocol.Request, c *command) (_ 
 	defer func() {
 		if err != nil {
 			conn.close()
-			err = errors.Join(err, r.proxy.close())
 		}
 	}()
 	if err := completeRequest(&req, o); err != nil {
@@ -87,15 +85,6 @@ func begin(conn *recorderConn, o *Options, req protocol.Request, c *command) (_ 
 	}
 	if err != nil {
 		return nil, err
-	}
-	if r.started.WantProxy && c != nil {
-		if r.proxy, err = startProxy(o, c); err != nil {
-			return nil, err
-		}
-		if r.started, err = conn.request(protocol.Command{Proxy: r.proxy.Addr()}); err != nil {
-			return nil, err
-		}
-		r.proxy.relay(conn)
 	}
 	slog.Debug("recorder started the run", "run", r.started.ID, "sensor", r.started.Sensor, "tap", r.started.Tap, "enforce", req.Enforce)
 	for _, notice := range r.started.Notices {
@@ -183,12 +172,11 @@ func (r *Run) Finish() error {
 	if r.command != nil {
 		r.command.sandbox.Close()
 	}
-	proxyErr := r.proxy.close()
 	_, err := r.call(protocol.Command{Finish: &protocol.Finish{Exit: r.exit}})
 	r.recorder.close()
 	if err != nil && r.started.Cgroup != "" && os.Geteuid() == 0 {
 		// The recorder's watchdog does this too, unless it was killed with the recorder.
 		err = errors.Join(err, cgroup.Teardown(r.started.Cgroup))
 	}
-	return errors.Join(err, proxyErr)
+	return err
 }

@@ -61,10 +61,6 @@ func Start(argv []string, o Options) (*Run, error) {
 		conn.close()
 		return nil, err
 	}
-	if o.Tap == protocol.Auto && needsProxy(c.launch.Path) {
-		slog.Debug("using the proxy, because the passive tap cannot read the command's TLS library")
-		o.Tap = protocol.Proxy
-	}
 	req := protocol.Request{PID: c.held.PID(), Argv: argv, Workspace: workspace, Env: c.launch.Env, Enforce: o.Enforce}
 	req.PasswordlessSudo = conn.bySudo && afterSudo(&o)
 	if o.Enforce {

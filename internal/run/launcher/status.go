@@ -71,7 +71,7 @@ func CheckStatus(store, release string) Status {
 		s.Sensor, s.Tap = protocol.EBPF, protocol.Uprobe
 		return s
 	case byPtrace:
-		s.Sensor, s.Tap = protocol.Ptrace, protocol.Proxy
+		s.Sensor, s.Tap = protocol.Ptrace, protocol.Keys
 	}
 	if !root {
 		s.Advice = "For eBPF and a record that the agent cannot alter, have root run `tattle setup` once."

@@ -15,7 +15,6 @@ import (
 	"sync"
 
 	"tattle/internal/capture/pipeline"
-	"tattle/internal/event"
 )
 
 // Version is the protocol's version. Raise it with any change to a message: a recorder
@@ -32,7 +31,7 @@ const (
 	EBPF   = "ebpf"
 	Ptrace = "ptrace"
 	Uprobe = "uprobe"
-	Proxy  = "proxy"
+	Keys   = "proxy" // the key tap, under its published name
 	Off    = "off"
 )
 
@@ -87,9 +86,6 @@ type Started struct {
 	WrongVersion bool
 	Release      string // the daemon's, if WrongVersion is set
 
-	// WantProxy asks for a Command with Proxy. Another Started follows that Command.
-	WantProxy bool
-
 	Error       string
 	ID, Store   string
 	Sensor, Tap string
@@ -116,10 +112,8 @@ type Step struct{ Name, Arg string }
 
 // A Command is a message from the launcher during a run. One of its fields is set.
 type Command struct {
-	Proxy         string       `json:",omitempty"` // the address of the launcher's proxy
-	Batch         *event.Batch `json:",omitempty"` // what that proxy has read
-	ListProcesses bool         `json:",omitempty"` // its Reply has Processes
-	Finish        *Finish      `json:",omitempty"` // its Reply comes when the journal is sealed and all is cleaned up
+	ListProcesses bool    `json:",omitempty"` // its Reply has Processes
+	Finish        *Finish `json:",omitempty"` // its Reply comes when the journal is sealed and all is cleaned up
 }
 
 // Finish ends the recording.

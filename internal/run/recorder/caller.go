@@ -3,11 +3,8 @@
 package recorder
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"io"
-	"net/netip"
 	"os"
 	"runtime"
 	"strings"
@@ -24,26 +21,6 @@ import (
 type caller struct {
 	protocol.Peer
 	conn *protocol.Conn
-}
-
-// errLauncherGone means that the launcher disconnected while the recorder waited for it.
-var errLauncherGone = errors.New("the launcher has gone")
-
-// startProxy has the caller start the run's proxy, and returns its address.
-func (c caller) startProxy() (netip.AddrPort, error) {
-	var command protocol.Command
-	if err := cmp.Or(c.conn.Send(protocol.Started{Version: protocol.Version, WantProxy: true}), c.conn.Receive(&command)); errors.Is(err, io.EOF) || errors.Is(err, unix.EPIPE) {
-		return netip.AddrPort{}, errLauncherGone
-	} else if err != nil {
-		return netip.AddrPort{}, fmt.Errorf("ask for a proxy: %w", err)
-	}
-	// Connections to this address are not recorded, so it must not lead to another
-	// machine.
-	addr, err := netip.ParseAddrPort(command.Proxy)
-	if err != nil || !addr.Addr().IsLoopback() {
-		return netip.AddrPort{}, fmt.Errorf("the proxy's address %q is not on loopback", command.Proxy)
-	}
-	return addr, nil
 }
 
 // lessPrivileged reports whether the caller is another user than the recorder, which is

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"net/netip"
 	"os"
 	"runtime/debug"
 	"slices"
@@ -34,8 +33,6 @@ import (
 // A recording is one run, from its start event to its seal.
 type recording struct {
 	session  *backend.Session
-	relay    *relay         // nil unless the launcher runs a proxy
-	proxy    netip.AddrPort // that proxy's address
 	started  protocol.Started
 	attached bool
 	enforced bool
@@ -109,9 +106,6 @@ func start(c caller, req *protocol.Request, stream io.Writer) (*recording, error
 	}
 	r.stats = newStatsSink(r.writer, os.Stdout)
 	options.Sink = r.stats
-	if r.proxy.IsValid() {
-		options.Proxy = r.proxy.String()
-	}
 	r.inspector = secretfile.New(secretfile.Options{
 		Redactor: r.redactor, Start: first, PID: r.firstPID(req), AsUser: c.impersonate, Privileged: c.lessPrivileged(),
 	})
@@ -152,11 +146,6 @@ func (r *recording) observe(c caller, req *protocol.Request, cfg *config.Config,
 	options := backend.Options{
 		RunID: id, PID: req.PID, Attach: req.Attach, Cgroup: event.Unescape(req.Cgroup), UID: c.UID,
 		Guest: req.Guest, Tap: cmp.Or(req.Tap, protocol.Auto), DeniedCommands: deniedCommands, TapHosts: tlskeys.ListHosts(cfg.Tap, req.Env),
-		StartProxy: func() (_ pipeline.Source, _ netip.AddrPort, err error) {
-			r.relay = newRelay()
-			r.proxy, err = c.startProxy()
-			return pipeline.Source{Name: "proxy", Proxy: true, Source: r.relay}, r.proxy, err
-		},
 	}
 	if req.Attach {
 		options.MemoryDenied = c.checkMemoryAccess()

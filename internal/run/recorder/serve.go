@@ -46,9 +46,7 @@ func serve(ctx context.Context, socket *net.UnixConn, release string, stream io.
 	}
 
 	r, err := start(caller{peer, conn}, &req, stream)
-	if errors.Is(err, errLauncherGone) {
-		return nil // the launcher has reported its own error
-	} else if err != nil {
+	if err != nil {
 		return answer(conn, err)
 	}
 	r.started.SudoCache = req.Protect && caller{peer, conn}.lessPrivileged() && hasSudoCache(peer.UID)
@@ -85,15 +83,6 @@ func answer(conn *protocol.Conn, err error) error {
 // handleCommands serves the launcher's commands until Finish, which it returns. It
 // returns nil if the launcher has disconnected or has sent an invalid command.
 func (r *recording) handleCommands(conn *protocol.Conn) *protocol.Finish {
-	// Listing the processes waits for the proxy's batches, so it cannot run on the
-	// goroutine that receives them.
-	listRequests := make(chan struct{}, 1)
-	defer close(listRequests)
-	go func() {
-		for range listRequests {
-			_ = conn.Send(protocol.Reply{Processes: r.liveProcesses()}) // the next Receive fails too
-		}
-	}()
 	for {
 		var command protocol.Command
 		if conn.Receive(&command) != nil {
@@ -103,9 +92,7 @@ func (r *recording) handleCommands(conn *protocol.Conn) *protocol.Finish {
 		case command.Finish != nil:
 			return command.Finish
 		case command.ListProcesses:
-			listRequests <- struct{}{}
-		case command.Batch != nil && r.relay != nil:
-			r.relay.forward(*command.Batch)
+			_ = conn.Send(protocol.Reply{Processes: r.liveProcesses()}) // the next Receive fails too
 		default:
 			return nil
 		}
@@ -117,7 +104,7 @@ func (r *recording) handleCommands(conn *protocol.Conn) *protocol.Finish {
 // launcher was enforcing its budget.
 func (r *recording) outliveLauncher(ctx context.Context, c caller) {
 	slog.Debug("launcher disconnected before it finished the run", "enforced", r.enforced)
-	r.addGap("the launcher", "tattle was killed, which ended its live findings and any proxy; the recorder went on")
+	r.addGap("the launcher", "tattle was killed, which ended its live findings; the recorder went on")
 	if r.attached {
 		return // the target may never exit
 	}

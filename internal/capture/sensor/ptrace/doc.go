@@ -36,6 +36,7 @@
 //	execDecoder      execs, and the deny list for commands
 //	systemDecoder    signals, tracing, user ids, mounts, namespaces, modules
 //	stream           the bytes of one connection, as chunks or DNS lookups
+//	decryption       a stream's TLS, decrypted by package tlskeys into another stream
 //	emitter          a process's events, into the outbox
 //
 // A decoder holds only the parts that it needs, and never sees the thread or the

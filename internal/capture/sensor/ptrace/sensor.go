@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"net/netip"
 	"os"
 	"strconv"
 	"strings"
@@ -19,6 +18,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"tattle/internal/capture/tap/tlskeys"
 	"tattle/internal/event"
 	"tattle/internal/sys/debuglog"
 	"tattle/internal/sys/execgate"
@@ -28,9 +28,8 @@ import (
 type Options struct {
 	// PID is the process to trace, which waits at the exec gate.
 	PID int
-	// Proxy is the address of the run's proxy, if it has one. The sensor does not
-	// inspect connections to it, since the proxy does.
-	Proxy netip.AddrPort
+	// TapHosts are the servers whose TLS is decrypted. TLS to any other is an unread gap.
+	TapHosts tlskeys.Hosts
 	// NoTap turns off the inspection of connections: there are no chunks, and no
 	// unread gaps.
 	NoTap bool
@@ -42,8 +41,8 @@ type Options struct {
 }
 
 // A Sensor is the recorder's connection to a tracer process. It is an
-// event.Source, and also delivers the chunks of plain HTTP and of JSON-RPC on
-// standard streams. It is not safe for concurrent use.
+// event.Source, and also delivers the chunks of HTTP, with or without TLS, and of
+// JSON-RPC on standard streams. It is not safe for concurrent use.
 type Sensor struct {
 	conn    *net.UnixConn
 	reports *gob.Decoder

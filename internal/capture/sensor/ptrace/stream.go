@@ -4,12 +4,10 @@ package ptrace
 
 import (
 	"bytes"
-	"cmp"
 	"net"
-	"net/netip"
-	"strconv"
 
 	"tattle/internal/capture/sensor"
+	"tattle/internal/capture/tap/tlskeys"
 	"tattle/internal/event"
 )
 
@@ -19,17 +17,24 @@ const (
 	maxSniffed = 64 << 10
 	// maxDeferredReads bounds stream.deferredReads.
 	maxDeferredReads = 64
+	// maxPreambleWrites is how many writes of another protocol, such as SOCKS, may come
+	// before the protocol that is looked for.
+	maxPreambleWrites = 8
 )
 
 // A stream inspects the bytes on a client's TCP connection, or on an MCP server's
 // standard streams. Its methods take the emitter of the process that made the
 // call, because processes can share a connection.
 type stream struct {
-	state       streamState
-	template    event.Chunk // the fields that all its chunks share
-	peer        netip.AddrPort
-	runHasProxy bool
-	sniffed     []byte // the client's first bytes, while the protocol is unknown
+	state    streamState
+	factory  *streamFactory
+	template event.Chunk // the fields that all its chunks share
+	server   string      // the host:port that the client connected to, or asked its proxy for
+	sniffed  []byte      // the client's first bytes, while the protocol is unknown
+	preamble int         // how many writes were of some other protocol
+	tls      *decryption // set in the state decrypting
+	depth    int         // how many layers of TLS are around it
+	buffer   uint64      // the address of the latest bytes in the process's memory
 
 	// These are indexed by direction.
 	dns  [2]sensor.DNSStream
@@ -44,8 +49,9 @@ type stream struct {
 type streamState uint8
 
 const (
-	sniffing  streamState = iota // the protocol is not known yet
-	capturing                    // its bytes become chunks
+	sniffing   streamState = iota // the protocol is not known yet
+	capturing                     // its bytes become chunks
+	decrypting                    // it is TLS to a listed host
 	readingDNS
 	ignored
 )
@@ -60,14 +66,15 @@ func direction(written bool) int {
 
 // A streamFactory decides which connections are inspected, and numbers their streams.
 type streamFactory struct {
-	proxy netip.AddrPort // the run's proxy, which reads its own connections
-	noTap bool           // inspect nothing but DNS
+	hosts tlskeys.Hosts // whose TLS is decrypted
+	noTap bool          // inspect nothing but DNS
 	count uint64
+	keys  *tlskeys.Searcher
 }
 
 func (sf *streamFactory) newStream(pid int, state streamState, via event.Via) *stream {
 	sf.count++
-	return &stream{state: state, template: event.Chunk{Stream: sf.count, PID: pid, Via: via}, runHasProxy: sf.proxy.IsValid()}
+	return &stream{state: state, factory: sf, template: event.Chunk{Stream: sf.count, PID: pid, Via: via}}
 }
 
 // forClient returns the stream for a socket that has just connected, or nil if its
@@ -79,11 +86,11 @@ func (sf *streamFactory) forClient(pid int, f *watchedFile) *stream {
 		return nil
 	case f.peer.Port() == sensor.DNSPort:
 		state = readingDNS
-	case sf.noTap || f.peer == sf.proxy:
+	case sf.noTap:
 		return nil
 	}
 	s := sf.newStream(pid, state, event.ViaTCP)
-	s.peer, s.template.Socket, s.template.Local = f.peer, f.inode, f.local
+	s.server, s.template.Socket, s.template.Local = f.peer.String(), f.inode, f.local
 	return s
 }
 
@@ -107,12 +114,11 @@ func (s *stream) endWrite(events *emitter) {
 }
 
 func (s *stream) flushReads(events *emitter) {
-	for _, data := range s.deferredReads {
-		if s.state == capturing {
-			s.capture(events, data, false)
-		}
-	}
+	reads := s.deferredReads
 	s.deferredReads = nil
+	for _, data := range reads {
+		s.pass(events, data, false)
+	}
 }
 
 // feed takes the next bytes in one direction. Empty data means that some bytes
@@ -123,12 +129,22 @@ func (s *stream) feed(events *emitter, data []byte, written bool) {
 		s.dns[direction(written)].Feed(data, events.emitLookup)
 	case !written && s.writesInProgress > 0 && len(s.deferredReads) < maxDeferredReads && s.template.Via == event.ViaTCP:
 		s.deferredReads = append(s.deferredReads, data)
-	case s.state == capturing:
+	default:
 		if !written {
 			s.flushReads(events)
 		}
+		s.pass(events, data, written)
+	}
+}
+
+// pass gives bytes, in their final order, to whatever the stream's state calls for.
+func (s *stream) pass(events *emitter, data []byte, written bool) {
+	switch {
+	case s.state == capturing:
 		s.capture(events, data, written)
-	case written:
+	case s.state == decrypting:
+		s.decrypt(events, data, written)
+	case s.state == sniffing && written:
 		s.sniff(events, data)
 	}
 }
@@ -141,7 +157,7 @@ func (s *stream) capture(events *emitter, data []byte, written bool) {
 	}
 	c := s.template
 	// On a standard stream the process is the server, and reads what the client sent.
-	c.Out, c.Data, c.Lost, *lost = written == (c.Via == event.ViaTCP), data, *lost, false
+	c.Out, c.Data, c.Lost, *lost = written == (c.Via != event.ViaStdio), data, *lost, false
 	events.out.addChunk(c)
 }
 
@@ -151,64 +167,52 @@ func (s *stream) sniff(events *emitter, data []byte) {
 	s.sniffed = first
 	switch protocol := sensor.Sniff(first); {
 	case protocol == sensor.TLS:
-		host, more := sensor.ServerName(first)
-		if s.template.Host = cmp.Or(host, s.template.Host); !more || len(first) > maxSniffed {
-			s.end(events)
+		if name, more := sensor.ServerName(first); !more || len(first) > maxSniffed {
+			s.startTLS(events, name)
 		}
-	case protocol == sensor.Other || len(data) == 0:
-		s.end(events)
-	case protocol == sensor.Undecided:
-	case !bytes.HasPrefix(first, []byte("CONNECT ")):
-		s.state, s.sniffed = capturing, nil
-		s.capture(events, first, true)
-	default:
+	case protocol == sensor.Undecided && len(data) > 0:
+	case protocol == sensor.HTTP && bytes.HasPrefix(first, []byte("CONNECT ")):
 		// This is a tunnel through the user's own proxy. Identify the protocol
 		// inside it.
 		if head, rest, ok := bytes.Cut(first, []byte("\r\n\r\n")); ok {
 			authority, _, _ := bytes.Cut(head[len("CONNECT "):], []byte(" "))
-			s.template.Host, _, _ = net.SplitHostPort(string(authority))
+			s.server = string(authority)
+			s.template.Host, _, _ = net.SplitHostPort(s.server)
 			if s.sniffed = nil; len(rest) > 0 {
 				s.sniff(events, rest)
 			}
-		} else if len(first) > maxSniffed {
+		} else if len(first) > maxSniffed || len(data) == 0 {
 			s.end(events)
 		}
+	case protocol == sensor.HTTP || s.depth > 0: // the decoder reports a listed host's unknown protocol
+		s.state, s.sniffed = capturing, nil
+		s.capture(events, first, true)
+	case s.preamble < maxPreambleWrites && len(data) > 0:
+		s.preamble, s.sniffed = s.preamble+1, nil
+	default:
+		s.end(events)
 	}
 }
 
-// end stops inspecting the stream. It emits the closing chunk or, if the stream
-// was TLS, a gap.
+// end stops inspecting the stream. It emits the closing chunk, and a gap if some of the
+// stream was TLS that it could not decrypt.
 func (s *stream) end(events *emitter) {
 	s.flushReads(events)
 	switch {
 	case s.state == capturing:
 		for _, written := range []bool{true, false} {
 			if c := s.template; s.lost[direction(written)] {
-				c.Out, c.Lost = written == (c.Via == event.ViaTCP), true
+				c.Out, c.Lost = written == (c.Via != event.ViaStdio), true
 				events.out.addChunk(c)
 			}
 		}
 		c := s.template
 		c.Closed = true
 		events.out.addChunk(c)
+	case s.state == decrypting:
+		s.endTLS(events)
 	case s.state == sniffing && sensor.Sniff(s.sniffed) == sensor.TLS:
-		events.emit(s.tlsGap(events))
+		s.reportUnread(events, "sent a ClientHello that could not be read", useUprobes)
 	}
-	s.state, s.sniffed, s.dns = ignored, nil, [2]sensor.DNSStream{}
-}
-
-func (s *stream) tlsGap(events *emitter) *event.Raw {
-	e := &event.Raw{
-		Kind: event.Gap, Op: event.Unread, Target: s.peer.String(), Host: s.template.Host, Socket: s.template.Socket, Local: s.template.Local,
-		Reason: events.process.exe + " speaks TLS, which only the proxy can read without privilege",
-		Remedy: "record with --tap proxy, or with --sudo",
-	}
-	if e.Host != "" {
-		e.Target = net.JoinHostPort(e.Host, strconv.Itoa(int(s.peer.Port())))
-	}
-	if s.runHasProxy {
-		e.Reason = events.process.exe + " speaks TLS, and went round the run's proxy"
-		e.Remedy = "make it honour HTTPS_PROXY and keep the host out of NO_PROXY, or record with --sudo"
-	}
-	return e
+	s.state, s.sniffed, s.dns, s.tls = ignored, nil, [2]sensor.DNSStream{}, nil
 }

@@ -22,6 +22,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"tattle/internal/capture/sensor/sensortest"
+	"tattle/internal/capture/tap/tlskeys"
 	"tattle/internal/event"
 )
 
@@ -123,14 +124,12 @@ func TestPlainHTTP(t *testing.T) {
 			}
 		})
 	}
-	for name, o := range map[string]Options{"to the proxy": {Proxy: server}, "with no tap": {NoTap: true}} {
-		t.Run(name, func(t *testing.T) {
-			events, chunks := waitAndTake(t, sensortest.Start(t, sensorWith(o), "", httpClient(server.String(), "")...))
-			if len(chunks) > 0 || withOp(event.Close, events)[0].Sent != int64(len(request)) {
-				t.Errorf("got %d chunks and %+v, want no chunks and %d bytes sent", len(chunks), withOp(event.Close, events)[0], len(request))
-			}
-		})
-	}
+	t.Run("with no tap", func(t *testing.T) {
+		events, chunks := waitAndTake(t, sensortest.Start(t, sensorWith(Options{NoTap: true}), "", httpClient(server.String(), "")...))
+		if len(chunks) > 0 || withOp(event.Close, events)[0].Sent != int64(len(request)) {
+			t.Errorf("got %d chunks and %+v, want no chunks and %d bytes sent", len(chunks), withOp(event.Close, events)[0], len(request))
+		}
+	})
 }
 
 func TestConnectionInheritedFromAShell(t *testing.T) {
@@ -159,33 +158,37 @@ var tlsClient = helperCommand("tls-client", func(args []string) error {
 	return nil
 })
 
-func TestTLSIsAGap(t *testing.T) {
+func TestTLSToAnUnlistedHostIsAGap(t *testing.T) {
 	server := serveTCP(t, func(conn net.Conn) { _, _ = io.CopyN(io.Discard, conn, 200) })
-	const tunnel = "CONNECT far.example:443 HTTP/1.1\r\n\r\n"
-	for _, c := range []struct {
-		name, serverName, before string
-		options                  Options
-		host, remedy             string
-	}{
-		{"direct", "API.example", "", Options{}, "api.example", "--tap proxy"},
-		{"by address", "127.0.0.1", "", Options{}, "", "--tap proxy"},
-		{"tunnelled", "127.0.0.1", tunnel, Options{}, "far.example", "--tap proxy"},
-		{"round the proxy", "api.example", "", Options{Proxy: netip.MustParseAddrPort("127.0.0.1:1")}, "api.example", "HTTPS_PROXY"},
-		{"through the proxy", "api.example", tunnel, Options{Proxy: server}, "", ""},
+	for _, c := range []struct{ name, serverName, before, host string }{
+		{"direct", "API.example", "", "api.example"},
+		{"by address", "127.0.0.1", "", ""},
+		{"tunnelled", "127.0.0.1", "CONNECT far.example:443 HTTP/1.1\r\n\r\n", "far.example"},
+		{"after another protocol", "mail.example", "STARTTLS\r\n", "mail.example"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			events, chunks := waitAndTake(t, sensortest.Start(t, sensorWith(c.options), "", tlsClient(server.String(), c.serverName, c.before)...))
+			options := Options{TapHosts: tlskeys.Hosts{"model.example"}}
+			events, chunks := waitAndTake(t, sensortest.Start(t, sensorWith(options), "", tlsClient(server.String(), c.serverName, c.before)...))
 			gaps := withOp(event.Unread, events)
-			if len(chunks) > 0 || len(gaps) != min(len(c.remedy), 1) {
-				t.Fatalf("got %d chunks and %d gaps, want 0 and %d", len(chunks), len(gaps), min(len(c.remedy), 1))
+			if len(chunks) > 0 || len(gaps) != 1 {
+				t.Fatalf("got %d chunks and %d gaps, want 0 and 1", len(chunks), len(gaps))
 			}
-			for _, gap := range gaps {
-				if gap.Host != c.host || !strings.Contains(gap.Remedy, c.remedy) ||
-					!strings.Contains(gap.Reason, events[0].Target) || gap.Socket != withOp(event.Connect, events)[0].Socket {
-					t.Errorf("got %+v, want a gap for the connection with host %q, the program's name and a remedy with %q", gap, c.host, c.remedy)
-				}
+			if gap := gaps[0]; gap.Host != c.host || gap.Remedy != tlskeys.AddHost ||
+				!strings.Contains(gap.Reason, events[0].Target) || gap.Socket != withOp(event.Connect, events)[0].Socket {
+				t.Errorf("got %+v, want a gap for the connection with host %q, the program's name and the remedy %q", gap, c.host, tlskeys.AddHost)
 			}
 		})
+	}
+}
+
+func TestQUICIsAGap(t *testing.T) {
+	const script = `from socket import *
+for first in b"\xc0\0\0\0\1", b"other":
+    s = socket(AF_INET, SOCK_DGRAM)
+    for _ in range(2): s.sendto(first.ljust(1200), ("127.0.0.1", 9))`
+	events, _ := waitAndTake(t, sensortest.Start(t, sensorWith(Options{}), "", "/usr/bin/python3", "-c", script))
+	if gaps := withOp(event.Unread, events); len(gaps) != 1 || gaps[0].Target != "127.0.0.1:9" || !strings.Contains(gaps[0].Reason, "QUIC") {
+		t.Errorf("got the gaps %+v, want one for QUIC to 127.0.0.1:9", gaps)
 	}
 }
 

@@ -4,6 +4,7 @@ package ptrace
 
 import (
 	"bytes"
+	"cmp"
 
 	"golang.org/x/sys/unix"
 
@@ -133,8 +134,12 @@ func (d *transferDecoder) record(f *watchedFile, m message, written bool) {
 	}
 	if f.proto == "udp" {
 		d.checkDNS(f, m, written)
+		d.checkQUIC(f, m, written)
 	}
 	if s := f.stream; s != nil && s.wants(written) {
+		if len(m.iovecs) > 0 {
+			s.buffer = uint64(m.iovecs[0].Base)
+		}
 		for piece := range m.pieces(d.mem) {
 			if s.feed(d.events, piece, written); !s.wants(written) {
 				break
@@ -155,6 +160,21 @@ func (d *transferDecoder) checkDNS(f *watchedFile, m message, written bool) {
 	}
 	f.sentDNS = f.sentDNS || written
 	d.events.emitLookup(m.prefix(d.mem, maxCopy))
+}
+
+// checkQUIC emits a gap if a socket's first datagram is a QUIC Initial packet (RFC 9000,
+// sections 14.1 and 17.2.2), because no tap reads QUIC.
+func (d *transferDecoder) checkQUIC(f *watchedFile, m message, written bool) {
+	if !written || f.sent != int64(m.size) || m.size < 1200 || d.streams.noTap {
+		return
+	}
+	if start := m.prefix(d.mem, 5); len(start) == 5 && start[0]&0xb0 == 0x80 && string(start[1:]) == "\x00\x00\x00\x01" {
+		d.events.emit(&event.Raw{
+			Kind: event.Gap, Op: event.Unread, Target: cmp.Or(f.target, m.address.String()), Socket: f.inode, Count: 1,
+			Reason: "a connection was not decrypted: " + event.Escape(d.events.process.exe) + " speaks QUIC, which no tap reads",
+			Remedy: "turn HTTP/3 off in that program",
+		})
+	}
 }
 
 // checkStdin inspects a program's first read of its standard input. If that is

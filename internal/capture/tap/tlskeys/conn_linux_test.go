@@ -82,7 +82,7 @@ type result struct {
 
 // replay decrypts transfers with the keys in a process's memory.
 func replay(pid int, transfers []transfer) (r result) {
-	memory := OpenMemory(pid)
+	memory, searcher := OpenMemory(pid), new(Searcher)
 	defer memory.Close()
 	c := NewConn(func(out bool, plaintext []byte) {
 		if out {
@@ -94,7 +94,7 @@ func replay(pid int, transfers []transfer) (r result) {
 	for _, transfer := range transfers {
 		c.Feed(transfer.out, transfer.data)
 		for s := c.Sample(); s != nil; s = c.Sample() {
-			c.AddKeys(memory.Search(s))
+			c.AddKeys(searcher.Search(memory, s, 0))
 			r.searches++
 		}
 	}

@@ -3,7 +3,7 @@
 // so the client needs no proxy, certificate or variable, and may use any TLS library.
 //
 // A Conn is fed the bytes of both directions. When it meets a record that it cannot
-// decrypt, Conn.Sample returns that record. Memory.Search then looks through the client's
+// decrypt, Conn.Sample returns that record. A Searcher then looks through the client's
 // memory for anything shaped like a key (candidates.go), and tries each on the sample.
 // The record's authentication tag proves a key right. Keys never leave this process.
 //

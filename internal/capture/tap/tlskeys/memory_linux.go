@@ -10,6 +10,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -29,26 +30,22 @@ const (
 )
 
 // Memory is the memory of the program that a process ran when it was opened. After an
-// exec, it reads nothing. It is not safe for concurrent use.
+// exec, it reads nothing.
 type Memory struct {
-	dir string
+	pid int
 	mem *os.File
 	err error // from opening mem
-	// Near is the address around which a search starts, such as that of the buffer that held
-	// the ClientHello. A search moves it to the key that it finds.
-	Near uint64
-	// Around is how many more bytes around the key are searched, for the key of the other
-	// direction. That saves a second search, for which the caller may come too late.
-	Around int
 }
 
 // OpenMemory opens a process's memory, with this process's rights. If that fails, so does
 // each search.
 func OpenMemory(pid int) *Memory {
-	m := &Memory{dir: fmt.Sprintf("/proc/%d/", pid)}
-	m.mem, m.err = os.Open(m.dir + "mem")
+	m := &Memory{pid: pid}
+	m.mem, m.err = os.Open(m.path("mem"))
 	return m
 }
+
+func (m *Memory) path(name string) string { return fmt.Sprintf("/proc/%d/%s", m.pid, name) }
 
 func unreadable(err error) error {
 	return fmt.Errorf("has memory that tattle cannot read (%w)", errors.Unwrap(err))
@@ -57,13 +54,33 @@ func unreadable(err error) error {
 // Close may be called during a search, which then fails.
 func (m *Memory) Close() { _ = m.mem.Close() } // it was only read
 
-// Search looks for the key of a sample.
-func (m *Memory) Search(s *Sample) Keys {
-	maps, err := os.ReadFile(m.dir + "maps")
+// A Searcher searches for the keys of a run's connections, one at a time. Its zero value
+// is ready to use, and it is safe for concurrent use.
+type Searcher struct {
+	// Around is how many more bytes around a key are searched, for the key of the other
+	// direction. That saves a second search, for which the caller may come too late.
+	Around int
+
+	mu sync.Mutex
+	// The keys of one process tend to lie close together, so a search starts at the last
+	// key that was found in the same process.
+	lastPID int
+	near    uint64
+}
+
+// Search looks for the key of a sample. buffer is the address at which the process had
+// some of the connection's bytes, and is where its first search starts.
+func (sr *Searcher) Search(m *Memory, s *Sample, buffer uint64) Keys {
+	sr.mu.Lock()
+	defer sr.mu.Unlock()
+	if sr.lastPID != m.pid {
+		sr.lastPID, sr.near = m.pid, buffer
+	}
+	maps, err := os.ReadFile(m.path("maps"))
 	if err = cmp.Or(m.err, err); err != nil {
 		return Keys{err: unreadable(err)}
 	}
-	pagemap, err := os.Open(m.dir + "pagemap")
+	pagemap, err := os.Open(m.path("pagemap"))
 	if err != nil {
 		return Keys{err: unreadable(err)}
 	}
@@ -71,7 +88,7 @@ func (m *Memory) Search(s *Sample) Keys {
 	began := time.Now()
 	for i, p := range s.passes() {
 		r := &pageReader{mem: m.mem, pagemap: pagemap}
-		found := m.run(p, s, r, writableWindows(string(maps)))
+		found := sr.run(p, s, r, writableWindows(string(maps)))
 		slog.Debug("searched for a session key", "pass", i, "found", found != nil, "bytes", r.total, "took", time.Since(began))
 		if found != nil {
 			return Keys{candidates: found}
@@ -81,10 +98,10 @@ func (m *Memory) Search(s *Sample) Keys {
 }
 
 // run returns the sample's key and then the candidates nearest to it, or nil.
-func (m *Memory) run(p pass, s *Sample, r *pageReader, windows []window) []candidate {
+func (sr *Searcher) run(p pass, s *Sample, r *pageReader, windows []window) []candidate {
 	var seen []candidate
 	found := false
-	sortByDistance(windows, m.Near)
+	sortByDistance(windows, sr.near)
 	for len(windows) > 0 && r.total < maxRead && len(seen) < maxCandidates {
 		first := len(seen)
 		for address, memory := range r.resident(windows[0]) {
@@ -96,15 +113,17 @@ func (m *Memory) run(p pass, s *Sample, r *pageReader, windows []window) []candi
 			continue
 		}
 		if i := slices.IndexFunc(seen[first:], func(c candidate) bool { return s.try(c) != nil }); i >= 0 {
-			found, m.Near = true, seen[first+i].address
-			sortByDistance(windows, m.Near)
-			windows = windows[:min(len(windows), m.Around/windowSize)]
+			found, sr.near = true, seen[first+i].address
+			sortByDistance(windows, sr.near)
+			windows = windows[:min(len(windows), sr.Around/windowSize)]
 		}
 	}
 	if !found {
 		return nil
 	}
-	slices.SortFunc(seen, func(a, b candidate) int { return cmp.Compare(distance(a.address, m.Near), distance(b.address, m.Near)) })
+	slices.SortFunc(seen, func(a, b candidate) int {
+		return cmp.Compare(distance(a.address, sr.near), distance(b.address, sr.near))
+	})
 	return slices.Clone(seen[:min(len(seen), keptCandidates)])
 }
 

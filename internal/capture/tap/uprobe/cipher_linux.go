@@ -2,8 +2,10 @@ package uprobe
 
 import (
 	"bytes"
+	"encoding/binary"
 	"slices"
 
+	"tattle/internal/capture/tap/tlskeys"
 	"tattle/internal/event"
 )
 
@@ -24,6 +26,13 @@ type cipherState struct {
 type sealedRecord struct {
 	data []byte // empty unless it is application data
 	time event.MonoTime
+}
+
+// tagOf returns a record's last 8 bytes, which are the end of its authentication tag.
+func tagOf(rec tlskeys.Record) uint64 {
+	var tag [8]byte
+	copy(tag[:], rec[max(len(rec)-len(tag), 0):])
+	return binary.LittleEndian.Uint64(tag[:])
 }
 
 func newCipherState() cipherState {
@@ -52,7 +61,7 @@ func (t *tracker) cipherTag(r *ringRecord) {
 	if r.has(streamsFlagINNER_TYPE) {
 		// In TLS 1.3 the plaintext ends in the content type and then padding.
 		var isData bool
-		if data, isData = bytes.CutSuffix(bytes.TrimRight(data, "\x00"), []byte{applicationData}); !isData {
+		if data, isData = bytes.CutSuffix(bytes.TrimRight(data, "\x00"), []byte{tlskeys.ApplicationData}); !isData {
 			data = nil
 		}
 	}
@@ -76,9 +85,9 @@ func (t *tracker) takeSealed(tag uint64) (data []byte, ok bool) {
 
 // matchSealed emits the plaintext of a TLS record that was sent, and reports whether a
 // probe had captured it.
-func (t *tracker) matchSealed(c *tlsConn, rec tlsRecord) bool {
-	data, ok := t.takeSealed(rec.tag)
-	if ok && rec.content == applicationData && len(data) > 0 {
+func (t *tracker) matchSealed(c *tlsConn, rec tlskeys.Record) bool {
+	data, ok := t.takeSealed(tagOf(rec))
+	if ok && rec.Type() == tlskeys.ApplicationData && len(data) > 0 {
 		t.emit(&c.stream, payload{out: true, lost: c.missed || c.unmatched > 0, data: data})
 		c.source, c.missed, c.unmatched = fromCipher, false, 0
 	}
@@ -86,16 +95,16 @@ func (t *tracker) matchSealed(c *tlsConn, rec tlsRecord) bool {
 }
 
 // recordReceived remembers a received TLS record's tag until the record is decrypted.
-func (t *tracker) recordReceived(c *tlsConn, rec tlsRecord) {
-	if rec.content != applicationData {
+func (t *tracker) recordReceived(c *tlsConn, rec tlskeys.Record) {
+	if rec.Type() != tlskeys.ApplicationData {
 		return
 	}
 	if len(c.undecrypted) == maxUndecrypted {
 		t.ciphers.forget(c.undecrypted[1:2]) // the oldest stays, so that emitDecrypted still detects the loss
 		c.undecrypted = slices.Delete(c.undecrypted, 1, 2)
 	}
-	c.undecrypted = append(c.undecrypted, rec.tag)
-	t.ciphers.received[rec.tag] = c
+	c.undecrypted = append(c.undecrypted, tagOf(rec))
+	t.ciphers.received[tagOf(rec)] = c
 }
 
 // emitDecrypted emits the plaintext of a received TLS record. Records are decrypted in

@@ -10,11 +10,12 @@ import (
 	"github.com/cilium/ebpf"
 	"golang.org/x/sys/unix"
 
+	"tattle/internal/capture/tap/tlskeys"
 	"tattle/internal/event"
 )
 
 // This file implements kernelControl for Tap. Errors from the BPF maps are ignored: at
-// worst, more ciphertext is copied than is needed, or a ClientHello is held for the whole
+// worst, more ciphertext is copied than is needed, or a packet is held for the whole
 // of Options.MaxHold.
 
 func (t *Tap) attachProbes(pid int, socket uint64, done func(attachResult)) {
@@ -22,7 +23,11 @@ func (t *Tap) attachProbes(pid int, socket uint64, done func(attachResult)) {
 	go func() {
 		// A search can be slow, or never end on a hostile file system. So it runs outside
 		// the lock, and Close does not wait for it.
-		libraries, err := t.attacher.search(pid)
+		var libraries []library
+		var err error
+		if !t.keysOnly {
+			libraries, err = t.attacher.search(pid)
+		}
 		defer closeLibraries(libraries)
 
 		t.closing.RLock()
@@ -34,19 +39,41 @@ func (t *Tap) attachProbes(pid int, socket uint64, done func(attachResult)) {
 		if result.err == nil {
 			result.err = err
 		}
-		result.ended = event.Monotonic()
 		if !result.probed {
+			result.memory = tlskeys.OpenMemory(pid)
 			slog.Debug("no uprobes in a process that started a TLS handshake", "process", pid, "libraries", len(libraries), "failed", result.err != nil)
 		}
+		result.ended = event.Monotonic()
 		done(result)
-		if result.probedCipher {
+		switch {
+		case !result.probed:
+			t.Flush() // the tracker goes on from here
+			return
+		case result.probedCipher:
 			t.setCopyMode(socket, streamsCopyModeCOPY_BOTH)
-		} else {
+		default:
 			t.setCopyMode(socket, streamsCopyModeCOPY_SENT)
 		}
 		flushSocket(pid, socket)
 	}()
 }
+
+func (t *Tap) searchKeys(memory *tlskeys.Memory, sample *tlskeys.Sample, buffer uint64, done func(tlskeys.Keys)) {
+	go func() {
+		done(t.keys.Search(memory, sample, buffer))
+		t.Flush()
+	}()
+}
+
+func (t *Tap) setSendLimit(socket uint64, limit uint32) {
+	if limit == noLimit {
+		_ = t.objects.SendLimits.Delete(socket)
+	} else {
+		_ = t.objects.SendLimits.Put(socket, limit)
+	}
+}
+
+func (t *Tap) flush(pid int, socket uint64) { go flushSocket(pid, socket) }
 
 func (t *Tap) setCopyMode(socket uint64, mode streamsCopyMode) {
 	_ = t.objects.CopyModes.Update(socket, mode, ebpf.UpdateExist)
@@ -54,7 +81,10 @@ func (t *Tap) setCopyMode(socket uint64, mode streamsCopyMode) {
 
 func (t *Tap) stalledSince(since event.MonoTime) bool { return t.heartbeat.stalledSince(since) }
 
-func (t *Tap) forget(socket uint64) { _ = t.objects.CopyModes.Delete(socket) }
+func (t *Tap) forget(socket uint64) {
+	_ = t.objects.CopyModes.Delete(socket)
+	_ = t.objects.SendLimits.Delete(socket)
+}
 
 func (t *Tap) dropServer(pid int) { _ = t.objects.StdioServers.Delete(uint32(pid)) }
 

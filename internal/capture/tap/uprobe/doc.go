@@ -1,7 +1,7 @@
 // Package uprobe is the passive tap. It reads the plaintext of a run's connections from
-// the kernel, with no proxy and no change to any program. TLS is read through uprobes on
-// the library functions that package tlsfind finds. Plain HTTP, and JSON-RPC on standard
-// streams, are read from system calls.
+// the kernel, with no change to any program. TLS is read through uprobes on the library
+// functions that package tlsfind finds, or else by package tlskeys, from a copy of the
+// ciphertext. Plain HTTP, and JSON-RPC on standard streams, are read from system calls.
 //
 // No file is searched and no probe is attached until a process starts a TLS handshake. The
 // kernel then holds the ClientHello in the socket's send queue until probes have been

@@ -16,8 +16,10 @@ const (
 // An httpConn is a client's connection that carries HTTP without TLS.
 type httpConn struct {
 	stream
-	early []payload      // response data that is queued for its request
-	since event.MonoTime // when the queue became non-empty
+	remote, program string
+	copied          bool           // some of its data was copied
+	early           []payload      // response data that is queued for its request
+	since           event.MonoTime // when the queue became non-empty
 }
 
 func (t *tracker) openHTTP(r *ringRecord) {
@@ -29,13 +31,14 @@ func (t *tracker) openHTTP(r *ringRecord) {
 		t.reportUnread(&s, remote, t.kernel.program(s.PID), privileged)
 		return
 	}
-	t.http[r.Id] = &httpConn{stream: s}
+	t.http[r.Id] = &httpConn{stream: s, remote: remote, program: t.kernel.program(s.PID)}
 }
 
 // httpData emits the data of a read or a write, or queues a response that came early.
 func (t *tracker) httpData(c *httpConn, r *ringRecord) {
 	c.PID = int(r.Pid) // a shell may open the socket, and its children use it
 	p := r.payload()
+	c.copied = true
 	switch {
 	case p.out:
 		t.emit(&c.stream, p)

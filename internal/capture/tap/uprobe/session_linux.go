@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 
+	"tattle/internal/capture/tap/tlskeys"
 	"tattle/internal/event"
 )
 
@@ -14,6 +15,9 @@ const maxBuffered = 32 << 20
 // may receive a short greeting before it writes. A session that reads more than this first
 // is taken to be a server's.
 const maxBeforeFirstWrite = 64 << 10
+
+// maxPlaintext is the most plaintext that one TLS record carries.
+const maxPlaintext = 16 << 10
 
 type sessionKey struct {
 	pid     int
@@ -94,11 +98,11 @@ func (t *tracker) takeBuffered(s *session) []payload {
 // after the library has returned. rec is application data on a connection with no session.
 // It is matched to the process's oldest unbound session whose first write has the right
 // size. bindBySize reports whether there was one.
-func (t *tracker) bindBySize(c *tlsConn, rec tlsRecord) bool {
+func (t *tracker) bindBySize(c *tlsConn, rec tlskeys.Record) bool {
 	for _, s := range t.unbound {
 		// The overheads are those of ChaCha20 in TLS 1.2, any cipher in TLS 1.3, and
 		// AES-GCM in TLS 1.2.
-		if overhead := rec.size - min(s.firstWriteSize, maxPlaintext); s.key.pid == c.PID && (overhead == 16 || overhead == 17 || overhead == 24) {
+		if overhead := len(rec.Body()) - min(s.firstWriteSize, maxPlaintext); s.key.pid == c.PID && (overhead == 16 || overhead == 17 || overhead == 24) {
 			t.bind(s, c)
 			return true
 		}

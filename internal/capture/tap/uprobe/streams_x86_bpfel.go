@@ -19,6 +19,9 @@ type streamsConn struct {
 	Opened      uint64
 	Protocol    uint32
 	ReportedSeq uint32
+	FirstSeq    uint32
+	_           [4]byte
+	OverLimit   uint64
 }
 
 type streamsCopyMode uint32
@@ -119,6 +122,7 @@ const (
 	streamsMapRecords       = "records"
 	streamsMapScopeCgroup   = "scope_cgroup"
 	streamsMapScopeMembers  = "scope_members"
+	streamsMapSendLimits    = "send_limits"
 	streamsMapStdioServers  = "stdio_servers"
 	streamsProgOnDestroy    = "on_destroy"
 	streamsProgOnPacket     = "on_packet"
@@ -193,6 +197,7 @@ type streamsMapSpecs struct {
 	Records       *ebpf.MapSpec `ebpf:"records"`
 	ScopeCgroup   *ebpf.MapSpec `ebpf:"scope_cgroup"`
 	ScopeMembers  *ebpf.MapSpec `ebpf:"scope_members"`
+	SendLimits    *ebpf.MapSpec `ebpf:"send_limits"`
 	StdioServers  *ebpf.MapSpec `ebpf:"stdio_servers"`
 }
 
@@ -239,6 +244,7 @@ type streamsMaps struct {
 	Records       *ebpf.Map `ebpf:"records"`
 	ScopeCgroup   *ebpf.Map `ebpf:"scope_cgroup"`
 	ScopeMembers  *ebpf.Map `ebpf:"scope_members"`
+	SendLimits    *ebpf.Map `ebpf:"send_limits"`
 	StdioServers  *ebpf.Map `ebpf:"stdio_servers"`
 }
 
@@ -254,6 +260,7 @@ func (m *streamsMaps) Close() error {
 		m.Records,
 		m.ScopeCgroup,
 		m.ScopeMembers,
+		m.SendLimits,
 		m.StdioServers,
 	)
 }

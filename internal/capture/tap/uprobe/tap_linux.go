@@ -16,6 +16,7 @@ import (
 	"github.com/cilium/ebpf/ringbuf"
 
 	sensor "tattle/internal/capture/sensor/ebpf"
+	"tattle/internal/capture/tap/tlskeys"
 	"tattle/internal/event"
 	"tattle/internal/sys/cgroup"
 )
@@ -36,11 +37,15 @@ type Options struct {
 	// UID is the user who may read the run's journal. Processes with rights that this user
 	// lacks are not tapped.
 	UID int
+	// Hosts are the servers whose connections the key tap decrypts, in a process that has no
+	// uprobes. KeysOnly attaches none.
+	Hosts    tlskeys.Hosts
+	KeysOnly bool
 	// CacheDir caches the results of searching large programs. It is used only if nobody
 	// but the recorder's user can write it, and may be "".
 	CacheDir string
 	// MaxHold is the longest that a ClientHello is held while probes are attached to its
-	// sender. The default is 10 s, after which many clients time out.
+	// sender, or a request while its keys are searched for. The default is 10 s, after which many clients time out.
 	MaxHold time.Duration
 	// MaxStall replaces sensor.DefaultMaxStall, unless it is 0.
 	MaxStall time.Duration
@@ -54,6 +59,8 @@ type Tap struct {
 	poller   *ringPoller
 	cgroup   *cgroup.Group // nil if the run has none
 	attacher *probeAttacher
+	keys     tlskeys.Searcher
+	keysOnly bool
 	tracker  *tracker
 	lost     uint64 // how many lost records have been reported
 
@@ -73,7 +80,9 @@ type Tap struct {
 // the sensor that Scope came from.
 func Load(o Options) (*Tap, error) {
 	o.MaxHold, o.MaxStall = cmp.Or(o.MaxHold, 10*time.Second), cmp.Or(o.MaxStall, sensor.DefaultMaxStall)
-	t := &Tap{cgroup: o.Cgroup}
+	t := &Tap{cgroup: o.Cgroup, keysOnly: o.KeysOnly}
+	// Only the request is held, so the server's key must come from the same search.
+	t.keys.Around = 128 << 20
 	if err := t.load(o); err != nil {
 		return nil, t.fail(err)
 	}
@@ -101,7 +110,7 @@ func (t *Tap) load(o Options) error {
 	t.backpressure = sensor.NewBackpressure(t.ring, o.Cgroup, 0, o.MaxStall)
 	t.heartbeat = startHeartbeat(t.objects.DelayDeadline, t.backpressure, o.MaxStall/8)
 	t.attacher = newProbeAttacher(o, &t.objects.streamsMaps)
-	t.tracker = newTracker(t)
+	t.tracker = newTracker(t, o.Hosts)
 	t.ring.SetDeadline(time.Unix(1, 0)) // reads never block: the poller does the waiting
 	t.poller, err = newRingPoller(t.objects.Records.FD())
 	return err
@@ -215,7 +224,7 @@ func (t *Tap) reportLosses() {
 		t.tracker.report(&event.Raw{
 			Kind: event.Gap, Op: event.Lost, Target: "traffic", Count: int64(total - t.lost),
 			Reason: "the tap could not copy some reads and writes: they overran its buffer, or never passed through the program's memory",
-			Remedy: useProxy,
+			Remedy: usePtrace,
 		})
 		t.lost = total
 	}

@@ -55,10 +55,10 @@ func (c *capture) wantUnread(t *testing.T, words ...string) {
 	}
 }
 
-func TestUnknownLibraryIsAGap(t *testing.T) {
+func TestUnknownLibraryToAnUnlistedHostIsAGap(t *testing.T) {
 	argv := goGet(t, "https://"+host+":8443/")
 	c := tap(t, newBox(t), `"$@"`, argv...)
-	c.wantUnread(t, argv[0], host, "--tap proxy")
+	c.wantUnread(t, argv[0], host, "tap.hosts")
 	if want := answer(host, nil); c.output != want {
 		t.Errorf("the client's output: got %q, want %q", c.output, want)
 	}
@@ -73,6 +73,10 @@ func TestOtherUnreadConnectionsAreGaps(t *testing.T) {
 		"QUIC": {
 			`s = socket(type=SOCK_DGRAM); [s.sendto(b"\xc0\0\0\0\1" + bytes(1200), ("127.0.0.1", 4433)) for _ in "12"]`,
 			[]string{"QUIC", "127.0.0.1:4433"},
+		},
+		"HTTP sent by splice": {
+			`import os; s = create_connection(("127.0.0.1", 8080)); r, w = os.pipe(); os.write(w, b"GET /spliced HTTP/1.0\r\n\r\n"); os.splice(r, s.fileno(), 99); os.splice(s.fileno(), w, 999)`,
+			[]string{"splice", "127.0.0.1:8080"},
 		},
 		"TLS data with no handshake": {
 			`s = create_connection(("127.0.0.1", 8080)); s.send(b"\x17\3\3\0\1x")`,

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"tattle/internal/capture/sensor"
+	"tattle/internal/capture/tap/tlskeys"
 	"tattle/internal/event"
 )
 
@@ -17,9 +18,6 @@ const (
 	closeDelay = 250 * time.Millisecond
 	// maxHello bounds the bytes of a ClientHello that are searched for the server name.
 	maxHello = 64 << 10
-	// alertSize is the size of an encrypted alert in TLS 1.3, which is sent as application
-	// data.
-	alertSize = 2 + 1 + 16
 	// maxUnmatched is the number of sent TLS records without plaintext after which a
 	// connection's ciphertext is no longer copied.
 	maxUnmatched = 16
@@ -28,8 +26,9 @@ const (
 // An attachResult is the outcome of searching a process for TLS functions and attaching
 // probes to them.
 type attachResult struct {
-	probed       bool // at least one library has probes
-	probedCipher bool // some probes are on an AEAD cipher
+	probed       bool            // at least one library has probes
+	probedCipher bool            // some probes are on an AEAD cipher
+	memory       *tlskeys.Memory // the process's, for the key tap, unless it was probed
 	err          error
 	ended        event.MonoTime
 }
@@ -41,6 +40,7 @@ const (
 	unknownSource plaintextSource = iota
 	fromSession
 	fromCipher
+	fromKeys
 	noSource // the connection has been reported as unread
 )
 
@@ -52,11 +52,13 @@ type tlsConn struct {
 	attached        atomic.Pointer[attachResult] // nil until attachProbes is done
 	source          plaintextSource
 	session         *session
+	keys            *keyTap // nil unless the host is listed and the process may have no probes
+	helloReleased   bool    // in a process without probes, the ClientHello is no longer held
 	opened          event.MonoTime
 
 	hello       []byte // the bytes sent, until the server name is known
 	helloParsed bool   // the search for the server name is over
-	sent        recordParser
+	sent        tlskeys.RecordParser
 	encrypting  bool // the client has sent ChangeCipherSpec
 	finished    bool // the client has sent Finished
 
@@ -64,7 +66,7 @@ type tlsConn struct {
 	since     event.MonoTime // when the first of those was sent
 	closed    event.MonoTime // when the socket was closed, or 0
 
-	received    recordParser
+	received    tlskeys.RecordParser
 	undecrypted []uint64 // the tags of records received and not yet decrypted, in order
 	missed      bool     // with fromCipher: a record was sent with no plaintext
 }
@@ -91,13 +93,20 @@ func (t *tracker) ciphertext(c *tlsConn, r *ringRecord) {
 	if c.source == fromSession || c.source == noSource {
 		return
 	}
+	if c.keys != nil {
+		t.feedKeys(c, r)
+	} else if r.has(streamsFlagOUT) {
+		t.parseServerName(c, r.data)
+	}
+	if t.continueWithoutProbes(c); c.source == fromKeys || c.source == noSource {
+		return
+	}
 	parser := &c.received
 	if r.has(streamsFlagOUT) {
 		parser = &c.sent
-		c.parseServerName(r.data)
 	}
-	parser.broken = parser.broken || r.has(streamsFlagLOST)
-	for rec := range parser.records(r.data) {
+	parser.Broken = parser.Broken || r.has(streamsFlagLOST)
+	for rec := range parser.Records(r.data) {
 		if parser == &c.sent {
 			t.recordSent(c, rec)
 		} else {
@@ -106,41 +115,44 @@ func (t *tracker) ciphertext(c *tlsConn, r *ringRecord) {
 	}
 	// Only matching by tag depends on the ciphertext. A session can still be bound by its
 	// own write to the socket.
-	if parser.broken && c.source == fromCipher {
+	if parser.Broken && c.source == fromCipher {
 		t.emit(&c.stream, payload{out: parser == &c.sent, lost: true})
 		t.giveUp(c, unparsedCiphertext)
 	}
 }
 
-func (c *tlsConn) parseServerName(data []byte) {
+func (t *tracker) parseServerName(c *tlsConn, data []byte) {
 	if c.helloParsed {
 		return
 	}
 	c.hello = append(c.hello, data...)
 	name, more := sensor.ServerName(c.hello)
 	if name != "" || !more || len(c.hello) > maxHello {
+		if t.hosts.Match(name, c.remote) {
+			c.keys = t.newKeyTap(c, c.hello)
+		}
 		c.Host, c.helloParsed, c.hello = name, true, nil
 	}
 }
 
 // carriesData reports whether a TLS record that the client sent holds application data. It
 // has to track the handshake, because TLS 1.3 sends Finished as application data.
-func (c *tlsConn) carriesData(rec tlsRecord) bool {
+func (c *tlsConn) carriesData(rec tlskeys.Record) bool {
 	const maxFinished = 128 // less than any second ClientHello
 	switch {
-	case rec.content == changeCipherSpec:
+	case rec.Type() == tlskeys.ChangeCipherSpec:
 		c.encrypting = true
-	case rec.content == handshake && c.encrypting && rec.size < maxFinished, rec.content == applicationData && !c.finished:
+	case rec.Type() == tlskeys.Handshake && c.encrypting && len(rec.Body()) < maxFinished, rec.Type() == tlskeys.ApplicationData && !c.finished:
 		c.finished = true
-	case rec.content == applicationData:
-		return rec.size != alertSize
+	case rec.Type() == tlskeys.ApplicationData:
+		return len(rec.Body()) != tlskeys.AlertSize
 	}
 	return false
 }
 
 // recordSent looks for the plaintext of a TLS record that the client sent, and gives the
 // connection up if no probe can have captured it.
-func (t *tracker) recordSent(c *tlsConn, rec tlsRecord) {
+func (t *tracker) recordSent(c *tlsConn, rec tlskeys.Record) {
 	isData := c.carriesData(rec)
 	if c.source == fromSession || c.source == noSource || t.matchSealed(c, rec) || !isData {
 		return
@@ -168,10 +180,12 @@ func (t *tracker) whyUnread(c *tlsConn) unreadReason {
 	switch result := c.attached.Load(); {
 	case result == nil || t.now < result.ended && t.kernel.stalledSince(c.opened):
 		return t.whyLate(c)
+	case !c.helloParsed && c.hello == nil:
+		return unseenWrites
 	case result.err != nil:
 		return attachFailed(result.err)
 	case !result.probed:
-		return unknownLibrary
+		return notListed
 	}
 	return bypassedProbes
 }
@@ -205,8 +219,14 @@ func (t *tracker) closeTLS(c *tlsConn) {
 func (t *tracker) endTLS(c *tlsConn) {
 	// If no system call carried the ClientHello, it was sent by io_uring, and so was the
 	// rest.
-	if c.source == unknownSource && (c.unmatched > 0 || c.sent.broken || !c.helloParsed && c.hello == nil) {
+	if c.source == unknownSource && (c.unmatched > 0 || c.sent.Broken || !c.helloParsed && c.hello == nil) {
 		t.giveUp(c, t.whyUnread(c))
+	}
+	if c.source == fromKeys {
+		t.checkKeys(c, c.keys.conn.Close())
+	}
+	if result := c.attached.Load(); result != nil && result.memory != nil {
+		result.memory.Close()
 	}
 	if c.missed {
 		t.emit(&c.stream, payload{out: true, lost: true})
@@ -222,7 +242,8 @@ func (t *tracker) endTLS(c *tlsConn) {
 
 func (t *tracker) expireTLS() {
 	for _, c := range t.tls {
-		switch {
+		switch t.continueWithoutProbes(c); {
+		case c.source == fromKeys && c.keys.searching:
 		case c.closed != 0 && t.now.Sub(c.closed) > closeDelay:
 			t.endTLS(c)
 		case c.source == unknownSource && c.unmatched > 0 && t.now.Sub(c.since) > matchTimeout:

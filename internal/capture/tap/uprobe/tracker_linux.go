@@ -5,18 +5,25 @@ import (
 	"maps"
 	"slices"
 
+	"tattle/internal/capture/tap/tlskeys"
 	"tattle/internal/event"
 )
 
 // kernelControl is what the tracker needs from the BPF programs and from /proc. Tap
 // implements it, and tests replace it.
 type kernelControl interface {
-	// attachProbes attaches probes to a process on another goroutine, calls done there,
-	// and then releases the socket's ClientHello.
+	// attachProbes attaches probes to a process on another goroutine, and calls done there.
+	// If it attached any, it then releases the socket's ClientHello.
 	attachProbes(pid int, socket uint64, done func(attachResult))
+	// searchKeys searches for a sample's key on another goroutine, and calls done there.
+	searchKeys(memory *tlskeys.Memory, sample *tlskeys.Sample, buffer uint64, done func(tlskeys.Keys))
+	// setSendLimit sets how many bytes a socket may have sent. Later ones are held.
+	setSendLimit(socket uint64, limit uint32)
+	// flush makes a process's socket send at once what is no longer held.
+	flush(pid int, socket uint64)
 	// setCopyMode chooses which directions of a socket's ciphertext are copied.
 	setCopyMode(socket uint64, mode streamsCopyMode)
-	// forget deletes the copy mode of a socket that has closed.
+	// forget deletes the copy mode and the send limit of a socket that has closed.
 	forget(socket uint64)
 	// stalledSince reports whether the recorder has stalled since a time, so that packets
 	// were not held.
@@ -32,6 +39,7 @@ type kernelControl interface {
 // concurrent use.
 type tracker struct {
 	kernel     kernelControl
+	hosts      tlskeys.Hosts // whose connections are decrypted if their process has no probes
 	now        event.MonoTime
 	batch      event.Batch
 	batchSize  int    // bytes of data in batch
@@ -46,9 +54,10 @@ type tracker struct {
 	buffered int                  // bytes of plaintext that are not yet matched to a connection
 }
 
-func newTracker(k kernelControl) *tracker {
+func newTracker(k kernelControl, hosts tlskeys.Hosts) *tracker {
 	return &tracker{
 		kernel:   k,
+		hosts:    hosts,
 		http:     map[uint64]*httpConn{},
 		tls:      map[uint64]*tlsConn{},
 		sessions: map[sessionKey]*session{},
@@ -96,6 +105,9 @@ func (t *tracker) add(r ringRecord) {
 func (t *tracker) closeSocket(socket uint64) {
 	if c := t.http[socket]; c != nil {
 		t.endHTTP(c)
+		if !c.copied {
+			t.reportUnread(&c.stream, c.remote, c.program, unseenWrites)
+		}
 		delete(t.http, socket)
 	}
 	if c := t.tls[socket]; c != nil {

@@ -15,6 +15,7 @@ import (
 
 	"tattle/test/property"
 
+	"tattle/internal/capture/tap/tlskeys"
 	"tattle/internal/event"
 )
 
@@ -27,7 +28,7 @@ type simulation struct {
 
 func newSimulation() *simulation {
 	sim := &simulation{attached: &attachResult{probed: true, probedCipher: true}}
-	sim.tracker = newTracker(sim)
+	sim.tracker = newTracker(sim, nil)
 	sim.now = 1
 	return sim
 }
@@ -37,6 +38,11 @@ func (sim *simulation) attachProbes(_ int, _ uint64, done func(attachResult)) {
 		done(*sim.attached)
 	}
 }
+func (*simulation) searchKeys(_ *tlskeys.Memory, _ *tlskeys.Sample, _ uint64, done func(tlskeys.Keys)) {
+	done(tlskeys.Keys{})
+}
+func (*simulation) setSendLimit(uint64, uint32)         {}
+func (*simulation) flush(int, uint64)                   {}
 func (*simulation) setCopyMode(uint64, streamsCopyMode) {}
 func (*simulation) forget(uint64)                       {}
 func (*simulation) stalledSince(event.MonoTime) bool    { return false }
@@ -63,7 +69,7 @@ func encodeRecord(content byte, body string) string {
 // depends on text.
 func encrypt(text string) (encoded string, tag uint64) {
 	sum := sha256.Sum256([]byte(text))
-	return encodeRecord(applicationData, strings.Repeat("x", len(text)+1)+string(sum[:16])), binary.LittleEndian.Uint64(sum[8:])
+	return encodeRecord(tlskeys.ApplicationData, strings.Repeat("x", len(text)+1)+string(sum[:16])), binary.LittleEndian.Uint64(sum[8:])
 }
 
 // socketData adds the ciphertext of text, sent or received on a socket.
@@ -82,7 +88,7 @@ func (sim *simulation) cipherCall(direction streamsFlag, text string) {
 // connect adds the client's side of a TLS handshake.
 func (sim *simulation) connect(socket uint64) {
 	sim.addRecord(streamsKindTLS_OPEN, 0, socket, 0, "")
-	sim.addRecord(streamsKindSOCKET_DATA, out, socket, 0, encodeRecord(handshake, "\x01\x00\x00\x01?")+encodeRecord(changeCipherSpec, "\x01"))
+	sim.addRecord(streamsKindSOCKET_DATA, out, socket, 0, encodeRecord(tlskeys.Handshake, "\x01\x00\x00\x01?")+encodeRecord(tlskeys.ChangeCipherSpec, "\x01"))
 	sim.socketData(socket, out, "the client's Finished")
 }
 
@@ -204,7 +210,7 @@ func TestTracker(t *testing.T) {
 
 		"no system call carries the hello": {func(sim *simulation) {
 			sim.addRecord(streamsKindTLS_OPEN, 0, 1, 0, "")
-		}, []string{"1 " + bypassedProbes.reason}},
+		}, []string{"1 " + unseenWrites.reason}},
 
 		"a response overtakes a request in two pieces": {func(sim *simulation) {
 			sim.addRecord(streamsKindHTTP_OPEN, 0, 1, 0, "")
@@ -243,14 +249,22 @@ func TestTracker(t *testing.T) {
 func TestTLSRecordsAreFoundHoweverTheBytesAreSplit(t *testing.T) {
 	property.Check(t, func(t *rapid.T) {
 		var stream []byte
-		var want, got []tlsRecord
+		type summary struct {
+			content byte
+			size    int
+			tag     uint64
+		}
+		var want, got []summary
 		for _, text := range rapid.SliceOf(rapid.String()).Draw(t, "texts") {
 			encoded, tag := encrypt(text)
-			stream, want = append(stream, encoded...), append(want, tlsRecord{applicationData, len(text) + 17, tag})
+			stream, want = append(stream, encoded...), append(want, summary{tlskeys.ApplicationData, len(text) + 17, tag})
 		}
-		for f := new(recordParser); len(stream) > 0; {
+		for f := new(tlskeys.RecordParser); len(stream) > 0; {
 			n := rapid.IntRange(1, len(stream)).Draw(t, "cut")
-			got, stream = slices.AppendSeq(got, f.records(stream[:n])), stream[n:]
+			for r := range f.Records(stream[:n]) {
+				got = append(got, summary{r.Type(), len(r.Body()), tagOf(r)})
+			}
+			stream = stream[n:]
 		}
 		if !slices.Equal(got, want) {
 			t.Errorf("records: got %v, want %v", got, want)
@@ -261,7 +275,7 @@ func TestTLSRecordsAreFoundHoweverTheBytesAreSplit(t *testing.T) {
 // FuzzTracker checks that every stream ends exactly once and that no plaintext stays
 // buffered. A hostile process controls the content and the order of its records.
 func FuzzTracker(f *testing.F) {
-	f.Add([]byte("\x02\x00\x01\x00|\x04\x01\x01\x00" + encodeRecord(applicationData, "finished") + "|\x07\x01\x02\x01text|\x06\x00\x01\x00"))
+	f.Add([]byte("\x02\x00\x01\x00|\x04\x01\x01\x00" + encodeRecord(tlskeys.ApplicationData, "finished") + "|\x07\x01\x02\x01text|\x06\x00\x01\x00"))
 	f.Fuzz(func(t *testing.T, script []byte) {
 		sim := newSimulation()
 		for step := range bytes.SplitSeq(script, []byte("|")) {

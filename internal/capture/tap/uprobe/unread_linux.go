@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"tattle/internal/capture/tap/tlskeys"
 	"tattle/internal/event"
 )
 
@@ -11,21 +12,25 @@ import (
 // would help. reason continues a sentence whose subject is the program.
 type unreadReason struct{ reason, remedy string }
 
-const useProxy = "record with --tap proxy, adding the host to tap.hosts unless it is a well-known model's"
+const (
+	useKeys   = "record with --tap proxy, adding the host to tap.hosts unless it is a well-known model's"
+	usePtrace = "record with --sensor ptrace"
+)
 
 var (
-	unknownLibrary     = unreadReason{"uses a TLS library that the passive tap does not know", useProxy}
-	bypassedProbes     = unreadReason{"sent it past the TLS functions that were hooked", useProxy}
-	tooLate            = unreadReason{"sent data before it could be hooked", "start it with tattle run, or " + useProxy}
+	notListed          = unreadReason{"has no uprobes, and " + tlskeys.NotListed, tlskeys.AddHost}
+	unseenWrites       = unreadReason{"sent it by io_uring, splice or a 32-bit system call", usePtrace}
+	bypassedProbes     = unreadReason{"sent it past the TLS functions that were hooked", useKeys}
+	tooLate            = unreadReason{"sent data before it could be hooked", "start it with tattle run"}
 	recorderStalled    = unreadReason{"made it while the recorder was stopped or stalled", "record again, and keep the recorder running and its disk responsive"}
 	midstream          = unreadReason{"was past the handshake when the tap first saw it", "start it with tattle run"}
-	unparsedCiphertext = unreadReason{"sent cipher text that the tap could not follow", useProxy}
+	unparsedCiphertext = unreadReason{"sent cipher text that the tap could not follow", useKeys}
 	quic               = unreadReason{"speaks QUIC, which no tap reads", "turn HTTP/3 off in that program"}
 	privileged         = unreadReason{"has rights that the run's user lacks, so it is never tapped", "run it without setuid, sudo or capabilities"}
 )
 
 func attachFailed(err error) unreadReason {
-	return unreadReason{fmt.Sprintf("could not be hooked (%v)", err), useProxy}
+	return unreadReason{fmt.Sprintf("could not be hooked (%v)", err), tlskeys.AddHost}
 }
 
 // reportUnread reports a connection as an unread gap.

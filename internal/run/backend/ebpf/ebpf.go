@@ -8,7 +8,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"time"
 
@@ -43,22 +42,25 @@ func (Backend) Probe() error {
 	return err
 }
 
-// Start starts the sensor and the passive tap, and then the proxy and the exec tracer
-// if the run needs them.
+// Start starts the sensor and the tap, and then the exec tracer if the run needs it.
 func (Backend) Start(o backend.Options, s *backend.Session) error {
 	tapErr, err := startPrograms(o, s)
-	if err != nil {
+	s.Tap = o.Tap
+	switch {
+	case err != nil:
 		return &backend.UnavailableError{Err: err}
-	}
-	if err := chooseTap(o, s, tapErr); err != nil {
-		return err
+	case tapErr != nil && o.Attach && o.Tap == protocol.Auto: // no other sensor can attach
+		s.Tap, s.Notices = protocol.Off, append(s.Notices, "traffic cannot be read: "+tapErr.Error())
+	case tapErr != nil:
+		return &backend.UnavailableError{Err: tapErr}
+	case o.Tap == protocol.Auto:
+		s.Tap = protocol.Uprobe
 	}
 	return startExecTracer(o, s)
 }
 
-// startPrograms starts the sensor and the passive tap. If only the tap fails, it
-// returns that error as tapErr. The passive tap runs even beside the proxy: it still
-// reads local models and MCP servers, and notices a connection that bypasses the proxy.
+// startPrograms starts the sensor and the tap. If only the tap fails, it returns that
+// error as tapErr.
 func startPrograms(o backend.Options, s *backend.Session) (tapErr, err error) {
 	if err := ebpf.Probe(); err != nil {
 		return nil, err
@@ -100,7 +102,7 @@ func loadTap(o backend.Options, group *cgroup.Group, scope ebpf.Scope) (*uprobe.
 	if o.MemoryDenied != nil {
 		return nil, o.MemoryDenied
 	}
-	options := uprobe.Options{Scope: scope, Cgroup: group, UID: o.UID, CacheDir: tapCacheDir, MaxStall: maxStall(o)}
+	options := uprobe.Options{Scope: scope, Cgroup: group, UID: o.UID, CacheDir: tapCacheDir, Hosts: o.TapHosts, KeysOnly: o.Tap == protocol.Keys, MaxStall: maxStall(o)}
 	if o.Guest {
 		options.MaxHold = 10 * time.Minute // a guest has no cache, and scans a large program slowly
 	}
@@ -113,32 +115,6 @@ func maxStall(o backend.Options) time.Duration {
 		return time.Minute // an emulated guest can starve the recorder for many seconds
 	}
 	return ebpf.DefaultMaxStall
-}
-
-// chooseTap adds the proxy if it was requested, or if the passive tap failed with tapErr.
-func chooseTap(o backend.Options, s *backend.Session, tapErr error) error {
-	s.Tap = protocol.Off
-	switch {
-	case o.Tap == protocol.Off:
-		return nil
-	case tapErr == nil && o.Tap != protocol.Proxy:
-		s.Tap = protocol.Uprobe
-		return nil
-	case tapErr != nil && o.Tap == protocol.Uprobe:
-		return tapErr
-	case tapErr != nil:
-		slog.Debug("passive tap failed", "error", tapErr)
-		s.Notices = append(s.Notices, "traffic cannot be read passively: "+tapErr.Error())
-	}
-	if o.Attach {
-		return nil // a running process cannot be given a proxy
-	}
-	proxy, _, err := o.StartProxy()
-	if err != nil {
-		return err
-	}
-	s.Tap, s.Sources = protocol.Proxy, append(s.Sources, proxy)
-	return nil
 }
 
 // startExecTracer adds a ptrace tracer that only refuses the denied commands, because a

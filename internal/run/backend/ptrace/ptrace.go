@@ -1,12 +1,11 @@
 //go:build linux
 
-// Package ptrace is the backend that needs no privilege: the ptrace sensor, with the
-// launcher's proxy as its tap.
+// Package ptrace is the backend that needs no privilege: the ptrace sensor, which
+// runs the key tap itself.
 package ptrace
 
 import (
 	"errors"
-	"slices"
 
 	"tattle/internal/capture/pipeline"
 	"tattle/internal/capture/sensor/ptrace"
@@ -34,25 +33,19 @@ func (Backend) Supports(o backend.Options) error {
 // Probe returns an error if this process cannot trace another.
 func (Backend) Probe() error { return ptrace.Probe() }
 
-// Start starts the proxy, unless the tap is off, and then the sensor.
+// Start starts the sensor.
 func (b Backend) Start(o backend.Options, s *backend.Session) error {
 	if err := b.Probe(); err != nil {
 		return &backend.UnavailableError{Err: err}
 	}
-	options := ptrace.Options{PID: o.PID, NoTap: o.Tap == protocol.Off, DenyCommands: o.DeniedCommands}
-	s.Tap = protocol.Off
-	if o.Tap != protocol.Off {
-		proxy, addr, err := o.StartProxy()
-		if err != nil {
-			return err
-		}
-		s.Tap, s.Sources, options.Proxy = protocol.Proxy, append(s.Sources, proxy), addr
-	}
-	sensor, err := ptrace.New(options)
+	sensor, err := ptrace.New(ptrace.Options{PID: o.PID, TapHosts: o.TapHosts, NoTap: o.Tap == protocol.Off, DenyCommands: o.DeniedCommands})
 	if err != nil {
 		return err
 	}
+	if s.Tap = protocol.Keys; o.Tap == protocol.Off {
+		s.Tap = protocol.Off
+	}
 	s.Steps = append(s.Steps, protocol.Step(sensor.Step()))
-	s.Sources = slices.Insert(s.Sources, 0, pipeline.Source{Name: "sensor", Source: sensor})
+	s.Sources = append(s.Sources, pipeline.Source{Name: "sensor", Source: sensor})
 	return nil
 }

@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: (MIT OR GPL-2.0-only)
 
 // The egress filter of the run's cgroup. It holds back a ClientHello until its sender has
-// probes, slows tapped connections while the ring is filling up, and detects QUIC.
+// probes, and a request until its session keys are found. It also slows tapped connections
+// while the ring is filling up, and detects QUIC.
 
 #pragma once
 
 #include "sockets.h"
 
-// The longest that a ClientHello is held while probes are attached to its sender.
+// The longest that a ClientHello or a request is held.
 const volatile u64 max_hold_ns;
 
 // No packet is delayed after this time. The recorder keeps moving it ahead, so it passes
@@ -78,13 +79,43 @@ static __always_inline void report_quic(struct __sk_buff *skb, u64 sk, bool v4, 
 	bpf_ringbuf_submit(r, 0);
 }
 
-static __always_inline bool carries_client_hello(struct __sk_buff *skb, u32 tcp)
-{
-	union prefix start;
-	u8 offset;
+// A segment is what on_packet needs of a TCP segment.
+struct segment {
+	u32 seq, size;
+	union prefix start; // all zeros if the data is shorter
+};
 
-	return !bpf_skb_load_bytes(skb, tcp + 12, &offset, 1) &&
-	       !bpf_skb_load_bytes(skb, tcp + (offset >> 4) * 4, &start, sizeof(start)) && is_client_hello(&start);
+static __always_inline void read_segment(struct segment *s, struct __sk_buff *skb, u32 tcp)
+{
+	u8 header[16] __attribute__((aligned(4)));
+
+	if (bpf_skb_load_bytes(skb, tcp, header, sizeof(header)))
+		return;
+
+	u32 data = tcp + (header[12] >> 4) * 4;
+
+	s->seq = bpf_ntohl(*(u32 *)(header + 4));
+	s->size = skb->len - data;
+	bpf_skb_load_bytes(skb, data, &s->start, sizeof(s->start));
+}
+
+// exceeds_send_limit reports whether a segment must wait for its connection's limit to rise.
+static __always_inline bool exceeds_send_limit(struct conn *conn, const struct segment *s)
+{
+	u32 *limit = bpf_map_lookup_elem(&send_limits, &conn->inode);
+
+	if (!limit || !conn->first_seq || !s->size)
+		return false;
+	if (s->seq + s->size - conn->first_seq <= *limit) {
+		conn->over_limit = 0;
+		return false;
+	}
+
+	u64 now = bpf_ktime_get_ns();
+
+	if (!conn->over_limit)
+		conn->over_limit = now;
+	return now - conn->over_limit < max_hold_ns;
 }
 
 // The verdicts of a cgroup_skb program. To TCP, a dropped segment is only delayed.
@@ -125,16 +156,27 @@ int on_packet(struct __sk_buff *skb)
 		return PASS;
 	if (conn && bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) > RING_SIZE / 4)
 		return delay();
-	if (!carries_client_hello(skb, header))
-		return PASS;
-	if (!conn || conn->protocol == HTTP) {
+
+	struct segment s = {};
+
+	read_segment(&s, skb, header);
+
+	bool hello = is_client_hello(&s.start);
+	bool request = !conn && is_request(&s.start) && BPF_CORE_READ((struct tcp_sock___tap *)sk, bytes_sent) == s.size;
+
+	// A first segment shows a connection even if no system call that the tap knows wrote it.
+	if (request || (hello && (!conn || conn->protocol == HTTP))) {
 		u32 pid = sending_pid();
 		if (!pid)
 			return PASS;
-		track_socket(sk, pid, TLS_OPEN, may_tap() ? 0 : PRIVILEGED);
+		track_socket(sk, pid, hello ? TLS_OPEN : HTTP_OPEN, may_tap() ? 0 : PRIVILEGED);
 		conn = bpf_map_lookup_elem(&conns, &sk);
 	}
-	if (conn && conn->protocol == TLS && copy_mode_of(conn) == COPY_AND_HOLD && bpf_ktime_get_ns() - conn->opened < max_hold_ns)
+	if (!conn || conn->protocol != TLS)
+		return PASS;
+	if (hello && !conn->first_seq)
+		conn->first_seq = s.seq;
+	if (hello && copy_mode_of(conn) == COPY_AND_HOLD && bpf_ktime_get_ns() - conn->opened < max_hold_ns)
 		return delay();
-	return PASS;
+	return exceeds_send_limit(conn, &s) ? delay() : PASS;
 }

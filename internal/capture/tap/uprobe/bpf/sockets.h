@@ -9,6 +9,7 @@
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 struct tcp_sock___tap {
 	u32 write_seq;
+	u64 bytes_sent;
 };
 #pragma clang attribute pop
 
@@ -22,6 +23,8 @@ struct conn {
 	u64 opened; // when tracking began
 	enum protocol protocol;
 	u32 reported_seq; // the socket's write_seq after the last write that was reported
+	u32 first_seq;	  // the TCP sequence number of the first ClientHello, or 0
+	u64 over_limit;	  // since when a segment has been held for its send limit, or 0
 };
 
 // The tracked connections, by the address of their struct sock. An entry lasts from the
@@ -51,6 +54,16 @@ struct {
 	__type(key, u64);
 	__type(value, enum copy_mode);
 } copy_modes SEC(".maps");
+
+// How many bytes a TLS connection may send, from its ClientHello on, by the socket's inode.
+// User space sets a limit to hold a request back until it has found the session keys.
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, 16384);
+	__type(key, u64);
+	__type(value, u32);
+} send_limits SEC(".maps");
 
 struct endpoints {
 	u8 local[16], remote[16];

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: (MIT OR GPL-2.0-only)
 
 // The programs that copy what the run's processes read and write: plain HTTP, JSON-RPC on
-// standard streams, and the ciphertext that binds TLS sessions to sockets.
+// standard streams, and the ciphertext of TLS.
 
 #include "packets.h"
 #include "sockets.h"
@@ -131,7 +131,7 @@ __noinline int on_tcp(u32 pid, u64 sk, const struct transfer *t)
 	if (!conn || conn->protocol == IGNORED)
 		return 0;
 
-	struct record head = {.id = conn->inode, .pid = pid, .kind = SOCKET_DATA, .flags = t->write ? OUT : 0};
+	struct record head = {.id = conn->inode, .aux = t->data.span.base, .pid = pid, .kind = SOCKET_DATA, .flags = t->write ? OUT : 0};
 	u32 written = BPF_CORE_READ((struct tcp_sock___tap *)sk, write_seq);
 
 	if (conn->protocol == TLS) {

@@ -13,7 +13,7 @@ enum kind {
 	HTTP_OPEN = 1, // id: socket; data: struct endpoints
 	TLS_OPEN,      // id: socket; data: struct endpoints
 	QUIC_OPEN,     // id: socket; data: struct endpoints
-	SOCKET_DATA,   // id: socket
+	SOCKET_DATA,   // id: socket; aux: the address of the data in the process
 	SOCKET_EOF,    // id: socket
 	SOCKET_CLOSE,  // id: socket
 	SESSION_DATA,  // id: session; aux: the socket written during the call, or 0
