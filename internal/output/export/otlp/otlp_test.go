@@ -16,6 +16,7 @@ import (
 	traces "go.opentelemetry.io/proto/slim/otlp/trace/v1"
 	"google.golang.org/protobuf/proto"
 
+	"tattle/internal/event"
 	"tattle/test/sample"
 )
 
@@ -28,9 +29,30 @@ func TestContentIsOptIn(t *testing.T) {
 			if err := Export(t.Context(), run, File(&out), Options{Content: content}); err != nil {
 				t.Fatal(err)
 			}
-			// The first line has the spans. A finding's target is always sent.
+			// The first line has the spans. A finding's path is always sent.
 			if text, _, _ := strings.Cut(out.String(), "\n"); strings.Contains(text, "PRIVATE") != content || !strings.Contains(text, `"b7ad6b7169203331"`) {
 				t.Errorf("got the spans %s, want the parent from TRACEPARENT, and PRIVATE only with Content", text)
+			}
+		})
+	}
+}
+
+func TestAFindingSendsNoArgumentsWithoutContent(t *testing.T) {
+	for _, c := range []struct{ name, target, want string }{
+		{"path", "/home/me/.ssh/id_ed25519", "/home/me/.ssh/id_ed25519"},
+		{"address", "[::1]:8080", "[::1]:8080"},
+		{"command", "git reset --hard private", "git…"},
+		{"command by its path", "/usr/bin/git push private", "/usr/bin/git…"},
+		{"assignment", "NAME=private make", "NAME…"},
+		{"redirection", "echo>private", "echo…"},
+		{"URL", "https://example.com/private?q=private", "https://example.com…"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			for content, want := range map[bool]string{false: c.want, true: c.target} {
+				b := newBuilder(&event.Event{}, "", content)
+				if got := b.findingTarget(&event.Finding{Target: c.target}); got != want {
+					t.Errorf("with content %v: got %q, want %q", content, got, want)
+				}
 			}
 		})
 	}

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 
 	logs "go.opentelemetry.io/proto/slim/otlp/logs/v1"
 	traces "go.opentelemetry.io/proto/slim/otlp/trace/v1"
@@ -234,9 +235,26 @@ func (b *builder) addFinding(f *event.Finding) {
 		TraceId: b.traceID, SpanId: b.spanID(b.parentKey(f.Call, "")),
 		Attributes: attributes{
 			"tattle.finding.id": f.ID, "tattle.finding.fingerprint": f.Fingerprint, "tattle.finding.rule": f.Rule,
-			"tattle.finding.category": string(f.Category), "tattle.finding.target": f.Target, "tattle.finding.detail": b.ifContent(f.Detail),
+			"tattle.finding.category": string(f.Category), "tattle.finding.target": b.findingTarget(f), "tattle.finding.detail": b.ifContent(f.Detail),
 		}.list(),
 	})
+}
+
+// findingTarget returns a finding's target. That can be a command line or a URL, so without
+// content it returns only the start: a program, a path, or a URL's scheme and host.
+func (b *builder) findingTarget(f *event.Finding) string {
+	end := strings.IndexAny(f.Target, " \t\n=?#;&|<>()$`'\"")
+	if end < 0 {
+		end = len(f.Target)
+	}
+	if scheme, rest, isURL := strings.Cut(f.Target[:end], "://"); isURL {
+		host, _, _ := strings.Cut(rest, "/")
+		end = len(scheme + "://" + host)
+	}
+	if b.content || end == len(f.Target) {
+		return f.Target
+	}
+	return f.Target[:end] + "…"
 }
 
 // finish ends what is still open, and the run's own span last.
