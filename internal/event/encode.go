@@ -93,7 +93,11 @@ func (e *Event) AppendJSON(b []byte) ([]byte, error) {
 		w.putAny(`,"labels":`, e.Labels)
 	}
 	list(&w, `,"config":`, e.Config)
+	if len(e.Digests) > 0 {
+		w.putAny(`,"digests":`, e.Digests)
+	}
 	w.flag(`,"passwordless_sudo":true`, e.PasswordlessSudo)
+	w.text(`,"container_socket":`, e.ContainerSocket)
 	list(&w, `,"secrets":`, e.Secrets)
 	return append(w.b, '}'), w.err
 }

@@ -21,7 +21,7 @@ type Event struct {
 	Created   bool   `json:"created,omitempty"`
 	Truncated bool   `json:"truncated,omitempty"`
 	Inferred  bool   `json:"inferred,omitempty"`  // the path was worked out from the caller's string, not read from the kernel
-	Mode      string `json:"mode,omitempty"`      // chmod: octal; chown: uid:gid; lock: a Lock constant; start: ModeEnforce
+	Mode      string `json:"mode,omitempty"`      // chmod: octal; chown: uid:gid; lock, xattr: a Lock or Xattr constant; start: ModeEnforce
 	Waited    int64  `json:"waited_ns,omitempty"` // lock: time blocked before Time
 	Holds     string `json:"holds,omitempty"`     // read: HoldsSecret or HoldsNoSecret, if the recorder looked into the file and could tell
 
@@ -91,8 +91,13 @@ type Event struct {
 	Labels    map[string]string `json:"labels,omitempty"`
 	Config    json.RawMessage   `json:"config,omitempty"`
 
+	// Digests, in the end event, has the SHA-256 of each file that is kept beside the journal.
+	Digests map[string]string `json:"digests,omitempty"`
+
 	// PasswordlessSudo says that sudo would make the command root without a password.
 	PasswordlessSudo bool `json:"passwordless_sudo,omitempty"`
+	// ContainerSocket is a socket of root's container engine that the command may use.
+	ContainerSocket string `json:"container_socket,omitempty"`
 
 	Secrets []Secret `json:"secrets,omitempty"`
 }

@@ -39,6 +39,7 @@ const (
 	Mkdir   Op = "mkdir"
 	Chmod   Op = "chmod"
 	Chown   Op = "chown"
+	Xattr   Op = "xattr"
 	Lock    Op = "lock"
 
 	Connect Op = "connect"
@@ -81,7 +82,7 @@ const (
 var Ops = map[Kind][]Op{
 	Run:     {Start, End},
 	Process: {Fork, Exec, Exit},
-	File:    {Read, Write, List, Delete, Rename, Link, Symlink, Mkdir, Chmod, Chown, Lock},
+	File:    {Read, Write, List, Delete, Rename, Link, Symlink, Mkdir, Chmod, Chown, Xattr, Lock},
 	Net:     {Connect, Send, Listen, Accept, Lookup, Close},
 	System:  {Signal, Ptrace, Setuid, Mount, Namespace, Module, BPF},
 	HTTP:    nil,
@@ -109,3 +110,9 @@ const (
 
 // TraceLabel is the label that holds the W3C TRACEPARENT that a run was started with.
 const TraceLabel = "traceparent"
+
+// The modes of an Xattr event.
+const (
+	XattrSet    = "set"
+	XattrRemove = "remove"
+)
