@@ -20,6 +20,7 @@ import (
 	"path"
 	"path/filepath"
 	"syscall"
+	"time"
 
 	"tattle/internal/event"
 )
@@ -31,6 +32,8 @@ const (
 	// its SHA-256.
 	changesDir = "changes"
 	listFile   = "list.json"
+	// checkpointFile, beside listFile, holds Set.Checkpoint if that is set.
+	checkpointFile = "checkpoint"
 )
 
 // The types of State.
@@ -76,7 +79,9 @@ func (c Change) Verb() string {
 // A Set is the changes of one run, parents first.
 type Set struct {
 	Changes []Change
-	dir     string
+	// Checkpoint is when the changes were saved, if the guest failed before it sent the final ones.
+	Checkpoint time.Time
+	dir        string
 }
 
 // Open reads the changes that are stored in a run's directory.
@@ -84,10 +89,13 @@ func Open(runDir string) (*Set, error) {
 	s := &Set{dir: filepath.Join(runDir, changesDir)}
 	list, err := os.ReadFile(filepath.Join(s.dir, listFile))
 	if runDir == "" || errors.Is(err, fs.ErrNotExist) {
-		return nil, errors.New("this run kept no changes: that takes `run --vm` with an overlay mount, and a guest that lasts to the end")
+		return nil, errors.New("this run kept no changes: that takes `run --vm` with an overlay mount")
 	}
 	if err == nil {
 		err = json.Unmarshal(list, &s.Changes)
+	}
+	if text, missing := os.ReadFile(filepath.Join(s.dir, checkpointFile)); err == nil && missing == nil {
+		err = s.Checkpoint.UnmarshalText(text)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read the run's changes: %w", err)

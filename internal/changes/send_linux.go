@@ -5,21 +5,25 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
+	"hash/fnv"
 	"io"
 	"io/fs"
 	"os"
 	"path"
+	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
 
-// An Overlay is an overlayfs mount in the guest. Nothing may write to it during Send.
+// An Overlay is an overlayfs mount in the guest.
 type Overlay struct {
 	Path          string
 	Upper, Merged *os.Root
 }
 
-// Send writes the stream that Receive reads.
+// Send writes the stream that Receive reads. If the overlays change meanwhile, it sends each
+// file as it finds it, or fails.
 func Send(to io.Writer, overlays []Overlay) error {
 	buffer := bufio.NewWriterSize(to, 64<<10)
 	archive := tar.NewWriter(buffer)
@@ -42,14 +46,15 @@ func (s sender) sendDir(dir string, whole bool) error {
 	if whole {
 		layer = s.Merged
 	}
-	f, err := layer.Open(dir)
+	f, err := open(layer, dir)
 	if err != nil {
 		return err
 	}
 	names, err := f.Readdirnames(0)
 	f.Close()
-	for _, name := range names {
-		if err := s.sendEntry(layer, path.Join(dir, name), whole); err != nil {
+	slices.Sort(names) // a name that is renamed over meanwhile can be listed twice
+	for _, name := range slices.Compact(names) {
+		if err := s.sendEntry(layer, path.Join(dir, name), whole); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
@@ -71,23 +76,29 @@ func (s sender) sendEntry(layer *os.Root, name string, whole bool) error {
 			}
 		}
 		h.Typeflag = tar.TypeDir
-		return errors.Join(s.archive.WriteHeader(h), s.sendDir(name, whole))
+		if err := s.archive.WriteHeader(h); err != nil {
+			return err
+		}
+		return s.sendDir(name, whole)
 	case fs.ModeSymlink:
 		h.Typeflag = tar.TypeSymlink
 		if h.Linkname, err = layer.Readlink(name); err != nil {
 			return err
 		}
 	case 0:
-		h.Typeflag, h.Size = tar.TypeReg, info.Size()
-		f, err := layer.Open(name)
+		f, err := open(layer, name)
 		if err != nil {
 			return err
 		}
 		defer f.Close()
+		if info, err = f.Stat(); err != nil {
+			return err
+		}
+		h.Typeflag, h.Size = tar.TypeReg, info.Size()
 		if err := s.archive.WriteHeader(h); err != nil {
 			return err
 		}
-		_, err = io.Copy(s.archive, f)
+		_, err = io.CopyN(s.archive, f, h.Size)
 		return err
 	default: // a whiteout; or a socket or a pipe, which means nothing outside the guest
 		h.Typeflag = typeWhiteout
@@ -98,7 +109,7 @@ func (s sender) sendEntry(layer *os.Root, name string, whole bool) error {
 // hidesLower reports whether a directory of the upper layer hides the lower directory of the
 // same name, because it was recreated or renamed.
 func (s sender) hidesLower(dir string) bool {
-	f, err := s.Upper.Open(dir)
+	f, err := open(s.Upper, dir)
 	if err != nil {
 		return true
 	}
@@ -109,4 +120,36 @@ func (s sender) hidesLower(dir string) bool {
 		}
 	}
 	return false
+}
+
+// open does not block if a named pipe has taken the file's place.
+func open(layer *os.Root, name string) (*os.File, error) {
+	return layer.OpenFile(name, os.O_RDONLY|unix.O_NONBLOCK, 0)
+}
+
+// Fingerprint hashes the metadata of the overlays' upper layers. It reads no file's content.
+func Fingerprint(overlays []Overlay) uint64 {
+	hash := fnv.New64a()
+	var walk func(layer *os.Root, dir string)
+	walk = func(layer *os.Root, dir string) {
+		f, err := open(layer, dir)
+		if err != nil {
+			return // it was removed meanwhile
+		}
+		names, _ := f.Readdirnames(0)
+		f.Close()
+		for _, name := range names {
+			name = path.Join(dir, name)
+			if info, err := layer.Lstat(name); err == nil {
+				fmt.Fprintln(hash, name, info.Mode(), info.Size(), info.ModTime().UnixNano())
+				if info.IsDir() && strings.Count(name, "/") < maxDepth {
+					walk(layer, name)
+				}
+			}
+		}
+	}
+	for _, o := range overlays {
+		walk(o.Upper, ".")
+	}
+	return hash.Sum64()
 }

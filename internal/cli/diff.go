@@ -1,6 +1,9 @@
 package cli
 
 import (
+	"fmt"
+	"os"
+
 	"github.com/spf13/cobra"
 
 	"tattle/internal/changes"
@@ -53,5 +56,9 @@ func openChanges(g *globals, args []string) (*changes.Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	return changes.Open(run.Dir)
+	set, err := changes.Open(run.Dir)
+	if err == nil && set.Caveat() != "" {
+		fmt.Fprintln(os.Stderr, "tattle:", set.Caveat())
+	}
+	return set, err
 }

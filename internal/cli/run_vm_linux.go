@@ -32,7 +32,7 @@ func (f *vmFlags) register(cmd *cobra.Command) {
 		return f.env[len(f.env)-1].UnmarshalText([]byte(text))
 	})
 	f.kind = newEnumFlag(cmd, "kind", "with --vm: the built-in kind to start from", "", "sandbox", "offline", "forensic", "trusted")
-	f.syscalls = newEnumFlag(cmd, "syscalls", "with --vm: record every system call, unredacted", "", "all", "off")
+	f.syscalls = newEnumFlag(cmd, "syscalls", "with --vm: record every system call", "", "all", "off")
 }
 
 func (f *vmFlags) apply(v *config.VM) {

@@ -44,7 +44,13 @@ func (r *Run) verify(c *checker) error {
 		return err
 	}
 	defer f.Close()
-	ended, err := r.scan(f, c, noWait, func(*event.Event) bool { return true })
+	var digests map[string]string
+	ended, err := r.scan(f, c, noWait, func(e *event.Event) bool {
+		if e.Kind == event.Run && e.Op == event.End {
+			digests = e.Digests
+		}
+		return true
+	})
 	switch {
 	case err != nil:
 		return err
@@ -59,5 +65,5 @@ func (r *Run) verify(c *checker) error {
 	case c.keys == nil:
 		return fmt.Errorf("sealed with the key %s, and there is no store's key to compare it with: if it is the recorder's, pass it with --key", Fingerprint(c.seal.Key))
 	}
-	return nil
+	return r.checkDigests(digests)
 }

@@ -3,9 +3,11 @@
 package microvm
 
 import (
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -74,7 +76,7 @@ while :; do read line && echo "got $line"; done`), " ") + "\n")
 func TestPanic(t *testing.T) {
 	f := newFixture(t, guest.Linux61, nil)
 	f.configure(`vm: {setup: [{root: true, run: "mkfifo -m 666 /tmp/now; (cat /tmp/now; echo c > /proc/sysrq-trigger) &"}]}`)
-	cmd := f.Command(f.command("echo > before; echo ready; read line; echo > /tmp/now; sleep 1000")...)
+	cmd := f.Command(f.command("echo work > before; echo ready; read line; echo > /tmp/now; sleep 1000")...)
 	s := f.screen()
 	input, err := cmd.StdinPipe()
 	f.must(err)
@@ -82,6 +84,16 @@ func TestPanic(t *testing.T) {
 	f.Start(cmd)
 	s.expect("ready")
 	f.await("the write", func() bool { return f.Tattle("query", "--json", "--target", f.Path("before")).Stdout != "" })
+	f.await("a checkpoint with the write", func() bool {
+		descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", cmd.Process.Pid)) // the pattern is valid
+		return slices.ContainsFunc(descriptors, func(fd string) bool {
+			if name, _ := os.Readlink(fd); !strings.Contains(name, ".checkpoint") {
+				return false
+			}
+			stream, _ := os.ReadFile(fd)
+			return strings.Contains(string(stream), "work\n")
+		})
+	})
 	input.Close()
 	if _ = cmd.Wait(); cmd.ProcessState.ExitCode() != 125 {
 		t.Errorf("tattle: got %v, want exit status 125", cmd.ProcessState)
@@ -90,6 +102,9 @@ func TestPanic(t *testing.T) {
 	f.wantEvent(f.Last(), "the gap", func(e *event.Attributed) bool { return e.Op == event.Lost && e.Target == "the rest of the run" })
 	f.wantExit(f.Tattle("verify"), 0)
 	f.wantContains(f.Tattle("view", "--json").Stdout, `"complete":false`)
+	applied := f.Tattle("apply")
+	f.wantContains(applied.Stderr, "later ones are missing")
+	f.wantFile("before", "work\n")
 }
 
 func TestHang(t *testing.T) {

@@ -52,6 +52,7 @@ vm:
 echo "uid $(id -u), env ${#GIVEN_TOKEN} $SET ${WITHHELD:-withheld}, setup $(cat /tmp/setup) $(cat /etc/setup)"
 grep -q "$GIVEN_TOKEN" /proc/cmdline || echo clean command line
 sha256sum
+test -e "/tmp/$GIVEN_TOKEN"
 test -e ~/private || echo no home
 cat /etc/shadow || echo no shadow
 touch /usr/bin/new || echo no system
@@ -105,7 +106,18 @@ exit 7`)
 	f.wantContains(packets.Stdout, "A unlisted.test", "GET / HTTP/1.1", "HTTP/1.1 200 OK")
 	f.wantContains(f.Tattle("export", "--format", "syscalls").Stdout,
 		`"name":"execve"`, `"name":"exit_group"`, `"name":"mmap"`, `"paths":["old","new"],"result":0`,
-		`"paths":["/etc/shadow"],"result":-13,"error":"EACCES"`)
+		`"paths":["/etc/shadow"],"result":-13,"error":"EACCES"`, `"paths":["/tmp/[`)
+	if strings.Contains(f.Tattle("export", "--format", "syscalls").Stdout, secret) {
+		t.Error("system calls: got the secret, want it redacted")
+	}
+	for _, name := range []string{"packets.pcapng", "syscalls.jsonl.zst"} {
+		paths, _ := filepath.Glob(filepath.Join(f.Store, "runs", "*", name)) // the pattern is valid
+		original, err := os.ReadFile(paths[0])
+		f.must(err)
+		f.must(os.WriteFile(paths[0], original[:len(original)/2], 0o600))
+		f.wantContains(f.Tattle("verify").Stderr, name+" was altered")
+		f.must(os.WriteFile(paths[0], original, 0o600))
+	}
 
 	f.wantFile("edited", "before\n")
 	f.wantFile("new/inner", "")

@@ -8,7 +8,6 @@ import (
 	"os/signal"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -90,8 +89,7 @@ func (r *Run) afterStart(ctx context.Context) {
 		return
 	}
 	for _, f := range r.rawFiles {
-		_, name, _ := strings.Cut(filepath.Base(f.Name()), "-")
-		if err := os.Rename(f.Name(), filepath.Join(run.Dir, name)); err != nil {
+		if err := os.Rename(f.Name(), filepath.Join(run.Dir, rawFileName(f))); err != nil {
 			r.session.abort(err)
 		}
 	}

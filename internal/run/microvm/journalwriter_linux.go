@@ -148,18 +148,19 @@ func (j *journalWriter) run() *journal.Run {
 	}
 }
 
-// seal ends a run that has begun, with the given gaps. status may be nil.
-func (j *journalWriter) seal(status *unix.WaitStatus, gaps ...event.Redacted) error {
+// seal ends a run that has begun, with the given gaps and the digests of its other files.
+// status may be nil.
+func (j *journalWriter) seal(status *unix.WaitStatus, digests map[string]string, gaps ...event.Redacted) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.sealed = true
 	for _, gap := range gaps {
 		j.append(gap)
 	}
-	end := &event.Event{Time: event.At(time.Now()), Kind: event.Run, Op: event.End, Target: j.start.Event().Target}
+	end := &event.Event{Time: event.At(time.Now()), Kind: event.Run, Op: event.End, Target: j.start.Event().Target, Digests: digests}
 	if status != nil {
 		end.Exit, end.Signal = event.ExitOf(*status)
 	}
-	j.append(event.AssertRedacted(end)) //nolint:forbidigo // its only text comes from the start event
+	j.append(event.AssertRedacted(end)) //nolint:forbidigo // its only free text comes from the start event
 	return j.writer.Seal()
 }

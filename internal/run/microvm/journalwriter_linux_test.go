@@ -17,7 +17,7 @@ import (
 func written(t testing.TB, lines string) (events []*event.Event) {
 	s := newJournalWriter(t)
 	_ = s.readEvents(strings.NewReader(startLine + lines)) // the events before an error are kept
-	if err := s.seal(new(unix.WaitStatus)); err != nil {
+	if err := s.seal(new(unix.WaitStatus), nil); err != nil {
 		t.Fatal(err)
 	}
 	for e, err := range s.run().Events() {

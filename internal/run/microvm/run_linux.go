@@ -51,6 +51,7 @@ type Run struct {
 	session      *session
 	terminal     *terminal
 	journal      *journalWriter
+	checkpoints  *changes.Checkpoints
 	capture      *pcap.Link
 	rawFiles     []*os.File
 	lostSyscalls int64
@@ -72,6 +73,8 @@ func (r *Run) Execute(argv []string, o Options) (status unix.WaitStatus, err err
 		return 0, err
 	}
 	base := changes.TakeSnapshot(r.layout.overlays())
+	r.checkpoints = base.NewCheckpoints(r.journal.store.Dir, int64(o.Config.VM.Memory))
+	defer r.checkpoints.Close()
 	if r.machine, err = boot(o.Config.VM, r.layout, o.Notice); err != nil {
 		return 0, err
 	}
@@ -165,6 +168,11 @@ func (r *Run) redact(e *event.Event) event.Redacted {
 	return r.redactor.Redact(e, nil)
 }
 
+// redactPath removes the secrets from a path, as for the target of a file event.
+func (r *Run) redactPath(path string) string {
+	return r.redact(&event.Event{Kind: event.File, Target: path}).Event().Target
+}
+
 // createRawFile creates a file for packets or system calls in the store. afterStart moves it
 // into the run's directory, which does not exist yet.
 func (r *Run) createRawFile(name string) (*os.File, error) {
@@ -183,6 +191,7 @@ func (r *Run) newSession(base *changes.Snapshot) error {
 	s.onSuspend = r.suspend
 	if len(r.layout.overlays()) > 0 {
 		s.readers[channel.Changes] = func(from io.Reader) error { return r.receiveChanges(base, from) }
+		s.outputs[channel.Checkpoint], s.onCheckpointEnd = r.checkpoints, r.checkpoints.End
 	}
 	r.session = s
 	if !r.layout.Syscalls {
@@ -190,7 +199,7 @@ func (r *Run) newSession(base *changes.Snapshot) error {
 	}
 	f, err := r.createRawFile(syscalls.File)
 	s.readers[channel.Syscalls] = func(from io.Reader) (err error) {
-		if r.lostSyscalls, err = syscalls.Store(from, f, 2*r.maxSize()); err != nil {
+		if r.lostSyscalls, err = syscalls.Store(from, f, 2*r.maxSize(), r.redactPath); err != nil {
 			return fmt.Errorf("keep the system calls: %w", err)
 		}
 		return nil
@@ -234,12 +243,40 @@ func (r *Run) finish(status unix.WaitStatus, failure error) (unix.WaitStatus, er
 	if r.lostSyscalls > 0 {
 		gaps = append(gaps, r.redact(newGap("system calls", "they came faster than the guest could send them, or passed twice store.max_run_size", r.lostSyscalls)))
 	}
+	if failure != nil && r.Changes == nil {
+		var err error
+		if r.Changes, err = r.checkpoints.Restore(run.Dir); err != nil {
+			failure = errors.Join(failure, fmt.Errorf("keep the overlay's last checkpoint: %w", err))
+		} else if r.Changes != nil {
+			r.options.Notice(r.Changes.Caveat())
+		}
+	}
 	ended := &status
 	if failure != nil {
 		reason, _, _ := strings.Cut(failure.Error(), "\n")
 		gaps, ended = append(gaps, r.redact(newGap("the rest of the run", reason, 1))), nil
 	}
-	return status, errors.Join(failure, r.journal.seal(ended, gaps...), r.prune())
+	digests, err := r.closeRawFiles(run)
+	return status, errors.Join(failure, err, r.journal.seal(ended, digests, gaps...), r.prune())
+}
+
+// closeRawFiles closes the files of packets and system calls, and returns their digests by name.
+func (r *Run) closeRawFiles(run *journal.Run) (digests map[string]string, err error) {
+	digests = map[string]string{}
+	for _, f := range r.rawFiles {
+		f.Close() // the network stack may still write a frame
+		name := rawFileName(f)
+		if digests[name], err = run.Digest(name); err != nil {
+			return nil, err
+		}
+	}
+	return digests, nil
+}
+
+// rawFileName returns the name that a file from createRawFile has in the run's directory.
+func rawFileName(f *os.File) string {
+	_, name, _ := strings.Cut(filepath.Base(f.Name()), "-")
+	return name
 }
 
 // prune applies the store's retention limits to every run but this one.

@@ -29,6 +29,8 @@ type session struct {
 	readers map[channel.Kind]func(io.Reader) error
 	// onSuspend is called when the command is suspended.
 	onSuspend func()
+	// onCheckpointEnd is called after each Checkpoint stream, if it is set.
+	onCheckpointEnd func(whole bool)
 
 	stdinAck chan struct{}
 	mu       sync.Mutex
@@ -135,6 +137,8 @@ func (s *session) receive(pipes map[channel.Kind]*io.PipeWriter) (unix.WaitStatu
 			case s.stdinAck <- struct{}{}:
 			default:
 			}
+		case kind == channel.CheckpointEnd && s.onCheckpointEnd != nil:
+			s.onCheckpointEnd(channel.Number(payload) == 1)
 		case kind == channel.Suspended:
 			s.onSuspend()
 		case kind == channel.Failed:

@@ -30,17 +30,19 @@ const (
 
 // The frames that the guest sends. A stream may be split between frames at any byte.
 const (
-	Heartbeat Kind = iota + 64 // once a second; the first asks for the Plan
-	StdinAck                   // the last Stdin has been written to the command
-	Stdout                     // a stream
-	Stderr                     // a stream
-	Terminal                   // a stream: what the guest's terminal shows
-	Events                     // a stream of JSON lines, from the recorder
-	Syscalls                   // a stream, in the format of package syscalls
-	Changes                    // a stream, in the format of package changes
-	Suspended                  // the command was suspended
-	Failed                     // text: why the guest cannot go on; always last
-	Exited                     // a number: the command's wait status; always last
+	Heartbeat     Kind = iota + 64 // once a second; the first asks for the Plan
+	StdinAck                       // the last Stdin has been written to the command
+	Stdout                         // a stream
+	Stderr                         // a stream
+	Terminal                       // a stream: what the guest's terminal shows
+	Events                         // a stream of JSON lines, from the recorder
+	Syscalls                       // a stream, in the format of package syscalls
+	Changes                        // a stream, in the format of package changes
+	Suspended                      // the command was suspended
+	Failed                         // text: why the guest cannot go on; always last
+	Exited                         // a number: the command's wait status; always last
+	Checkpoint                     // a stream, like Changes, that is sent while the command runs
+	CheckpointEnd                  // a number: 1 if the Checkpoint stream so far is whole, or 0; the next starts afresh
 )
 
 // A Conn carries frames. Sending is safe for concurrent use; Receive is not.

@@ -4,6 +4,9 @@ package guest
 
 import (
 	"bytes"
+	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -70,15 +73,20 @@ func (s *supervisor) serve() (status unix.WaitStatus, err error) {
 		return 0, err
 	}
 	go s.handleFrames()
-	if err = s.runSetupCommands(); err == nil {
+	setupErr := s.runSetupCommands()
+	if setupErr == nil {
+		ctx, cancel := context.WithCancel(context.Background())
+		go s.sendCheckpoints(ctx, overlays)
 		status, err = s.record()
+		cancel()
 	}
 	_ = unix.Kill(-1, unix.SIGKILL) // all but init and this process; there may be none
 	s.streams.drain()
-	if err != nil || len(overlays) == 0 {
-		return status, err
+	if setupErr != nil || len(overlays) == 0 {
+		return status, cmp.Or(setupErr, err)
 	}
-	return status, changes.Send(s.conn.Stream(channel.Changes), overlays)
+	// The agent's work is sent even if the recording failed.
+	return status, errors.Join(err, changes.Send(s.conn.Stream(channel.Changes), overlays))
 }
 
 // handleFrames acts on the host's frames until the port closes.

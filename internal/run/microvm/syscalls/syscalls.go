@@ -1,6 +1,6 @@
 // Package syscalls records every system call of a run in a guest. The guest sends the BPF
 // program's binary records unchanged, and the host stores them as JSON Lines beside the journal.
-// They are not analysed, because there are too many, and they are not redacted.
+// They are not analysed, because there are too many.
 package syscalls
 
 //go:generate ../../../../scripts/bpf2go bpf bpf/calls.c
@@ -106,8 +106,9 @@ var table = sync.OnceValue(func() (t struct {
 })
 
 // Store reads a guest's stream to its end, and writes it as compressed JSON Lines, of at most
-// limit bytes before compression. It returns how many calls the guest lost or the limit cut off.
-func Store(from io.Reader, to io.Writer, limit int64) (missed int64, err error) {
+// limit bytes before compression. It passes each path through redact. It returns how many
+// calls the guest lost or the limit cut off.
+func Store(from io.Reader, to io.Writer, limit int64, redact func(path string) string) (missed int64, err error) {
 	z, err := zstd.NewWriter(to, zstd.WithEncoderConcurrency(1), zstd.WithEncoderLevel(zstd.SpeedFastest))
 	if err != nil {
 		return 0, err
@@ -145,6 +146,9 @@ func Store(from io.Reader, to io.Writer, limit int64) (missed int64, err error) 
 		case limit <= 0:
 			missed++
 		default:
+			for i, path := range c.Paths {
+				c.Paths[i] = redact(path)
+			}
 			line, _ := json.Marshal(c) // none of its fields can fail
 			limit -= int64(len(line)) + 1
 			if _, err := z.Write(append(line, '\n')); err != nil {

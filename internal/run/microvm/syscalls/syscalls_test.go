@@ -35,7 +35,7 @@ func sample() []byte {
 func TestStoreAndExport(t *testing.T) {
 	run := &journal.Run{Dir: t.TempDir()}
 	var stored, out bytes.Buffer
-	missed, err := Store(bytes.NewReader(sample()), &stored, 1<<20)
+	missed, err := Store(bytes.NewReader(sample()), &stored, 1<<20, strings.ToUpper)
 	if missed != 40 || err != nil {
 		t.Fatalf("Store: got %d missed, %v, want 40", missed, err)
 	}
@@ -48,7 +48,7 @@ func TestStoreAndExport(t *testing.T) {
 	lines := strings.Split(out.String(), "\n")
 	for i, wants := range [][]string{
 		{`"name":"execve"`},
-		{`01.000000005Z","pid":7,"tid":8,"name":"linkat"`, `"args":["0xff",`, "\"paths\":[\"\",\"b\uFFFDff\"],\"result\":-2,\"error\":\"ENOENT\""},
+		{`01.000000005Z","pid":7,"tid":8,"name":"linkat"`, `"args":["0xff",`, "\"paths\":[\"\",\"B\uFFFDFF\"],\"result\":-2,\"error\":\"ENOENT\""},
 		{`"name":"exit_group"`, `"0x0"]}`},
 		{`"tid":0,"number":1,"compat":true`, `"result":0}`},
 	} {
@@ -58,7 +58,7 @@ func TestStoreAndExport(t *testing.T) {
 			}
 		}
 	}
-	if missed, err := Store(bytes.NewReader(sample()), io.Discard, 1); missed != 43 || err != nil {
+	if missed, err := Store(bytes.NewReader(sample()), io.Discard, 1, strings.ToUpper); missed != 43 || err != nil {
 		t.Errorf("Store with a limit of 1 byte: got %d missed, %v, want 43", missed, err)
 	}
 }
@@ -66,7 +66,7 @@ func TestStoreAndExport(t *testing.T) {
 func FuzzStore(f *testing.F) {
 	f.Add(sample())
 	f.Fuzz(func(t *testing.T, stream []byte) {
-		if missed, _ := Store(bytes.NewReader(stream), io.Discard, 1<<10); missed < 0 {
+		if missed, _ := Store(bytes.NewReader(stream), io.Discard, 1<<10, strings.ToUpper); missed < 0 {
 			t.Errorf("Store: got %d missed, want at least 0", missed)
 		}
 	})
