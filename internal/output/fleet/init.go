@@ -108,11 +108,36 @@ func (l layout) migrate(ctx context.Context, s *Schema, days int) error {
 		}
 	}
 	for _, t := range tables {
+		if err := l.syncInserts(ctx, l.local(t)); err != nil {
+			return err
+		}
 		if err := l.applyRetention(ctx, l.local(t), s); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// syncInserts has the server sync a table's new rows to disk before it confirms them,
+// because a machine may then prune its own copy. It does nothing on a server that lacks the
+// setting, or for a table that has it already, whatever its value.
+func (l layout) syncInserts(ctx context.Context, table string) error {
+	var supported bool
+	if err := l.Select(ctx, "SELECT count() FROM system.merge_tree_settings WHERE name = 'fsync_after_insert'", nil, &supported); err != nil || !supported {
+		return err
+	}
+	engine, err := l.engine(ctx, table)
+	if err != nil || strings.Contains(engine, "fsync_after_insert") {
+		return err
+	}
+	return l.Exec(ctx, "ALTER TABLE "+l.table(table)+" MODIFY SETTING fsync_after_insert = 1, fsync_part_directory = 1")
+}
+
+// engine returns a table's engine clause, which includes its TTL and settings.
+func (l layout) engine(ctx context.Context, table string) (clause string, err error) {
+	query := "SELECT engine_full FROM system.tables WHERE database = " + clickhouse.Quote(l.Database) + " AND name = " + clickhouse.Quote(table)
+	err = l.Select(ctx, query, nil, &clause)
+	return clause, err
 }
 
 // applyRetention sets a table's TTL, if the server supports that, and drops the
@@ -122,8 +147,8 @@ func (l layout) applyRetention(ctx context.Context, table string, s *Schema) err
 	inDatabase := fmt.Sprintf("database = %s AND ", clickhouse.Quote(l.Database))
 	var statements []string
 	if s.Expires {
-		var engine string
-		if err := l.Select(ctx, "SELECT engine_full FROM system.tables WHERE "+inDatabase+"name = "+clickhouse.Quote(table), nil, &engine); err != nil {
+		engine, err := l.engine(ctx, table)
+		if err != nil {
 			return err
 		}
 		switch ttl := fmt.Sprintf(" TTL day + toIntervalDay(%d)", s.Days+1); {

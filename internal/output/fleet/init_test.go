@@ -48,3 +48,35 @@ func TestAMigrationKeepsTheRunsAndResumes(t *testing.T) {
 	ship(2)
 	migrate("upgrade tattle")
 }
+
+func TestInsertsAreSyncedWhereTheServerCan(t *testing.T) {
+	for _, c := range []struct {
+		name, url string
+		want      int
+	}{
+		{"18.16", servers.Old(t, nil, 1)[0].URL, 0},
+		{"current", servers.Current(t).URL, len(tables)},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			db, err := Open(c.url, config.Fleet{})
+			if err != nil {
+				t.Fatal(err)
+			}
+			for _, days := range []int{30, 0} {
+				if _, err := Init(t.Context(), []*DB{db}, "", days); err != nil {
+					t.Fatal(err)
+				}
+			}
+			store := t.TempDir()
+			sample.Report(t, store)
+			if err := shipperOf(db, store).Once(t.Context()); err != nil {
+				t.Fatal(err)
+			}
+			var got int
+			const query = "SELECT count() FROM system.tables WHERE engine_full LIKE '%fsync_after_insert = 1%fsync_part_directory = 1%'"
+			if err := db.Select(t.Context(), query, nil, &got); err != nil || got != c.want {
+				t.Errorf("tables that sync: got %d, %v, want %d", got, err, c.want)
+			}
+		})
+	}
+}
