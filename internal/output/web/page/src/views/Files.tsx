@@ -9,7 +9,7 @@ import { replaceParams, to } from "../route";
 /** Each counter of a file, with its label and the ops that it counts. */
 const counters = [
   ["reads", "read", "read,list"],
-  ["writes", "written", "write,rename,link,symlink,mkdir,chmod,chown"],
+  ["writes", "written", "write,rename,link,symlink,mkdir,chmod,chown,xattr"],
   ["deletes", "deleted", "delete,rename"],
   ["refused", "refused", ""],
 ] as const;

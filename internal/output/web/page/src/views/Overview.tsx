@@ -4,7 +4,7 @@ import { Choice, Field, Pending } from "../components/common";
 import { useApi, useTicks } from "../data";
 import { count, date, dollars, number } from "../format";
 import { type Params, to, withParams } from "../route";
-import { RunTable } from "./Runs";
+import { maxRows, RunTable } from "./Runs";
 
 const periods: [string, string][] = [
   ["", "Last 7 days"],
@@ -37,7 +37,14 @@ function MatchingRuns({ filter }: { filter: Params }) {
   if (!value) return <Pending error={error} />;
   if (value.length === 0)
     return <p class="empty">No run matches. Give a whole path or host, or a glob such as *.pem.</p>;
-  return <RunTable runs={value} />;
+  return (
+    <>
+      {value.length > maxRows && (
+        <p class="toolbar muted">The newest {maxRows} matches. For more, use tattle runs --fleet.</p>
+      )}
+      <RunTable runs={value} />
+    </>
+  );
 }
 
 function Totals({ days }: { days: string }) {

@@ -4,7 +4,9 @@ import { useApi, useTicks } from "../data";
 import { command, cost, count, date, elapsed, number } from "../format";
 import { type Params, to } from "../route";
 
-const maxRows = 300;
+export const maxRows = 300;
+/** The most runs that a fleet's server lists: maxFleetRuns in fleet.go. */
+const maxFleetRuns = 1000;
 const labels = (run: RunInfo) =>
   Object.entries(run.labels ?? {})
     .filter(([key]) => !run.job || key !== (run.labels?.job ? "job" : "traceparent"))
@@ -23,6 +25,7 @@ export function search(runs: RunInfo[], query = ""): RunInfo[] {
 
 export function Runs({ params }: { params: Params }) {
   const { value, error } = useApi<RunInfo[]>("runs", {}, useTicks(1000));
+  const isFleet = useApi<{ fleet: boolean }>("server").value?.fleet;
   if (!value || error) return <Pending error={error} />;
   const runs = search(value, params.search);
   return (
@@ -32,6 +35,12 @@ export function Runs({ params }: { params: Params }) {
         <span class="muted">
           {runs.length > maxRows && `the newest ${maxRows} of `}
           {count(runs.length, "run")}
+          {isFleet && value.length === maxFleetRuns && (
+            <>
+              , among the fleet's newest {number(maxFleetRuns)}. <a href={to("overview")}>The overview</a> finds older
+              ones
+            </>
+          )}
         </span>
       </div>
       <div class="scroll">
