@@ -23,11 +23,18 @@ var rootCapabilities = []uintptr{
 	unix.CAP_SETGID, unix.CAP_SETUID, unix.CAP_SETFCAP, unix.CAP_NET_BIND_SERVICE,
 }
 
-var dropPrivilegesStep = execgate.RegisterStep("cannot enforce the policy", func(string) error {
+// ownNetwork is the argument of dropPrivilegesStep for a run that may reach only some hosts.
+const ownNetwork = "own network"
+
+var dropPrivilegesStep = execgate.RegisterStep("cannot enforce the policy", func(network string) error {
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return fmt.Errorf("forbid new privileges: %w", err)
 	}
-	return errors.Join(dropCapabilities(), forbidTerminalInjection(), scopeSignals())
+	rules := terminalRules()
+	if network == ownNetwork {
+		rules = append(rules, vsockRules(hasVsock())...)
+	}
+	return errors.Join(dropCapabilities(), installFilter(rules), scopeSignals())
 })
 
 func dropCapabilities() error {
@@ -42,35 +49,6 @@ func dropCapabilities() error {
 	kept[0].Effective = kept[0].Permitted
 	// An empty inheritable set also clears the ambient set.
 	return os.NewSyscallError("capset", unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &kept[0]))
-}
-
-// forbidTerminalInjection installs a seccomp filter against TIOCSTI and TIOCLINUX. They put text
-// into a terminal's input, which the user's shell would run once the command has ended.
-func forbidTerminalInjection() error {
-	const numberAt, archAt, requestAt = 0, 4, 24 // in a struct seccomp_data
-	load := func(offset uint32) unix.SockFilter {
-		return unix.SockFilter{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: offset}
-	}
-	equal := func(k uint32, ifTrue, ifFalse uint8) unix.SockFilter {
-		return unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: k, Jt: ifTrue, Jf: ifFalse}
-	}
-	var code []unix.SockFilter
-	// The number of the ioctl system call, for each ABI. The second is x32.
-	for _, ioctl := range [][2]uint32{
-		{unix.AUDIT_ARCH_X86_64, 16}, {unix.AUDIT_ARCH_X86_64, 1<<30 | 514}, {unix.AUDIT_ARCH_I386, 54},
-		{unix.AUDIT_ARCH_AARCH64, 29}, {unix.AUDIT_ARCH_ARM, 54},
-	} {
-		code = append(code,
-			load(archAt), equal(ioctl[0], 0, 6), load(numberAt), equal(ioctl[1], 0, 4),
-			load(requestAt), equal(unix.TIOCSTI, 1, 0), equal(unix.TIOCLINUX, 0, 1),
-			unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ERRNO | uint32(unix.EPERM)})
-	}
-	code = append(code, unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ALLOW})
-	program := unix.SockFprog{Len: uint16(len(code)), Filter: &code[0]}
-	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW, uintptr(unsafe.Pointer(&program))); errno != 0 {
-		return fmt.Errorf("install a seccomp filter: %w", errno)
-	}
-	return nil
 }
 
 // scopeSignals keeps the run from signalling any process outside it, such as tattle's. It
