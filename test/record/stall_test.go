@@ -64,3 +64,19 @@ func TestAStoppedRecorderDoesNotLeaveTheRunFrozen(t *testing.T) {
 	resume()
 	m.expect(k.wait(), 0, "")
 }
+
+func TestAStoppedRecorderDoesNotPauseATracedRun(t *testing.T) {
+	m := newMachine(t)
+	k := m.start(alice, "tattle", "run", "--", "sh", "-c", hold+`for i in $(seq 10000); do : >f$i; done; echo wrote`)
+	m.untilHeld(k)
+	resume := m.stopRecorder()
+	m.release(alice)
+	m.until("the command to go on", func() bool { return strings.Contains(k.stdout.String(), "wrote") })
+	resume()
+	m.expect(k.wait(), 0, "")
+	run := m.last(alice)
+	gap, written := m.wantEvent(run, event.Lost, "events"), len(m.find(run, event.Write, m.home(alice)+"/f"))
+	if !strings.Contains(gap.Reason, "the recorder was stopped") || written+int(gap.Count) < 10000 {
+		t.Errorf("got %d writes and the gap %+v, want a gap that names the stop and counts the rest of 10000", written, gap)
+	}
+}

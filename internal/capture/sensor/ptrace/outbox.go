@@ -16,6 +16,8 @@ const (
 	// maxBacklog is how many bytes may wait for the recorder before the run is
 	// paused.
 	maxBacklog = 2 << 20
+	// maxStall is the longest that the run is paused for a recorder that takes no report.
+	maxStall = 6 * time.Second
 	// eventSize estimates the size of an event without its strings.
 	eventSize = 1 << 10
 )
@@ -41,6 +43,10 @@ type outbox struct {
 	recording bool
 	// closed is set once the recorder has gone, or has had the last report.
 	closed bool
+	// stalled is set while a report has waited for longer than maxStall. lost counts what
+	// did not fit in the backlog meanwhile.
+	stalled bool
+	lost    int64
 }
 
 func newOutbox() *outbox {
@@ -49,15 +55,19 @@ func newOutbox() *outbox {
 	return o
 }
 
-// reserve waits until the backlog has room. It returns false if the outbox is
-// closed.
-func (o *outbox) reserve(size int) bool {
-	for o.size >= maxBacklog && !o.closed {
+// reserve waits until the backlog has room. It returns false if the outbox is closed, or if
+// the recorder has stalled and the item is not essential to understanding later ones.
+func (o *outbox) reserve(size int, essential bool) bool {
+	for o.size >= maxBacklog && !o.closed && !o.stalled {
 		select {
 		case o.full <- struct{}{}:
 		default:
 		}
 		o.hasRoom.Wait()
+	}
+	if o.size >= maxBacklog && !essential {
+		o.lost++
+		return false
 	}
 	o.size += size
 	return !o.closed
@@ -71,17 +81,20 @@ func (o *outbox) addEvent(e *event.Raw) {
 	for _, arg := range e.Argv {
 		size += len(arg)
 	}
-	if o.reserve(size) {
+	if o.reserve(size, e.Kind == event.Process) {
 		e.Time = event.Monotonic()
 		o.batch.Events = append(o.batch.Events, e)
 	}
 }
 
-func (o *outbox) addChunk(c event.Chunk) {
-	if o.reserve(eventSize + len(c.Data)) {
+// addChunk reports whether c was queued.
+func (o *outbox) addChunk(c event.Chunk) bool {
+	queued := o.reserve(eventSize+len(c.Data), len(c.Data) == 0)
+	if queued {
 		c.Time = event.Monotonic()
 		o.batch.Chunks = append(o.batch.Chunks, c)
 	}
+	return queued
 }
 
 // take empties the outbox, and closes it if this is the last report.
@@ -90,9 +103,23 @@ func (o *outbox) take(last bool) report {
 	defer o.Unlock()
 	r := report{Batch: o.batch, Last: last}
 	r.Batch.UpTo = event.Monotonic()
-	o.batch, o.size, o.closed = event.Batch{}, 0, last
+	if o.lost > 0 {
+		r.Batch.Events = append(r.Batch.Events, &event.Raw{
+			Time: r.Batch.UpTo, Kind: event.Gap, Op: event.Lost, Target: "events", Count: o.lost,
+			Reason: "the recorder was stopped or stalled, and the run went on without it",
+			Remedy: "record again, and keep the recorder running and its disk responsive",
+		})
+	}
+	o.batch, o.size, o.closed, o.stalled, o.lost = event.Batch{}, 0, last, false, 0
 	o.hasRoom.Broadcast()
 	return r
+}
+
+func (o *outbox) markStalled() {
+	o.Lock()
+	defer o.Unlock()
+	o.stalled = true
+	o.hasRoom.Broadcast()
 }
 
 // send writes reports until done is closed, or the recorder has gone.
@@ -106,7 +133,11 @@ func (o *outbox) send(to *gob.Encoder, done <-chan struct{}) {
 		case <-done:
 			last = true
 		}
-		if err := to.Encode(o.take(last)); err != nil {
+		r := o.take(last)
+		stall := time.AfterFunc(maxStall, o.markStalled)
+		err := to.Encode(r)
+		stall.Stop()
+		if err != nil {
 			slog.Debug("the recorder has gone; the run continues unrecorded", "err", err)
 			o.take(true)
 			return

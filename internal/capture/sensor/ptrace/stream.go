@@ -157,8 +157,8 @@ func (s *stream) capture(events *emitter, data []byte, written bool) {
 	}
 	c := s.template
 	// On a standard stream the process is the server, and reads what the client sent.
-	c.Out, c.Data, c.Lost, *lost = written == (c.Via != event.ViaStdio), data, *lost, false
-	events.out.addChunk(c)
+	c.Out, c.Data, c.Lost = written == (c.Via != event.ViaStdio), data, *lost
+	*lost = !events.out.addChunk(c)
 }
 
 // sniff collects a client's first bytes until they identify the protocol.
