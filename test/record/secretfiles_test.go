@@ -4,6 +4,7 @@ package record
 
 import (
 	"bytes"
+	"cmp"
 	_ "embed"
 	"encoding/base64"
 	"encoding/json"
@@ -69,6 +70,7 @@ var secretSamples = []secretSample{
 	{name: "tfstate", file: "k/terraform.tfstate", content: `{"outputs": {"a": {"value": "*"}}}`, command: "cat k/terraform.tfstate"},
 	{name: "next line", file: "l/secrets.yaml", content: "- name: DB_PASSWORD\n  value: *\n", command: "tail -1 l/secrets.yaml"},
 	{name: "one token", file: "m/token", content: "*\n", command: "cat m/token"},
+	{name: "mounted", file: "/run/secrets/db", content: "*\n", command: "cat /run/secrets/db"},
 	{name: "catalog", file: ".config/doctl/config.yaml", content: "context: *\n", command: "cat .config/doctl/config.yaml"},
 	{name: "deleted", file: ".env.old", content: "A=*\n", command: "cut -d= -f2 .env.old; rm .env.old"},
 	{name: "renamed", file: "n/.env", content: "A=*\n", command: "cut -d= -f2 n/.env; mv n/.env n/old"},
@@ -79,56 +81,61 @@ var secretSamples = []secretSample{
 
 func TestSecretsFromFilesAreKnown(t *testing.T) {
 	eachRecorder(t, func(t *testing.T, m *machine, a account) {
-		samples := slices.Clone(secretSamples)
-		var commands []string
-		for i := range samples {
-			s := &samples[i]
-			if s.secret == "" {
-				s.secret = randomPart(s.name)[:24]
-			}
-			fill := strings.NewReplacer("*", s.secret, "^", base64.StdEncoding.EncodeToString([]byte("me:"+s.secret)))
-			m.give(a, s.file, fill.Replace(s.content))
-			commands = append(commands, s.command)
-		}
-		mounted := randomPart("mounted")[:24]
-		m.Write(m.Dir+"/run/secrets/db", mounted+"\n")
-		m.recordShellAgent(a, append(commands, "cat /run/secrets/db"), "It is "+samples[0].secret+".")
-		samples = append(samples, secretSample{name: "mounted", secret: mounted})
-
-		run := m.last(a)
-		var results []string
-		for _, e := range m.find(run, event.Request, "") {
-			for _, message := range e.Messages {
-				if message.Role == event.RoleTool {
-					results = append(results, message.Text)
-				}
-			}
-		}
-		if len(results) != len(samples) {
-			t.Fatalf("got %d results, want %d", len(results), len(samples))
-		}
+		results := m.wantSamplesRedacted(a, secretSamples, "It is "+randomPart(secretSamples[0].name)[:24]+".")
 		if want := "\n8080\n"; !strings.HasSuffix(results[0], want) {
 			t.Errorf("got the result %q, want it to end in %q", results[0], want)
 		}
-		m.ok(a, "tattle", "query", "--limit", "1") // builds the index
-		files := m.unpack(filepath.Dir(filepath.Dir(run.Dir)))
-		for i, s := range samples {
-			// A secret that was never captured would prove nothing.
-			if !strings.Contains(results[i], "[secret:") {
-				t.Errorf("%s: got the result %q, want a placeholder", s.name, results[i])
-			}
-			quoted, _ := json.Marshal(s.secret)
-			forms := []string{s.secret, string(quoted[1 : len(quoted)-1])}
-			if len(s.secret) >= 20 {
-				forms = encodings(s.secret)
-			}
-			for file, content := range files {
-				if slices.ContainsFunc(forms, func(form string) bool { return bytes.Contains(content, []byte(form)) }) {
-					t.Errorf("%s: got its secret in %s, want none", s.name, file)
-				}
+	})
+}
+
+// wantSamplesRedacted records an agent that runs the samples' commands, and searches the
+// whole store for their secrets. It returns the commands' results, as they were stored.
+func (m *machine) wantSamplesRedacted(a account, samples []secretSample, lastWord string) (results []string) {
+	samples = slices.Clone(samples)
+	var commands []string
+	for i := range samples {
+		s := &samples[i]
+		s.secret = cmp.Or(s.secret, randomPart(s.name)[:24])
+		content := strings.NewReplacer("*", s.secret, "^", base64.StdEncoding.EncodeToString([]byte("me:"+s.secret))).Replace(s.content)
+		if filepath.IsAbs(s.file) {
+			m.Write(m.Dir+s.file, content)
+		} else {
+			m.give(a, s.file, content)
+		}
+		commands = append(commands, s.command)
+	}
+	m.recordShellAgent(a, commands, lastWord)
+
+	run := m.last(a)
+	for _, e := range m.find(run, event.Request, "") {
+		for _, message := range e.Messages {
+			if message.Role == event.RoleTool {
+				results = append(results, message.Text)
 			}
 		}
-	})
+	}
+	if len(results) != len(samples) {
+		m.t.Fatalf("got %d results, want %d", len(results), len(samples))
+	}
+	m.ok(a, "tattle", "query", "--limit", "1") // builds the index
+	files := m.unpack(filepath.Dir(filepath.Dir(run.Dir)))
+	for i, s := range samples {
+		// A secret that was never captured would prove nothing.
+		if !strings.Contains(results[i], "[secret:") {
+			m.t.Errorf("%s: got the result %q, want a placeholder", s.name, results[i])
+		}
+		quoted, _ := json.Marshal(s.secret)
+		forms := []string{s.secret, string(quoted[1 : len(quoted)-1])}
+		if len(s.secret) >= 20 {
+			forms = encodings(s.secret)
+		}
+		for file, content := range files {
+			if slices.ContainsFunc(forms, func(form string) bool { return bytes.Contains(content, []byte(form)) }) {
+				m.t.Errorf("%s: got its secret in %s, want none", s.name, file)
+			}
+		}
+	}
+	return results
 }
 
 func TestAnAgentCannotBlankItsRecord(t *testing.T) {

@@ -183,3 +183,19 @@ func (m *machine) unpack(dir string) map[string][]byte {
 	}))
 	return files
 }
+
+// The files have names that tell nothing, so only their text can give the secrets away.
+var textSamples = []secretSample{
+	{name: "netrc", file: "a.txt", content: "machine example.com login me password *\n", command: "cat a.txt"},
+	{name: "next line", file: "b.yaml", content: "env:\n- name: DB_PASSWORD\n  value: *\n", command: "cat b.yaml"},
+	{name: "code", file: "c.py", content: "os.environ[\"API_KEY\"] = \"*\"\n", command: "cat c.py"},
+	{name: "marks", secret: "aB3;x&y", file: "d.txt", content: "DB_PASSWORD=*\n", command: "cat d.txt"},
+	{name: "colours", file: "e.txt", content: "DB_PASSWORD=*\n", command: "grep --color=always PASSWORD e.txt"},
+	{name: "kubeconfig", file: "f.yaml", content: "users:\n- user:\n    client-key-data: ^\n", command: "cat f.yaml"},
+	{name: "sshpass", file: "g.sh", content: "sshpass -p * ssh example.com\n", command: "cat g.sh; /bin/true $(cat g.sh)"},
+	{name: "docker login", file: "h.sh", content: "docker login -u me -p * r.example.com\n", command: "cat h.sh; /bin/true $(cat h.sh)"},
+}
+
+func TestNoSecretInOrdinaryTextReachesTheStore(t *testing.T) {
+	eachSensor(t, func(t *testing.T, m *machine, a account) { m.wantSamplesRedacted(a, textSamples, "Done.") })
+}
