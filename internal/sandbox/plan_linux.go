@@ -36,7 +36,12 @@ type layout struct {
 	Replaced  map[string]string // the content that the run sees in a file
 	Sandboxes bool              // the run may create mount namespaces
 	Dir       string            // the working directory
+
+	notices []string // for the user, and not sent to the process that mounts
 }
+
+// Notices returns what the user should know about how the policy's paths were taken.
+func (s *Sandbox) Notices() []string { return s.layout.notices }
 
 // A planner looks at the file system, with the user's rights, to make a layout.
 type planner struct {
@@ -59,7 +64,7 @@ func (s *Sandbox) plan() (err error) {
 	if files.Write, err = p.allowWrites(files.Write); err != nil {
 		return fmt.Errorf("cannot enforce files.write: %w", err)
 	}
-	if files.Deny, err = p.protect(files.Deny, &p.Hidden); err != nil {
+	if files.Deny, err = p.protect(files.Deny, &p.Hidden, withEntries); err != nil {
 		return fmt.Errorf("cannot enforce files.deny: %w", err)
 	}
 	readOnly := slices.Clip(files.ReadOnly)
@@ -71,7 +76,7 @@ func (s *Sandbox) plan() (err error) {
 			readOnly = append(readOnly, literalPattern(s.Roots, path))
 		}
 	}
-	if files.ReadOnly, err = p.protect(readOnly, &p.ReadOnly); err != nil {
+	if files.ReadOnly, err = p.protect(readOnly, &p.ReadOnly, changeableFiles); err != nil {
 		return fmt.Errorf("cannot enforce files.read_only: %w", err)
 	}
 	p.hideSockets(catalog.CommandSockets(strconv.Itoa(os.Getuid())), s.policy.Trust.Sockets)
@@ -91,6 +96,7 @@ func (s *Sandbox) plan() (err error) {
 func (p *planner) allowWrites(patterns []config.Path) ([]config.Path, error) {
 	globs := policy.CompileGlobs(p.roots, patterns)
 	patterns = slices.Clip(patterns)
+	directories := pathSet{} // the paths that were written with a final slash
 	for _, g := range globs {
 		for _, path := range expand(p.roots, g) {
 			resolved, links, err := resolve(path)
@@ -109,17 +115,10 @@ func (p *planner) allowWrites(patterns []config.Path) ([]config.Path, error) {
 				patterns = append(patterns, literalPattern(p.roots, resolved))
 			}
 			p.Writable = append(p.Writable, resolved)
+			directories[resolved] = directories[resolved] || strings.HasSuffix(g.Pattern, "/")
 		}
 	}
-	p.Writable = slices.DeleteFunc(outermost(p.Writable), func(path string) bool {
-		// The run cannot create a missing path, as its parent is read-only. So one that
-		// looks like a directory is created now, and any other is dropped.
-		if filepath.Ext(strings.TrimPrefix(filepath.Base(path), ".")) == "" {
-			return p.placeholders.mkdirAll(path) != nil
-		}
-		_, err := os.Lstat(path)
-		return err != nil
-	})
+	p.Writable = slices.DeleteFunc(outermost(p.Writable), func(path string) bool { return !p.ensureExists(path, directories[path]) })
 	for _, path := range p.Writable {
 		p.writable[path] = true
 	}
@@ -127,13 +126,38 @@ func (p *planner) allowWrites(patterns []config.Path) ([]config.Path, error) {
 	return patterns, nil
 }
 
+// ensureExists reports whether a writable path exists, after creating it if it is a missing
+// directory. The run could not create it, as its parent is read-only. Unless isDir is set,
+// the name is all there is to go by, so the user is told of the guess.
+func (p *planner) ensureExists(path string, isDir bool) bool {
+	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
+		return err == nil
+	}
+	notice := func(format string, args ...any) {
+		p.notices = append(p.notices, "files.write: "+p.roots.Shorten(path)+" does not exist, "+fmt.Sprintf(format, args...))
+	}
+	if !isDir && filepath.Ext(strings.TrimPrefix(filepath.Base(path), ".")) != "" {
+		notice("and the run cannot create it: create the file first, or end a directory's name with /")
+		return false
+	}
+	if err := p.placeholders.mkdirAll(path); err != nil {
+		notice("and cannot be created: %v", err)
+		return false
+	}
+	if !isDir {
+		notice("so it is made as a directory: if it is a file, create it first; if not, end its name with /")
+	}
+	return true
+}
+
 func (p *planner) inWorkspace(path string) bool {
 	return p.Dir != "/" && glob.Within(path, p.Dir)
 }
 
 // protect adds the paths that the patterns name to a list of the layout. It returns the
-// patterns, with the resolved paths and their bind mounts added.
-func (p *planner) protect(patterns []config.Path, list *[]string) ([]config.Path, error) {
+// patterns, with the resolved paths, their hard links and their bind mounts added. exposed
+// selects the files that a hard link would leave open.
+func (p *planner) protect(patterns []config.Path, list *[]string, exposed func([]string) []string) ([]config.Path, error) {
 	globs := policy.CompileGlobs(p.roots, patterns)
 	patterns = slices.Clip(patterns)
 	var paths []string
@@ -154,7 +178,7 @@ func (p *planner) protect(patterns []config.Path, list *[]string) ([]config.Path
 	if paths = outermost(paths); len(paths) > maxProtected {
 		return nil, fmt.Errorf("it matches %d paths, and the most is %d: name their directories", len(paths), maxProtected)
 	}
-	for _, path := range paths {
+	for _, path := range slices.Concat(paths, p.hardLinks(exposed(paths))) {
 		path, err := p.mountPoint(path)
 		if err != nil {
 			return nil, err

@@ -37,6 +37,9 @@ func newSandbox(o *Options, argv []string, workspace string) (*sandbox.Sandbox, 
 	if err != nil {
 		return nil, err
 	}
+	for _, notice := range box.Notices() {
+		o.Notice(notice)
+	}
 	cfg.Policy = box.Policy()
 	o.Config = &cfg
 	return box, nil
