@@ -45,6 +45,10 @@ type Config struct {
 	Store  Store    `json:"store,omitzero" doc:"How much is kept on disk."`
 	VM     VM       `json:"vm,omitzero" doc:"The microVM of run --vm."`
 	Fleet  Fleet    `json:"fleet,omitzero" doc:"The database that runs are shipped to."`
+
+	// Links holds, for a pattern that a rule gives to glob(), the patterns to which symbolic
+	// links led from it when the run began. A run stores it, and no file can set it.
+	Links map[Path][]Path `json:"links,omitempty" config:"stored"`
 }
 
 // Dir returns the user's config directory, or "" if there is no home.

@@ -56,7 +56,7 @@ func fieldsOf(t reflect.Type) []field {
 	var fields []field
 	for f := range t.Fields() {
 		name, _, _ := strings.Cut(f.Tag.Get("json"), ",")
-		if name == "" || name == "-" {
+		if name == "" || name == "-" || f.Tag.Get("config") == "stored" {
 			continue
 		}
 		enum := strings.Fields(f.Tag.Get("enum"))

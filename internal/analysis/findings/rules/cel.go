@@ -15,7 +15,6 @@ import (
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/ext"
-	"cel.dev/cel-go/interpreter"
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"tattle/internal/analysis/findings"
@@ -72,14 +71,29 @@ func newCELScope(run *findings.RunContext) (*celScope, error) {
 	command := text(func(e *event.Attributed) string { return strings.Join(run.Program(e.Proc).Exec.Argv, " ") })
 	command.slow = true
 	s.variables["command"] = command
+	s.variables["changed"] = variable{celType: cel.ListType(cel.StringType), value: func(e *event.Attributed) any { return changedPaths(e.Event) }}
 
-	options := []cel.EnvOption{ext.Strings(), cel.CrossTypeNumericComparisons(true), cel.ASTValidators(cel.ValidateRegexLiterals()), globFunction(run.Roots), globCost()}
+	options := []cel.EnvOption{ext.Strings(), cel.CrossTypeNumericComparisons(true), cel.ASTValidators(cel.ValidateRegexLiterals()), globFunction(run.Roots, run.Config.Links), globCost()}
 	for name, v := range s.variables {
 		options = append(options, cel.Variable(name, v.celType))
 	}
 	var err error
 	s.env, err = cel.NewEnv(options...)
 	return s, err
+}
+
+// changedPaths returns the paths that an action changes, or tries to. Many programs write a
+// file by renaming another over it, so op and target alone do not tell.
+func changedPaths(e *event.Event) []string {
+	switch {
+	case e.Kind != event.File || e.Op == event.Read || e.Op == event.List || e.Op == event.Lock || failedWithoutEffect(e) && !e.Blocked:
+		return nil
+	case e.Op == event.Rename:
+		return []string{e.Target, e.Dest}
+	case e.Op == event.Link || e.Op == event.Symlink:
+		return []string{e.Dest}
+	}
+	return []string{e.Target}
 }
 
 func fieldVariable(f event.Field) variable {
@@ -124,22 +138,21 @@ const maxGlobs = 256
 const globOverload = "string_glob_string"
 
 // globFunction declares path.glob(pattern), which matches as a policy's paths do.
-func globFunction(roots policy.Roots) cel.EnvOption {
-	compiled, _ := simplelru.NewLRU[types.String, *policy.Glob](maxGlobs, nil) // fails only if the size is not positive
+func globFunction(roots policy.Roots, links map[config.Path][]config.Path) cel.EnvOption {
+	compiled, _ := simplelru.NewLRU[types.String, policy.Globs](maxGlobs, nil) // fails only if the size is not positive
 	return cel.Function("glob", cel.MemberOverload(globOverload, []*cel.Type{cel.StringType, cel.StringType}, cel.BoolType,
 		cel.BinaryBinding(func(name, pattern ref.Val) ref.Val {
 			text := pattern.(types.String)
 			g, ok := compiled.Get(text)
 			if !ok {
-				g = new(roots.Glob(string(text)))
+				g = policy.CompileGlobs(roots, append([]config.Path{config.Path(text)}, links[config.Path(text)]...))
 				compiled.Add(text, g)
 			}
 			return types.Bool(g.Match(string(name.(types.String))))
 		})))
 }
 
-// compile returns the expression as a test of an event. If evaluation fails, as argv[1]
-// does on an event without arguments, the rule does not hold.
+// compile returns the expression as a test of an event.
 func (s *celScope) compile(when config.When) (userTest, error) {
 	checked, issues := s.env.Compile(when.CEL)
 	if issues.Err() != nil {
@@ -158,12 +171,14 @@ func (s *celScope) compile(when config.When) (userTest, error) {
 		}
 	}
 	program, err := s.env.Program(checked, append(costLimit(s.env, checked), cel.EvalOptions(cel.OptOptimize))...)
-	return func(e *event.Attributed) (holds, cutShort bool) {
+	return func(e *event.Attributed) (bool, error) {
 		s.event = e
 		clear(s.values)
 		out, _, err := program.Eval(s)
-		_, cutShort = errors.AsType[interpreter.EvalCancelledError](err)
-		return out == types.True, cutShort
+		if err == nil && out.Type() != types.BoolType {
+			err = fmt.Errorf("it gave a %s, and not true or false", out.Type().TypeName())
+		}
+		return out == types.True, err
 	}, err
 }
 

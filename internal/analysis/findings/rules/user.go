@@ -2,12 +2,14 @@ package rules
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
 	"strings"
 	"sync"
 
+	"cel.dev/cel-go/interpreter"
 	"github.com/goccy/go-yaml"
 
 	"tattle/internal/analysis/findings"
@@ -29,10 +31,13 @@ type userRule struct {
 	message  string
 	test     userTest
 	cutShort int // how many of its evaluations passed maxCost
+	// failed counts those that ended in another error, and firstFailure describes the first.
+	failed       int
+	firstFailure string
 }
 
-// A userTest reports whether a rule holds for an event, or that it cost too much to tell.
-type userTest func(*event.Attributed) (holds, cutShort bool)
+// A userTest reports whether a rule holds for an event, or why it could not tell.
+type userTest func(*event.Attributed) (bool, error)
 
 // NewUser returns the detector for the config's rules, or a *config.Error for the first
 // rule that does not compile.
@@ -42,7 +47,7 @@ func NewUser(run *findings.RunContext, collector *findings.Collector) (findings.
 	compile := func(when config.When) (userTest, error) {
 		if when.CEL == "" {
 			holds, err := compileLogira(when, run)
-			return func(e *event.Attributed) (bool, bool) { return holds(e), false }, err
+			return func(e *event.Attributed) (bool, error) { return holds(e), nil }, err
 		}
 		s, err := scope()
 		if err != nil {
@@ -94,9 +99,15 @@ func (d *userDetector) holds(r *userRule, e *event.Attributed) bool {
 	if r.cutShort == maxCutShort {
 		return false
 	}
-	holds, cutShort := r.test(e)
-	if !cutShort {
+	holds, err := r.test(e)
+	if err == nil {
 		return holds
+	}
+	if _, cutShort := errors.AsType[interpreter.EvalCancelledError](err); !cutShort {
+		if r.failed++; r.failed == 1 {
+			r.firstFailure = fmt.Sprintf("it failed on event %d (%s)", e.Seq, excerpt(err.Error()))
+		}
+		return false
 	}
 	if r.cutShort++; r.cutShort == 1 {
 		d.collector.SkipRule(r.ID, fmt.Sprintf("it passed the limit of %d steps on event %d (%d such events turn a rule off)", maxCost, e.Seq, maxCutShort))
@@ -104,7 +115,19 @@ func (d *userDetector) holds(r *userRule, e *event.Attributed) bool {
 	return false
 }
 
-func (d *userDetector) Close() {}
+// Close reports the rules that failed on some events. Unlike a rule that was cut short, they
+// fail no gate, since argv[1] == "publish" is rightly false where there is no argv[1].
+func (d *userDetector) Close() {
+	for _, r := range d.rules {
+		events := "1 event"
+		if r.failed > 1 {
+			events = fmt.Sprint(r.failed, " events")
+		}
+		if r.failed > 0 {
+			d.collector.Skip(events+" by rule "+r.ID, r.firstFailure+": test for the value first, with size() or has()")
+		}
+	}
+}
 
 var placeholder = lazyregexp.New(`\{\{\s*\.?([\w.]+)\s*\}\}`)
 
