@@ -16,6 +16,7 @@ import (
 	"tattle/internal/output/terminal"
 	"tattle/internal/policy"
 	"tattle/internal/query/summary"
+	"tattle/internal/sandbox"
 	"tattle/internal/sys/safetext"
 )
 
@@ -135,8 +136,14 @@ func (o checkOptions) analyse(run *journal.Run) (reader *summary.Reader, hasTask
 	}
 	// The run's own task was stored, already resolved, when the run began. A task is read
 	// from files only if the flags replace it.
-	if c.Task, err = readTask(o.task, c, policy.Roots{Home: run.Start.Home, Workspace: run.Start.Workspace}); err != nil {
+	roots := policy.Roots{Home: run.Start.Home, Workspace: run.Start.Workspace}
+	if c.Task, err = readTask(o.task, c, roots); err != nil {
 		return nil, false, err
+	}
+	if followed := sandbox.FollowLinks(c, roots); o.config != nil {
+		c = followed
+	} else {
+		c.Task = followed.Task
 	}
 	reader = summary.NewReader(run, judge.Options{Config: c})
 	return reader, !c.Task.IsZero(), reader.ReadAll()
