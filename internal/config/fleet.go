@@ -12,6 +12,7 @@ type Fleet struct {
 	URL         URL      `json:"url,omitempty" doc:"ClickHouse's HTTP interface and the database, such as https://db.example.com:8443/tattle."`
 	Credentials string   `json:"credentials,omitempty" doc:"The path of a file that holds USER:PASSWORD."`
 	CA          string   `json:"ca,omitempty" doc:"The path of a PEM file with the authority that signed the server's certificate."`
+	Insecure    *bool    `json:"insecure,omitempty" doc:"Allow http:// to a public address, although the password and the runs are then not encrypted."`
 	Interval    Duration `json:"interval,omitempty" doc:"The time between batches. The default is 5s."`
 }
 

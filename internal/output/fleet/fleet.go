@@ -40,7 +40,7 @@ func clientOptions(url string, c config.Fleet) (o clickhouse.Options, err error)
 	o = clickhouse.Options{
 		URL:  cmp.Or(url, string(c.URL)),
 		User: os.Getenv("TATTLE_FLEET_USER"), Password: os.Getenv("TATTLE_FLEET_PASSWORD"),
-		CAFile: cmp.Or(os.Getenv("TATTLE_FLEET_CA"), expandHome(c.CA)),
+		CAFile: cmp.Or(os.Getenv("TATTLE_FLEET_CA"), expandHome(c.CA)), Insecure: c.Insecure != nil && *c.Insecure,
 	}
 	if o.URL == "" {
 		return o, errors.New("no fleet is named: give its URL, or set fleet.url in your config")

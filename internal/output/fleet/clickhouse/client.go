@@ -30,6 +30,8 @@ type Options struct {
 	// CAFile names their source, and is not opened.
 	CA     []byte
 	CAFile string
+	// Insecure allows http:// to a public address.
+	Insecure bool
 }
 
 // A Client sends statements to one server. It is safe for concurrent use.
@@ -62,6 +64,12 @@ func Open(o Options) (*Client, error) {
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.IdleConnTimeout = 2 * time.Second // servers close an idle connection after 3 seconds
+	if u.Scheme == "http" && !o.Insecure {
+		if err := checkPrivate(u.Hostname()); err != nil {
+			return nil, err
+		}
+		keepPrivate(transport)
+	}
 	if o.CAFile != "" {
 		transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
 		if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(o.CA) {
