@@ -54,6 +54,7 @@ func (r *reply) readChat(body object) {
 	for choice := range elements(body["choices"]) {
 		// Agents ask for one choice, and act on the first if they get more.
 		if choice.Get("index").Int() != 0 {
+			r.skipChoice()
 			continue
 		}
 		message := firstOf(choice, "delta", "message")

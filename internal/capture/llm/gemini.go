@@ -73,7 +73,15 @@ func (r *reply) readGemini(body object) bool {
 		body = members(body["response"])
 	}
 	r.setIdentity(body["responseId"], body["modelVersion"])
-	candidate := body["candidates"].Get("0")
+	// A chunk may hold only a later candidate.
+	var candidate gjson.Result
+	for c := range elements(body["candidates"]) {
+		if c.Get("index").Int() != 0 || candidate.Exists() {
+			r.skipChoice()
+		} else {
+			candidate = c
+		}
+	}
 	for part := range elements(candidate.Get("content.parts")) {
 		if c := part.Get("functionCall"); present(c) {
 			r.geminiCall(c)

@@ -24,7 +24,10 @@ const (
 	entryOverhead = 1 << 10
 )
 
-var errUnknownFormat = errors.New("the model's response is in no format that tattle knows")
+var (
+	errUnknownFormat = errors.New("the model's response is in no format that tattle knows")
+	errOtherChoices  = errors.New("the response has several choices, and only the first is recorded")
+)
 
 // A reply gathers a model's response from its messages, whatever the format.
 type reply struct {
@@ -45,6 +48,7 @@ type reply struct {
 	finished   bool  // the response is complete
 	malformed  bool  // some message could not be parsed
 	reported   bool  // a gap has said so
+	hasOthers  bool  // it has more than one choice
 	err        error // why the rest cannot be read
 
 	// State that only one format needs.
@@ -91,6 +95,14 @@ func (r *reply) reportMalformed() {
 	if r.malformed && !r.reported {
 		r.reported = true
 		r.exchange.reportMalformed()
+	}
+}
+
+// skipChoice emits one gap for all the choices after a response's first.
+func (r *reply) skipChoice() {
+	if !r.hasOthers {
+		r.hasOthers = true
+		r.exchange.gap(event.Cut, errOtherChoices)
 	}
 }
 
