@@ -153,7 +153,7 @@ func (b *Builder) addFile(e *event.Attributed) {
 		if n := b.useFile(e, Write, e.Target, weightMinor); n != nil {
 			n.created, n.removed = true, false
 		}
-	case event.Chmod, event.Chown:
+	case event.Chmod, event.Chown, event.Xattr:
 		b.useFile(e, Write, e.Target, weightMinor)
 	}
 	if file := e.Written(); file != "" {

@@ -45,26 +45,27 @@ const (
 	bpfACTION_TRUNCATE      bpfAction = 16
 	bpfACTION_CHMOD         bpfAction = 17
 	bpfACTION_CHOWN         bpfAction = 18
-	bpfACTION_FLOCK         bpfAction = 19
-	bpfACTION_FCNTL         bpfAction = 20
-	bpfACTION_FAILED_EXEC   bpfAction = 21
-	bpfACTION_SIGNAL        bpfAction = 22
-	bpfACTION_PTRACE        bpfAction = 23
-	bpfACTION_INSPECT       bpfAction = 24
-	bpfACTION_SETUID        bpfAction = 25
-	bpfACTION_MOUNT         bpfAction = 26
-	bpfACTION_CHROOT        bpfAction = 27
-	bpfACTION_CLONE         bpfAction = 28
-	bpfACTION_UNSHARE       bpfAction = 29
-	bpfACTION_SETNS         bpfAction = 30
-	bpfACTION_MODULE        bpfAction = 31
-	bpfACTION_BPF           bpfAction = 32
-	bpfACTION_CONNECT       bpfAction = 33
-	bpfACTION_LISTEN        bpfAction = 34
-	bpfACTION_ACCEPT        bpfAction = 35
-	bpfACTION_SEND          bpfAction = 36
-	bpfACTION_RECEIVE       bpfAction = 37
-	bpfACTION_SPLICE        bpfAction = 38
+	bpfACTION_XATTR         bpfAction = 19
+	bpfACTION_FLOCK         bpfAction = 20
+	bpfACTION_FCNTL         bpfAction = 21
+	bpfACTION_FAILED_EXEC   bpfAction = 22
+	bpfACTION_SIGNAL        bpfAction = 23
+	bpfACTION_PTRACE        bpfAction = 24
+	bpfACTION_INSPECT       bpfAction = 25
+	bpfACTION_SETUID        bpfAction = 26
+	bpfACTION_MOUNT         bpfAction = 27
+	bpfACTION_CHROOT        bpfAction = 28
+	bpfACTION_CLONE         bpfAction = 29
+	bpfACTION_UNSHARE       bpfAction = 30
+	bpfACTION_SETNS         bpfAction = 31
+	bpfACTION_MODULE        bpfAction = 32
+	bpfACTION_BPF           bpfAction = 33
+	bpfACTION_CONNECT       bpfAction = 34
+	bpfACTION_LISTEN        bpfAction = 35
+	bpfACTION_ACCEPT        bpfAction = 36
+	bpfACTION_SEND          bpfAction = 37
+	bpfACTION_RECEIVE       bpfAction = 38
+	bpfACTION_SPLICE        bpfAction = 39
 )
 
 type bpfArg uint32
@@ -204,6 +205,7 @@ type bpfSubmission struct {
 	BufIndex    uint16
 	Personality uint16
 	FileIndex   uint32
+	Addr3       uint64
 }
 
 type bpfTag uint32

@@ -42,6 +42,7 @@ const (
 	sqeLen
 	sqeFlags
 	sqeAddrLen
+	sqeAddr3 = sqeAddrLen // of a setxattr, which has no address
 )
 
 // callsByName returns every call that the sensor records. numbers.txt has their
@@ -91,6 +92,18 @@ func callsByName() map[string]call {
 		"lchown":    {action: bpfACTION_CHOWN, dirs: args2{cwd}, names: args2{1}, values: args3{2, 3}},
 		"fchown":    {action: bpfACTION_CHOWN, dirs: args2{1}, values: args3{2, 3}},
 		"fchownat":  {action: bpfACTION_CHOWN, dirs: args2{1}, names: args2{2}, values: args3{3, 4, 5}},
+
+		// The second name is the attribute's. Values: the flags of a call that takes a directory.
+		"setxattr":        {action: bpfACTION_XATTR, dirs: args2{cwd}, names: args2{1, 2}},
+		"lsetxattr":       {action: bpfACTION_XATTR, dirs: args2{cwd}, names: args2{1, 2}},
+		"fsetxattr":       {action: bpfACTION_XATTR, dirs: args2{1}, names: args2{0, 2}},
+		"setxattrat":      {action: bpfACTION_XATTR, dirs: args2{1}, names: args2{2, 4}, values: args3{3}},
+		"removexattr":     {action: bpfACTION_XATTR, dirs: args2{cwd}, names: args2{1, 2}},
+		"lremovexattr":    {action: bpfACTION_XATTR, dirs: args2{cwd}, names: args2{1, 2}},
+		"fremovexattr":    {action: bpfACTION_XATTR, dirs: args2{1}, names: args2{0, 2}},
+		"removexattrat":   {action: bpfACTION_XATTR, dirs: args2{1}, names: args2{2, 4}, values: args3{3}},
+		"uring_setxattr":  {action: bpfACTION_XATTR, dirs: args2{cwd}, names: args2{sqeAddr3, sqeAddr}},
+		"uring_fsetxattr": {action: bpfACTION_XATTR, dirs: args2{sqeFD}, names: args2{0, sqeAddr}},
 
 		// Values: the kind of lock, and fcntl's command.
 		"flock": {action: bpfACTION_FLOCK, dirs: args2{1}, values: args3{2}},

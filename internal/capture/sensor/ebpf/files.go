@@ -4,6 +4,7 @@ package ebpf
 
 import (
 	"path"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -21,6 +22,7 @@ var fileOps = map[bpfAction]event.Op{
 	bpfACTION_TRUNCATE: event.Write,
 	bpfACTION_CHMOD:    event.Chmod,
 	bpfACTION_CHOWN:    event.Chown,
+	bpfACTION_XATTR:    event.Xattr,
 	bpfACTION_FLOCK:    event.Lock,
 	bpfACTION_FCNTL:    event.Lock,
 }
@@ -41,6 +43,13 @@ func (d *decoder) file(r *record) {
 		e.Mode, follow = sensor.Permissions(r.Values[0]), r.Values[2]&unix.AT_SYMLINK_NOFOLLOW == 0
 	case bpfACTION_CHOWN:
 		e.Mode, follow = sensor.Owner(r.id(0), r.id(1)), r.Values[2]&unix.AT_SYMLINK_NOFOLLOW == 0 && r.call().name != "lchown"
+	case bpfACTION_XATTR:
+		name := r.call().name
+		e.Mode, e.Detail = event.XattrSet, string(r.operands[1].name)
+		if strings.Contains(name, "remove") {
+			e.Mode = event.XattrRemove
+		}
+		follow = r.Values[0]&unix.AT_SYMLINK_NOFOLLOW == 0 && name != "lsetxattr" && name != "lremovexattr"
 	case bpfACTION_FLOCK:
 		e.Mode, e.Waited = sensor.FlockMode(r.Values[0]), int64(r.Extra)
 	case bpfACTION_FCNTL:

@@ -17,6 +17,7 @@ import (
 const (
 	opNop, opSendmsg, opAccept, opConnect, opOpenat              = 0, 9, 13, 16, 18
 	opRead, opSend, opOpenat2, opUnlinkat, opSymlinkat, opLinkat = 22, 26, 28, 36, 38, 39
+	opSetxattr                                                   = 42
 
 	setupSQPoll, setupSQE128          = 1 << 1, 1 << 10
 	sqeLink, sqeAsync, sqeSkipSuccess = 1 << 2, 1 << 4, 1 << 6
@@ -95,6 +96,7 @@ var ringFiles = registerHelper("ring-files", func([]string) {
 		Addr2: addressOf(&unix.OpenHow{Flags: unix.O_WRONLY}), Len: unix.SizeofOpenHow})
 	r.do(bpfSubmission{Opcode: opLinkat, Fd: cwd, Addr: cString("a"), Len: cwd & 0xffffffff, Addr2: cString("hard")})
 	r.do(bpfSubmission{Opcode: opSymlinkat, Fd: cwd, Addr: cString("a"), Addr2: cString("soft")})
+	r.do(bpfSubmission{Opcode: opSetxattr, Addr: cString("user.note"), Addr3: cString("missing")})
 
 	// Open into the ring's registered files, where the result 0 is not a
 	// descriptor.
@@ -107,7 +109,7 @@ var ringFiles = registerHelper("ring-files", func([]string) {
 func TestRingFiles(t *testing.T) {
 	dir := scratch(t, "a", "link -> a")
 	expect(t, summarize(dir, recordHelper(t, dir, ringFiles)),
-		"read a", "read a", "write a", "link a hard", "symlink a soft", "read a", "delete hard outcome unknown")
+		"read a", "read a", "write a", "link a hard", "symlink a soft", "xattr missing ENOENT user.note", "read a", "delete hard outcome unknown")
 }
 
 var ringSockets = registerHelper("ring-sockets", func([]string) {

@@ -4,6 +4,7 @@ package ptrace
 
 import (
 	"path"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -30,7 +31,7 @@ func fileSyscalls() []syscallSpec[fileDecoder] {
 	chown := func(d *decoder, a args) exitHandler { return d.chown(d.paths.arg(a[0], follow), a[1], a[2]) }
 	lchown := func(d *decoder, a args) exitHandler { return d.chown(d.paths.arg(a[0], noFollow), a[1], a[2]) }
 	fchown := func(d *decoder, a args) exitHandler { return d.chown(fdArg(a[0]), a[1], a[2]) }
-	return []syscallSpec[decoder]{
+	return slices.Concat(xattrSyscalls(event.XattrSet), xattrSyscalls(event.XattrRemove), []syscallSpec[decoder]{
 		{"openat", unlessOPath(2), func(d *decoder, a args) exitHandler { return d.open(d.paths.argAt(a[0], a[1], follow), a[2]) }},
 		{"open", unlessOPath(1), func(d *decoder, a args) exitHandler { return d.open(d.paths.arg(a[0], follow), a[1]) }},
 		{"openat2", trace, (*decoder).openat2},
@@ -86,6 +87,21 @@ func fileSyscalls() []syscallSpec[fileDecoder] {
 
 		{"flock", trace, func(d *decoder, a args) exitHandler {
 			return d.lock(a[0], sensor.FlockMode(uint32(a[1])), a[1]&unix.LOCK_NB == 0)
+		}},
+	})
+}
+
+// xattrSyscalls returns the calls that set an extended attribute, or those that remove one.
+// Their names start with the event's mode.
+func xattrSyscalls(mode string) []syscallSpec[fileDecoder] {
+	type decoder = fileDecoder
+	name := mode + "xattr"
+	return []syscallSpec[decoder]{
+		{name, trace, func(d *decoder, a args) exitHandler { return d.xattr(d.paths.arg(a[0], follow), mode, a[1]) }},
+		{"l" + name, trace, func(d *decoder, a args) exitHandler { return d.xattr(d.paths.arg(a[0], noFollow), mode, a[1]) }},
+		{"f" + name, trace, func(d *decoder, a args) exitHandler { return d.xattr(fdArg(a[0]), mode, a[1]) }},
+		{name + "at", trace, func(d *decoder, a args) exitHandler {
+			return d.xattr(d.paths.argAt(a[0], a[1], follows(a[2])), mode, a[3])
 		}},
 	}
 }
@@ -219,6 +235,12 @@ func (d *fileDecoder) chmod(file pathArg, mode uint64) exitHandler {
 func (d *fileDecoder) chown(file pathArg, uid, gid uint64) exitHandler {
 	e := d.paths.fileEvent(event.Chown, file)
 	e.Mode = sensor.Owner(uint32(uid), uint32(gid))
+	return d.events.emitOnExit(e)
+}
+
+func (d *fileDecoder) xattr(file pathArg, mode string, nameAddr uint64) exitHandler {
+	e := d.paths.fileEvent(event.Xattr, file)
+	e.Mode, e.Detail = mode, d.mem.cString(nameAddr, sensor.MaxPath)
 	return d.events.emitOnExit(e)
 }
 

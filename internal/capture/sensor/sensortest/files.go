@@ -3,6 +3,7 @@
 package sensortest
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -181,6 +182,26 @@ func changeAttributes(a *actor) {
 	a.succeeded(unix.Fchown(b, -1, gid), mode(a.file(event.Chown, "b"), fmt.Sprintf("-1:%d", gid)))
 	a.succeeded(unix.Lchown("to-a", uid, gid), a.file(event.Chown, "to-a"))
 	a.succeeded(unix.Fchownat(dir, "", uid, gid, unix.AT_EMPTY_PATH), a.file(event.Chown, "dir"))
+
+	// Not every file system takes these attributes, so each call may fail.
+	xattr := func(err error, name, how string) {
+		want := mode(a.file(event.Xattr, name), how)
+		want.Detail = "user.note"
+		if errno, failed := errors.AsType[unix.Errno](err); failed {
+			a.failedWith(err, errno, want)
+		} else {
+			a.succeeded(err, want)
+		}
+	}
+	xattr(unix.Setxattr("a", "user.note", []byte("x"), 0), "a", event.XattrSet)
+	xattr(unix.Removexattr("a", "user.note"), "a", event.XattrRemove)
+	xattr(unix.Fsetxattr(b, "user.note", []byte("x"), 0), "b", event.XattrSet)
+	xattr(unix.Fremovexattr(b, "user.note"), "b", event.XattrRemove)
+	xattr(unix.Lsetxattr("to-a", "user.note", []byte("x"), 0), "to-a", event.XattrSet)
+	xattr(unix.Lremovexattr("to-a", "user.note"), "to-a", event.XattrRemove)
+	file, name := uintptr(cString("d")), uintptr(cString("user.note"))
+	xattr(errorOf(call(unix.SYS_SETXATTRAT, uintptr(dir), file, 0, name)), "dir/d", event.XattrSet)
+	xattr(errorOf(call(unix.SYS_REMOVEXATTRAT, uintptr(dir), file, 0, name)), "dir/d", event.XattrRemove)
 
 	a.succeeded(unix.Truncate("c", 0), a.truncated("c"))
 	a.succeeded(unix.Ftruncate(b, 1), a.truncated("b"))

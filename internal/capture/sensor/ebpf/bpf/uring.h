@@ -25,6 +25,7 @@ struct submission {
 	u64 user_data;
 	u16 buf_index, personality;
 	u32 file_index; // or, in its low half, the size of an address
+	u64 addr3;
 };
 
 // The submission entries of requests in flight, for use at completion.
@@ -54,6 +55,8 @@ static __always_inline void use_submission(struct scratch *s, struct submission 
 	s->compat = false;
 	s->args[1] = entry->fd, s->args[2] = entry->addr, s->args[3] = entry->addr2;
 	s->args[4] = entry->len, s->args[5] = entry->op_flags, s->args[6] = (u16)entry->file_index;
+	if (s->spec.action == ACTION_XATTR)
+		s->args[6] = entry->addr3;
 }
 
 // Kernels before 6.4 call this tracepoint io_uring_submit_sqe.
