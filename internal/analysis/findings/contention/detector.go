@@ -15,6 +15,9 @@ const (
 	notableRetries = 3
 )
 
+// maxPaths is how many of the most recently used paths the detector remembers.
+const maxPaths = 40_000
+
 // Rules describes this package's findings.
 var Rules = []findings.Rule{waitRule, staleReadRule, lostUpdateRule}
 
@@ -44,7 +47,7 @@ type detector struct {
 // New returns the detector for contention among the agents of one run.
 func New(run *findings.RunContext, collector *findings.Collector) (findings.Detector, error) {
 	d := &detector{run: run, collector: collector, totals: map[string]*Wait{}, counted: map[*Wait]int64{}}
-	d.tracker = newTracker(func(a, b string) bool { return startedBy(run.Story, a, b) || startedBy(run.Story, b, a) })
+	d.tracker = newTracker(maxPaths, func(a, b string) bool { return startedBy(run.Story, a, b) || startedBy(run.Story, b, a) })
 	d.tracker.onWait, d.tracker.onLostUpdate = d.raiseWait, d.raiseConflict
 	return d, nil
 }
@@ -112,6 +115,9 @@ func newCandidate(rule findings.Rule, agent, path, key, call string, refs []Ref)
 // Close raises the stale reads. Only now is it known whether each reader went on working.
 func (d *detector) Close() {
 	d.tracker.finish()
+	if d.tracker.evicted && len(d.run.Story.Agents()) > 1 {
+		d.collector.Skip("contention over older files", fmt.Sprintf("the agents used more than %d paths; `tattle contention` follows all", maxPaths))
+	}
 	lastTurn := map[string]event.Time{}
 	for _, t := range d.run.Story.Turns() {
 		lastTurn[t.Agent] = t.Start

@@ -140,7 +140,8 @@ func (j *Job) addAgents(s *story.Story, run string, name func(string) string) {
 
 // Report analyses the runs added so far. Call it once.
 func (j *Job) Report() *Report {
-	tr := newTracker(func(a, b string) bool {
+	// The accesses are in memory already, so no path need be forgotten.
+	tr := newTracker(len(j.accesses)+1, func(a, b string) bool {
 		return j.agents[a].startedBy(j.agents[b]) || j.agents[b].startedBy(j.agents[a])
 	})
 	slices.SortStableFunc(j.accesses, func(a, b access) int { return cmp.Compare(a.time, b.time) })

@@ -111,3 +111,14 @@ func TestWaitsAndConflicts(t *testing.T) {
 		})
 	}
 }
+
+func TestAReportForgetsNoPath(t *testing.T) {
+	reader := []event.Event{fileEvent(1, event.Read, "/w/shared", "")}
+	for i := range maxPaths {
+		reader = append(reader, fileEvent(2, event.Read, fmt.Sprint("/w/", i), ""))
+	}
+	r := reportOn(t, append(reader, end(9)), []event.Event{fileEvent(3, event.Write, "/w/shared", ""), end(4)})
+	if diff := cmp.Diff([]string{"a stale by b: false"}, r.lines()); diff != "" {
+		t.Errorf("conflicts mismatch (-want +got):\n%s", diff)
+	}
+}

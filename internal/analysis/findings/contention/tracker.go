@@ -14,12 +14,8 @@ import (
 	"tattle/internal/event"
 )
 
-const (
-	// maxPaths is how many of the most recently used paths are remembered.
-	maxPaths = 40_000
-	// maxHolders bounds the holders that are remembered of one path.
-	maxHolders = 64
-)
+// maxHolders bounds the holders that are remembered of one path.
+const maxHolders = 64
 
 // A Ref identifies an event of a run.
 type Ref struct {
@@ -86,6 +82,7 @@ type tracker struct {
 	files     *simplelru.LRU[string, *fileState]
 	waits     []*Wait
 	conflicts []*Conflict
+	evicted   bool // some path was forgotten
 
 	// related reports whether one of two agents started the other, and so expects its changes.
 	related      func(a, b string) bool
@@ -93,7 +90,8 @@ type tracker struct {
 	onLostUpdate func(*Conflict)
 }
 
-func newTracker(related func(a, b string) bool) *tracker {
+// newTracker returns a tracker that remembers the maxPaths most recently used paths.
+func newTracker(maxPaths int, related func(a, b string) bool) *tracker {
 	files, _ := simplelru.NewLRU[string, *fileState](maxPaths, nil) // fails only if the size is not positive
 	return &tracker{files: files, related: related, onWait: func(*Wait) {}, onLostUpdate: func(*Conflict) {}}
 }
@@ -102,7 +100,7 @@ func (tr *tracker) file(path string) *fileState {
 	f, ok := tr.files.Get(path)
 	if !ok {
 		f = new(fileState)
-		tr.files.Add(path, f)
+		tr.evicted = tr.files.Add(path, f) || tr.evicted
 	}
 	return f
 }
