@@ -245,6 +245,11 @@ func (r *recording) finish(exit *int) error {
 				Remedy: "run with --leftovers wait, or --leftovers end",
 			})
 		}
+	} else if len(left) > 0 {
+		r.pipeline.Append(0, &event.Event{
+			Kind: event.Gap, Op: event.Cut, Target: left[0].Program, PID: left[0].PID, Proc: left[0].Proc, Count: int64(len(left)),
+			Reason: "the attachment ended while its processes were still running",
+		})
 	}
 	if exit == nil && !r.attached {
 		exit = r.exit
