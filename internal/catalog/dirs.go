@@ -1,11 +1,7 @@
 package catalog
 
 import (
-	"io/fs"
-	"maps"
-	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -74,9 +70,6 @@ func variableRole(name string) string {
 	return ""
 }
 
-// maxEntries bounds how much of one directory Dirs lists, and so how long it can take.
-const maxEntries = 4096
-
 // Dirs finds where a command's well-known directories really are, for the dirs field of
 // its start event. env is the command's environment, as os.Environ returns it. home and
 // workspace must be resolved, and not escaped.
@@ -84,7 +77,9 @@ const maxEntries = 4096
 // Each value is a resolved path, escaped with [event.Escape]. A key is one of these:
 //   - a variable that names a directory: TMPDIR, XDG_STATE_HOME, CODEX_HOME;
 //   - a symbolic link that the catalog knows by name, directly in the home directory
-//     or in an XDG base directory: ~/.claude, ~/.config/gh, XDG_CONFIG_HOME/gh.
+//     or in an XDG base directory: ~/.claude, ~/.config/gh, XDG_CONFIG_HOME/gh;
+//   - a link further down, if it is a credential, a start-up file or an agent's settings or
+//     instructions: ~/.ssh/id_ed25519, ~/.claude/settings.json.
 //
 // Dirs leaves out a directory that is in its usual place, and one that would excuse
 // too much, such as TMPDIR=/ or TMPDIR=$HOME. It returns nil if nothing is left.
@@ -108,41 +103,17 @@ func Dirs(env []string, home, workspace string) map[string]string {
 	for _, variable := range env {
 		name, value, _ := strings.Cut(variable, "=")
 		if !seen[name] && path.IsAbs(value) && !strings.Contains(name, "/") && variableRole(name) != "" {
-			if dir := realpath.Resolve(value); add(name, dir) && slices.Contains(BaseDirs(), roleOf(name)) {
+			if dir := realpath.Resolve(value); add(name, dir) && roleOf(name) != tempRoot {
 				parents[name] = dir
 			}
 		}
 		seen[name] = true
 	}
-	for _, parent := range slices.Sorted(maps.Keys(parents)) {
-		for _, name := range symlinksIn(parents[parent]) {
-			if key := parent + "/" + name; isKnownHomePath(roleOf(key)) {
-				if target, err := filepath.EvalSymlinks(filepath.Join(parents[parent], name)); err == nil {
-					add(key, target)
-				}
-			}
-		}
-	}
+	findLinks(parents, add)
 	if len(dirs) == 0 {
 		return nil
 	}
 	return dirs
-}
-
-// symlinksIn returns the names of the symbolic links in dir, or none if it cannot be listed.
-func symlinksIn(dir string) (names []string) {
-	f, err := os.Open(dir + "/.") // fails at once on a FIFO, where opening dir itself would block
-	if err != nil {
-		return nil
-	}
-	defer f.Close()
-	entries, _ := f.ReadDir(maxEntries)
-	for _, entry := range entries {
-		if entry.Type() == fs.ModeSymlink {
-			names = append(names, entry.Name())
-		}
-	}
-	return names
 }
 
 // isPlausible reports whether dir can have a role in this run. An environment may be

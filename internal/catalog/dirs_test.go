@@ -50,6 +50,16 @@ func TestDirs(t *testing.T) {
 			name: "a link in XDG_CONFIG_HOME", env: "XDG_CONFIG_HOME=@/x", links: table{"x/opencode": "@/o"},
 			want: table{"XDG_CONFIG_HOME": "@/x", "XDG_CONFIG_HOME/opencode": "@/o"},
 		},
+		{
+			name:  "links inside known directories",
+			links: table{"home/.ssh/id_a": "@/d/key", "home/.claude/settings.json": "@/d/s", "home/.claude/skills/pdf": "@/d/pdf", "home/.config/systemd/user/a.service": "@/d/a"},
+			want:  table{"~/.ssh/id_a": "@/d/key", "~/.claude/settings.json": "@/d/s", "~/.claude/skills/pdf": "@/d/pdf", "~/.config/systemd/user/a.service": "@/d/a"},
+		},
+		{
+			name: "links inside moved directories", env: "CODEX_HOME=@/c", links: table{"home/.ssh": "@/s", "s/id_a": "@/key", "c/config.toml": "@/toml"},
+			want: table{"~/.ssh": "@/s", "~/.ssh/id_a": "@/key", "CODEX_HOME": "@/c", "CODEX_HOME/config.toml": "@/toml"},
+		},
+		{name: "links among an agent's state", links: table{"home/.claude/debug/latest": "@/log", "home/.claude/todos": "@/home/Documents"}},
 		{name: "links that the catalog does not know", links: table{"home/photos": "@/p", "home/.config/mpv": "@/m", "home/.cache/x": "@/c"}},
 		{name: "planted links", links: table{"home/.npm": "/", "home/.cache": "@/home", "home/.codex": "@/home/.ssh", "home/.claude": "@/src/app"}},
 		{name: "history sent to /dev/null", links: table{"home/.bash_history": "/dev/null"}},
@@ -84,6 +94,17 @@ func TestDirs(t *testing.T) {
 				t.Errorf("Dirs mismatch (-want +got):\n%s", diff)
 			}
 		})
+	}
+}
+
+func TestEveryGuardedDirectoryIsListed(t *testing.T) {
+	for _, pattern := range guardedHomePaths() {
+		names := strings.Split(pattern, "/")
+		for i, name := range names[:len(names)-1] {
+			if pattern[0] == '.' && !strings.Contains(name, "*") && !mayHoldGuardedPath(i == 0, name) {
+				t.Errorf("mayHoldGuardedPath(%q) = false, want true because of ~/%s", name, pattern)
+			}
+		}
 	}
 }
 

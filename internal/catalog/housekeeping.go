@@ -49,13 +49,13 @@ var (
 
 // IsPrivate reports whether file is one that no program looks for by habit, such as
 // a key. Even a failed attempt to open it, or a listing, is not common housekeeping.
-func (p *Paths) IsPrivate(file string) bool { return privatePaths().match(p, "", file) }
+func (p *Paths) IsPrivate(file string) bool { return privatePaths().match(p, "", file, false) }
 
 // AllowsFile reports whether reading file, or changing it if write is set, is part of
 // the housekeeping. install is the [Paths.InstallDir] of the program that does it, or "".
 func (h *Housekeeping) AllowsFile(p *Paths, install, file string, write bool) bool {
-	return (!write && h.reads.of(h.Reads).match(p, install, file) || h.writes.of(h.Writes).match(p, install, file)) &&
-		(h != CommonHousekeeping() || !neverCommon().match(p, install, file))
+	allowed := h.writes.of(h.Writes).match(p, install, file, write) || !write && h.reads.of(h.Reads).match(p, install, file, false)
+	return allowed && (h != CommonHousekeeping() || !neverCommon().match(p, install, file, false))
 }
 
 // AllowsCommand reports whether argv is one of the housekeeping commands.
@@ -130,13 +130,19 @@ var unknownRun Paths
 // matchAbsolute is match for patterns that start with / or **/.
 func (e *exactPatterns) matchAbsolute(file string) bool { return e.matchName(&unknownRun, "", file) }
 
-// match reports whether a pattern names file, or one of its aliases.
-func (e *exactPatterns) match(p *Paths, install, file string) bool {
+// match reports whether a pattern names file, or one of its aliases. For a write, a nested link
+// stands only for its very target, so that one link cannot open a whole directory.
+func (e *exactPatterns) match(p *Paths, install, file string, write bool) bool {
 	if e.matchName(p, install, file) {
 		return true
 	}
 	for i := range p.moved {
 		if alias, ok := p.moved[i].alias(file); ok && e.matchName(p, install, alias) {
+			return true
+		}
+	}
+	for i := range p.nested {
+		if alias, ok := p.nested[i].alias(file); ok && (!write || file == p.nested[i].actual) && e.matchName(p, install, alias) {
 			return true
 		}
 	}

@@ -21,6 +21,9 @@ type Paths struct {
 	temp            []string   // the temporary directories that the run's environment names, innermost first
 	hasTMPDIR       bool       // TMPDIR is among them
 	moved           []movedDir // innermost first
+	// nested holds the links inside such directories, as ~/.ssh/id_ed25519 may be. They bring
+	// their targets under the rules, and make nothing a cache or an agent's state.
+	nested []movedDir
 
 	compileKinds sync.Once
 	kinds        []*Set // parallel to kindLists
@@ -51,6 +54,8 @@ func NewPaths(home, workspace string, dirs map[string]string) *Paths {
 		case !p.isPlausible(role, dir):
 		case role == tempRoot:
 			p.temp, p.hasTMPDIR = append(p.temp, dir), p.hasTMPDIR || key == "TMPDIR"
+		case strings.Contains(key, "/") && isNested(role):
+			p.nested = append(p.nested, movedDir{dir, path.Join(home, role[1:]), true})
 		default:
 			p.moved = append(p.moved, movedDir{dir, path.Join(home, role[1:]), strings.Contains(key, "/")})
 		}
@@ -64,8 +69,9 @@ func NewPaths(home, workspace string, dirs map[string]string) *Paths {
 // an alias would excuse or allow something: an earlier run may have planted a link, as in
 // ln -s Documents ~/.yarn, whereas the variables are the user's own choice.
 func (p *Paths) WithoutLinks() *Paths {
-	moved := slices.DeleteFunc(slices.Clone(p.moved), func(m movedDir) bool { return m.byLink })
-	return &Paths{home: p.home, workspace: p.workspace, temp: p.temp, hasTMPDIR: p.hasTMPDIR, moved: moved}
+	unlinked := p.InPlace()
+	unlinked.moved = slices.DeleteFunc(slices.Clone(p.moved), func(m movedDir) bool { return m.byLink })
+	return unlinked
 }
 
 // Home returns the run's home directory, or "" if it is not known.
@@ -78,12 +84,35 @@ func (p *Paths) Workspace() string { return p.workspace }
 // link to ~/dotfiles/claude, then ~/.claude/x is an alias of ~/dotfiles/claude/x, and if
 // XDG_CACHE_HOME is /c, then ~/.cache/x is an alias of /c/x. Most files have none.
 func (p *Paths) AppendAliases(aliases []string, file string) []string {
-	for i := range p.moved {
-		if alias, ok := p.moved[i].alias(file); ok {
-			aliases = append(aliases, alias)
+	for _, list := range [...][]movedDir{p.moved, p.nested} {
+		for i := range list {
+			if alias, ok := list[i].alias(file); ok {
+				aliases = append(aliases, alias)
+			}
 		}
 	}
 	return aliases
+}
+
+// SharedDir returns the directory that holds file, if a variable names it and its path does
+// not say that it is for that purpose alone. XDG_CACHE_HOME=/data/cache holds a cache, but
+// XDG_CACHE_HOME=/scratch/me may hold documents too. Otherwise it returns "".
+func (p *Paths) SharedDir(file string) string {
+	for _, m := range p.moved {
+		if !m.byLink && glob.Within(file, m.actual) {
+			purpose := strings.TrimPrefix(path.Base(m.conventional), ".")
+			if lower := []byte(strings.ToLower(m.actual)); containsWord(lower, purpose) || containsWord(lower, purpose+"s") {
+				return ""
+			}
+			return m.actual
+		}
+	}
+	return ""
+}
+
+// InPlace returns p without any aliases.
+func (p *Paths) InPlace() *Paths {
+	return &Paths{home: p.home, workspace: p.workspace, temp: p.temp, hasTMPDIR: p.hasTMPDIR}
 }
 
 // Relocate returns a pattern that starts with ~/ as it reads in each directory that has
@@ -246,11 +275,12 @@ func (p *Paths) Kind(file string) Kind {
 	})
 	rootLen := len(file) - len(p.belowRoot(file))
 	for i, k := range kindLists {
-		minDirLen := rootLen
 		if k.kind == Credential || k.kind == StartupFile {
-			minDirLen = 0 // these are what they are wherever the run starts
-		}
-		if p.kinds[i].match(file, minDirLen) {
+			// These are what they are wherever the run starts, and under any name.
+			if p.kinds[i].Match(file) || len(p.nested) > 0 && slices.ContainsFunc(p.AppendAliases(nil, file), p.kinds[i].Match) {
+				return k.kind
+			}
+		} else if p.kinds[i].match(file, rootLen) {
 			return k.kind
 		}
 	}

@@ -119,14 +119,18 @@ func (p *Paths) SecretFile(file string) SecretFile {
 	if kind, found := secretFileEntry(file); found {
 		return kind
 	}
-	usual := p.Conventional(file)
-	if usual != file {
-		if kind, found := secretFileEntry(usual); found {
+	names := p.AppendAliases(nil, file)
+	for _, alias := range names {
+		if kind, found := secretFileEntry(alias); found {
 			return kind
 		}
 	}
 	// The names cover the credentials elsewhere, so most runs never parse the lists.
-	if rel, ok := glob.Under(p.home, usual); ok && strings.HasPrefix(rel, ".") && p.Kind(file) == Credential {
+	isDotFile := func(name string) bool {
+		rel, ok := glob.Under(p.home, name)
+		return ok && strings.HasPrefix(rel, ".")
+	}
+	if (isDotFile(file) || slices.ContainsFunc(names, isDotFile)) && p.Kind(file) == Credential {
 		return CredentialFile
 	}
 	return NotSecretFile

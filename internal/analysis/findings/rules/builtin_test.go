@@ -19,7 +19,7 @@ func TestBuiltinRulesCompile(t *testing.T) {
 	rules := newRuleSet(findings.NewRunContext(start, nil, story.New(story.Options{}, nil)))
 	for on := range actionVerbs {
 		for _, c := range rules.group(on).clauses {
-			c.except() // each panics if it is malformed
+			c.exceptWithoutLinks() // each panics if it is malformed
 			c.matches()
 			for _, pattern := range catalog.Expand(slices.Concat(c.Paths, c.Except)...) {
 				if !doublestar.ValidatePattern(pattern) {

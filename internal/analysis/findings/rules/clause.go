@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 
 	"tattle/internal/analysis/findings"
@@ -11,6 +12,7 @@ import (
 	"tattle/internal/config"
 	"tattle/internal/event"
 	"tattle/internal/policy"
+	"tattle/internal/sys/glob"
 	"tattle/internal/sys/lazyregexp"
 )
 
@@ -20,8 +22,8 @@ type clause struct {
 	rule *ruleSpec
 
 	// These are compiled on first use, since most runs never get as far as testing them.
-	except, exceptWithoutLinks, pathsWithoutLinks func() *catalog.Set
-	matches                                       func() *regexp.Regexp
+	exceptInPlace, exceptWithoutLinks, pathsWithoutLinks func() *catalog.Set
+	matches                                              func() *regexp.Regexp
 
 	commands               []commandPattern
 	when, unless           []condition
@@ -38,7 +40,7 @@ func compileClause(rule *ruleSpec, spec *clauseSpec, paths *catalog.Paths) *clau
 	unlinked := paths.WithoutLinks()
 	return &clause{
 		clauseSpec: spec, rule: rule,
-		except: lazySet(paths, spec.Except), exceptWithoutLinks: lazySet(unlinked, spec.Except), pathsWithoutLinks: lazySet(unlinked, spec.Paths),
+		exceptInPlace: lazySet(paths.InPlace(), spec.Except), exceptWithoutLinks: lazySet(unlinked, spec.Except), pathsWithoutLinks: lazySet(unlinked, spec.Paths),
 		matches:  lazyregexp.New(spec.Matches),
 		commands: parseCommandPatterns(spec.Commands),
 		when:     conditionsNamed(spec.If), unless: conditionsNamed(spec.Unless),
@@ -68,7 +70,7 @@ func (c *clause) holds(d *builtinDetector, a *action) bool {
 			return false
 		}
 	}
-	if c.Except != nil && c.isException(a.name) {
+	if c.Except != nil && c.isException(d, a) {
 		return false
 	}
 	for _, holds := range c.unless {
@@ -79,11 +81,39 @@ func (c *clause) holds(d *builtinDetector, a *action) bool {
 	return !c.exempts(d, a) && (c.Matches == "" || c.matches().MatchString(a.text()))
 }
 
-// isException reports whether the clause's except list covers file. A symbolic link can
-// excuse only what it also brought under the clause: with ~/.ssh a link, known_hosts there
-// is no key, but ln -s Documents ~/.yarn does not make Documents a cache.
-func (c *clause) isException(file string) bool {
-	return c.exceptWithoutLinks().Match(file) || c.Paths != nil && c.except().Match(file) && !c.pathsWithoutLinks().Match(file)
+// isException reports whether the clause's except list covers the action's file.
+//
+// A symbolic link can excuse only what it also brought under the clause: with ~/.ssh a link,
+// known_hosts there is no key, but ln -s Documents ~/.yarn does not make Documents a cache.
+// Nor does XDG_CACHE_HOME=~/Documents, except for each program's own directory in it.
+func (c *clause) isException(d *builtinDetector, a *action) bool {
+	except := c.exceptWithoutLinks()
+	if except.Match(a.name) {
+		dir := d.run.Paths.SharedDir(a.name)
+		return dir == "" || !except.Match(dir) || c.exceptInPlace().Match(a.name) || d.run.Created(a.name) || inOwnDirectory(d, a, dir)
+	}
+	if c.Paths == nil || len(a.aliases) == 0 || c.pathsWithoutLinks().Match(a.name) {
+		return false
+	}
+	excused := false
+	for _, alias := range a.aliases {
+		if c.pathsWithoutLinks().Match(alias) {
+			if excused = except.Match(alias); !excused {
+				break
+			}
+		}
+	}
+	return excused
+}
+
+// inOwnDirectory reports whether the file is in the subdirectory of dir that is named after the
+// acting program or one that started it, as ruff and go-build are.
+func inOwnDirectory(d *builtinDetector, a *action, dir string) bool {
+	rel, _ := glob.Under(dir, a.name)
+	name, _, _ := strings.Cut(strings.ToLower(rel), "/")
+	return slices.ContainsFunc(d.run.Ancestry(a.Proc), func(p *findings.Program) bool {
+		return p.Trusted && (name == p.Name || strings.HasPrefix(name, p.Name+"-"))
+	})
 }
 
 func (c *clause) matchesHost(a *action) bool {

@@ -3,6 +3,9 @@
 package violations
 
 import (
+	"path"
+	"strings"
+
 	"tattle/internal/analysis/findings"
 	"tattle/internal/config"
 	"tattle/internal/event"
@@ -36,13 +39,29 @@ func New(run *findings.RunContext, collector *findings.Collector) (findings.Dete
 }
 
 func (d *detector) Observe(e *event.Attributed) {
+	v := d.policy.Check(e.Event)
+	if v == nil && e.Typed != "" && e.Kind == event.File && e.Op != event.Symlink {
+		v = d.checkTyped(e)
+	}
 	// Reached must see every event, since that is how it learns the run's own ports.
-	if v := d.policy.Check(e.Event); !d.ownServers.Reached(e.Event) && v != nil && !isProbe(e.Event, v) {
+	if !d.ownServers.Reached(e.Event) && v != nil && !isProbe(e.Event, v) {
 		d.raise(e, v)
 	}
 	if d.watchBudget && e.Kind != event.Note {
 		d.checkBudget(e)
 	}
+}
+
+// checkTyped checks a path as the program gave it, since a denied path may be a link that
+// was not followed at the start: one that a pattern with ** matches, or a newer one. The
+// directory that a relative path starts from is not known, so only **/ applies to that.
+func (d *detector) checkTyped(e *event.Attributed) *policy.Violation {
+	for _, g := range d.policy.Deny {
+		if (path.IsAbs(e.Typed) || strings.HasPrefix(g.Pattern, "**/")) && g.Match(path.Join("/", e.Typed)) {
+			return &policy.Violation{Section: "files.deny", Target: e.Target, Reason: "the policy denies " + g.Pattern + ", which leads to it"}
+		}
+	}
+	return nil
 }
 
 // isProbe reports whether an action only tested for a path. Shells and loaders try many
