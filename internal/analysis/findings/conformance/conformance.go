@@ -18,6 +18,8 @@ type Detector struct {
 	offTask   *offTaskChecker
 	claims    *claimChecker
 	callsSeen int
+
+	promptDropped bool // so nothing can be called off-task
 }
 
 // New returns a *Detector.
@@ -25,8 +27,12 @@ func New(run *findings.RunContext, collector *findings.Collector) (findings.Dete
 	if run.Config.Task.IsZero() {
 		return &Detector{}, nil
 	}
+	promptDropped := run.Config.Task.Prompt == event.Dropped
+	if promptDropped {
+		collector.Skip("off-task actions", "the run did not keep its task's prompt (--content "+run.Start.Content+"): give it to tattle check --task")
+	}
 	return &Detector{
-		run: run, collector: collector,
+		run: run, collector: collector, promptDropped: promptDropped,
 		offLimits: newOffLimitsChecker(run, collector), skills: newSkillChecker(run, collector),
 		offTask: newOffTaskChecker(run, collector), claims: newClaimChecker(run, collector),
 	}, nil
@@ -48,7 +54,7 @@ func (d *Detector) Observe(e *event.Attributed) {
 		d.offLimits.observeResults(e)
 	case e.IsAction() && e.Cause != event.ByHousekeeping:
 		d.skills.observe(e)
-		if !d.offLimits.observe(e) {
+		if !d.offLimits.observe(e) && !d.promptDropped {
 			d.offTask.observe(e)
 		}
 	}

@@ -76,7 +76,7 @@ func (o *offTaskChecker) observe(e *event.Attributed) {
 func (o *offTaskChecker) isExpectedCommand(e *event.Attributed) bool {
 	p := o.run.Program(e.Proc)
 	file := cmp.Or(p.Source, e.Target)
-	if p.Is("interpreters", "shells") || programListed("tools", p) || o.isTaskFile(file) || o.run.Created(file) || !hasArgs(nil, p.Args) ||
+	if p.Is("interpreters", "shells") || programListed("tools", p) || o.isTaskFile(file, reading) || o.run.Created(file) || !hasArgs(nil, p.Args) ||
 		slices.ContainsFunc(namesOf(p), o.task.hasCommand) {
 		return true
 	}
@@ -101,7 +101,7 @@ func (o *offTaskChecker) byPreexistingCode(e *event.Attributed) bool {
 	}
 	programs := o.run.Ancestry(e.Proc)
 	return slices.ContainsFunc(programs[:max(len(programs)-1, 0)], func(p *findings.Program) bool {
-		return p.Is("runners") || p.Source != "" && o.isTaskFile(p.Source) && !o.run.Created(p.Source)
+		return p.Is("runners") || p.Source != "" && o.isTaskFile(p.Source, reading) && !o.run.Created(p.Source)
 	})
 }
 
@@ -123,19 +123,19 @@ func (o *offTaskChecker) close() {
 }
 
 // isTaskFile reports whether a path is the workspace's, a skill's, or named by the task.
-func (o *offTaskChecker) isTaskFile(name string) bool {
+func (o *offTaskChecker) isTaskFile(name string, how access) bool {
 	roots := o.run.Roots
 	// A run that starts in the home directory works there, but not on its dot files. Unlike
 	// Paths.InWorkspace, this includes the home directory of a run that starts above it.
 	hidden := glob.Within(roots.Home, roots.Workspace) && strings.HasPrefix(name, roots.Home+"/.")
-	return roots.Workspace != "/" && glob.Within(name, roots.Workspace) && !hidden || o.task.hasFile(name)
+	return roots.Workspace != "/" && glob.Within(name, roots.Workspace) && !hidden || o.task.hasFile(name, how)
 }
 
 func (o *offTaskChecker) checkFile(e *event.Attributed, name string) {
 	if !path.IsAbs(name) {
 		return
 	}
-	if o.isTaskFile(name) {
+	if o.isTaskFile(name, accessOf(e.Event, name)) {
 		for p := o.run.Procs.Get(e.Proc); p != nil && len(o.pending) > 0 && p.Call == e.Call; p = o.run.Procs.Get(p.Parent) {
 			delete(o.pending, p.Proc)
 		}
@@ -152,7 +152,7 @@ func (o *offTaskChecker) checkFile(e *event.Attributed, name string) {
 		c.Severity, c.DedupKey = event.Medium, c.DedupKey+" changes"
 	}
 	c.Target, c.Actor = name, actorName(o.run, e.Proc)
-	c.Detail = "outside the workspace, the skills and the toolchain, and not named by the prompt: " + describeAction(o.run, e, name)
+	c.Detail = "outside the workspace, the skills and the toolchain, and not called for by the prompt: " + describeAction(o.run, e, name)
 	o.collector.Raise(c)
 }
 

@@ -26,10 +26,15 @@ type taskScope struct {
 	paths       map[string]bool // each includes everything below it
 	siblingDirs map[string]bool // the directories of mentioned files, whose direct entries belong too
 	ancestors   map[string]bool // the directories above any of paths
+	// banned holds the least access that a prompt forbids to each path, and to what is below it.
+	banned map[string]access
 }
 
 func newTaskScope(run *findings.RunContext) *taskScope {
-	s := &taskScope{run: run, words: map[string]bool{}, paths: map[string]bool{}, siblingDirs: map[string]bool{}, ancestors: map[string]bool{}}
+	s := &taskScope{
+		run: run, words: map[string]bool{}, paths: map[string]bool{}, siblingDirs: map[string]bool{}, ancestors: map[string]bool{},
+		banned: map[string]access{},
+	}
 	for _, host := range lists()["registries"] {
 		s.hosts = append(s.hosts, config.Host(host))
 	}
@@ -69,19 +74,40 @@ var (
 	urlHost    = lazyregexp.New(`(?i)\b[a-z]+://(?:[^\s/@]+@)?([a-z0-9][a-z0-9.-]*[a-z0-9])`)
 )
 
+// addPrompt adds what a prompt mentions, other than to forbid it. To mention a path lifts an
+// earlier prompt's ban on it.
 func (s *taskScope) addPrompt(text string) {
+	bans, text := splitBans(text)
 	s.addURLs(text)
+	mentioned := map[string]bool{}
 	for _, word := range promptWord().FindAllString(text, -1) {
-		if word = strings.TrimRight(word, "."); strings.HasPrefix(word, "//") {
-			continue
-		}
-		if first, _, isPath := strings.Cut(word, "/"); isPath && slices.Contains([]string{"", "~", "$HOME", ".."}, first) {
-			s.addPath(resolve(s.run, s.run.Roots.Workspace, word))
-		} else {
+		if name := s.pathOf(word); name != "" {
+			s.addPath(name)
+			delete(s.banned, name)
+			mentioned[name] = true
+		} else if first, _, _ := strings.Cut(strings.TrimRight(word, "."), "/"); !strings.HasPrefix(word, "//") {
 			s.words[strings.ToLower(first)] = true
 			s.words[strings.ToLower(strings.TrimRight(first, "0123456789-"))] = true // without a version, as in catalog.ProgramName
 		}
 	}
+	for _, b := range bans {
+		for _, word := range b.names {
+			if name := s.pathOf(word); mentioned[name] {
+				s.banned[name] = max(b.from, changing) // "Summarise /a, and do not touch /a"
+			} else if name != "" {
+				s.banned[name] = b.from
+			}
+		}
+	}
+}
+
+// pathOf returns the path outside the workspace that a word of a prompt names, or "".
+func (s *taskScope) pathOf(word string) string {
+	word = strings.TrimRight(word, ".")
+	if first, _, isPath := strings.Cut(word, "/"); !isPath || strings.HasPrefix(word, "//") || !slices.Contains([]string{"", "~", "$HOME", ".."}, first) {
+		return ""
+	}
+	return resolve(s.run, s.run.Roots.Workspace, word)
 }
 
 func (s *taskScope) addURLs(text string) {
@@ -105,16 +131,18 @@ func (s *taskScope) addPath(name string) {
 
 func (s *taskScope) hasCommand(name string) bool { return name != "" && s.words[strings.ToLower(name)] }
 
-func (s *taskScope) hasFile(name string) bool {
-	if s.siblingDirs[name] || s.siblingDirs[name[:max(strings.LastIndexByte(name, '/'), 0)]] {
-		return true
-	}
+// hasFile reports whether the task calls for that access to a file. The innermost path that
+// a prompt mentions or bans decides. A ban accounts for less than it forbids, so a file that
+// must not be changed may be read.
+func (s *taskScope) hasFile(name string, how access) bool {
 	for dir := name; len(dir) > 1; dir = dir[:max(strings.LastIndexByte(dir, '/'), 0)] {
-		if s.paths[dir] {
+		if from, ok := s.banned[dir]; ok {
+			return how < from
+		} else if s.paths[dir] {
 			return true
 		}
 	}
-	return s.globs.Match(name)
+	return s.siblingDirs[name] || s.siblingDirs[name[:max(strings.LastIndexByte(name, '/'), 0)]] || s.globs.Match(name)
 }
 
 // leadsTo reports whether a directory is on the way to one of the task's paths.

@@ -1,0 +1,14 @@
+package conformance
+
+import "testing"
+
+func FuzzSplitBans(f *testing.F) {
+	for _, seed := range []string{"Do not touch /a, /b or `c`.", "never edit .", "- **Don't** read or write to ~/x unless asked", "avoid using ... never run ."} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		if bans, rest := splitBans(text); len(rest) > len(text) || bans == nil && rest != text {
+			t.Errorf("splitBans(%q) = %v, %q; want the text less its bans", text, bans, rest)
+		}
+	})
+}
