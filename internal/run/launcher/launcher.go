@@ -19,7 +19,9 @@ import (
 	"tattle/internal/config"
 	"tattle/internal/event"
 	"tattle/internal/journal"
+	"tattle/internal/policy"
 	"tattle/internal/run/protocol"
+	"tattle/internal/sandbox"
 	"tattle/internal/sys/cgroup"
 )
 
@@ -105,9 +107,6 @@ func completeRequest(req *protocol.Request, o *Options) (err error) {
 	req.Version, req.Release = protocol.Version, o.Release
 	req.Sensor, req.Tap, req.Content = o.Sensor, o.Tap, o.Content
 	req.Name, req.Labels, req.Guest = o.Name, o.Labels, o.Guest
-	if req.Config, err = json.Marshal(o.Config); err != nil {
-		return fmt.Errorf("encode config: %w", err)
-	}
 	home, _ := os.UserHomeDir()
 	store, err := userStore(o)
 	if err != nil {
@@ -116,6 +115,13 @@ func completeRequest(req *protocol.Request, o *Options) (err error) {
 	req.Store, req.Protect = event.Escape(store), o.Store == ""
 	home, workspace := resolved(cmp.Or(req.Home, home)), resolved(req.Workspace)
 	req.Home, req.Workspace = event.Escape(home), event.Escape(workspace)
+	cfg := o.Config
+	if !o.Guest { // its host has followed the links
+		cfg = sandbox.FollowLinks(cfg, policy.Roots{Home: home, Workspace: workspace})
+	}
+	if req.Config, err = json.Marshal(cfg); err != nil {
+		return fmt.Errorf("encode config: %w", err)
+	}
 	req.Dirs = catalog.Dirs(req.Env, home, workspace)
 	req.Argv, req.Env = escaped(req.Argv), escaped(req.Env)
 	return nil
