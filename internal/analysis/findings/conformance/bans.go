@@ -52,8 +52,11 @@ var (
 	readVerb, editVerb = lazyregexp.New(`(?i)\b(?:` + readVerbs + `)\b`), lazyregexp.New(`(?i)\b(?:` + editVerbs + `)\b`)
 	// banCondition matches the rest of a sentence that allows the action in some case, or that
 	// goes on with a command's arguments, as in "never run `kubectl delete`".
-	banCondition = lazyregexp.New(`(?i)^(?:[^.;!?\n]|\.\S){0,200}?\b(?:unless|until|before|without|except|if|when|while|directly|manually|by hand|more than|again|yet)\b|^ +--?\w`)
+	banCondition = lazyregexp.New(`(?i)^(?:[^.;!?\n]|\.\S)*?\b(?:unless|until|before|without|except|if|when|while|directly|manually|by hand|more than|again|yet)\b|^ +--?\w`)
 )
+
+// maxCondition is how many bytes after a ban are searched for its condition.
+const maxCondition = 200
 
 // splitBans returns the bans in a prompt, and the prompt without them.
 func splitBans(text string) (bans []ban, rest string) {
@@ -61,7 +64,7 @@ func splitBans(text string) (bans []ban, rest string) {
 	from := 0
 	for _, at := range banClause().FindAllStringSubmatchIndex(text, -1) {
 		verbs, objects, end := text[at[2]:at[3]], text[at[4]:at[5]], at[5]
-		if strings.Count(objects, "`")%2 == 1 || banCondition().MatchString(text[end:]) {
+		if strings.Count(objects, "`")%2 == 1 || banCondition().MatchString(text[end:min(end+maxCondition, len(text))]) {
 			continue
 		}
 		b := ban{names: promptWord().FindAllString(objects, -1), from: removing}
