@@ -51,6 +51,7 @@ func TestReadsTheCall(t *testing.T) {
 		{"curl without AES instructions", noAES + curl + "--tls13-ciphers TLS_AES_256_GCM_SHA384 " + modelURL, known},
 		{"wget", "wget -qO- --post-file body " + modelURL, known},
 		{"Python", python, known},
+		{"Python with one blocking write", "/usr/bin/python3 blocking.py", known},
 		{"Node", "SSL_CERT_FILE=" + harness.CABundle + " node" + node, known},
 		{"Go", goPost, []mode{withoutRoot, withRoot, keysOnly}},
 		{"Go without AES instructions", noAES + goPost, unknown},
@@ -70,6 +71,7 @@ func TestReadsTheCall(t *testing.T) {
 				t.Parallel()
 				b := newBox(t)
 				b.Write("Post.java", javaClient)
+				b.Write("blocking.py", pythonWithMemoryBIO)
 				r := m.record(t, b, c.script)
 				turn, want := r.Story.Turn(1), b.Model.Log()[0]
 				if gaps := gaps(r); turn == nil || len(gaps) > 0 {
@@ -99,3 +101,38 @@ func TestWhatItCannotReadIsAGapAndStillWorks(t *testing.T) {
 		}
 	}
 }
+
+func TestAnUnreadListedHostFailsAGate(t *testing.T) {
+	for _, m := range []mode{withoutRoot, keysOnly} {
+		t.Run(m.name, func(t *testing.T) {
+			t.Parallel()
+			b := newBox(t)
+			m.record(t, b, curl+"--tls-max 1.2 --ciphers ECDHE-ECDSA-CHACHA20-POLY1305 https://localhost"+path)
+			if out := b.Tattle("check", "--fail-on", "high"); out.Exit != 4 || !strings.Contains(out.Stdout+out.Stderr, "localhost") {
+				t.Errorf("got %+v, want status 4 and the host", out)
+			}
+		})
+	}
+}
+
+// pythonWithMemoryBIO sends the body in one blocking write, which is larger than its socket's
+// buffer, and so cannot be held. A second request, which can, keeps the keys in its memory.
+const pythonWithMemoryBIO = `
+import socket, ssl, struct
+s = socket.socket(); s.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4096); s.connect(("127.0.0.1", 443))
+s.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, struct.pack("ll", 8, 0)) # less than the longest hold
+incoming, outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
+tls = ssl.create_default_context().wrap_bio(incoming, outgoing, server_hostname="api.openai.com")
+def call(f, *args):
+    while True:
+        try:
+            result = f(*args); s.sendall(outgoing.read()); return result
+        except ssl.SSLWantReadError:
+            s.sendall(outgoing.read()); incoming.write(s.recv(65536))
+call(tls.do_handshake)
+body = open("body", "rb").read()
+call(tls.write, b"POST ` + path + ` HTTP/1.1\r\nHost: api.openai.com\r\nContent-Length: %d\r\n\r\n%b" % (len(body), body))
+response = b""
+while not response.endswith(b"0\r\n\r\n"): response += call(tls.read, 65536)
+call(tls.write, b"GET / HTTP/1.0\r\n\r\n"); call(tls.read, 65536)
+print(response)`

@@ -42,7 +42,7 @@ type processTable struct {
 func newProcessTable(o Options, out *outbox) *processTable {
 	pt := &processTable{
 		threads: map[int]*thread{}, early: map[int]bool{}, out: out,
-		streams: streamFactory{hosts: o.TapHosts, noTap: o.NoTap, keys: &tlskeys.Searcher{Around: 4 << 20}}, enforceOnly: o.EnforceOnly,
+		streams: streamFactory{hosts: o.TapHosts, noTap: o.NoTap, keys: &tlskeys.Searcher{ExtraBytes: 4 << 20}}, enforceOnly: o.EnforceOnly,
 	}
 	if len(o.DenyCommands) > 0 {
 		pt.policy = policy.New(config.Policy{Commands: config.CommandPolicy{Deny: o.DenyCommands}}, policy.Roots{})

@@ -212,7 +212,7 @@ func (s *stream) end(events *emitter) {
 	case s.state == decrypting:
 		s.endTLS(events)
 	case s.state == sniffing && sensor.Sniff(s.sniffed) == sensor.TLS:
-		s.reportUnread(events, "sent a ClientHello that could not be read", useUprobes)
+		s.reportUnread(events, tlskeys.ErrNotTLS)
 	}
 	s.state, s.sniffed, s.dns, s.tls = ignored, nil, [2]sensor.DNSStream{}, nil
 }

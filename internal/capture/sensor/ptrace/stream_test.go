@@ -173,9 +173,9 @@ func TestTLSToAnUnlistedHostIsAGap(t *testing.T) {
 			if len(chunks) > 0 || len(gaps) != 1 {
 				t.Fatalf("got %d chunks and %d gaps, want 0 and 1", len(chunks), len(gaps))
 			}
-			if gap := gaps[0]; gap.Host != c.host || gap.Remedy != tlskeys.AddHost ||
+			if gap := gaps[0]; gap.Host != c.host || gap.Remedy != tlskeys.ErrNotListed.Remedy ||
 				!strings.Contains(gap.Reason, events[0].Target) || gap.Socket != withOp(event.Connect, events)[0].Socket {
-				t.Errorf("got %+v, want a gap for the connection with host %q, the program's name and the remedy %q", gap, c.host, tlskeys.AddHost)
+				t.Errorf("got %+v, want a gap for the connection with host %q, the program's name and the remedy %q", gap, c.host, tlskeys.ErrNotListed.Remedy)
 			}
 		})
 	}

@@ -10,11 +10,8 @@ import (
 	"tattle/internal/event"
 )
 
-const (
-	// maxTLSDepth allows TLS to a server inside TLS to the user's own proxy.
-	maxTLSDepth = 2
-	useUprobes  = "record with --sudo or through the daemon, which read TLS with uprobes"
-)
+// maxTLSDepth allows TLS to a server inside TLS to the user's own proxy.
+const maxTLSDepth = 2
 
 // A decryption connects a stream of TLS to the stream of its plaintext.
 type decryption struct {
@@ -29,7 +26,7 @@ func (s *stream) startTLS(events *emitter, name string) {
 	hello := s.sniffed
 	s.template.Host, s.sniffed = cmp.Or(name, s.template.Host), nil
 	if !s.factory.hosts.Match(name, s.server) || s.depth == maxTLSDepth {
-		s.reportUnread(events, tlskeys.NotListed, tlskeys.AddHost)
+		s.reportUnread(events, tlskeys.ErrNotListed)
 		s.end(events)
 		return
 	}
@@ -65,16 +62,20 @@ func (s *stream) endTLS(events *emitter) {
 	err := s.tls.conn.Close()
 	s.tls.plaintext.end(events)
 	if err != nil {
-		s.reportUnread(events, err.Error(), useUprobes)
+		s.reportUnread(events, err)
 	}
 }
 
-// reportUnread emits a gap for the stream. reason continues a sentence about the program.
-func (s *stream) reportUnread(events *emitter, reason, remedy string) {
+// reportUnread emits a gap for the stream.
+func (s *stream) reportUnread(events *emitter, why *tlskeys.Error) {
 	address, port, _ := net.SplitHostPort(s.server)
-	events.emit(&event.Raw{
+	gap := &event.Raw{
 		Kind: event.Gap, Op: event.Unread, Target: net.JoinHostPort(cmp.Or(s.template.Host, address), port),
 		Host: s.template.Host, Socket: s.template.Socket, Local: s.template.Local, Count: 1,
-		Reason: "a connection was not decrypted: " + event.Escape(events.process.exe) + " " + reason, Remedy: remedy,
-	})
+		Reason: "a connection was not decrypted: " + event.Escape(events.process.exe) + " " + why.Reason, Remedy: why.Remedy,
+	}
+	if s.factory.hosts.Match(s.template.Host, s.server) {
+		gap.Provider = tlskeys.UnknownProvider
+	}
+	events.emit(gap)
 }

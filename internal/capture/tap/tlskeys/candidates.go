@@ -29,6 +29,8 @@ const maxShapeSize = 64
 // it, but holds the key in an array, which follows its own length.
 func aesKeys(memory []byte) iter.Seq2[int, []byte] {
 	return func(yield func(int, []byte) bool) {
+		// The relation holds again at each round key, which is 16 bytes on.
+		nextRound := -1
 		for offset := 0; offset+maxShapeSize <= len(memory); offset += 4 {
 			m := (*[maxShapeSize]byte)(memory[offset:])
 			word := func(i int) uint32 { return binary.NativeEndian.Uint32(m[4*i:]) }
@@ -45,7 +47,14 @@ func aesKeys(memory []byte) iter.Seq2[int, []byte] {
 			default:
 				continue
 			}
-			if key := m[start : start+size]; looksRandom(key) && !yield(offset+start, key) {
+			key, isLaterRound := m[start:start+size], offset == nextRound
+			if !looksRandom(key) {
+				continue
+			}
+			if start == 0 {
+				nextRound = offset + 16
+			}
+			if (start > 0 || !isLaterRound) && !yield(offset+start, key) {
 				return
 			}
 		}

@@ -3,9 +3,6 @@ package tlskeys
 import (
 	"bytes"
 	"cmp"
-	"crypto/tls"
-	"errors"
-	"fmt"
 	"slices"
 )
 
@@ -19,22 +16,16 @@ const (
 	maxHandshakeRecords = 64
 )
 
-// The errors continue a sentence whose subject is the client's program.
-var (
-	errNoKey     = errors.New("has no session key in its memory that tattle can recognise")
-	errEarlyData = errors.New("sent data before the handshake ended")
-	errNotTLS    = errors.New("sent or received bytes that could not be copied, or that are not TLS")
-)
-
 // A Conn decrypts one connection. It is not safe for concurrent use.
 type Conn struct {
 	emit           func(out bool, plaintext []byte)
 	handshake      handshake
 	client, server direction
+	queued         int // how many records have been queued, in both directions
 	candidates     []candidate
 	failures       int  // searches that failed since the last that succeeded
 	failedLast     bool // a search failed, and no bytes have come since
-	err            error
+	err            *Error
 }
 
 // A direction is the state of one side's records.
@@ -49,7 +40,7 @@ type direction struct {
 	// inHandshake is how many of the first pending records may be handshake messages, which
 	// TLS 1.3 labels as application data and encrypts with keys of their own.
 	inHandshake int
-	tried       *byte // the start of the last sample on which all of the candidates were tried
+	tried       int // the number of the last sample on which all of the candidates were tried
 }
 
 // NewConn returns a Conn that calls emit with each piece of plaintext, which emit may keep.
@@ -84,9 +75,9 @@ func (c *Conn) Feed(out bool, data []byte) {
 }
 
 // Lose says that some of the connection's bytes are missing, after which nothing is decrypted.
-func (c *Conn) Lose() { c.fail(errNotTLS) }
+func (c *Conn) Lose() { c.fail(ErrNotTLS) }
 
-func (c *Conn) fail(err error) {
+func (c *Conn) fail(err *Error) {
 	c.err = cmp.Or(c.err, err)
 	c.client.pending, c.server.pending, c.candidates = nil, nil, nil
 }
@@ -99,14 +90,16 @@ func (c *Conn) queue(d *direction, r Record) {
 		c.fail(errEarlyData)
 		return
 	case !c.handshake.isSupported():
-		c.fail(fmt.Errorf("uses the cipher suite %s, which the key tap cannot decrypt", tls.CipherSuiteName(c.handshake.suite)))
+		c.fail(unsupportedSuite(c.handshake.suite))
 		return
 	case d.pendingSize > maxPending:
 		c.fail(errNoKey)
 		return
 	}
-	d.pending, d.pendingSize = append(d.pending, encryptedRecord{slices.Clone(r), d.index}), d.pendingSize+len(r)
-	if d.encrypted++; c.handshake.isTLS13() && d.decrypt == nil && c.mayEndHandshake(d, r) {
+	c.queued++
+	d.encrypted++
+	d.pending, d.pendingSize = append(d.pending, encryptedRecord{slices.Clone(r), d.index, c.queued}), d.pendingSize+len(r)
+	if c.handshake.isTLS13() && d.decrypt == nil && c.mayEndHandshake(d, r) {
 		d.inHandshake = len(d.pending)
 	}
 }
@@ -154,10 +147,10 @@ func (c *Conn) emitPending(d *direction) {
 // tryCandidates reports whether one of the candidates is the key that d lacks.
 func (c *Conn) tryCandidates(d *direction) bool {
 	s := c.sampleOf(d)
-	if s == nil || d.tried == &s.record.Record[0] {
+	if s == nil || d.tried == s.record.number {
 		return false
 	}
-	d.tried = &s.record.Record[0]
+	d.tried = s.record.number
 	for _, candidate := range c.candidates {
 		if decrypt := s.try(candidate); decrypt != nil {
 			d.decrypt = decrypt
@@ -199,24 +192,27 @@ func (c *Conn) Sample() *Sample {
 func (c *Conn) AddKeys(keys Keys) {
 	before := c.stuckAt()
 	if len(keys.candidates) > 0 && c.err == nil {
-		c.candidates, c.client.tried, c.server.tried = keys.candidates, nil, nil
+		c.candidates, c.client.tried, c.server.tried = keys.candidates, 0, 0
 		c.decryptPending()
 	}
 	after := c.stuckAt()
-	if c.failedLast = before != nil && after != nil && &before.record.Record[0] == &after.record.Record[0]; !c.failedLast {
+	c.failedLast = before != nil && after != nil && before.record.number == after.record.number
+	if !c.failedLast {
 		c.failures = 0
-	} else if c.failures++; c.failures == maxFailures || keys.err != nil {
+		return
+	}
+	c.failures++
+	if c.failures == maxFailures || keys.err != nil {
 		c.fail(cmp.Or(keys.err, errNoKey))
 	}
 }
 
-// Err returns the reason why the rest of the connection cannot be decrypted, or nil. Its
-// text continues a sentence whose subject is the client's program.
-func (c *Conn) Err() error { return c.err }
+// Err returns the reason why the rest of the connection cannot be decrypted, or nil.
+func (c *Conn) Err() *Error { return c.err }
 
 // Close ends the connection. It returns an error, as Err does, if any application data
 // was left undecrypted.
-func (c *Conn) Close() error {
+func (c *Conn) Close() *Error {
 	if c.stuckAt() != nil {
 		c.fail(errNoKey)
 	}

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"tattle/internal/config"
 	"tattle/test/scriptedmodel"
@@ -77,7 +78,7 @@ func converse(t testing.TB, request string, adjust func(client, server *tls.Conf
 type result struct {
 	sent, received string
 	searches       int
-	err            error
+	err            *Error
 }
 
 // replay decrypts transfers with the keys in a process's memory.
@@ -191,6 +192,18 @@ func TestSaysWhyItCannotDecrypt(t *testing.T) {
 				t.Errorf("got %d bytes, %d searches and the error %v, want nothing, at most %d and %q", len(got.sent), got.searches, got.err, maxFailures, c.want)
 			}
 		})
+	}
+}
+
+func TestASearchEndsAtItsTimeout(t *testing.T) {
+	memory, searcher := OpenMemory(os.Getpid()), &Searcher{Timeout: time.Nanosecond}
+	defer memory.Close()
+	c := NewConn(func(bool, []byte) {})
+	for _, transfer := range converse(t, "a request", tls13) {
+		c.Feed(transfer.out, transfer.data)
+	}
+	if c.AddKeys(searcher.Search(memory, c.Sample(), 0)); c.Err() != errTimeout {
+		t.Errorf("got the error %v, want %v", c.Err(), errTimeout)
 	}
 }
 

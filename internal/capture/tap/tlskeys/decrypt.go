@@ -19,7 +19,8 @@ type encryptedRecord struct {
 	Record
 	// index counts the records since ChangeCipherSpec. In TLS 1.2 it is the sequence
 	// number. In TLS 1.3 the sequence number starts again with each key.
-	index uint64
+	index  uint64
+	number int // identifies it in its connection, from 1
 }
 
 // A decrypter decrypts the records of one direction. ok is false for a record that was

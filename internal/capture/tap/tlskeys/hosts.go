@@ -17,12 +17,9 @@ import (
 // A search costs tens of milliseconds, so connections to other servers are left unread.
 type Hosts []string
 
-// NotListed and AddHost are the reason and the remedy for a connection to any other server.
-// The reason continues a sentence whose subject is the client's program.
-const (
-	NotListed = "connected to a host that is not known as a model's or an MCP server's"
-	AddHost   = "add the host to tap.hosts in the config"
-)
+// UnknownProvider is the provider of an unread gap for a listed server. It marks the gap
+// as one that may hide a model's traffic.
+const UnknownProvider = "unknown"
 
 // ListHosts returns the well-known model hosts, those in the config, and those that the
 // run's environment names: in a provider's variable such as OPENAI_BASE_URL, or as a proxy

@@ -3,15 +3,11 @@ package tlskeys
 import (
 	"cmp"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"iter"
-	"log/slog"
 	"os"
 	"slices"
 	"strings"
-	"sync"
-	"time"
 )
 
 const (
@@ -20,13 +16,8 @@ const (
 	// maxMapping is the size of the largest mapping that is searched. Larger ones are
 	// reservations, such as a sanitizer's.
 	maxMapping = 256 << 30
-	// These bound one pass: the windows that it considers, the bytes that it reads, and the
-	// candidates that it tries.
-	maxWindows    = 1 << 19
-	maxRead       = 8 << 30
-	maxCandidates = 1 << 19
-	// keptCandidates is how many of the candidates nearest to the key a search returns.
-	keptCandidates = 4096
+	// maxWindows bounds the windows of one process.
+	maxWindows = 1 << 19
 )
 
 // Memory is the memory of the program that a process ran when it was opened. After an
@@ -47,85 +38,8 @@ func OpenMemory(pid int) *Memory {
 
 func (m *Memory) path(name string) string { return fmt.Sprintf("/proc/%d/%s", m.pid, name) }
 
-func unreadable(err error) error {
-	return fmt.Errorf("has memory that tattle cannot read (%w)", errors.Unwrap(err))
-}
-
 // Close may be called during a search, which then fails.
 func (m *Memory) Close() { _ = m.mem.Close() } // it was only read
-
-// A Searcher searches for the keys of a run's connections, one at a time. Its zero value
-// is ready to use, and it is safe for concurrent use.
-type Searcher struct {
-	// Around is how many more bytes around a key are searched, for the key of the other
-	// direction. That saves a second search, for which the caller may come too late.
-	Around int
-
-	mu sync.Mutex
-	// The keys of one process tend to lie close together, so a search starts at the last
-	// key that was found in the same process.
-	lastPID int
-	near    uint64
-}
-
-// Search looks for the key of a sample. buffer is the address at which the process had
-// some of the connection's bytes, and is where its first search starts.
-func (sr *Searcher) Search(m *Memory, s *Sample, buffer uint64) Keys {
-	sr.mu.Lock()
-	defer sr.mu.Unlock()
-	if sr.lastPID != m.pid {
-		sr.lastPID, sr.near = m.pid, buffer
-	}
-	maps, err := os.ReadFile(m.path("maps"))
-	if err = cmp.Or(m.err, err); err != nil {
-		return Keys{err: unreadable(err)}
-	}
-	pagemap, err := os.Open(m.path("pagemap"))
-	if err != nil {
-		return Keys{err: unreadable(err)}
-	}
-	defer pagemap.Close()
-	began := time.Now()
-	for i, p := range s.passes() {
-		r := &pageReader{mem: m.mem, pagemap: pagemap}
-		found := sr.run(p, s, r, writableWindows(string(maps)))
-		slog.Debug("searched for a session key", "pass", i, "found", found != nil, "bytes", r.total, "took", time.Since(began))
-		if found != nil {
-			return Keys{candidates: found}
-		}
-	}
-	return Keys{}
-}
-
-// run returns the sample's key and then the candidates nearest to it, or nil.
-func (sr *Searcher) run(p pass, s *Sample, r *pageReader, windows []window) []candidate {
-	var seen []candidate
-	found := false
-	sortByDistance(windows, sr.near)
-	for len(windows) > 0 && r.total < maxRead && len(seen) < maxCandidates {
-		first := len(seen)
-		for address, memory := range r.resident(windows[0]) {
-			for offset, value := range p.recognize(memory) {
-				seen = append(seen, candidate{address + uint64(offset), slices.Clone(value), p.isSecret})
-			}
-		}
-		if windows = windows[1:]; found {
-			continue
-		}
-		if i := slices.IndexFunc(seen[first:], func(c candidate) bool { return s.try(c) != nil }); i >= 0 {
-			found, sr.near = true, seen[first+i].address
-			sortByDistance(windows, sr.near)
-			windows = windows[:min(len(windows), sr.Around/windowSize)]
-		}
-	}
-	if !found {
-		return nil
-	}
-	slices.SortFunc(seen, func(a, b candidate) int {
-		return cmp.Compare(distance(a.address, sr.near), distance(b.address, sr.near))
-	})
-	return slices.Clone(seen[:min(len(seen), keptCandidates)])
-}
 
 // A window is a range of addresses.
 type window struct{ start, end uint64 }

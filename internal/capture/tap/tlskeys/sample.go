@@ -53,5 +53,5 @@ func (s *Sample) passes() (passes []pass) {
 // usually include the key of the other direction. It is empty if the search failed.
 type Keys struct {
 	candidates []candidate
-	err        error
+	err        *Error
 }

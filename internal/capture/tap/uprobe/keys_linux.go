@@ -2,7 +2,6 @@ package uprobe
 
 import (
 	"math"
-	"sync/atomic"
 	"time"
 
 	"tattle/internal/capture/tap/tlskeys"
@@ -14,6 +13,8 @@ const (
 	// helloTimeout is how long a ClientHello that the egress program has seen is held for
 	// the system call that wrote it. There is none if it was sent by io_uring.
 	helloTimeout = 500 * time.Millisecond
+	// maxSearchWait is how long the tracker may wait for a search, and take no records.
+	maxSearchWait = time.Second
 )
 
 // A keyTap reads a connection of a process that has no probes, with its session keys.
@@ -23,13 +24,12 @@ const (
 type keyTap struct {
 	conn   *tlskeys.Conn
 	buffer uint64 // the address at which the process had its latest bytes
-	// mayRead is set once the process has moved bytes since its memory was opened. The BPF
+	// userMayReadMemory is set once the process has moved bytes since its memory was opened. The BPF
 	// program copies them only if the run's user could read that memory too.
-	mayRead bool
+	userMayReadMemory bool
 
-	sent, limit uint32 // in bytes, from the ClientHello on
-	searching   bool
-	found       atomic.Pointer[tlskeys.Keys] // the result of that search
+	sent, limit uint32            // in bytes, from the ClientHello on
+	search      chan tlskeys.Keys // gets the result of the search in progress; nil if there is none
 }
 
 func (t *tracker) newKeyTap(c *tlsConn, hello []byte) *keyTap {
@@ -42,7 +42,7 @@ func (t *tracker) newKeyTap(c *tlsConn, hello []byte) *keyTap {
 func (t *tracker) feedKeys(c *tlsConn, r *ringRecord) {
 	k, result := c.keys, c.attached.Load()
 	if result != nil && int(r.Pid) == c.PID && r.Time > uint64(result.ended) {
-		k.mayRead, k.buffer = true, r.Aux
+		k.userMayReadMemory, k.buffer = true, r.Aux
 	}
 	if r.has(streamsFlagOUT) {
 		k.sent += uint32(len(r.data))
@@ -76,35 +76,54 @@ func (t *tracker) continueWithoutProbes(c *tlsConn) {
 	}
 }
 
-// stepKeys takes the result of a search, and then starts another or lets held packets go.
+// stepKeys takes the result of a search, and starts another if one is needed. Then it lets
+// go the packets that need not wait.
 func (t *tracker) stepKeys(c *tlsConn, memory *tlskeys.Memory) {
 	k := c.keys
 	limit := max(k.limit, k.sent)
-	if keys := k.found.Swap(nil); keys != nil {
-		k.conn.AddKeys(*keys)
-		k.searching, limit = false, noLimit
-	}
-	if k.conn.Err() != nil {
-		t.checkKeys(c, k.conn.Err())
+	if len(k.search) > 0 && k.awaitSearch() {
 		limit = noLimit
-	} else if sample := k.conn.Sample(); sample != nil && k.mayRead && !k.searching {
-		k.searching = true
-		t.kernel.searchKeys(memory, sample, k.buffer, func(keys tlskeys.Keys) { k.found.Store(&keys) })
 	}
-	if limit != k.limit && (!k.searching || limit == noLimit) {
+	if sample := k.conn.Sample(); sample != nil && k.userMayReadMemory && k.search == nil {
+		search := make(chan tlskeys.Keys, 1)
+		k.search = search
+		t.kernel.searchKeys(memory, sample, k.buffer, func(keys tlskeys.Keys) { search <- keys })
+		// With no request held, the process goes on meanwhile. Waiting keeps a response
+		// ahead of the actions that it causes.
+		if limit == noLimit {
+			k.awaitSearch()
+		}
+	}
+	if err := k.conn.Err(); err != nil {
+		t.giveUpOnError(c, err)
+		limit = noLimit
+	}
+	if limit != k.limit && (k.search == nil || limit == noLimit) {
 		k.limit = limit
 		t.kernel.setSendLimit(c.socket(), limit)
 		t.kernel.flush(c.PID, c.socket())
 	}
 }
 
-// checkKeys gives the connection up if err, from its tlskeys.Conn, is not nil.
-func (t *tracker) checkKeys(c *tlsConn, err error) {
+// awaitSearch reports whether the search has ended in time, and then passes its keys on.
+func (k *keyTap) awaitSearch() bool {
+	select {
+	case keys := <-k.search:
+		k.search = nil
+		k.conn.AddKeys(keys)
+		return true
+	case <-time.After(maxSearchWait):
+		return false
+	}
+}
+
+// giveUpOnError gives the connection up if err, from its tlskeys.Conn, is not nil.
+func (t *tracker) giveUpOnError(c *tlsConn, err *tlskeys.Error) {
 	switch {
 	case err == nil:
 	case t.kernel.stalledSince(c.opened):
 		t.giveUp(c, recorderStalled)
 	default:
-		t.giveUp(c, unreadReason{err.Error(), "have it use TLS 1.3 or AES-GCM"})
+		t.giveUp(c, unreadReason{err.Reason, err.Remedy})
 	}
 }

@@ -81,8 +81,8 @@ type Tap struct {
 func Load(o Options) (*Tap, error) {
 	o.MaxHold, o.MaxStall = cmp.Or(o.MaxHold, 10*time.Second), cmp.Or(o.MaxStall, sensor.DefaultMaxStall)
 	t := &Tap{cgroup: o.Cgroup, keysOnly: o.KeysOnly}
-	// Only the request is held, so the server's key must come from the same search.
-	t.keys.Around = 128 << 20
+	// Only the request is held, so the server's key should come from the same search.
+	t.keys.ExtraBytes, t.keys.Timeout = 128<<20, o.MaxHold
 	if err := t.load(o); err != nil {
 		return nil, t.fail(err)
 	}

@@ -223,7 +223,7 @@ func (t *tracker) endTLS(c *tlsConn) {
 		t.giveUp(c, t.whyUnread(c))
 	}
 	if c.source == fromKeys {
-		t.checkKeys(c, c.keys.conn.Close())
+		t.giveUpOnError(c, c.keys.conn.Close())
 	}
 	if result := c.attached.Load(); result != nil && result.memory != nil {
 		result.memory.Close()
@@ -243,7 +243,7 @@ func (t *tracker) endTLS(c *tlsConn) {
 func (t *tracker) expireTLS() {
 	for _, c := range t.tls {
 		switch t.continueWithoutProbes(c); {
-		case c.source == fromKeys && c.keys.searching:
+		case c.source == fromKeys && c.keys.search != nil:
 		case c.closed != 0 && t.now.Sub(c.closed) > closeDelay:
 			t.endTLS(c)
 		case c.source == unknownSource && c.unmatched > 0 && t.now.Sub(c.since) > matchTimeout:

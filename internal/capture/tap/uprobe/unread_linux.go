@@ -18,7 +18,7 @@ const (
 )
 
 var (
-	notListed          = unreadReason{"has no uprobes, and " + tlskeys.NotListed, tlskeys.AddHost}
+	notListed          = unreadReason{"has no uprobes, and " + tlskeys.ErrNotListed.Reason, tlskeys.ErrNotListed.Remedy}
 	unseenWrites       = unreadReason{"sent it by io_uring, splice or a 32-bit system call", usePtrace}
 	bypassedProbes     = unreadReason{"sent it past the TLS functions that were hooked", useKeys}
 	tooLate            = unreadReason{"sent data before it could be hooked", "start it with tattle run"}
@@ -30,17 +30,21 @@ var (
 )
 
 func attachFailed(err error) unreadReason {
-	return unreadReason{fmt.Sprintf("could not be hooked (%v)", err), tlskeys.AddHost}
+	return unreadReason{fmt.Sprintf("could not be hooked (%v)", err), tlskeys.ErrNotListed.Remedy}
 }
 
 // reportUnread reports a connection as an unread gap.
 func (t *tracker) reportUnread(s *stream, remote, program string, why unreadReason) {
 	target := cmp.Or(s.Host, remote)
-	t.report(&event.Raw{
+	gap := &event.Raw{
 		Kind: event.Gap, Op: event.Unread, Target: target, Host: s.Host,
 		PID: s.PID, Socket: s.Socket, Local: s.Local,
 		Reason: fmt.Sprintf("a connection to %s was not read: %s %s",
 			event.Escape(target), event.Escape(cmp.Or(program, fmt.Sprint("process ", s.PID))), why.reason),
 		Remedy: why.remedy,
-	})
+	}
+	if t.hosts.Match(s.Host, remote) {
+		gap.Provider = tlskeys.UnknownProvider
+	}
+	t.report(gap)
 }

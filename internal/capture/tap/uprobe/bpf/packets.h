@@ -15,6 +15,9 @@ const volatile u64 max_hold_ns;
 // only if the recorder is stopped or stalled.
 u64 delay_deadline;
 
+// The longest that a segment is held for its send limit before its write has returned.
+#define UNREPORTED_HOLD_NS 100000000
+
 #define PROTO_UDP 17
 
 // The members of the kernel's stable struct that are used here.
@@ -115,6 +118,10 @@ static __always_inline bool exceeds_send_limit(struct conn *conn, const struct s
 
 	if (!conn->over_limit)
 		conn->over_limit = now;
+	// User space sees a write only when it returns, and a large blocking one cannot return
+	// until its first segments have gone.
+	if ((s32)(s->seq + s->size - conn->reported_seq) > 0)
+		return now - conn->over_limit < UNREPORTED_HOLD_NS;
 	return now - conn->over_limit < max_hold_ns;
 }
 
