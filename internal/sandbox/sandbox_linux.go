@@ -67,7 +67,12 @@ func (s *Sandbox) Hidden() []string { return s.hidden }
 
 // DropPrivileges returns the step that drops the held process's capabilities over its namespaces.
 // It must be among the steps with which the process is released.
-func (s *Sandbox) DropPrivileges() execgate.Step { return dropPrivilegesStep("") }
+func (s *Sandbox) DropPrivileges() execgate.Step {
+	if s.policy.Hosts.Allow != nil {
+		return dropPrivilegesStep(ownNetwork)
+	}
+	return dropPrivilegesStep("")
+}
 
 var (
 	filesStep = defineStep("cannot enforce files", (*layout).apply)

