@@ -2,12 +2,14 @@
 //
 //	go run ./test/redaction [-list] DIR...            redactions per million lines
 //	go run ./test/redaction -plant [-list] DIR...     recall of secrets planted in config files
+//	go run ./test/redaction -gitleaks REPORT [-list]  recall of what "gitleaks dir DIR -r REPORT" found
 //
 // Each file is redacted on its own, as if a tool had returned it to a model.
 package main
 
 import (
 	"bytes"
+	"encoding/json"
 	"flag"
 	"fmt"
 	"io/fs"
@@ -26,8 +28,9 @@ import (
 const maxFileSize = 512 << 10
 
 var (
-	list  = flag.Bool("list", false, "print each redacted line, or with -plant each line that leaked")
-	plant = flag.Bool("plant", false, "replace the values of secret settings in config files, and count those that are redacted")
+	list   = flag.Bool("list", false, "print each redacted line, or with -plant each line that leaked")
+	plant  = flag.Bool("plant", false, "replace the values of secret settings in config files, and count those that are redacted")
+	report = flag.String("gitleaks", "", "count the findings of this JSON report that are redacted")
 
 	configFile = regexp.MustCompile(`\.(ya?ml|json|toml|ini|cfg|conf|properties|xml|tf|tfvars|env)$|/\.env|Dockerfile`)
 	// setting matches a line that sets a secret. Its group is the value.
@@ -38,6 +41,12 @@ type tally struct{ lines, redactions, planted, leaked int }
 
 func main() {
 	flag.Parse()
+	if *report != "" {
+		if err := compare(*report); err != nil {
+			log.Fatal(err)
+		}
+		return
+	}
 	var total tally
 	for _, dir := range flag.Args() {
 		err := filepath.WalkDir(dir, func(path string, d fs.DirEntry, err error) error {
@@ -74,6 +83,31 @@ func redacted(text string) string {
 	e := &event.Event{Kind: event.Model, Text: text}
 	r.Redact(e, nil)
 	return e.Text
+}
+
+func compare(report string) error {
+	data, err := os.ReadFile(report)
+	if err != nil {
+		return err
+	}
+	var findings []struct{ File, Secret string }
+	if err := json.Unmarshal(data, &findings); err != nil {
+		return fmt.Errorf("%s: %w", report, err)
+	}
+	leaked := 0
+	for _, f := range findings {
+		text, err := os.ReadFile(f.File)
+		if err != nil {
+			return err
+		}
+		if strings.Contains(redacted(string(text)), f.Secret) {
+			if leaked++; *list {
+				fmt.Printf("%s\t%.60q\n", f.File, f.Secret)
+			}
+		}
+	}
+	fmt.Printf("%d of %d findings were redacted\n", len(findings)-leaked, len(findings))
+	return nil
 }
 
 // count counts the lines that have a placeholder after redaction.

@@ -12,15 +12,15 @@ func (sc *scanner) scanAssigned(n name, op string, i int, tight bool) int {
 	case op == ":" && at(s, i) == ':', op == "->" && tight: // a scope or a member
 		return 0
 	case op == ":" && before == '{' && at(s, n.start-2) == '$': // ${NAME:-default}
+		if at(s, i) == '?' { // an error message
+			return 0
+		}
 		i = skip(s[:l.end], i, "-=")
 		return sc.take(n, sc.read(l, i), literal)
 	case opensBlock(rest):
 		return sc.scanBlock(n, rest)
-	case tight && op == "=" && (before == '?' || before == '&' || before == '#'): // a URL's parameter
-		end := indexAny(s[:min(l.end, i+4096)], i, " \t\r\"'`\\&<>")
-		end = i + len(strings.TrimRight(s[i:end], ").,;"))
-		n.weak = n.weak && !strings.EqualFold(n.text, "key") && n.kind != "password"
-		return max(sc.take(n, value{start: i, end: end}, literal), min(end, i+strings.IndexByte(s[i:end]+"?", '?')))
+	case tight && op == "=" && oneOf(before, "?&#"):
+		return sc.scanParameter(n, i)
 	case strings.HasSuffix(strings.ToLower(n.text), "cookie") && op == ":" || strings.EqualFold(n.text, "cookie"):
 		if end := sc.scanCookies(n, i); end > 0 {
 			return end
@@ -60,7 +60,10 @@ func (sc *scanner) hasScheme(n name, v value) bool {
 // scanCredentials reads what follows the scheme in v.
 func (sc *scanner) scanCredentials(n name, v value) int {
 	n.weak = false
-	v = sc.read(sc.line, indexAny(sc.text, v.start, " ")+1)
+	start := indexAny(sc.text, v.start, " ") + 1
+	if v = sc.read(sc.line, start); isQuote(at(sc.text, start)) && !isAlnum(at(sc.text, v.start)) {
+		return 0 // "Bearer " + token
+	}
 	if strings.HasSuffix(strings.ToLower(n.text), "authorization") && v.end-v.start >= 12 {
 		return sc.take(n, v, literal)
 	}
@@ -69,42 +72,88 @@ func (sc *scanner) scanCredentials(n name, v value) int {
 
 // scanUnquoted judges an unquoted value, which is a literal in a config file but a variable in code.
 func (sc *scanner) scanUnquoted(n name, op string, v value, tight bool) int {
-	s, l := sc.text, sc.line
-	text, before := s[v.start:v.end], at(s, n.start-1)
-	endsLine := sc.endsLine(v.end)
-	upper := n.text == strings.ToUpper(n.text)
+	s := sc.text
+	text, before, next := s[v.start:v.end], at(s, n.start-1), at(s, v.end)
+	isPair := tight && op == "="
 	switch {
 	case text == "":
 		return 0
-	case tight && op == "=" && (before == ';' || at(s, v.end) == ';' && isLetter(at(s, v.end+1))): // a connection string
-		n.weak = n.weak && n.kind != "password"
-		if end := indexAny(s[:min(l.end, v.end+32)], v.end, ";=\"'"); before == ';' && at(s, end) == ';' && at(s, v.end) == ' ' && n.kind == "password" && !isReference(text) {
-			sc.found = append(sc.found, span{start: v.start, end: end, kind: n.kind, byName: true})
-			return end
-		}
-		return sc.take(n, v, literal)
-	case tight && op == "=" && (upper || n.text[0] == '-'): // a variable or a flag
-		if isExpression(text) && (oneOf(at(s, v.end), ",)\"'") || oneOf(text[len(text)-1], ")]")) {
+	case isPair && (before == ';' || next == ';' && isLetter(at(s, v.end+1))):
+		return sc.scanConnectionString(n, v)
+	case isPair && (n.text == strings.ToUpper(n.text) || n.text[0] == '-'): // a variable or a flag
+		if isExpression(text) && (oneOf(next, ",)\"'") || oneOf(text[len(text)-1], ")]")) {
 			return 0
 		}
 		return sc.take(n, v, literal)
 	case isExpression(text):
 		return 0
 	}
-	// A setting fills its line. Code is indented, ends in punctuation, or names a variable.
-	setting := n.start == l.start && (op == ":" || op == "=" && (l.indent <= 1 || tight || sc.inSection)) && !strings.HasPrefix(n.text, "self.")
-	plain := !isIdentifier(text) || all(text, isLower) && len(text) >= 6 || upper && op == ":" && !strings.Contains(text, "_") ||
-		n.kind == "password" && (op == ":" || sc.inSection) && len(text) >= 8 && !hasWord(text, tellingWords|aboutWord|keyword)
-	if setting && !endsLine && n.kind == "password" && l.end-v.start < maxJudged && (op == "=" || strings.Count(s[v.start:l.end], " ") >= 2) && at(s, v.end) == ' ' {
-		if end := sc.take(n, value{start: v.start, end: l.end}, literal); end > 0 {
-			return end
+	isSetting := sc.startsSetting(n, op, tight)
+	if rest := s[v.start:sc.line.end]; isSetting && !sc.line.comment && n.kind == "password" && next == ' ' && !sc.endsLine(v.end) && len(rest) < maxJudged {
+		// After a colon, two words are more often a description than a phrase.
+		if (op == "=" || strings.Count(rest, " ") >= 2) && sc.take(n, value{start: v.start, end: sc.line.end}, literal) > 0 {
+			return sc.line.end
 		}
 	}
-	inList := tight && op == "=" && oneOf(before, " ,["+quotes) && at(s, v.end) != ')' && (at(s, v.end) != ',' || isLetter(at(s, v.end+1))) // libpq, fstab
-	if (setting && endsLine || inList) && (plain || isDecorated(text)) {
+	// The lists of libpq and fstab have no space after a comma, as a call's arguments do.
+	inList := isPair && oneOf(before, " ,["+quotes) && next != ')' && (next != ',' || isLetter(at(s, v.end+1)))
+	if (isSetting && sc.endsLine(v.end) || inList) && !sc.mayBeVariable(n, op, text) || op == ":" && !tight && sc.inFlowMap(n, v) {
 		return sc.take(n, v, literal)
 	}
 	return sc.take(n, v, adjacent)
+}
+
+// startsSetting reports whether n starts its line as a setting does. An assignment in code is usually indented.
+func (sc *scanner) startsSetting(n name, op string, tight bool) bool {
+	if n.start != sc.line.start || strings.HasPrefix(n.text, "self.") {
+		return false
+	}
+	return op == ":" || op == "=" && (tight || sc.atTopLevel()) || n.text == strings.ToUpper(n.text) && sc.atTopLevel()
+}
+
+func (sc *scanner) atTopLevel() bool { return sc.line.indent <= 1 || sc.inSection || sc.line.comment }
+
+// mayBeVariable reports whether text is an identifier that a programmer would assign to n.
+func (sc *scanner) mayBeVariable(n name, op, text string) bool {
+	switch {
+	case !isIdentifier(text), isDecorated(text), all(text, isUpper), all(text, isLower) && len(text) >= 6:
+		return false
+	case op == ":" && n.text == strings.ToUpper(n.text) && !strings.Contains(text, "_"):
+		return false
+	}
+	return n.kind != "password" || op != ":" && !sc.atTopLevel() || len(text) < 8 || hasWord(text, tellingWords|aboutWord|keyword)
+}
+
+// inFlowMap reports whether v is a plain word in YAML such as {user: app, password: …}.
+func (sc *scanner) inFlowMap(n name, v value) bool {
+	s := sc.text
+	return n.kind == "password" && v.end-v.start >= 8 && all(s[v.start:v.end], isLower) &&
+		n.start > sc.line.start && oneOf(at(s, n.start-2), ",{ :") && oneOf(at(s, skip(s, v.end, " ")), ",}")
+}
+
+// scanConnectionString takes the value in a list such as Server=db;Pwd=…; which may have spaces.
+func (sc *scanner) scanConnectionString(n name, v value) int {
+	s := sc.text
+	if n.kind != "password" {
+		return sc.take(n, v, literal)
+	}
+	end := indexAny(s[:min(sc.line.end, v.end+32)], v.end, ";=\"'")
+	if at(s, n.start-1) == ';' && at(s, v.end) == ' ' && at(s, end) == ';' && !isReference(s[v.start:v.end]) {
+		return sc.add(n.kind, v.start, end)
+	}
+	n.weak = false
+	return sc.take(n, v, literal)
+}
+
+// scanParameter reads the value of a URL's parameter. A URL inside that value is scanned next.
+func (sc *scanner) scanParameter(n name, i int) int {
+	s := sc.text
+	end := indexAny(s[:min(sc.line.end, i+4096)], i, whitespace+quotes+`\&<>`)
+	end = i + len(strings.TrimRight(s[i:end], ").,;"))
+	if n.kind == "password" || strings.EqualFold(n.text, "key") && end-i >= 12 {
+		n.weak = false
+	}
+	return max(sc.take(n, value{start: i, end: end}, literal), indexAny(s[:end], i, "?"))
 }
 
 // scanCookies takes a header's list of name=value.
@@ -128,8 +177,7 @@ func (sc *scanner) scanCookies(n name, i int) int {
 	if end-start < 2*minSecret {
 		return 0
 	}
-	sc.found = append(sc.found, span{start: start, end: end, kind: n.kind, byName: true})
-	return end
+	return sc.add(n.kind, start, end)
 }
 
 // scanElement reads the text of an XML element.
@@ -139,6 +187,9 @@ func (sc *scanner) scanElement(n name, l line, i int) int {
 		return 0
 	}
 	if i >= l.end {
+		if sc.text[l.start] != '<' { // a placeholder such as password: <PASSWORD>
+			return 0
+		}
 		return sc.scanBlock(n, "<<")
 	}
 	terminator := "<"
@@ -152,12 +203,13 @@ func (sc *scanner) scanElement(n name, l line, i int) int {
 	return sc.take(n, value{start: i, end: i + len(strings.TrimRight(s[i:end], whitespace)), quoted: true}, literal)
 }
 
-// scanDeclared reads a string that is assigned after a type, or that is a default: token: str = "…", x || "…".
+// scanDeclared reads a string that is assigned after a type: token: str = "…".
 func (sc *scanner) scanDeclared(n name, i int) {
 	s := sc.text[:min(sc.line.end, i+48)]
 	end := skipWhile(s, min(i, len(s)), func(c byte) bool { return isAlnum(c) || oneOf(c, " _.&*[]<>?|'") })
 	words := splitWords(s[min(i, end):end], nil)
-	if at(s, end) == '=' && at(s, end-1) == ' ' && at(s, end+1) == ' ' && len(words) <= 3 && (len(words) == 0 || classOf(words[len(words)-1])&keyword != 0) {
+	isType := len(words) == 0 || len(words) <= 3 && classOf(words[len(words)-1])&keyword != 0
+	if isType && at(s, end-1) == ' ' && strings.HasPrefix(s[end:], "= ") {
 		if v := sc.read(sc.line, end+2); v.quoted {
 			n.weak = false
 			sc.take(n, v, literal)

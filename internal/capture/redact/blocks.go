@@ -10,7 +10,7 @@ import (
 
 const (
 	maxBlockLines   = 200
-	maxSiblingLines = 4
+	maxSiblingLines = 6
 )
 
 // opensBlock reports whether rest, which follows a name and its operator, leaves the value to the next lines.
@@ -26,7 +26,7 @@ func (sc *scanner) scanBlock(n name, opener string) int {
 	next, end := max(sc.line.next, sc.blockDone), 0
 	for count := 0; next < len(s) && count < maxBlockLines; count++ {
 		l := lineAt(s, next)
-		if indented && l.indent <= sc.line.indent && l.start < l.end || !indented && isTerminator(s[l.start:l.end]) {
+		if sc.line.comment && !l.comment || indented && l.indent <= sc.line.indent && l.start < l.end || !indented && isTerminator(s[l.start:l.end]) {
 			break
 		}
 		next = l.next
@@ -34,8 +34,8 @@ func (sc *scanner) scanBlock(n name, opener string) int {
 		alone := strings.Trim(s[v.next:min(l.end, v.next+8)], ",;)]+\\ ") == "" && at(s, v.end-1) != ':'
 		switch {
 		case isText && end > 0 && isToken(s[l.start:l.end]) && l.start < l.end && s[l.start] != '-':
-			sc.found = append(sc.found, span{start: l.start, end: l.end, kind: n.kind, byName: true})
-		case isText && count == 0 && !strings.Contains(s[l.start:l.end], "-----"):
+			sc.add(n.kind, l.start, l.end)
+		case isText && count == 0 && at(s, l.end-1) != ':' && !strings.Contains(s[l.start:l.end], "-----"):
 			end = sc.take(n, value{start: l.start, end: l.end}, literal)
 		case n.login:
 			sc.scanLoose(n, l, l.start, l.start+reach, nearby)
@@ -46,6 +46,10 @@ func (sc *scanner) scanBlock(n name, opener string) int {
 		case n.plural:
 			entry := n
 			entry.weak = !slices.Contains([]string{"secrets", "passwords"}, strings.ToLower(lastWord(n.text)))
+			sc.scanEntry(entry, l, adjacent)
+		case !n.weak && opener == "{" && count < maxSiblingLines:
+			entry := n
+			entry.kind, entry.weak = "token", true
 			sc.scanEntry(entry, l, adjacent)
 		default:
 			return end
@@ -80,7 +84,11 @@ func (sc *scanner) scanEntry(n name, l line, e evidence) {
 //	<key>Password</key><string>…         value: …               default = "…"
 func (sc *scanner) scanSibling(n name, op string, after int) int {
 	s := sc.text
-	before := strings.TrimRight(s[max(sc.line.start, n.start-32):n.start], " \\\"'/")
+	before := s[max(sc.line.start, n.start-64):n.start]
+	if strings.HasSuffix(before, "/") { // a parameter's path
+		before = before[:strings.LastIndexAny(before, " "+quotes)+1]
+	}
+	before = strings.TrimRight(before, " \\"+quotes)
 	isField := before != "" && oneOf(before[len(before)-1], ":=>") && op != "=" && op != ":" && op != "(" || isQuote(at(s, n.start-1)) && op != "="
 	if !isField && !oneOf(at(s, after), "{\n\r") && op != ">" || n.weak && !strings.ContainsAny(n.text, "_-.") && n.text == strings.ToLower(n.text) {
 		return 0
@@ -101,7 +109,7 @@ func (sc *scanner) scanSibling(n name, op string, after int) int {
 				i++
 			} else if end, isValue := sc.scanField(n, l, start, i); isValue {
 				return min(end, n.end)
-			} else if word := s[start:i]; at(s, start-1) != '/' && (strings.EqualFold(word, "name") || strings.EqualFold(word, "key")) && oneOf(at(s, i), ":=\">") {
+			} else if word := s[start:i]; at(s, start-1) != '/' && startsRecord(word, at(s, i)) {
 				return sc.scanEarlierSibling(n, isField)
 			}
 		}
@@ -114,6 +122,11 @@ func (sc *scanner) scanSibling(n name, op string, after int) int {
 		i = l.start
 	}
 	return sc.scanEarlierSibling(n, isField)
+}
+
+// startsRecord reports whether word, which next follows, starts another record of name and value.
+func startsRecord(word string, next byte) bool {
+	return strings.HasSuffix(word, "input") || (strings.EqualFold(word, "name") || strings.EqualFold(word, "key")) && oneOf(next, `:=">`)
 }
 
 // scanEarlierSibling reads a value field that comes just before the name: value="…" name="password".
@@ -134,11 +147,11 @@ func (sc *scanner) scanEarlierSibling(n name, isField bool) int {
 // scanField takes the value of the field whose name is text[start:end], if that is a value field.
 func (sc *scanner) scanField(n name, l line, start, end int) (taken int, isValue bool) {
 	s := sc.text[:l.end]
-	if classOf(s[start:end])&valueWord == 0 || at(s, start-1) == '/' {
+	if classOf(s[start:end])&valueWord == 0 && !strings.HasSuffix(s[start:end], "-value") || at(s, start-1) == '/' {
 		return 0, false
 	}
 	i := skip(s[:min(len(s), end+32)], end, "\\\"' \t")
-	if at(s, i) == '>' {
+	if at(s, end) == '>' {
 		return sc.scanElement(name{n.meaning, n.text, start, end}, l, i+1), true
 	}
 	if !oneOf(at(s, i), ":=") || strings.EqualFold(s[start:end], "string") {

@@ -17,8 +17,9 @@ func (sc *scanner) scanArgument(n name, op string, i int) int {
 	// In a list of names, or as the first of several arguments, a plain word is no secret.
 	last := at(sc.text, skip(sc.text, v.next, " ")) == ')'
 	method := n.text[strings.LastIndexByte(n.text, '.')+1:]
-	isSetter := op == "(" && (hasPrefixFold(method, "set") || hasPrefixFold(method, "with") || classOf(method)&passwordWord != 0 && method != n.text)
-	if last && (isSetter || op == "," && isFirst) || op == "," && strings.HasPrefix(n.text, "--") {
+	isSetter := op == "(" && (hasPrefixFold(method, "set") || hasPrefixFold(method, "with") || classOf(method)&passwordWord != 0)
+	isDefinition := op == "," && isFirst && (last || n.text == strings.ToUpper(n.text) && !isQuote(at(sc.text, v.next+2)))
+	if last && isSetter || isDefinition || op == "," && strings.HasPrefix(n.text, "--") {
 		return sc.take(n, v, literal)
 	}
 	if op == "(" && !last {
@@ -45,7 +46,10 @@ func (sc *scanner) scanPositional(n name, i int) {
 	if classOf(lastWord(n.text))&connectWord != 0 || len(args) > 2 && args[0].start == args[0].end {
 		position = 2
 	}
-	if last := len(args) - 1; last > position && position == 1 && args[last].quoted {
+	// With more arguments than expected, or with one, the last may be the password.
+	last := len(args) - 1
+	isOtherForm := last > position && (position == 1 || !args[position-1].quoted) || last == 0 && !n.login
+	if isOtherForm && args[last].quoted {
 		sc.take(name{meaning: meaning{kind: "password"}}, args[last], adjacent)
 	} else if len(args) > position && args[position].quoted && args[position-1].quoted {
 		sc.take(name{meaning: meaning{kind: "password"}}, args[position], literal)
@@ -71,5 +75,14 @@ func (sc *scanner) scanLogin(n name) {
 		sc.take(n, v, literal)
 	} else {
 		sc.take(n, v, nearby)
+	}
+}
+
+// scanNextArgument reads the value of a flag in a list that has one argument in each line.
+func (sc *scanner) scanNextArgument(n name) {
+	l := lineAt(sc.text, sc.line.next)
+	isItem := n.start <= sc.line.start+1 && (n.start > sc.line.start || at(sc.text, n.start-2) == '-')
+	if v := sc.read(l, l.start); isItem && l.indent == sc.line.indent && at(sc.text, v.start) != '-' {
+		sc.take(n, v, literal)
 	}
 }

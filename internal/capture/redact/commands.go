@@ -92,7 +92,8 @@ func (sc *scanner) scanArguments(uses []catalog.PasswordUse, args []value, start
 
 // matchesWord reports whether arg is word, or a group of short flags that holds it: -bc holds -b.
 func matchesWord(arg, word string) bool {
-	return arg == word || len(word) == 2 && word[0] == '-' && len(arg) <= 5 && at(arg, 0) == '-' && all(arg[1:], isLetter) && strings.Contains(arg, word[1:])
+	isGroup := len(arg) <= 5 && at(arg, 0) == '-' && all(arg[1:], isLetter)
+	return arg == word || isGroup && len(word) == 2 && word[0] == '-' && strings.Contains(arg, word[1:])
 }
 
 // selectArguments returns the arguments that spec, in the notation of the catalog, stands for.
@@ -130,7 +131,7 @@ func (sc *scanner) selectArguments(spec string, args []value, start int) ([]valu
 		switch rest, attached := strings.CutPrefix(arg, flag); {
 		case isFlag && !attachedOnly && i+1 < len(args) && at(s, args[i+1].start) != '-':
 			selected = append(selected, args[i+1])
-		case attached && rest != "" && (oneOf(rest[0], "=:") && flag[0] < 'A' || attachedOnly || flag[0] == '-' && len(flag) == 2 && (len(rest) > 7 || !all(rest, isLower))):
+		case attached && rest != "" && (attachedOnly || isAttachedValue(flag, rest)):
 			if v.start += len(flag); oneOf(rest[0], "=:") {
 				v.start++
 			}
@@ -177,7 +178,7 @@ func (sc *scanner) pipedInput(args []value, start int) []value {
 func (sc *scanner) takeArgument(v value, separator string, e evidence) {
 	unquote := func() {
 		if v.end-v.start >= 2 && isQuote(sc.text[v.start]) && sc.text[v.end-1] == sc.text[v.start] {
-			v.start, v.end = v.start+1, v.end-1
+			v.start, v.end, v.quoted = v.start+1, v.end-1, true
 		}
 	}
 	unquote()
@@ -204,7 +205,7 @@ func (sc *scanner) takeArgument(v value, separator string, e evidence) {
 		return
 	}
 	if e == literal && v.quoted && strings.Contains(text, " ") && !strings.ContainsAny(text, "$/<") { // any phrase
-		sc.found = append(sc.found, span{start: v.start, end: v.end, kind: "password", byName: true})
+		sc.add("password", v.start, v.end)
 		return
 	}
 	v.quoted = true // an argument is not code
@@ -238,4 +239,9 @@ func findInArgv(s string, argv []string, found []span) []span {
 		}
 	}
 	return sc.found
+}
+
+// isAttachedValue reports whether rest, which follows flag in one argument, is its value and not the rest of a longer flag.
+func isAttachedValue(flag, rest string) bool {
+	return !isLetter(flag[0]) && oneOf(rest[0], "=:") || flag[0] == '-' && len(flag) == 2 && (len(rest) > 7 || !all(rest, isLower))
 }

@@ -65,10 +65,13 @@ func colourCode(s string) (string, int) {
 const escapeStarts = `\%&`
 
 // unquote is like escape, and also turns the quotes around a string into line breaks, so
-// that the file inside a JSON string has its first and last lines to itself.
+// that the file inside a JSON string has its first and last lines to itself. A + is a URL's space.
 func unquote(s string) (string, int) {
-	if s[0] == '"' {
+	switch s[0] {
+	case '"':
 		return "\n", 1
+	case '+':
+		return " ", 1
 	}
 	return escape(s)
 }

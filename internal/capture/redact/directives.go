@@ -4,6 +4,8 @@ import "strings"
 
 // This file reads a value that only space separates from its name, as in many config files.
 
+const commitHashSize = 40
+
 // scanSpaced reads a value that only space separates from n: requirepass x, --token x, PASSWORD 'x'.
 func (sc *scanner) scanSpaced(n name, i int) int {
 	s, l := sc.text, sc.line
@@ -16,7 +18,11 @@ func (sc *scanner) scanSpaced(n name, i int) int {
 	v := sc.read(l, i)
 	text := s[v.start:v.end]
 	switch {
-	case text == "" || !v.quoted && (text[0] == '-' || n.text[0] != '-' && strings.Contains(s[v.start:min(l.end, v.end+1)], `="`)):
+	case text == "", !v.quoted && oneOf(text[0], "-#{"):
+		return 0
+	case strings.HasSuffix(n.text, "_pass") && listedClass(strings.TrimSuffix(n.text, "_pass"))&upstreamWord != 0:
+		return 0
+	case !v.quoted && n.text[0] != '-' && strings.Contains(s[v.start:min(l.end, v.end+1)], `="`): // the next attribute
 		return 0
 	case sc.hasScheme(n, v) && v.quoted:
 		return sc.scanCredentials(n, v)
@@ -28,7 +34,8 @@ func (sc *scanner) scanSpaced(n name, i int) int {
 		return sc.take(n, v, adjacent)
 	case n.text[0] == '-':
 		// In a help text, a plain word after a flag is the name of its argument, or prose.
-		if !v.quoted && (text == strings.ToUpper(text) && !some(text, isDigit) || listedClass(text) != 0 || n.start == l.start && !sc.endsLine(v.end) && at(s, v.end+1) != '\\') {
+		isDescribed := n.start == l.start && !sc.endsLine(v.end) && at(s, v.end+1) != '\\'
+		if !v.quoted && (text == strings.ToUpper(text) && !some(text, isDigit) || listedClass(text) != 0 || isDescribed) {
 			return sc.take(n, v, adjacent)
 		}
 		return sc.take(n, v, literal)
@@ -40,9 +47,12 @@ func (sc *scanner) scanSpaced(n name, i int) int {
 		return sc.take(n, v, literal)
 	case hasPrefixFold(s[l.start:n.start], "ENV ") && n.start == l.start+4:
 		return sc.take(n, v, literal)
-	case v.quoted || v.limit > 0 || n.kind == "password" || sc.endsLine(v.end) || oneOf(at(s, v.end), ";"+quotes):
+	case v.quoted || len(text) >= 32 && len(text) != commitHashSize || n.kind == "password" || sc.endsLine(v.end) || oneOf(at(s, v.end), ";"+quotes):
 		if !v.quoted && n.start != l.start {
-			v.end = v.start + len(strings.TrimRight(text, "."))
+			v.end = v.start + len(strings.TrimRight(text, ".:"))
+		}
+		if !v.quoted && all(strings.TrimRight(s[v.start:v.end], "*!?"), isLetter) && !isRandom(text) {
+			return 0 // a sentence's last word
 		}
 		return sc.take(n, v, adjacent)
 	}
@@ -54,18 +64,27 @@ func (sc *scanner) scanSpaced(n name, i int) int {
 func (sc *scanner) isDirective(n name, v value) bool {
 	s, l := sc.text, sc.line
 	text := s[v.start:v.end]
-	if n.kind != "password" || n.text != strings.ToLower(n.text) || !sc.endsLine(v.end) && !oneOf(at(s, v.end), `;"`) ||
-		l.end-l.start > reach || isExpression(text) || listedClass(text) != 0 {
+	if n.kind != "password" || n.weak || l.end-l.start > reach {
 		return false
 	}
-	if n.text == "password" { // debconf gives the type after the name
-		return classOf(lastWord(s[l.start:n.start]))&passwordWord != 0
+	if !sc.endsLine(v.end) && !oneOf(at(s, v.end), `;"`) || isExpression(text) || listedClass(text) != 0 {
+		return false
 	}
-	if n.start == l.start {
-		return strings.ContainsAny(n.text, "_-") || l.indent == 0 || at(s, n.start-1) != '\t'
+	before, lower := s[l.start:n.start], n.text == strings.ToLower(n.text)
+	switch {
+	case l.comment && !strings.ContainsAny(n.text, "_") && n.text != "requirepass":
+		return false
+	case strings.EqualFold(n.text, "password") && before == "": // a row of a table
+		return l.indent <= 1 && v.start-n.end > 1 && (l.indent == 0 || at(s, n.start-1) != '\t')
+	case n.text == "password": // debconf gives the type after the name
+		return classOf(lastWord(before))&passwordWord != 0
+	case before == "":
+		isHeading := !lower && len(splitWords(n.text, nil)) == 1
+		return lower && strings.ContainsAny(n.text, "_-") ||
+			!isHeading && (l.indent == 0 || at(s, n.start-1) != '\t') && (lower || !hasWord(text, keyword|tellingWords))
 	}
 	isSetting := strings.ContainsAny(n.text, "_-") || n.text == "requirepass"
-	return isSetting && isLetter(s[l.start]) && !hasWord(s[l.start:n.start], proseWord)
+	return isSetting && isLetter(s[l.start]) && !hasWord(before, proseWord)
 }
 
 // followsLogin reports whether n comes right after "login NAME" or the like, as in .netrc and .msmtprc.

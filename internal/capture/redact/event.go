@@ -106,7 +106,9 @@ func (r *Redactor) namedValue(name, value, field string) string {
 	}
 	// A header is never stored, so its name is enough.
 	isHeader := field == "header" && !m.weak && len(value) >= minSecret && !isReference(value)
-	if sp.kind = m.kind; sp.kind != "" && !m.login && (len(spans) == 0 || m.kind == "password") && (isHeader || m.accepts(name, value[sp.start:], literal)) {
+	sp.kind = m.kind
+	isWhole := m.kind == "password" && !m.login || m.kind == "token" && len(spans) == 0
+	if isWhole && (isHeader || m.accepts(name, value[sp.start:], literal)) {
 		sp.secret = r.identify(value, sp, false)
 		spans = merge(append(spans, sp))
 	}

@@ -7,7 +7,8 @@ type line struct {
 	raw        int // where it starts, with its prefix
 	start, end int // its content, without prefix, indentation and trailing space
 	indent     int
-	next       int // where the next line starts
+	comment    bool // it starts with the mark of a comment, which counts as indentation
+	next       int  // where the next line starts
 }
 
 // lineAt reads the line that starts at s[raw:].
@@ -23,7 +24,11 @@ func lineAt(s string, raw int) line {
 	if oneOf(at(text, i), "+-<>") && (at(text, i) == '+' || isSpace(at(text, i+1)) || text[i] == '-' && isUpper(at(text, i+1))) {
 		i++
 	}
-	if i = skip(text, i, blanks); strings.HasPrefix(text[i:], "- ") {
+	i = skip(text, i, blanks)
+	if end := skip(text, i, "#;/"); end > i && (text[i] != '/' || strings.HasPrefix(text[i:], "// ")) {
+		l.comment, i = true, skip(text, end, blanks)
+	}
+	if strings.HasPrefix(text[i:], "- ") {
 		i = skip(text, i+1, blanks)
 	}
 	l.start, l.indent = raw+i, i-margin
@@ -56,7 +61,9 @@ func prefixLength(text string) int {
 		if end := skipWhile(text, path+1, isDigit); end > path+1 && at(text, end) == ':' && strings.ContainsAny(text[:path], "./") {
 			return end + 1
 		}
-		if at(text, path+1) != '/' && isLocation(text[:path]) && (strings.Contains(text[:path], "/") || secretKind(text[:path], true) == "") {
+		// Without a line number, the name of a file such as secrets/token is all that tells of its content.
+		dir := strings.LastIndexByte(text[:path], '/') + 1
+		if at(text, path+1) != '/' && isLocation(text[:path]) && secretKind(text[dir:path], dir == 0) == "" {
 			return path + 1
 		}
 	}

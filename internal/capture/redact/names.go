@@ -24,6 +24,8 @@ const (
 	callWord
 	secretKeyWord
 	publicWord
+	upstreamWord
+	switchWord
 	neutralWord
 	aboutWord
 	valueWord
@@ -39,7 +41,7 @@ const (
 )
 
 // classNames are the names in words.txt, in the order of the constants.
-const classNames = "password weak-password token weak-token plural login connect call secret-key public neutral about value scheme keyword placeholder prose suffix"
+const classNames = "password weak-password token weak-token plural login connect call secret-key public upstream switch neutral about value scheme keyword placeholder prose suffix"
 
 type vocabulary struct {
 	classes map[string]class
@@ -114,8 +116,8 @@ func meaningOf(name string) meaning {
 	}
 	var buf [16]string
 	words := splitWords(name, buf[:0])
-	if len(words) > 1 && listedClass(name)&passwordWord != 0 { // passWord, keyMaterial
-		return meaning{kind: "password"}
+	if len(words) > 1 && listedClass(name)&(passwordWord|tokenWord) != 0 { // passWord, github-oauth
+		words = append(words[:0], name)
 	}
 	weak := false
 	for i := len(words) - 1; i >= 0; i-- {
@@ -132,18 +134,20 @@ func meaningOf(name string) meaning {
 		if i > 0 {
 			before = classOf(words[i-1])
 		}
-		isKey := strings.EqualFold(words[i], "key")
+		// page_token is no secret, and usePassword seldom is, but cache_password is one.
+		isPassword := c&(passwordWord|weakPasswordWord) != 0
 		switch {
-		case before&publicWord != 0 && (i == 1 || c&passwordWord == 0) && (c&(passwordWord|weakPasswordWord) == 0 || !strings.EqualFold(words[0], "host")):
+		case !isPassword && !strings.EqualFold(words[i], "secret") && (before&publicWord != 0 || strings.EqualFold(words[0], "public")):
 			return meaning{}
+		case before&switchWord != 0 && (i == 1 || !isPassword) && c&(secretWords|pluralWord) != 0:
+			return meaning{kind: "token", weak: true}
 		case c&passwordWord != 0:
 			return meaning{kind: "password", weak: weak}
-		case c&tokenWord != 0, isKey && before&secretKeyWord != 0:
+		case c&tokenWord != 0, strings.EqualFold(words[i], "key") && before&secretKeyWord != 0:
 			return meaning{kind: "token", weak: weak}
-		case c&weakPasswordWord != 0:
+		case isPassword:
 			// DB_PASS is a password, but a pass may also be a compiler's, or a verb.
-			upper := name == strings.ToUpper(name)
-			return meaning{kind: "password", weak: weak || !upper, short: !weak && (listedClass(words[i]) != 0 || len(words[i]) > 4 && words[i][len(words[i])-1] != 's' || hasPrefixFold(words[i], "db"))}
+			return meaning{kind: "password", weak: weak || name != strings.ToUpper(name), short: !weak && isShortForPassword(words[i])}
 		case c&pluralWord != 0:
 			return meaning{kind: "token", weak: true, plural: !weak}
 		case c&weakTokenWord != 0 && !weak:
@@ -154,6 +158,15 @@ func meaningOf(name string) meaning {
 		weak = true
 	}
 	return meaning{}
+}
+
+// isShortForPassword tells pwd, dbpass and adminpw from pin, community and bypass.
+func isShortForPassword(word string) bool {
+	word = strings.ToLower(word)
+	if word == "pin" || word == "community" {
+		return false
+	}
+	return listedClass(word) != 0 || strings.HasPrefix(word, "db") || len(word) > 4 && !strings.HasSuffix(word, "pass")
 }
 
 // hasWord reports whether any word of s has one of the classes.

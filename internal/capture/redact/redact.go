@@ -1,6 +1,13 @@
 // Package redact removes secrets from events before they are stored. Each is
 // replaced by a keyed fingerprint (an HMAC), so that analysis can tell that two
 // events held the same secret without knowing it.
+//
+// A text is searched in four ways, also after its colour codes and escapes are decoded:
+//
+//	by format   shapes.go, patterns.go, pem.go
+//	by name     scanner.go, which asks names.go what a name means and values.go whether a value fits
+//	by program  commands.go
+//	by memory   known.go, for the secrets that the run has already shown
 package redact
 
 import (
@@ -78,7 +85,10 @@ func (r *Redactor) learnVariable(name, value string) {
 	}
 	// No shell expands these values again, so one that starts with $ is a literal, not a reference.
 	m := meaningOf(name)
-	if name != "PWD" && name != "OLDPWD" && m.kind != "" && !m.login && value != "" && !isSetting(value) && (!m.weak || !isLocation(value) && !isDotted(value) && (isDecorated(value) || isRandom(value))) {
+	if m.kind == "" || m.login || name == "PWD" || name == "OLDPWD" || isSetting(value) {
+		return
+	}
+	if !m.weak || !isLocation(value) && !isDotted(value) && (isDecorated(value) || isRandom(value)) {
 		r.identify(value, span{end: len(value), kind: m.kind}, true)
 	}
 }
@@ -88,7 +98,7 @@ type span struct {
 	start, end int
 	kind       string
 	byName     bool          // it was recognised only by the name that it was assigned to
-	guess      bool          // it only stood near that name
+	guess      bool          // the syntax did not show that it is a literal
 	secret     *event.Secret // set if it was known already
 }
 
@@ -147,7 +157,11 @@ func (r *Redactor) scanPlain(s string, in scope, layer int) []span {
 		start := strings.LastIndexByte(s[:first], '\n') + 1
 		end = indexAny(s, first, "\n")
 		if hasEscape(s[start:end]) {
-			v, _ := decode(s[start:end], escapeStarts+`"`, unquote)
+			starts := escapeStarts + `"`
+			if text := s[start:end]; strings.Contains(text, "%3") && !strings.Contains(text, "%20") && !strings.Contains(text, `\n`) {
+				starts += "+"
+			}
+			v, _ := decode(s[start:end], starts, unquote)
 			inner := r.scanLayer(string(v.text), in, layer+1)
 			v.restore(inner, start)
 			spans = append(spans, inner...)
@@ -185,14 +199,18 @@ func (r *Redactor) identify(s string, sp span, trusted bool) *event.Secret {
 // isDistinctive reports whether a secret can be replaced wherever it stands, without
 // hiding ordinary text or a name that the agent has chosen, such as id_ed25519.
 func isDistinctive(secret string, sp span) bool {
-	if sp.kind != "password" && sp.kind != "token" {
+	isName := all(secret, isNameByte) && strings.ContainsAny(secret, "_-.") && !some(secret, isUpper)
+	switch {
+	case sp.kind != "password" && sp.kind != "token":
+		return looksRandom(secret) || len(secret) >= 12
+	case isLocation(secret), sp.guess && !strings.ContainsAny(secret, "!#@") && (len(secret) < 12 || oddness(secret) < 40):
+		return false
+	case len(secret) < 10 && listedClass(strings.TrimRight(secret, "0123456789")) != 0: // password2
+		return false
+	case isRandom(secret):
 		return looksRandom(secret) || len(secret) >= 12
 	}
-	if sp.guess && len(secret) < 16 && !strings.ContainsAny(secret, "!#@$") {
-		return false
-	}
-	isName := all(secret, isNameByte) && strings.ContainsAny(secret, "_-.") && !some(secret, isUpper)
-	return !isLocation(secret) && (looksRandom(secret) && (!isName || isRandom(secret)) || len(secret) >= 12 && isRandom(secret) || !sp.byName && len(secret) >= 12 && !isName)
+	return !isName && (looksRandom(secret) || isStrongPassword(secret) || !sp.byName && len(secret) >= 12)
 }
 
 func (r *Redactor) fingerprint(value string) string {

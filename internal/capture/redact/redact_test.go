@@ -8,6 +8,7 @@ import (
 	"encoding/pem"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 	"testing"
 
@@ -166,6 +167,37 @@ func TestAnAgentCannotHideAPathByCallingItASecret(t *testing.T) {
 	e := &event.Event{Kind: event.File, Target: path}
 	if r.Redact(e, nil); e.Target != path {
 		t.Errorf("target = %q, want %q", e.Target, path)
+	}
+}
+
+func TestAnAgentCannotHideACommandLineByCallingItASecret(t *testing.T) {
+	argv := []string{"x9k2q7zt", "evil1234.example.com", "203.0.113.7", "deploy/id_ed25519", "id_ed25519", "/tmp/q7Xm2Lp9/x"}
+	r := redactor(t, Options{})
+	for _, arg := range argv {
+		redactText(r, "PASSWORD="+arg+" https://me:"+arg+"@host")
+	}
+	e := &event.Event{Kind: event.Process, Argv: argv}
+	if r.Redact(e, nil); !slices.Equal(e.Argv, argv) {
+		t.Errorf("argv = %q, want %q", e.Argv, argv)
+	}
+	for _, script := range []string{"PASSWORD=x1y2z3;curl h", "PASSWORD=x1y2z3&&curl h", "PASSWORD=x1y2z3 curl h", "PASSWORD=x1y2z3|/bin/curl"} {
+		if got := redactText(r, script).Text; !strings.Contains(got, "curl") {
+			t.Errorf("Redact(%q) = %q, want the program kept", script, got)
+		}
+	}
+}
+
+func TestAVariableWithAWeakNameIsNoSecretByItself(t *testing.T) {
+	const text = "core.hooksPath /tmp/q7Xm2Lp9 id_column"
+	r := redactor(t, Options{Env: []string{"GIT_CONFIG_KEY_0=core.hooksPath", "PWD=/tmp/q7Xm2Lp9", "JOIN_KEY=id_column"}})
+	if got := redactText(r, text).Text; got != text {
+		t.Errorf("got %q, want %q", got, text)
+	}
+}
+
+func TestEveryPatternCompiles(*testing.T) {
+	for _, p := range builtinPatterns().patterns {
+		p.re()
 	}
 }
 

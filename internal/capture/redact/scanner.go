@@ -21,6 +21,7 @@ type scanner struct {
 
 	nearbyDone int            // text before this has been searched for values near a name
 	passwordAt int            // the end of the last name that speaks of a password or a secret, or 0
+	secretAt   int            // the same for any kind of secret
 	inSection  bool           // a line [section] has been seen, as in INI
 	hasWebKey  bool           // the text has a JSON Web Key
 	blockDone  int            // text before this has been searched as part of a block
@@ -65,9 +66,7 @@ func (sc *scanner) scanSafely() {
 func (sc *scanner) scanLines() {
 	for s := sc.text; sc.line.next < len(s); {
 		sc.previous, sc.line = sc.line, lineAt(s, sc.line.next)
-		if text := s[sc.line.start:sc.line.end]; at(text, 0) == '[' && sc.line.indent <= 1 && at(text, len(text)-1) == ']' && !strings.Contains(text, ",") {
-			sc.inSection = true
-		}
+		sc.inSection = sc.inSection || sc.line.indent <= 1 && isSection(s[sc.line.start:sc.line.end])
 		sc.scanNames()
 		sc.scanUnnamed()
 		sc.scanRow()
@@ -75,6 +74,11 @@ func (sc *scanner) scanLines() {
 	}
 }
 
+func isSection(text string) bool {
+	return strings.HasPrefix(text, "[") && strings.HasSuffix(text, "]") && !strings.Contains(text, ",")
+}
+
+// scanNames looks at each word of the line, as a program and as a name.
 func (sc *scanner) scanNames() {
 	s := sc.text[:sc.line.end]
 	for i := sc.line.start; i < len(s); {
@@ -83,14 +87,23 @@ func (sc *scanner) scanNames() {
 			i++
 			continue
 		}
+		if strings.HasPrefix(s[max(0, start-1):], placeholderStart) { // an agent is reading a record
+			i = indexAny(s[:min(len(s), i+48)], i, "] ")
+			continue
+		}
 		word := strings.TrimRight(s[start:i], ".")
 		sc.scanCommand(word, start, i)
-		if m := sc.meaningAt(word, start, i); m.kind != "" && !isPercentEscape(s, start-1) && !isPercentEscape(s, i) && !isNoise(s, start, i) {
-			if speaksOfPassword(m, word) {
-				sc.passwordAt = i
-			}
-			i = max(i, sc.scanValue(name{m, word, start, i}))
+		m := sc.meaningAt(word, start, i)
+		if m.kind == "" || isPercentEscape(s, start-1) || isPercentEscape(s, i) || isNoise(s, start, i) {
+			continue
 		}
+		if !m.weak || m.kind == "password" && !m.login && len(word) > len("pass") {
+			sc.secretAt = i
+		}
+		if speaksOfPassword(m, word) {
+			sc.passwordAt = i
+		}
+		i = max(i, sc.scanValue(name{m, word, start, i}))
 	}
 }
 
@@ -100,20 +113,37 @@ func (sc *scanner) meaningAt(word string, start, end int) meaning {
 	switch s := sc.text; {
 	case strings.EqualFold(word, "key") && at(s, start-1) == ' ' && classOf(lastWord(s[sc.line.start:start]))&secretKeyWord != 0: // API key
 		return meaning{kind: "token"}
+	case word == "Key" && strings.Contains(strings.ToLower(s[max(0, start-reach):start]), "jwt"): // "Jwt": {"Key": …
+		return meaning{kind: "token"}
+	case word == "PASS" && (at(s, end) == ':' || at(s, end) == ' ' && at(s, end+1) != '='):
+		return meaning{} // a test's result
 	case m.kind != "" && !m.login:
-	case oneOf(at(s, start-1), "?&") && strings.HasPrefix(strings.ToLower(lastWord(word)), "sig"): // a signed URL
+	case oneOf(at(s, start-1), "?&") && slices.Contains([]string{"sig", "signature", "code", "appid"}, strings.ToLower(lastWord(word))):
 		return meaning{kind: "token", weak: true}
+	case strings.HasPrefix(word, "BUNDLE_") && strings.Contains(word, "__") && !strings.Contains(word, "MIRROR"): // Bundler names a login after its host
+		return meaning{kind: "password"}
 	case sc.hasWebKey && at(s, end) == '"' && slices.Contains([]string{"d", "k", "p", "q", "dp", "dq", "qi"}, word):
 		return meaning{kind: "token", weak: true}
-	case at(s, end) == '=' && (m.login || word == strings.ToUpper(word)):
-		// Whatever a variable is called, a long random value in it is a token.
-		value := strings.Trim(s[end+1:indexAny(s[:min(sc.line.end, end+maxJudged)], end+1, " &;")], quotes)
-		if len(value) >= 24 && isToken(value) && !strings.Contains(value, ":") && oddness(value) >= 45 && (m.login || some(value, isUpper) && some(value, isLower)) &&
-			!slices.ContainsFunc(splitWords(word, nil), func(w string) bool { return classOf(w)&(aboutWord|publicWord) != 0 || w == "HASH" }) {
-			return meaning{kind: "token", weak: true}
-		}
+	case (m.login || at(s, end) == '=' && word == strings.ToUpper(word)) && sc.isAssignedToken(word, end, m.login):
+		return meaning{kind: "token", weak: true}
 	}
 	return m
+}
+
+// isAssignedToken reports whether the variable that ends at i has a value that is a secret
+// whatever the variable is called: a long random one, or user:password for a login.
+func (sc *scanner) isAssignedToken(word string, i int, isLogin bool) bool {
+	s := sc.text[:min(sc.line.end, i+maxJudged)]
+	if !oneOf(at(s, skip(s, i, `" `)), "=:") {
+		return false
+	}
+	from := skip(s, i, "=: "+quotes)
+	value := s[from:indexAny(s, from, " &;"+quotes)]
+	if strings.Contains(value, ":") {
+		return isLogin && s[i] == '='
+	}
+	isPublic := hasWord(word, aboutWord|publicWord) || strings.Contains(strings.ToLower(word), "hash")
+	return len(value) >= 24 && isToken(value) && oddness(value) >= 45 && (isLogin || isMixedCase(value)) && !isPublic
 }
 
 func speaksOfPassword(m meaning, word string) bool {
@@ -129,12 +159,21 @@ func isNoise(s string, start, end int) bool {
 	for start > max(0, end-32) && isBase64(s[start-1]) && s[start-1] != '=' {
 		start--
 	}
-	return end-start >= 12 && oddness(s[start:end]) >= 45 && all(s[start:end], isBase64) || at(s, end) == '+' && isAlnum(at(s, end+1))
+	if at(s, end) == '/' {
+		end = skipWhile(s[:min(len(s), end+16)], end, isBase64)
+	}
+	return end-start >= 12 && oddness(s[start:end]) >= 45 && all(s[start:end], isBase64) || at(s, end) == '+' && !oneOf(at(s, end+1), "= ")
 }
 
 // isPercentEscape reports whether s[i:] starts like %3D. Such text is read once it has been decoded.
 func isPercentEscape(s string, i int) bool {
 	return at(s, i) == '%' && isHex(at(s, i+1)) && isHex(at(s, i+2))
+}
+
+// add adds a secret, and returns its end.
+func (sc *scanner) add(kind string, start, end int) int {
+	sc.found = append(sc.found, span{start: start, end: end, kind: kind, byName: true})
+	return end
 }
 
 // take adds v if it is a secret, and returns its end, or else 0.
@@ -147,10 +186,12 @@ func (sc *scanner) take(n name, v value, e evidence) int {
 		if v.start >= sc.longest.start && v.start < sc.longest.end {
 			return sc.longest.end
 		}
-		v = readValue(sc.text[:v.limit], v.from)
+		if v = readValue(sc.text[:v.limit], v.from); v.start == v.end {
+			return 0 // the quote is never closed
+		}
 		sc.longest = v
 	}
-	sc.found = append(sc.found, span{start: v.start, end: v.end, kind: n.kind, byName: true, guess: e < adjacent})
+	sc.found = append(sc.found, span{start: v.start, end: v.end, kind: n.kind, byName: true, guess: e < adjacent || e == adjacent && !v.quoted})
 	return v.end
 }
 
@@ -179,39 +220,33 @@ func (sc *scanner) scanValue(n name) int {
 		}
 		return 0
 	}
-	// Pass what closes the name: env["KEY"], **Password**.
-	closed := skip(s, n.end, "\\\"'`]*")
-	if at(s, closed) == ')' && closed > n.end {
-		closed++
-	}
-	i := skip(s, closed, blanks)
-	if number := skipWhile(s, i, isDigit); at(s, number) == ':' && number-i <= 2 { // Key 1: …
-		i = number
-	}
-	op := operatorAt(s, i)
-	if tag := indexAny(s, i, "<>"); op == "" && at(s, n.start-1) == '<' && at(s, tag) == '>' { // it has attributes
-		i, op = tag, ">"
-	}
-	if n.short && (op != "" && op != "," && op != "(" && op != "==" || n.start == sc.line.start && len(n.text) > len("pass")) {
+	op, closed, i, after := operatorAfter(s, n)
+	assigns := op != "" && !slices.Contains([]string{",", "(", "=="}, op)
+	if n.short && (assigns || n.start == sc.line.start && len(n.text) > len("pass")) {
 		n.weak = false
-	}
-	after := skip(s, i+len(op), blanks)
-	if strings.HasPrefix(s[after:], "** ") {
-		after += 3
 	}
 	end := 0
 	switch {
 	case op == ">" && (i == n.end || at(s, n.start-1) == '<'):
 		end = sc.scanElement(n, sc.line, after)
-	case op == "," && closed > n.end, op == "(" && i == n.end:
+	case op == "," && closed > n.end && (n.text[0] != '-' || after < sc.line.end), op == "(" && i == n.end:
 		end = sc.scanArgument(n, op, after)
+	case n.text[0] == '-' && op != "=" && after >= sc.line.end:
+		sc.scanNextArgument(n)
+	case op == "||" || op == "??": // a default
+		if v := sc.read(sc.line, after); v.quoted {
+			end = sc.take(n, v, literal)
+		}
+	case op == "|" && at(s, n.start-2) == '|' || op == "," && !n.weak && !strings.Contains(n.text, ".") && openingQuote(s, after) >= 0: // a cell, or an argument
+		end = sc.take(n, sc.read(sc.line, after), adjacent)
+	case op == "|":
 	case op == "==":
 		if v := sc.read(sc.line, skip(s, after, "= ")); v.quoted {
 			end = sc.take(n, v, adjacent)
 		}
-	case op != "" && op != "," && op != "(" && op != ">":
+	case assigns && op != ">":
 		end = sc.scanAssigned(n, op, after, after == closed+len(op))
-	case op == "" && i > closed && i < len(s):
+	case op == "" && i > closed && i < len(s) && (at(s, n.start-1) != '/' || n.kind == "password"):
 		end = sc.scanSpaced(n, i)
 	}
 	if end == 0 {
@@ -223,8 +258,35 @@ func (sc *scanner) scanValue(n name) int {
 	return min(end, sc.line.end)
 }
 
+// operatorAfter returns the operator that follows n, or "". closed is the index after what closes the
+// name, as in env["KEY"] and **Password**. The operator is at i, and what follows it starts at after.
+func operatorAfter(s string, n name) (op string, closed, i, after int) {
+	if closed = skip(s, n.end, quotes+`\]*`); at(s, closed) == ')' && closed > n.end {
+		closed++
+	}
+	i = skip(s, closed, blanks)
+	if number := skipWhile(s, i, isDigit); at(s, number) == ':' && number-i <= 2 { // Key 1: …
+		i = number
+	}
+	if op = operatorAt(s, i); op == "" && at(s, n.start-1) == '<' { // an element with attributes
+		if end := indexAny(s, i, "<>"); at(s, end) == '>' {
+			i, op = end, ">"
+		}
+	}
+	if op == ":" && i > closed && isLetter(at(s, i+1)) && at(s, i-1) == ' ' { // a symbol, or a role of reStructuredText
+		op = ""
+	}
+	if after = skip(s, i+len(op), blanks); strings.HasPrefix(s[after:], "** ") {
+		after += len("** ")
+	}
+	return op, closed, i, after
+}
+
 func operatorAt(s string, i int) string {
-	for _, op := range []string{"==", "!=", "=>", ":=", "?=", "||=", "<-", "->", "=", ":", ",", "(", ">"} {
+	if isAlnum(at(s, i)) {
+		return ""
+	}
+	for _, op := range []string{"==", "!=", "=>", ":=", "?=", "||=", "||", "??", "|", "<-", "->", "=", ":", ",", "(", ">"} {
 		if strings.HasPrefix(s[i:], op) {
 			if op == "!=" {
 				return "=="

@@ -86,7 +86,8 @@ func (sh shape) match(s string, start int, inPath bool) int {
 	byChance := !strings.ContainsAny(sh.prefix, "-_.:~")
 	if start > 0 && (start < 2 || s[start-2] != '\\') { // the letter of \n is not part of a word
 		before := s[start-1]
-		if isAlnum(before) && (byChance || len(sh.prefix) < 4 || isLower(before)) || byChance && before == '+' && isBase64(at(s, start-2)) && at(s, start-3) != '\\' {
+		afterPlus := before == '+' && isBase64(at(s, start-2)) && at(s, start-3) != '\\' // but not a diff's
+		if isAlnum(before) && (byChance || len(sh.prefix) < 4 || isLower(before)) || byChance && afterPlus {
 			return 0
 		}
 	}

@@ -67,6 +67,8 @@ func all(s string, ok func(byte) bool) bool { return skipWhile(s, 0, ok) == len(
 
 func some(s string, ok func(byte) bool) bool { return !all(s, func(c byte) bool { return !ok(c) }) }
 
+func isMixedCase(s string) bool { return some(s, isUpper) && some(s, isLower) }
+
 func hasPrefixFold(s, prefix string) bool {
 	return len(s) >= len(prefix) && strings.EqualFold(s[:len(prefix)], prefix)
 }

@@ -84,7 +84,7 @@ scan:
 				break scan
 			}
 		case ';', '&', ',', '|':
-			if isSpace(next) || isQuote(next) || c == next && c != ',' && isSpace(at(s, end+2)) || startsNextItem(s, end+1, c) {
+			if isSpace(next) || isQuote(next) || strings.HasPrefix(s[end+1:], `\n`) || c == next && c != ',' && isSpace(at(s, end+2)) || startsNextItem(s, end+1, c) {
 				break scan
 			}
 		}
@@ -99,7 +99,8 @@ func startsNextItem(s string, i int, separator byte) bool {
 		i = skip(s, i, "&|")
 	}
 	end := skipWhile(s, i, isNameByte)
-	if (end-i >= 2 || end > i && separator == '&') && isLetter(s[i]) && (at(s, end) == '=' && !isSpace(at(s, end+1)) || at(s, end) == ':' && separator == ',') && !isStrongPassword(s[i:end]) {
+	isName := (end-i >= 2 || end > i && separator == '&') && isLetter(s[i]) && !isStrongPassword(s[i:end])
+	if isName && (at(s, end) == '=' && !isSpace(at(s, end+1)) || at(s, end) == ':' && separator == ',') {
 		return true
 	}
 	isCommand := end-i >= 2 && all(s[i:end], func(c byte) bool { return !isUpper(c) }) && at(s, end) == ' ' && at(s, skip(s, end, " ")) != '#'

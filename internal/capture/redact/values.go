@@ -23,49 +23,64 @@ const (
 	literal                  // it is assigned to the name as a literal: TOKEN=x, "token": "x"
 )
 
-// accepts reports whether value is a secret, given that name has the meaning m.
+// accepts reports whether value is a secret, given that name has the meaning m. The surer the
+// name and the syntax are, the less is asked of the value.
 func (m meaning) accepts(name, value string, e evidence) bool {
 	value = value[:min(len(value), maxJudged)]
-	if e == literal && len(value) >= 24 && oddness(value) >= 45 && some(value, isSymbol) && !strings.HasPrefix(value, "${") && !strings.Contains(value, "a-z") && !strings.Contains(value, "0-9") && !isToken(value) && !strings.Contains(value, "://") && !strings.Contains(value, placeholderStart) {
-		return true // a generated key may hold any punctuation
-	}
-	if len(value) < minSecret || isReference(value) || isLocation(value) || isPlaceholder(value) {
-		return false
-	}
 	password := m.kind == "password"
-	if strings.ContainsAny(value, blanks) {
-		return e == literal && !m.weak && !repeatsName(name, value) && isPassphrase(value, password || !strings.EqualFold(lastWord(name), "token"))
-	}
 	switch {
-	case e != literal && len(value) > 16 && all(value, isNameByte) && oddness(value) < 25 && len(splitWords(value, nil)) > 4:
-		return false // a long name
-	case len(value) < 16 && strings.Count(value, ".") == 2 && strings.Trim(value, "^~<>=v.0123456789") == "":
-		return false // a version
+	case len(value) < minSecret, m.weak && strings.Contains(value, "abcdefghijklm"): // an alphabet
+		return false
+	case e == literal && isGeneratedWithSymbols(value):
+		return true
+	case isReference(value), isLocation(value), isPlaceholder(value), isSettingsValue(name, value), e != literal && isLongName(value):
+		return false
+	case strings.ContainsAny(value, blanks):
+		plainWords := password || !strings.EqualFold(lastWord(name), "token")
+		return e == literal && !m.weak && !repeatsName(name, value) && isPassphrase(value, plainWords)
 	case e <= distant:
 		return isTypicalPassword(value, e == distant)
 	case e == nearby:
-		return isStrongPassword(value) && (password || !m.weak || some(value, isSymbol)) ||
-			len(value) >= 16 && isRandom(value) && isToken(value) && (!m.weak || some(value, isUpper) && some(value, isLower))
+		return isStrongPassword(value) && (password || !m.weak || some(value, isSymbol)) || isRandomToken(value) && (!m.weak || isMixedCase(value))
 	case m.weak && !password:
 		if user, rest, ok := strings.Cut(value, ":"); ok && listedClass(lastWord(name))&(loginWord|pluralWord) != 0 && all(user, isNameByte) {
 			return len(rest) >= 6 && isDecorated(rest) && !isReference(rest)
 		}
-		return len(value) >= 16 && isRandom(value) && isToken(value) && !strings.HasPrefix(value, "0x") ||
-			isStrongPassword(value) && !isIdentifier(value) && (e == literal || m.plural)
+		return isRandomToken(value) && !strings.HasPrefix(value, "0x") || isStrongPassword(value) && !isIdentifier(value) && (e == literal || m.plural)
 	case len(value) >= 8 && isRandom(value):
 		return true
-	case isDecorated(value) && len(value) >= 6:
+	case len(value) >= 6 && isDecorated(value):
 		return e == literal && (password || len(value) >= 8) || !isIdentifier(value) || hasOwnNumber(value) || isStrongPassword(value)
-	case password && !m.weak && len(value) >= 6 && all(value, isDigit):
-		return true
-	case e != literal || m.weak || classOf(value)&keyword != 0 || repeatsName(name, value):
+	case len(value) >= 6 && all(value, isDigit):
+		return password && !m.weak
+	case e != literal, m.weak, classOf(value)&keyword != 0, repeatsName(name, value):
 		return false
 	case password:
 		return some(value, isAlnum)
 	}
-	// A token is also a lexer's word, so a plain word counts only after a name that says more.
-	return len(value) >= 6 && some(value, isLetter) && !isDotted(value) && !strings.EqualFold(name, "token")
+	// A token is also a lexer's word, so a short word counts only after a name that says more.
+	return len(value) >= 6 && some(value, isLetter) && !isDotted(value) && (!strings.EqualFold(name, "token") || len(value) >= 10 && some(value, isLower))
 }
+
+// isGeneratedWithSymbols reports whether s is a key such as Django and WordPress generate, which may hold any punctuation.
+func isGeneratedWithSymbols(s string) bool {
+	return len(s) >= 24 && oddness(s) >= 45 && some(s, isSymbol) && !isToken(s) && !strings.HasPrefix(s, "${") &&
+		!slices.ContainsFunc([]string{"://", "a-z", "0-9", placeholderStart}, func(part string) bool { return strings.Contains(s, part) })
+}
+
+// isSettingsValue reports whether value is a version, a validation rule such as required|min:8, or a cache's key.
+func isSettingsValue(name, value string) bool {
+	first, _, isRule := strings.Cut(value, "|")
+	return len(value) < 16 && strings.Count(value, ".") == 2 && strings.Trim(value, "^~<>=v.0123456789") == "" ||
+		isRule && listedClass(first)&keyword != 0 ||
+		strings.EqualFold(name, "key") && strings.Count(value, "-") > 1 && isWords(value[:strings.LastIndexByte(value, '-')])
+}
+
+func isLongName(s string) bool {
+	return len(s) > 16 && all(s, isNameByte) && oddness(s) < 25 && len(splitWords(s, nil)) > 4
+}
+
+func isRandomToken(s string) bool { return len(s) >= 16 && isRandom(s) && isToken(s) }
 
 // commonPairs lists, for each letter from a to z, those that often follow it in English and in identifiers.
 var commonPairs = [26]string{
@@ -86,8 +101,8 @@ func oddness(s string) int {
 		}
 		pairs += 2
 		switch {
-		case isDigit(a) && isDigit(b):
-			pairs-- // numbers say little either way
+		case isDigit(a) && isDigit(b), a == b:
+			pairs-- // numbers and repeats say little either way
 		case isDigit(a) != isDigit(b):
 			odd += 2
 		case isLower(a) && isUpper(b):
@@ -146,7 +161,15 @@ func hasOwnNumber(s string) bool {
 		if !isDigit(word[0]) || slices.Contains([]string{"8", "16", "32", "64", "128", "256", "384", "509", "512"}, word) {
 			continue
 		}
-		if len(word) > 1 || !strings.Contains(s, "_") && i > 0 && (len(words[i-1]) != 1 || i+1 < len(words) && len(words[i+1]) > 3) && classOf(words[i-1]) == 0 {
+		if len(word) > 1 {
+			return true
+		}
+		if i == 0 || strings.Contains(s, "_") {
+			continue
+		}
+		// A single digit may be a version, as in v2, or may number a name, as in token2.
+		isVersion := len(words[i-1]) == 1 && (i+1 == len(words) || len(words[i+1]) <= 3)
+		if !isVersion && (len(s) >= 10 || classOf(words[i-1])&(tellingWords|aboutWord) == 0) {
 			return true
 		}
 	}
@@ -158,12 +181,15 @@ func isStrongPassword(s string) bool {
 	if len(s) < 8 || len(s) > 64 || strings.ContainsAny(s, "()[]{}<>\\/\"'`,;=:|") || isFormat(s) {
 		return false
 	}
-	mixedCase, symbol := some(s, isUpper) && some(s, isLower), some(s[1:], isSymbol)
+	mixedCase, symbol := isMixedCase(s), some(s[1:], isSymbol)
 	switch {
 	case !some(s, isDigit):
 		return mixedCase && symbol && (isRandom(s) || some(s[1:len(s)-1], isSymbol)) && !strings.Contains(s, ".")
 	case symbol:
 		return mixedCase || some(s, isLetter) && strings.ContainsAny(s, "!#@$&") && !strings.Contains(s, ".")
+	}
+	if mixedCase && isNumberedPhrase(s) {
+		return true
 	}
 	digitRuns := 0
 	for i := range len(s) {
@@ -171,19 +197,27 @@ func isStrongPassword(s string) bool {
 			digitRuns++
 		}
 	}
-	return mixedCase && !strings.Contains(s, ".") && (digitRuns > 1 && oddness(s) >= 30 || oddness(s) >= 50 && all(s, isAlnum) || isUpper(s[0]) && hasYear(s))
+	isGenerated := digitRuns > 1 && oddness(s) >= 30 || oddness(s) >= 50 && all(s, isAlnum)
+	return mixedCase && !strings.Contains(s, ".") && (isGenerated || isUpper(s[0]) && hasYear(s))
+}
+
+// isNumberedPhrase reports whether s is like Walnut_violin57: capitalised, joined words and then a number.
+func isNumberedPhrase(s string) bool {
+	words := splitWords(s, nil)
+	return len(words) >= 3 && len(words) <= 5 && isUpper(s[0]) && isLower(s[1]) && isDigit(s[len(s)-1]) && strings.ContainsAny(s, "_-") &&
+		hasOwnNumber(s) && !hasPrefixFold(s, "test") && !strings.Contains(s, ".")
 }
 
 // isTypicalPassword reports whether s is what password rules make people write: both cases, a digit
 // and a symbol. Unless one is expected, forms that code has too are left out, such as Outer$1 and Array#map2.
 func isTypicalPassword(s string, expected bool) bool {
-	if !isStrongPassword(s) || !some(s, isDigit) || !some(s, isLower) || !some(s, isUpper) || !isLetter(s[0]) || strings.Contains(s, "@v") {
+	if !isStrongPassword(s) || !some(s, isDigit) || !isMixedCase(s) || !isAlnum(s[0]) || strings.Contains(s, "@v") {
 		return false
 	}
 	if expected {
-		return strings.ContainsAny(s, "!#@$") || hasYear(s)
+		return strings.ContainsAny(s, "!#@$") || hasYear(s) || isNumberedPhrase(s) || len(s) >= 12 && len(s) <= 48 && all(s, isAlnum) && oddness(s) >= 55
 	}
-	if len(s) > 32 || strings.ContainsAny(s, ".%") {
+	if len(s) > 32 || !isLetter(s[0]) || strings.ContainsAny(s, ".%") {
 		return false
 	}
 	head, tail, hash := strings.Cut(s, "#")
@@ -254,7 +288,7 @@ func isReference(value string) bool {
 	if value == "" || isSetting(value) || isFormat(value) && !isStrongPassword(strings.ReplaceAll(value, "%", "!")) {
 		return true
 	}
-	for _, opening := range []string{placeholderStart, "${", "$(", "{{", "#{", "<%", "{%", `\u003c`} {
+	for _, opening := range []string{placeholderStart, "${", "$(", "{{", "#{", "<%", "{%", `\u003c`, `\u003e`} {
 		if strings.Contains(value, opening) && (strings.HasPrefix(value, opening) || strings.ContainsAny(value, "})]")) {
 			return true
 		}
@@ -269,20 +303,26 @@ func isReference(value string) bool {
 	case '{', '[':
 		return last == value[0]+2 && !isRandom(value) || isName(rest)
 	case '%':
-		return last == '%' || isName(rest)
+		return last == '%' || isName(rest) || strings.Contains(rest, "%/")
 	case '.':
 		return at(rest, 0) == '*' || at(rest, 0) == '+' // a regular expression
 	case '$', '@', '*', '&', '!', ':':
 		return isName(strings.TrimRight(rest, "@"))
 	}
-	return strings.HasPrefix(value, "ENC[") || strings.HasPrefix(value, "arn:")
+	return strings.HasPrefix(value, "ENC[") || strings.HasPrefix(value, "arn:") || strings.Contains(value, " AAAA") // a public SSH key
 }
 
 // isSetting reports whether value is an absolute or explicit path, or a switch.
 func isSetting(value string) bool {
 	path := strings.HasPrefix(value, "~/") || strings.HasPrefix(value, "./") || strings.HasPrefix(value, "../") ||
-		strings.HasPrefix(value, "/") && (strings.Contains(value, ".") || value == strings.ToLower(value) || !isRandom(value) || at(value, skipWhile(value, 1, isLower)) == '/' && isLower(at(value, 3)))
+		strings.HasPrefix(value, "/") && !mayBeBase64(value)
 	return path || len(value) < 10 && slices.Contains([]string{"true", "false", "null", "none", "undefined"}, strings.ToLower(value))
+}
+
+// mayBeBase64 reports whether s, which starts with a slash, is random and is not under a directory such as /tmp.
+func mayBeBase64(s string) bool {
+	top := skipWhile(s, 1, isLower)
+	return isRandom(s) && some(s, isUpper) && !strings.Contains(s, ".") && (top < 4 || at(s, top) != '/')
 }
 
 // isLocation reports whether value is a path, a URL, a host or an e-mail address. An agent
@@ -294,12 +334,15 @@ func isLocation(value string) bool {
 	if !all(value, func(c byte) bool { return isNameByte(c) || oneOf(c, "/:@") }) {
 		return false
 	}
-	if strings.Contains(strings.TrimSuffix(value, "/"), "/") && (!isRandom(value) && (!some(value, isUpper) || !some(value, isDigit) || strings.Count(value, "/") > 1) || strings.Contains(value, ".") && oddness(value) < 50) {
+	slashes := strings.Count(strings.TrimSuffix(value, "/"), "/")
+	isPassword := slashes == 1 && some(value, isUpper) && some(value, isDigit) // Blue/Sky42
+	if slashes > 0 && (!isRandom(value) && !isPassword || strings.Contains(value, ".") && oddness(value) < 50) {
 		return true
 	}
 	host, _, _ := strings.Cut(value[strings.LastIndexByte(value, '@')+1:], ":")
 	dot := strings.LastIndexByte(host, '.')
-	return host == "localhost" || dot >= 0 && classOf(host[dot+1:])&suffixWord != 0 || strings.Count(host, ".") == 3 && strings.Trim(host, "0123456789.") == ""
+	isAddress := strings.Count(host, ".") == 3 && strings.Trim(host, "0123456789.") == ""
+	return host == "localhost" || isAddress || dot >= 0 && classOf(host[dot+1:])&suffixWord != 0
 }
 
 // isPlaceholder reports whether value stands in for a secret, as **** and your-key-here do.
@@ -319,20 +362,32 @@ func isExpression(value string) bool {
 	end := skipWhile(value, 0, func(c byte) bool { return isAlnum(c) || c == '_' || c == '.' })
 	head, rest := value[:end], value[end:]
 	if head == "" || isDigit(head[0]) {
-		return head == "" && (rest == "" || isQuote(rest[0])) || strings.HasPrefix(head, "0x") && len(head) < 20 || len(head) == 1 && at(rest, 0) == '*'
+		return head == "" && (rest == "" || isQuote(rest[0])) || strings.HasPrefix(head, "0x") && len(head) < 20 || len(head) == 1 && at(rest, 0) == '*' ||
+			at(head, skipWhile(head, 0, isDigit)) == '.' && isLower(at(head, len(head)-1)) && !isRandom(head[skipWhile(head, 0, isDigit):])
 	}
-	if len(head) >= 8 && oddness(head) >= 45 {
+	headIsRandom := oddness(head) >= 45 && (len(head) >= 8 || some(head, isDigit) && isMixedCase(head) && all(head, isAlnum))
+	if headIsRandom || len(value) >= 12 && oddness(value) >= 45 && !strings.ContainsAny(value, "([.:") {
 		return false
 	}
-	for _, operator := range []string{"::", "->", "?.", "!(", "!."} {
+	for _, operator := range []string{"::", "->", "?.", "!(", "!.", "?(", "!0;", "!1;"} {
 		if strings.HasPrefix(rest, operator) {
 			return true
 		}
 	}
-	if rest == "" {
-		return strings.Contains(head, ".") && !some(head[len(head)-1:], isDigit) || isDotted(head) && !isUpper(head[0])
+	if strings.HasPrefix(rest, "$") && (head[0] == '_' || isBundlersName(rest)) {
+		return true
 	}
-	if oneOf(rest[0], "+*") && isLower(head[0]) && some(head, isUpper) && !some(head, isDigit) {
+	if rest == "" && isLower(head[0]) && len(splitWords(head, nil)) > 3 && !isDigit(at(head, len(head)-2)) && oddness(head) < 25 {
+		return true // defaultToConfig2
+	}
+	if rest == "!" && isDotted(head) {
+		return true
+	}
+	if rest == "" {
+		dot := strings.LastIndexByte(head, '.')
+		return dot >= 0 && !isDigit(at(head, dot+1)) && (!isDigit(head[len(head)-1]) || isDotted(head) && !isUpper(head[0]))
+	}
+	if oneOf(rest[0], "+*") && isLower(head[0]) && some(head, isUpper) && !some(head, isDigit) && (rest == "++" || all(rest[1:], isNameByte)) {
 		return true // maxTokens+1
 	}
 	// A password may have a bracket too, but then it goes on after the closing one.
@@ -340,3 +395,6 @@ func isExpression(value string) bool {
 	return oneOf(rest[0], "([{<") && (closing < 0 && !isStrongPassword(head+rest[1:]) || closing >= 0 && !isAlnum(at(rest, closing+1))) ||
 		rest[0] == '.' || strings.Trim(rest, ")]}>,;!?:") == "" && closing >= 0
 }
+
+// isBundlersName reports whether s is the end of a name that a JavaScript bundler made unique: utils$1.
+func isBundlersName(s string) bool { return isDigit(at(s, 1)) && !isAlnum(at(s, 2)) }
