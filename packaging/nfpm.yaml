@@ -19,6 +19,7 @@ contents:
   - {src: "${STAGE}/completion.zsh", dst: /usr/share/zsh/vendor-completions/_tattle, expand: true, packager: deb}
   - {src: "${STAGE}/completion.zsh", dst: /usr/share/zsh/site-functions/_tattle, expand: true, packager: rpm}
   - {src: LICENSE, dst: /usr/share/doc/tattle/copyright}
+  - {src: internal/capture/redact/vendors.LICENSE, dst: /usr/share/doc/tattle/betterleaks.LICENSE}
 scripts:
   postinstall: packaging/postinstall
   preremove: packaging/preremove
