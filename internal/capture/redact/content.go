@@ -32,6 +32,9 @@ var kernelArguments = []string{"command", "cmd", "workdir", "path", "file_path",
 func (r *Redactor) reduceContent(e *event.Event) {
 	e.Text, e.Thinking, e.Arguments = r.hashText(e.Text), r.hashText(e.Thinking), r.hashJSON(e.Arguments)
 	r.reduceCalls(e.Calls)
+	if e.Op == event.Start || len(e.Argv) > 0 {
+		r.reducePrompts(e)
+	}
 	if e.Error != "" && (e.Kind == event.Model || e.Kind == event.MCP) {
 		e.Error = "failed" // a provider's message may quote the request
 	}

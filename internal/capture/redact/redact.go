@@ -42,6 +42,8 @@ type Redactor struct {
 	custom   []*regexp.Regexp
 	known    knownSet
 
+	prompts map[string]string // the reduced form of each prompt in the run's command
+
 	found  []event.Secret // in the current event
 	listed map[event.Secret]bool
 }
