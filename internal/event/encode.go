@@ -96,6 +96,7 @@ func (e *Event) AppendJSON(b []byte) ([]byte, error) {
 	if len(e.Digests) > 0 {
 		w.putAny(`,"digests":`, e.Digests)
 	}
+	list(&w, `,"descriptors":`, e.Descriptors)
 	w.flag(`,"passwordless_sudo":true`, e.PasswordlessSudo)
 	w.text(`,"container_socket":`, e.ContainerSocket)
 	list(&w, `,"secrets":`, e.Secrets)

@@ -94,6 +94,8 @@ type Event struct {
 	// Digests, in the end event, has the SHA-256 of each file that is kept beside the journal.
 	Digests map[string]string `json:"digests,omitempty"`
 
+	Descriptors []Descriptor `json:"descriptors,omitempty"` // the open files that the command was given
+
 	// PasswordlessSudo says that sudo would make the command root without a password.
 	PasswordlessSudo bool `json:"passwordless_sudo,omitempty"`
 	// ContainerSocket is a socket of root's container engine that the command may use.

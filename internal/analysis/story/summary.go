@@ -30,6 +30,9 @@ type Summary struct {
 	Events    int64             `json:"events"`
 	Blocked   int64             `json:"blocked,omitempty"` // actions that the policy refused
 
+	// Descriptors are the open files that the command was given, whose use leaves no event.
+	Descriptors []event.Descriptor `json:"descriptors,omitempty"`
+
 	// Complete says that the run ended, its journal is undamaged, no event was lost and
 	// every model's connection was read. Otherwise Incomplete gives the reasons.
 	Complete   bool   `json:"complete"`
@@ -71,7 +74,7 @@ func (s *Summary) Observe(e *event.Event) {
 	switch {
 	case e.Kind == event.Run && e.Op == event.Start:
 		s.ID, s.Name, s.Command, s.Start = e.ID, e.Name, e.Target, e.Time
-		s.Sensor, s.Tap, s.Content = e.Sensor, e.Tap, e.Content
+		s.Sensor, s.Tap, s.Content, s.Descriptors = e.Sensor, e.Tap, e.Content, e.Descriptors
 		s.Home, s.Workspace, s.Labels, s.Config = e.Home, e.Workspace, e.Labels, e.Config
 	case e.Kind == event.Run && e.Op == event.End:
 		s.Ended, s.Exit, s.Signal = true, e.Exit, e.Signal

@@ -68,6 +68,10 @@ func (r *Redactor) nonFileFields(e *event.Event) {
 	r.text(&e.Home, "home", inPath)
 	r.text(&e.Workspace, "workspace", inPath)
 	e.Stdio = r.paths(e.Stdio, "stdio")
+	e.Descriptors = slices.Clone(e.Descriptors)
+	for i := range e.Descriptors {
+		r.text(&e.Descriptors[i].Target, "descriptors", inPath)
+	}
 	e.Tools = r.paths(e.Tools, "tools")
 	e.Dirs = maps.Clone(e.Dirs)
 	for name, dir := range e.Dirs {

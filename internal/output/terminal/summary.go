@@ -154,6 +154,15 @@ func writeTotals(p *Printer, sum *summary.Run) {
 		changed = "up to " + changed
 	}
 	row("files", changed, sum.Total.Changed)
+	var given []string
+	for _, d := range sum.Descriptors {
+		if name := sum.Short(d.Target) + " (" + d.Access + ")"; strings.HasPrefix(d.Target, "/") && !slices.Contains(given, name) {
+			given = append(given, name)
+		}
+	}
+	if given != nil {
+		p.Fit(Dim.Of("inherited "), Plain.Of(fitList(given, len(given), p.Width-10)))
+	}
 	row("commands", "", sum.Total.Commands)
 	row("hosts", "", sum.Total.Hosts)
 	if u := sum.Usage; len(sum.Turns) > 0 {

@@ -43,6 +43,7 @@ func Start(argv []string, o Options) (*Run, error) {
 		return nil, fmt.Errorf("find the working directory: %w", err)
 	}
 	files := inheritedFiles()
+	descriptors := Descriptors(files)
 	if _, err := lookPath(argv[0]); err != nil { // before sudo asks for a password
 		return nil, err
 	}
@@ -62,7 +63,7 @@ func Start(argv []string, o Options) (*Run, error) {
 		return nil, err
 	}
 	req := protocol.Request{PID: c.held.PID(), Argv: argv, Workspace: workspace, Env: c.launch.Env, Enforce: o.Enforce}
-	req.PasswordlessSudo = conn.bySudo && afterSudo(&o)
+	req.PasswordlessSudo, req.Descriptors = conn.bySudo && afterSudo(&o), descriptors
 	if o.Enforce {
 		for _, path := range box.Hidden() {
 			req.Hidden = append(req.Hidden, event.Escape(path))

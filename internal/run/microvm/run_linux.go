@@ -117,7 +117,7 @@ func (r *Run) prepare(argv []string) (err error) {
 		return cmp.Or(err, errors.New("a guest needs a home directory: set HOME"))
 	}
 	roots := policy.Roots{Home: realpath.Resolve(home), Workspace: realpath.Resolve(workspace)}
-	o.Config = new(*o.Config)
+	o.Config = sandbox.FollowLinks(o.Config, roots)
 	if o.Config.VM, err = withDefaults(o.Config.VM); err != nil {
 		return err
 	}
@@ -146,7 +146,7 @@ func (r *Run) prepare(argv []string) (err error) {
 		ID: journal.NewID(), Name: o.Name, Labels: map[string]string{"vm": o.Config.VM.Kind}, UID: r.layout.User.UID,
 		Version: o.Release, Machine: machine, Content: cmp.Or(o.Content, redact.Full),
 		Home: event.Escape(roots.Home), Workspace: event.Escape(roots.Workspace), Config: r.layout.Launcher.Config,
-		Dirs: catalog.Dirs(r.layout.Env, roots.Home, roots.Workspace),
+		Dirs: catalog.Dirs(r.layout.Env, roots.Home, roots.Workspace), Descriptors: launcher.Descriptors(nil),
 	}
 	maps.Copy(start.Labels, o.Labels)
 	if o.Enforce {

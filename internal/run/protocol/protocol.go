@@ -15,6 +15,7 @@ import (
 	"sync"
 
 	"tattle/internal/capture/pipeline"
+	"tattle/internal/event"
 )
 
 // Version is the protocol's version. Raise it with any change to a message: a recorder
@@ -58,8 +59,9 @@ type Request struct {
 	// is more privileged than the caller uses the caller's protected store instead.
 	Store   string
 	Protect bool
-	// PasswordlessSudo is for the start event.
+	// PasswordlessSudo and Descriptors are for the start event.
 	PasswordlessSudo bool
+	Descriptors      []event.Descriptor
 
 	Name            string
 	Labels          map[string]string
