@@ -161,7 +161,15 @@ func (r *Redactor) calls(calls []event.Call, field string) []event.Call {
 }
 
 func (r *Redactor) json(raw json.RawMessage, field string, in scope) json.RawMessage {
+	var byPlace map[string]span
+	if in == inText {
+		byPlace = secretStrings(string(raw))
+	}
 	return mapStrings(raw, func(name, value string) string {
+		if sp, ok := byPlace[value]; ok && len(r.scan(value, inText)) == 0 {
+			sp.secret = r.identify(value, sp, false)
+			return r.replace(value, 0, []span{sp}, field)
+		}
 		if in == inText {
 			return r.namedValue(name, value, field)
 		}
@@ -174,6 +182,20 @@ func (r *Redactor) json(raw json.RawMessage, field string, in scope) json.RawMes
 		r.text(&name, field, inPath)
 		return name
 	})
+}
+
+// secretStrings returns the strings of a JSON text that their neighbours show to be secrets, as in
+// ["sshpass", "-p", "…"] and {"name": "DB_PASSWORD", "value": "…"}. Each span covers its string.
+func secretStrings(text string) map[string]span {
+	secrets := map[string]span{}
+	for _, sp := range findNamed(text, nil) {
+		var s string
+		if at(text, sp.start-1) == '"' && at(text, sp.end) == '"' && json.Unmarshal([]byte(text[sp.start-1:sp.end+1]), &s) == nil {
+			sp.start, sp.end = 0, len(s)
+			secrets[s] = sp
+		}
+	}
+	return secrets
 }
 
 // mapStrings rewrites the string values and the names in a JSON text, and leaves

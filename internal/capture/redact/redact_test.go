@@ -111,6 +111,18 @@ func TestEveryFieldIsSearched(t *testing.T) {
 	}
 }
 
+func TestAToolsArgumentsAreReadTogether(t *testing.T) {
+	for _, arguments := range []string{
+		`{"command":["sshpass","-p","opensesame","ssh","host"]}`, `{"args":["--password","opensesame"]}`, `{"name":"DB_PASSWORD","value":"opensesame"}`,
+	} {
+		e := &event.Event{Kind: event.MCP, Arguments: json.RawMessage(arguments)}
+		redactor(t, Options{}).Redact(e, nil)
+		if got := placeholders.ReplaceAllString(string(e.Arguments), "opensesame"); got != arguments || len(e.Secrets) != 1 {
+			t.Errorf("Redact(%s) = %s, want only the password replaced", arguments, e.Arguments)
+		}
+	}
+}
+
 func TestOneSecretHasOneFingerprintInEveryEncoding(t *testing.T) {
 	const secret = "a+b/" + random
 	r := redactor(t, Options{Env: []string{"DEPLOY_TOKEN=" + secret}})

@@ -350,7 +350,8 @@ func isPlaceholder(value string) bool {
 	if strings.Trim(value, "*xX.-_#•…") == "" || strings.HasSuffix(value, "...") || strings.Contains(value, "****") {
 		return true
 	}
-	return !some(value, isDigit) && !isRandom(value) && hasWord(value, placeholderWord)
+	isAboutSecret := listedClass(strings.Trim(value, "[]<>_")) != 0 || hasWord(value, tellingWords|valueWord)
+	return isAboutSecret && !some(value, isDigit) && !isRandom(value) && hasWord(value, placeholderWord)
 }
 
 // isExpression reports whether an unquoted value is code, such as getpass() or args[1].
