@@ -19,7 +19,7 @@ func (r *Redactor) Redact(e *event.Event, sent []event.Payload) event.Redacted {
 	for _, p := range sent {
 		r.payload(p)
 	}
-	if e.Kind != event.File {
+	if e.Kind != event.File || e.Op == event.Xattr {
 		r.nonFileFields(e)
 	}
 	if e.Kind == event.HTTP || e.Kind == event.Run {
