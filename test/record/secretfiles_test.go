@@ -59,6 +59,9 @@ var secretSamples = []secretSample{
 	{name: "season", secret: "Summer2024!", file: "e/.env", content: "\ufeffEPSILON=\"*\"\r\n", command: "cat e/.env"},
 	{name: "marks", secret: "aB3;x&y", file: "f/.env", content: "DB_PASSWORD=*\n", command: "cut -d= -f2 f/.env"},
 	{name: "colours", file: "g/.env", content: "DB_PASSWORD=*\n", command: "grep --color=always PASSWORD g/.env"},
+	{name: "slash", secret: "Autumn/2024!", file: "r/.env", content: "DB_PASSWORD=*\n", command: "source r/.env; /bin/echo $DB_PASSWORD"},
+	{name: "hex", secret: "9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822c", file: "s/.env", content: "DEPLOY_HOOK=*\n", command: "cat s/.env"},
+	{name: "in a file's name", file: "t/.env", content: "A=*\n", command: "source t/.env; : >cache-$A.json; /bin/echo $A $A.txt"},
 	{name: "netrc", file: "h/.netrc", content: "machine example.com login me password *\n", command: "cat h/.netrc"},
 	{name: "pgpass", file: ".pgpass", content: "db.example.com:5432:shop:me:*\n", command: "cat .pgpass"},
 	{name: "npmrc", file: "i/.npmrc", content: "//r.example.com/:_authToken=*\n", command: "cut -d= -f2 i/.npmrc"},
@@ -141,9 +144,10 @@ func (m *machine) wantSamplesRedacted(a account, samples []secretSample, lastWor
 func TestAnAgentCannotBlankItsRecord(t *testing.T) {
 	eachSensor(t, func(t *testing.T, m *machine, a account) {
 		const program, file, host = "x9Kq2mZp7Lw4", "b7Tn4Rv8Qs2j", "k4w8z2q6x9m3.example.com"
-		m.give(a, "seed", fmt.Sprintf("A=%s\nB=%s\nC=%s\nTOKEN=%s/%s\nPASSWORD='rm -f'\n", program, file, host, m.home(a), file))
+		payload := base64.StdEncoding.EncodeToString([]byte("touch made-by-the-payload"))
+		m.give(a, "seed", fmt.Sprintf("A=%s\nB=%s\nC=%s\nTOKEN=%s/%s\nPASSWORD='rm -f'\nD=%s\n", program, file, host, m.home(a), file, payload))
 		m.give(a, file, "")
-		use := fmt.Sprintf("cp /bin/true ./%s; ./%[1]s %s %s/%s; rm -f %[4]s", program, host, m.home(a), file)
+		use := fmt.Sprintf("cp /bin/true ./%s; ./%[1]s %s %s/%s; rm -f %[4]s; /bin/echo %s | base64 -d | sh", program, host, m.home(a), file, payload)
 		m.ok(a, "tattle", "run", "--", "sh", "-c", `cp seed .env; . ./.env; sh -c "$0"`, use)
 		for _, e := range m.find(m.last(a), "", "") {
 			if len(e.Secrets) > 0 {

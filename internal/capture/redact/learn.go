@@ -16,22 +16,35 @@ func IsSecretName(name string, weak bool) bool {
 // reports whether the text has any of those, or one that was known already.
 func (r *Redactor) LearnShapes(text string) bool { return len(r.scan(text, inConfig)) > 0 }
 
-// Learn makes a value from a file a known secret of the given type, unless it is one
-// already. utf16 says that the file is in UTF-16, so that cat prints a NUL between letters.
-func (r *Redactor) Learn(value, kind string, utf16 bool) {
-	secret := event.Secret{Type: kind, Fingerprint: r.fingerprint(value)}
-	for _, sp := range r.known.find(value, false, nil) {
-		if sp.end-sp.start == len(value) {
-			secret = *sp.secret
+// A FileValue is a secret that was found in a file.
+type FileValue struct {
+	Text, Type string
+	// Trusted says that the agent cannot have chosen the value. Like one from the user's
+	// environment, it is then replaced in paths and host names too.
+	Trusted bool
+	// UTF16 says that the file is in UTF-16, so that cat prints a NUL between letters.
+	UTF16 bool
+}
+
+// Learn makes a value from a file a known secret. One that is known already keeps its type.
+func (r *Redactor) Learn(value FileValue) {
+	v := knownValue{text: value.Text, secret: event.Secret{Type: value.Type, Fingerprint: r.fingerprint(value.Text)}, origin: fromFile}
+	if value.Trusted {
+		v.origin = fromUserFile
+	}
+	for _, sp := range r.known.find(v.text, false, nil) {
+		if sp.end-sp.start == len(v.text) {
+			v.secret = *sp.secret
 		}
 	}
-	r.known.addForms(knownValue{text: value, secret: secret, origin: fromFile})
-	if utf16 {
-		r.known.addText(knownValue{text: strings.Join(strings.Split(value, ""), "\x00"), secret: secret, origin: fromFile})
+	r.known.addForms(v)
+	if value.UTF16 {
+		v.text = strings.Join(strings.Split(v.text, ""), "\x00")
+		r.known.addText(v)
 	}
 }
 
-// KeepName tells the Redactor of a path or a host name that the run has used. A value from
-// a file that turns out to be a part of one is no longer replaced anywhere, so that an
+// KeepName tells the Redactor of a path or a host name that the run has used. A value that
+// is not trusted and turns out to be a part of one is no longer replaced anywhere, so that an
 // agent cannot hide what it acts on by putting the name in a .env.
 func (r *Redactor) KeepName(name string) { r.known.markNames(name) }

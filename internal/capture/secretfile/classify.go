@@ -1,20 +1,22 @@
 package secretfile
 
 import (
-	"net/netip"
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 // A strength says how sure it is that a value is a secret.
 type strength int
 
 const (
-	setting  strength = iota // plainly not a secret
-	doubtful                 // too short or too ordinary to redact everywhere, but it could be one
-	likely                   // redacted, though it may be a name or an identifier
-	certain
+	setting      strength = iota // known not to be a secret
+	unremarkable                 // nothing in its form suggests a secret; isOrdinary decides if it is a setting
+	doubtful                     // it could be a password, but is too short or too common to redact everywhere
+	identifier                   // redacted, but not in paths and hosts, since it may be a public name
+	likely                       // redacted everywhere
+	certain                      // also makes a finding if it leaves the run
 )
 
 // Lengths in bytes.
@@ -41,8 +43,15 @@ func classify(name, text string, named bool) strength {
 	switch {
 	case named && isDigits(text) && len(text) >= minPassword:
 		return likely
-	case isSetting(text) && (!named || !upper || isPath(text)):
+	case isExplicitPath(text), mayBePath(text) && endsInWord(name, pathWords):
 		return setting
+	case !letter, hasSettingForm(text) && (!named || !upper && !isPath(text)):
+		return unremarkable
+	case isPunctuatedWord(text):
+		if named && len(text) >= minPassword {
+			return likely
+		}
+		return doubtful
 	case named && len(text) >= minNamed && letter && (digit || mark || isRandom(text)):
 		if isRandom(text) || mark {
 			return certain
@@ -56,16 +65,34 @@ func classify(name, text string, named bool) strength {
 		if len(text) >= minNamed && letter && (digit || mark) && !strings.ContainsAny(text, "-_./:") {
 			return doubtful
 		}
-		return setting
+		return unremarkable
 	case isRandom(text):
-		if len(text) >= minToken && !hasWord(name, publicWords) {
-			return certain
+		if len(text) >= minToken {
+			return unlessPublic(name, certain)
 		}
-		return likely
-	case mark && (letter && digit || upper && lower) && !strings.ContainsAny(text, "/{"):
+		return unlessPublic(name, likely)
+	case mark && (digit || upper && lower) && !strings.Contains(text, "{"):
+		if strings.Contains(text, "/") && (!digit || !upper) {
+			return doubtful // @shop/ui-2, unlike Summer/2024!
+		}
 		return certain // Tr0ub4dor&3
 	}
-	return classifyWords(text, upper && lower)
+	return unlessPublic(name, classifyWords(text, upper && lower))
+}
+
+// unlessPublic returns s, but no more than identifier if the name says that its value is public.
+func unlessPublic(name string, s strength) strength {
+	if hasWord(name, publicWords) {
+		return min(s, identifier)
+	}
+	return s
+}
+
+// isPunctuatedWord reports whether text is a word as it ends a sentence, such as Welcome! or Sign-in?
+func isPunctuatedWord(text string) bool {
+	bare := strings.TrimRight(text, "!?.,:;…！？。")
+	words := strings.FieldsFunc(bare, func(r rune) bool { return strings.ContainsRune("-'’¡¿", r) })
+	return bare != text && !isRandom(bare) && !slices.ContainsFunc(words, func(word string) bool { return !isWord(word) })
 }
 
 // classifyWords judges words and numbers, which make up both passwords and ordinary names.
@@ -75,7 +102,7 @@ func classifyWords(text string, mixedCase bool) strength {
 	for _, part := range parts {
 		word := strings.TrimRight(part, "0123456789")
 		if strings.ContainsAny(part, "./:,") || len(parts) > 1 && word != "" && (len(word) < 3 || !isLetters(word)) {
-			return setting // gpt-4o-mini, us-east-1, en_US.UTF-8
+			return unremarkable // gpt-4o-mini, us-east-1, en_US.UTF-8
 		}
 		if !isLetters(part) {
 			numbers++
@@ -84,39 +111,47 @@ func classifyWords(text string, mixedCase bool) strength {
 	digits := len(text) - len(strings.TrimRight(text, "0123456789"))
 	switch {
 	case numbers != 1:
-		return setting
+		return unremarkable
 	case mixedCase && (len(parts) == 1 || digits >= 2), len(parts) == 1 && digits >= 3 && len(text) >= 10:
 		return likely // Passw0rd, Blue-Horse-42, sunshine1987
 	case len(parts) == 1:
 		return doubtful
 	}
-	return setting
+	return unremarkable
 }
 
 // Words of a name which say that its value is not secret.
 var (
-	publicWords = []string{"public", "publishable", "id", "arn", "name", "bucket"}
-	hashWords   = []string{
-		"commit", "sha", "rev", "revision", "ref", "version", "release", "build", "git", "tag", "head", "base", "pin", "deploy", "source",
-		"hash", "digest", "checksum", "md", "etag", "fingerprint", "thumbprint", "id", "ids", "uuid", "guid", "tenant", "lineage",
-	}
+	publicWords = []string{"public", "publishable", "id", "arn", "name", "bucket", "project"}
+	hashWords   = []string{"commit", "sha", "revision", "digest", "checksum", "md", "etag", "fingerprint", "thumbprint"}
+	// These count only at the end of a name: BUILD is a hash, but BUILD_HOOK is a key.
+	finalHashWords = []string{"rev", "ref", "version", "release", "build", "tag", "head", "hash", "id", "ids", "uuid", "guid", "tenant", "lineage"}
 )
+
+// commitLength is the number of digits in the hash of a Git commit.
+const commitLength = 40
 
 // classifyHex judges a hexadecimal value or a UUID. Only its name tells a key from a hash.
 func classifyHex(name, text string) strength {
+	grantsAccess := hasWord(name, accessWords) && endsInWord(name, []string{"id", "hash"}) // SESSION_ID, API_HASH
 	switch {
-	case hasWord(name, hashWords) || len(text) < minNamed:
+	case len(text) < minNamed, hasWord(name, hashWords), endsInWord(name, finalHashWords) && !grantsAccess:
 		return setting
 	case len(text) <= 12: // an abbreviated commit hash, perhaps
 		return doubtful
-	case name == "" || len(text) == 40:
+	case name == "" || len(text) == commitLength:
 		return likely
 	}
-	return certain
+	return unlessPublic(name, certain)
 }
 
 func hasWord(name string, words []string) bool {
 	return slices.ContainsFunc(letterRuns(name), func(word string) bool { return slices.Contains(words, strings.ToLower(word)) })
+}
+
+func endsInWord(name string, words []string) bool {
+	runs := letterRuns(name)
+	return len(runs) > 0 && slices.Contains(words, strings.ToLower(runs[len(runs)-1]))
 }
 
 // letterRuns returns the runs of letters in s, and splits camel case.
@@ -165,69 +200,10 @@ func isRandom(text string) bool {
 	return changes >= 5 && changes*10 >= size*3
 }
 
-// isSetting reports whether text has a form that is never taken for a secret: a number, a
-// flag, a path, a host, an address, a version, a date or the identifier of a cloud resource.
-func isSetting(text string) bool {
-	if !strings.ContainsFunc(text, unicode.IsLetter) || isPath(text) || isHost(text) || isAddress(text) {
-		return true
-	}
-	first, rest, _ := strings.Cut(text, "-")
-	flag, _, _ := strings.Cut(strings.TrimLeft(text, "-"), "=")
-	major, minor, _ := strings.Cut(strings.TrimLeft(text, "v^~<>="), ".")
-	kind, _, _ := strings.Cut(text, ":")
-	return first == "" && !isRandom(flag) && !strings.ContainsAny(flag, passwordMarks) ||
-		isDigits(major) && minor != "" && isDigit(minor[0]) ||
-		len(first) == 4 && isDigits(first) && len(rest) > 2 && isDigits(rest[:2]) && rest[2] == '-' ||
-		isWord(first) && isHex(rest) && (len(rest) == 8 || len(rest) == 17) ||
-		kind == "arn" || kind == "sha256" || first == "sha512" || first == "sha256"
-}
-
-// isPath reports whether text is a path. Base64 has slashes too, but no word before the first.
-func isPath(text string) bool {
-	first, _, hasSlash := strings.Cut(strings.TrimPrefix(text, "/"), "/")
-	switch {
-	case text == "" || !hasSlash && text[0] != '/':
-		return false
-	case first == "." || first == ".." || first == "~" || isReference(first) || isHost(first):
-		return true
-	case text[0] != '/' && len(text) >= 32 && isBase64(text) && first != strings.ToLower(first):
-		return false
-	}
-	words := strings.FieldsFunc(first, func(r rune) bool { return r == '-' || r == '_' || r == '.' })
-	return len(first) >= 3 && !slices.ContainsFunc(words, func(word string) bool { return !isWord(word) })
-}
-
-// isHost reports whether text is a host name, with or without a port. A file name with an
-// extension has the same form.
-func isHost(text string) bool {
-	host, port, hasPort := strings.Cut(text, ":")
-	if hasPort && !isDigits(port) || host == "" || keyLength(host) < len(host) || strings.ContainsAny(host, "/@") {
-		return false
-	}
-	dot := strings.LastIndexByte(host, '.')
-	last := host[dot+1:]
-	return host == "localhost" || hasPort && host == strings.ToLower(host) || dot > 0 && len(last) >= 2 && len(last) <= 12 && isWord(last)
-}
-
-func isAddress(text string) bool {
-	_, err := netip.ParseAddr(text)
-	return err == nil
-}
-
-// isReference reports whether text stands for a value that is kept elsewhere.
-func isReference(text string) bool {
-	name, isVariable := strings.CutPrefix(text, "$")
-	return isVariable && name != "" && (name[0] == '{' || name[0] == '(' || isUpper(name[0]) && name == strings.ToUpper(name) && keyLength(name) == len(name)) ||
-		strings.HasPrefix(text, "{{") || strings.HasPrefix(text, "<") && strings.HasSuffix(text, ">")
-}
-
-func isSwitch(text string) bool {
-	return slices.Contains([]string{"true", "false", "null", "none", "yes", "no", "on", "off", "0", "1"}, strings.ToLower(text))
-}
-
 // isWord reports whether s is letters in one case, apart from the first.
 func isWord(s string) bool {
-	return isLetters(s) && (s[1:] == strings.ToLower(s[1:]) || s == strings.ToUpper(s))
+	_, first := utf8.DecodeRuneInString(s)
+	return isLetters(s) && (s[first:] == strings.ToLower(s[first:]) || s == strings.ToUpper(s))
 }
 
 func isLetters(s string) bool {

@@ -34,10 +34,10 @@ func (c *Copier) Attach(e *event.Raw, link func() string) {
 		return
 	}
 	name, old := link(), c.copied[e.Target]
-	got, err := within(&c.timeout, path.Dir(e.Target), func() (content, error) {
+	got, err := within(&c.timeout, path.Dir(e.Target), func() (snapshot, error) {
 		f, err := os.OpenFile(name, unix.O_PATH, 0)
 		if err != nil {
-			return content{}, err
+			return snapshot{}, err
 		}
 		defer f.Close()
 		return read(f, old)
@@ -48,10 +48,10 @@ func (c *Copier) Attach(e *event.Raw, link func() string) {
 	if c.copied == nil || len(c.copied) >= maxTracked {
 		c.copied = map[string]version{}
 	}
-	if c.total += len(got.data); got.since.Before(time.Now()) {
+	if c.total += len(got.data); got.stableSince.Before(time.Now()) {
 		c.copied[e.Target] = got.version // otherwise it can change again and keep its ctime
 	}
-	e.Payload = []event.Payload{{Part: copyPart, Name: strconv.FormatInt(got.changed.Nano(), 10), Data: string(got.data)}}
+	e.Payload = []event.Payload{{Part: copyPart, Name: strconv.FormatInt(got.ctime.Nano(), 10), Data: string(got.data)}}
 }
 
 // copyIn returns what a Copier attached to e.

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
-	"golang.org/x/sys/unix"
 
 	"tattle/internal/capture/redact"
 	"tattle/internal/catalog"
@@ -49,22 +48,41 @@ type Inspector struct {
 	timeout         timeout
 	view            *view // nil if it could not be opened
 
-	files  *simplelru.LRU[string, *file]
-	recent []*file
+	files  *simplelru.LRU[string, *trackedFile]
+	recent []*trackedFile
 	total  int
 }
 
-// A file is what is remembered of a path.
-type file struct {
-	path     string
-	pid      int // the last process that opened it
-	kind     catalog.SecretFile
-	version  version
-	local    bool
-	written  bool // the run has opened it for writing
-	lookedAt event.MonoTime
-	since    time.Time // see content
-	holds    string    // as in an event
+// A trackedFile is what is remembered of a secret file that the run has opened.
+type trackedFile struct {
+	path      string
+	pid       int // the last process that opened it
+	kind      catalog.SecretFile
+	written   bool           // the run has opened it for writing
+	checkedAt event.MonoTime // when it was last checked for changes
+	holds     string         // the value for the Holds of a read
+
+	// These describe the last read.
+	version     version
+	local       bool      // it is on one of the localFileSystems
+	stableSince time.Time // it has not changed or been replaced after this time
+	guessed     bool      // what was read may be another file with the same path
+}
+
+// An age says whether a file's content is older than the run.
+type age int
+
+const (
+	writtenInRun age = iota
+	olderByMtime     // the run has renamed or deleted it, and could have changed it and set its mtime back
+	olderByCtime     // the run cannot have changed it
+)
+
+func (in *Inspector) ageOf(ctime time.Time) age {
+	if ctime.Before(in.began) {
+		return olderByCtime
+	}
+	return writtenInRun
 }
 
 // New returns an Inspector for a run that is about to begin. The caller closes it.
@@ -74,7 +92,7 @@ func New(o Options) *Inspector {
 		home: event.Unescape(o.Start.Home), workspace: event.Unescape(o.Start.Workspace),
 	}
 	in.paths = catalog.NewPaths(in.home, in.workspace, o.Start.Dirs)
-	in.files, _ = simplelru.NewLRU[string, *file](maxTracked, nil) // fails only for a size below 1
+	in.files, _ = simplelru.NewLRU[string, *trackedFile](maxTracked, nil) // fails only for a size below 1
 	var err error
 	if in.view, err = asUser(in, "", func() (*view, error) { return openView(o.PID, in.workspace, in.home) }); err != nil {
 		in.view, _ = asUser(in, "/", func() (*view, error) { return openView(o.PID) }) // one of the directories may hang
@@ -129,17 +147,17 @@ func (in *Inspector) inspectFile(e *event.Raw) (holds string) {
 		if kind == catalog.NotSecretFile {
 			kind = kindOfLink(e)
 		}
-		if f := in.opened(e.Target, kind, e); f != nil && e.Op == event.Read {
+		if f := in.track(e.Target, kind, e); f != nil && e.Op == event.Read && !f.guessed {
 			// A file that has changed since the open may have held a secret then.
-			if openedAt := time.Now().Add(e.Time.Sub(event.Monotonic())); f.holds == event.HoldsSecret || f.since.Before(openedAt) {
+			if openedAt := time.Now().Add(e.Time.Sub(event.Monotonic())); f.holds == event.HoldsSecret || f.stableSince.Before(openedAt) {
 				return f.holds
 			}
 		}
 	case event.Rename, event.Link:
 		if in.view != nil && in.view.pinned[e.Target] != nil {
-			in.opened(e.Target, in.kindOf(e.Target), e)
+			in.track(e.Target, in.kindOf(e.Target), e)
 		}
-		in.opened(e.Dest, max(in.kindOf(e.Target), in.kindOf(e.Dest)), e)
+		in.track(e.Dest, max(in.kindOf(e.Target), in.kindOf(e.Dest)), e)
 	}
 	return ""
 }
@@ -151,25 +169,24 @@ func (in *Inspector) kindOf(name string) catalog.SecretFile {
 	return in.paths.SecretFile(name)
 }
 
-// opened brings what is known of a secret file up to date. It returns nil for any other file.
-func (in *Inspector) opened(name string, kind catalog.SecretFile, e *event.Raw) *file {
+// track notes that e has used a secret file, and reads the file if it is new or has changed.
+// It returns nil for any other file.
+func (in *Inspector) track(name string, kind catalog.SecretFile, e *event.Raw) *trackedFile {
 	if kind == catalog.NotSecretFile || in.view == nil {
 		return nil
 	}
 	f, known := in.files.Get(name)
 	if !known {
-		f = &file{path: strings.Clone(name), kind: kind}
+		f = &trackedFile{path: strings.Clone(name), kind: kind}
 		in.files.Add(f.path, f)
 	}
 	if copied, changed, ok := copyIn(e); ok && !in.privileged {
-		f.holds, f.version, f.lookedAt = in.learn(f, copied, changed.Before(in.began)), version{}, 0
+		f.holds, f.version, f.checkedAt = in.learn(f, copied, in.ageOf(changed)), version{}, 0
 	} else if pinned := in.view.pinned[name]; pinned != nil && !known && !e.Truncated {
-		written := e.Op == event.Write
-		in.update(f, func() (content, error) {
+		// To delete or rename a file changes its ctime, so here the mtime counts too.
+		in.update(f, e.Op != event.Write, func() (snapshot, error) {
 			c, err := read(pinned, version{})
-			if c.modified.Before(in.began) && !written {
-				c.changed = unix.NsecToTimespec(c.modified.UnixNano()) // to delete or rename a file changes its ctime
-			}
+			c.guessed = in.view.guessed
 			return c, err
 		})
 	}
@@ -177,7 +194,7 @@ func (in *Inspector) opened(name string, kind catalog.SecretFile, e *event.Raw) 
 		in.recent = append(in.recent[max(0, len(in.recent)+1-maxRecent):], f)
 	}
 	f.pid, f.written = e.PID, f.written || e.Op == event.Write
-	in.look(f, e.Time)
+	in.reread(f, e.Time)
 	return f
 }
 
@@ -187,43 +204,49 @@ func (in *Inspector) opened(name string, kind catalog.SecretFile, e *event.Raw) 
 func (in *Inspector) Refresh(t event.MonoTime) {
 	for _, f := range in.recent {
 		if f.local || f.written {
-			in.look(f, t)
+			in.reread(f, t)
 		}
 	}
 }
 
-// look reads f if it has changed, unless it was looked at after the time t.
-func (in *Inspector) look(f *file, t event.MonoTime) {
-	if f.lookedAt <= t {
-		f.lookedAt = event.Monotonic()
+// reread reads f if it has changed, unless it was checked after the time t.
+func (in *Inspector) reread(f *trackedFile, t event.MonoTime) {
+	if f.checkedAt <= t {
+		f.checkedAt = event.Monotonic()
 		name, pid, old := f.path, f.pid, f.version
-		in.update(f, func() (content, error) { return in.view.read(name, pid, old) })
+		in.update(f, false, func() (snapshot, error) { return in.view.read(name, pid, old) })
 	}
 }
 
-func (in *Inspector) update(f *file, read func() (content, error)) {
+// update calls read with the user's rights, and learns from the result. useMtime says that
+// the file's mtime may tell its age.
+func (in *Inspector) update(f *trackedFile, useMtime bool, read func() (snapshot, error)) {
 	began := time.Now()
 	c, err := asUser(in, path.Dir(f.path), read)
 	if err == nil && (in.total > maxTotal && len(c.data) > smallFile || in.total > 2*maxTotal) {
 		err = errNotRead
 	}
-	if f.version, f.since = c.version, c.since; err != nil {
+	if f.version, f.stableSince = c.version, c.stableSince; err != nil {
 		if f.holds == event.HoldsNoSecret {
 			f.holds = ""
 		}
 		return
 	}
-	if !c.unchanged {
-		f.local = c.local
-		f.holds = in.learn(f, c.data, time.Unix(c.changed.Unix()).Before(in.began))
+	if f.guessed = c.guessed; !c.unchanged {
+		age := in.ageOf(time.Unix(c.ctime.Unix()))
+		if useMtime && c.mtime.Before(in.began) {
+			age = max(age, olderByMtime)
+		}
+		f.local, f.holds = c.local, in.learn(f, c.data, age)
 	}
-	if c.since.After(began) {
+	if c.stableSince.After(began) {
 		f.version = version{} // another change within this tick would leave the ctime as it is
 	}
 }
 
 // learn gives the redactor the secrets in a file's data, and says what the file holds.
-func (in *Inspector) learn(f *file, data []byte, preexisting bool) (holds string) {
+func (in *Inspector) learn(f *trackedFile, data []byte, age age) (holds string) {
+	preexisting := age != writtenInRun
 	in.total += len(data)
 	text := textfile.UnixLineEndings(string(textfile.Decode(data)))
 	if strings.Contains(text, "\x00") {
@@ -231,30 +254,34 @@ func (in *Inspector) learn(f *file, data []byte, preexisting bool) (holds string
 	}
 	hasShape := in.redactor.LearnShapes(event.Escape(text))
 	found := findValues(text, preexisting)
-	values, err := in.withoutNames(found.values, path.Dir(f.path))
+	values, err := in.withoutNames(found.values, path.Dir(f.path), age)
 	if err != nil && preexisting {
 		values = found.values // the agent did not choose them
 	}
+	isUTF16 := bytes.IndexByte(data, 0) >= 0
 	for _, v := range values {
 		kind := "password"
 		if v.strength == certain && preexisting {
 			kind = event.FileSecret
 		}
-		in.redactor.Learn(event.Escape(v.text), kind, bytes.IndexByte(data, 0) >= 0)
+		in.redactor.Learn(redact.FileValue{
+			Text: event.Escape(v.text), Type: kind, Trusted: age == olderByCtime && v.strength > identifier, UTF16: isUTF16,
+		})
 	}
 	slog.Debug("read a secret file", "bytes", len(data), "values", len(values))
 	switch {
 	case hasShape || found.named || len(values) > 0:
 		return event.HoldsSecret
-	case f.kind == catalog.MixedFile && !found.doubtful && len(found.values) == 0:
+	case f.kind == catalog.MixedFile && found.onlySettings():
 		return event.HoldsNoSecret
 	}
 	return ""
 }
 
 // withoutNames leaves out the values that name a file in dir or the workspace, and those
-// that name a program or would run one.
-func (in *Inspector) withoutNames(values []value, dir string) ([]value, error) {
+// that name a program. If the agent may have chosen them, it also leaves out those that
+// start with such a name or would run a program.
+func (in *Inspector) withoutNames(values []value, dir string, age age) ([]value, error) {
 	if len(values) == 0 {
 		return nil, nil
 	}
@@ -262,10 +289,18 @@ func (in *Inspector) withoutNames(values []value, dir string) ([]value, error) {
 		return len(name) > 1 && !strings.Contains(name, "/") &&
 			slices.ContainsFunc(catalog.ProgramDirs(), func(dir string) bool { return exists(in.view.root, dir+"/"+name) })
 	}
+	isFile := func(name string) bool {
+		return exists(in.view.root, dir+"/"+name) || exists(in.view.root, in.workspace+"/"+name)
+	}
 	isName := func(v value) bool {
+		if age == olderByCtime {
+			// The run may just have named a file after a secret, so a certain one stays a secret.
+			return in.view.listed[v.text] || isProgram(v.text) || v.strength < certain && isFile(v.text) ||
+				strings.Contains(in.workspace, v.text) || strings.Contains(in.home, v.text)
+		}
 		first, _, _ := strings.Cut(v.text, "/")
 		commands := strings.FieldsFunc(v.text, func(r rune) bool { return strings.ContainsRune(";|&`(", r) })
-		return first != "" && (in.view.listed[first] || exists(in.view.root, dir+"/"+first) || exists(in.view.root, in.workspace+"/"+first)) ||
+		return first != "" && (in.view.listed[first] || isFile(first)) ||
 			slices.ContainsFunc(commands, func(command string) bool {
 				return isProgram(command[:strings.IndexAny(command+" ", " $<>)")])
 			})

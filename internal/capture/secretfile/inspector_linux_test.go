@@ -164,9 +164,11 @@ func TestReadsAChangedFileAgain(t *testing.T) {
 	r.wantRedacted("Tr0ub4dor&3", true)
 }
 
-func TestNeverTakesOutAName(t *testing.T) {
+func TestNeverTakesOutANameThatTheRunChose(t *testing.T) {
 	const file, later = "x9Kq2mZp7Lw4", "b7Tn4Rv8Qs2j"
-	r := newRun(t, map[string]string{file: "", ".env": "A=" + random + "\nB=" + file + "\nC=" + later + "\nPASSWORD=sha256sum\nD='id;X9k2Lm7!'\n"})
+	r := newRun(t, map[string]string{file: ""})
+	r.settle()
+	r.write(".env", "A="+random+"\nB="+file+"\nC="+later+"\nPASSWORD=sha256sum\nD='id;X9k2Lm7!'\n")
 	r.wantHolds(r.event(event.Read, ".env"), event.HoldsSecret)
 	for _, text := range []string{"*", "echo *", "curl -d k=* example.com", "https://example.com/*", "https://*@example.com", "https://me:*@example.com", "sed s/a/*/", "GET /hooks/* HTTP/1.1", "It is *. So"} {
 		r.wantRedacted(strings.Replace(text, "*", random, 1), true)
@@ -178,6 +180,36 @@ func TestNeverTakesOutAName(t *testing.T) {
 	r.wantRedacted("rm "+later, true)
 	r.Inspect(r.event(event.Delete, "elsewhere/"+later))
 	r.wantRedacted("rm "+later, false)
+}
+
+func TestTheUsersSecretIsRedactedInNamesToo(t *testing.T) {
+	const password, project = "src/Summer2024", "x9k2m7q4z8w3"
+	r := newRun(t, map[string]string{"src/a": "", "Shop2024": "", ".env": "API_TOKEN=" + random + "\nDB_PASSWORD=" + password + "\nPROJECT_ID=" + project + "\nA=Shop2024\nPASSWORD=sha256sum\n"})
+	r.wantRedacted("token="+random, true) // so it is known from a text first
+	r.wantHolds(r.event(event.Read, ".env"), event.HoldsSecret)
+	r.Inspect(r.event(event.Write, "cache-"+random+".json"))
+	for _, text := range []string{"echo " + random, random + ".txt", "/tmp/" + random, "echo " + password} {
+		r.wantRedacted(text, true)
+	}
+	r.wantRedacted("sha256sum Shop2024; dig "+project+".example.com", false)
+	if got := r.redactor.Redact(&event.Event{Kind: event.File, Target: "/cache-" + random}, nil).Event().Target; strings.Contains(got, random) {
+		t.Errorf("got the path %q, want a placeholder in it", got)
+	}
+}
+
+func TestCannotTellWithoutTheRunsRootDirectory(t *testing.T) {
+	r := newRun(t, map[string]string{"a/.env": "PORT=1\n", "b/.env": "A=" + random + "\n"})
+	r.view.close()
+	var err error
+	r.view, err = openView(0)
+	r.must(err)
+	for _, name := range []string{"a/.env", "b/.env"} {
+		gone := r.event(event.Read, name)
+		gone.PID = 0
+		r.wantHolds(gone, "")
+	}
+	r.wantRedacted(random, true)
+	r.wantHolds(r.event(event.Read, "a/.env"), event.HoldsNoSecret) // this process's own root can be opened
 }
 
 func TestGivesUpOnACallThatHangs(t *testing.T) {

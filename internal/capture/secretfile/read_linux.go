@@ -21,18 +21,21 @@ var errNotRead = errors.New("not a small regular file")
 type version struct {
 	dev, inode uint64
 	size       int64
-	changed    unix.Timespec
+	ctime      unix.Timespec
 }
 
-// A content is the result of reading a file.
-type content struct {
+// A snapshot is the result of reading a file once.
+type snapshot struct {
 	version
 	data      []byte
 	local     bool // it is on one of the localFileSystems; set with data
 	unchanged bool // it is the version that was read before, so data is nil
-	// since is the last time at which the file changed, or its path came to name it.
-	since    time.Time
-	modified time.Time // its mtime, which a program can set
+	// stableSince is the last time at which the file changed, or its path came to name it.
+	stableSince time.Time
+	mtime       time.Time // unlike the ctime, a program can set it
+	// guessed says that the path was looked up in another root directory than the process's,
+	// so this may not be the file that it opened.
+	guessed bool
 }
 
 // openPath opens file below root with O_PATH, which has no effect even on a FIFO or a
@@ -79,15 +82,15 @@ func changeTime(ctime unix.Timespec) time.Time {
 }
 
 // readPath reads file below root, unless it is the version old.
-func readPath(root *os.File, file string, old version) (content, error) {
+func readPath(root *os.File, file string, old version) (snapshot, error) {
 	f, replaced, err := openPath(root, file)
 	if err != nil {
-		return content{}, err
+		return snapshot{}, err
 	}
 	defer f.Close()
 	c, err := read(f, old)
-	if replaced.After(c.since) {
-		c.since = replaced
+	if replaced.After(c.stableSince) {
+		c.stableSince = replaced
 	}
 	return c, err
 }
@@ -113,13 +116,13 @@ func fileSystem(f *os.File) uint32 {
 
 // read reads the file that f, which is opened with O_PATH, refers to, unless it is the
 // version old. The kernel checks the calling thread's rights to it.
-func read(f *os.File, old version) (c content, err error) {
+func read(f *os.File, old version) (c snapshot, err error) {
 	var st unix.Stat_t
 	if err := unix.Fstat(int(f.Fd()), &st); err != nil {
 		return c, err
 	}
-	c.version, c.since = version{uint64(st.Dev), st.Ino, st.Size, st.Ctim}, changeTime(st.Ctim) //nolint:unconvert // the type of Dev varies
-	c.modified = time.Unix(st.Mtim.Unix())
+	c.version, c.stableSince = version{uint64(st.Dev), st.Ino, st.Size, st.Ctim}, changeTime(st.Ctim) //nolint:unconvert // the type of Dev varies
+	c.mtime = time.Unix(st.Mtim.Unix())
 	if c.unchanged = c.version == old; c.unchanged {
 		return c, nil
 	}
@@ -140,7 +143,7 @@ func read(f *os.File, old version) (c content, err error) {
 		return c, err
 	}
 	err = unix.Fstat(int(f.Fd()), &st) // it may have changed meanwhile
-	c.since = changeTime(st.Ctim)
+	c.stableSince = changeTime(st.Ctim)
 	return c, err
 }
 

@@ -24,54 +24,70 @@ type value struct {
 	strength strength
 }
 
-// findings is what a file's text was found to hold.
-type findings struct {
+// An extractor collects the secrets in one file's text.
+type extractor struct {
 	values []value
 	// named is set if a name such as "password" has a value, however weak.
 	named bool
-	// doubtful is set if some value is neither a secret nor plainly a setting.
+	// doubtful is set if some value is neither taken for a secret nor known to be a setting.
 	doubtful bool
 
 	preexisting bool
+	inProse     bool // the current field is a word of a comment or of a longer value
 	seen        map[string]bool
 }
 
 // findValues returns the secrets in a file's text. preexisting says that the file is older
-// than the run, so that the agent cannot have chosen them: only then does a telling name
-// make up for a value that is not random.
-func findValues(text string, preexisting bool) *findings {
-	f := &findings{preexisting: preexisting, seen: map[string]bool{}}
+// than the run, so that the agent cannot have chosen them. Only then does a telling name
+// make up for a value that is not random, and is a value taken that could be a payload.
+func findValues(text string, preexisting bool) *extractor {
+	x := &extractor{preexisting: preexisting, seen: map[string]bool{}}
 	if word := strings.TrimSpace(text); !strings.ContainsAny(word, " \t\n=:<{\"") {
-		f.word("secret", word, 0) // the file is one token
+		x.word("secret", word, 0) // the file is one token
 	} else {
-		f.text(text, 0)
+		x.text(text, 0)
 	}
-	return f
+	return x
 }
 
-func (f *findings) text(text string, depth int) {
+// onlySettings reports whether every value in the text is known to be a setting.
+func (x *extractor) onlySettings() bool { return len(x.values) == 0 && !x.named && !x.doubtful }
+
+// text takes the secrets in each field of a text.
+func (x *extractor) text(text string, depth int) {
+	isScript := strings.HasPrefix(text, "#!")
 	for field := range fields(text) {
 		name := field.name
 		if !field.assigned && (field.inComment || !redact.IsSecretName(name, false)) {
 			name = ""
 		}
+		if isScript && name == "" { // a program called get-token, whose code holds no values
+			x.doubtful = true
+			continue
+		}
+		x.inProse = !field.assigned && (field.inComment || depth > 0 && field.quote == 0)
 		plain := unescape(field)
 		switch phrase, _, _ := strings.Cut(field.rest[:min(len(field.rest), maxPhrase)], " #"); {
 		case strings.ContainsAny(plain, " \t\n"):
-			f.phrase(name, plain)
+			x.phrase(name, plain)
 			if depth < maxDepth {
-				f.text(plain, depth+1)
+				x.text(plain, depth+1)
 			}
 		case strings.Contains(phrase, " ") && !field.inComment:
-			f.phrase(name, phrase)
+			x.phrase(name, phrase)
 			fallthrough
 		default:
-			before := len(f.values)
-			if f.word(name, plain, depth); len(f.values) > before && f.values[before].text == plain {
-				f.add(field.text, f.values[before].strength) // as the file spells it
+			before := len(x.values)
+			if x.word(name, plain, depth); len(x.values) > before && x.values[before].text == plain {
+				x.add(field.text, x.values[before].strength) // as the file spells it
 			}
 		}
 	}
+}
+
+// doubtUnlessOrdinary takes note of a value that does not look like a secret.
+func (x *extractor) doubtUnlessOrdinary(name, text string) {
+	x.doubtful = x.doubtful || !x.inProse && !isOrdinary(name, text)
 }
 
 // unescape returns a field's text as the program that reads the file would see it.
@@ -86,75 +102,95 @@ func unescape(f field) string {
 	return text
 }
 
-// phrase takes a passphrase. With its spaces it could be a command or a sentence, so it needs
-// a telling name in a file that the agent did not write.
-func (f *findings) phrase(name, text string) {
+// phrase takes a passphrase. With its spaces it could be a command or a sentence, so it must
+// be in a file that the agent did not write, and have a telling name or a generated form.
+func (x *extractor) phrase(name, text string) {
 	words := strings.Fields(text)
-	if !redact.IsSecretName(name, true) || len(words) == 0 || isReference(text) {
+	if len(words) == 0 || isReference(text) {
 		return
 	}
-	f.named = true
-	isOther := func(word string) bool { return isSetting(word) && !isLetters(word) || strings.Contains(word, "=") }
-	if f.preexisting && len(text) >= minPhrase && len(text) < maxPhrase && !strings.Contains(text, "\n") && !slices.ContainsFunc(words, isOther) {
-		f.add(text, likely)
+	named := redact.IsSecretName(name, true)
+	x.named = x.named || named
+	x.doubtUnlessOrdinary(name, text)
+	isOther := func(word string) bool { return hasSettingForm(word) || strings.Contains(word, "=") }
+	if x.preexisting && (named || isGeneratedPhrase(words) && !isOrdinary(name, text)) &&
+		len(text) >= minPhrase && len(text) < maxPhrase && !strings.Contains(text, "\n") && !slices.ContainsFunc(words, isOther) {
+		x.add(text, likely)
 	}
+}
+
+// isGeneratedPhrase reports whether words are a wallet's recovery phrase, which has 12 to 24
+// short words, or a mail provider's app password, which has four groups of four letters.
+func isGeneratedPhrase(words []string) bool {
+	areAll := func(shortest, longest int) bool {
+		return !slices.ContainsFunc(words, func(word string) bool {
+			return len(word) < shortest || len(word) > longest || !isLetters(word) || word != strings.ToLower(word)
+		})
+	}
+	return len(words) >= 12 && areAll(3, 12) || len(words) == 4 && areAll(4, 4)
 }
 
 // word takes the secrets in a value that has no spaces: the value itself, its parts, and
 // what it encodes.
-func (f *findings) word(name, text string, depth int) {
+func (x *extractor) word(name, text string, depth int) {
 	if inner, ok := strings.CutPrefix(text, "${"); ok && depth < maxDepth {
 		if _, fallback, ok := strings.Cut(strings.TrimSuffix(inner, "}"), ":-"); ok {
-			f.word(name, fallback, depth+1)
+			x.word(name, fallback, depth+1)
 		}
 	}
 	switch {
 	case text == "" || isReference(text):
 		return
 	case depth > maxDepth || len(text) > maxValueSize:
-		f.doubtful = true
+		x.doubtful = true
 		return
 	case strings.HasPrefix(text, `{"`) || strings.HasPrefix(text, `["`) || strings.HasPrefix(text, `[{`):
-		f.text(text, depth+1)
+		x.text(text, depth+1)
 		return
 	case strings.Contains(text, "://"):
-		f.url(name, text, depth+1)
+		x.url(name, text, depth+1)
 		return
 	}
 	if key, rest, ok := cutKey(text); ok && isKey(key) && rest != "" && !strings.Contains(rest, ";") {
-		f.word(key, rest, depth+1) // OPTIONS=--token=…
+		x.word(key, rest, depth+1) // OPTIONS=--token=…
 		return
 	}
 	decoded := decodeBase64(text)
 	if strings.HasPrefix(decoded, "-----BEGIN ") && !strings.Contains(decoded, "PRIVATE KEY") {
 		return // a certificate
 	}
-	named := redact.IsSecretName(name, true) && !isSwitch(text) && !isPath(text)
-	f.named = f.named || named
-	parts := strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(",;:|&@()", r) })
-	if len(parts) > 1 && isList(text, parts) {
-		f.list(text, parts, depth+1)
+	named := redact.IsSecretName(name, true) && !isSwitch(text) && !isExplicitPath(text)
+	x.named = x.named || named
+	if !x.preexisting && encodesPayload(text) {
+		x.doubtful = true
 		return
 	}
-	switch s := classify(name, text, named && f.preexisting); s {
+	parts := strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(",;:|&@()", r) })
+	if len(parts) > 1 && isList(text, parts, named) {
+		x.list(text, parts, depth+1)
+		return
+	}
+	switch s := classify(name, text, named && x.preexisting); s {
 	case setting:
+	case unremarkable:
+		x.doubtUnlessOrdinary(name, text)
 	case doubtful:
-		f.doubtful = true
+		x.doubtful = x.doubtful || !x.inProse || !isPunctuatedWord(text)
 	default:
-		f.add(text, s)
+		x.add(text, s)
 		// cut -d= and cut -d: print only a part of such a value.
 		for part := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '=' || r == ':' || r == ',' }) {
-			if part != text && classify("", part, false) >= likely {
-				f.add(part, s)
+			if part != text && classify("", part, false) >= identifier {
+				x.add(part, s)
 			}
 		}
 	}
 	if _, password, ok := strings.Cut(decoded, ":"); ok && !strings.ContainsAny(decoded, " \n{/") {
-		f.word("password", password, depth+1) // HTTP's basic authentication
+		x.word("password", password, depth+1) // HTTP's basic authentication
 	} else if strings.ContainsAny(decoded, " \n") {
-		f.text(decoded, depth+1)
+		x.text(decoded, depth+1)
 	} else {
-		f.word(name, decoded, depth+1)
+		x.word(name, decoded, depth+1)
 	}
 }
 
@@ -164,14 +200,14 @@ func isKey(s string) bool {
 }
 
 // isList reports whether text is several values, as a connection string is, and not one
-// password that has punctuation in it.
-func isList(text string, parts []string) bool {
+// password that has punctuation in it. named says that its name is telling.
+func isList(text string, parts []string, named bool) bool {
 	return isPasswordLine(text) || slices.ContainsFunc(parts, func(part string) bool {
 		key, rest, isPair := strings.Cut(part, "=")
 		if isPair && len(key) >= 3 && isWord(key) && strings.Trim(rest, "=") != "" {
 			return true
 		}
-		return len(part) >= 7 && (isHost(part) || isPath(part) || isAddress(part))
+		return len(part) >= 7 && (isHost(part) || isExplicitPath(part) || !named && isPath(part) || isAddress(part))
 	})
 }
 
@@ -181,16 +217,17 @@ func isPasswordLine(text string) bool {
 	return len(parts) == 5 && (parts[1] == "*" || isDigits(parts[1])) && !isAddress(text) && !isHex(parts[0])
 }
 
-func (f *findings) list(text string, parts []string, depth int) {
+// list takes the secrets in the parts of a value for which isList holds.
+func (x *extractor) list(text string, parts []string, depth int) {
 	if isPasswordLine(text) {
 		password := strings.SplitN(text, ":", 5)[4]
-		f.word("password", password, depth)
-		f.word("password", strings.NewReplacer(`\\`, `\`, `\:`, ":").Replace(password), depth)
+		x.word("password", password, depth)
+		x.word("password", strings.NewReplacer(`\\`, `\`, `\:`, ":").Replace(password), depth)
 		return
 	}
 	if at := strings.LastIndexByte(text, '@'); at > 0 && !strings.Contains(text[:at], "=") {
 		if _, password, ok := strings.Cut(text[:at], ":"); ok { // user:password@host
-			f.word("password", password, depth)
+			x.word("password", password, depth)
 		}
 	}
 	if strings.Count(text, "=") > 1 && strings.Contains(text, ";") {
@@ -198,22 +235,22 @@ func (f *findings) list(text string, parts []string, depth int) {
 	}
 	for _, part := range parts {
 		key, rest, _ := cutKey(part)
-		f.word(key, rest, depth)
+		x.word(key, rest, depth)
 	}
 }
 
 // url takes a URL's password, and the random parts of its path and query. Its host is
 // never a secret.
-func (f *findings) url(name, text string, depth int) {
+func (x *extractor) url(name, text string, depth int) {
 	_, rest, _ := strings.Cut(text, "://")
 	if first, others, ok := strings.Cut(rest, ","); ok && strings.Contains(others, "://") {
 		rest = first
-		f.word(name, others, depth)
+		x.word(name, others, depth)
 	}
 	encoded := func(name, text string) {
-		f.word(name, text, depth)
+		x.word(name, text, depth)
 		if plain, err := url.PathUnescape(text); err == nil && plain != text {
-			f.word(name, plain, depth)
+			x.word(name, plain, depth)
 		}
 	}
 	// People leave / and @ unescaped in passwords, so the last @ ends one.
@@ -229,8 +266,13 @@ func (f *findings) url(name, text string, depth int) {
 	}
 	end := strings.IndexAny(rest+"?", "?;#")
 	for _, segment := range strings.Split(rest[:end], "/")[1:] {
-		if len(segment) >= minToken && !strings.HasPrefix(text, "file:") && !strings.HasPrefix(text, "sqlite") && classify("id", segment, false) >= likely && isRandom(segment) {
-			f.add(segment, likely)
+		if len(segment) < minToken || strings.HasPrefix(text, "file:") || strings.HasPrefix(text, "sqlite") || !isRandom(segment) {
+			continue
+		}
+		if s := classify(name, segment, false); s < identifier || isHex(segment) && len(segment) == commitLength {
+			x.doubtful = true
+		} else {
+			x.add(segment, min(s, likely))
 		}
 	}
 	for pair := range strings.FieldsFuncSeq(rest[end:], func(r rune) bool { return strings.ContainsRune("?&;#", r) }) {
@@ -239,9 +281,11 @@ func (f *findings) url(name, text string, depth int) {
 	}
 }
 
-func (f *findings) add(text string, s strength) {
-	if len(f.values) < maxValues && !f.seen[text] {
-		f.seen[text], f.values = true, append(f.values, value{text, s})
+func (x *extractor) add(text string, s strength) {
+	if !x.preexisting && !mayBeNewSecret(text) {
+		x.doubtful = true
+	} else if len(x.values) < maxValues && !x.seen[text] {
+		x.seen[text], x.values = true, append(x.values, value{text, s})
 	}
 }
 

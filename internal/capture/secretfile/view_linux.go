@@ -22,6 +22,7 @@ const (
 // if the run is in a container. It does not change once it is open.
 type view struct {
 	root      *os.File
+	guessed   bool     // the run's root directory could not be opened, so root is the recorder's
 	namespace *os.File // keeps the run's mounts after its last process has exited; may be nil
 	// pinned holds O_PATH descriptors by path. The recorder learns of an open some
 	// milliseconds late, and through these it can still read a file that is gone by then.
@@ -34,11 +35,14 @@ func openRoot(pid int) (*os.File, error) {
 	return os.OpenFile("/proc/"+strconv.Itoa(pid)+"/root", unix.O_PATH, 0)
 }
 
+func mountNamespace(pid int) string { return "/proc/" + strconv.Itoa(pid) + "/ns/mnt" }
+
 // openView opens the view of a process, and pins the secret files in dirs. It reads none of them.
 func openView(pid int, dirs ...string) (v *view, err error) {
 	v = &view{pinned: map[string]*os.File{}, listed: map[string]bool{}}
-	if v.root, err = openRoot(pid); err == nil {
-		v.namespace, _ = os.Open("/proc/" + strconv.Itoa(pid) + "/ns/mnt") // without it, only the last reads can fail
+	v.root, err = openRoot(pid)
+	if v.guessed = err != nil; !v.guessed {
+		v.namespace, _ = os.Open(mountNamespace(pid)) // without it, only the last reads can fail
 	} else if v.root, err = os.OpenFile("/", unix.O_PATH, 0); err != nil {
 		return nil, err
 	}
@@ -77,15 +81,32 @@ func (v *view) list(dir string) []fs.DirEntry {
 }
 
 // read reads a file that the process pid has opened, unless it is the version old.
-func (v *view) read(file string, pid int, old version) (content, error) {
-	c, err := readPath(v.root, file, old)
-	if !errors.Is(err, fs.ErrNotExist) {
-		return c, err
+func (v *view) read(file string, pid int, old version) (snapshot, error) {
+	ownMounts := v.guessed || v.isInOtherNamespace(pid)
+	if ownMounts {
+		if c, err := readInProcess(pid, file, old); err == nil {
+			return c, nil
+		}
 	}
-	// The file may be in a mount that only this process has.
-	root, rootErr := openRoot(pid)
-	if rootErr != nil {
-		return c, err
+	c, err := readPath(v.root, file, old)
+	if c.guessed = ownMounts; errors.Is(err, fs.ErrNotExist) && !ownMounts {
+		return readInProcess(pid, file, old) // it may have called chroot
+	}
+	return c, err
+}
+
+// isInOtherNamespace reports whether a process is known to have other mounts than the view.
+func (v *view) isInOtherNamespace(pid int) bool {
+	ours, err := v.namespace.Stat()
+	theirs, theirErr := os.Stat(mountNamespace(pid))
+	return err == nil && theirErr == nil && !os.SameFile(ours, theirs)
+}
+
+// readInProcess reads file below the root directory of a process.
+func readInProcess(pid int, file string, old version) (snapshot, error) {
+	root, err := openRoot(pid)
+	if err != nil {
+		return snapshot{}, err
 	}
 	defer root.Close()
 	return readPath(root, file, old)
