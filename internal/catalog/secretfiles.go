@@ -41,10 +41,15 @@ var secretFileNames = []struct {
 	{"**/{.my.cnf,.pg_service.conf,.boto,.s3cfg,.databrickscfg,.terraformrc,.sentryclirc,gh/hosts.yml}", MixedFile},
 	{"**/*.{tfvars,tfvars.json,tfstate,tfstate.backup}", MixedFile},
 
-	{"**/{.netrc,_netrc,.authinfo,.pgpass,pgpass.conf,.git-credentials,.htpasswd,rclone.conf,auth.json}", CredentialFile},
+	{"**/{.netrc,_netrc,.authinfo,.pgpass,pgpass.conf,.git-credentials,.htpasswd,rclone.conf}", CredentialFile},
+	{"**/{.composer,composer,.codex,opencode}/auth.json", CredentialFile},
+
+	// The names below are ordinary words too, which translations and programs such as apt-key have.
+	{"**/{locale,locales,_locales,i18n,l10n,translations}/{,*/}*.{json,yaml,yml,toml,properties,txt}", NotSecretFile},
+	{"**/{bin,sbin}/*{key,token,password,secret,secrets,credentials,creds}", NotSecretFile},
 	{"**/{,.,*.,*-,*_}{secret,secrets,credentials,creds}{,.yaml,.yml,.json,.toml,.ini,.properties,.txt}", CredentialFile},
 	{"**/{,.,*.,*-,*_}{token,password,apikey}{,.txt}", CredentialFile},
-	{"**/{token.json,client_secret*.json,service{-,_,}account*.json,.vault{-,_}pass*}", CredentialFile},
+	{"**/{client_secret*.json,service{-,_,}account*.json,.vault{-,_}pass*}", CredentialFile},
 	{"**/{*.key,*key.pem,*{-,_}key,*{-,_}key.txt,id_{rsa,dsa,ecdsa,ed25519}}", CredentialFile},
 	{"**/{.secrets/*,secrets/*.{txt,yaml,yml,json}}", CredentialFile},
 	{"/{run,var/run}/{secrets,credentials}/**", CredentialFile},

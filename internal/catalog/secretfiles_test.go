@@ -12,11 +12,12 @@ func TestSecretFile(t *testing.T) {
 		CredentialFile: {
 			"/srv/.netrc", "/srv/.pgpass", "/srv/.git-credentials", "/srv/secrets.yaml", "/run/secrets/db", "/run/secrets/a/..data/b", "/srv/token",
 			"/srv/api_token.txt", "/home/me/.vault-token", "/home/me/.aws/credentials", "/home/me/.claude/.credentials.json", "/home/me/.ssh/work",
-			"/conf/doctl/config.yaml", "/etc/ssh/ssh_host_rsa_key",
+			"/home/me/.codex/auth.json", "/conf/composer/auth.json", "/conf/doctl/config.yaml", "/etc/ssh/ssh_host_rsa_key",
 		},
 		NotSecretFile: {
 			"/srv/.env.example", "/srv/.env/bin/activate", "/srv/config.json", "/srv/token.go", "/srv/secrets/store.go", "/usr/bin/env", "/etc/passwd",
 			"/home/me/.ssh/known_hosts", "/home/me/.ssh/id_rsa.pub", "/home/me/.bash_history", "/home/me/.bashrc", "/",
+			"/srv/locales/en/auth.json", "/srv/text/auth.json", "/srv/i18n/credentials.json", "/srv/locales/de/secrets.yml", "/srv/artifacts/Token.json", "/usr/bin/apt-key",
 		},
 	} {
 		for _, file := range files {
