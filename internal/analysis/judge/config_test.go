@@ -90,6 +90,10 @@ func TestBadRules(t *testing.T) {
 		{"nine loops over arguments", nested(9, "argv"), `c.yaml:3: rule X: it may cost`},
 		{"nine loops over a nested value", nested(9, "calls"), `c.yaml:3: rule X: it may cost`},
 		{"text that doubles", "kind.split('')" + strings.Repeat(".map(a, a+a+a+a)", 16) + " == []", `c.yaml:3: rule X: it may cost`},
+		{"nine loops over three items", nested(9, "[1,2,3]"), `c.yaml:3: rule X: it may cost`},
+		{"nine loops over words", nested(9, "command.split('/')"), `c.yaml:3: rule X: it may cost`},
+		{"lists in lists", "pid >= 0 && [[1,2]]" + strings.Repeat(".map(a,[a,a,a,a,a,a,a,a])", 10) + ".exists(a, a != a)", `c.yaml:3: rule X: it builds lists or maps that are nested`},
+		{"maps as keys", "pid >= 0 && [1]" + strings.Repeat(".map(a,{a:a})", 40) + " == []", `c.yaml:3: rule X: it builds 40 maps`},
 		{"bad address in Logira format", `{net: {dst_ip_in: [a]}}`, `c.yaml:3: rule X: dst_ip_in takes addresses`},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
@@ -116,6 +120,10 @@ func TestOrdinaryRulesAreWithinTheCostLimit(t *testing.T) {
 		"words of the command":                `command.split(" ").exists(w, ["~/.ssh", "~/.aws", "/etc/**"].exists(p, w.glob(p)))`,
 		"calls in messages":                   `messages.exists(m, m.calls.exists(c, c.name.contains("Bash") && string(c.id) != target))`,
 		"joined and replaced":                 `argv.filter(a, !a.startsWith("-")).map(a, a.trim()).join(" ").replace(home, "~").contains("~/.ssh")`,
+		"words of lines":                      `op=="exec" && command.split("\n").exists(l, l.split(" ").exists(w, w=="sudo"))`,
+		"parts of arguments":                  `op=="exec" && argv.exists(a, a.split(",").exists(p, p.lowerAscii().contains("production")))`,
+		"three splits":                        `command.split("\n").exists(l, l.split(";").exists(c, c.trim().split(" ").exists(w, w.lowerAscii() in ["sudo", "doas"])))`,
+		"replaced in each argument":           `argv.exists(a, a.replace("~", home).split(":").exists(p, ["/etc", "/root"].exists(d, p.startsWith(d))))`,
 		"time and numbers":                    `string(pid) + ":" + string(time) == target || stdio[0] == target`,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -134,6 +142,13 @@ func TestCostlyEvaluationsAreReported(t *testing.T) {
 	}{
 		{"one loop over the longest command line", `argv.exists(a, command != a && a.matches("^(b|publish)$"))`, longest + " b", "X", 0},
 		{"a later event is still judged", `argv.exists(a, command.contains("!" + a))`, longest + " ; $ echo !b b", "X", 1},
+		{"guarded calls give their results", `argv == ["echo", "b"] && argv != [] && "b" in argv && argv.join() == "echob" && argv.join("-").replace("-", "+") == "echo+b" && ` +
+			`command.indexOf("b") == 5 && command.lastIndexOf("o", 4) == 3 && command.matches(argv[1]) && argv[1].glob(argv[1]) == argv[1].glob("b") && "%s".format([argv[1]]) == "b"`, "$ echo b", "X", 0},
+		{"a text put between its own letters", `command.replace("", command) == "x"`, longest, "", 1},
+		{"a text as a separator", `argv.join(command) == "x"`, longest, "", 1},
+		{"a text searched for itself", `(command + command).indexOf(command + "!") > 0`, longest, "", 1},
+		{"a text as a pattern", `op == "exec" && argv.size() > 9 && command.matches(command + "!")`, longest, "", 1},
+		{"lists in lists, of no known type", "op == 'exec' && [dyn(1)]" + strings.Repeat(".map(a,dyn([a,a,a,a,a,a,a,a]))", 12) + ".exists(a, a != a)", "$ cat", "", 1},
 		{"a stored rule that would not load", nested(9, "[0,1,2,3,4,5,6,7,8,9]"), "$ cat ; read ./a ; read ./b ; read ./c", "", 1},
 	} {
 		t.Run(tt.name, func(t *testing.T) {

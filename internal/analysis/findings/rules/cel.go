@@ -154,7 +154,14 @@ func globFunction(roots policy.Roots, links map[config.Path][]config.Path) cel.E
 
 // compile returns the expression as a test of an event.
 func (s *celScope) compile(when config.When) (userTest, error) {
-	checked, issues := s.env.Compile(when.CEL)
+	parsed, issues := s.env.Parse(when.CEL)
+	if issues.Err() != nil {
+		return nil, s.explain(issues.Errors()[0], when.CEL)
+	}
+	if err := checkMapKeys(parsed); err != nil {
+		return nil, err
+	}
+	checked, issues := s.env.Check(parsed)
 	if issues.Err() != nil {
 		return nil, s.explain(issues.Errors()[0], when.CEL)
 	}
