@@ -179,6 +179,9 @@ func checkMany(out output, runs []*journal.Run, o checkOptions, result *checkRes
 			Findings: append([]event.Finding{}, sum.Findings...), Skills: sum.Skills,
 		})
 		result.add(sum)
+		if o.csv { // the other formats say it themselves
+			warnIncomplete(sum.Summary, run.IsLive())
+		}
 		for _, skip := range sum.Skipped {
 			if skip.IsRule() {
 				out.notice(fmt.Sprintf("not judged in run %s: %s, as %s", run.ID, skip.Detector, skip.Reason))

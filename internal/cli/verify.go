@@ -6,8 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"tattle/internal/analysis/story"
 	"tattle/internal/journal"
 	"tattle/internal/output/terminal"
+	"tattle/internal/query/summary"
 	"tattle/internal/sys/safetext"
 )
 
@@ -18,15 +20,23 @@ type verifyOptions struct {
 	json bool
 }
 
+// A verifyReport is the JSON of tattle verify.
+type verifyReport struct {
+	journal.VerifyResult
+	Complete   bool   `json:"complete"`
+	Incomplete string `json:"incomplete,omitempty"` // why a record that verifies is not complete
+}
+
 func newVerifyCommand(g *globals) *cobra.Command {
 	var o verifyOptions
 	cmd := &cobra.Command{
 		Use:   "verify [RUN]",
-		Short: "Check that a record is whole and unaltered",
+		Short: "Check that a record is unaltered",
 		Long: `Check a run's hash chain and the signature of its seal, and name the signer.
-The seal must carry the key of the run's store, or the one given with --key.
+The seal must carry the key of the run's store, or the one given with --key. A record
+that lost events while it was made is unaltered, but is reported as incomplete.
 
-Exit status: 0 whole and unaltered, 1 altered, cut off, not yet sealed or in a
+Exit status: 0 unaltered, 1 altered, cut off, not yet sealed or in a
 newer format, 2 wrong usage.`,
 		Example: `  tattle verify
   tattle verify --json last`,
@@ -44,12 +54,28 @@ func runVerify(cmd *cobra.Command, g *globals, o verifyOptions, args []string) e
 	if err != nil {
 		return err
 	}
-	v := run.Verify(o.key)
+	v := verifyReport{VerifyResult: run.Verify(o.key)}
+	if v.OK {
+		var totals story.Summary
+		for _, err := range summary.Tally(run, &totals) {
+			if err != nil {
+				return err
+			}
+		}
+		v.Complete, v.Incomplete = totals.Complete, totals.Incomplete
+	}
 	if o.json {
 		err = safetext.NewEncoder(cmd.OutOrStdout()).Encode(v)
 	} else if v.OK {
 		p := terminal.NewPrinter(cmd.OutOrStdout())
-		p.Line(terminal.Green.Of("ok"), terminal.Plain.Of(fmt.Sprintf("  run %s is whole and unaltered: %d events", v.ID, v.Events)))
+		state := "whole and unaltered"
+		if !v.Complete {
+			state = "unaltered"
+		}
+		p.Line(terminal.Green.Of("ok"), terminal.Plain.Of(fmt.Sprintf("  run %s is %s: %d events", v.ID, state, v.Events)))
+		if !v.Complete {
+			p.Wrap(terminal.Yellow.Of("    incomplete: "), terminal.Plain.Of(v.Incomplete))
+		}
 		p.Line(terminal.Plain.Of("    sealed by " + v.Signer))
 		p.Line(terminal.Plain.Of("    with key " + v.Key))
 		if !v.Protected {

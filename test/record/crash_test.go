@@ -105,7 +105,9 @@ func TestAFullDiskNeverHarmsTheCommand(t *testing.T) {
 		if m.expect(out, 7, "no space left"); out.Stdout != "done\n" {
 			t.Errorf("got output %q, want done", out.Stdout)
 		}
-		m.ok(a, "tattle", "verify", "--store", disk)
+		if got := m.ok(a, "tattle", "verify", "--store", disk).Stdout; strings.Contains(got, "whole") || !strings.Contains(got, "incomplete: ") {
+			t.Errorf("verify: got %q, want it to call the run incomplete, and not whole", got)
+		}
 		if v := m.view(a, "--store", disk); v.Complete || v.Lost < 2000 || v.Exit == nil || *v.Exit != 7 {
 			t.Errorf("got %+v, want incomplete, with most of 3000 events lost and exit 7", v)
 		}
