@@ -9,9 +9,6 @@ import (
 	"tattle/internal/journal"
 )
 
-// leftRunning is the reason in the gap for a process that outlived the recording.
-const leftRunning = "it was still running when the recording ended"
-
 // Blockers lists the reasons why a lack of findings says nothing about this run, each with
 // its remedy if one is known. --fail-on passes only a run that has none.
 func (sum *Run) Blockers() (blockers []string) {
@@ -45,7 +42,7 @@ func (sum *Run) Blockers() (blockers []string) {
 // for. Other gaps hide only the content of an action that is on record, such as a
 // connection to a host that is no model's.
 func (g Gap) hidesActions() bool {
-	return g.Op == event.Lost || g.Model || g.Op == event.Cut && g.Reason == leftRunning
+	return g.Op == event.Lost || g.Model || g.Op == event.Cut && g.Reason == event.LeftRunning
 }
 
 func (g Gap) describe() string {

@@ -241,7 +241,7 @@ func (r *recording) finish(exit *int) error {
 		for _, p := range left {
 			r.pipeline.Append(0, &event.Event{
 				Kind: event.Gap, Op: event.Cut, Target: p.Program, PID: p.PID, Proc: p.Proc,
-				Reason: "it was still running when the recording ended",
+				Reason: event.LeftRunning,
 				Remedy: "run with --leftovers wait, or --leftovers end",
 			})
 		}
