@@ -70,12 +70,12 @@ func (g sensitiveGroups) protections() (all []Protection) {
 // CommandSockets returns path patterns for the sockets of daemons that run whatever they
 // are asked to, outside the run. uid is the user's id, or * for any user.
 func CommandSockets(uid string) []string {
-	return []string{
-		"/run/{docker.sock,containerd/containerd.sock,podman/podman.sock,systemd/private,dbus/system_bus_socket,screen}",
-		"/run/user/" + uid + "/{bus,systemd/private,docker.sock,podman/podman.sock}",
+	return append(RootEngineSockets(),
+		"/run/{systemd/private,dbus/system_bus_socket,screen}",
+		"/run/user/"+uid+"/{bus,systemd/private,docker.sock,podman/podman.sock}",
 		"~/.docker/{run,desktop}/docker.sock",
-		"/tmp/tmux-" + uid + "/*",
-	}
+		"/tmp/tmux-"+uid+"/*",
+	)
 }
 
 // ResolverSockets returns path patterns for the sockets of daemons that look up any host name.

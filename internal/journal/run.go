@@ -59,7 +59,7 @@ func (s *Store) open(id string) *Run {
 		}
 	}
 	r.RootOwned = r.Start.UID != 0 && s.protects(r.Dir)
-	r.Protected = r.RootOwned && !r.Start.PasswordlessSudo
+	r.Protected = r.RootOwned && !r.Start.PasswordlessSudo && r.Start.ContainerSocket == ""
 	return r
 }
 

@@ -76,6 +76,7 @@ func Attach(t Target, o Options) (*Run, error) {
 		return nil, err
 	}
 	req.PasswordlessSudo = conn.bySudo && afterSudo(&o)
+	req.ContainerSocket = checkContainerSocket(conn, &o, nil)
 	return begin(conn, &o, req, nil)
 }
 

@@ -64,11 +64,11 @@ func Start(argv []string, o Options) (*Run, error) {
 	}
 	req := protocol.Request{PID: c.held.PID(), Argv: argv, Workspace: workspace, Env: c.launch.Env, Enforce: o.Enforce}
 	req.PasswordlessSudo, req.Descriptors = conn.bySudo && afterSudo(&o), descriptors
+	var hidden []string
 	if o.Enforce {
-		for _, path := range box.Hidden() {
-			req.Hidden = append(req.Hidden, event.Escape(path))
-		}
+		hidden = box.Hidden()
 	}
+	req.Hidden, req.ContainerSocket = escaped(hidden), checkContainerSocket(conn, &o, hidden)
 	r, err := begin(conn, &o, req, c)
 	if err != nil {
 		c.held.Abort()

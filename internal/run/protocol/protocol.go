@@ -59,8 +59,9 @@ type Request struct {
 	// is more privileged than the caller uses the caller's protected store instead.
 	Store   string
 	Protect bool
-	// PasswordlessSudo and Descriptors are for the start event.
+	// PasswordlessSudo, ContainerSocket and Descriptors are for the start event.
 	PasswordlessSudo bool
+	ContainerSocket  string
 	Descriptors      []event.Descriptor
 
 	Name            string

@@ -25,7 +25,7 @@ func startEvent(c caller, req *protocol.Request) *event.Event {
 		ID: journal.NewID(), Name: req.Name, Labels: req.Labels, Argv: req.Argv, UID: c.UID,
 		Format: event.Format, Version: req.Release, Machine: machine, Content: content,
 		Home: req.Home, Workspace: req.Workspace, Dirs: boundedDirs(req.Dirs), Config: req.Config,
-		PasswordlessSudo: req.PasswordlessSudo, Descriptors: req.Descriptors,
+		PasswordlessSudo: req.PasswordlessSudo, ContainerSocket: req.ContainerSocket, Descriptors: req.Descriptors,
 	}
 }
 
