@@ -212,7 +212,10 @@ func FuzzRead(f *testing.F) {
 			t.Errorf("got %+v and %+v, want only the original events to be whole and to verify", got, v)
 		}
 		if file, err := OpenFile(path); err == nil {
-			for range file.Events() { //nolint:revive // it must only not panic
+			for e, err := range file.Events() {
+				if e == nil && err == nil {
+					t.Error("got neither an event nor an error")
+				}
 			}
 			file.State()
 		}

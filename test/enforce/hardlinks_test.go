@@ -9,7 +9,7 @@ import (
 )
 
 func TestEarlierHardLinks(t *testing.T) {
-	asEachUser(t, func(t *testing.T, r *fixture) {
+	asEachUser(t, func(_ *testing.T, r *fixture) {
 		r.Write("~/vault/key", secret)
 		r.Write("~/settings", "as it was")
 		r.Run("bash", "-ec", "ln ~/vault/key copy; ln ~/settings other")

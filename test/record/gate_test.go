@@ -73,7 +73,7 @@ func TestAGateFailsOnlyOnAnIncompleteRecord(t *testing.T) {
 }
 
 func TestAGateFailsIfTheRecorderDies(t *testing.T) {
-	eachSensor(t, func(t *testing.T, m *machine, a account) {
+	eachSensor(t, func(_ *testing.T, m *machine, a account) {
 		k := m.start(a, gated("--", "sh", "-c", hold)...)
 		m.untilHeld(k)
 		m.expect(m.run(a, "tattle", "check", "--fail-on", "critical"), 4, "still being recorded")
@@ -96,7 +96,7 @@ func TestAttachHasTheSameGate(t *testing.T) {
 }
 
 func TestACostlyRuleNeverHangsARunOrPassesAGate(t *testing.T) {
-	eachSensor(t, func(t *testing.T, m *machine, a account) {
+	eachSensor(t, func(_ *testing.T, m *machine, a account) {
 		config := func(when string) string {
 			return m.Write(m.Dir+"/rules.yaml", fmt.Sprintf("rules:\n- id: costly\n  when: %q\n", when))
 		}

@@ -197,5 +197,5 @@ var textSamples = []secretSample{
 }
 
 func TestNoSecretInOrdinaryTextReachesTheStore(t *testing.T) {
-	eachSensor(t, func(t *testing.T, m *machine, a account) { m.wantSamplesRedacted(a, textSamples, "Done.") })
+	eachSensor(t, func(_ *testing.T, m *machine, a account) { m.wantSamplesRedacted(a, textSamples, "Done.") })
 }
