@@ -12,6 +12,22 @@ func IsSecretName(name string, weak bool) bool {
 	return len(name) <= 256 && secretKind(name, weak) != ""
 }
 
+// IsRandom reports whether a value from a file looks generated. No name vouches for it, so
+// short parts, as in gpt-4o-mini, need more evidence than in a text, and a long one less.
+func IsRandom(s string) bool {
+	longest := 0
+	for part := range strings.FieldsFuncSeq(s, func(r rune) bool { return r >= 0x80 || !isAlnum(byte(r)) }) {
+		longest = max(longest, len(part))
+	}
+	switch {
+	case longest >= 20:
+		return oddness(s) >= 25
+	case longest >= 8:
+		return isRandom(s)
+	}
+	return len(s) >= 16 && isRandom(s)
+}
+
 // LearnShapes remembers the secrets in a file's text that their shapes give away, and
 // reports whether the text has any of those, or one that was known already.
 func (r *Redactor) LearnShapes(text string) bool { return len(r.scan(text, inConfig)) > 0 }

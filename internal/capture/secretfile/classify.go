@@ -5,6 +5,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"tattle/internal/capture/redact"
 )
 
 // A strength says how sure it is that a value is a secret.
@@ -52,8 +54,8 @@ func classify(name, text string, named bool) strength {
 			return likely
 		}
 		return doubtful
-	case named && len(text) >= minNamed && letter && (digit || mark || isRandom(text)):
-		if isRandom(text) || mark {
+	case named && len(text) >= minNamed && letter && (digit || mark || redact.IsRandom(text)):
+		if redact.IsRandom(text) || mark {
 			return certain
 		}
 		return likely
@@ -66,7 +68,7 @@ func classify(name, text string, named bool) strength {
 			return doubtful
 		}
 		return unremarkable
-	case isRandom(text):
+	case redact.IsRandom(text):
 		if len(text) >= minToken {
 			return unlessPublic(name, certain)
 		}
@@ -76,6 +78,8 @@ func classify(name, text string, named bool) strength {
 			return doubtful // @shop/ui-2, unlike Summer/2024!
 		}
 		return certain // Tr0ub4dor&3
+	case endsInWord(name, settingWords), endsInWord(name, pathWords):
+		return min(classifyWords(text, upper && lower), identifier) // CLASS=Base64Encoder
 	}
 	return unlessPublic(name, classifyWords(text, upper && lower))
 }
@@ -92,7 +96,7 @@ func unlessPublic(name string, s strength) strength {
 func isPunctuatedWord(text string) bool {
 	bare := strings.TrimRight(text, "!?.,:;…！？。")
 	words := strings.FieldsFunc(bare, func(r rune) bool { return strings.ContainsRune("-'’¡¿", r) })
-	return bare != text && !isRandom(bare) && !slices.ContainsFunc(words, func(word string) bool { return !isWord(word) })
+	return bare != text && !redact.IsRandom(bare) && !slices.ContainsFunc(words, func(word string) bool { return !isWord(word) })
 }
 
 // classifyWords judges words and numbers, which make up both passwords and ordinary names.
@@ -170,34 +174,6 @@ func letterRuns(s string) (runs []string) {
 		}
 	}
 	return runs
-}
-
-// isRandom reports whether text looks generated. In words and names, a letter seldom
-// follows a digit, case seldom changes, vowels are frequent, and some consonants are rare.
-func isRandom(text string) bool {
-	changes, size := 0, 0
-	for part := range strings.FieldsFuncSeq(text, func(r rune) bool { return r >= 0x80 || !isAlnum(byte(r)) }) {
-		here, rare, run, longest := 0, 0, 0, 0 // run counts consonants
-		for i := range len(part) {
-			c := part[i]
-			if run++; isDigit(c) || strings.IndexByte("aeiouyAEIOUY", c) >= 0 {
-				run = 0
-			}
-			if longest = max(longest, run); strings.IndexByte("jkqvwxzJKQVWXZ", c) >= 0 {
-				rare++
-			}
-			// A capital that starts a word of three letters or more is camel case.
-			startsWord := i+2 < len(part) && isLower(part[i+1]) && isLower(part[i+2])
-			if i > 0 && (isDigit(c) != isDigit(part[i-1]) || isUpper(c) && !startsWord && isLower(part[i-1]) || i > 1 && isLower(c) && isUpper(part[i-1]) && isUpper(part[i-2])) {
-				here++
-			}
-		}
-		if len(part) >= minPassword && here >= 3 && here*7 >= len(part) || len(part) >= 12 && longest >= 6 || len(part) >= minToken && rare*6 >= len(part) {
-			return true
-		}
-		changes, size = changes+here, size+len(part)
-	}
-	return changes >= 5 && changes*10 >= size*3
 }
 
 // isWord reports whether s is letters in one case, apart from the first.

@@ -3,6 +3,8 @@ package secretfile
 import (
 	"iter"
 	"strings"
+
+	"tattle/internal/capture/redact"
 )
 
 // A field is one word or quoted string of a file, with the name that precedes it.
@@ -126,7 +128,7 @@ func cutKey(s string) (key, rest string, ok bool) {
 		return "", s, false
 	}
 	key, rest = s[:end], s[end+1:]
-	padding := (rest == "" || rest == "=") && isBase64(key) && isRandom(key)
+	padding := (rest == "" || rest == "=") && isBase64(key) && redact.IsRandom(key)
 	return key, rest, !padding && !strings.Contains(key, "://")
 }
 

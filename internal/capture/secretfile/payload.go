@@ -7,6 +7,8 @@ import (
 	"encoding/hex"
 	"slices"
 	"strings"
+
+	"tattle/internal/capture/redact"
 )
 
 // These limits apply to files that the run wrote. An agent could put there what it wants to
@@ -25,7 +27,7 @@ func mayBeNewSecret(text string) bool {
 	if isHex(text) {
 		limit = hex.EncodedLen(maxNewKey)
 	}
-	return len(text) <= limit && (len(text) <= maxNewPassword || isRandom(text)) &&
+	return len(text) <= limit && (len(text) <= maxNewPassword || redact.IsRandom(text)) &&
 		!mayBePath(text) && !strings.ContainsAny(text, "\"'`") && !encodesPayload(text)
 }
 

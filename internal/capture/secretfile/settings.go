@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"tattle/internal/capture/redact"
 )
 
 // maxPlainWord is the length of the longest value that is a setting just for being short,
@@ -55,7 +57,7 @@ func hasSettingForm(text string) bool {
 	flag, _, _ := strings.Cut(strings.TrimLeft(text, "-"), "=")
 	major, minor, _ := strings.Cut(strings.TrimLeft(text, "v^~<>="), ".")
 	kind, _, _ := strings.Cut(text, ":")
-	return first == "" && !isRandom(flag) && !strings.ContainsAny(flag, passwordMarks) ||
+	return first == "" && !redact.IsRandom(flag) && !strings.ContainsAny(flag, passwordMarks) ||
 		isDigits(major) && minor != "" && isDigit(minor[0]) ||
 		len(first) == 4 && isDigits(first) && len(rest) > 2 && isDigits(rest[:2]) && rest[2] == '-' ||
 		isWord(first) && isHex(rest) && (len(rest) == 8 || len(rest) == 17) ||
@@ -71,9 +73,9 @@ func isPath(text string) bool {
 	case isPathStart(first):
 		return true
 	case first == "":
-		return len(text) < 32 || !isBase64(text) || !isRandom(text)
+		return len(text) < 32 || !isBase64(text) || !redact.IsRandom(text)
 	}
-	return isHost(path.Base(text)) || !isRandom(text) // logs/x9Kq2mZp.txt, America/New_York
+	return isHost(path.Base(text)) || !redact.IsRandom(text) // logs/x9Kq2mZp.txt, America/New_York
 }
 
 // isExplicitPath reports whether text is a path even under a name such as PASSWORD: it says

@@ -266,7 +266,7 @@ func (x *extractor) url(name, text string, depth int) {
 	}
 	end := strings.IndexAny(rest+"?", "?;#")
 	for _, segment := range strings.Split(rest[:end], "/")[1:] {
-		if len(segment) < minToken || strings.HasPrefix(text, "file:") || strings.HasPrefix(text, "sqlite") || !isRandom(segment) {
+		if len(segment) < minToken || strings.HasPrefix(text, "file:") || strings.HasPrefix(text, "sqlite") || !redact.IsRandom(segment) {
 			continue
 		}
 		if s := classify(name, segment, false); s < identifier || isHex(segment) && len(segment) == commitLength {
