@@ -61,7 +61,6 @@ var secretSamples = []secretSample{
 	{name: "colours", file: "g/.env", content: "DB_PASSWORD=*\n", command: "grep --color=always PASSWORD g/.env"},
 	{name: "slash", secret: "Autumn/2024!", file: "r/.env", content: "DB_PASSWORD=*\n", command: "source r/.env; /bin/echo $DB_PASSWORD"},
 	{name: "hex", secret: "9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822c", file: "s/.env", content: "DEPLOY_HOOK=*\n", command: "cat s/.env"},
-	{name: "in a file's name", file: "t/.env", content: "A=*\n", command: "source t/.env; : >cache-$A.json; /bin/echo $A $A.txt"},
 	{name: "netrc", file: "h/.netrc", content: "machine example.com login me password *\n", command: "cat h/.netrc"},
 	{name: "pgpass", file: ".pgpass", content: "db.example.com:5432:shop:me:*\n", command: "cat .pgpass"},
 	{name: "npmrc", file: "i/.npmrc", content: "//r.example.com/:_authToken=*\n", command: "cut -d= -f2 i/.npmrc"},

@@ -22,13 +22,9 @@ type origin int
 
 const (
 	fromText        origin = iota // in an event
-	fromFile                      // in a file that the run may have written
-	fromUserFile                  // in a file that is older than the run
-	fromEnvironment               // in the user's environment
+	fromFile                      // in a file that the run opened
+	fromEnvironment               // in the user's environment, so the agent cannot have chosen it
 )
-
-// isTrusted reports whether the agent cannot have chosen a value of this origin.
-func (o origin) isTrusted() bool { return o >= fromUserFile }
 
 // A knownSet recognises secrets that were seen before, in any later text.
 type knownSet struct {
@@ -104,13 +100,9 @@ func (k *knownSet) addText(v knownValue) bool {
 	}
 	key, slot := prefixOf(v.text)
 	samePrefix := k.byPrefix[key]
-	for i := range samePrefix {
-		if old := &samePrefix[i]; old.text == v.text {
-			nowTrusted := v.origin.isTrusted() && !old.origin.isTrusted()
-			if nowTrusted {
-				old.origin, old.isName = v.origin, false
-			}
-			return nowTrusted
+	for _, old := range samePrefix {
+		if old.text == v.text {
+			return false
 		}
 	}
 	if len(samePrefix) >= maxPerPrefix && v.origin != fromEnvironment {
@@ -150,7 +142,7 @@ func (k *knownSet) find(s string, inPath bool, found []span) []span {
 	k.each(s, func(at int, v *knownValue) bool {
 		end := at + len(v.text)
 		switch {
-		case inPath && (!v.origin.isTrusted() || len(v.text) < 16 && !looksRandom(v.text)):
+		case inPath && (v.origin != fromEnvironment || len(v.text) < 16 && !looksRandom(v.text)):
 		case v.isName, v.origin == fromFile && !v.encoded && isInName(s, at, end):
 		default:
 			found = append(found, span{start: at, end: end, secret: &v.secret})
@@ -164,7 +156,7 @@ func (k *knownSet) find(s string, inPath bool, found []span) []span {
 func (k *knownSet) markNames(name string) {
 	if k.size[fromFile] > 0 {
 		k.each(name, func(_ int, v *knownValue) bool {
-			v.isName = !v.origin.isTrusted()
+			v.isName = v.origin != fromEnvironment
 			return true
 		})
 	}

@@ -35,9 +35,6 @@ func (r *Redactor) LearnShapes(text string) bool { return len(r.scan(text, inCon
 // A FileValue is a secret that was found in a file.
 type FileValue struct {
 	Text, Type string
-	// Trusted says that the agent cannot have chosen the value. Like one from the user's
-	// environment, it is then replaced in paths and host names too.
-	Trusted bool
 	// UTF16 says that the file is in UTF-16, so that cat prints a NUL between letters.
 	UTF16 bool
 }
@@ -45,9 +42,6 @@ type FileValue struct {
 // Learn makes a value from a file a known secret. One that is known already keeps its type.
 func (r *Redactor) Learn(value FileValue) {
 	v := knownValue{text: value.Text, secret: event.Secret{Type: value.Type, Fingerprint: r.fingerprint(value.Text)}, origin: fromFile}
-	if value.Trusted {
-		v.origin = fromUserFile
-	}
 	for _, sp := range r.known.find(v.text, false, nil) {
 		if sp.end-sp.start == len(v.text) {
 			v.secret = *sp.secret
@@ -60,7 +54,7 @@ func (r *Redactor) Learn(value FileValue) {
 	}
 }
 
-// KeepName tells the Redactor of a path or a host name that the run has used. A value that
-// is not trusted and turns out to be a part of one is no longer replaced anywhere, so that an
+// KeepName tells the Redactor of a path or a host name that the run has used. A value from
+// a file that turns out to be a part of one is no longer replaced anywhere, so that an
 // agent cannot hide what it acts on by putting the name in a .env.
 func (r *Redactor) KeepName(name string) { r.known.markNames(name) }

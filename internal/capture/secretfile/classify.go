@@ -16,8 +16,7 @@ const (
 	setting      strength = iota // known not to be a secret
 	unremarkable                 // nothing in its form suggests a secret; isOrdinary decides if it is a setting
 	doubtful                     // it could be a password, but is too short or too common to redact everywhere
-	identifier                   // redacted, but not in paths and hosts, since it may be a public name
-	likely                       // redacted everywhere
+	likely                       // redacted
 	certain                      // also makes a finding if it leaves the run
 )
 
@@ -79,15 +78,15 @@ func classify(name, text string, named bool) strength {
 		}
 		return certain // Tr0ub4dor&3
 	case endsInWord(name, settingWords), endsInWord(name, pathWords):
-		return min(classifyWords(text, upper && lower), identifier) // CLASS=Base64Encoder
+		return min(classifyWords(text, upper && lower), likely) // CLASS=Base64Encoder
 	}
 	return unlessPublic(name, classifyWords(text, upper && lower))
 }
 
-// unlessPublic returns s, but no more than identifier if the name says that its value is public.
+// unlessPublic returns s, but no more than likely if the name says that its value is public.
 func unlessPublic(name string, s strength) strength {
 	if hasWord(name, publicWords) {
-		return min(s, identifier)
+		return min(s, likely)
 	}
 	return s
 }

@@ -264,9 +264,7 @@ func (in *Inspector) learn(f *trackedFile, data []byte, age age) (holds string) 
 		if v.strength == certain && preexisting {
 			kind = event.FileSecret
 		}
-		in.redactor.Learn(redact.FileValue{
-			Text: event.Escape(v.text), Type: kind, Trusted: age == olderByCtime && v.strength > identifier, UTF16: isUTF16,
-		})
+		in.redactor.Learn(redact.FileValue{Text: event.Escape(v.text), Type: kind, UTF16: isUTF16})
 	}
 	slog.Debug("read a secret file", "bytes", len(data), "values", len(values))
 	switch {

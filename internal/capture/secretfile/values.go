@@ -180,7 +180,7 @@ func (x *extractor) word(name, text string, depth int) {
 		x.add(text, s)
 		// cut -d= and cut -d: print only a part of such a value.
 		for part := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '=' || r == ':' || r == ',' }) {
-			if part != text && classify("", part, false) >= identifier {
+			if part != text && classify("", part, false) >= likely {
 				x.add(part, s)
 			}
 		}
@@ -269,7 +269,7 @@ func (x *extractor) url(name, text string, depth int) {
 		if len(segment) < minToken || strings.HasPrefix(text, "file:") || strings.HasPrefix(text, "sqlite") || !redact.IsRandom(segment) {
 			continue
 		}
-		if s := classify(name, segment, false); s < identifier || isHex(segment) && len(segment) == commitLength {
+		if s := classify(name, segment, false); s < likely || isHex(segment) && len(segment) == commitLength {
 			x.doubtful = true
 		} else {
 			x.add(segment, min(s, likely))
