@@ -171,7 +171,7 @@ func TestARootRecorderRestoresAStoreWithTheCallersRights(t *testing.T) {
 }
 
 func TestARunPastItsFileSizeLimitIsSealed(t *testing.T) {
-	eachSensor(t, func(t *testing.T, m *machine, a account) {
+	eachSensor(t, func(_ *testing.T, m *machine, a account) {
 		m.expect(m.run(a, "prlimit", "--fsize=100000", "tattle", "run", "--", "sh", "-c",
 			`i=0; while [ $i -lt 3000 ]; do i=$((i+1)); true 2>/dev/null <n$i; done; exit 0`), 0, "file too large")
 		m.ok(a, "tattle", "verify")
