@@ -24,7 +24,7 @@ struct conn {
 	enum protocol protocol;
 	u32 reported_seq; // the socket's write_seq after the last write that was reported
 	u32 first_seq;	  // the TCP sequence number of the first ClientHello, or 0
-	u64 over_limit;	  // since when a segment has been held for its send limit, or 0
+	u64 over_limit;	  // when the send limit first held a segment after the last write, or 0
 };
 
 // The tracked connections, by the address of their struct sock. An entry lasts from the

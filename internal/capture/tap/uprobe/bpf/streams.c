@@ -154,8 +154,10 @@ __noinline int on_tcp(u32 pid, u64 sk, const struct transfer *t)
 		mark_lost(&head);
 	else
 		send(&head, &t->data);
-	if (t->write)
+	if (t->write) {
 		conn->reported_seq = written;
+		conn->over_limit = 0;
+	}
 	return 0;
 }
 
