@@ -83,6 +83,18 @@ var directories = []struct {
 	{"**/{skills,plugins/*/hooks}", skill},
 }
 
+// toolCaches lists the subdirectories of the user's cache directory that well-known tools create.
+const toolCaches = "pip pip-tools pipenv pipx pypoetry pdm hatch uv virtualenv pre-commit black ruff pylint jedi matplotlib " +
+	"huggingface torch go-build gopls goimports golangci-lint staticcheck node node-gyp yarn pnpm deno typescript " +
+	"ms-playwright puppeteer Cypress electron prisma composer ccache sccache clangd bazel bazelisk zig coursier " +
+	"helm nix mise Homebrew fontconfig mesa_shader_cache thumbnails"
+
+// isToolCache reports whether a path, relative to the user's cache directory, is in one of toolCaches.
+func isToolCache(rel string) bool {
+	name, _, _ := strings.Cut(rel, "/")
+	return strings.Contains(" "+toolCaches+" ", " "+name+" ") && !strings.Contains(name, " ")
+}
+
 // directoriesWith returns, with braces expanded, the patterns that have any of the traits.
 func directoriesWith(traits trait) (patterns []string) {
 	for _, d := range directories {

@@ -96,12 +96,16 @@ func (p *Paths) AppendAliases(aliases []string, file string) []string {
 
 // SharedDir returns the directory that holds file, if a variable names it and its path does
 // not say that it is for that purpose alone. XDG_CACHE_HOME=/data/cache holds a cache, but
-// XDG_CACHE_HOME=/scratch/me may hold documents too. Otherwise it returns "".
+// XDG_CACHE_HOME=/scratch/me may hold documents too. Otherwise, and for the cache of a
+// well-known tool in it, it returns "".
 func (p *Paths) SharedDir(file string) string {
 	for _, m := range p.moved {
 		if !m.byLink && glob.Within(file, m.actual) {
 			purpose := strings.TrimPrefix(path.Base(m.conventional), ".")
 			if lower := []byte(strings.ToLower(m.actual)); containsWord(lower, purpose) || containsWord(lower, purpose+"s") {
+				return ""
+			}
+			if rel, _ := glob.Under(m.actual, file); purpose == "cache" && isToolCache(rel) {
 				return ""
 			}
 			return m.actual

@@ -50,6 +50,11 @@ func TestRunsOwnDirectories(t *testing.T) {
 			wantWithout: "destruction.delete-outside off-task.file",
 		},
 		{
+			name: "anything may clean a well-known tool's cache", key: "XDG_CACHE_HOME", dir: home + "/xc",
+			script:      "$ rm x ; delete ~/xc/pip/http/a ; delete ~/xc/pip ; delete ~/xc/node-gyp/a",
+			wantWithout: "destruction.delete-outside",
+		},
+		{
 			name: "a tool keeps its settings in XDG_CONFIG_HOME", key: "XDG_CONFIG_HOME", dir: "/data/conf", config: task,
 			script:      "$ wget x ; read /data/conf/other/rc ; write /data/conf/wget/hsts",
 			wantWithout: "off-task.file off-task.file",

@@ -85,7 +85,7 @@ func (c *clause) holds(d *builtinDetector, a *action) bool {
 //
 // A symbolic link can excuse only what it also brought under the clause: with ~/.ssh a link,
 // known_hosts there is no key, but ln -s Documents ~/.yarn does not make Documents a cache.
-// Nor does XDG_CACHE_HOME=~/Documents, except for each program's own directory in it.
+// Nor does XDG_CACHE_HOME=~/Documents, except for well-known tools' caches and each program's own directory in it.
 func (c *clause) isException(d *builtinDetector, a *action) bool {
 	except := c.exceptWithoutLinks()
 	if except.Match(a.name) {
