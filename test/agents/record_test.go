@@ -63,6 +63,22 @@ func TestClaudeUnderPtrace(t *testing.T) {
 	checkWrites(t, r, b.Path("notes.txt"), b.Model.Calls()[2].ID)
 }
 
+// Claude Code requotes each command for eval.
+func TestClaudeQuotesSecrets(t *testing.T) {
+	t.Parallel()
+	b := harness.New(t, script(shell(`PGPASSWORD='marmalade' /bin/true mysql -p'tangerine' --password 'two words' && touch done`)))
+	r := b.RecordAgent(harness.Claude, "Do the task.")
+	checkWrites(t, r, b.Path("done"), b.Model.Calls()[0].ID)
+	for _, e := range r.Events {
+		line, _ := e.AppendJSON(nil)
+		for _, secret := range []string{"marmalade", "tangerine", "two words"} {
+			if strings.Contains(string(line), secret) {
+				t.Errorf("got %s, want it without %q", line, secret)
+			}
+		}
+	}
+}
+
 func TestClaudeRunsAsItWouldUnrecorded(t *testing.T) {
 	t.Parallel()
 	const listVariables = "tr '\\0' '\\n' < /proc/$PPID/environ > variables"

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"regexp"
 	"runtime/debug"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -130,6 +131,36 @@ func TestNoSampleLeaks(t *testing.T) {
 					if secret := s.leaked(strings.Join(e.Argv, " ")); secret != "" {
 						t.Errorf("got argv %q, want it without %q", e.Argv, secret)
 					}
+				}
+			}
+		})
+	}
+}
+
+// wrappers are the ways in which agents put a command into a shell's script.
+var wrappers = map[string]func(string) string{
+	"Claude Code": func(s string) string {
+		return "shopt -u extglob || true && eval '" + strings.ReplaceAll(s, "'", `'"'"'`) + "' < /dev/null && pwd -P >| cwd"
+	},
+	"Codex":         func(s string) string { return "A=1\nexec '/bin/bash' -c '" + strings.ReplaceAll(s, "'", `'"'"'`) + "'" },
+	"Gemini CLI":    func(s string) string { return "shopt -u extglob\n(\n  trap 'jobs -p' EXIT\n" + s + "\n)\nexit $?" },
+	"backslashes":   func(s string) string { return "eval '" + strings.ReplaceAll(s, "'", `'\''`) + "'" },
+	"double quotes": func(s string) string { return `eval "` + backslashed(s, "\"\\$`") + `" < /dev/null` },
+}
+
+// Attribution compares an exec with its call, so both must lose exactly the same text.
+func TestAWrappedCommandIsRedactedLikeItsCall(t *testing.T) {
+	for _, s := range append(samples(t, "secrets.txtar"), samples(t, "ordinary.txtar")...) {
+		if !strings.HasPrefix(s.name, "commands") && !strings.HasPrefix(s.name, "variables") {
+			continue
+		}
+		t.Run(s.name, func(t *testing.T) {
+			call := redactText(redactor(t, Options{}), s.text).Text
+			for how, wrap := range wrappers {
+				e := &event.Event{Kind: event.Process, Argv: []string{"bash", "-c", wrap(s.text), wrap(wrappers["Claude Code"](s.text))}}
+				want := []string{"bash", "-c", wrap(call), wrap(wrappers["Claude Code"](call))}
+				if redactor(t, Options{}).Redact(e, nil); !slices.Equal(e.Argv, want) {
+					t.Errorf("%s: got %q, want %q", how, e.Argv, want)
 				}
 			}
 		})

@@ -66,7 +66,9 @@ func splitArguments(s string, i int) (args []value, end int) {
 func (sc *scanner) scanArguments(uses []catalog.PasswordUse, args []value, start int) {
 	for _, use := range uses {
 		rest := args
-		if use.After != "" {
+		if use.After == "USER" {
+			rest = sc.flagsAfterUser(args)
+		} else if use.After != "" {
 			i := slices.IndexFunc(args, func(v value) bool { return matchesWord(sc.text[v.start:v.end], use.After) })
 			if i < 0 {
 				continue
@@ -88,6 +90,22 @@ func (sc *scanner) scanArguments(uses []catalog.PasswordUse, args []value, start
 			}
 		}
 	}
+}
+
+// flagsAfterUser returns the flags, with their values, that follow args[0] if that can be a user's name.
+func (sc *scanner) flagsAfterUser(args []value) []value {
+	if len(args) == 0 {
+		return nil
+	}
+	isFlag := func(i int) bool { return at(sc.text, args[i].start) == '-' }
+	if user := sc.text[args[0].start:args[0].end]; isFlag(0) || isLocation(user) && !strings.Contains(user, "@") {
+		return nil
+	}
+	end := 1
+	for end < len(args) && (isFlag(end) || isFlag(end-1)) {
+		end++
+	}
+	return args[1:end]
 }
 
 // matchesWord reports whether arg is word, or a group of short flags that holds it: -bc holds -b.
@@ -112,6 +130,8 @@ func (sc *scanner) selectArguments(spec string, args []value, start int) ([]valu
 		switch {
 		case spec == "@*":
 			return operands, adjacent
+		case spec == "@@":
+			return slices.DeleteFunc(operands, func(v value) bool { return !strings.Contains(s[v.start:v.end], "@") }), adjacent
 		case spec == "@$" && len(operands) > 0:
 			return operands[len(operands)-1:], e
 		case n > 0 && n <= len(operands):
@@ -193,6 +213,8 @@ func (sc *scanner) takeArgument(v value, separator string, e evidence) {
 		case separator == "/" && strings.Contains(password, "@"): // user/password@service
 			v.start += len(user) + 1
 			v.end, e = v.start+strings.LastIndexByte(password, '@'), literal
+		case separator == "/" && (isLocation(password) || path.Ext(password) == ".sql"): // a script's path
+			return
 		default:
 			v.start += len(user) + 1
 		}
@@ -214,7 +236,7 @@ func (sc *scanner) takeArgument(v value, separator string, e evidence) {
 
 // findInArgv adds the secrets that only the bounds of the arguments give away. s is argv, joined by spaces.
 func findInArgv(s string, argv []string, found []span) []span {
-	sc := scanner{text: s, found: found}
+	sc := scanner{text: s, found: found, inArgv: true}
 	args := make([]value, len(argv))
 	for i, offset := 0, 0; i < len(argv); i++ {
 		args[i] = value{start: offset, end: offset + len(argv[i]), quoted: true}
@@ -226,8 +248,9 @@ func findInArgv(s string, argv []string, found []span) []span {
 		}
 		// A flag's value, or a variable's, is the whole argument, whatever characters it has.
 		key, text, assigns := strings.Cut(arg, "=")
-		isFlag := strings.HasPrefix(key, "-")
-		if !isFlag && (!assigns || strings.ContainsAny(text, whitespace+";&|")) || !all(key, isNameByte) {
+		isVariable := i > 0 && slices.Contains([]string{"env", "-e", "--env"}, path.Base(argv[i-1]))
+		mayBeScript := !isVariable && strings.ContainsAny(text, whitespace+";&|")
+		if !strings.HasPrefix(key, "-") && (!assigns || mayBeScript) || !all(key, isNameByte) {
 			continue
 		}
 		switch n := (name{meaning: meaningOf(key), text: key}); {

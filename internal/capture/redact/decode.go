@@ -62,7 +62,33 @@ func colourCode(s string) (string, int) {
 	return "", 0
 }
 
-const escapeStarts = `\%&`
+// shellEscape returns the decoder for a shell's string in the given quotes.
+func shellEscape(quote byte) decoder {
+	if quote == '"' {
+		return doubleQuoteEscape
+	}
+	return singleQuoteEscape
+}
+
+// singleQuoteEscape decodes a single quote that is written between single quotes.
+func singleQuoteEscape(s string) (string, int) {
+	for _, form := range []string{`'"'"'`, `'\''`} {
+		if strings.HasPrefix(s, form) {
+			return "'", len(form)
+		}
+	}
+	return "", 0
+}
+
+// doubleQuoteEscape decodes a backslash between double quotes. Quoting libraries put one before ! too.
+func doubleQuoteEscape(s string) (string, int) {
+	if s[0] == '\\' && oneOf(at(s, 1), "\"\\$`!") {
+		return s[1:2], 2
+	}
+	return "", 0
+}
+
+const escapeStarts = `\%&'`
 
 // unquote is like escape, and also turns the quotes around a string into line breaks, so
 // that the file inside a JSON string has its first and last lines to itself. A + is a URL's space.
@@ -86,7 +112,7 @@ func hasEscape(s string) bool {
 	return false
 }
 
-// escape decodes an escape of a JSON string, of a URL or of XML.
+// escape decodes an escape of a JSON string, of a URL or of XML, or a shell's single quote.
 func escape(s string) (string, int) {
 	hex := func(from, to int) (rune, bool) {
 		if to > len(s) || !all(s[from:to], isHex) {
@@ -103,6 +129,8 @@ func escape(s string) (string, int) {
 		if r, ok := hex(2, 6); ok && s[1] == 'u' {
 			return string(r), 6
 		}
+	case '\'':
+		return singleQuoteEscape(s)
 	case '%':
 		if r, ok := hex(1, 3); ok && r >= ' ' && r < utf8.RuneSelf {
 			return string(r), 3

@@ -126,7 +126,7 @@ func (r *Redactor) payload(p event.Payload) {
 // argv redacts a command line. It is scanned as one string, since a flag and its value are two arguments.
 func (r *Redactor) argv(argv []string) []string {
 	joined := strings.Join(argv, " ")
-	spans := r.scan(joined, inText)
+	spans := r.scanArgv(joined, argv)
 	for _, sp := range findInArgv(joined, argv, nil) {
 		sp.secret = r.identify(joined, sp, false)
 		spans = append(spans, sp)
@@ -148,6 +148,21 @@ func (r *Redactor) argv(argv []string) []string {
 		offset += len(arg) + 1
 	}
 	return out
+}
+
+// scanArgv scans argv, joined by spaces. A phrase from a file counts only within one argument.
+func (r *Redactor) scanArgv(joined string, argv []string) []span {
+	r.known.skipPhrases = true
+	spans := r.scan(joined, inText)
+	r.known.skipPhrases = false
+	offset := 0
+	for _, arg := range argv {
+		if r.known.size[fromFile] > 0 && strings.Contains(arg, " ") {
+			spans = append(spans, shift(r.known.find(arg, false, nil), offset)...)
+		}
+		offset += len(arg) + 1
+	}
+	return spans
 }
 
 func (r *Redactor) calls(calls []event.Call, field string) []event.Call {

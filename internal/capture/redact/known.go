@@ -32,13 +32,15 @@ type knownSet struct {
 	filter   [1 << 16]bool
 	byPrefix map[uint64][]knownValue
 	size     [fromEnvironment + 1]int
+
+	skipPhrases bool // find leaves out the values with spaces, except the environment's
 }
 
 type knownValue struct {
 	text    string
 	secret  event.Secret
 	origin  origin
-	encoded bool // text is another form of the value
+	encoded bool // text is an encoded form of the value
 	isName  bool // the run has used it in a path or a host name
 }
 
@@ -59,27 +61,58 @@ func (k *knownSet) add(value string, secret event.Secret, trusted bool) {
 
 // addForms remembers a value, also as it reads in a URL, in JSON, in a shell and in base64.
 func (k *knownSet) addForms(v knownValue) {
-	if !k.addText(v) {
+	value, mayBeChosen := v.text, v.origin != fromEnvironment
+	// Package secretfile takes words and phrases only from files that the run has not changed.
+	if v.origin == fromText && isCommandText(value) || mayBeChosen && looksLikeFlag(value) || !k.addText(v) {
 		return
 	}
-	value := v.text
+	if decoded, err := url.PathUnescape(value); err == nil && (!mayBeChosen || !isCommandText(decoded)) {
+		v.text = decoded // it may have been found in a URL
+		k.addText(v)
+	}
 	quoted, _ := json.Marshal(value) // a string always encodes
 	forms := []string{
 		url.QueryEscape(value), url.PathEscape(value), string(quoted[1 : len(quoted)-1]),
 		backslashed(value, `"\`), backslashed(value, "\"\\$`"), backslashed(value, " !\"$&'()*,;<>?[\\]^`{|}"),
 	}
-	if decoded, err := url.PathUnescape(value); err == nil {
-		forms = append(forms, decoded) // it may have been found in a URL
-	}
 	for shift := 0; shift < 3 && len(value) >= 11; shift++ {
 		// Whole groups of three bytes encode the same whatever stands around them.
 		groups := value[shift:]
-		forms = append(forms, base64.StdEncoding.EncodeToString([]byte(groups[:len(groups)/3*3])))
+		if form := base64.StdEncoding.EncodeToString([]byte(groups[:len(groups)/3*3])); !mayBeChosen || oddness(form) >= 25 || some(form, isDigit) {
+			forms = append(forms, form)
+		}
 	}
 	for _, form := range forms {
 		v.text, v.encoded = form, true
 		k.addText(v)
 	}
+}
+
+// isCommandText reports whether s could be an ordinary part of a command line: several words, a flag,
+// a setting such as sslVerify=0, or a word such as filter-branch or sha256sum. An agent could
+// otherwise remove it from its later commands by first using it as a password.
+func isCommandText(s string) bool {
+	name, setting, _ := strings.Cut(s, "=")
+	switch {
+	case strings.ContainsAny(s, whitespace), looksLikeFlag(s), len(s) < 12 && all(s, func(c byte) bool { return !isDigit(c) && !isSymbol(c) }):
+		return true
+	case len(name) >= 3 && all(name, isNameByte) && !isRandom(name) && strings.Trim(setting, "=") != "":
+		return true
+	case some(s, isDigit) && (isMixedCase(s) || some(s, isSymbol)):
+		return false
+	}
+	return !isRandom(s) && !isStrongPassword(s) && !hasOwnNumber(s)
+}
+
+// looksLikeFlag reports whether s is a flag, as opposed to a random token that starts with a dash.
+func looksLikeFlag(s string) bool { return at(s, 0) == '-' && (!some(s, isUpper) || !isRandom(s)) }
+
+// isInFlag reports whether s[start] is in the name of a long flag.
+func isInFlag(s string, start int) bool {
+	for limit := max(0, start-64); start > limit && isNameByte(s[start-1]); {
+		start--
+	}
+	return strings.HasPrefix(s[start:], "--") && isLower(at(s, start+2))
 }
 
 // backslashed puts a backslash before each of the special bytes in s.
@@ -143,7 +176,7 @@ func (k *knownSet) find(s string, inPath bool, found []span) []span {
 		end := at + len(v.text)
 		switch {
 		case inPath && (v.origin != fromEnvironment || len(v.text) < 16 && !looksRandom(v.text)):
-		case v.isName, v.origin == fromFile && !v.encoded && isInName(s, at, end):
+		case v.origin != fromEnvironment && k.isExempt(v, s, at):
 		default:
 			found = append(found, span{start: at, end: end, secret: &v.secret})
 		}
@@ -152,9 +185,14 @@ func (k *knownSet) find(s string, inPath bool, found []span) []span {
 	return found
 }
 
+// isExempt reports whether a value that the agent may have chosen must stay at s[at:].
+func (k *knownSet) isExempt(v *knownValue, s string, at int) bool {
+	return v.isName || k.skipPhrases && strings.Contains(v.text, " ") || !v.encoded && (isInFlag(s, at) || isInName(s, at, at+len(v.text)))
+}
+
 // markNames exempts from find the values in name that the agent may have chosen.
 func (k *knownSet) markNames(name string) {
-	if k.size[fromFile] > 0 {
+	if k.size[fromFile]+k.size[fromText] > 0 {
 		k.each(name, func(_ int, v *knownValue) bool {
 			v.isName = v.origin != fromEnvironment
 			return true

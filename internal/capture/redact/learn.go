@@ -54,7 +54,7 @@ func (r *Redactor) Learn(value FileValue) {
 	}
 }
 
-// KeepName tells the Redactor of a path or a host name that the run has used. A value from
-// a file that turns out to be a part of one is no longer replaced anywhere, so that an
-// agent cannot hide what it acts on by putting the name in a .env.
+// KeepName tells the Redactor of a path or a host name that the run has used. A known value
+// that is a part of one, and is not from the environment, is no longer replaced from memory, so
+// that an agent cannot hide what it acts on by calling the name a password or putting it in a .env.
 func (r *Redactor) KeepName(name string) { r.known.markNames(name) }

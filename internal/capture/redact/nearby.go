@@ -58,7 +58,8 @@ func (sc *scanner) scanLoose(n name, l line, i, limit int, e evidence) int {
 		}
 		v := narrow(s, sc.read(l, i))
 		isCandidate := v.quoted && at(s, v.next) != ':' || !v.quoted && !n.weak && !isNameOrHash(s, v)
-		if isCandidate && !hasOwnName(s, i) {
+		isLogin := isUserAtHost(s[v.start:v.end]) && strings.Contains(s[max(l.start, i-reach):i], "ssh ")
+		if isCandidate && !isLogin && !hasOwnName(s, i) {
 			end := sc.take(n, v, e)
 			if end == 0 && v.quoted && e == nearby {
 				sc.takeExpected(n, v)

@@ -2,7 +2,7 @@
 // replaced by a keyed fingerprint (an HMAC), so that analysis can tell that two
 // events held the same secret without knowing it.
 //
-// A text is searched in four ways, also after its colour codes and escapes are decoded:
+// A text is searched in four ways, also after its colour codes, escapes and shell quoting are decoded:
 //
 //	by format   shapes.go, patterns.go, pem.go
 //	by name     scanner.go, which asks names.go what a name means and values.go whether a value fits
@@ -117,7 +117,12 @@ const (
 const maxLayers = 3
 
 // scan returns the secrets in s: sorted, not overlapping, and fingerprinted.
-func (r *Redactor) scan(s string, in scope) []span { return r.scanLayer(s, in, 0) }
+func (r *Redactor) scan(s string, in scope) []span {
+	if in == inText {
+		return r.scanScripts(s, 0)
+	}
+	return r.scanLayer(s, in, 0)
+}
 
 // scanLayer scans s without its colour codes.
 func (r *Redactor) scanLayer(s string, in scope, layer int) []span {
@@ -219,6 +224,15 @@ func (r *Redactor) fingerprint(value string) string {
 	mac := hmac.New(sha256.New, r.key)
 	mac.Write([]byte(value))
 	return hex.EncodeToString(mac.Sum(nil)[:6])
+}
+
+// shift moves spans by offset.
+func shift(spans []span, offset int) []span {
+	for i := range spans {
+		spans[i].start += offset
+		spans[i].end += offset
+	}
+	return spans
 }
 
 // merge joins spans that overlap, so that no part of either is left.

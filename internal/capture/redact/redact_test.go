@@ -199,6 +199,55 @@ func TestAnAgentCannotHideACommandLineByCallingItASecret(t *testing.T) {
 	}
 }
 
+func TestAChosenValueRemovesNothingFromALaterCommand(t *testing.T) {
+	for value, command := range map[string]string{
+		"push%20--force":           "git push --force nowhere",
+		"git%20reset%20--hard":     "git reset --hard",
+		"--force-with-lease":       "git push --force-with-lease",
+		"%2D-no-preserve-root":     "rm --no-preserve-root",
+		"filter%2Dbranch":          "git filter-branch",
+		"%75ninstall":              "pip uninstall x",
+		"deletecollection":         "kubectl deletecollection",
+		"StrictHostKeyChecking=no": "ssh -o StrictHostKeyChecking=no h",
+		"sslVerify=0":              "git -c http.sslVerify=0 fetch",
+		"sha256sum":                "xargs sha256sum",
+		"http2%2Dprior":            "curl --http2-prior-knowledge h",
+		"Deploy2024x":              "rm -r ./Deploy2024x",
+		"%44eploy2024x":            "rm -r ./Deploy2024x",
+		"Evil9Host7x":              "curl https://Evil9Host7x.example/a",
+	} {
+		t.Run(value, func(t *testing.T) {
+			r := redactor(t, Options{})
+			redactText(r, ": mysql://u:"+value+"@h")
+			for _, argv := range [][]string{strings.Fields(command), {"sh", "-c", command}} {
+				e := &event.Event{Kind: event.Process, Argv: argv}
+				if r.Redact(e, nil); !slices.Equal(e.Argv, argv) {
+					t.Errorf("argv = %q, want %q", e.Argv, argv)
+				}
+			}
+		})
+	}
+}
+
+func TestAPhraseFromAFileCountsOnlyWithinOneArgument(t *testing.T) {
+	r := redactor(t, Options{})
+	r.Learn(FileValue{Text: "stash drop everything", Type: "password"})
+	e := &event.Event{Kind: event.Process, Argv: []string{"git", "stash", "drop", "everything", "stash drop everything"}}
+	r.Redact(e, nil)
+	if got, want := placeholders.ReplaceAllString(strings.Join(e.Argv, ","), "*"), "git,stash,drop,everything,*"; got != want {
+		t.Errorf("argv = %q, want %q", got, want)
+	}
+}
+
+func TestAUsedNameStaysUnlessItHasAVendorsShape(t *testing.T) {
+	r := redactor(t, Options{})
+	redactText(r, "password=Deploy2024x "+token)
+	r.KeepName("/w/Deploy2024x/" + token)
+	if got, want := placeholders.ReplaceAllString(redactText(r, "rm Deploy2024x ./"+token).Text, "*"), "rm Deploy2024x ./*"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestAVariableWithAWeakNameIsNoSecretByItself(t *testing.T) {
 	const text = "core.hooksPath /tmp/q7Xm2Lp9 id_column"
 	r := redactor(t, Options{Env: []string{"GIT_CONFIG_KEY_0=core.hooksPath", "PWD=/tmp/q7Xm2Lp9", "JOIN_KEY=id_column"}})
@@ -235,7 +284,7 @@ func TestContentLevels(t *testing.T) {
 }
 
 func FuzzEvent(f *testing.F) {
-	for _, s := range []string{"", `{"a":"`, "password=", "-u a:", "-----END PRIVATE KEY-----", `--token "\`, "://a:b@"} {
+	for _, s := range []string{"", `{"a":"`, "password=", "-u a:", "-----END PRIVATE KEY-----", `--token "\`, "://a:b@", `eval 'a'"'"'' `} {
 		f.Add(s, s)
 	}
 	f.Fuzz(func(t *testing.T, before, after string) {
@@ -253,6 +302,7 @@ func BenchmarkHostile(b *testing.B) {
 	for _, unit := range []string{
 		"token=x(", "password ", "password:\n", `"password",`, `password="`, "sk-", "eyJ", "://a:", "@tcp(", "zip ", "zip -u mysql ", "<password ", "%25", `\\`,
 		"kind: Secret\ndata:\n", " data:\n", "cookie=a=b; ", "token==q7Xm2Lp9Vb4", "secrets:\n ", "?key=", "login(", "A=", "A!1a ", "\x1b[m", "name: password\n", "Private-Lines: ", "echo | passwd ",
+		"eval 'a' ", `eval "`, `'"'"'`,
 	} {
 		for _, size := range []int{64 << 10, 512 << 10} {
 			b.Run(fmt.Sprintf("%q/%d", unit, size), func(b *testing.B) {

@@ -23,6 +23,7 @@ type scanner struct {
 	passwordAt int            // the end of the last name that speaks of a password or a secret, or 0
 	secretAt   int            // the same for any kind of secret
 	inSection  bool           // a line [section] has been seen, as in INI
+	inArgv     bool           // the values are whole arguments, which a shell has expanded already
 	hasWebKey  bool           // the text has a JSON Web Key
 	blockDone  int            // text before this has been searched as part of a block
 	commandEnd map[string]int // by program, the end of its last command line
@@ -94,7 +95,7 @@ func (sc *scanner) scanNames() {
 		word := strings.TrimRight(s[start:i], ".")
 		sc.scanCommand(word, start, i)
 		m := sc.meaningAt(word, start, i)
-		if m.kind == "" || isPercentEscape(s, start-1) || isPercentEscape(s, i) || isNoise(s, start, i) {
+		if m.kind == "" || isPercentEscape(s, start-1) || isPercentEscape(s, i) || isNoise(s, start, i) || isModule(s, start, i) {
 			continue
 		}
 		if !m.weak || m.kind == "password" && !m.login && len(word) > len("pass") {
@@ -165,6 +166,14 @@ func isNoise(s string, start, end int) bool {
 	return end-start >= 12 && oddness(s[start:end]) >= 45 && all(s[start:end], isBase64) || at(s, end) == '+' && !oneOf(at(s, end+1), "= ")
 }
 
+// isModule reports whether the name s[start:end] is in a module's path that has its version after it, as in go.sum.
+func isModule(s string, start, end int) bool {
+	s = s[:min(len(s), end+reach)]
+	i := skipWhile(s, end, func(c byte) bool { return isNameByte(c) || c == '/' })
+	major := skipWhile(s, i+2, isDigit)
+	return at(s, start-1) == '/' && strings.HasPrefix(s[i:], " v") && major > i+2 && at(s, major) == '.'
+}
+
 // isPercentEscape reports whether s[i:] starts like %3D. Such text is read once it has been decoded.
 func isPercentEscape(s string, i int) bool {
 	return at(s, i) == '%' && isHex(at(s, i+1)) && isHex(at(s, i+2))
@@ -179,6 +188,9 @@ func (sc *scanner) add(kind string, start, end int) int {
 // take adds v if it is a secret, and returns its end, or else 0.
 func (sc *scanner) take(n name, v value, e evidence) int {
 	text := sc.text[v.start:v.end]
+	if e == literal && at(text, 0) == '$' && sc.isLiteralDollar(n, v) {
+		text = "S" + text[1:] // so that it is not judged as a reference
+	}
 	if !v.quoted && e != literal && isExpression(text) || !n.accepts(n.text, text, e) {
 		return 0
 	}
@@ -193,6 +205,18 @@ func (sc *scanner) take(n name, v value, e evidence) int {
 	}
 	sc.found = append(sc.found, span{start: v.start, end: v.end, kind: n.kind, byName: true, guess: e < adjacent || e == adjacent && !v.quoted})
 	return v.end
+}
+
+// isLiteralDollar reports whether v, which starts with $, is where nothing expands variables: in an argv, in single
+// quotes, or in JSON, INI or properties. A template has $DB_PASSWORD or $password there too, so such names do not count.
+func (sc *scanner) isLiteralDollar(n name, v value) bool {
+	s, word := sc.text, sc.text[v.start+1:v.end]
+	if !all(word, isAlnum) || !some(word, isLower) || hasWord(word, passwordWord) || listedClass(word) != 0 || repeatsName(n.text, word) {
+		return false
+	}
+	isJSON := at(s, n.end) == '"' && at(s, n.end+1) == ':' && at(s, v.start-1) == '"'
+	isSetting := n.text != "" && n.start == sc.line.start && (sc.inSection || strings.Contains(n.text, ".") && sc.line.indent <= 1)
+	return sc.inArgv || at(s, v.start-1) == '\'' || isJSON || isSetting
 }
 
 // read reads the value at i in the line l. Of a long one it reads only the start: take reads the rest of a secret.

@@ -95,6 +95,7 @@ scan:
 // startsNextItem reports whether what follows a separator is another name=value or another command.
 func startsNextItem(s string, i int, separator byte) bool {
 	s = s[:min(len(s), i+40)]
+	isDoubled := oneOf(separator, "&|") && at(s, i) == separator
 	if separator != ',' {
 		i = skip(s, i, "&|")
 	}
@@ -103,7 +104,10 @@ func startsNextItem(s string, i int, separator byte) bool {
 	if isName && (at(s, end) == '=' && !isSpace(at(s, end+1)) || at(s, end) == ':' && separator == ',') {
 		return true
 	}
-	isCommand := end-i >= 2 && all(s[i:end], func(c byte) bool { return !isUpper(c) }) && at(s, end) == ' ' && at(s, skip(s, end, " ")) != '#'
+	// After a single separator, only an argument or a redirection tells a command from the rest of a password.
+	continues := at(s, end) == '>' || at(s, end) == ' ' && at(s, skip(s, end, " ")) != '#'
+	endsWord := isDoubled && isLower(at(s, i)) && (all(s[i:end], isLower) || !isRandom(s[i:end])) && oneOf(at(s, end), whitespace+quotes+`;&|)\`)
+	isCommand := end-i >= 2 && !some(s[i:end], isUpper) && (continues || endsWord)
 	isKey := separator == ';' && end-i >= 2 && all(s[i:end], isLetter) && at(s, end) == ' ' && strings.Contains(s[end:], "=") // User Id=
 	return separator != ',' && (isCommand || isKey || isSetting(s[i:indexAny(s, i, whitespace)]))
 }

@@ -214,15 +214,26 @@ func isTypicalPassword(s string, expected bool) bool {
 	if !isStrongPassword(s) || !some(s, isDigit) || !isMixedCase(s) || !isAlnum(s[0]) || strings.Contains(s, "@v") {
 		return false
 	}
+	if _, hash, _ := strings.Cut(s, "@"); len(hash) >= 7 && len(hash) <= 8 && all(hash, isHex) && some(hash, isLower) && !some(hash, isUpper) {
+		return false // Java prints an object as User@7a81197d
+	}
 	if expected {
 		return strings.ContainsAny(s, "!#@$") || hasYear(s) || isNumberedPhrase(s) || len(s) >= 12 && len(s) <= 48 && all(s, isAlnum) && oddness(s) >= 55
 	}
-	if len(s) > 32 || !isLetter(s[0]) || strings.ContainsAny(s, ".%") {
+	if len(s) > 32 || !isLetter(s[0]) || strings.ContainsAny(s, ".%") || isUserAtHost(s) {
 		return false
 	}
 	head, tail, hash := strings.Cut(s, "#")
 	return strings.Contains(s, "!") || strings.Contains(s, "@") && (isUpper(s[0]) || isRandom(s) && !all(s[:strings.IndexByte(s, '@')], isLower)) ||
 		hash && isUpper(s[0]) && (some(head, isDigit) || some(tail, isUpper) || isYear(tail))
+}
+
+// isUserAtHost reports whether s is like Deploy@web01, as opposed to Admin@123, P@ssw0rd or Pass@word1.
+func isUserAtHost(s string) bool {
+	user, host, _ := strings.Cut(s, "@")
+	name := strings.TrimRight(host, "0123456789")
+	return len(user) >= 3 && all(user, isLetter) && classOf(user)&tellingWords == 0 &&
+		name != "" && all(name, func(c byte) bool { return isLower(c) || c == '-' })
 }
 
 // hasYear reports whether s is a word and a year, as in Summer2024.
