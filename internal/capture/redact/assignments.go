@@ -42,6 +42,14 @@ func (sc *scanner) scanAssigned(n name, op string, i int, tight bool) int {
 	if isQuote(before) && !isQuote(at(s, skip(s, n.end, `\`))) && at(s, v.start-1) == before && oneOf(at(s, v.start), " +,).;") {
 		return 0
 	}
+	if tight && op == "=" {
+		if whole, ok := sc.wholeVariable(n, v); ok && !v.quoted && (n.text == strings.ToUpper(n.text) || n.text[0] == '-') && sc.take(n, whole, literal) > 0 {
+			return whole.end
+		}
+		if word := joinParts(s[:l.end], i, v); word.joined && sc.take(n, word, literal) > 0 {
+			return word.end
+		}
+	}
 	if v.quoted {
 		if at(s, v.next) == ',' && strings.HasSuffix(s[l.start:n.start], ", ") && op == "=" && !tight && isQuote(at(s, v.next+2)) {
 			return 0 // user, password = "me", "…"
@@ -89,9 +97,10 @@ func (sc *scanner) scanUnquoted(n name, op string, v value, tight bool) int {
 		return 0
 	}
 	isSetting := sc.startsSetting(n, op, tight)
-	if rest := s[v.start:sc.line.end]; isSetting && !sc.line.comment && n.kind == "password" && next == ' ' && !sc.endsLine(v.end) && len(rest) < maxJudged {
+	if rest := s[v.start:sc.line.end]; isSetting && !sc.line.comment && next == ' ' && !sc.endsLine(v.end) && len(rest) < maxJudged {
 		// After a colon, two words are more often a description than a phrase.
-		if (op == "=" || strings.Count(rest, " ") >= 2) && sc.take(n, value{start: v.start, end: sc.line.end}, literal) > 0 {
+		isPhrase := n.kind == "password" && (op == "=" || strings.Count(rest, " ") >= 2) || isTypedPhrase(rest)
+		if isPhrase && (!isPair || !strings.Contains(rest, "=")) && sc.take(n, value{start: v.start, end: sc.line.end}, literal) > 0 {
 			return sc.line.end
 		}
 	}

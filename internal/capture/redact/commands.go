@@ -49,7 +49,9 @@ func splitArguments(s string, i int) (args []value, end int) {
 			return args, i
 		}
 		v := readValue(s[:indexAny(s, i, "\n")], i)
-		if !v.quoted {
+		if word := joinParts(s[:indexAny(s, i, "\n")], i, v); word.joined {
+			v = word
+		} else if !v.quoted {
 			// A flag may have a quoted value attached: -p'a b'.
 			if q := indexAny(s[:min(len(s), v.end+1)], v.start, `"'`); q <= v.end && q < len(s) && q > v.start {
 				if attached := readValue(s[:indexAny(s, q, "\n")], q); attached.quoted {
@@ -82,7 +84,12 @@ func (sc *scanner) scanArguments(uses []catalog.PasswordUse, args []value, start
 			}
 			spec, uncertain := strings.CutSuffix(spec, "?")
 			candidates, e := sc.selectArguments(spec, rest, start)
-			if uncertain {
+			switch {
+			case spec == "-p+" && len(args) > 0:
+				sc.promptEnd = args[len(args)-1].end
+			case use.After == "USER" && len(args) > 0 && args[0].start < sc.promptEnd:
+				e = nearby // in mysql -u root -p shop2, shop2 is the database
+			case uncertain:
 				e = adjacent
 			}
 			for _, v := range candidates {
@@ -242,15 +249,15 @@ func findInArgv(s string, argv []string, found []span) []span {
 		args[i] = value{start: offset, end: offset + len(argv[i]), quoted: true}
 		offset = args[i].end + 1
 	}
+	hasRunner := false
 	for i, arg := range argv {
 		if uses := catalog.PasswordUses(path.Base(arg)); uses != nil {
 			sc.scanArguments(uses, args[i+1:min(len(args), i+1+maxArguments)], 0)
 		}
 		// A flag's value, or a variable's, is the whole argument, whatever characters it has.
 		key, text, assigns := strings.Cut(arg, "=")
-		isVariable := i > 0 && slices.Contains([]string{"env", "-e", "--env"}, path.Base(argv[i-1]))
-		mayBeScript := !isVariable && strings.ContainsAny(text, whitespace+";&|")
-		if !strings.HasPrefix(key, "-") && (!assigns || mayBeScript) || !all(key, isNameByte) {
+		hasRunner = hasRunner || catalog.TakesScript(path.Base(arg))
+		if !all(key, isNameByte) || !strings.HasPrefix(key, "-") && (!assigns || mayBeScript(argv[:i], text, hasRunner)) {
 			continue
 		}
 		switch n := (name{meaning: meaningOf(key), text: key}); {
@@ -267,4 +274,21 @@ func findInArgv(s string, argv []string, found []span) []span {
 // isAttachedValue reports whether rest, which follows flag in one argument, is its value and not the rest of a longer flag.
 func isAttachedValue(flag, rest string) bool {
 	return !isLetter(flag[0]) && oneOf(rest[0], "=:") || flag[0] == '-' && len(flag) == 2 && (len(rest) > 7 || !all(rest, isLower))
+}
+
+// mayBeScript reports whether the argument NAME=text may be a shell's script. before holds the
+// earlier arguments, and hasRunner says that one of them is a program such as ssh.
+func mayBeScript(before []string, text string, hasRunner bool) bool {
+	if !strings.ContainsAny(text, whitespace+";&|") {
+		return false
+	}
+	if len(before) == 0 {
+		return true
+	}
+	previous := path.Base(before[len(before)-1])
+	if slices.Contains([]string{"env", "-e", "--env"}, previous) {
+		return false
+	}
+	hasSyntax := slices.ContainsFunc([]string{" -", " /", " ./", " && ", " | ", "\n"}, func(mark string) bool { return strings.Contains(text, mark) })
+	return matchesWord(previous, "-c") || previous == "--command" || (hasRunner || hasSyntax) && !isOneValue(text, false)
 }

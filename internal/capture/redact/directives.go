@@ -16,6 +16,9 @@ func (sc *scanner) scanSpaced(n name, i int) int {
 		i += len("--plaintext ")
 	}
 	v := sc.read(l, i)
+	if n.text[0] == '-' || v.quoted || at(s, v.end-1) == '\\' { // elsewhere, a quote in a word is an apostrophe
+		v = joinParts(s[:l.end], i, v)
+	}
 	text := s[v.start:v.end]
 	switch {
 	case text == "", !v.quoted && oneOf(text[0], "-#{"):
@@ -45,6 +48,8 @@ func (sc *scanner) scanSpaced(n name, i int) int {
 		return sc.take(n, v, literal)
 	case n.text == "password" && sc.followsLogin(n), sc.isDirective(n, v):
 		return sc.take(n, v, literal)
+	case sc.isKeyDirective(n, v):
+		return sc.take(name{meaning: meaning{kind: "password"}}, v, literal)
 	case hasPrefixFold(s[l.start:n.start], "ENV ") && n.start == l.start+4:
 		return sc.take(n, v, literal)
 	case v.quoted || len(text) >= 32 && len(text) != commitHashSize || n.kind == "password" || sc.endsLine(v.end) || oneOf(at(s, v.end), ";"+quotes):
@@ -99,4 +104,18 @@ func (sc *scanner) followsLogin(n name) bool {
 	}
 	key := words[len(words)-2]
 	return key == "login" || key == "machine" || (key == "user" || key == "username") && classOf(words[len(words)-1])&keyword == 0
+}
+
+// isKeyDirective reports whether n is a word such as key inside a directive, and v looks like a
+// person's password: radius-server host 10.0.0.1 key ….
+func (sc *scanner) isKeyDirective(n name, v value) bool {
+	s, l := sc.text, sc.line
+	if l.comment || l.end-l.start > reach || !all(n.text, isLower) && !strings.Contains(n.text, "-") {
+		return false
+	}
+	before, text := s[l.start:n.start], s[v.start:v.end]
+	isPlain := all(before, func(c byte) bool { return isNameByte(c) || oneOf(c, " :") }) && !hasWord(before, proseWord) &&
+		classOf(lastWord(before))&publicWord == 0
+	return isPlain && isLower(s[l.start]) && len(text) >= 8 && !isIdentifier(text) && !isExpression(text) &&
+		(isStrongPassword(text) && some(text, isSymbol) || isMixedCase(text) && isLeet(text))
 }

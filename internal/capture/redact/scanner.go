@@ -25,6 +25,7 @@ type scanner struct {
 	inSection  bool           // a line [section] has been seen, as in INI
 	inArgv     bool           // the values are whole arguments, which a shell has expanded already
 	hasWebKey  bool           // the text has a JSON Web Key
+	promptEnd  int            // the end of the last command whose -p takes no separate value
 	blockDone  int            // text before this has been searched as part of a block
 	commandEnd map[string]int // by program, the end of its last command line
 	longest    value          // the last long value that was taken
@@ -188,6 +189,9 @@ func (sc *scanner) add(kind string, start, end int) int {
 // take adds v if it is a secret, and returns its end, or else 0.
 func (sc *scanner) take(n name, v value, e evidence) int {
 	text := sc.text[v.start:v.end]
+	if v.joined {
+		text = withoutQuoting(text)
+	}
 	if e == literal && at(text, 0) == '$' && sc.isLiteralDollar(n, v) {
 		text = "S" + text[1:] // so that it is not judged as a reference
 	}

@@ -9,7 +9,8 @@ type value struct {
 	start, end  int
 	next        int // the index after it, and after its closing quote
 	quoted      bool
-	from, limit int // if only its start was read: where that began, and where its line ends
+	joined      bool // it is a shell's word of several parts, so its quotes and backslashes are syntax
+	from, limit int  // if only its start was read: where that began, and where its line ends
 }
 
 // openingQuote returns the index of the quote that opens a string at s[i:], after a prefix such as

@@ -37,7 +37,8 @@ func (m meaning) accepts(name, value string, e evidence) bool {
 		return false
 	case strings.ContainsAny(value, blanks):
 		plainWords := password || !strings.EqualFold(lastWord(name), "token")
-		return e == literal && !m.weak && !repeatsName(name, value) && isPassphrase(value, plainWords)
+		return e == literal && !m.weak && !repeatsName(name, value) && isPassphrase(value, plainWords) ||
+			e == literal && (!m.weak || password) && isTypedPhrase(value)
 	case e <= distant:
 		return isTypicalPassword(value, e == distant)
 	case e == nearby:
@@ -45,6 +46,9 @@ func (m meaning) accepts(name, value string, e evidence) bool {
 	case m.weak && !password:
 		if user, rest, ok := strings.Cut(value, ":"); ok && listedClass(lastWord(name))&(loginWord|pluralWord) != 0 && all(user, isNameByte) {
 			return len(rest) >= 6 && isDecorated(rest) && !isReference(rest)
+		}
+		if user, rest, ok := strings.Cut(value, "/"); ok && e == literal && all(user, isNameByte) && isStrongPassword(rest) && some(rest, isSymbol) {
+			return true // user/password
 		}
 		return isRandomToken(value) && !strings.HasPrefix(value, "0x") || isStrongPassword(value) && !isIdentifier(value) && (e == literal || m.plural)
 	case len(value) >= 8 && isRandom(value):
@@ -247,6 +251,7 @@ func isYear(n string) bool {
 
 // isPassphrase reports whether a value with spaces is a secret, and not a message or a label.
 func isPassphrase(s string, plainWords bool) bool {
+	s = strings.ReplaceAll(s, `\'`, "'")
 	if strings.ContainsAny(s, "(){}<>[]=:,%\"`\\") || isSpace(s[0]) || oneOf(s[len(s)-1], ". ?") || some(s, func(c byte) bool { return c >= 0x80 }) {
 		return false
 	}
@@ -262,6 +267,39 @@ func isPassphrase(s string, plainWords bool) bool {
 		return false
 	}
 	return plainWords && (!isUpper(s[0]) || some(s, isDigit) || some(s, isSymbol) || len(words) > 3) || len(words) > 2 && isRandom(s)
+}
+
+// isTypedPhrase reports whether a value with spaces has a word that only a password would have, so
+// that its punctuation does not make it a message or code.
+func isTypedPhrase(s string) bool {
+	words := strings.Fields(s)
+	if len(words) < 2 || len(words) > 8 || isSpace(s[0]) || strings.Contains(s, " -") && !strings.Contains(s, " - ") || strings.Contains(s, `\n`) {
+		return false
+	}
+	typed, ordinary := 0, 0
+	for _, word := range words {
+		switch word = withoutQuoting(word); {
+		case isLeet(word), isStrongPassword(word) && some(word, isSymbol):
+			typed++
+		case listedClass(strings.Trim(word, ".,:"))&^keyword != 0, isLocation(word), oneOf(at(word, 0), "=+|?") && len(word) <= 2:
+			ordinary++
+		}
+	}
+	hasEveryClass := some(s, isDigit) && isMixedCase(s) && strings.ContainsAny(s, "!@#&") && !strings.ContainsAny(s, "=<{")
+	return typed > ordinary || ordinary == 0 && hasEveryClass
+}
+
+// isLeet reports whether word has digits in place of letters, as s3cret has. Those of sha256sum and utf8mb4 are not.
+func isLeet(word string) bool {
+	if len(word) > 24 || len(word) < 4 || all(word, isHex) {
+		return false
+	}
+	for i := 1; i < len(word); i++ {
+		if oneOf(word[i], "013457") && isLetter(word[i-1]) && (isLower(at(word, i+1)) || at(word, i+1) == word[i] && isLower(at(word, i+2))) {
+			return true
+		}
+	}
+	return false
 }
 
 // repeatsName reports whether value is itself a name for a secret, as in PasswordField = "password".
