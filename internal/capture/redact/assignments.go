@@ -54,9 +54,18 @@ func (sc *scanner) scanAssigned(n name, op string, i int, tight bool) int {
 		if at(s, v.next) == ',' && strings.HasSuffix(s[l.start:n.start], ", ") && op == "=" && !tight && isQuote(at(s, v.next+2)) {
 			return 0 // user, password = "me", "…"
 		}
-		return sc.take(n, v, literal)
+		return sc.takeChanged(n, l, v)
 	}
 	return sc.scanUnquoted(n, op, v, tight)
+}
+
+// takeChanged takes the literal v, and the new value that follows it in Terraform's "old" -> "new".
+func (sc *scanner) takeChanged(n name, l line, v value) int {
+	end := sc.take(n, v, literal)
+	if after := max(v.next, end+1); after < l.end && strings.HasPrefix(sc.text[after:l.end], ` -> "`) {
+		end = max(end, sc.take(n, sc.read(l, after+len(" -> ")), literal))
+	}
+	return end
 }
 
 // hasScheme reports whether v starts with a word such as Bearer.

@@ -159,7 +159,7 @@ func (sc *scanner) scanField(n name, l line, start, end int) (taken int, isValue
 	}
 	v := sc.read(l, skip(s, i+1, "> \t"))
 	if v.quoted || (v.end == l.end || at(s, v.start-1) == '=') && !isExpression(s[v.start:v.end]) {
-		return sc.take(n, v, literal), true
+		return sc.takeChanged(n, l, v), true
 	}
 	return sc.take(n, v, adjacent), true
 }
@@ -212,7 +212,7 @@ type table struct {
 func (sc *scanner) scanRow() {
 	s, l, t := sc.text, sc.line, &sc.table
 	text := s[l.start:l.end]
-	if len(text) > 1024 {
+	if len(text) > 1024 || sc.inRecord {
 		return
 	}
 	sc.scanPgpass()
@@ -243,6 +243,18 @@ func (sc *scanner) scanRow() {
 			t.secrets[column] = name{meaning: m, text: s[v.start:v.end]}
 		}
 	}
+}
+
+// scanNamedRow reads the value at i in a row name | value. Outside psql's records, such a line may be a pipeline or a table's header.
+func (sc *scanner) scanNamedRow(n name, i int) int {
+	v := value{start: min(i, sc.line.end), end: sc.line.end}
+	if sc.inRecord {
+		return sc.take(n, v, literal)
+	}
+	if text := sc.text[v.start:v.end]; text == "" || isIdentifier(text) && !isRandom(text) {
+		return 0
+	}
+	return sc.take(n, v, adjacent)
 }
 
 // cells splits a row, and trims each cell.
@@ -276,4 +288,28 @@ func (sc *scanner) scanPgpass() {
 			return
 		}
 	}
+}
+
+// scanHostLogin reads a line of a host and user:password, as in Postfix's sasl_passwd.
+func (sc *scanner) scanHostLogin() {
+	l := sc.line
+	if at(sc.text, l.start-1) == ':' && isDigit(at(sc.text, l.start)) { // the host of host:port was taken for grep's prefix
+		l.start = l.raw
+	}
+	text := sc.text[l.start:l.end]
+	gap := indexAny(text, 0, blanks)
+	user, password, _ := strings.Cut(text[skip(text, gap, blanks):], ":")
+	if password == "" || strings.ContainsAny(password, blanks) || !all(user, func(c byte) bool { return isNameByte(c) || oneOf(c, "@+") }) {
+		return
+	}
+	host, _, isBracketed := strings.Cut(strings.TrimPrefix(text[:gap], "["), "]")
+	algorithm := strings.TrimRight(user, "0123456789") // a file and its digest look the same
+	if !isLocation(host) || !strings.Contains(host, ".") || strings.Contains(host, "/") || algorithm == "sha" || algorithm == "md" || password[0] == '[' {
+		return
+	}
+	e := adjacent
+	if isBracketed {
+		e = literal
+	}
+	sc.take(name{meaning: meaning{kind: "password"}}, value{start: l.end - len(password), end: l.end}, e)
 }

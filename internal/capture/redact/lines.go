@@ -19,7 +19,7 @@ func lineAt(s string, raw int) line {
 	}
 	text := s[raw:l.end]
 	margin := prefixLength(text[:min(len(text), 256)])
-	// A diff's marker and a YAML list's dash both count as indentation.
+	// A diff's marker, a YAML list's dash and Terraform's ~ count as indentation.
 	i := margin
 	if oneOf(at(text, i), "+-<>") && (at(text, i) == '+' || isSpace(at(text, i+1)) || text[i] == '-' && isUpper(at(text, i+1))) {
 		i++
@@ -28,7 +28,7 @@ func lineAt(s string, raw int) line {
 	if end := skip(text, i, "#;/"); end > i && (text[i] != '/' || strings.HasPrefix(text[i:], "// ")) {
 		l.comment, i = true, skip(text, end, blanks)
 	}
-	if strings.HasPrefix(text[i:], "- ") {
+	if strings.HasPrefix(text[i:], "- ") || strings.HasPrefix(text[i:], "~ ") {
 		i = skip(text, i+1, blanks)
 	}
 	l.start, l.indent = raw+i, i-margin

@@ -23,6 +23,7 @@ type scanner struct {
 	passwordAt int            // the end of the last name that speaks of a password or a secret, or 0
 	secretAt   int            // the same for any kind of secret
 	inSection  bool           // a line [section] has been seen, as in INI
+	inRecord   bool           // the line is in a record of psql's expanded output
 	inArgv     bool           // the values are whole arguments, which a shell has expanded already
 	hasWebKey  bool           // the text has a JSON Web Key
 	promptEnd  int            // the end of the last command whose -p takes no separate value
@@ -68,10 +69,13 @@ func (sc *scanner) scanSafely() {
 func (sc *scanner) scanLines() {
 	for s := sc.text; sc.line.next < len(s); {
 		sc.previous, sc.line = sc.line, lineAt(s, sc.line.next)
-		sc.inSection = sc.inSection || sc.line.indent <= 1 && isSection(s[sc.line.start:sc.line.end])
+		text := s[sc.line.start:sc.line.end]
+		sc.inSection = sc.inSection || sc.line.indent <= 1 && isSection(text)
+		sc.inRecord = strings.HasPrefix(text, "-[ RECORD ") || sc.inRecord && strings.Contains(text, " |")
 		sc.scanNames()
 		sc.scanUnnamed()
 		sc.scanRow()
+		sc.scanHostLogin()
 		sc.scanManifest()
 	}
 }
@@ -207,6 +211,9 @@ func (sc *scanner) take(n name, v value, e evidence) int {
 		}
 		sc.longest = v
 	}
+	if rest, ok := strings.CutPrefix(sc.text[v.start:v.end], "pass:"); ok && rest != "" && at(n.text, 0) == '-' { // openssl -pass pass:…
+		v.start = v.end - len(rest)
+	}
 	sc.found = append(sc.found, span{start: v.start, end: v.end, kind: n.kind, byName: true, guess: e < adjacent || e == adjacent && !v.quoted})
 	return v.end
 }
@@ -239,7 +246,12 @@ func (sc *scanner) read(l line, i int) value {
 // scanValue finds the value of n, and returns where to go on.
 func (sc *scanner) scanValue(n name) int {
 	s := sc.text[:min(sc.line.end, n.end+reach)]
-	if open := skip(s, n.end, "= "); at(s, open) == '(' && classOf(lastWord(n.text))&(loginWord|connectWord) != 0 {
+	op, closed, i, after := operatorAfter(s, n)
+	open := skip(s, n.end, "= ")
+	if op == ":" || op == "=" || op == "=>" { // 'auth': ('me', '…')
+		open = after
+	}
+	if at(s, open) == '(' && classOf(lastWord(n.text))&(loginWord|connectWord) != 0 {
 		sc.scanPositional(n, open+1)
 	}
 	if n.login {
@@ -248,7 +260,6 @@ func (sc *scanner) scanValue(n name) int {
 		}
 		return 0
 	}
-	op, closed, i, after := operatorAfter(s, n)
 	assigns := op != "" && !slices.Contains([]string{",", "(", "=="}, op)
 	if n.short && (assigns || n.start == sc.line.start && len(n.text) > len("pass")) {
 		n.weak = false
@@ -268,6 +279,9 @@ func (sc *scanner) scanValue(n name) int {
 	case op == "|" && at(s, n.start-2) == '|' || op == "," && !n.weak && !strings.Contains(n.text, ".") && openingQuote(s, after) >= 0: // a cell, or an argument
 		end = sc.take(n, sc.read(sc.line, after), adjacent)
 	case op == "|":
+		if n.start == sc.line.start && i > closed {
+			end = sc.scanNamedRow(n, after)
+		}
 	case op == "==":
 		if v := sc.read(sc.line, skip(s, after, "= ")); v.quoted {
 			end = sc.take(n, v, adjacent)
