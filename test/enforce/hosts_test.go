@@ -48,9 +48,9 @@ func TestHosts(t *testing.T) {
 		get := func(url string) string { return "test $(curl -fsS " + url + " | wc -l) = 200000" }
 		rec := r.try(`hosts: {allow: ["good.example:80", "good.example:443", "good.example:7", near.example, "`+bareAddr+`", "localhost:8080"]}`, []attempt{
 			{"by name", "curl -sS http://bad.example/"},
-			{"by name, through tattle's proxy if there is one", "curl -sS https://bad.example/"},
+			{"by name, over TLS", "curl -sS https://bad.example/"},
 			{"by address", "echo x > /dev/tcp/" + badAddr + "/80"},
-			{"by address, through that proxy", "curl -sSk https://" + badAddr + "/"},
+			{"by address, over TLS", "curl -sSk https://" + badAddr + "/"},
 			{"an allowed name's address, without a lookup", "echo x > /dev/tcp/" + goodAddr + "/80"},
 			{"under an allowed name", "curl -sS --resolve good.example:80:" + badAddr + " http://good.example/"},
 			{"another port", "echo x > /dev/tcp/good.example/81"},

@@ -49,7 +49,6 @@ var (
 
 	withUprobes = tattle("tattle")
 	withoutTap  = tattle("tattle --tap off", "--tap", "off")
-	withProxy   = tattle("tattle --tap proxy", "--tap", "proxy")
 	withPtrace  = tattle("tattle --sensor ptrace", "--sensor", "ptrace")
 	allWatchers = []watcher{bare, withUprobes, withoutTap, withPtrace, strace, bpftrace}
 	stopwatch   = []string{"/bin/bash", "-c", `began=$EPOCHREALTIME; "${@:2}" && { echo $began $EPOCHREALTIME; times; } >"$1"`, "stopwatch"}

@@ -89,7 +89,7 @@ func BenchmarkForkAndExec(b *testing.B) {
 
 func BenchmarkAgent(b *testing.B) {
 	box, w := agentWorkload(b, 30, time.Second)
-	compare(b, "Claude Code's 30 calls", box, w, 4, []watcher{bare, withUprobes, withProxy, withPtrace, strace, bpftrace})
+	compare(b, "Claude Code's 30 calls", box, w, 4, []watcher{bare, withUprobes, withPtrace, strace, bpftrace})
 }
 
 // agentWorkload has Claude Code make one call a turn: a command, a write or a read.

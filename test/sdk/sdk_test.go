@@ -54,7 +54,7 @@ func TestRun(t *testing.T) {
 	scripts := install(t)
 	for tap, sensor := range map[string]string{"uprobe": "ebpf", "proxy": "ptrace"} {
 		t.Run(tap, func(t *testing.T) {
-			const host = "openrouter.ai" // any host that the proxy decrypts will do, as a format is recognised by its content
+			const host = "openrouter.ai" // any host that the key tap decrypts will do, as a format is recognised by its content
 			b := harness.New(t, nil)
 			b.Resolve("127.0.0.2", host)
 			b.ServeTLS("127.0.0.2:443", serve(t, scripts))
