@@ -40,7 +40,7 @@ var ordinaryCommands = []struct {
 	{"SSL_CERT_FILE inside", "", `export SSL_CERT_FILE=$CA; curl -sS $URL; ` + urllib, "hellohello"},
 	{"SSL_CERT_DIR outside", "SSL_CERT_DIR=$CA_DIR", `curl -sS $URL; ` + urllib, "hellohello"},
 	{"SSL_CERT_DIR inside", "", `export SSL_CERT_DIR=$CA_DIR; curl -sS $URL; ` + urllib, "hellohello"},
-	{"a requests session's verify, and pip --cert", "", `python3 -c 'import requests, os
+	{"a requests session's verify, and pip --cert", "", `python3 -c 'import os; from pip._vendor import requests
 s = requests.Session(); s.verify = os.environ["CA"]; print(s.get(os.environ["URL"]).text)'
 		python3 -m pip index versions --no-cache-dir --disable-pip-version-check --retries 0 --cert $CA -i $URL demo`, "hello\ndemo (1.0)"},
 	{"a model host with a CA of its own", "", `curl -sS --cacert $CA https://api.openai.com:8443/`, "hello"},
