@@ -94,9 +94,10 @@ func isOutsideQuotes(s string, i int) bool {
 		return false
 	}
 	for ; j < i; j++ {
-		if s[j] == '\\' {
+		switch s[j] {
+		case '\\':
 			j++
-		} else if s[j] == '\'' || s[j] == '"' {
+		case '\'', '"':
 			if j = partEnd(s[:i], j); j == i {
 				return false
 			}
