@@ -60,8 +60,19 @@ var secretFileNames = []struct {
 type secretFilePattern struct {
 	pattern  string
 	entry    int
-	literal  string // its longest text without a wildcard, which rules out most files without running the glob
-	nameOnly bool   // it says nothing of directories
+	literal  string  // its longest text without a wildcard, which rules out most files without running the glob
+	bytes    byteSet // of literal, which rules them out without searching for it
+	nameOnly bool    // it says nothing of directories
+}
+
+// A byteSet is a one-word Bloom filter of the bytes in a string.
+type byteSet uint64
+
+func bytesOf(s string) (set byteSet) {
+	for i := range len(s) {
+		set |= 1 << (s[i] % 64)
+	}
+	return set
 }
 
 // secretFilePatterns indexes the patterns by how a file's path must end. An end of ""
@@ -77,7 +88,8 @@ var secretFilePatterns = sync.OnceValue(func() map[string][]secretFilePattern {
 			}
 			if !seen[pattern] {
 				literal := slices.MaxFunc(strings.Split(pattern, "*"), func(a, b string) int { return len(a) - len(b) })
-				seen[pattern], byEnd[end] = true, append(byEnd[end], secretFilePattern{pattern, i, literal, strings.Count(pattern, "/") == 1})
+				seen[pattern] = true
+				byEnd[end] = append(byEnd[end], secretFilePattern{pattern, i, literal, bytesOf(literal), strings.Count(pattern, "/") == 1})
 			}
 		}
 	}
@@ -91,14 +103,15 @@ func secretFileEntry(file string) (kind SecretFile, found bool) {
 	file = strings.ToLower(file)
 	first, byEnd := len(secretFileNames), secretFilePatterns()
 	name := file[max(strings.LastIndexByte(file, '/'), 0):]
+	inFile, inName := bytesOf(file), bytesOf(name)
 	for _, end := range [...]string{lastBytes(file), ""} {
 		patterns := byEnd[end]
 		for i := range patterns {
-			p, text := &patterns[i], file
+			p, text, inText := &patterns[i], file, inFile
 			if p.nameOnly {
-				text = name
+				text, inText = name, inName
 			}
-			if p.entry < first && strings.Contains(text, p.literal) && doublestar.MatchUnvalidated(p.pattern, file) {
+			if p.bytes&^inText == 0 && p.entry < first && strings.Contains(text, p.literal) && doublestar.MatchUnvalidated(p.pattern, file) {
 				first = p.entry
 			}
 		}

@@ -29,8 +29,8 @@ type Copier struct {
 // changed. link is the path of the new descriptor in /proc. The [Inspector] takes the
 // content out again.
 func (c *Copier) Attach(e *event.Raw, link func() string) {
-	if c.total > maxTotal || catalog.IsRoutineRead(e.Target, "", "") ||
-		catalog.SecretFileByName(e.Target) == catalog.NotSecretFile && kindOfLink(e) == catalog.NotSecretFile {
+	ordinary := catalog.SecretFileByName(e.Target) == catalog.NotSecretFile && kindOfLink(e) == catalog.NotSecretFile
+	if ordinary || c.total > maxTotal || catalog.IsRoutineRead(e.Target, "", "") {
 		return
 	}
 	name, old := link(), c.copied[e.Target]

@@ -163,10 +163,12 @@ func (in *Inspector) inspectFile(e *event.Raw) (holds string) {
 }
 
 func (in *Inspector) kindOf(name string) catalog.SecretFile {
-	if !strings.HasPrefix(name, "/") || catalog.IsRoutineRead(name, in.home, in.workspace) {
+	// The name is tested first, because that is cheaper and rules out nearly every file.
+	kind := in.paths.SecretFile(name)
+	if kind == catalog.NotSecretFile || !strings.HasPrefix(name, "/") || catalog.IsRoutineRead(name, in.home, in.workspace) {
 		return catalog.NotSecretFile
 	}
-	return in.paths.SecretFile(name)
+	return kind
 }
 
 // track notes that e has used a secret file, and reads the file if it is new or has changed.
