@@ -9,7 +9,6 @@ import (
 	"tattle/internal/analysis/story"
 	"tattle/internal/journal"
 	"tattle/internal/output/terminal"
-	"tattle/internal/query/summary"
 	"tattle/internal/sys/safetext"
 )
 
@@ -54,14 +53,9 @@ func runVerify(cmd *cobra.Command, g *globals, o verifyOptions, args []string) e
 	if err != nil {
 		return err
 	}
-	v := verifyReport{VerifyResult: run.Verify(o.key)}
+	var totals story.Summary
+	v := verifyReport{VerifyResult: run.Verify(o.key, totals.Observe)}
 	if v.OK {
-		var totals story.Summary
-		for _, err := range summary.Tally(run, &totals) {
-			if err != nil {
-				return err
-			}
-		}
 		v.Complete, v.Incomplete = totals.Complete, totals.Incomplete
 	}
 	if o.json {

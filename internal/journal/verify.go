@@ -21,10 +21,11 @@ type VerifyResult struct {
 
 // Verify checks the run as every reader does, and also demands a seal by a known key.
 // Anyone can sign a forgery with a key of their own, so the seal must carry the key with
-// this Fingerprint or, if that is empty, one of the store's.
-func (r *Run) Verify(key string) VerifyResult {
+// this Fingerprint or, if that is empty, one of the store's. The observers get each
+// event as it is read.
+func (r *Run) Verify(key string, observers ...func(*event.Event)) VerifyResult {
 	c := r.newChecker(key)
-	err := r.verify(c)
+	err := r.verify(c, observers)
 	v := VerifyResult{ID: r.ID, OK: err == nil, Events: c.chained, Protected: r.Protected}
 	if c.seal != nil {
 		v.Sealed, v.Signer, v.Key = true, c.seal.Signer, Fingerprint(c.seal.Key)
@@ -35,7 +36,7 @@ func (r *Run) Verify(key string) VerifyResult {
 	return v
 }
 
-func (r *Run) verify(c *checker) error {
+func (r *Run) verify(c *checker, observers []func(*event.Event)) error {
 	if r.Err != nil {
 		return r.Err
 	}
@@ -48,6 +49,9 @@ func (r *Run) verify(c *checker) error {
 	ended, err := r.scan(f, c, noWait, func(e *event.Event) bool {
 		if e.Kind == event.Run && e.Op == event.End {
 			digests = e.Digests
+		}
+		for _, observe := range observers {
+			observe(e)
 		}
 		return true
 	})

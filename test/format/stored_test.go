@@ -1,7 +1,10 @@
 package format
 
 import (
+	"crypto/ed25519"
+	"crypto/x509"
 	"encoding/json"
+	"encoding/pem"
 	"maps"
 	"os"
 	"slices"
@@ -50,6 +53,23 @@ func TestSealVerifies(t *testing.T) {
 	maps.DeleteFunc(v, func(key string, _ any) bool { return want[key] == nil })
 	if diff := cmp.Diff(want, v); diff != "" {
 		t.Errorf("mismatch (-want +got):\n%s", diff)
+	}
+}
+
+func TestKeyFlagVerifiesAnotherStoresRunAsItsOwn(t *testing.T) {
+	s := newStore(t)
+	want := s.json("verify", "report")[0]
+	public, _, err := ed25519.GenerateKey(nil)
+	s.must(err)
+	der, err := x509.MarshalPKIXPublicKey(public)
+	s.must(err)
+	s.must(os.WriteFile(s.path("key.pub"), pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: der}), 0o644))
+
+	if got := s.try("verify", "report"); got.Exit != 1 {
+		t.Errorf("without --key: got exit status %d, want 1", got.Exit)
+	}
+	if diff := cmp.Diff(want, s.json("verify", "report", "--key", want["key"].(string))[0]); diff != "" {
+		t.Errorf("with --key: mismatch (-in its own store +got):\n%s", diff)
 	}
 }
 
