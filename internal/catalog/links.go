@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"tattle/internal/sys/dirlist"
 )
 
 // These bound the search for links, and so how long it can delay the start of a run.
@@ -65,13 +67,7 @@ func findLinks(roots map[string]string, add func(key, target string) bool) {
 
 // readDir returns the directories and links in dir by name, or none if it cannot be listed.
 func readDir(dir string) []fs.DirEntry {
-	f, err := os.Open(dir + "/.") // fails at once on a FIFO, where opening dir itself would block
-	if err != nil {
-		return nil
-	}
-	defer f.Close()
-	entries, _ := f.ReadDir(maxEntries)
-	entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return !e.IsDir() && e.Type() != fs.ModeSymlink })
+	entries := slices.DeleteFunc(dirlist.Read(dir, maxEntries), func(e fs.DirEntry) bool { return !e.IsDir() && e.Type() != fs.ModeSymlink })
 	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
 	return entries
 }

@@ -35,3 +35,12 @@ var passwordUses = sync.OnceValue(func() map[string][]PasswordUse {
 
 // PasswordUses returns the ways in which the program with this file name takes a password.
 func PasswordUses(program string) []PasswordUse { return passwordUses()[program] }
+
+// TakesScript reports whether a program hands one of its arguments to a shell without a -c before it, as ssh does.
+func TakesScript(program string) bool {
+	switch program {
+	case "ssh", "eval", "watch", "tmux", "screen", "parallel", "hyperfine", "concurrently", "nodemon", "watchexec", "entr", "sg", "nix-shell", "ansible":
+		return true
+	}
+	return false
+}

@@ -104,13 +104,6 @@ type Event struct {
 	Secrets []Secret `json:"secrets,omitempty"`
 }
 
-// A Secret identifies a value that was redacted from an event.
-type Secret struct {
-	Type        string `json:"type"`
-	Fingerprint string `json:"fingerprint"`
-	In          string `json:"in,omitempty"` // the event's field, or a Payload's Part
-}
-
 // IsAction reports whether e is something that a process did, and not a message,
 // a note, a gap, or the run's start or end.
 func (e *Event) IsAction() bool {

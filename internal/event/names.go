@@ -116,3 +116,9 @@ const (
 	XattrSet    = "set"
 	XattrRemove = "remove"
 )
+
+// Dropped stands for a prompt that --content kept out of a command line or a stored config.
+const Dropped = "[dropped]"
+
+// LeftRunning is the Reason of the gap for a process that outlived the recording.
+const LeftRunning = "it was still running when the recording ended"

@@ -21,7 +21,7 @@ type Run struct {
 	// RootOwned says that only root can change the run, and that its agent was another user.
 	RootOwned bool
 	// Protected says that the agent had no permission to alter the run: it is RootOwned, and
-	// sudo would not have made the agent root without a password.
+	// neither sudo nor a container engine would have made the agent root without a password.
 	Protected bool
 	// Err says why the run cannot be read.
 	Err error

@@ -10,6 +10,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"tattle/internal/sys/dirlist"
 )
 
 // The limits on the search for hard links, which delays the start of the run.
@@ -33,23 +35,12 @@ func identify(info fs.FileInfo) (inode, int) {
 	return inode{stat.Dev, stat.Ino}, int(stat.Nlink)
 }
 
-// readDir returns up to limit entries of dir, or none if it cannot be listed.
-func readDir(dir string, limit int) []fs.DirEntry {
-	f, err := os.Open(dir + "/.") // fails at once on a FIFO, where opening dir itself would block
-	if err != nil {
-		return nil
-	}
-	defer f.Close()
-	entries, _ := f.ReadDir(limit)
-	return entries
-}
-
 // withEntries returns paths, and the direct entries of the directories among them. Files
 // further down are left out, as package managers and Git link those between projects.
 func withEntries(paths []string) []string {
 	all := slices.Clone(paths)
 	for _, dir := range paths {
-		for _, entry := range readDir(dir, maxChecked) {
+		for _, entry := range dirlist.Read(dir, maxChecked) {
 			all = append(all, filepath.Join(dir, entry.Name()))
 		}
 	}
@@ -101,7 +92,7 @@ func (p *planner) hardLinks(paths []string) (others []string) {
 			continue
 		}
 		seen[dir] = true
-		for _, entry := range readDir(dir, left) {
+		for _, entry := range dirlist.Read(dir, left) {
 			left--
 			if path := filepath.Join(dir, entry.Name()); entry.IsDir() {
 				queue = append(queue, path)

@@ -1,6 +1,10 @@
 package attribution
 
-import "strings"
+import (
+	"strings"
+
+	"tattle/internal/event"
+)
 
 // sameButForSecrets reports whether two texts are equal, or would be if the placeholders in
 // one of them were put back. The recorder can learn of a secret between a call and its exec,
@@ -12,12 +16,11 @@ func sameButForSecrets(a, b string) bool {
 // fillsPlaceholders reports whether plain is redacted with one word for each placeholder.
 // It ignores quotes, which a placeholder may need where its secret did not.
 func fillsPlaceholders(redacted, plain string) bool {
-	const placeholder = "[secret:"
-	if !strings.Contains(redacted, placeholder) {
+	if !strings.Contains(redacted, event.PlaceholderStart) {
 		return false
 	}
 	unquote := strings.NewReplacer("'", "", `"`, "", `\`, "").Replace
-	pieces := strings.Split(unquote(redacted), placeholder)
+	pieces := strings.Split(unquote(redacted), event.PlaceholderStart)
 	plain, ok := strings.CutPrefix(unquote(plain), pieces[0])
 	for i := 1; ok && i < len(pieces); i++ {
 		_, literal, _ := strings.Cut(pieces[i], "]")

@@ -179,8 +179,8 @@ func (p *Pipeline) wallTime(t event.MonoTime) event.Time {
 	return p.options.Start.Time.Add(t.Sub(p.options.Began))
 }
 
-// inspect shows the Inspector all items before any of them is written. It so reads a file as
-// early as it can, and finds one that a later item renames.
+// inspect shows the Inspector all items before any of them is written. That way it reads
+// each file as early as it can, and finds one that a later item renames.
 func (p *Pipeline) inspect(items []item) {
 	in := p.options.Inspector
 	for i := 0; in != nil && i < len(items); i++ {

@@ -189,7 +189,7 @@ func (r *Redactor) json(raw json.RawMessage, field string, in scope) json.RawMes
 			return r.namedValue(name, value, field)
 		}
 		if name == "patterns" { // a pattern may contain the secret itself, and no reader needs it
-			return placeholderStart + "custom:" + r.fingerprint(value) + "]"
+			return event.Secret{Type: "custom", Fingerprint: r.fingerprint(value)}.Placeholder()
 		}
 		r.text(&value, field, in)
 		return value

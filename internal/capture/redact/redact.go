@@ -49,9 +49,8 @@ type Redactor struct {
 }
 
 const (
-	placeholderStart = "[secret:"
-	privateKey       = "private-key"
-	maxPerEvent      = 256 // entries of Event.Secrets; all are redacted regardless
+	privateKey  = "private-key"
+	maxPerEvent = 256 // entries of Event.Secrets; all are redacted regardless
 )
 
 // New returns a Redactor, or says which option is wrong.
@@ -261,7 +260,7 @@ func (r *Redactor) replace(s string, offset int, spans []span, field string) str
 		}
 		if start < end {
 			b.WriteString(s[done:start])
-			b.WriteString(placeholderStart + sp.secret.Type + ":" + sp.secret.Fingerprint + "]")
+			b.WriteString(sp.secret.Placeholder())
 			done = end
 			r.listSecret(*sp.secret, field)
 		}

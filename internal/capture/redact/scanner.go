@@ -4,6 +4,8 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+
+	"tattle/internal/event"
 )
 
 // This file finds secrets by what they are called. It splits each line into names, and
@@ -93,7 +95,7 @@ func (sc *scanner) scanNames() {
 			i++
 			continue
 		}
-		if strings.HasPrefix(s[max(0, start-1):], placeholderStart) { // an agent is reading a record
+		if strings.HasPrefix(s[max(0, start-1):], event.PlaceholderStart) { // an agent is reading a record
 			i = indexAny(s[:min(len(s), i+48)], i, "] ")
 			continue
 		}

@@ -3,6 +3,8 @@ package redact
 import (
 	"slices"
 	"strings"
+
+	"tattle/internal/event"
 )
 
 // This file judges whether a value could be a secret.
@@ -69,7 +71,7 @@ func (m meaning) accepts(name, value string, e evidence) bool {
 // isGeneratedWithSymbols reports whether s is a key such as Django and WordPress generate, which may hold any punctuation.
 func isGeneratedWithSymbols(s string) bool {
 	return len(s) >= 24 && oddness(s) >= 45 && some(s, isSymbol) && !isToken(s) && !strings.HasPrefix(s, "${") &&
-		!slices.ContainsFunc([]string{"://", "a-z", "0-9", placeholderStart}, func(part string) bool { return strings.Contains(s, part) })
+		!slices.ContainsFunc([]string{"://", "a-z", "0-9", event.PlaceholderStart}, func(part string) bool { return strings.Contains(s, part) })
 }
 
 // isSettingsValue reports whether value is a version, a validation rule such as required|min:8, or a cache's key.
@@ -337,7 +339,7 @@ func isReference(value string) bool {
 	if value == "" || isSetting(value) || isFormat(value) && !isStrongPassword(strings.ReplaceAll(value, "%", "!")) {
 		return true
 	}
-	for _, opening := range []string{placeholderStart, "${", "$(", "{{", "#{", "<%", "{%", `\u003c`, `\u003e`} {
+	for _, opening := range []string{event.PlaceholderStart, "${", "$(", "{{", "#{", "<%", "{%", `\u003c`, `\u003e`} {
 		if strings.Contains(value, opening) && (strings.HasPrefix(value, opening) || strings.ContainsAny(value, "})]")) {
 			return true
 		}

@@ -27,9 +27,6 @@ func Errno(result int64) string {
 // codes: a signal arrived, and the call may be made again.
 func Interrupted(result int64) bool { return -516 <= result && result <= -512 }
 
-// Signal returns a signal's name, for the Detail of a signal event.
-func Signal(number int) string { return event.SignalName(number) }
-
 var namespaces = []struct {
 	flag uint64
 	name string

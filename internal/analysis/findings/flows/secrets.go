@@ -208,7 +208,7 @@ func (st *secretTracker) checkRequest(e *event.Attributed) (findings.Candidate, 
 // login: a project's own code posts its passwords, and a URL may have a key=.
 func (st *secretTracker) leaksFileSecret(e *event.Attributed, s event.Secret) bool {
 	if s.In == "target" {
-		before, _, _ := strings.Cut(strings.ToLower(e.Target), "[secret:"+s.Type+":"+s.Fingerprint)
+		before, _, _ := strings.Cut(strings.ToLower(e.Target), s.Placeholder())
 		if slices.ContainsFunc([]string{"key=", "token=", "secret=", "appid=", ":"}, func(end string) bool { return strings.HasSuffix(before, end) }) {
 			return false
 		}

@@ -16,7 +16,7 @@ func (d *decoder) system(r *record) {
 	e, name := newEvent(r, event.System, ""), r.call().name
 	switch r.action() {
 	case bpfACTION_SIGNAL:
-		e.Op, e.Target, e.Detail = event.Signal, d.targetPID(r), sensor.Signal(int(r.Values[1]))
+		e.Op, e.Target, e.Detail = event.Signal, d.targetPID(r), event.SignalName(int(r.Values[1]))
 	case bpfACTION_PTRACE:
 		e.Op, e.Target, e.Detail = event.Ptrace, d.targetPID(r), sensor.PtraceRequest(uint64(r.Values[1]))
 		if r.Values[1] == unix.PTRACE_TRACEME {

@@ -115,7 +115,7 @@ func (d *systemDecoder) signal(pid int, signal uint64) exitHandler {
 	if cInt(signal) == 0 { // this only tests whether the process exists
 		return nil
 	}
-	return d.onProcess(event.Signal, pid, sensor.Signal(cInt(signal)))
+	return d.onProcess(event.Signal, pid, event.SignalName(cInt(signal)))
 }
 
 func (d *systemDecoder) ptrace(a args) exitHandler {

@@ -1,7 +1,6 @@
 package tlskeys
 
 import (
-	"bytes"
 	"cmp"
 	"slices"
 )
@@ -135,8 +134,7 @@ func (c *Conn) emitPending(d *direction) {
 		}
 		d.pending, d.pendingSize, d.inHandshake = d.pending[1:], d.pendingSize-len(r.Record), max(d.inHandshake-1, 0)
 		if c.handshake.isTLS13() {
-			// The plaintext ends in the true content type, and then padding.
-			plaintext, ok = bytes.CutSuffix(bytes.TrimRight(plaintext, "\x00"), []byte{ApplicationData})
+			plaintext, ok = InnerData(plaintext)
 		}
 		if ok && len(plaintext) > 0 {
 			c.emit(d == &c.client, plaintext)

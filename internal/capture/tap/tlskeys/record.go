@@ -1,6 +1,7 @@
 package tlskeys
 
 import (
+	"bytes"
 	"encoding/binary"
 	"iter"
 )
@@ -62,4 +63,10 @@ func (p *RecordParser) Records(data []byte) iter.Seq[Record] {
 			}
 		}
 	}
+}
+
+// InnerData returns the content of a decrypted TLS 1.3 record, and whether that is
+// application data. The plaintext ends in the true content type, and then padding.
+func InnerData(plaintext []byte) (data []byte, ok bool) {
+	return bytes.CutSuffix(bytes.TrimRight(plaintext, "\x00"), []byte{ApplicationData})
 }

@@ -1,7 +1,6 @@
 package uprobe
 
 import (
-	"bytes"
 	"encoding/binary"
 	"slices"
 
@@ -59,9 +58,8 @@ func (t *tracker) cipherTag(r *ringRecord) {
 	data := t.ciphers.plaintexts[r.Id]
 	delete(t.ciphers.plaintexts, r.Id)
 	if r.has(streamsFlagINNER_TYPE) {
-		// In TLS 1.3 the plaintext ends in the content type and then padding.
 		var isData bool
-		if data, isData = bytes.CutSuffix(bytes.TrimRight(data, "\x00"), []byte{tlskeys.ApplicationData}); !isData {
+		if data, isData = tlskeys.InnerData(data); !isData {
 			data = nil
 		}
 	}
