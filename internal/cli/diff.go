@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"tattle/internal/changes"
+	"tattle/internal/changes/overlay"
 	"tattle/internal/output/terminal"
 )
 
@@ -51,12 +51,12 @@ what that directory held when the run ended.` + readingHelp,
 	return cmd
 }
 
-func openChanges(g *globals, args []string) (*changes.Set, error) {
+func openChanges(g *globals, args []string) (*overlay.Set, error) {
 	run, err := findRun(g, args)
 	if err != nil {
 		return nil, err
 	}
-	set, err := changes.Open(run.Dir)
+	set, err := overlay.Open(run.Dir)
 	if err == nil && set.Caveat() != "" {
 		fmt.Fprintln(os.Stderr, "tattle:", set.Caveat())
 	}

@@ -43,6 +43,7 @@ type Config struct {
 	Redact Redact   `json:"redact,omitzero" doc:"What is kept out of the record."`
 	Tap    Tap      `json:"tap,omitzero" doc:"Which traffic is read."`
 	Store  Store    `json:"store,omitzero" doc:"How much is kept on disk."`
+	Undo   Undo     `json:"undo,omitzero" doc:"The file contents that are kept for diff and undo."`
 	VM     VM       `json:"vm,omitzero" doc:"The microVM of run --vm."`
 	Fleet  Fleet    `json:"fleet,omitzero" doc:"The database that runs are shipped to."`
 

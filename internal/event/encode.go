@@ -28,6 +28,20 @@ func (e *Event) AppendJSON(b []byte) ([]byte, error) {
 	w.number(`,"waited_ns":`, e.Waited)
 	w.text(`,"holds":`, e.Holds)
 
+	w.text(`,"file_type":`, string(e.FileType))
+	w.text(`,"perm":`, e.Perm)
+	w.text(`,"owner":`, e.Owner)
+	w.text(`,"points_to":`, e.PointsTo)
+	w.text(`,"inode":`, e.Inode)
+	w.number(`,"links":`, int64(e.Links))
+	w.number(`,"size":`, e.Size)
+	w.number(`,"mtime_ns":`, e.MTime)
+	w.text(`,"hash":`, e.Hash)
+	w.flag(`,"kept":true`, e.Kept)
+	w.flag(`,"in_git":true`, e.InGit)
+	w.text(`,"moved_from":`, e.MovedFrom)
+	w.text(`,"names":`, e.Names)
+
 	w.number(`,"pid":`, int64(e.PID))
 	w.number(`,"proc":`, int64(e.Proc))
 	w.text(`,"error":`, e.Error)
@@ -84,6 +98,7 @@ func (e *Event) AppendJSON(b []byte) ([]byte, error) {
 	w.text(`,"sensor":`, e.Sensor)
 	w.text(`,"tap":`, e.Tap)
 	w.text(`,"content":`, e.Content)
+	w.text(`,"undo":`, e.Undo)
 	w.text(`,"home":`, e.Home)
 	w.text(`,"workspace":`, e.Workspace)
 	if len(e.Dirs) > 0 {

@@ -25,6 +25,13 @@ type Event struct {
 	Waited    int64  `json:"waited_ns,omitempty"` // lock: time blocked before Time
 	Holds     string `json:"holds,omitempty"`     // read: HoldsSecret or HoldsNoSecret, if the recorder looked into the file and could tell
 
+	// Changes. Reason says why a content was not kept.
+	FileState
+	MovedFrom string `json:"moved_from,omitempty"` // after: the path that a rename brought the file from
+	// Names is set if redaction altered Target, MovedFrom or PointsTo. It is the hash of a
+	// kept content that has the true ones.
+	Names string `json:"names,omitempty"`
+
 	// Any action.
 	PID     int    `json:"pid,omitempty"`     // in the recorder's pid namespace
 	Proc    int    `json:"proc,omitempty"`    // unique in the run, as pids are reused
@@ -85,6 +92,7 @@ type Event struct {
 	Sensor    string            `json:"sensor,omitempty"`
 	Tap       string            `json:"tap,omitempty"`
 	Content   string            `json:"content,omitempty"` // full, hashes or none
+	Undo      string            `json:"undo,omitempty"`    // UndoOn, UndoOff or UndoUnavailable
 	Home      string            `json:"home,omitempty"`
 	Workspace string            `json:"workspace,omitempty"`
 	Dirs      map[string]string `json:"dirs,omitempty"` // where TMPDIR and the like really were; see package catalog

@@ -125,6 +125,10 @@ func fill(v reflect.Value) {
 	switch {
 	case v.Type() == reflect.TypeFor[json.RawMessage]():
 		v.SetBytes([]byte(`{"a":1}`))
+	case v.Kind() == reflect.Struct:
+		for _, field := range v.Fields() {
+			fill(field)
+		}
 	case v.Kind() == reflect.Map:
 		v.Set(reflect.ValueOf(map[string]string{"a": "b"}))
 	case v.Kind() == reflect.Slice:

@@ -94,9 +94,17 @@ func listFields() []Field {
 		if name, _, _ := strings.Cut(f.Tag.Get("json"), ","); name != "" {
 			fields = append(fields, Field{
 				Name: name, Type: f.Type, index: f.Index, key: `"` + name + `":`, layout: layoutOf(f.Type),
-				offset: f.Offset, derived: attributed.Field(f.Index[0]).Type == reflect.TypeFor[Attribution](),
+				offset: offsetOf(attributed, f.Index), derived: attributed.Field(f.Index[0]).Type == reflect.TypeFor[Attribution](),
 			})
 		}
 	}
 	return fields
+}
+
+// offsetOf returns a field's offset from the start of the part of Attributed that holds it.
+func offsetOf(attributed reflect.Type, index []int) (offset uintptr) {
+	for depth := 2; depth <= len(index); depth++ {
+		offset += attributed.FieldByIndex(index[:depth]).Offset
+	}
+	return offset
 }

@@ -8,6 +8,7 @@ const (
 	Run     Kind = "run"
 	Process Kind = "process"
 	File    Kind = "file"
+	Change  Kind = "change"
 	Net     Kind = "net"
 	System  Kind = "system"
 	HTTP    Kind = "http"
@@ -41,6 +42,11 @@ const (
 	Chown   Op = "chown"
 	Xattr   Op = "xattr"
 	Lock    Op = "lock"
+
+	// Before is the state of a path that a process is about to change, or to try to.
+	// After is its state once that process, and any that overlapped with it, have finished.
+	Before Op = "before"
+	After  Op = "after"
 
 	Connect Op = "connect"
 	Send    Op = "send"
@@ -83,6 +89,7 @@ var Ops = map[Kind][]Op{
 	Run:     {Start, End},
 	Process: {Fork, Exec, Exit},
 	File:    {Read, Write, List, Delete, Rename, Link, Symlink, Mkdir, Chmod, Chown, Xattr, Lock},
+	Change:  {Before, After},
 	Net:     {Connect, Send, Listen, Accept, Lookup, Close},
 	System:  {Signal, Ptrace, Setuid, Mount, Namespace, Module, BPF},
 	HTTP:    nil,

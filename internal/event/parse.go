@@ -113,12 +113,12 @@ func cutTexts(s string) (list []string, rest string, ok bool) {
 	return nil, "", false
 }
 
-// cutNumber reads a natural number that is too short to overflow.
+// cutNumber reads a natural number. One that overflows is too long, or becomes negative.
 func cutNumber[N int | int64](s string) (n N, rest string, ok bool) {
-	const maxDigits = 18
+	const maxDigits = 19 // as many as a time in nanoseconds has
 	end := 0
 	for ; end < len(s) && s[end]-'0' <= 9; end++ {
 		n = n*10 + N(s[end]-'0')
 	}
-	return n, s[end:], end == 1 || end > 1 && end <= maxDigits && s[0] != '0'
+	return n, s[end:], end == 1 || end > 1 && end <= maxDigits && s[0] != '0' && n > 0
 }

@@ -23,6 +23,10 @@ type Raw struct {
 	Mode      string
 	Waited    int64
 
+	// Changes.
+	FileState
+	MovedFrom string
+
 	// Any action.
 	PID     int // 0 where only Socket or Local identifies the process
 	Error   string
@@ -90,11 +94,13 @@ func (r *Raw) Weight() int64 { return max(r.Count, 1) }
 // on the rest of the run (Seq, Time, Proc, Parent and Conn) are left for the
 // caller to set. The result shares r's slices.
 func (r *Raw) Event() Event {
-	return Event{
+	e := Event{
 		Kind: r.Kind, Op: r.Op, Target: Escape(r.Target),
 
 		Typed: Escape(r.Typed), Dest: Escape(r.Dest), Created: r.Created, Truncated: r.Truncated,
 		Inferred: r.Inferred, Mode: r.Mode, Waited: r.Waited,
+
+		FileState: r.FileState, MovedFrom: Escape(r.MovedFrom),
 
 		PID: r.PID, Error: r.Error, Blocked: r.Blocked, Count: r.Count, Cut: r.Cut, Detail: Escape(r.Detail),
 
@@ -110,4 +116,6 @@ func (r *Raw) Event() Event {
 
 		Reason: r.Reason, Remedy: r.Remedy,
 	}
+	e.PointsTo = Escape(r.PointsTo)
+	return e
 }

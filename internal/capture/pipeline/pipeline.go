@@ -220,7 +220,7 @@ func (p *Pipeline) add(raw *event.Raw, holds string) {
 	*e = raw.Event()
 	e.Time, e.Proc, e.Parent, e.Conn, e.Holds = p.wallTime(raw.Time), proc, parent, conn, holds
 	p.record(e, raw.Payload)
-	if raw.Kind == event.File {
+	if raw.Kind == event.File || raw.Kind == event.Change {
 		raw.Recycle() // the other kinds are few, and a decoder may still refer to them
 	}
 }

@@ -19,7 +19,10 @@ func (r *Redactor) Redact(e *event.Event, sent []event.Payload) event.Redacted {
 	for _, p := range sent {
 		r.payload(p)
 	}
-	if e.Kind != event.File || e.Op == event.Xattr {
+	if e.Kind == event.Change {
+		r.text(&e.MovedFrom, "moved_from", inPath)
+		r.text(&e.PointsTo, "points_to", inPath)
+	} else if e.Kind != event.File || e.Op == event.Xattr {
 		r.nonFileFields(e)
 	}
 	if e.Kind == event.HTTP || e.Kind == event.Run {

@@ -84,9 +84,6 @@ func BPFCommand(command uint32) string {
 	return ""
 }
 
-// Permissions is the Mode of a chmod: "0644".
-func Permissions(mode uint32) string { return fmt.Sprintf("%04o", mode&0o7777) }
-
 // Owner is the Mode of a chown: "uid:gid", with -1 for one that stays as it is.
 func Owner(uid, gid uint32) string { return fmt.Sprintf("%d:%d", int32(uid), int32(gid)) }
 

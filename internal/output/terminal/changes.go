@@ -11,21 +11,21 @@ import (
 
 	"github.com/rogpeppe/go-internal/diff"
 
-	"tattle/internal/changes"
+	"tattle/internal/changes/overlay"
 )
 
 // maxPatched is the size of the largest file whose lines are compared.
 const maxPatched = 4 << 20
 
 // Change writes one line for a path that changed in an overlay.
-func Change(p *Printer, c changes.Change) {
+func Change(p *Printer, c overlay.Change) {
 	var notes []string
 	switch {
-	case c.New.Type == changes.Symlink:
+	case c.New.Type == overlay.Symlink:
 		notes = append(notes, "a link to "+c.New.Target)
-	case c.Old.Type == changes.File && c.New.Type == changes.File && c.Old.Mode != c.New.Mode:
+	case c.Old.Type == overlay.File && c.New.Type == overlay.File && c.Old.Mode != c.New.Mode:
 		notes = append(notes, fmt.Sprintf("mode %o to %o", c.Old.Mode, c.New.Mode))
-	case c.Old.Type != changes.File && c.New.Mode&0o111 != 0:
+	case c.Old.Type != overlay.File && c.New.Mode&0o111 != 0:
 		notes = append(notes, "executable")
 	}
 	if c.Verb() == "modified" && c.Old.Type != c.New.Type {
@@ -39,25 +39,25 @@ func Change(p *Printer, c changes.Change) {
 
 // changedPath returns the path of a change, relative if its overlay is the working
 // directory.
-func changedPath(c changes.Change) string {
+func changedPath(c overlay.Change) string {
 	name := c.Path
 	if here, _ := os.Getwd(); here != c.Mount {
 		name = path.Join(c.Mount, name)
 	}
-	if cmp.Or(c.New.Type, c.Old.Type) == changes.Directory {
+	if cmp.Or(c.New.Type, c.Old.Type) == overlay.Directory {
 		name += "/"
 	}
 	return name
 }
 
 // Patch writes the lines that a change adds and removes, as a unified diff.
-func Patch(p *Printer, set *changes.Set, c changes.Change) error {
+func Patch(p *Printer, set *overlay.Set, c overlay.Change) error {
 	if c.Old.SHA256 == c.New.SHA256 {
 		return nil
 	}
 	var texts [2][]byte
-	for i, state := range []changes.State{c.Old, c.New} {
-		if state.Type != changes.File {
+	for i, state := range []overlay.State{c.Old, c.New} {
+		if state.Type != overlay.File {
 			continue
 		}
 		f, err := set.Content(state)
@@ -85,7 +85,7 @@ func Patch(p *Printer, set *changes.Set, c changes.Change) error {
 }
 
 // Applied writes the changes that `tattle apply` made, and those that it refused.
-func Applied(p *Printer, o changes.ApplyResult) {
+func Applied(p *Printer, o overlay.ApplyResult) {
 	for _, c := range o.Applied {
 		Change(p, c)
 	}

@@ -13,6 +13,7 @@ import (
 
 	"tattle/internal/capture/pipeline"
 	"tattle/internal/capture/tap/tlskeys"
+	"tattle/internal/changes/keep"
 	"tattle/internal/run/protocol"
 )
 
@@ -56,6 +57,10 @@ type Options struct {
 	// DeniedCommands are the commands whose exec must fail. A backend that cannot refuse
 	// them must not start.
 	DeniedCommands []string
+
+	// Keep, if set, asks the backend to hold each call that changes a file, and to pass it to
+	// a keep.Keeper with these options. A backend that cannot sets Session.CannotHold.
+	Keep *keep.Options
 }
 
 // A Session is a backend at work on one run.
@@ -67,9 +72,15 @@ type Session struct {
 	Cgroup   string            // the path of the cgroup that was created for the run, if any
 	Notices  []string          // what the user should know about the choices made
 
+	// CannotHold says why Options.Keep is not honoured, if it is not.
+	CannotHold *Limitation
+
 	// Cleanup, if set, frees what the sources needed, once they are closed.
 	Cleanup func() error
 }
+
+// A Limitation is something that a backend cannot do here, and what the user can do about it.
+type Limitation struct{ Reason, Remedy string }
 
 // Close stops observing and frees everything. Processes that are left go on running.
 func (s *Session) Close() error {

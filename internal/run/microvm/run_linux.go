@@ -18,7 +18,7 @@ import (
 
 	"tattle/internal/capture/redact"
 	"tattle/internal/catalog"
-	"tattle/internal/changes"
+	"tattle/internal/changes/overlay"
 	"tattle/internal/event"
 	"tattle/internal/journal"
 	"tattle/internal/policy"
@@ -43,7 +43,7 @@ type Options struct {
 // A Run is one recording in a guest, from boot to seal.
 type Run struct {
 	// Changes holds the changes to the overlays. It is nil if the guest did not send them.
-	Changes *changes.Set
+	Changes *overlay.Set
 
 	options      *Options
 	layout       *layout
@@ -51,7 +51,7 @@ type Run struct {
 	session      *session
 	terminal     *terminal
 	journal      *journalWriter
-	checkpoints  *changes.Checkpoints
+	checkpoints  *overlay.Checkpoints
 	capture      *pcap.Link
 	rawFiles     []*os.File
 	lostSyscalls int64
@@ -72,7 +72,7 @@ func (r *Run) Execute(argv []string, o Options) (status unix.WaitStatus, err err
 	if err := r.prepare(argv); err != nil {
 		return 0, err
 	}
-	base := changes.TakeSnapshot(r.layout.overlays())
+	base := overlay.TakeSnapshot(r.layout.overlays())
 	r.checkpoints = base.NewCheckpoints(r.journal.store.Dir, int64(o.Config.VM.Memory))
 	defer r.checkpoints.Close()
 	if r.machine, err = boot(o.Config.VM, r.layout, o.Notice); err != nil {
@@ -184,7 +184,7 @@ func (r *Run) createRawFile(name string) (*os.File, error) {
 }
 
 // newSession sets up r.session, with a destination for each of the guest's streams.
-func (r *Run) newSession(base *changes.Snapshot) error {
+func (r *Run) newSession(base *overlay.Snapshot) error {
 	s := newSession(r.machine.port, &r.layout.Plan)
 	s.outputs = map[channel.Kind]io.Writer{channel.Stdout: os.Stdout, channel.Stderr: os.Stderr, channel.Terminal: r.terminal.out}
 	s.readers = map[channel.Kind]func(io.Reader) error{channel.Events: r.journal.readEvents}
@@ -207,7 +207,7 @@ func (r *Run) newSession(base *changes.Snapshot) error {
 	return err
 }
 
-func (r *Run) receiveChanges(base *changes.Snapshot, from io.Reader) (err error) {
+func (r *Run) receiveChanges(base *overlay.Snapshot, from io.Reader) (err error) {
 	stream := bufio.NewReader(from)
 	if _, err := stream.Peek(1); err != nil || r.journal.run() == nil {
 		return nil // the guest did not get that far

@@ -40,7 +40,7 @@ func (d *decoder) file(r *record) {
 	case bpfACTION_TRUNCATE:
 		e.Truncated, follow = e.Error == "", true
 	case bpfACTION_CHMOD:
-		e.Mode, follow = sensor.Permissions(r.Values[0]), r.Values[2]&unix.AT_SYMLINK_NOFOLLOW == 0
+		e.Mode, follow = event.FormatPerm(r.Values[0]), r.Values[2]&unix.AT_SYMLINK_NOFOLLOW == 0
 	case bpfACTION_CHOWN:
 		e.Mode, follow = sensor.Owner(r.id(0), r.id(1)), r.Values[2]&unix.AT_SYMLINK_NOFOLLOW == 0 && r.call().name != "lchown"
 	case bpfACTION_XATTR:

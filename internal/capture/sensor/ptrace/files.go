@@ -228,7 +228,7 @@ func (d *fileDecoder) symlink(targetAddr uint64, link pathArg) exitHandler {
 
 func (d *fileDecoder) chmod(file pathArg, mode uint64) exitHandler {
 	e := d.paths.fileEvent(event.Chmod, file)
-	e.Mode = sensor.Permissions(uint32(mode))
+	e.Mode = event.FormatPerm(uint32(mode))
 	return d.events.emitOnExit(e)
 }
 

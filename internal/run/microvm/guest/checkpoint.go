@@ -8,7 +8,7 @@ import (
 	"log/slog"
 	"time"
 
-	"tattle/internal/changes"
+	"tattle/internal/changes/overlay"
 	"tattle/internal/run/microvm/channel"
 )
 
@@ -21,8 +21,8 @@ const (
 
 // sendCheckpoints sends the overlays' changes whenever there are new ones, until ctx ends.
 // The host falls back on them if the guest panics or hangs.
-func (s *supervisor) sendCheckpoints(ctx context.Context, overlays []changes.Overlay) {
-	sent := changes.Fingerprint(nil)
+func (s *supervisor) sendCheckpoints(ctx context.Context, overlays []overlay.Overlay) {
+	sent := overlay.Fingerprint(nil)
 	for pause := minCheckpointPause; ; {
 		select {
 		case <-ctx.Done():
@@ -30,9 +30,9 @@ func (s *supervisor) sendCheckpoints(ctx context.Context, overlays []changes.Ove
 		case <-time.After(pause):
 		}
 		began := time.Now()
-		if current := changes.Fingerprint(overlays); current != sent {
+		if current := overlay.Fingerprint(overlays); current != sent {
 			whole := 0
-			if err := changes.Send(contextWriter{ctx, s.conn.Stream(channel.Checkpoint)}, overlays); err == nil {
+			if err := overlay.Send(contextWriter{ctx, s.conn.Stream(channel.Checkpoint)}, overlays); err == nil {
 				sent, whole = current, 1
 			}
 			slog.Debug("checkpoint sent", "whole", whole == 1, "took", time.Since(began))

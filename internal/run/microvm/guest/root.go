@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"tattle/internal/changes"
+	"tattle/internal/changes/overlay"
 	"tattle/internal/config"
 	"tattle/internal/run/microvm/channel"
 	"tattle/internal/sandbox/network"
@@ -58,7 +58,7 @@ func mountAt(source, path, fsType string, flags uintptr, options string) error {
 
 // setUpRoot builds the root file system that the plan describes, enters it, and sets the clock,
 // host name and network. It returns the overlays whose changes go to the host.
-func setUpRoot(p *channel.Plan) ([]changes.Overlay, error) {
+func setUpRoot(p *channel.Plan) ([]overlay.Overlay, error) {
 	now := unix.NsecToTimeval(p.Now.UnixNano())
 	err := cmp.Or(unix.Settimeofday(&now), unix.Sethostname([]byte(p.Hostname)),
 		mountAt("tmpfs", layersDir, "tmpfs", restrictedFlags, "size=75%"), mountRoot(p),
@@ -66,7 +66,7 @@ func setUpRoot(p *channel.Plan) ([]changes.Overlay, error) {
 	if err != nil {
 		return nil, err
 	}
-	var overlays []changes.Overlay
+	var overlays []overlay.Overlay
 	for i, share := range p.Shares {
 		if share.Path == "/" {
 			continue
@@ -80,7 +80,7 @@ func setUpRoot(p *channel.Plan) ([]changes.Overlay, error) {
 		}
 		if share.Mode == config.Overlay && !share.Discard {
 			// Open both now, so that they stay reachable whatever the agent renames.
-			o := changes.Overlay{Path: share.Path}
+			o := overlay.Overlay{Path: share.Path}
 			if o.Upper, err = os.OpenRoot(upper); err != nil {
 				return nil, err
 			}

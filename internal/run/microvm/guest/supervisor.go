@@ -18,7 +18,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"tattle/internal/changes"
+	"tattle/internal/changes/overlay"
 	"tattle/internal/run/microvm/channel"
 	"tattle/internal/sys/reexec"
 )
@@ -86,7 +86,7 @@ func (s *supervisor) serve() (status unix.WaitStatus, err error) {
 		return status, cmp.Or(setupErr, err)
 	}
 	// The agent's work is sent even if the recording failed.
-	return status, errors.Join(err, changes.Send(s.conn.Stream(channel.Changes), overlays))
+	return status, errors.Join(err, overlay.Send(s.conn.Stream(channel.Changes), overlays))
 }
 
 // handleFrames acts on the host's frames until the port closes.

@@ -1,6 +1,6 @@
 //go:build linux
 
-package changes
+package overlay
 
 import (
 	"archive/tar"

@@ -1,11 +1,11 @@
-// Package changes transfers the files that an agent changed in a microVM's overlay mounts
+// Package overlay transfers the files that an agent changed in a microVM's overlay mounts
 // to the host, stores them in the run's directory, and applies them on request.
 //
 // The guest sends a tar stream of absolute paths. As in overlayfs, a character device is a
 // whiteout: the path and everything below it were deleted. The host does not trust the
 // stream. It writes no file under a name that the guest chose until Apply, and it reads
 // each path's previous state from its own file system.
-package changes
+package overlay
 
 import (
 	"archive/tar"

@@ -1,0 +1,32 @@
+package contents
+
+import (
+	"cmp"
+	"time"
+
+	"tattle/internal/config"
+)
+
+// Limits bound what a store keeps.
+type Limits struct {
+	MaxAge      time.Duration // from the end of a run
+	MaxSize     int64         // of all runs together, and so of one
+	MaxFileSize int64
+	// MinFree is the free disk space below which nothing more is kept. Zero means
+	// defaultMinFree, or a tenth of a smaller disk.
+	MinFree int64
+}
+
+var defaultLimits = Limits{MaxAge: 7 * 24 * time.Hour, MaxSize: 5 << 30, MaxFileSize: 256 << 20}
+
+const defaultMinFree = 1 << 30
+
+// LimitsOf returns the limits of a config, with the defaults filled in.
+func LimitsOf(u config.Undo) Limits {
+	return Limits{
+		MaxAge:      cmp.Or(time.Duration(u.MaxAge), defaultLimits.MaxAge),
+		MaxSize:     cmp.Or(int64(u.MaxSize), defaultLimits.MaxSize),
+		MaxFileSize: cmp.Or(int64(u.MaxFileSize), defaultLimits.MaxFileSize),
+		MinFree:     int64(u.MinFree),
+	}
+}

@@ -1,0 +1,122 @@
+package contents
+
+import (
+	"bufio"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"tattle/internal/sys/glob"
+)
+
+// Expire drops the contents of the runs that have expired by now, and then those of the
+// oldest until the rest fit in maxSize. It leaves the runs that are in use.
+func (s *Store) Expire(maxSize int64, now time.Time) error {
+	runs, err := s.Runs()
+	if err != nil {
+		return err
+	}
+	usage, total := map[*Run]Usage{}, int64(0)
+	for _, r := range runs {
+		usage[r] = r.Usage()
+		total += usage[r].Bytes
+	}
+	slices.SortFunc(runs, func(a, b *Run) int { return usage[a].Until.Compare(usage[b].Until) })
+	var errs []error
+	for _, r := range runs {
+		if total <= maxSize && usage[r].Until.After(now) {
+			break
+		}
+		if err := r.Remove(); err == nil {
+			total -= usage[r].Bytes
+		} else if !errors.Is(err, ErrBusy) {
+			errs = append(errs, err)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// Remove drops all of the run's contents.
+func (r *Run) Remove() error {
+	return r.whileLocked(func() error {
+		err := r.eachContent(func(entry fs.DirEntry) error { return r.drop(entry.Name()) })
+		return errors.Join(err, os.RemoveAll(r.Dir()))
+	})
+}
+
+// Drop drops the contents for which unwanted returns true, and returns their size.
+func (r *Run) Drop(unwanted func(hash string) bool) (freed int64, err error) {
+	err = r.whileLocked(func() error {
+		usage := r.Usage()
+		err := r.eachContent(func(entry fs.DirEntry) error {
+			if !unwanted(entry.Name()) {
+				return nil
+			}
+			freed += sizeOf(entry)
+			return r.drop(entry.Name())
+		})
+		if freed == 0 {
+			return err
+		}
+		usage.Bytes -= freed
+		return errors.Join(err, r.writeUsage(storedUsage{usage, err == nil}))
+	})
+	return freed, err
+}
+
+// whileLocked calls f with the run locked, unless it has no contents.
+func (r *Run) whileLocked(f func() error) error {
+	dir, err := r.lock()
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return f()
+}
+
+// drop removes one content from the run, and from the store if no other run shares it.
+func (r *Run) drop(hash string) error {
+	if err := os.Remove(r.path(hash)); err != nil {
+		return err
+	}
+	object := filepath.Join(r.store.dir, objectsDir, hash)
+	if info, err := os.Lstat(object); err == nil && info.Sys().(*syscall.Stat_t).Nlink == 1 {
+		_ = os.Remove(object) // another run's drop may have done it
+	}
+	return nil
+}
+
+// appendPathRecord appends a record of pathsFile: a hash, a path and a NUL.
+func appendPathRecord(b []byte, hash, path string) []byte {
+	return append(append(append(b, hash...), path...), 0)
+}
+
+// HashesFrom adds to hashes those of the contents that came from path, or from below it.
+func (r *Run) HashesFrom(path string, hashes map[string]bool) error {
+	f, err := openRegular(r.path(pathsFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer f.Close()
+	for records := bufio.NewReader(f); ; {
+		record, err := records.ReadString(0)
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if n := 2 * hashSize; len(record) > n && glob.Within(record[n:len(record)-1], path) {
+			hashes[strings.Clone(record[:n])] = true
+		}
+	}
+}

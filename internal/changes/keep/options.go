@@ -1,0 +1,49 @@
+// Package keep records the state of each path before and after a run changes it, and
+// stores the contents that undo needs.
+package keep
+
+import (
+	"tattle/internal/changes/contents"
+	"tattle/internal/event"
+)
+
+// Options configure a Keeper. They hold only data, so that they can be sent to the tracer.
+// Paths are the kernel's bytes, resolved and not escaped.
+type Options struct {
+	RunID  string
+	Dir    string // of the contents.Store, which exists
+	Limits contents.Limits
+
+	// Home, Workspace and Dirs are those of the run's start event.
+	Home, Workspace string
+	Dirs            map[string]string
+	// Guarded lists the directories that the run may not destroy: Dir, and the default store.
+	Guarded []string
+
+	// User is set if the Keeper's process is root and the run is another user's. The Keeper
+	// then touches files only with that user's rights.
+	User *User
+}
+
+// A User is the credentials with which files are accessed.
+type User struct {
+	UID, GID int
+	Groups   []uint32
+}
+
+// A Call is a system call that is held before it can change a path.
+type Call struct {
+	// Op is Write (an open for writing, truncate or mknod), Delete, Rename, Link, Symlink,
+	// Mkdir or Chmod.
+	Op       event.Op
+	PID, TID int
+	// Path is the path that changes, or the source of a Rename or Link. Dest is the new name
+	// of a Rename or Link. Both are resolved as the kernel is about to resolve them, and are
+	// in the run's mount namespace.
+	Path, Dest string
+	// Flags are open's O_ flags for a Write, and renameat2's for a Rename.
+	Flags int
+	// Returned reports whether the call is known to have returned. The Keeper calls it from
+	// any goroutine, and only if it needs to know before it is told.
+	Returned func() bool
+}
