@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"os"
 
@@ -25,16 +26,20 @@ type runOptions struct {
 	recordFlags
 	sensor, leftovers *enumFlag
 	enforce           bool
+	undo              *bool // nil leaves it to the config
 	vm                vmFlags
 }
 
 func newRunCommand(g *globals) *cobra.Command {
 	var o runOptions
+	var undo bool
 	cmd := &cobra.Command{
 		Use:   "run [flags] -- CMD [ARG...]",
 		Short: "Record a command and all that it starts",
 		Long: `Run a command as it would run alone, and record what it and its children say to
-models and do on the machine. A summary follows on standard error.
+models and do on the machine. A summary follows on standard error. What each
+changed file held is kept, so "tattle diff" shows the changes and "tattle undo"
+takes them back.
 
 With root, --sudo or the daemon, tattle records with eBPF. Otherwise it uses
 ptrace, which needs no privilege. "tattle status" says which applies here.
@@ -54,12 +59,18 @@ and then dies of the same signal.`,
 			}
 			return nil
 		},
-		RunE: func(_ *cobra.Command, args []string) error { return o.run(g, args) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if cmd.Flags().Changed("undo") {
+				o.undo = &undo
+			}
+			return o.run(g, args)
+		},
 	}
 	cmd.Flags().SetInterspersed(false) // what follows the command is the command's
 	o.register(cmd, protocol.Auto, protocol.Uprobe, protocol.Keys, protocol.Off)
 	o.sensor = newEnumFlag(cmd, "sensor", "how actions are seen", protocol.Auto, protocol.Auto, protocol.EBPF, protocol.Ptrace)
 	cmd.Flags().BoolVar(&o.enforce, "enforce", false, "refuse what the config's policy forbids, or with none, the built-in policy")
+	cmd.Flags().BoolVar(&undo, "undo", true, "keep what changed files held, for diff and undo; --undo=false keeps nothing")
 	o.vm.register(cmd)
 	o.leftovers = newEnumFlag(cmd, "leftovers", "what to do about processes that outlive the command", leftoversAsk, leftoversAsk, leftoversWait, leftoversEnd, leftoversLeave)
 	return cmd
@@ -83,6 +94,7 @@ func (o *runOptions) run(g *globals, argv []string) error {
 		return err
 	}
 	options.Sensor, options.Enforce = o.sensor.value, o.enforce
+	options.Config.Undo.Enabled = cmp.Or(o.undo, options.Config.Undo.Enabled)
 	options.ConfigFiles = append([]string{config.Dir()}, o.configs...)
 	if o.enforce && len(o.configs) > 0 && !options.Config.Policy.HasRules() {
 		// A "tattle learn" that failed leaves an empty file.

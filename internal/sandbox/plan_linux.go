@@ -64,7 +64,11 @@ func (s *Sandbox) plan() (err error) {
 	if files.Write, err = p.allowWrites(files.Write); err != nil {
 		return fmt.Errorf("cannot enforce files.write: %w", err)
 	}
-	if files.Deny, err = p.protect(files.Deny, &p.Hidden, withEntries); err != nil {
+	deny := slices.Clip(files.Deny)
+	if _, err := os.Stat(s.KeptContents); err == nil && filepath.IsAbs(s.KeptContents) {
+		deny = append(deny, literalPattern(s.Roots, s.KeptContents))
+	}
+	if files.Deny, err = p.protect(deny, &p.Hidden, withEntries); err != nil {
 		return fmt.Errorf("cannot enforce files.deny: %w", err)
 	}
 	readOnly := slices.Clip(files.ReadOnly)

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"os"
 	"sync"
-
-	"golang.org/x/sys/unix"
 )
 
 // The reasons for which a Writer refuses a content.
@@ -54,7 +52,7 @@ func (b *budget) reserve(item Item) error {
 	}
 	onDisk := item.Size + blockSize
 	if b.diskRoom < onDisk {
-		if b.diskRoom = min(b.freeAboveFloor(), onDisk+diskCheckInterval); b.diskRoom < onDisk {
+		if b.diskRoom = min(b.limits.freeAboveFloor(b.dir), onDisk+diskCheckInterval); b.diskRoom < onDisk {
 			return ErrDiskLow
 		}
 	}
@@ -72,17 +70,4 @@ func (b *budget) total() int64 {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.used
-}
-
-// freeAboveFloor returns how many bytes the disk has free beyond Limits.MinFree.
-func (b *budget) freeAboveFloor() int64 {
-	var st unix.Statfs_t
-	if err := unix.Fstatfs(int(b.dir.Fd()), &st); err != nil || st.Blocks == 0 {
-		return b.limits.MaxSize // the file system does not say
-	}
-	floor := b.limits.MinFree
-	if floor == 0 {
-		floor = min(defaultMinFree, int64(st.Blocks)*st.Bsize/10)
-	}
-	return int64(st.Bavail)*st.Bsize - floor
 }

@@ -2,6 +2,9 @@ package contents
 
 import (
 	"cmp"
+	"math"
+	"os"
+	"syscall"
 	"time"
 
 	"tattle/internal/config"
@@ -29,4 +32,14 @@ func LimitsOf(u config.Undo) Limits {
 		MaxFileSize: cmp.Or(int64(u.MaxFileSize), defaultLimits.MaxFileSize),
 		MinFree:     int64(u.MinFree),
 	}
+}
+
+// freeAboveFloor returns how many bytes the file system of dir has free beyond MinFree.
+func (l Limits) freeAboveFloor(dir *os.File) int64 {
+	var st syscall.Statfs_t
+	if err := syscall.Fstatfs(int(dir.Fd()), &st); err != nil || st.Blocks == 0 {
+		return math.MaxInt64 // the file system does not say
+	}
+	size, free := int64(st.Blocks*uint64(st.Bsize)), int64(st.Bavail*uint64(st.Bsize))
+	return free - cmp.Or(l.MinFree, min(defaultMinFree, size/10))
 }

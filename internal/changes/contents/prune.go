@@ -16,11 +16,18 @@ import (
 )
 
 // Expire drops the contents of the runs that have expired by now, and then those of the
-// oldest until the rest fit in maxSize. It leaves the runs that are in use.
-func (s *Store) Expire(maxSize int64, now time.Time) error {
+// oldest until the rest are within the limits. It leaves the runs that are in use. The newest
+// run is not dropped to free the disk, which may be full for another reason.
+func (s *Store) Expire(limits Limits, now time.Time) error {
 	runs, err := s.Runs()
-	if err != nil {
+	if len(runs) == 0 {
 		return err
+	}
+	dir, err := runs[0].openDir()
+	spare := int64(0)
+	if err == nil {
+		spare = min(limits.freeAboveFloor(dir), 0)
+		dir.Close()
 	}
 	usage, total := map[*Run]Usage{}, int64(0)
 	for _, r := range runs {
@@ -29,12 +36,12 @@ func (s *Store) Expire(maxSize int64, now time.Time) error {
 	}
 	slices.SortFunc(runs, func(a, b *Run) int { return usage[a].Until.Compare(usage[b].Until) })
 	var errs []error
-	for _, r := range runs {
-		if total <= maxSize && usage[r].Until.After(now) {
+	for i, r := range runs {
+		if total <= limits.MaxSize && usage[r].Until.After(now) && (spare >= 0 || i == len(runs)-1) {
 			break
 		}
 		if err := r.Remove(); err == nil {
-			total -= usage[r].Bytes
+			total, spare = total-usage[r].Bytes, spare+usage[r].Bytes
 		} else if !errors.Is(err, ErrBusy) {
 			errs = append(errs, err)
 		}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 
+	"tattle/internal/changes/contents"
 	"tattle/internal/policy"
 	"tattle/internal/run/protocol"
 	"tattle/internal/sandbox"
@@ -33,7 +34,10 @@ func newSandbox(o *Options, argv []string, workspace string) (*sandbox.Sandbox, 
 	roots := policy.Roots{Home: resolved(home), Workspace: resolved(workspace)}
 	cfg := *o.Config
 	cfg.Policy = sandbox.WithBuiltin(cfg.Policy, roots, argv, os.Environ())
-	box, err := sandbox.New(sandbox.Options{Policy: cfg.Policy, Roots: roots, TattleFiles: append([]string{store}, o.ConfigFiles...), HostsEnforcedOutside: o.Guest})
+	box, err := sandbox.New(sandbox.Options{
+		Policy: cfg.Policy, Roots: roots, HostsEnforcedOutside: o.Guest,
+		TattleFiles: append([]string{store}, o.ConfigFiles...), KeptContents: contents.DefaultDir(),
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -51,6 +51,7 @@ func Start(argv []string, o Options) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
+	undo := prepareUndo(&o)
 	box, err := newSandbox(&o, argv, workspace)
 	if err != nil {
 		conn.close()
@@ -62,7 +63,7 @@ func Start(argv []string, o Options) (*Run, error) {
 		conn.close()
 		return nil, err
 	}
-	req := protocol.Request{PID: c.held.PID(), Argv: argv, Workspace: workspace, Env: c.launch.Env, Enforce: o.Enforce}
+	req := protocol.Request{PID: c.held.PID(), Argv: argv, Workspace: workspace, Env: c.launch.Env, Enforce: o.Enforce, Undo: undo}
 	req.PasswordlessSudo, req.Descriptors = conn.bySudo && afterSudo(&o), descriptors
 	var hidden []string
 	if o.Enforce {

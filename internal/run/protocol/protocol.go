@@ -20,7 +20,7 @@ import (
 
 // Version is the protocol's version. Raise it with any change to a message: a recorder
 // refuses a Request of another version, so neither side ever ignores a field.
-const Version = 3
+const Version = 4
 
 // MaxMessage is the size of the longest message.
 const MaxMessage = 16 << 20
@@ -77,6 +77,17 @@ type Request struct {
 	// hides.
 	Enforce bool
 	Hidden  []string
+
+	Undo Undo
+}
+
+// Undo asks for the contents of changed files to be kept. The zero value asks for none.
+type Undo struct {
+	// Dir is the store of kept contents, which is written with the caller's privileges. The
+	// run may destroy neither that nor DefaultStore.
+	Dir, DefaultStore string
+	// Failure says why the launcher could not create Dir.
+	Failure string
 }
 
 // Started answers a Request.

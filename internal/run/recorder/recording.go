@@ -20,6 +20,7 @@ import (
 	"tattle/internal/capture/redact"
 	"tattle/internal/capture/secretfile"
 	"tattle/internal/capture/tap/tlskeys"
+	"tattle/internal/changes/keep"
 	"tattle/internal/config"
 	"tattle/internal/event"
 	"tattle/internal/policy"
@@ -79,16 +80,18 @@ func start(c caller, req *protocol.Request, stream io.Writer) (*recording, error
 	if req.Enforce {
 		deniedCommands, first.Mode = cfg.Policy.Commands.Deny, event.ModeEnforce
 	}
-	if first.Sensor, err = r.observe(c, req, cfg, first.ID, deniedCommands); err != nil {
+	keeping := keepOptions(c, req, cfg, first)
+	if first.Sensor, err = r.observe(c, req, backendOptions(c, req, cfg, first.ID, deniedCommands, keeping)); err != nil {
 		return nil, err
 	}
+	describeUndo(first, req, r.session.CannotHold)
 	began := event.Monotonic()
 	first.Time = event.At(time.Now())
 	first.Tap = r.session.Tap
 	rules := policy.New(cfg.Policy, policy.Roots{Home: first.Home, Workspace: first.Workspace})
 	options := pipeline.Options{
 		Decoder: func(emit func(*event.Raw)) pipeline.Decoder { return llm.NewDecoder(emit) },
-		Redact:  r.redactor.Redact,
+		Redact:  savingNames(r.redactor.Redact, c, keeping),
 		Start:   first, Began: began, MaxSize: r.store.maxRunSize(),
 		Keep: func(e *event.Event) bool { return rules.Read(e.Target) != nil }, // a forbidden read is never routine
 	}
@@ -123,9 +126,21 @@ func start(c caller, req *protocol.Request, stream io.Writer) (*recording, error
 	return r, nil
 }
 
+func backendOptions(c caller, req *protocol.Request, cfg *config.Config, id string, deniedCommands []string, keeping *keep.Options) backend.Options {
+	options := backend.Options{
+		RunID: id, PID: req.PID, Attach: req.Attach, Cgroup: event.Unescape(req.Cgroup), UID: c.UID,
+		Guest: req.Guest, Tap: cmp.Or(req.Tap, protocol.Auto), DeniedCommands: deniedCommands, TapHosts: tlskeys.ListHosts(cfg.Tap, req.Env),
+		Keep: keeping,
+	}
+	if req.Attach {
+		options.MemoryDenied = c.checkMemoryAccess()
+	}
+	return options
+}
+
 // observe starts a backend on the request's target, if the caller may record that, and
 // returns the backend's name.
-func (r *recording) observe(c caller, req *protocol.Request, cfg *config.Config, id string, deniedCommands []string) (sensor string, err error) {
+func (r *recording) observe(c caller, req *protocol.Request, options backend.Options) (sensor string, err error) {
 	authorize := func() error { return nil }
 	if req.Cgroup == "" {
 		p, err := proc.Open(req.PID)
@@ -142,13 +157,6 @@ func (r *recording) observe(c caller, req *protocol.Request, cfg *config.Config,
 	}
 	if err := authorize(); err != nil {
 		return "", err
-	}
-	options := backend.Options{
-		RunID: id, PID: req.PID, Attach: req.Attach, Cgroup: event.Unescape(req.Cgroup), UID: c.UID,
-		Guest: req.Guest, Tap: cmp.Or(req.Tap, protocol.Auto), DeniedCommands: deniedCommands, TapHosts: tlskeys.ListHosts(cfg.Tap, req.Env),
-	}
-	if req.Attach {
-		options.MemoryDenied = c.checkMemoryAccess()
 	}
 	if sensor, r.session, err = startBackend(backends, cmp.Or(req.Sensor, protocol.Auto), options); err != nil {
 		return "", err
