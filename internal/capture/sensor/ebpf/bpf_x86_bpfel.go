@@ -243,6 +243,7 @@ const (
 	bpfProgOnSubmit      = "on_submit"
 	bpfProgOnSyscall     = "on_syscall"
 	bpfProgOnTcpState    = "on_tcp_state"
+	bpfProgOnTcpState2   = "on_tcp_state2"
 	bpfProgSweep         = "sweep"
 	bpfVarCallTable      = "call_table"
 	bpfVarDropped        = "dropped"
@@ -305,6 +306,7 @@ type bpfProgramSpecs struct {
 	OnSubmit    *ebpf.ProgramSpec `ebpf:"on_submit"`
 	OnSyscall   *ebpf.ProgramSpec `ebpf:"on_syscall"`
 	OnTcpState  *ebpf.ProgramSpec `ebpf:"on_tcp_state"`
+	OnTcpState2 *ebpf.ProgramSpec `ebpf:"on_tcp_state2"`
 	Sweep       *ebpf.ProgramSpec `ebpf:"sweep"`
 }
 
@@ -406,6 +408,7 @@ type bpfPrograms struct {
 	OnSubmit    *ebpf.Program `ebpf:"on_submit"`
 	OnSyscall   *ebpf.Program `ebpf:"on_syscall"`
 	OnTcpState  *ebpf.Program `ebpf:"on_tcp_state"`
+	OnTcpState2 *ebpf.Program `ebpf:"on_tcp_state2"`
 	Sweep       *ebpf.Program `ebpf:"sweep"`
 }
 
@@ -420,6 +423,7 @@ func (p *bpfPrograms) Close() error {
 		p.OnSubmit,
 		p.OnSyscall,
 		p.OnTcpState,
+		p.OnTcpState2,
 		p.Sweep,
 	)
 }

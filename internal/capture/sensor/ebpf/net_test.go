@@ -11,6 +11,8 @@ import (
 
 	"golang.org/x/net/dns/dnsmessage"
 	"golang.org/x/sys/unix"
+	"gvisor.dev/gvisor/pkg/tcpip"
+	"gvisor.dev/gvisor/pkg/tcpip/header"
 
 	"tattle/internal/event"
 )
@@ -104,7 +106,8 @@ func TestBytesMovedByTheKernel(t *testing.T) {
 }
 
 // lateRefusal fills a listener's queue, so that a handshake is still in progress
-// when the listener closes.
+// when the listener closes. It then sends the SYN again itself, so that the refusal
+// does not depend on when and where the kernel's timer fires.
 var lateRefusal = registerHelper("late-refusal", func([]string) {
 	unshareNetwork()
 	listener := listening(8000)
@@ -112,8 +115,16 @@ var lateRefusal = registerHelper("late-refusal", func([]string) {
 	check(unix.Connect(must(unix.Socket(unix.AF_INET, unix.SOCK_STREAM, 0)), port(8000)))
 	must(unix.Poll([]unix.PollFd{{Fd: int32(listener), Events: unix.POLLIN}}, -1))
 	late := must(unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_NONBLOCK, 0))
+	raw := must(unix.Socket(unix.AF_INET, unix.SOCK_RAW, unix.IPPROTO_TCP))
 	_ = unix.Connect(late, port(8000)) // in progress
+	packet := make([]byte, 128)
+	must(unix.Read(raw, packet))
 	check(unix.Close(listener))
+	syn := header.TCP(header.IPv4(packet).Payload())
+	address := tcpip.AddrFrom4(loopback)
+	syn.SetChecksum(0) // loopback leaves it unfinished
+	syn.SetChecksum(^syn.CalculateChecksum(header.PseudoHeaderChecksum(header.TCPProtocolNumber, address, address, uint16(len(syn)))))
+	check(unix.Sendto(raw, syn, 0, port(0)))
 	for n := 0; n <= 0; {
 		n, _ = unix.Poll([]unix.PollFd{{Fd: int32(late), Events: unix.POLLOUT}}, -1) // a signal may interrupt it
 	}

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"strings"
 	"sync"
 	"time"
 
@@ -264,9 +265,8 @@ func (s *Sensor) countDrops() error {
 func (s *Sensor) countSkips() {
 	var skipped uint64
 	for name, program := range s.objects.Programs {
-		// Interrupts re-enter on_tcp_state, and skipping it loses only a connect's
-		// error.
-		if stats, err := program.Stats(); err == nil && name != "on_tcp_state" {
+		// Each of the two on_tcp_state programs does the other's work when that is skipped.
+		if stats, err := program.Stats(); err == nil && !strings.HasPrefix(name, "on_tcp_state") {
 			skipped += stats.RecursionMisses
 		}
 	}

@@ -369,9 +369,8 @@ __noinline int capture_socket_call(struct scratch *s, u64 file)
 }
 
 // A non-blocking connect fails in softirq context, with no current task to test.
-// So this program's scope is the run's entries in connections.
-SEC("tp_btf/inet_sock_set_state")
-int BPF_PROG(on_tcp_state, struct sock *sk, int from, int to)
+// So this function's scope is the run's entries in connections.
+static __always_inline int note_failed_handshake(struct sock *sk, int from, int to)
 {
 	if (from != TCP_SYN_SENT || to != TCP_CLOSE)
 		return 0;
@@ -380,6 +379,21 @@ int BPF_PROG(on_tcp_state, struct sock *sk, int from, int to)
 	if (connection)
 		connection->error = sk->sk_err;
 	return 0;
+}
+
+// The kernel skips a program that an interrupt would re-enter, as when a handshake
+// fails while any other socket changes its state. An interrupt arrives in one
+// program at a time, so the other of these two runs.
+SEC("tp_btf/inet_sock_set_state")
+int BPF_PROG(on_tcp_state, struct sock *sk, int from, int to)
+{
+	return note_failed_handshake(sk, from, to);
+}
+
+SEC("tp_btf/inet_sock_set_state")
+int BPF_PROG(on_tcp_state2, struct sock *sk, int from, int to)
+{
+	return note_failed_handshake(sk, from, to);
 }
 
 static long sweep_one(void *map, u64 *inode, struct connection *connection, void *unused)
