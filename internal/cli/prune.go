@@ -20,30 +20,46 @@ func init() { commands = append(commands, newPrune) }
 type pruneOptions struct {
 	olderThan, maxSize      string
 	dryRun, json, unshipped bool
+	contents, all           bool
+	paths                   []string
 }
 
 func newPrune(g *globals) *cobra.Command {
 	var o pruneOptions
 	cmd := &cobra.Command{
-		Use:   "prune",
-		Short: "Free disk by deleting old runs",
+		Use:   "prune [--contents [RUN]]",
+		Short: "Free disk by deleting old runs, or the contents kept for undo",
 		Long: `Delete the runs that are too old, and the oldest of those that do not fit.
 Without flags, the limits are store.max_age and store.max_size in your config.
 Live runs and those in a newer format are kept. So are those that a fleet has yet
 to confirm, once a store has been shipped or the config names a fleet.
 Only root can delete protected runs: use sudo tattle prune.
 
+With --contents, delete no run, but drop the file contents that are kept for diff
+and undo: those of RUN, those that came from --path, or --all. The changes stay
+listed, and can no longer be undone.
+
 Exit status: 0 fine, 1 a run could not be deleted, 2 wrong usage or no limit.`,
 		Example: `  tattle prune --older-than 30d
-  tattle prune --max-size 2G --dry-run`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return runPrune(cmd, g, o) },
+  tattle prune --max-size 2G --dry-run
+  tattle prune --contents --path .env`,
+		Args:              cobra.MatchAll(cobra.MaximumNArgs(1), func(_ *cobra.Command, args []string) error { return o.checkContents(args) }),
+		ValidArgsFunction: completeRuns(g),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if o.contents {
+				return pruneContents(cmd, g, o, args)
+			}
+			return runPrune(cmd, g, o)
+		},
 	}
 	cmd.Flags().StringVar(&o.olderThan, "older-than", "", "delete runs that started more than `AGE` ago, such as 12h or 30d")
 	cmd.Flags().StringVar(&o.maxSize, "max-size", "", "keep each store below `SIZE`, such as 500M")
 	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "list the runs, and delete nothing")
 	cmd.Flags().BoolVar(&o.unshipped, "unshipped", false, "also delete runs that have not been shipped")
 	cmd.Flags().BoolVar(&o.json, "json", false, "print one JSON object per run")
+	cmd.Flags().BoolVar(&o.contents, "contents", false, "drop the contents that are kept for undo, and no run")
+	cmd.Flags().StringArrayVar(&o.paths, "path", nil, "with --contents: those that came from `PATH` or below it (repeatable)")
+	cmd.Flags().BoolVar(&o.all, "all", false, "with --contents: those of every run")
 	return cmd
 }
 
@@ -75,6 +91,7 @@ func runPrune(cmd *cobra.Command, g *globals, o pruneOptions) error {
 	}
 	var count, denied, kept, newer int
 	var freed int64
+	var deleted []string
 	for _, store := range journal.Stores(g.store) {
 		runs, err := store.Expired(keep, time.Now())
 		if err != nil {
@@ -95,6 +112,7 @@ func runPrune(cmd *cobra.Command, g *globals, o pruneOptions) error {
 				} else if err != nil {
 					return err
 				}
+				deleted = append(deleted, run.ID)
 			}
 			count, freed = count+1, freed+size
 			if err := printPruned(cmd, o, run, size); err != nil {
@@ -109,10 +127,13 @@ func runPrune(cmd *cobra.Command, g *globals, o pruneOptions) error {
 	if newer > 0 {
 		cmd.PrintErrf("Kept %d in a newer format: upgrade tattle to prune them.\n", newer)
 	}
+	if !o.dryRun {
+		err = expireContents(cfg.Undo, deleted...)
+	}
 	if denied > 0 {
 		return fmt.Errorf("you may not delete %d more: use sudo tattle prune", denied)
 	}
-	return nil
+	return err
 }
 
 func countNewer(store *journal.Store) (n int) {

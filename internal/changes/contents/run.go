@@ -74,6 +74,16 @@ func (r *Run) Has(hash string) bool {
 	return isHash(hash) && err == nil
 }
 
+// SizeOf returns the size of those of the contents that the run has.
+func (r *Run) SizeOf(hashes map[string]bool) (size int64) {
+	for hash := range hashes {
+		if info, err := os.Lstat(r.path(hash)); isHash(hash) && err == nil {
+			size += info.Size()
+		}
+	}
+	return size
+}
+
 // CopyTo copies a content to w. If the error is ErrDamaged, w has got wrong bytes.
 func (r *Run) CopyTo(w io.Writer, hash string) error {
 	if !isHash(hash) {

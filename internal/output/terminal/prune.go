@@ -25,6 +25,18 @@ func Pruned(runs int, size int64, dryRun bool) string {
 	return fmt.Sprintf("Deleted %s, %s.", count(runs, "run"), diskSize(size))
 }
 
+// PrunedContents returns the sentence that sums up what `tattle prune --contents` dropped, or
+// would drop.
+func PrunedContents(runs int, size int64, dryRun bool) string {
+	switch {
+	case runs == 0:
+		return "No such contents are kept."
+	case dryRun:
+		return fmt.Sprintf("Would drop %s of contents, from %s.", diskSize(size), count(runs, "run"))
+	}
+	return fmt.Sprintf("Dropped %s of contents, from %s.", diskSize(size), count(runs, "run"))
+}
+
 func diskSize(n int64) string {
 	size, unit := float64(n)/1e3, "kB"
 	for _, next := range []string{"MB", "GB"} {
