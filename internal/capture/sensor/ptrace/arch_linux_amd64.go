@@ -2,8 +2,6 @@ package ptrace
 
 import "golang.org/x/sys/unix"
 
-var architectures = []architecture{{unix.AUDIT_ARCH_X86_64, amd64}, {unix.AUDIT_ARCH_I386, i386}}
-
 // restartAs rewinds a thread at a call's exit to the system call instruction, with
 // the number and arguments of another call.
 func restartAs(r *unix.PtraceRegs, number uint64, a [3]uint64) {

@@ -6,8 +6,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-var architectures = []architecture{{unix.AUDIT_ARCH_AARCH64, arm64}, {unix.AUDIT_ARCH_ARM, arm}}
-
 // restartAs rewinds a thread at a call's exit to the system call instruction, with
 // the number and arguments of another call.
 func restartAs(r *unix.PtraceRegs, number uint64, a [3]uint64) {
@@ -28,5 +26,5 @@ func (t *tracee) skipSyscall(r *unix.PtraceRegs, result uint64) error {
 	const systemCall = 0x404 // NT_ARM_SYSTEM_CALL
 	none := int32(-1)
 	vector := unix.Iovec{Base: (*byte)(unsafe.Pointer(&none)), Len: 4}
-	return ptraceRequest(unix.PTRACE_SETREGSET, t.tid, systemCall, uintptr(unsafe.Pointer(&vector)))
+	return ptraceRequest(unix.PTRACE_SETREGSET, t.TID, systemCall, uintptr(unsafe.Pointer(&vector)))
 }

@@ -13,9 +13,9 @@
 //  1. The filter (filter.go), compiled from the table of calls (syscalls.go), stops it.
 //  2. The tracer (tracer.go) collects the stop and passes it to the thread
 //     (thread.go), which looks the call up in the table.
-//  3. fileDecoder.open (files.go) runs. The path was read from the thread's memory
-//     (memory.go). open returns an exitHandler, so the thread stops again on return.
-//  4. The exitHandler asks the pathResolver (paths.go) for the new descriptor's
+//  3. Package caller reads the arguments, and fileDecoder.open (files.go) runs. It
+//     returns an exitHandler, so the thread stops again on return.
+//  4. The exitHandler asks package caller for the new descriptor's
 //     path, and gives the event to the process's emitter (emitter.go).
 //  5. The outbox (outbox.go) sends it to the recorder, where Sensor.Run (sensor.go)
 //     delivers it.
@@ -27,8 +27,6 @@
 //	thread           the system call that one thread is in, and its decoders
 //	tracee           ptrace requests on one thread: registers, injected calls
 //	memory           reads of a tracee's memory
-//	pathResolver     path arguments and descriptors to recorded paths
-//	mountView        a process's mounts, relative to the run's
 //	fdTable          the descriptors of a process whose traffic is counted
 //	fileDecoder      opens, renames, locks and other calls on files
 //	socketDecoder    socket, connect, listen and accept

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"tattle/internal/capture/sensor"
+	"tattle/internal/capture/sensor/caller"
 	"tattle/internal/event"
 	"tattle/internal/policy"
 )
@@ -23,7 +24,6 @@ import (
 type execDecoder struct {
 	tracee *tracee
 	mem    *memory
-	paths  *pathResolver
 	events *emitter
 	policy *policy.Policy // nil unless some commands are denied
 
@@ -35,24 +35,24 @@ var enforcementSyscalls = []string{"execve", "execveat", "clone", "clone3"}
 
 func execSyscalls() []syscallSpec[execDecoder] {
 	return []syscallSpec[execDecoder]{
-		{"execve", trace, func(d *execDecoder, a args) exitHandler { return d.exec(d.paths.arg(a[0], follow), a[1]) }},
+		{"execve", trace, func(d *execDecoder, a args) exitHandler { return d.exec(d.tracee.Arg(a[0], caller.Follow), a[1]) }},
 		{"execveat", trace, func(d *execDecoder, a args) exitHandler {
-			return d.exec(d.paths.argAt(a[0], a[1], follows(a[4])), a[2])
+			return d.exec(d.tracee.ArgAt(a[0], a[1], caller.Follows(a[4])), a[2])
 		}},
 	}
 }
 
 // exec saves the requested path while the caller's memory still exists. Only a failed
 // exec reaches the exitHandler: describeProgram reports a successful one.
-func (d *execDecoder) exec(program pathArg, argvAddr uint64) exitHandler {
-	e := d.paths.fileEvent(event.Exec, program)
+func (d *execDecoder) exec(program *caller.Path, argvAddr uint64) exitHandler {
+	e := d.tracee.fileEvent(event.Exec, program)
 	e.Kind, d.requested = event.Process, e.Target
 	e.Blocked = d.failIfDenied(e.Target, argvAddr)
 	return func(result int64) {
 		var cut bool
 		e.Argv, cut = d.mem.argv(argvAddr)
 		e.Cut = e.Cut || cut
-		e.Cwd = d.paths.fdPath(unix.AT_FDCWD)
+		e.Cwd = d.tracee.FDPath(unix.AT_FDCWD)
 		d.events.emitResult(e, result)
 	}
 }
@@ -61,24 +61,24 @@ func (d *execDecoder) exec(program pathArg, argvAddr uint64) exitHandler {
 // is the path that the call named, which for a script is not the executable.
 func (d *execDecoder) describeProgram(requested string) *event.Raw {
 	e := &event.Raw{Kind: event.Process, Op: event.Exec, Stdio: make([]string, 3)}
-	exe, _ := readProcLink(d.tracee.procDir + "exe")
-	if e.Target = d.paths.toRunPath(exe); exe == "" {
+	exe, _ := caller.ReadProcLink(d.tracee.ProcDir + "exe")
+	if e.Target = d.tracee.ToRunPath(exe); exe == "" {
 		e.Target, e.Inferred = requested, true
 	}
 	if requested != e.Target {
 		e.Script = requested
 	}
-	if cmdline, err := os.Open(d.tracee.procDir + "cmdline"); err == nil {
+	if cmdline, err := os.Open(d.tracee.ProcDir + "cmdline"); err == nil {
 		block, _ := io.ReadAll(io.LimitReader(cmdline, sensor.MaxArgv+1))
 		cmdline.Close()
 		e.Argv, e.Cut = sensor.Argv(block[:min(len(block), sensor.MaxArgv)]), len(block) > sensor.MaxArgv
 	}
-	e.Cwd = d.paths.fdPath(unix.AT_FDCWD)
+	e.Cwd = d.tracee.FDPath(unix.AT_FDCWD)
 	for fd := range e.Stdio {
-		e.Stdio[fd] = d.paths.fdPath(fd)
+		e.Stdio[fd] = d.tracee.FDPath(fd)
 	}
 	var st unix.Stat_t
-	_ = unix.Stat(d.tracee.procDir, &st) // fails only if the process was killed
+	_ = unix.Stat(d.tracee.ProcDir, &st) // fails only if the process was killed
 	e.UID = int(st.Uid)
 	return e
 }
@@ -104,7 +104,7 @@ func (d *execDecoder) killIfDenied(exe, script string) (blocked bool) {
 		return false
 	}
 	// Read all the arguments, since the event's copy may be cut before the one that matters.
-	cmdline, err := os.ReadFile(d.tracee.procDir + "cmdline")
+	cmdline, err := os.ReadFile(d.tracee.ProcDir + "cmdline")
 	argv := strings.Split(strings.TrimSuffix(string(cmdline), "\x00"), "\x00")
 	violation := d.policy.Command(exe, script, argv)
 	if violation != nil || err != nil {

@@ -6,6 +6,9 @@ import (
 	"maps"
 
 	"golang.org/x/sys/unix"
+
+	"tattle/internal/capture/sensor/caller"
+	"tattle/internal/sys/seccomp"
 )
 
 // The socket range is the descriptors on which reads, writes and closes stop. A
@@ -17,7 +20,9 @@ const firstSocketFD, lastSocketFD = 768, 1023
 func inSocketRange(fd int) bool { return firstSocketFD <= fd && fd <= lastSocketFD }
 
 // traceIfSocket stops a call if one of its arguments is in the socket range.
-func traceIfSocket(arg uint32) bpfCode { return ifBetween(arg, firstSocketFD, lastSocketFD, trace) }
+func traceIfSocket(arg uint32) seccomp.Code {
+	return seccomp.IfBetween(arg, firstSocketFD, lastSocketFD, trace)
+}
 
 // An fdTable holds the descriptors of one process whose traffic is counted.
 //
@@ -33,10 +38,10 @@ type fdTable struct {
 }
 
 func descriptorSyscalls() []syscallSpec[fdTable] {
-	ifEitherIsSocket := sequence(traceIfSocket(0), traceIfSocket(1))
+	ifEitherIsSocket := seccomp.Sequence(traceIfSocket(0), traceIfSocket(1))
 	return []syscallSpec[fdTable]{
 		{"close", traceIfSocket(0), (*fdTable).close},
-		{"close_range", ifAtLeast(1, firstSocketFD, trace), (*fdTable).closeRange},
+		{"close_range", seccomp.IfAtLeast(1, firstSocketFD, trace), (*fdTable).closeRange},
 		{"dup", traceIfSocket(0), (*fdTable).dup},
 		{"dup2", ifEitherIsSocket, (*fdTable).dup},
 		{"dup3", ifEitherIsSocket, (*fdTable).dup},
@@ -86,7 +91,7 @@ func (ft *fdTable) inherit(parent *fdTable) {
 func (ft *fdTable) afterExec(t *tracee) {
 	ft.stdinChecked = false
 	for fd, f := range ft.watched {
-		if link, _ := readLink(t.fdLink(fd)); link != f.link {
+		if link, _ := caller.ReadLink(t.FDLink(fd)); link != f.link {
 			ft.unwatch(fd)
 		}
 	}

@@ -3,24 +3,17 @@
 package ptrace
 
 import (
-	"encoding/binary"
-	"maps"
-	"slices"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-	classic "golang.org/x/net/bpf"
 	"golang.org/x/sys/unix"
+
+	"tattle/internal/sys/seccomp"
+	"tattle/internal/sys/seccomp/seccomptest"
 )
 
 // TestOnlyCallsOfInterestStop runs the filter in an interpreter.
 func TestOnlyCallsOfInterestStop(t *testing.T) {
-	var program []classic.Instruction
-	for _, i := range compileFilter() {
-		program = append(program, classic.RawInstruction{Op: i.Code, Jt: i.Jt, Jf: i.Jf, K: i.K}.Disassemble())
-	}
-	vm, err := classic.NewVM(program)
-	must(t, err)
+	filter := compileFilter()
 	for _, c := range []struct {
 		name   string
 		number uint32
@@ -44,28 +37,11 @@ func TestOnlyCallsOfInterestStop(t *testing.T) {
 		{"futex", unix.SYS_FUTEX, nil, false},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			// The interpreter loads big-endian words, where seccomp loads the machine's own.
-			data := make([]byte, 64)
-			binary.BigEndian.PutUint32(data[numberAt:], c.number)
-			binary.BigEndian.PutUint32(data[archAt:], architectures[0].audit)
-			for i, arg := range c.args {
-				binary.BigEndian.PutUint32(data[argsAt+8*i:], arg)
-			}
+			id := seccomp.ID{Arch: seccomp.IDs("read")[0].Arch, Number: c.number}
 			want := map[bool]int{true: unix.SECCOMP_RET_TRACE, false: unix.SECCOMP_RET_ALLOW}[c.stops]
-			if got, err := vm.Run(data); got != want || err != nil {
-				t.Errorf("filter verdict: got %#x, %v, want %#x", got, err, want)
+			if got := seccomptest.Verdict(t, filter, id, c.args...); got != want {
+				t.Errorf("filter verdict: got %#x, want %#x", got, want)
 			}
 		})
-	}
-}
-
-func TestTableAndNumbersListTheSameCalls(t *testing.T) {
-	var names []string
-	for _, spec := range syscallTable() {
-		names = append(names, spec.name)
-	}
-	slices.Sort(names)
-	if diff := cmp.Diff(slices.Sorted(maps.Keys(syscallNumbers())), names); diff != "" {
-		t.Errorf("names in syscallTable mismatch (-want +got):\n%s", diff)
 	}
 }

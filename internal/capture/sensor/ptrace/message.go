@@ -43,7 +43,7 @@ func sendtoLayout(mem *memory, a args, result int) []message {
 // recvfromLayout is sendtoLayout with the address's size behind a pointer.
 func recvfromLayout(mem *memory, a args, result int) []message {
 	if a[4] != 0 {
-		a[5] = uint64(mem.uint32(a[5]))
+		a[5] = uint64(mem.Uint32(a[5]))
 	}
 	return sendtoLayout(mem, a, result)
 }
@@ -64,14 +64,14 @@ func mmsghdrLayout(mem *memory, a args, result int) (messages []message) {
 		return msghdrLayout(mem, a, 0)
 	}
 	for word := uint64(mem.wordSize()); len(messages) < result; a[1] += (msghdrWords + 1) * word {
-		messages = append(messages, msghdrLayout(mem, a, int(mem.uint32(a[1]+msghdrWords*word)))...)
+		messages = append(messages, msghdrLayout(mem, a, int(mem.Uint32(a[1]+msghdrWords*word)))...)
 	}
 	return messages
 }
 
 // prefix reads at most limit bytes from the start of m.
 func (m message) prefix(mem *memory, limit int) []byte {
-	return mem.readv(make([]byte, min(m.size, limit)), m.iovecs...)
+	return mem.Readv(make([]byte, min(m.size, limit)), m.iovecs...)
 }
 
 // pieces reads all of m, at most maxCopy bytes at a time. If some bytes cannot be
@@ -79,7 +79,7 @@ func (m message) prefix(mem *memory, limit int) []byte {
 func (m message) pieces(mem *memory) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		for left, iovecs := m.size, m.iovecs; left > 0; {
-			piece := mem.readv(make([]byte, min(left, maxCopy)), iovecs...)
+			piece := mem.Readv(make([]byte, min(left, maxCopy)), iovecs...)
 			if !yield(piece) || len(piece) == 0 {
 				return
 			}

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"tattle/internal/capture/secretfile"
+	"tattle/internal/capture/sensor/caller"
 	"tattle/internal/capture/tap/tlskeys"
 	"tattle/internal/config"
 	"tattle/internal/event"
@@ -20,7 +21,7 @@ type process struct {
 	identity
 	tids   map[int]bool
 	events emitter
-	mounts mountView
+	mounts caller.MountView
 	fds    fdTable
 }
 
@@ -32,7 +33,7 @@ type processTable struct {
 
 	// All processes share these.
 	out         *outbox
-	mounts      runMounts
+	mounts      caller.RunMounts
 	streams     streamFactory
 	policy      *policy.Policy // nil unless some commands are denied
 	enforceOnly bool
@@ -51,7 +52,7 @@ func newProcessTable(o Options, out *outbox) *processTable {
 }
 
 func (pt *processTable) newProcess(pid int, exe string) *process {
-	p := &process{identity: identity{pid, exe}, tids: map[int]bool{}, mounts: mountView{run: &pt.mounts}}
+	p := &process{identity: identity{pid, exe}, tids: map[int]bool{}, mounts: caller.MountView{Run: &pt.mounts}}
 	p.events = emitter{process: &p.identity, out: pt.out}
 	p.fds.events = &p.events
 	return p
@@ -64,8 +65,8 @@ func (pt *processTable) addThread(tid int, p *process) *thread {
 }
 
 func (pt *processTable) remove(t *thread) {
-	delete(pt.threads, t.tracee.tid)
-	delete(t.process.tids, t.tracee.tid)
+	delete(pt.threads, t.tracee.TID)
+	delete(t.process.tids, t.tracee.TID)
 }
 
 // addChild adds a new thread of parent, or a process that parent has forked.
@@ -74,7 +75,7 @@ func (pt *processTable) addChild(tid int, parent *process, isThread bool) *threa
 		return pt.addThread(tid, parent)
 	}
 	p := pt.newProcess(tid, parent.exe)
-	p.mounts.isolated = parent.mounts.isolated
+	p.mounts.Isolated = parent.mounts.Isolated
 	p.fds.inherit(&parent.fds)
 	t := pt.addThread(tid, p)
 	p.events.emit(&event.Raw{Kind: event.Process, Op: event.Fork, Target: parent.exe, PPID: parent.pid})
@@ -105,9 +106,9 @@ func (pt *processTable) addEarly(tid int) *thread {
 		return pt.addChild(tid, t.process, isThread)
 	}
 	// The parent is gone, so assume the worst about its namespaces.
-	exe, _ := readLink("/proc/" + strconv.Itoa(tid) + "/exe")
+	exe, _ := caller.ReadLink("/proc/" + strconv.Itoa(tid) + "/exe")
 	parent := pt.newProcess(pid, exe)
-	parent.mounts.isolated = true
+	parent.mounts.Isolated = true
 	return pt.addChild(tid, parent, false)
 }
 
@@ -116,7 +117,7 @@ func (pt *processTable) addEarly(tid int) *thread {
 func (pt *processTable) onExit(t *thread, status unix.WaitStatus) {
 	t.markDead()
 	pt.remove(t)
-	if p := t.process; t.tracee.tid == p.pid {
+	if p := t.process; t.tracee.TID == p.pid {
 		p.fds.closeAll()
 		exit := &event.Raw{Kind: event.Process, Op: event.Exit, Target: p.exe}
 		exit.Exit, exit.Signal = event.ExitOf(status)
@@ -127,20 +128,20 @@ func (pt *processTable) onExit(t *thread, status unix.WaitStatus) {
 // onExec handles a successful exec, and returns the process's one remaining thread.
 // The kernel reports the stop under the leader's id, whichever thread made the call.
 func (pt *processTable) onExec(leader *thread) *thread {
-	p, caller := leader.process, leader
-	if tid, err := leader.tracee.eventMessage(); err == nil && tid != leader.tracee.tid && pt.threads[tid] != nil {
-		caller = pt.threads[tid]
+	p, calling := leader.process, leader
+	if tid, err := leader.tracee.eventMessage(); err == nil && tid != leader.tracee.TID && pt.threads[tid] != nil {
+		calling = pt.threads[tid]
 		leader.markDead()
 		pt.remove(leader)
 	}
-	pt.remove(caller)
+	pt.remove(calling)
 	t := pt.addThread(p.pid, p)
 	// Recording starts at the first exec, when the exec gate becomes the command.
 	pt.out.recording = !pt.enforceOnly
 	p.events.unreadable = false
 	p.fds.afterExec(&t.tracee)
 	if !pt.out.closed || pt.policy != nil {
-		e := t.exec.describeProgram(caller.exec.requested)
+		e := t.exec.describeProgram(calling.exec.requested)
 		p.exe, e.Blocked = e.Target, t.exec.killIfDenied(e.Target, e.Script)
 		p.events.emit(e)
 	}
@@ -151,16 +152,16 @@ func (pt *processTable) onExec(leader *thread) *thread {
 // pid of that process in the recorder's namespace. An id that does not belong to
 // the run is returned unchanged.
 func (pt *processTable) findProcess(callerTID, id int) int {
-	caller := pt.threads[callerTID]
-	if caller.process.mounts.isolated && id > 0 && strings.Contains(procField(callerTID, "status", "NSpid"), "\t") {
-		callerNS, _ := readLink(caller.tracee.procDir + "ns/pid")
+	calling := pt.threads[callerTID]
+	if calling.process.mounts.Isolated && id > 0 && strings.Contains(procField(callerTID, "status", "NSpid"), "\t") {
+		callerNS, _ := caller.ReadLink(calling.tracee.ProcDir + "ns/pid")
 		hasID := func(t *thread) bool {
-			ns, _ := readLink(t.tracee.procDir + "ns/pid")
-			return ns == callerNS && strings.HasSuffix(procField(t.tracee.tid, "status", "NSpid"), "\t"+strconv.Itoa(id))
+			ns, _ := caller.ReadLink(t.tracee.ProcDir + "ns/pid")
+			return ns == callerNS && strings.HasSuffix(procField(t.tracee.TID, "status", "NSpid"), "\t"+strconv.Itoa(id))
 		}
 		// Most signals stay within a process.
-		if leader := pt.threads[caller.process.pid]; leader != nil && hasID(leader) {
-			return caller.process.pid
+		if leader := pt.threads[calling.process.pid]; leader != nil && hasID(leader) {
+			return calling.process.pid
 		}
 		for _, t := range pt.threads {
 			if hasID(t) {

@@ -14,7 +14,6 @@ import (
 	"strings"
 	"syscall"
 	"time"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -22,6 +21,7 @@ import (
 	"tattle/internal/event"
 	"tattle/internal/sys/debuglog"
 	"tattle/internal/sys/execgate"
+	"tattle/internal/sys/seccomp"
 )
 
 // Options configure a Sensor.
@@ -55,9 +55,8 @@ func Probe() error {
 	if self, _ := os.Readlink("/proc/self"); self != strconv.Itoa(os.Getpid()) {
 		return errors.New("/proc is missing, or belongs to another pid namespace: mount this namespace's own")
 	}
-	action := uint32(unix.SECCOMP_RET_TRACE)
-	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_GET_ACTION_AVAIL, 0, uintptr(unsafe.Pointer(&action))); errno != 0 {
-		return fmt.Errorf("seccomp filters are not available (%w): use --sudo, or a kernel with CONFIG_SECCOMP_FILTER", errno)
+	if err := seccomp.Available(trace); err != nil {
+		return fmt.Errorf("seccomp filters are not available (%w): use --sudo, or a kernel with CONFIG_SECCOMP_FILTER", err)
 	}
 	// No process has pid 0, so any error but ESRCH comes from a seccomp profile or
 	// the like.

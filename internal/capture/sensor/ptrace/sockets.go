@@ -9,7 +9,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"tattle/internal/capture/sensor"
+	"tattle/internal/capture/sensor/caller"
 	"tattle/internal/event"
+	"tattle/internal/sys/seccomp"
 )
 
 // A socketDecoder turns the calls that create and connect sockets into events, and
@@ -17,7 +19,6 @@ import (
 type socketDecoder struct {
 	tracee  *tracee
 	mem     *memory
-	paths   *pathResolver
 	events  *emitter
 	fds     *fdTable
 	streams *streamFactory
@@ -25,20 +26,20 @@ type socketDecoder struct {
 
 func socketSyscalls() []syscallSpec[socketDecoder] {
 	type decoder = socketDecoder
-	ifRecordedFamily := sequence(ifEqual(0, unix.AF_UNIX, trace), ifEqual(0, unix.AF_INET, trace), ifEqual(0, unix.AF_INET6, trace))
+	ifRecordedFamily := seccomp.Sequence(seccomp.IfEqual(0, unix.AF_UNIX, trace), seccomp.IfEqual(0, unix.AF_INET, trace), seccomp.IfEqual(0, unix.AF_INET6, trace))
 	return []syscallSpec[decoder]{
 		{"socket", ifRecordedFamily, (*decoder).socket},
 		{"connect", trace, (*decoder).connect},
 		{"listen", trace, (*decoder).listen},
 		{"accept", trace, func(d *decoder, _ args) exitHandler { return d.accept(0) }},
 		{"accept4", trace, func(d *decoder, a args) exitHandler { return d.accept(a[3]) }},
-		{"getsockopt", ifEqual(2, unix.SO_ERROR, traceIfSocket(0)), (*decoder).getsockopt},
+		{"getsockopt", seccomp.IfEqual(2, unix.SO_ERROR, traceIfSocket(0)), (*decoder).getsockopt},
 	}
 }
 
 // find returns the socket behind a descriptor, watched or not, or nil if it is no socket.
 func (d *socketDecoder) find(fd int) *watchedFile {
-	link, _ := d.paths.localFDPath(fd)
+	link, _ := d.tracee.LocalFDPath(fd)
 	if f := d.fds.watched[fd]; f != nil && f.link == link && f.isCounted() {
 		return f
 	}
@@ -50,7 +51,7 @@ func (d *socketDecoder) find(fd int) *watchedFile {
 	f.inode, _ = strconv.ParseInt(strings.TrimSuffix(number, "]"), 10, 64)
 	// The kernel's protocol names are TCP, MPTCPv6, UNIX-STREAM, PING and the like.
 	var buf [32]byte
-	n, _ := unix.Getxattr(d.tracee.fdLink(fd), "system.sockprotoname", buf[:])
+	n, _ := unix.Getxattr(d.tracee.FDLink(fd), "system.sockprotoname", buf[:])
 	f.proto = strings.ToLower(strings.TrimRight(string(buf[:max(n, 0)]), "\x00"))
 	for _, suffix := range []string{"v6", "-stream"} {
 		f.proto = strings.TrimSuffix(f.proto, suffix)
@@ -66,7 +67,7 @@ func (d *socketDecoder) find(fd int) *watchedFile {
 func (d *socketDecoder) addressEvent(f *watchedFile, op event.Op, to sensor.Address) *event.Raw {
 	e := f.newEvent(op, to.String())
 	if to.Path != "" && to.Path[0] != '@' {
-		file := d.paths.fileEvent(op, pathArg{unix.AT_FDCWD, to.Path, follow})
+		file := d.tracee.fileEvent(op, &caller.Path{DirFD: unix.AT_FDCWD, Text: to.Path, Follow: true})
 		e.Target, e.Typed, e.Inferred = file.Target, file.Typed, true
 	}
 	return e
@@ -177,7 +178,7 @@ func (d *socketDecoder) getsockopt(a args) exitHandler {
 	}
 	return func(result int64) {
 		if result == 0 {
-			f.checkHandshake(d.events, -int64(d.mem.uint32(a[3])))
+			f.checkHandshake(d.events, -int64(d.mem.Uint32(a[3])))
 		}
 	}
 }

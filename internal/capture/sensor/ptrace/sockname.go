@@ -22,7 +22,7 @@ func (d *socketDecoder) addresses(fd int, f *watchedFile) (local, peer sensor.Ad
 	if err != nil {
 		// Container runtimes forbid pidfd_getfd. The tables in /proc/net are
 		// slower, but always available.
-		return procNetAddresses(d.tracee.procDir+"net/", f.proto, f.inode)
+		return procNetAddresses(d.tracee.ProcDir+"net/", f.proto, f.inode)
 	}
 	defer unix.Close(copied)
 	return socketName(unix.SYS_GETSOCKNAME, copied), socketName(unix.SYS_GETPEERNAME, copied)

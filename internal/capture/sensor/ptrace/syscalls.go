@@ -6,10 +6,12 @@ import (
 	"slices"
 
 	"golang.org/x/sys/unix"
+
+	"tattle/internal/sys/seccomp"
 )
 
 // args are a system call's arguments.
-type args [6]uint64
+type args = seccomp.Args
 
 // cInt converts an argument whose C type is int.
 func cInt(arg uint64) int { return int(int32(arg)) }
@@ -20,7 +22,7 @@ type exitHandler func(result int64)
 // A syscallSpec says when a system call stops, and how a decoder of type D handles it.
 type syscallSpec[D any] struct {
 	name   string
-	filter bpfCode // if this returns no verdict, the call is allowed
+	filter seccomp.Code // if this returns no verdict, the call is allowed
 	// enter runs at the call's entry. If it returns an exitHandler, the thread stops
 	// again at the exit. A process that stops at every call (see fdTable) reaches
 	// enter whatever the filter says, so enter must not rely on the filter.
@@ -54,12 +56,12 @@ func bind[D any](specs []syscallSpec[D], decoderOf func(*thread) *D) []syscallSp
 // fcntlSyscalls lists fcntl, whose commands belong to two decoders.
 func fcntlSyscalls() []syscallSpec[thread] {
 	const setLock64, setLockWait64 = 13, 14 // F_SETLK64 and F_SETLKW64, for 32-bit programs
-	filter := sequence(
-		ifBetween(1, unix.F_SETLK, unix.F_SETLKW, trace),
-		ifBetween(1, setLock64, setLockWait64, trace),
-		ifBetween(1, unix.F_OFD_SETLK, unix.F_OFD_SETLKW, trace),
-		ifEqual(1, unix.F_DUPFD, traceIfSocket(0)),
-		ifEqual(1, unix.F_DUPFD_CLOEXEC, traceIfSocket(0)),
+	filter := seccomp.Sequence(
+		seccomp.IfBetween(1, unix.F_SETLK, unix.F_SETLKW, trace),
+		seccomp.IfBetween(1, setLock64, setLockWait64, trace),
+		seccomp.IfBetween(1, unix.F_OFD_SETLK, unix.F_OFD_SETLKW, trace),
+		seccomp.IfEqual(1, unix.F_DUPFD, traceIfSocket(0)),
+		seccomp.IfEqual(1, unix.F_DUPFD_CLOEXEC, traceIfSocket(0)),
 	)
 	fcntl := func(t *thread, a args) exitHandler {
 		switch uint32(a[1]) {
@@ -101,38 +103,26 @@ func socketcall(table []syscallSpec[thread]) syscallSpec[thread] {
 // calls that can be traced.
 func disabledSyscalls() []syscallSpec[thread] {
 	return []syscallSpec[thread]{
-		{name: "io_uring_setup", filter: returnErrno(unix.ENOSYS)},
-		{name: "io_uring_enter", filter: returnErrno(unix.ENOSYS)},
+		{name: "io_uring_setup", filter: seccomp.Errno(unix.ENOSYS)},
+		{name: "io_uring_enter", filter: seccomp.Errno(unix.ENOSYS)},
 		// Its flags are in memory, where the filter cannot check for CLONE_UNTRACED.
-		{name: "clone3", filter: returnErrno(unix.ENOSYS)},
+		{name: "clone3", filter: seccomp.Errno(unix.ENOSYS)},
 		// A seccomp listener takes precedence over the tracer, and could allow a call untraced.
-		{name: "seccomp", filter: ifAnyBit(1, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER, returnErrno(unix.EINVAL))},
+		{name: "seccomp", filter: seccomp.IfAnyBit(1, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER, seccomp.Errno(unix.EINVAL))},
 		// The tracer cannot read an undumpable process. Codex and ssh-agent exit if this
 		// call fails, so it reports success and does nothing.
-		{name: "prctl", filter: ifEqual(0, unix.PR_SET_DUMPABLE, ifEqual(1, 0, returnErrno(0)))},
+		{name: "prctl", filter: seccomp.IfEqual(0, unix.PR_SET_DUMPABLE, seccomp.IfEqual(1, 0, seccomp.Errno(0)))},
 	}
 }
 
-// An architecture is one of the two system call ABIs that a kernel offers: its
-// own, and that of 32-bit programs.
-type architecture struct {
-	audit  uint32 // the AUDIT_ARCH_ value by which seccomp and ptrace identify it
-	column int    // in syscallNumbers
-}
-
-// A syscallID identifies a system call as ptrace reports it.
-type syscallID struct{ arch, number uint32 }
-
 // entryHandlers is the table of calls, indexed for the tracer.
-type entryHandlers map[syscallID]func(*thread, args) exitHandler
+type entryHandlers map[seccomp.ID]func(*thread, args) exitHandler
 
 func newEntryHandlers() entryHandlers {
-	handlers, numbers := entryHandlers{}, syscallNumbers()
+	handlers := entryHandlers{}
 	for _, spec := range syscallTable() {
-		for _, arch := range architectures {
-			if number := numbers[spec.name][arch.column]; number != none {
-				handlers[syscallID{arch.audit, uint32(number)}] = spec.enter
-			}
+		for _, id := range seccomp.IDs(spec.name) {
+			handlers[id] = spec.enter
 		}
 	}
 	return handlers

@@ -10,7 +10,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"tattle/internal/capture/sensor"
+	"tattle/internal/capture/sensor/caller"
 	"tattle/internal/event"
+	"tattle/internal/sys/seccomp"
 )
 
 // A systemDecoder turns into events the calls that act on other processes or on
@@ -18,9 +20,7 @@ import (
 type systemDecoder struct {
 	tracee      *tracee
 	mem         *memory
-	paths       *pathResolver
 	events      *emitter
-	mounts      *mountView
 	findProcess func(callerTID, id int) (pid int) // processTable.findProcess
 }
 
@@ -34,21 +34,23 @@ func systemSyscalls() []syscallSpec[systemDecoder] {
 	setuid := func(d *decoder, a args) exitHandler { return d.setuid("setuid", a[0]) }
 	setreuid := func(d *decoder, a args) exitHandler { return d.setuid("setreuid", a[1], a[0]) }
 	setresuid := func(d *decoder, a args) exitHandler { return d.setuid("setresuid", a[1], a[0], a[2]) }
-	umount := func(d *decoder, a args) exitHandler { return d.changeMount(d.paths.arg(a[0], follow), "umount") }
+	umount := func(d *decoder, a args) exitHandler {
+		return d.changeMount(d.tracee.Arg(a[0], caller.Follow), "umount")
+	}
 	return []syscallSpec[decoder]{
 		// A child made with CLONE_UNTRACED would escape the tracer.
-		{"clone", sequence(ifAnyBit(0, unix.CLONE_UNTRACED, returnErrno(unix.EPERM)), ifAnyBit(0, newNamespaceFlags, trace)),
+		{"clone", seccomp.Sequence(seccomp.IfAnyBit(0, unix.CLONE_UNTRACED, seccomp.Errno(unix.EPERM)), seccomp.IfAnyBit(0, newNamespaceFlags, trace)),
 			func(d *decoder, a args) exitHandler {
 				return d.namespace("clone", sensor.Namespaces(a[0]&newNamespaceFlags))
 			}},
 		{"unshare", trace, func(d *decoder, a args) exitHandler { return d.namespace("unshare", sensor.Namespaces(a[0])) }},
 		{"setns", trace, (*decoder).setns},
 
-		{"kill", ifAtLeast(1, 1, trace), kill},
+		{"kill", seccomp.IfAtLeast(1, 1, trace), kill},
 		{"tkill", trace, kill},
 		{"rt_sigqueueinfo", trace, kill},
 		// Go's runtime preempts its own threads with SIGURG, which other programs ignore.
-		{"tgkill", sequence(ifEqual(2, uint32(unix.SIGURG), allow), trace), tgkill},
+		{"tgkill", seccomp.Sequence(seccomp.IfEqual(2, uint32(unix.SIGURG), seccomp.Allow), trace), tgkill},
 		{"rt_tgsigqueueinfo", trace, tgkill},
 		{"pidfd_send_signal", trace, func(d *decoder, a args) exitHandler { return d.signal(d.pidfdArg(a[0]), a[1]) }},
 
@@ -74,17 +76,21 @@ func systemSyscalls() []syscallSpec[systemDecoder] {
 		{"umount", trace, umount},
 		{"umount2", trace, umount},
 		{"move_mount", trace, func(d *decoder, a args) exitHandler {
-			return d.changeMount(d.paths.argAt(a[2], a[3], follow), "move_mount")
+			return d.changeMount(d.tracee.ArgAt(a[2], a[3], caller.Follow), "move_mount")
 		}},
-		{"pivot_root", trace, func(d *decoder, a args) exitHandler { return d.changeMount(d.paths.arg(a[0], follow), "pivot_root") }},
-		{"chroot", trace, func(d *decoder, a args) exitHandler { return d.changeMount(d.paths.arg(a[0], follow), "chroot") }},
+		{"pivot_root", trace, func(d *decoder, a args) exitHandler {
+			return d.changeMount(d.tracee.Arg(a[0], caller.Follow), "pivot_root")
+		}},
+		{"chroot", trace, func(d *decoder, a args) exitHandler {
+			return d.changeMount(d.tracee.Arg(a[0], caller.Follow), "chroot")
+		}},
 
 		{"init_module", trace, func(d *decoder, _ args) exitHandler { return d.report(event.Module, "", "init_module") }},
 		{"finit_module", trace, func(d *decoder, a args) exitHandler {
-			return d.report(event.Module, d.paths.fdPath(cInt(a[0])), "finit_module")
+			return d.report(event.Module, d.tracee.FDPath(cInt(a[0])), "finit_module")
 		}},
 		{"delete_module", trace, func(d *decoder, a args) exitHandler {
-			return d.report(event.Module, d.mem.cString(a[0], sensor.MaxPath), "delete_module")
+			return d.report(event.Module, d.mem.CString(a[0], sensor.MaxPath), "delete_module")
 		}},
 		{"bpf", trace, (*decoder).bpf},
 	}
@@ -95,11 +101,11 @@ func (d *systemDecoder) report(op event.Op, target, detail string) exitHandler {
 }
 
 // pidArg returns the process that a pid or thread id argument refers to.
-func (d *systemDecoder) pidArg(id uint64) int { return d.findProcess(d.tracee.tid, cInt(id)) }
+func (d *systemDecoder) pidArg(id uint64) int { return d.findProcess(d.tracee.TID, cInt(id)) }
 
 // pidfdArg returns the process that a pidfd argument refers to.
 func (d *systemDecoder) pidfdArg(fd uint64) int {
-	pid, _ := strconv.Atoi(procField(d.tracee.tid, "fdinfo/"+strconv.Itoa(cInt(fd)), "Pid"))
+	pid, _ := strconv.Atoi(procField(d.tracee.TID, "fdinfo/"+strconv.Itoa(cInt(fd)), "Pid"))
 	return pid
 }
 
@@ -139,35 +145,46 @@ func (d *systemDecoder) setuid(call string, ids ...uint64) exitHandler {
 	return nil
 }
 
+// isolate records that the process is entering a call that may change its root,
+// mounts or namespaces, and wraps that call's exitHandler. The process counts as
+// isolated at once, because its child can stop before the call returns.
+func (d *systemDecoder) isolate(onExit exitHandler) exitHandler {
+	d.tracee.Mounts.Isolated = true
+	return func(result int64) {
+		d.tracee.Mounts.Run.Invalidate()
+		onExit(result)
+	}
+}
+
 // changeMount reports a call that changes a mount point or the root directory.
-func (d *systemDecoder) changeMount(point pathArg, detail string) exitHandler {
-	e := d.paths.fileEvent(event.Mount, point)
+func (d *systemDecoder) changeMount(point *caller.Path, detail string) exitHandler {
+	e := d.tracee.fileEvent(event.Mount, point)
 	e.Kind, e.Detail = event.System, detail
-	return d.mounts.isolate(d.events.emitOnExit(e))
+	return d.isolate(d.events.emitOnExit(e))
 }
 
 func (d *systemDecoder) mount(a args) exitHandler {
-	detail := cmp.Or(d.mem.cString(a[2], sensor.MaxPath), "mount")
+	detail := cmp.Or(d.mem.CString(a[2], sensor.MaxPath), "mount")
 	switch {
 	case a[3]&unix.MS_REMOUNT != 0:
 		detail = "remount"
 	case a[3]&unix.MS_BIND != 0:
-		source, _ := d.paths.resolve(d.paths.arg(a[0], follow))
+		source, _ := d.tracee.Resolve(d.tracee.Arg(a[0], caller.Follow))
 		detail = "bind " + source
 	}
-	return d.changeMount(d.paths.arg(a[1], follow), detail)
+	return d.changeMount(d.tracee.Arg(a[1], caller.Follow), detail)
 }
 
 func (d *systemDecoder) namespace(call, kinds string) exitHandler {
 	if kinds == "" {
 		return nil
 	}
-	return d.mounts.isolate(d.report(event.Namespace, kinds, call))
+	return d.isolate(d.report(event.Namespace, kinds, call))
 }
 
 func (d *systemDecoder) setns(a args) exitHandler {
 	// If there are no flags, the descriptor's link gives the kind: "net:[4026531840]".
-	link, _ := d.paths.localFDPath(cInt(a[0]))
+	link, _ := d.tracee.LocalFDPath(cInt(a[0]))
 	kind, _, _ := strings.Cut(link, ":")
 	return d.namespace("setns", cmp.Or(sensor.Namespaces(a[1]), kind))
 }

@@ -4,11 +4,12 @@ package ptrace
 
 import (
 	"fmt"
-	"strconv"
 
 	"golang.org/x/sys/unix"
 
+	"tattle/internal/capture/sensor/caller"
 	"tattle/internal/event"
+	"tattle/internal/sys/seccomp"
 )
 
 // A thread tracks the system call that one tracee is in, and holds the decoders
@@ -17,7 +18,6 @@ type thread struct {
 	process *process
 	tracee  tracee
 	mem     memory
-	paths   pathResolver
 
 	files     fileDecoder
 	sockets   socketDecoder
@@ -30,15 +30,15 @@ type thread struct {
 }
 
 func newThread(tid int, p *process, run *processTable) *thread {
-	t := &thread{process: p, tracee: tracee{tid: tid, procDir: "/proc/" + strconv.Itoa(tid) + "/"}}
-	tracee, mem, paths, events := &t.tracee, &t.mem, &t.paths, &p.events
-	t.mem = memory{tracee: tracee, events: events}
-	t.paths = pathResolver{tracee: tracee, mem: mem, events: events, mounts: &p.mounts}
-	t.files = fileDecoder{tracee: tracee, mem: mem, paths: paths, events: events, copier: &run.copier}
-	t.sockets = socketDecoder{tracee: tracee, mem: mem, paths: paths, events: events, fds: &p.fds, streams: &run.streams}
+	t := &thread{process: p, tracee: tracee{Thread: caller.NewThread(tid, &p.mounts)}}
+	tracee, mem, events := &t.tracee, &t.mem, &p.events
+	tracee.OnDenied = events.reportUnreadable
+	t.mem = memory{&tracee.Thread, tracee}
+	t.files = fileDecoder{tracee: tracee, mem: mem, events: events, copier: &run.copier}
+	t.sockets = socketDecoder{tracee: tracee, mem: mem, events: events, fds: &p.fds, streams: &run.streams}
 	t.transfers = transferDecoder{tracee: tracee, mem: mem, events: events, fds: &p.fds, streams: &run.streams, sockets: &t.sockets}
-	t.exec = execDecoder{tracee: tracee, mem: mem, paths: paths, events: events, policy: run.policy}
-	t.system = systemDecoder{tracee: tracee, mem: mem, paths: paths, events: events, mounts: &p.mounts, findProcess: run.findProcess}
+	t.exec = execDecoder{tracee: tracee, mem: mem, events: events, policy: run.policy}
+	t.system = systemDecoder{tracee: tracee, mem: mem, events: events, findProcess: run.findProcess}
 	return t
 }
 
@@ -72,16 +72,13 @@ func (t *thread) syscallStop(handlers entryHandlers) {
 
 // enterSyscall runs the handler of the call that t is entering, if there is one.
 func (t *thread) enterSyscall(handlers entryHandlers, info syscallInfo) exitHandler {
-	handle := handlers[syscallID{info.arch, uint32(info.value)}]
+	id := seccomp.ID{Arch: info.arch, Number: uint32(info.value)}
+	handle := handlers[id]
 	if handle == nil {
 		return nil
 	}
-	if t.tracee.compat = info.arch != architectures[0].audit; t.tracee.compat {
-		for i, arg := range info.args {
-			info.args[i] = uint64(uint32(arg))
-		}
-	}
-	return handle(t, info.args)
+	t.tracee.compat = id.Compat()
+	return handle(t, id.Args(info.args))
 }
 
 func (t *thread) exitSyscall(result int64) {

@@ -6,15 +6,16 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"tattle/internal/capture/sensor/caller"
 )
 
 // A tracee is the target of ptrace requests: one thread. Its methods must be
 // called while it is stopped. They fail with ESRCH if it has been killed since.
 type tracee struct {
-	tid     int
-	procDir string // "/proc/TID/"
-	compat  bool   // its current system call is a 32-bit one
-	dead    bool
+	caller.Thread
+	compat bool // its current system call is a 32-bit one
+	dead   bool
 
 	// injected handles the result of the call that the thread's registers have been
 	// set up to make next. It is nil if there is no such call.
@@ -42,7 +43,7 @@ type syscallInfo struct {
 }
 
 func (t *tracee) syscallInfo() (info syscallInfo, err error) {
-	err = ptraceRequest(unix.PTRACE_GET_SYSCALL_INFO, t.tid, unsafe.Sizeof(info), uintptr(unsafe.Pointer(&info)))
+	err = ptraceRequest(unix.PTRACE_GET_SYSCALL_INFO, t.TID, unsafe.Sizeof(info), uintptr(unsafe.Pointer(&info)))
 	return info, err
 }
 
@@ -50,17 +51,17 @@ func (t *tracee) syscallInfo() (info syscallInfo, err error) {
 // id after an exec.
 func (t *tracee) eventMessage() (int, error) {
 	var message uint64
-	err := ptraceRequest(unix.PTRACE_GETEVENTMSG, t.tid, 0, uintptr(unsafe.Pointer(&message)))
+	err := ptraceRequest(unix.PTRACE_GETEVENTMSG, t.TID, 0, uintptr(unsafe.Pointer(&message)))
 	return int(message), err
 }
 
 func (t *tracee) registers(getOrSet int, regs *unix.PtraceRegs) error {
 	vector := unix.Iovec{Base: (*byte)(unsafe.Pointer(regs)), Len: uint64(unsafe.Sizeof(*regs))}
-	return ptraceRequest(getOrSet, t.tid, unix.NT_PRSTATUS, uintptr(unsafe.Pointer(&vector)))
+	return ptraceRequest(getOrSet, t.TID, unix.NT_PRSTATUS, uintptr(unsafe.Pointer(&vector)))
 }
 
 func (t *tracee) signalMask(getOrSet int, mask *uint64) {
-	_ = ptraceRequest(getOrSet, t.tid, unsafe.Sizeof(*mask), uintptr(unsafe.Pointer(mask))) // fails only if it was killed
+	_ = ptraceRequest(getOrSet, t.TID, unsafe.Sizeof(*mask), uintptr(unsafe.Pointer(mask))) // fails only if it was killed
 }
 
 // failSyscall makes the call that the thread is entering return errno without running.

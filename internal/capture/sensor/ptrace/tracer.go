@@ -183,7 +183,7 @@ func (tr *tracer) handleSyscall(t *thread) {
 	// Interrupt the process's other threads, so that each is resumed with
 	// PTRACE_SYSCALL before it can make another call.
 	for tid := range t.process.tids {
-		if tid != t.tracee.tid {
+		if tid != t.tracee.TID {
 			_ = ptraceRequest(unix.PTRACE_INTERRUPT, tid, 0, 0) // it may be exiting
 		}
 	}

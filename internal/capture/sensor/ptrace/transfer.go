@@ -9,7 +9,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"tattle/internal/capture/sensor"
+	"tattle/internal/capture/sensor/caller"
 	"tattle/internal/event"
+	"tattle/internal/sys/seccomp"
 )
 
 // A transferDecoder handles reads and writes on watched descriptors. It counts
@@ -40,9 +42,9 @@ func transferSyscalls() []syscallSpec[transferDecoder] {
 	send := func(l layout) handler { return func(d *decoder, a args) exitHandler { return d.send(a, l) } }
 	write := func(l layout) handler { return func(d *decoder, a args) exitHandler { return d.write(a, l) } }
 	ifSocket := traceIfSocket(0)
-	ifSocketOrStdin := sequence(ifSocket, ifEqual(0, 0, trace))
+	ifSocketOrStdin := seccomp.Sequence(ifSocket, seccomp.IfEqual(0, 0, trace))
 	return []syscallSpec[decoder]{
-		{"read", sequence(ifSocket, ifEqual(0, 0, ifAtLeast(2, minStdinRead, trace))), receive(bufferLayout, noFlags)},
+		{"read", seccomp.Sequence(ifSocket, seccomp.IfEqual(0, 0, seccomp.IfAtLeast(2, minStdinRead, trace))), receive(bufferLayout, noFlags)},
 		{"write", ifSocket, write(bufferLayout)},
 		{"readv", ifSocketOrStdin, receive(iovecLayout, noFlags)},
 		{"writev", ifSocket, write(iovecLayout)},
@@ -51,7 +53,7 @@ func transferSyscalls() []syscallSpec[transferDecoder] {
 		{"recv", ifSocketOrStdin, receive(bufferLayout, 3)},
 		{"send", ifSocket, write(bufferLayout)},
 		{"recvfrom", ifSocketOrStdin, receive(recvfromLayout, 3)},
-		{"sendto", sequence(ifSocket, ifAtLeast(5, 1, trace)), send(sendtoLayout)},
+		{"sendto", seccomp.Sequence(ifSocket, seccomp.IfAtLeast(5, 1, trace)), send(sendtoLayout)},
 		{"recvmsg", ifSocketOrStdin, receive(msghdrLayout, 2)},
 		{"sendmsg", trace, send(msghdrLayout)}, // its address is in memory, which the filter cannot read
 		{"recvmmsg", ifSocket, receive(mmsghdrLayout, 3)},
@@ -59,7 +61,7 @@ func transferSyscalls() []syscallSpec[transferDecoder] {
 		{"sendmmsg", trace, send(mmsghdrLayout)},
 		{"sendfile", ifSocket, write(spliceLayout)},
 		{"sendfile64", ifSocket, write(spliceLayout)},
-		{"splice", sequence(ifSocket, traceIfSocket(2)), (*decoder).splice},
+		{"splice", seccomp.Sequence(ifSocket, traceIfSocket(2)), (*decoder).splice},
 	}
 }
 
@@ -195,8 +197,8 @@ func (d *transferDecoder) checkStdin(a args, messages layout) exitHandler {
 			return
 		}
 		// A program that reads JSON-RPC from a file is not a server.
-		input, _ := readLink(d.tracee.fdLink(0))
-		output, _ := readLink(d.tracee.fdLink(1))
+		input, _ := caller.ReadLink(d.tracee.FDLink(0))
+		output, _ := caller.ReadLink(d.tracee.FDLink(1))
 		if input == "" || input[0] == '/' {
 			return
 		}

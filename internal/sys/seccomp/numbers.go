@@ -1,6 +1,6 @@
 //go:build linux
 
-package ptrace
+package seccomp
 
 // The columns of syscallNumbers.
 const (
@@ -54,6 +54,7 @@ func syscallNumbers() map[string][4]int16 {
 		"init_module":       {175, 128, 105, 128},
 		"io_uring_enter":    {426, 426, 426, 426},
 		"io_uring_setup":    {425, 425, 425, 425},
+		"ioctl":             {16, 54, 29, 54},
 		"kill":              {62, 37, 129, 37},
 		"lchown":            {94, 16, none, 16},
 		"lchown32":          {none, 198, none, 198},

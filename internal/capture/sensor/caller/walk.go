@@ -1,6 +1,6 @@
 //go:build linux
 
-package ptrace
+package caller
 
 import (
 	"cmp"
@@ -14,17 +14,17 @@ import (
 	"tattle/internal/sys/glob"
 )
 
-// A threadRoot lets the tracer look up paths as one thread would. It takes and
+// A threadRoot lets this process look up paths as one thread would. It takes and
 // returns local paths, which start at the root of the thread's mount namespace
 // even if the thread is in a chroot.
 type threadRoot struct {
 	chroot  string // the local path of the thread's root directory; "" for "/"
-	link    string // "/proc/TID/root", or "" if the thread shares the tracer's root
+	link    string // "/proc/TID/root", or "" if the thread shares this process's root
 	procDir string // what /proc/self means to the thread
 }
 
-// tracerPath returns a path by which the tracer can reach a local path.
-func (r threadRoot) tracerPath(local string) string {
+// ownPath returns a path by which this process can reach a local path.
+func (r threadRoot) ownPath(local string) string {
 	inside, ok := strings.CutPrefix(local, r.chroot+"/")
 	if !ok {
 		return local
@@ -58,7 +58,7 @@ func (r threadRoot) walk(base, text string, follow bool) string {
 			at += "/" + part
 			continue
 		}
-		link, err := readLink(r.tracerPath(at + "/" + part))
+		link, err := ReadLink(r.ownPath(at + "/" + part))
 		if err != nil {
 			if at += "/" + part; !errors.Is(err, unix.EINVAL) {
 				links = sensor.MaxSymlinks // nothing below it can be looked up, so stop trying
@@ -67,7 +67,7 @@ func (r threadRoot) walk(base, text string, follow bool) string {
 		}
 		if strings.HasPrefix(at, r.chroot+"/proc/") {
 			// The magic links in /proc lead straight to a file, whatever the root is.
-			if link, _ = readProcLink(r.tracerPath(at + "/" + part)); !path.IsAbs(link) {
+			if link, _ = ReadProcLink(r.ownPath(at + "/" + part)); !path.IsAbs(link) {
 				return link // a pipe or a socket
 			}
 			at = strings.TrimSuffix(link, "/")
