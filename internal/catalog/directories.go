@@ -29,6 +29,10 @@ const (
 	// routine marks files that tell nothing about the user, so that the recorder may
 	// summarise reads of them. It leaves out /opt and /usr/src, where people keep work.
 	routine
+	// scratch marks a directory whose changes are not worth keeping or listing.
+	scratch
+	// bulk marks a directory that tools fill with files that people rarely read.
+	bulk
 )
 
 var traitLists = []struct {
@@ -42,14 +46,14 @@ var traitLists = []struct {
 }
 
 // directories lists each well-known directory once. It is Go, and not YAML, because the
-// recorder needs it at the start of every run. A generated or routine entry may have
-// braces, but no other wildcard after a leading **/.
+// recorder needs it at the start of every run. A generated, routine, scratch or bulk entry
+// may have braces, but no other wildcard after a leading **/.
 var directories = []struct {
 	pattern string
 	traits  trait
 }{
 	{"/{tmp,var/tmp,dev/shm,run/user,run/lock}", temp},
-	{"/{proc,sys,dev}", kernel},
+	{"/{proc,sys,dev}", kernel | scratch},
 	{"/{sys/devices,dev/null,dev/urandom,etc/ld.so.cache}", routine},
 
 	{"/{bin,sbin,lib,lib32,lib64}", system | routine},
@@ -71,13 +75,20 @@ var directories = []struct {
 	{"**/.gradle", cache},
 	{"~/.{cache,gradle}", toolState}, // caches by the lines above, which leave out a workspace in them
 	{"~/.{npm,yarn,pnpm-store,local/state,config/go}", cache | toolState},
-	{"~/{.cargo/registry,.cargo/git,go/pkg,.m2/repository}", cache},
-	{"/var/cache", cache},
+	{"~/{.cargo/registry,.cargo/git,go/pkg,.m2/repository}", cache | scratch},
+	{"/var/cache", cache | scratch},
 	{"~/{.cargo,.m2,.gem,.conda,.matplotlib,.ipython,go}", toolState},
 
 	{"**/{build,_build,dist,out,target,obj,vendor,coverage,htmlcov,tmp,CMakeFiles,.next,.nuxt,.turbo,.terraform}", buildOutput},
 	{"**/{*cache,*-build,build-*,*.egg-info,pytest-of-*/garbage-*,go-build*}", buildOutput},
 	{"**/*.{o,a,so,d,lo,la,pyc,class,rlib,rmeta,gcda,gcno,tmp,temp,log,lock,pid,sock,swp,bak,orig,map}", buildOutput},
+
+	{"~/.{npm,pnpm-store,yarn/cache,yarn/berry/cache,bun/install/cache,local/share/pnpm/store,nuget/packages,conda/pkgs}", scratch},
+	{"~/.{gradle/caches,gradle/daemon,gradle/wrapper,config/go/telemetry,cargo/.package-cache,cargo/.global-cache}", scratch},
+	{"~/.{cache,local/share,local/state}/tattle", scratch},
+	{"**/{node_modules,site-packages,dist-packages,.venv,venv,.tox,.git/objects,.git/lfs}", bulk},
+	{"**/{__pycache__,.cache,.pytest_cache,.mypy_cache,.gradle}", bulk},
+	{"**/{build,_build,dist,target,obj,CMakeFiles,.next,.nuxt,.turbo,.terraform}", bulk},
 
 	{"**/{testdata,fixtures,__fixtures__,.cargo/registry}", fixture},
 	{"**/{skills,plugins/*/hooks}", skill},
@@ -108,6 +119,7 @@ func directoriesWith(traits trait) (patterns []string) {
 // literalDirs holds patterns in a form that needs no glob matching.
 type literalDirs struct {
 	anywhere []string // **/node_modules as "/node_modules/"
+	inHome   []string // ~/.npm as ".npm"
 	absolute []string
 }
 
@@ -117,6 +129,8 @@ func literalDirsWith(traits trait) func() *literalDirs {
 		for _, pattern := range directoriesWith(traits) {
 			if name, ok := strings.CutPrefix(pattern, "**"); ok {
 				dirs.anywhere = append(dirs.anywhere, name+"/")
+			} else if rel, ok := strings.CutPrefix(pattern, "~/"); ok {
+				dirs.inHome = append(dirs.inHome, rel)
 			} else {
 				dirs.absolute = append(dirs.absolute, pattern)
 			}
@@ -129,6 +143,8 @@ var (
 	tempDirs      = literalDirsWith(temp)
 	generatedDirs = literalDirsWith(generated)
 	routineDirs   = literalDirsWith(routine)
+	scratchDirs   = literalDirsWith(scratch)
+	bulkDirs      = literalDirsWith(bulk)
 )
 
 // IsRoutineRead reports whether file is installed software, so that a read of it tells

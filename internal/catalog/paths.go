@@ -27,6 +27,10 @@ type Paths struct {
 
 	compileKinds sync.Once
 	kinds        []*Set // parallel to kindLists
+
+	compileState sync.Once
+	agentState   []*Set // parallel to Agents()
+	agentConfig  *Set
 }
 
 // A movedDir is a well-known directory or file of the home directory that really is
