@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"tattle/internal/analysis/attribution"
+	"tattle/internal/analysis/netchange"
 	"tattle/internal/analysis/price"
 	"tattle/internal/analysis/proctable"
 	"tattle/internal/catalog"
@@ -20,6 +21,8 @@ import (
 type Options struct {
 	// Cost prices a turn. If it is nil, the user's price file and the built-in prices are used.
 	Cost func(model string, u event.Usage) (usd float64, known bool)
+	// AllChanges makes Changes follow every path, in memory that grows with their number.
+	AllChanges bool
 }
 
 var prices = sync.OnceValues(price.Load)
@@ -37,6 +40,7 @@ type Story struct {
 	summary    Summary
 
 	processes *proctable.Table
+	changes   *netchange.Tracker
 	agents    []*Agent
 	byAgent   map[string]*Agent
 	turns     []*Turn
@@ -53,6 +57,9 @@ func New(options Options, emit func(*event.Attributed)) *Story {
 		emit:    emit,
 		byAgent: map[string]*Agent{},
 		byCall:  map[string]*Call{},
+	}
+	if s.changes = netchange.NewBounded(); options.AllChanges {
+		s.changes = netchange.New()
 	}
 	if options.Cost == nil {
 		if table, err := prices(); err != nil {
@@ -81,6 +88,7 @@ func (s *Story) Close() { s.attributor.Flush() }
 func (s *Story) observe(e *event.Attributed) {
 	s.summary.Observe(e.Event)
 	s.observeAgent(e)
+	s.changes.Add(e)
 	switch e.Kind {
 	case event.Process:
 		s.observeProcess(e)
@@ -94,6 +102,9 @@ func (s *Story) observe(e *event.Attributed) {
 
 // ProcessTable returns the run's process table, which the Story keeps up to date.
 func (s *Story) ProcessTable() *proctable.Table { return s.processes }
+
+// Changes returns the tracker of the run's files, which the Story keeps up to date.
+func (s *Story) Changes() *netchange.Tracker { return s.changes }
 
 // Process returns the process with that number, or nil.
 func (s *Story) Process(proc int) *proctable.Process { return s.processes.Get(proc) }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"tattle/internal/analysis/judge"
+	"tattle/internal/analysis/netchange"
 	"tattle/internal/analysis/price"
 	"tattle/internal/analysis/story"
 	"tattle/internal/event"
@@ -54,6 +55,27 @@ func Read(run *journal.Run) (*Run, error) {
 		return nil, err
 	}
 	return r.Summary(), nil
+}
+
+// ReadChanges is like Read, and also returns a Tracker that follows every path. The Tracker
+// gets each event after restore, which may put back the paths that redaction altered. The
+// summary and observe get them as they were recorded. Either function may be nil.
+func ReadChanges(run *journal.Run, restore func(*event.Event), observe func(*event.Attributed)) (*Run, *netchange.Tracker, error) {
+	tracker := netchange.New()
+	r := NewReader(run, judge.Options{OnEvent: func(e *event.Attributed) {
+		if observe != nil {
+			observe(e)
+		}
+		if e.Names != "" && restore != nil {
+			e = &event.Attributed{Event: new(*e.Event), Attribution: e.Attribution}
+			restore(e.Event)
+		}
+		tracker.Add(e)
+	}})
+	if err := r.ReadAll(); err != nil {
+		return nil, nil, err
+	}
+	return r.Summary(), tracker, nil
 }
 
 // ReadAll analyses the events that the run has now, and then closes r.

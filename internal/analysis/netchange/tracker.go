@@ -1,0 +1,178 @@
+package netchange
+
+import (
+	"slices"
+	"strings"
+
+	"tattle/internal/catalog"
+	"tattle/internal/event"
+)
+
+// A Tracker follows the files of one run. It is not safe for concurrent use.
+type Tracker struct {
+	paths    *catalog.Paths
+	holds    bool // the run's calls were held, so that it has change events
+	revision int64
+
+	files   map[string]*file
+	byActor map[*actor]map[*file]struct{}
+	byCall  map[string][]*actor
+	open    map[string]*step // by path: the steps that still lack their after event
+
+	versions versionTable
+	actors   map[actor]*actor
+	metadata map[metadata]*metadata
+	reasons  map[string]*string
+
+	links  map[string][]string // the paths at which each inode with several links was seen
+	unheld unheld
+	bound  *bound // nil if every path is tracked
+}
+
+// A file is the history of one path.
+type file struct {
+	path      string
+	steps     []*step
+	generated bool // it counts towards maxGenerated
+}
+
+// A step is a change to one path, from a before event to the after event that closes it.
+// Consecutive steps of one actor are merged.
+type step struct {
+	before, after state
+	actors        []*actor // more than one if their writes overlapped
+	seq, lastSeq  int64    // of its first and its last before event
+	endSeq        int64    // of its after event, or 0 while it is open
+	putBack       bool     // git held the content of after before the step
+	unheld        bool
+	time          event.Time // of its first before event
+}
+
+// New returns a Tracker whose memory grows with the number of paths that the run changes.
+func New() *Tracker {
+	return &Tracker{
+		paths: new(catalog.Paths), files: map[string]*file{}, open: map[string]*step{},
+		byActor: map[*actor]map[*file]struct{}{}, byCall: map[string][]*actor{},
+		actors: map[actor]*actor{}, metadata: map[metadata]*metadata{}, reasons: map[string]*string{},
+		links: map[string][]string{},
+	}
+}
+
+// Add takes the run's next event.
+func (t *Tracker) Add(e *event.Attributed) {
+	switch {
+	case e.Kind == event.File:
+		t.addFileEvent(e)
+	case e.Kind == event.Change && strings.HasPrefix(e.Target, "/"):
+		t.holds = true
+		t.noteLink(e.Event)
+		if e.Op == event.Before {
+			t.begin(e)
+		} else {
+			t.end(e.Event)
+		}
+		t.revision++
+	case e.Kind == event.Run && e.Op == event.Start:
+		t.paths, t.holds = catalog.NewPaths(e.Home, e.Workspace, e.Dirs), e.Undo == event.UndoOn
+	}
+}
+
+// Revision returns a number that grows whenever the changes may have become different.
+func (t *Tracker) Revision() int64 { return t.revision }
+
+func (t *Tracker) noteLink(e *event.Event) {
+	const maxLinks = 64
+	if t.bound != nil {
+		return
+	}
+	if paths := t.links[e.Inode]; e.Links > 1 && len(paths) < maxLinks && !slices.Contains(paths, e.Target) {
+		t.links[strings.Clone(e.Inode)] = append(paths, strings.Clone(e.Target))
+	}
+}
+
+// Links returns the paths at which a file with several hard links was seen at any time,
+// whether or not they changed. The caller must not change the list.
+func (t *Tracker) Links(inode string) []string { return t.links[inode] }
+
+func (t *Tracker) actorOf(why event.Attribution) *actor {
+	key := actor{why.Cause, why.Call, why.Turn}
+	a := t.actors[key]
+	if a == nil {
+		key.call = strings.Clone(key.call)
+		a = &key
+		t.actors[key], t.byActor[a] = a, map[*file]struct{}{}
+		t.byCall[a.call] = append(t.byCall[a.call], a)
+	}
+	return a
+}
+
+func (t *Tracker) begin(e *event.Attributed) {
+	t.unheld.held.add(e.Target)
+	a := t.actorOf(e.Attribution)
+	if s := t.open[e.Target]; s != nil {
+		if s.lastSeq = e.Seq; !slices.Contains(s.actors, a) {
+			s.actors = append(s.actors, a)
+		}
+		return
+	}
+	if t.bound == nil || len(t.open) < maxOpen {
+		t.open[strings.Clone(e.Target)] = &step{before: t.stateOf(e.Event, nil), actors: []*actor{a}, seq: e.Seq, lastSeq: e.Seq, time: e.Time}
+	}
+}
+
+func (t *Tracker) end(e *event.Event) {
+	s := t.open[e.Target]
+	if s == nil { // its before event was lost, so this is like a change from outside the run
+		return
+	}
+	delete(t.open, e.Target)
+	s.after, s.endSeq, s.putBack = t.stateOf(e, s.actors[0]), e.Seq, e.InGit
+	t.addStep(e.Target, e.MovedFrom, s)
+}
+
+// addStep adds a finished step to the history of path.
+func (t *Tracker) addStep(path, movedFrom string, s *step) {
+	if s.before.identical(s.after) { // the call failed, or wrote nothing new
+		return
+	}
+	if s.before.is(event.RegularFile) && s.after.is(event.RegularFile) && s.after.creator == s.actors[0] && s.after.lineage == s.after.inode {
+		s.after.lineage = s.before.lineage
+	}
+	f := t.files[path]
+	if f == nil {
+		if f = t.admit(path, movedFrom, s); f == nil {
+			return
+		}
+		t.files[f.path] = f
+	}
+	if n := len(f.steps); n > 0 && f.steps[n-1].continuesInto(s) {
+		last := f.steps[n-1]
+		last.after, last.lastSeq, last.endSeq, last.putBack = s.after, s.lastSeq, s.endSeq, s.putBack
+		if last.before.identical(last.after) {
+			t.dropLastStep(f)
+		}
+		return
+	}
+	f.steps = append(f.steps, s)
+	for _, a := range s.actors {
+		t.byActor[a][f] = struct{}{}
+	}
+}
+
+// continuesInto reports whether no selection can tell s and next apart.
+func (s *step) continuesInto(next *step) bool {
+	return slices.Equal(s.actors, next.actors) && s.unheld == next.unheld && s.after.same(next.before)
+}
+
+// dropLastStep forgets a step that ended as it began, so that temporary files take no memory.
+func (t *Tracker) dropLastStep(f *file) {
+	last := f.steps[len(f.steps)-1]
+	if f.steps = f.steps[:len(f.steps)-1]; len(f.steps) > 0 {
+		return
+	}
+	delete(t.files, f.path)
+	for _, a := range last.actors {
+		delete(t.byActor[a], f)
+	}
+	t.bound.release(f)
+}
