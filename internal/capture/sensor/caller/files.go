@@ -146,17 +146,29 @@ func HoldRules(verdict seccomp.Code) []seccomp.Rule {
 	return rules
 }
 
+// MayChange reports whether the call can change a path, judging by its arguments alone.
+func (c FileCall) MayChange() bool {
+	switch c.Family {
+	case Open:
+		// O_TMPFILE includes O_DIRECTORY. It makes a file that has no path until it is linked.
+		return c.Flags&changingFlags != 0 && c.Flags&(unix.O_PATH|unix.O_DIRECTORY) == 0
+	case SetXattr:
+		// The kernel derives the mode from an access ACL, and cp and sed set modes that way.
+		return c.Text == "system.posix_acl_access"
+	}
+	return true
+}
+
 // KeepCall resolves the paths of a call, and describes it for a keep.Keeper. The caller must
 // add PID and Returned. ok is false if the call changes no path, or none that the run's mount
 // namespace has.
 func (t *Thread) KeepCall(c FileCall) (call keep.Call, ok bool) {
+	if !c.MayChange() {
+		return call, false
+	}
 	call = keep.Call{TID: t.TID, Flags: int(int32(c.Flags))}
 	switch c.Family {
 	case Open:
-		// O_TMPFILE names a directory, and makes a file that has no path until it is linked.
-		if c.Flags&changingFlags == 0 || c.Flags&(unix.O_PATH|unix.O_DIRECTORY) != 0 {
-			return call, false
-		}
 		call.Op = event.Write
 	case Truncate:
 		call.Op, call.Flags = event.Write, unix.O_WRONLY|unix.O_TRUNC
@@ -172,13 +184,7 @@ func (t *Thread) KeepCall(c FileCall) (call keep.Call, ok bool) {
 		call.Op = event.Link
 	case Symlink:
 		call.Op = event.Symlink
-	case Chmod:
-		call.Op = event.Chmod
-	case SetXattr:
-		// The kernel derives the mode from an access ACL, and cp and sed set modes that way.
-		if c.Text != "system.posix_acl_access" {
-			return call, false
-		}
+	case Chmod, SetXattr:
 		call.Op = event.Chmod
 	}
 	// An empty path means the descriptor itself only to these calls. The others fail.

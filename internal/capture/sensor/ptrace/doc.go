@@ -25,6 +25,7 @@
 //	tracer           the event loop: waits for stops and resumes threads
 //	processTable     the run's threads and processes; follows forks, execs and exits
 //	thread           the system call that one thread is in, and its decoders
+//	holder           passes the calls that change paths to the keeper, one at a time
 //	tracee           ptrace requests on one thread: registers, injected calls
 //	memory           reads of a tracee's memory
 //	fdTable          the descriptors of a process whose traffic is counted

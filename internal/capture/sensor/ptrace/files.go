@@ -20,6 +20,27 @@ type fileDecoder struct {
 	copier *secretfile.Copier
 }
 
+// pathSyscalls lists the calls that open a file or change a path. The holder gets those that
+// may change one first.
+func pathSyscalls() []syscallSpec[thread] {
+	var specs []syscallSpec[thread]
+	for _, s := range caller.FileSyscalls() {
+		filter := trace
+		if s.FlagsArg != 0 {
+			filter = seccomp.Sequence(seccomp.IfAnyBit(s.FlagsArg, unix.O_PATH, seccomp.Allow), trace)
+		}
+		specs = append(specs, syscallSpec[thread]{s.Name, filter, func(t *thread, a args) exitHandler {
+			c := s.Decode(&t.tracee.Thread, a)
+			if t.holder.holds(c) {
+				return t.holder.hold(t, c)
+			}
+			return t.files.report(c)
+		}})
+	}
+	return specs
+}
+
+// fileSyscalls lists the other calls on files.
 func fileSyscalls() []syscallSpec[fileDecoder] {
 	type decoder = fileDecoder
 	ftruncate := func(d *decoder, a args) exitHandler { return d.truncate(caller.FDArg(a[0])) }
@@ -29,15 +50,7 @@ func fileSyscalls() []syscallSpec[fileDecoder] {
 	removeXattr := func(d *decoder, file *caller.Path, nameAddr uint64) exitHandler {
 		return d.xattr(file, event.XattrRemove, d.mem.CString(nameAddr, sensor.MaxPath))
 	}
-	var specs []syscallSpec[decoder]
-	for _, s := range caller.FileSyscalls() {
-		filter := trace
-		if s.FlagsArg != 0 {
-			filter = seccomp.Sequence(seccomp.IfAnyBit(s.FlagsArg, unix.O_PATH, seccomp.Allow), trace)
-		}
-		specs = append(specs, syscallSpec[decoder]{s.Name, filter, func(d *decoder, a args) exitHandler { return d.report(s.Decode(&d.tracee.Thread, a)) }})
-	}
-	return append(specs, []syscallSpec[decoder]{
+	return []syscallSpec[decoder]{
 		{"ftruncate", trace, ftruncate},
 		{"ftruncate64", trace, ftruncate},
 
@@ -61,7 +74,7 @@ func fileSyscalls() []syscallSpec[fileDecoder] {
 		{"flock", trace, func(d *decoder, a args) exitHandler {
 			return d.lock(a[0], sensor.FlockMode(uint32(a[1])), a[1]&unix.LOCK_NB == 0)
 		}},
-	}...)
+	}
 }
 
 // report returns the exitHandler that emits a call's events.

@@ -3,11 +3,14 @@
 package ptrace
 
 import (
+	"cmp"
 	"encoding/gob"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
+	"tattle/internal/changes/keep"
 	"tattle/internal/event"
 )
 
@@ -27,6 +30,8 @@ type report struct {
 	Batch   event.Batch
 	Last    bool
 	Failure string // why the tracer could not start; only in the first report
+	// KeepFailure says why the keeper could not start; only in the first report.
+	KeepFailure string
 }
 
 // An outbox queues events and chunks for the recorder. The tracer holds its lock
@@ -38,6 +43,8 @@ type outbox struct {
 	full    chan struct{}
 	batch   event.Batch
 	size    int
+	// keeper is nil unless contents are kept. Its events join each report.
+	keeper *keep.Keeper
 	// recording is unset before the command starts, and in a tracer that only
 	// enforces. All events but those of blocked commands are then dropped.
 	recording bool
@@ -110,9 +117,27 @@ func (o *outbox) take(last bool) report {
 			Remedy: "record again, and keep the recorder running and its disk responsive",
 		})
 	}
+	if o.keeper != nil && !o.closed {
+		take := o.keeper.Take
+		if last {
+			take = o.keeper.Finish
+		}
+		r.Batch = merge(r.Batch, take())
+	}
 	o.batch, o.size, o.closed, o.stalled, o.lost = event.Batch{}, 0, last, false, 0
 	o.hasRoom.Broadcast()
 	return r
+}
+
+// merge returns one batch with the tracer's events and the keeper's, in time order. It is
+// complete only as far as both are.
+func merge(own, kept event.Batch) event.Batch {
+	own.UpTo = min(own.UpTo, kept.UpTo)
+	if len(kept.Events) > 0 {
+		own.Events = append(own.Events, kept.Events...)
+		slices.SortStableFunc(own.Events, func(a, b *event.Raw) int { return cmp.Compare(a.Time, b.Time) })
+	}
+	return own
 }
 
 func (o *outbox) markStalled() {

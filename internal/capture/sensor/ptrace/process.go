@@ -38,11 +38,12 @@ type processTable struct {
 	policy      *policy.Policy // nil unless some commands are denied
 	enforceOnly bool
 	copier      secretfile.Copier
+	holder      holder
 }
 
 func newProcessTable(o Options, out *outbox) *processTable {
 	pt := &processTable{
-		threads: map[int]*thread{}, early: map[int]bool{}, out: out,
+		threads: map[int]*thread{}, early: map[int]bool{}, out: out, holder: holder{out: out},
 		streams: streamFactory{hosts: o.TapHosts, noTap: o.NoTap, keys: &tlskeys.Searcher{ExtraBytes: 4 << 20}}, enforceOnly: o.EnforceOnly,
 	}
 	if len(o.DenyCommands) > 0 {

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"tattle/internal/capture/tap/tlskeys"
+	"tattle/internal/changes/keep"
 	"tattle/internal/event"
 	"tattle/internal/sys/debuglog"
 	"tattle/internal/sys/execgate"
@@ -38,6 +39,8 @@ type Options struct {
 	// EnforceOnly stops only at the calls that enforcement needs, and reports only
 	// blocked commands. It is for a run that another sensor records.
 	EnforceOnly bool
+	// Keep, if set, makes the tracer run a keep.Keeper, and deliver its events too.
+	Keep *keep.Options
 }
 
 // A Sensor is the recorder's connection to a tracer process. It is an
@@ -47,6 +50,7 @@ type Sensor struct {
 	conn    *net.UnixConn
 	reports *gob.Decoder
 	step    execgate.Step
+	keepErr error
 }
 
 // Probe returns nil if the sensor can work here. Otherwise its error says why not,
@@ -99,7 +103,7 @@ func New(o Options) (*Sensor, error) {
 	if err != nil {
 		return nil, fmt.Errorf("start tracer: %w", err)
 	}
-	s := &Sensor{conn.(*net.UnixConn), gob.NewDecoder(conn), filterStep(strconv.FormatBool(o.EnforceOnly))}
+	s := &Sensor{conn: conn.(*net.UnixConn), reports: gob.NewDecoder(conn), step: filterStep(strconv.FormatBool(o.EnforceOnly))}
 	var first report
 	if err = gob.NewEncoder(conn).Encode(o); err == nil {
 		err = s.reports.Decode(&first)
@@ -111,8 +115,15 @@ func New(o Options) (*Sensor, error) {
 		conn.Close()
 		return nil, fmt.Errorf("start tracer: %w", err)
 	}
+	if first.KeepFailure != "" {
+		s.keepErr = errors.New(first.KeepFailure)
+	}
 	return s, nil
 }
+
+// KeepError returns the reason why Options.Keep is not honoured, or nil. The sensor records
+// the run either way.
+func (s *Sensor) KeepError() error { return s.keepErr }
 
 // Step returns the exec gate step that installs the seccomp filter. It must be the
 // last step, because from then on the process can neither trace another nor get a

@@ -36,6 +36,7 @@ func syscallTable() []syscallSpec[thread] {
 		bind(transferSyscalls(), func(t *thread) *transferDecoder { return &t.transfers }),
 		bind(descriptorSyscalls(), func(t *thread) *fdTable { return &t.process.fds }),
 		fcntlSyscalls(),
+		pathSyscalls(),
 		bind(fileSyscalls(), func(t *thread) *fileDecoder { return &t.files }),
 		bind(socketSyscalls(), func(t *thread) *socketDecoder { return &t.sockets }),
 		bind(execSyscalls(), func(t *thread) *execDecoder { return &t.exec }),

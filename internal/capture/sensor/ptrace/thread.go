@@ -18,6 +18,7 @@ type thread struct {
 	process *process
 	tracee  tracee
 	mem     memory
+	holder  *holder
 
 	files     fileDecoder
 	sockets   socketDecoder
@@ -25,12 +26,13 @@ type thread struct {
 	exec      execDecoder
 	system    systemDecoder
 
+	queued    bool        // the holder keeps it stopped at the entry of a call
 	inSyscall bool        // it was seen entering a call, and must stop at the exit
 	onExit    exitHandler // what to do at that stop, or nil
 }
 
 func newThread(tid int, p *process, run *processTable) *thread {
-	t := &thread{process: p, tracee: tracee{Thread: caller.NewThread(tid, &p.mounts)}}
+	t := &thread{process: p, holder: &run.holder, tracee: tracee{Thread: caller.NewThread(tid, &p.mounts)}}
 	tracee, mem, events := &t.tracee, &t.mem, &p.events
 	tracee.OnDenied = events.reportUnreadable
 	t.mem = memory{&tracee.Thread, tracee}
@@ -66,7 +68,7 @@ func (t *thread) syscallStop(handlers entryHandlers) {
 		t.inSyscall, t.onExit, t.tracee.injected = true, t.tracee.injected, nil
 	default:
 		t.onExit = t.enterSyscall(handlers, info)
-		t.inSyscall = t.onExit != nil || info.op == unix.PTRACE_SYSCALL_INFO_ENTRY
+		t.inSyscall = t.onExit != nil || info.op == unix.PTRACE_SYSCALL_INFO_ENTRY && !t.queued
 	}
 }
 

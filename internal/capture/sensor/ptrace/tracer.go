@@ -18,6 +18,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"tattle/internal/changes/keep"
 	"tattle/internal/sys/reexec"
 )
 
@@ -44,6 +45,8 @@ func tracerMain([]string) error {
 	// The live heap is tiny, so with the default setting the collector would run
 	// all the time.
 	debug.SetGCPercent(400)
+	// The default slack of 50 µs is longer than the holder's shortest sleep.
+	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, 1000, 0, 0, 0)
 
 	conn := os.NewFile(3, "recorder")
 	var o Options
@@ -56,7 +59,14 @@ func tracerMain([]string) error {
 	if err := tr.seize(o.PID); err != nil {
 		return reports.Encode(report{Failure: err.Error()})
 	}
-	_ = reports.Encode(report{}) // if the recorder has gone, outbox.send notices
+	var first report
+	if o.Keep != nil {
+		var err error
+		if out.keeper, err = keep.New(*o.Keep); err != nil {
+			first.KeepFailure = err.Error()
+		}
+	}
+	_ = reports.Encode(first) // if the recorder has gone, outbox.send notices
 
 	ctx, cancel := context.WithCancel(context.Background())
 	go func() {
@@ -115,7 +125,15 @@ func (tr *tracer) run() {
 		status unix.WaitStatus
 	}
 	var stops []stop
-	for waitForTracee() == nil {
+	holder := &tr.processes.holder
+	for {
+		if len(holder.queue) == 0 {
+			if waitForTracee() != nil {
+				return
+			}
+		} else if len(stops) == 0 {
+			holder.pause()
+		}
 		tr.out.Lock()
 		// Collect all the stops before resuming any thread. Otherwise the first
 		// thread in the kernel's list would starve the rest.
@@ -127,10 +145,24 @@ func (tr *tracer) run() {
 			}
 			stops = append(stops, stop{int(tid), status})
 		}
+		tr.handleQueued()
 		for _, s := range stops {
 			tr.handle(s.tid, s.status)
+			tr.handleQueued()
 		}
 		tr.out.Unlock()
+	}
+}
+
+// handleQueued handles the stops of the threads that the holder now lets through.
+func (tr *tracer) handleQueued() {
+	holder := &tr.processes.holder
+	for t := holder.next(); t != nil; t = holder.next() {
+		// It may have been killed meanwhile, and after an exec its id is another thread's.
+		if info, err := t.tracee.syscallInfo(); err == nil && info.op != unix.PTRACE_SYSCALL_INFO_NONE && !t.tracee.dead {
+			tr.handleSyscall(t)
+			tr.resume(t, 0)
+		}
 	}
 }
 
@@ -163,11 +195,19 @@ func (tr *tracer) handle(tid int, status unix.WaitStatus) {
 	case ptraceEvent == 0:
 		deliver = sig
 	}
+	tr.resume(t, deliver)
+}
+
+// resume lets a stopped thread go on with a signal, or with 0 for none, unless it is queued.
+func (tr *tracer) resume(t *thread, deliver unix.Signal) {
+	if t.queued {
+		return
+	}
 	resume := unix.PTRACE_CONT
 	if t.needsSyscallStop() || t.process.fds.needsEveryStop() && !tr.out.closed {
 		resume = unix.PTRACE_SYSCALL
 	}
-	_ = ptraceRequest(resume, tid, 0, uintptr(deliver)) // if it was killed meanwhile, wait reports that
+	_ = ptraceRequest(resume, t.tracee.TID, 0, uintptr(deliver)) // if it was killed meanwhile, wait reports that
 }
 
 func (tr *tracer) handleSyscall(t *thread) {
