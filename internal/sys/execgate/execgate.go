@@ -5,9 +5,10 @@
 // the caller's child, with the caller's terminal and credentials.
 //
 // Until the exec, the process runs a stub: this binary, as the helper "gate". The stub
-// writes one byte to a control socket when it is ready, and then reads gob-encoded
-// ExecSpecs from it. It answers one that has no Path with stepOK. On a failure it writes
-// a 32-bit errno, or 0 followed by a message, and exits.
+// reads gob-encoded requests from a control socket, one at a time, and answers in 32-bit
+// words. It writes 0 when it is ready, and answers an ExecSpec that has no Path with stepOK.
+// If a step or the exec fails, it writes an errno, or 0 followed by a message, and exits.
+// It answers a Call with the result, or with the errno negated.
 package execgate
 
 import (
@@ -18,13 +19,11 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"runtime"
 	"strconv"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 
-	"tattle/internal/sys/debuglog"
 	"tattle/internal/sys/inherited"
 	"tattle/internal/sys/reexec"
 )
@@ -59,11 +58,16 @@ type ExecSpec struct {
 	Script bool
 }
 
+// A request is an ExecSpec, unless Call has a name.
+type request struct {
+	Spec ExecSpec
+	Call Call
+}
+
 // Held is a process that waits to be released. It is not safe for concurrent use.
 type Held struct {
-	Cmd      *exec.Cmd
-	control  *os.File
-	requests *gob.Encoder
+	Cmd     *exec.Cmd
+	control *os.File
 }
 
 // Start starts a held process. prepare sets its streams, directory and credentials.
@@ -84,8 +88,8 @@ func Start(prepare func(*exec.Cmd)) (*Held, error) {
 		ours.Close()
 		return nil, fmt.Errorf("start gate: %w", err)
 	}
-	h := &Held{cmd, ours, gob.NewEncoder(ours)}
-	if _, err := io.ReadFull(ours, make([]byte, 1)); err != nil {
+	h := &Held{cmd, ours}
+	if _, err := h.receive(); err != nil {
 		h.Abort()
 		return nil, fmt.Errorf("start gate: %w", err)
 	}
@@ -98,28 +102,39 @@ func (h *Held) PID() int { return h.Cmd.Process.Pid }
 // RunStep runs one step in the held process now, and leaves it held. If the step fails, the
 // process exits, and the caller must call Abort.
 func (h *Held) RunStep(s Step) error {
-	if err := h.requests.Encode(ExecSpec{Steps: []Step{s}}); err != nil {
-		return fmt.Errorf("instruct gate: %w", err)
-	}
-	var head [4]byte
-	if _, err := io.ReadFull(h.control, head[:]); err != nil {
-		return fmt.Errorf("instruct gate: %w", err)
-	}
-	if binary.LittleEndian.Uint32(head[:]) == stepOK {
-		return nil
+	if answer, err := h.exchange(request{Spec: ExecSpec{Steps: []Step{s}}}); err != nil || answer == stepOK {
+		return err
 	}
 	text, _ := io.ReadAll(h.control)
 	return errors.New(string(text))
 }
 
 // stepOK is sent in place of an errno when a step succeeded and the process is still held.
-const stepOK = 1<<32 - 1
+const stepOK = -1
+
+// send starts a new gob stream for each request, because the stub may have restarted.
+func (h *Held) send(r request) error { return gob.NewEncoder(h.control).Encode(r) }
+
+func (h *Held) receive() (answer int32, err error) {
+	err = binary.Read(h.control, binary.LittleEndian, &answer)
+	return answer, err
+}
+
+func (h *Held) exchange(r request) (answer int32, err error) {
+	if err = h.send(r); err == nil {
+		answer, err = h.receive()
+	}
+	if err != nil {
+		return 0, fmt.Errorf("instruct gate: %w", err)
+	}
+	return answer, nil
+}
 
 // Release lets the process exec, and waits until it has. If the exec itself
 // fails, the error wraps its syscall.Errno. The caller still waits for Cmd.
 func (h *Held) Release(l ExecSpec) error {
 	defer h.control.Close()
-	if err := h.requests.Encode(l); err != nil {
+	if err := h.send(request{Spec: l}); err != nil {
 		return fmt.Errorf("release gate: %w", err)
 	}
 	// The stub's end is close-on-exec, so a successful exec gives an empty reply.
@@ -137,55 +152,4 @@ func (h *Held) Release(l ExecSpec) error {
 func (h *Held) Abort() {
 	h.control.Close()
 	_ = h.Cmd.Wait() // the stub exits when the socket closes; its status means nothing
-}
-
-// The stub's main goroutine is locked to the main thread, so that the exec comes from the
-// thread whose id is the pid, which is the one that a tracer attaches to.
-func init() {
-	if len(os.Args) > 1 && os.Args[1] == stub.Args()[0] {
-		runtime.LockOSThread()
-	}
-}
-
-// runStub is the held process's main function. args[0] is its control socket's descriptor.
-func runStub(args []string) error {
-	fd, err := strconv.Atoi(args[0])
-	if err != nil {
-		return err
-	}
-	unix.CloseOnExec(fd)
-	control := os.NewFile(uintptr(fd), "gate")
-	// Yama lets only ancestors trace, and the tracer is a sibling. Without Yama this fails.
-	_ = unix.Prctl(unix.PR_SET_PTRACER, uintptr(os.Getppid()), 0, 0, 0)
-	// Once a sensor attaches, whatever this process does is recorded as the command's.
-	debuglog.Stop()
-	if _, err := control.Write([]byte{0}); err != nil {
-		return err
-	}
-	fail := func(errno syscall.Errno, text string) {
-		_, _ = control.Write(append(binary.LittleEndian.AppendUint32(nil, uint32(errno)), text...))
-		os.Exit(125)
-	}
-	var l ExecSpec
-	for requests := gob.NewDecoder(control); l.Path == ""; {
-		if l = (ExecSpec{}); requests.Decode(&l) != nil {
-			return nil // aborted
-		}
-		for _, s := range l.Steps {
-			if err := steps[s.Name](s.Arg); err != nil {
-				fail(0, s.Name+": "+err.Error())
-			}
-		}
-		if l.Path == "" {
-			_, _ = control.Write(binary.LittleEndian.AppendUint32(nil, stepOK)) // if this fails, so does the next read
-		}
-	}
-	l.State.Restore()
-	err = syscall.Exec(l.Path, l.Argv, l.Env)
-	if errors.Is(err, syscall.ENOEXEC) && l.Script {
-		err = syscall.Exec("/bin/sh", append([]string{"/bin/sh", l.Path}, l.Argv[1:]...), l.Env)
-	}
-	errno, _ := errors.AsType[syscall.Errno](err)
-	fail(errno, "")
-	return nil
 }

@@ -27,6 +27,8 @@ type Status struct {
 	PPID    int
 	UIDs    [4]int // real, effective, saved and file system
 	Threads int
+	// These capability sets have bit N set for capability N.
+	CapInheritable, CapAmbient uint64
 	// Owner owns the process's /proc files. It is root for a process that is not
 	// dumpable, such as a setuid program.
 	Owner int
@@ -71,6 +73,10 @@ func (p *Process) Status() (Status, error) {
 			_, err = fmt.Sscan(value, &s.UIDs[0], &s.UIDs[1], &s.UIDs[2], &s.UIDs[3])
 		case "Threads":
 			s.Threads, err = strconv.Atoi(value)
+		case "CapInh":
+			s.CapInheritable, err = strconv.ParseUint(value, 16, 64)
+		case "CapAmb":
+			s.CapAmbient, err = strconv.ParseUint(value, 16, 64)
 		}
 		if err != nil {
 			return Status{}, fmt.Errorf("process %d: read %s: %w", p.PID, key, err)
