@@ -9,6 +9,7 @@ package backend
 
 import (
 	"errors"
+	"os"
 	"slices"
 
 	"tattle/internal/capture/pipeline"
@@ -74,6 +75,13 @@ type Session struct {
 
 	// CannotHold says why Options.Keep is not honoured, if it is not.
 	CannotHold *Limitation
+	// Listen is set if the backend holds calls through a seccomp listener, which the recorder must
+	// get. It takes ownership of that. Once it has returned nil, the calls are answered for as long
+	// as any process has the filter, whatever becomes of the session.
+	Listen func(listener *os.File) error
+	// Unobserved is set whenever Listen is. It runs f while the held process is not recorded, so
+	// that its next exec is not taken for the command's.
+	Unobserved func(f func() error) error
 
 	// Cleanup, if set, frees what the sources needed, once they are closed.
 	Cleanup func() error

@@ -3,6 +3,7 @@
 package ebpf
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -64,6 +65,21 @@ func (s *Sensor) fillScope(o Options) error {
 		}
 	}
 	return nil
+}
+
+// Unobserved runs f while nothing is recorded, so that the process at the exec gate can execute
+// programs other than the command. o must be the options of New, and Run must not have begun.
+func (s *Sensor) Unobserved(o Options, f func() error) error {
+	if o.Cgroup != nil {
+		if err := s.scope.cgroup.Delete(uint32(0)); err != nil {
+			return err
+		}
+	}
+	if err := s.scope.members.Delete(uint32(o.PID)); err != nil {
+		return err
+	}
+	err := f()
+	return cmp.Or(s.fillScope(o), err)
 }
 
 // addRunning adds a process that started before the sensor.

@@ -77,6 +77,7 @@ func startPrograms(o backend.Options, s *backend.Session) (tapErr, err error) {
 	sensor, err := ebpf.New(options)
 	if err == nil {
 		s.Sources = append(s.Sources, pipeline.Source{Name: "sensor", Source: sensor})
+		s.Unobserved = func(f func() error) error { return sensor.Unobserved(options, f) }
 	}
 	if err := cmp.Or(err, moved()); err != nil {
 		if tap != nil {
