@@ -29,8 +29,9 @@ type recordFlags struct {
 	review          bool
 
 	// launcherOptions sets these.
-	notify   config.Notify
-	reviewer *review.Client
+	notify     config.Notify
+	undoLimits config.Undo
+	reviewer   *review.Client
 }
 
 func (f *recordFlags) register(cmd *cobra.Command, taps ...string) {
@@ -87,7 +88,7 @@ func (f *recordFlags) launcherOptions(g *globals) (launcher.Options, error) {
 	if err != nil {
 		return o, usageError(err)
 	}
-	if f.notify = o.Config.Notify; f.needsFindings() {
+	if f.notify, f.undoLimits = o.Config.Notify, o.Config.Undo; f.needsFindings() {
 		go judge.Preload() // in parallel with the recorder's start
 	}
 	return o, nil

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 
@@ -25,12 +26,14 @@ func (f *recordFlags) watch(run *journal.Run, live bool) (finish func() (reached
 	_ = threshold.UnmarshalText([]byte(f.failOn.value)) // the flag has validated it
 	p := terminal.NewPrinter(os.Stderr)
 	awaitReview := f.startReview(run, p)
+	versions := newVersionPruner()
+	tidyContents := func() { warn(errors.Join(versions.prune(run), expireContents(f.undoLimits))) }
 	if !f.needsFindings() {
-		return func() (bool, error) { awaitReview(); return false, nil }
+		return func() (bool, error) { tidyContents(); awaitReview(); return false, nil }
 	}
 	notifier := notify.New(f.notify)
 	var reader *summary.Reader
-	reader = summary.NewReader(run, judge.Options{OnFinding: func(finding *event.Finding) {
+	reader = summary.NewReader(run, judge.Options{OnEvent: versions.add, OnFinding: func(finding *event.Finding) {
 		notifier.Send(run.ID, finding)
 		if live && !f.quiet && finding.Severity >= event.Medium {
 			terminal.Finding(p, &summary.Run{Summary: reader.Story().Summary()}, *finding)
@@ -45,6 +48,7 @@ func (f *recordFlags) watch(run *journal.Run, live bool) (finish func() (reached
 		if err != nil {
 			return false, fmt.Errorf("judge the run: %w", err)
 		}
+		tidyContents()
 		sum := reader.Summary()
 		if !f.quiet {
 			terminal.Summary(p, sum, run.Dir)
