@@ -216,6 +216,24 @@ func TestSameIndex(t *testing.T) {
 	}
 }
 
+func TestHasObject(t *testing.T) {
+	dir := newRepo(t, "")
+	gitDir, head := filepath.Join(dir, ".git"), filepath.Join(dir, "head")
+	for _, c := range []struct {
+		script string
+		want   bool
+	}{
+		{"git commit -q --allow-empty -m second; git rev-parse HEAD >head", true},
+		{"git gc -q", true},
+		{"git reset -q HEAD~; git reflog expire --expire=now --all; git gc -q --prune=now", false},
+	} {
+		sh(t, dir, c.script)
+		if got := HasObject(gitDir, readLine(head)); got != c.want {
+			t.Errorf("after %q: HasObject = %v, want %v", c.script, got, c.want)
+		}
+	}
+}
+
 func TestDir(t *testing.T) {
 	for path, want := range map[string]string{
 		"/w/.git": "/w/.git", "/w/.git/refs/heads/main": "/w/.git", "/w/.git/modules/m/HEAD": "/w/.git",

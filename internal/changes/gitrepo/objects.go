@@ -32,6 +32,8 @@ type objectStore struct {
 
 	dirs  []string // dir and its alternates; nil until needed
 	packs []string // without their extension
+	// incomplete says that a limit may have left some packs out.
+	incomplete bool
 
 	commits    map[objectID]commit
 	trees      map[objectID]tree
@@ -46,6 +48,18 @@ type commit struct {
 
 // A tree maps names to ids. A directory's name ends with a slash.
 type tree map[string]objectID
+
+// HasObject reports whether a repository stores the object with that hexadecimal id. It is
+// also true if the repository has too many packs to tell.
+func HasObject(gitDir, hexID string) bool {
+	id, err := hex.DecodeString(hexID)
+	if err != nil || len(id) != sha1Size && len(id) != sha256Size {
+		return false
+	}
+	s := objectStore{dir: filepath.Join(commonDirOf(gitDir), "objects"), idSize: len(id), budget: maxReadPerCall}
+	_, found := s.created(objectID(id))
+	return found || s.incomplete
+}
 
 // reset makes the store look for packs again. Objects never change, so their cache stays.
 func (s *objectStore) reset(dir string, idSize int) {
@@ -70,6 +84,7 @@ func (s *objectStore) scan() {
 		}
 		names, _ := packDir.Readdirnames(maxPackFiles) // the names before an error still count
 		packDir.Close()
+		s.incomplete = s.incomplete || len(names) == maxPackFiles || len(s.dirs) == maxObjectDirs
 		for _, name := range names {
 			if base, ok := strings.CutSuffix(name, ".idx"); ok {
 				s.packs = append(s.packs, filepath.Join(dir, "pack", base))

@@ -66,7 +66,7 @@ func (r *repository) refresh(now time.Time) bool {
 	if r.gitDirInfo = info; now.Sub(info.ModTime()).Abs() < 2*clockTick {
 		r.gitDirInfo = nil // another change could get the same timestamp
 	}
-	r.commonDir = resolve(r.gitDir, readLine(filepath.Join(r.gitDir, "commondir")))
+	r.commonDir = commonDirOf(r.gitDir)
 	config := readTail(filepath.Join(r.commonDir, "config"), maxConfigSize)
 	idSize := sha1Size
 	if hasSetting(config, "objectformat=sha256") {
@@ -77,6 +77,10 @@ func (r *repository) refresh(now time.Time) bool {
 	r.headUnreadable = r.headUnreadable || hasSetting(config, "refstorage=reftable")
 	r.dir, r.dirTrees, r.index.checked = "", nil, false
 	return true
+}
+
+func commonDirOf(gitDir string) string {
+	return resolve(gitDir, readLine(filepath.Join(gitDir, "commondir")))
 }
 
 func hasSetting(config []byte, setting string) bool {
