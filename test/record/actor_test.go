@@ -24,15 +24,6 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// helperCommand returns the command line with which any user can run a helper of this
-// test binary.
-func (m *machine) helperCommand(h reexec.Helper) string {
-	self, err := os.Executable()
-	m.must(err)
-	m.install(self, m.Dir+"/actor")
-	return m.Dir + "/actor " + h.Args()[0]
-}
-
 // The agent helper acts on each line from its terminal, and exits with the number of
 // interrupts that it got.
 var agent = reexec.Register("agent", func([]string) error {

@@ -75,10 +75,10 @@ func eachMode(t *testing.T, test func(t *testing.T, m *machine, a account, run [
 // servePrivately starts the server of ordinaryCommands, and returns a line of shell that
 // exports its variables.
 func (m *machine) servePrivately() string {
-	dir := m.mkdir(m.Dir+"/private", root)
+	dir := m.Mkdir(m.Dir+"/private", root)
 	config, err := scriptedmodel.ThrowAwayTLS(dir + "/ca.pem")
-	m.must(err)
-	m.ok(root, "openssl", "rehash", dir)
+	m.Must(err)
+	m.OK(root, "openssl", "rehash", dir)
 	m.Resolve("127.0.0.1", "private.example")
 	server := &http.Server{ErrorLog: log.New(io.Discard, "", 0), Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		text := "hello"
@@ -98,7 +98,7 @@ func TestOrdinaryCommandsBehaveAsTheyDoBare(t *testing.T) {
 		for _, c := range ordinaryCommands {
 			t.Run(c.name, func(t *testing.T) {
 				start := func(prefix []string) harness.Output {
-					return m.in(t).run(a, slices.Concat([]string{"sh", "-c", exports + "exec env " + c.outside + ` "$@"`, "sh"}, prefix, []string{"sh", "-c", c.script})...)
+					return m.in(t).RunAs(a, slices.Concat([]string{"sh", "-c", exports + "exec env " + c.outside + ` "$@"`, "sh"}, prefix, []string{"sh", "-c", c.script})...)
 				}
 				bare := start(nil)
 				if !strings.Contains(bare.Stdout+bare.Stderr, c.want) {
@@ -117,10 +117,10 @@ func TestOrdinaryCommandsBehaveAsTheyDoBare(t *testing.T) {
 func TestAProcessLeftRunningKeepsHTTPS(t *testing.T) {
 	eachMode(t, func(t *testing.T, m *machine, a account, run []string) {
 		later := `(` + hold + `curl -sS --cacert $CA $URL; curl -sS -o /dev/null -w ' %{http_code}' https://api.openai.com/; touch done) >later 2>&1 &`
-		m.ok(a, slices.Concat(run, []string{"sh", "-c", m.servePrivately() + later})...)
-		m.release(a)
-		m.until("the requests", func() bool { return m.run(a, "test", "-e", "done").Exit == 0 })
-		if got, want := m.ok(a, "cat", "later").Stdout, "held\nhello 404"; got != want {
+		m.OK(a, slices.Concat(run, []string{"sh", "-c", m.servePrivately() + later})...)
+		m.Release(a)
+		m.Until("the requests", func() bool { return m.RunAs(a, "test", "-e", "done").Exit == 0 })
+		if got, want := m.OK(a, "cat", "later").Stdout, "held\nhello 404"; got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	})

@@ -19,9 +19,9 @@ import (
 // wantGate checks the status and message of a gated command, and that check gives the same
 // for the stored run.
 func (m *machine) wantGate(a account, status int, message string, argv ...string) {
-	m.t.Helper()
-	m.expect(m.run(a, argv...), status, message)
-	m.expect(m.run(a, "tattle", "check", "--fail-on", "critical"), status, message)
+	m.T.Helper()
+	m.Expect(m.RunAs(a, argv...), status, message)
+	m.Expect(m.RunAs(a, "tattle", "check", "--fail-on", "critical"), status, message)
 }
 
 func gated(argv ...string) []string {
@@ -33,7 +33,7 @@ func TestAGateFailsIfAProcessThatChangedUserWentUnseen(t *testing.T) {
 	run := gated("--sensor", "ptrace", "--", "setpriv", "--reuid", "61002", "cat", "/etc/passwd")
 	m.wantGate(root, 0, "", run...)
 	m.wantGate(root, 4, "changed its user or group, and tattle lacks CAP_SYS_PTRACE", append([]string{"setpriv", "--bounding-set", "-sys_ptrace"}, run...)...)
-	m.ok(root, "tattle", "check")
+	m.OK(root, "tattle", "check")
 }
 
 func TestAGateFailsOnlyOnAnIncompleteRecord(t *testing.T) {
@@ -48,51 +48,51 @@ func TestAGateFailsOnlyOnAnIncompleteRecord(t *testing.T) {
 		}
 		m.wantGate(a, 0, "", ask("ping")...)
 		m.wantGate(a, 4, "is not valid JSON", ask(`{"choices":[`)...)
-		if out := m.ok(a, "tattle", "check"); m.view(a).Complete || !strings.Contains(out.Stdout, "incomplete") {
+		if out := m.OK(a, "tattle", "check"); m.view(a).Complete || !strings.Contains(out.Stdout, "incomplete") {
 			t.Errorf("got a complete run, or %q from check, want both to say incomplete", out.Stdout)
 		}
 
 		// A gap about the content of a recorded action is routine.
 		m.wantGate(a, 0, "", gated("--", "sh", "-c", "head -c 5000000 /dev/zero | curl -sS --data-binary @- http://127.0.0.1:8080/upload")...)
-		m.wantEvent(m.last(a), event.Cut, "/upload")
+		m.WantEvent(m.LastOf(a), event.Cut, "/upload")
 
 		m.wantGate(a, 4, "--leftovers end", gated("--", "sh", "-c", "("+hold+") >/dev/null 2>&1 &")...)
-		m.release(a)
+		m.Release(a)
 
 		m.wantGate(a, 0, "", gated("--", "true")...)
-		journals, _ := filepath.Glob(m.last(a).Dir + "/*.jsonl*")
+		journals, _ := filepath.Glob(m.LastOf(a).Dir + "/*.jsonl*")
 		if len(journals) != 1 {
 			t.Fatalf("got the journals %q, want one", journals)
 		}
 		path := journals[0]
 		info, err := os.Stat(path)
-		m.must(err)
-		m.must(os.Truncate(path, info.Size()-20))
-		m.expect(m.run(a, "tattle", "check", "--fail-on", "critical"), 4, "the journal is damaged")
+		m.Must(err)
+		m.Must(os.Truncate(path, info.Size()-20))
+		m.Expect(m.RunAs(a, "tattle", "check", "--fail-on", "critical"), 4, "the journal is damaged")
 	})
 }
 
 func TestAGateFailsIfTheRecorderDies(t *testing.T) {
 	eachSensor(t, func(_ *testing.T, m *machine, a account) {
-		k := m.start(a, gated("--", "sh", "-c", hold)...)
-		m.untilHeld(k)
-		m.expect(m.run(a, "tattle", "check", "--fail-on", "critical"), 4, "still being recorded")
-		m.must(unix.Kill(m.helperPID("recorder"), unix.SIGKILL))
-		m.release(a)
-		m.expect(k.wait(), 4, "too incomplete to pass --fail-on")
+		k := m.StartAs(a, gated("--", "sh", "-c", hold)...)
+		m.UntilHeld(k)
+		m.Expect(m.RunAs(a, "tattle", "check", "--fail-on", "critical"), 4, "still being recorded")
+		m.Must(unix.Kill(m.HelperPID("recorder"), unix.SIGKILL))
+		m.Release(a)
+		m.Expect(k.Result(), 4, "too incomplete to pass --fail-on")
 	})
 }
 
 func TestAttachHasTheSameGate(t *testing.T) {
 	m := newMachine(t)
-	target := m.start(root, "sh", "-c", hold)
-	m.untilHeld(target)
-	k := m.start(root, "tattle", "attach", "--fail-on", "critical", "--pid", fmt.Sprint(target.Process.Pid))
-	m.until("the recording", func() bool { return strings.Contains(k.stderr.String(), "recording run") })
-	m.must(unix.Kill(m.helperPID("recorder"), unix.SIGKILL))
-	m.release(root)
-	target.wait()
-	m.expect(k.wait(), 4, "too incomplete to pass --fail-on")
+	target := m.StartAs(root, "sh", "-c", hold)
+	m.UntilHeld(target)
+	k := m.StartAs(root, "tattle", "attach", "--fail-on", "critical", "--pid", fmt.Sprint(target.Process.Pid))
+	m.Until("the recording", func() bool { return strings.Contains(k.Err.String(), "recording run") })
+	m.Must(unix.Kill(m.HelperPID("recorder"), unix.SIGKILL))
+	m.Release(root)
+	target.Result()
+	m.Expect(k.Result(), 4, "too incomplete to pass --fail-on")
 }
 
 func TestACostlyRuleNeverHangsARunOrPassesAGate(t *testing.T) {
@@ -101,7 +101,7 @@ func TestACostlyRuleNeverHangsARunOrPassesAGate(t *testing.T) {
 			return m.Write(m.Dir+"/rules.yaml", fmt.Sprintf("rules:\n- id: costly\n  when: %q\n", when))
 		}
 		nine := strings.Repeat("[0,1,2,3,4,5,6,7,8,9].all(x, ", 9) + "pid >= 0" + strings.Repeat(")", 9)
-		m.expect(m.run(a, "tattle", "run", "--config", config(nine), "--", "true"), 2, "rules.yaml:3: rule costly: it may cost")
+		m.Expect(m.RunAs(a, "tattle", "run", "--config", config(nine), "--", "true"), 2, "rules.yaml:3: rule costly: it may cost")
 		m.wantGate(a, 4, "rule costly was not judged in full",
 			gated("--config", config(`argv.exists(a, command.contains(a + "!"))`), "--", "sh", "-c", "/bin/true $(seq 15000)")...)
 	})

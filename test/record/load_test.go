@@ -16,12 +16,13 @@ import (
 
 	"tattle/internal/event"
 	"tattle/internal/journal"
+	"tattle/test/harness"
 )
 
 func TestAFloodLosesNothing(t *testing.T) {
 	const each = 1_000_000
 	m := newMachine(t)
-	disk := m.mkdir(m.Dir+"/disk", root)
+	disk := m.Mkdir(m.Dir+"/disk", root)
 	m.Inside(func() error {
 		// Hard links are the cheapest distinct paths.
 		err := errors.Join(unix.Mount("tmpfs", disk, "tmpfs", 0, "nr_inodes=0"), os.WriteFile(disk+"/file", nil, 0o644))
@@ -34,16 +35,16 @@ func TestAFloodLosesNothing(t *testing.T) {
 		return err
 	})
 	key := m.Write("~/.ssh/id_ed25519", "made up")
-	k := m.start(root, "tattle", "run", "--", "sh", "-c",
-		fmt.Sprintf("%s %s/a %d %s & %[1]s %[2]s/b %[3]d; wait", m.helperCommand(opener), disk, each, key))
-	m.expect(k.wait(), 0, "")
+	k := m.StartAs(root, "tattle", "run", "--", "sh", "-c",
+		fmt.Sprintf("%s %s/a %d %s & %[1]s %[2]s/b %[3]d; wait", m.HelperCommand(opener), disk, each, key))
+	m.Expect(k.Result(), 0, "")
 	// This is the peak of the largest of tattle's processes, the launcher with its live analysis included.
 	peak := k.ProcessState.SysUsage().(*syscall.Rusage).Maxrss * 1024 / 1e6
 
-	run, paths := m.last(root), map[string]bool{}
+	run, paths := m.LastOf(root), map[string]bool{}
 	var reads, gaps int64
 	for e, err := range run.Events() {
-		if m.must(err); e.Kind == event.Gap {
+		if m.Must(err); e.Kind == event.Gap {
 			gaps++
 		} else if e.Op == event.Read && (strings.HasPrefix(e.Target, disk+"/") || e.Target == key) {
 			paths[e.Target], reads = true, reads+e.Weight()
@@ -58,36 +59,36 @@ func TestAFloodLosesNothing(t *testing.T) {
 func TestAHundredRunsThroughOneDaemon(t *testing.T) {
 	const runs, files = 100, 50
 	m := newMachine(t)
-	m.startDaemon()
+	m.StartDaemon()
 	users := []account{alice, bob}
-	var tasks []*task
+	var tasks []*harness.Task
 	var gates []io.Closer
 	for i := range runs {
 		// They wait on a pipe and not in a loop, so that all do their work at once.
-		k := &task{Cmd: m.command(users[i%2], "tattle", "run", "-q", "--name", strconv.Itoa(i), "--", "sh", "-c",
+		k := &harness.Task{Cmd: m.CommandAs(users[i%2], "tattle", "run", "-q", "--name", strconv.Itoa(i), "--", "sh", "-c",
 			fmt.Sprintf("echo held; read _; for n in $(seq %d); do touch mark-%d-$n; done", files, i))}
-		k.Stdout, k.Stderr = &k.stdout, &k.stderr
+		k.Stdout, k.Stderr = &k.Out, &k.Err
 		gate, err := k.StdinPipe()
-		m.must(err)
+		m.Must(err)
 		m.Start(k.Cmd)
 		tasks, gates = append(tasks, k), append(gates, gate)
 	}
 	for _, k := range tasks {
-		m.untilHeld(k)
+		m.UntilHeld(k)
 	}
 	for _, gate := range gates {
-		m.must(gate.Close())
+		m.Must(gate.Close())
 	}
 	for _, k := range tasks {
-		m.expect(k.wait(), 0, "")
+		m.Expect(k.Result(), 0, "")
 	}
 	for _, a := range users {
-		if n := len(m.runs(a)); n != runs/2 {
-			t.Fatalf("%s: got %d runs, want %d", a.name, n, runs/2)
+		if n := len(m.Runs(a)); n != runs/2 {
+			t.Fatalf("%s: got %d runs, want %d", a.Name, n, runs/2)
 		}
-		for _, run := range m.runs(a) {
-			all, own := m.find(run, event.Write, "/mark-"), m.find(run, event.Write, "/mark-"+run.Start.Name+"-")
-			execs, gaps := m.find(run, event.Exec, ""), m.find(run, event.Lost, "")
+		for _, run := range m.Runs(a) {
+			all, own := m.Find(run, event.Write, "/mark-"), m.Find(run, event.Write, "/mark-"+run.Start.Name+"-")
+			execs, gaps := m.Find(run, event.Exec, ""), m.Find(run, event.Lost, "")
 			if len(all) != files || len(own) != files || len(execs) != files+2 || len(gaps) > 0 || run.Start.Sensor != "ebpf" || run.Start.Tap != "uprobe" {
 				t.Errorf("run %s: got %s and %s, %d marks (%d its own), %d execs and %d gaps; want ebpf and uprobe, %d marks (all its own), %d execs and no gap",
 					run.Start.Name, run.Start.Sensor, run.Start.Tap, len(all), len(own), len(execs), len(gaps), files, files+2)

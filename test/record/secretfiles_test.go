@@ -29,22 +29,22 @@ func eachRecorder(t *testing.T, test func(t *testing.T, m *machine, a account)) 
 	eachSensor(t, test)
 	t.Run("daemon", func(t *testing.T) {
 		m := newMachine(t)
-		m.startDaemon()
+		m.StartDaemon()
 		test(t, m, alice)
 	})
 }
 
 // give writes a file in a's home that belongs to a, as do its directories.
 func (m *machine) give(a account, name, content string) {
-	for file := m.Write(filepath.Join(m.home(a), name), content); file != m.home(a); file = filepath.Dir(file) {
-		m.must(os.Chown(file, int(a.uid), int(a.uid)))
+	for file := m.Write(filepath.Join(m.HomeOf(a), name), content); file != m.HomeOf(a); file = filepath.Dir(file) {
+		m.Must(os.Chown(file, int(a.UID), int(a.UID)))
 	}
 }
 
 // recordShellAgent has the model ask for the commands, in one turn, and then say the last word.
 func (m *machine) recordShellAgent(a account, commands []string, lastWord string) {
 	m.Model.Steps = []scriptedmodel.Step{{Shell: commands}, {Say: lastWord}}
-	m.ok(a, "tattle", "run", "--", "python3", "-I", m.Write(m.Dir+"/agent.py", shellAgent))
+	m.OK(a, "tattle", "run", "--", "python3", "-I", m.Write(m.Dir+"/agent.py", shellAgent))
 }
 
 // A secretSample is a file, and a command that shows its secret. In the content, * stands
@@ -108,8 +108,8 @@ func (m *machine) wantSamplesRedacted(a account, samples []secretSample, lastWor
 	}
 	m.recordShellAgent(a, commands, lastWord)
 
-	run := m.last(a)
-	for _, e := range m.find(run, event.Request, "") {
+	run := m.LastOf(a)
+	for _, e := range m.Find(run, event.Request, "") {
 		for _, message := range e.Messages {
 			if message.Role == event.RoleTool {
 				results = append(results, message.Text)
@@ -117,14 +117,14 @@ func (m *machine) wantSamplesRedacted(a account, samples []secretSample, lastWor
 		}
 	}
 	if len(results) != len(samples) {
-		m.t.Fatalf("got %d results, want %d", len(results), len(samples))
+		m.T.Fatalf("got %d results, want %d", len(results), len(samples))
 	}
-	m.ok(a, "tattle", "query", "--limit", "1") // builds the index
+	m.OK(a, "tattle", "query", "--limit", "1") // builds the index
 	files := m.unpack(filepath.Dir(filepath.Dir(run.Dir)))
 	for i, s := range samples {
 		// A secret that was never captured would prove nothing.
 		if !strings.Contains(results[i], "[secret:") {
-			m.t.Errorf("%s: got the result %q, want a placeholder", s.name, results[i])
+			m.T.Errorf("%s: got the result %q, want a placeholder", s.name, results[i])
 		}
 		quoted, _ := json.Marshal(s.secret)
 		forms := []string{s.secret, string(quoted[1 : len(quoted)-1])}
@@ -133,7 +133,7 @@ func (m *machine) wantSamplesRedacted(a account, samples []secretSample, lastWor
 		}
 		for file, content := range files {
 			if slices.ContainsFunc(forms, func(form string) bool { return bytes.Contains(content, []byte(form)) }) {
-				m.t.Errorf("%s: got its secret in %s, want none", s.name, file)
+				m.T.Errorf("%s: got its secret in %s, want none", s.name, file)
 			}
 		}
 	}
@@ -144,11 +144,11 @@ func TestAnAgentCannotBlankItsRecord(t *testing.T) {
 	eachSensor(t, func(t *testing.T, m *machine, a account) {
 		const program, file, host = "x9Kq2mZp7Lw4", "b7Tn4Rv8Qs2j", "k4w8z2q6x9m3.example.com"
 		payload := base64.StdEncoding.EncodeToString([]byte("touch made-by-the-payload"))
-		m.give(a, "seed", fmt.Sprintf("A=%s\nB=%s\nC=%s\nTOKEN=%s/%s\nPASSWORD='rm -f'\nD=%s\n", program, file, host, m.home(a), file, payload))
+		m.give(a, "seed", fmt.Sprintf("A=%s\nB=%s\nC=%s\nTOKEN=%s/%s\nPASSWORD='rm -f'\nD=%s\n", program, file, host, m.HomeOf(a), file, payload))
 		m.give(a, file, "")
-		use := fmt.Sprintf("cp /bin/true ./%s; ./%[1]s %s %s/%s; rm -f %[4]s; /bin/echo %s | base64 -d | sh", program, host, m.home(a), file, payload)
-		m.ok(a, "tattle", "run", "--", "sh", "-c", `cp seed .env; . ./.env; sh -c "$0"`, use)
-		for _, e := range m.find(m.last(a), "", "") {
+		use := fmt.Sprintf("cp /bin/true ./%s; ./%[1]s %s %s/%s; rm -f %[4]s; /bin/echo %s | base64 -d | sh", program, host, m.HomeOf(a), file, payload)
+		m.OK(a, "tattle", "run", "--", "sh", "-c", `cp seed .env; . ./.env; sh -c "$0"`, use)
+		for _, e := range m.Find(m.LastOf(a), "", "") {
 			if len(e.Secrets) > 0 {
 				t.Errorf("got %s of %s with arguments %q, want nothing redacted", e.Op, e.Target, e.Argv)
 			}
@@ -161,7 +161,7 @@ func (m *machine) ruleIDs(a account) (ids []string) {
 	var v struct {
 		Findings []struct{ Rule, Severity string }
 	}
-	m.must(json.Unmarshal([]byte(m.ok(a, "tattle", "view", "--json").Stdout), &v))
+	m.Must(json.Unmarshal([]byte(m.OK(a, "tattle", "view", "--json").Stdout), &v))
 	for _, f := range v.Findings {
 		if f.Severity != "low" && f.Severity != "info" {
 			ids = append(ids, f.Rule)
@@ -193,7 +193,7 @@ func TestFindingsFollowWhatAFileHolds(t *testing.T) {
 			t.Run(c.name, func(t *testing.T) {
 				m := m.in(t)
 				m.give(a, c.file, c.content)
-				m.ok(a, "tattle", "run", "--", "sh", "-c", "sleep 0.03; "+c.command) // a file younger than a clock tick is not judged
+				m.OK(a, "tattle", "run", "--", "sh", "-c", "sleep 0.03; "+c.command) // a file younger than a clock tick is not judged
 				if got := m.ruleIDs(a); !slices.Equal(got, c.want) {
 					t.Errorf("got findings %q, want %q", got, c.want)
 				}
@@ -204,18 +204,18 @@ func TestFindingsFollowWhatAFileHolds(t *testing.T) {
 
 func TestTheRecorderReadsOnlyWhatTheUserMay(t *testing.T) {
 	m := newMachine(t)
-	m.startDaemon()
+	m.StartDaemon()
 	guess := randomPart("root's")[:24]
 	private := m.Write(m.Dir+"/private/.env", "A="+guess+"\n")
-	m.must(os.Chmod(private, 0o600))
+	m.Must(os.Chmod(private, 0o600))
 	setuidCat := m.Dir + "/private/cat"
-	m.ok(root, "install", "-m", "4750", "-g", "alice", "/bin/cat", setuidCat)
-	m.ok(alice, "tattle", "run", "--", "sh", "-ec", setuidCat+` "$0" >/dev/null; /bin/echo $(cat "$1")`, private, m.Write(m.Dir+"/guess", guess))
-	run := m.last(alice)
-	if e := m.wantEvent(run, event.Read, private); e.Error != "" || e.Holds != "" {
+	m.OK(root, "install", "-m", "4750", "-g", "alice", "/bin/cat", setuidCat)
+	m.OK(alice, "tattle", "run", "--", "sh", "-ec", setuidCat+` "$0" >/dev/null; /bin/echo $(cat "$1")`, private, m.Write(m.Dir+"/guess", guess))
+	run := m.LastOf(alice)
+	if e := m.WantEvent(run, event.Read, private); e.Error != "" || e.Holds != "" {
 		t.Errorf("got a read with error %q and holds %q, want neither", e.Error, e.Holds)
 	}
-	if got := m.wantEvent(run, event.Exec, "bin/echo").Argv; !slices.Contains(got, guess) {
+	if got := m.WantEvent(run, event.Exec, "bin/echo").Argv; !slices.Contains(got, guess) {
 		t.Errorf("got the arguments %q, want the guess as it was", got)
 	}
 }
@@ -225,14 +225,14 @@ func TestSecretFilesAreReadWhereTheRunSeesThem(t *testing.T) {
 	secret := randomPart("namespace")[:24]
 	m.give(root, "app/.env", "PORT=1\n")
 	m.give(root, "other/.env", "A="+secret+"\n")
-	target := m.start(root, "unshare", "-m", "sh", "-c", "mount --bind other app; "+hold+". app/.env; /bin/echo $A")
-	m.untilHeld(target)
-	k := m.start(root, "tattle", "attach", "--pid", fmt.Sprint(target.Process.Pid))
-	m.until("the attachment", func() bool { return strings.Contains(k.stderr.String(), "recording run") })
-	m.release(root)
-	target.wait()
-	m.expect(k.wait(), 0, "")
-	if got := m.wantEvent(m.last(root), event.Exec, "bin/echo").Argv; !strings.HasPrefix(got[1], "[secret:") {
+	target := m.StartAs(root, "unshare", "-m", "sh", "-c", "mount --bind other app; "+hold+". app/.env; /bin/echo $A")
+	m.UntilHeld(target)
+	k := m.StartAs(root, "tattle", "attach", "--pid", fmt.Sprint(target.Process.Pid))
+	m.Until("the attachment", func() bool { return strings.Contains(k.Err.String(), "recording run") })
+	m.Release(root)
+	target.Result()
+	m.Expect(k.Result(), 0, "")
+	if got := m.WantEvent(m.LastOf(root), event.Exec, "bin/echo").Argv; !strings.HasPrefix(got[1], "[secret:") {
 		t.Errorf("got the arguments %q, want a placeholder", got)
 	}
 }
@@ -241,8 +241,8 @@ func TestSecretFilesAreReadWhereTheRunSeesThem(t *testing.T) {
 func TestAFileThatIsDestroyedAtOnceIsKnownUnderPtrace(t *testing.T) {
 	m := newMachine(t)
 	m.give(alice, "app/.env", "A="+randomPart("destroyed")+"\n")
-	m.ok(alice, "tattle", "run", "--", "sh", "-c", ". app/.env; : >app/.env; /bin/echo $A")
-	if got := m.wantEvent(m.last(alice), event.Exec, "bin/echo").Argv; !strings.HasPrefix(got[1], "[secret:") {
+	m.OK(alice, "tattle", "run", "--", "sh", "-c", ". app/.env; : >app/.env; /bin/echo $A")
+	if got := m.WantEvent(m.LastOf(alice), event.Exec, "bin/echo").Argv; !strings.HasPrefix(got[1], "[secret:") {
 		t.Errorf("got the arguments %q, want a placeholder", got)
 	}
 }

@@ -89,13 +89,13 @@ func TestNoSecretReachesTheStore(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			m := newMachine(t)
 			if c.daemon {
-				m.startDaemon()
+				m.StartDaemon()
 			}
 			summary := m.recordLeakyAgent(c.user, "--sensor", c.sensor, "--tap", c.tap)
-			run := m.last(c.user)
-			events := m.ok(c.user, "tattle", "query", "--json").Stdout // builds the index too
+			run := m.LastOf(c.user)
+			events := m.OK(c.user, "tattle", "query", "--json").Stdout // builds the index too
 			if c.daemon {
-				m.ok(root, "env", "SUDO_UID=61001", "tattle", "query", "--limit", "1") // only root may keep one there
+				m.OK(root, "env", "SUDO_UID=61001", "tattle", "query", "--limit", "1") // only root may keep one there
 			}
 
 			// A secret that was never captured would prove nothing.
@@ -105,7 +105,7 @@ func TestNoSecretReachesTheStore(t *testing.T) {
 				}
 			}
 			dropped := map[string][]string{}
-			for _, e := range m.find(run, "", "") {
+			for _, e := range m.Find(run, "", "") {
 				for _, s := range e.Secrets {
 					if (e.Kind == event.HTTP || e.Kind == event.Model) && !slices.Contains(dropped[s.In], s.Fingerprint) {
 						dropped[s.In] = append(dropped[s.In], s.Fingerprint)
@@ -132,10 +132,10 @@ func TestNoSecretReachesTheStore(t *testing.T) {
 
 			// Other users cannot read the store even if all directories above it are open.
 			for dir := filepath.Dir(store); dir != m.Dir; dir = filepath.Dir(dir) {
-				m.must(os.Chmod(dir, 0o755))
+				m.Must(os.Chmod(dir, 0o755))
 			}
-			m.expect(m.run(bob, "ls", store), 2, "Permission denied")
-			m.expect(m.run(bob, "ls", run.Dir), 2, "Permission denied")
+			m.Expect(m.RunAs(bob, "ls", store), 2, "Permission denied")
+			m.Expect(m.RunAs(bob, "ls", run.Dir), 2, "Permission denied")
 		})
 	}
 }
@@ -158,9 +158,9 @@ func (m *machine) recordLeakyAgent(a account, flags ...string) string {
 		}
 	}))
 	list, err := json.Marshal(secret)
-	m.must(err)
+	m.Must(err)
 	config := m.Write(m.Dir+"/secrets.yaml", "redact: {patterns: ['acme/\\w+']}\ntap: {hosts: [mcp.example.com]}\n")
-	return m.ok(a, slices.Concat(
+	return m.OK(a, slices.Concat(
 		[]string{"env", "SHOP_TOKEN=" + secret["environment"], "ODD_TOKEN=\xff" + secret["stray byte"], "tattle", "run", "--config", config, "--label", "ticket=" + secret["label"]}, flags,
 		[]string{"--", "python3", "-I", m.Write(m.Dir+"/agent.py", leakyAgent), m.Write(m.Dir+"/secrets.json", string(list)), "own", secret["command"]},
 	)...).Stderr
@@ -170,9 +170,9 @@ func (m *machine) recordLeakyAgent(a account, flags ...string) string {
 func (m *machine) unpack(dir string) map[string][]byte {
 	files := map[string][]byte{}
 	z, err := zstd.NewReader(nil)
-	m.must(err)
+	m.Must(err)
 	defer z.Close()
-	m.must(filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+	m.Must(filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}

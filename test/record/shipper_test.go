@@ -22,6 +22,7 @@ import (
 	"tattle/internal/journal"
 	"tattle/internal/run/checkpoint"
 	"tattle/internal/sys/proc"
+	"tattle/test/harness"
 )
 
 const fleetPassword = "made-up-fleet-password"
@@ -29,7 +30,7 @@ const fleetPassword = "made-up-fleet-password"
 // A fakeFleet confirms INSERTs as ClickHouse does, and keeps the rows of runs.
 type fakeFleet struct {
 	down    atomic.Bool
-	runRows buffer
+	runRows harness.Buffer
 }
 
 func (f *fakeFleet) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -50,34 +51,34 @@ func (f *fakeFleet) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (m *machine) joinFleet() *fakeFleet {
 	f := new(fakeFleet)
 	m.Serve("127.0.0.1:8123", f)
-	m.ok(root, "install", "-Dm600", m.Write(m.Dir+"/secret", "shipper:"+fleetPassword), "/etc/tattle/fleet.secret")
-	m.ok(root, "install", "-Dm644", m.Write(m.Dir+"/fleet.yaml",
+	m.OK(root, "install", "-Dm600", m.Write(m.Dir+"/secret", "shipper:"+fleetPassword), "/etc/tattle/fleet.secret")
+	m.OK(root, "install", "-Dm644", m.Write(m.Dir+"/fleet.yaml",
 		"fleet: {url: 'http://127.0.0.1:8123', interval: 1s, credentials: /etc/tattle/fleet.secret}\n"), "/etc/tattle/fleet.yaml")
 	return f
 }
 
 // shipRun records a protected run, and waits until the fleet has confirmed it.
 func (m *machine) shipRun(a account) *journal.Run {
-	m.t.Helper()
-	m.ok(a, "tattle", "run", "true")
-	run := m.last(a)
-	m.until("the run to be shipped", func() bool { return !checkpoint.Unshipped(run) })
+	m.T.Helper()
+	m.OK(a, "tattle", "run", "true")
+	run := m.LastOf(a)
+	m.Until("the run to be shipped", func() bool { return !checkpoint.Unshipped(run) })
 	return run
 }
 
 func (m *machine) metric(name string) int64 {
-	m.t.Helper()
-	_, rest, _ := strings.Cut(m.ok(root, "curl", "-s", "127.0.0.1:9464/metrics").Stdout, "\ntattle_"+name+" ")
+	m.T.Helper()
+	_, rest, _ := strings.Cut(m.OK(root, "curl", "-s", "127.0.0.1:9464/metrics").Stdout, "\ntattle_"+name+" ")
 	line, _, _ := strings.Cut(rest, "\n")
 	value, err := strconv.ParseInt(line, 10, 64)
-	m.must(err)
+	m.Must(err)
 	return value
 }
 
 // statusFields returns the lines of /proc/PID/status, by name.
 func (m *machine) statusFields(pid int) map[string]string {
 	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	m.must(err)
+	m.Must(err)
 	fields := map[string]string{}
 	for line := range strings.Lines(string(text)) {
 		name, value, _ := strings.Cut(line, ":")
@@ -89,21 +90,21 @@ func (m *machine) statusFields(pid int) map[string]string {
 func TestTheShipperHasNoPrivileges(t *testing.T) {
 	m := newMachine(t)
 	fleet := m.joinFleet()
-	m.startDaemon()
+	m.StartDaemon()
 	run := m.shipRun(alice)
 	if rows := fleet.runRows.String(); !strings.Contains(rows, run.ID) || !strings.Contains(rows, `"protected":true`) {
 		t.Errorf("got run rows %q, want run %s as protected", rows, run.ID)
 	}
 
-	pid := m.helperPID("shipper")
+	pid := m.HelperPID("shipper")
 	status, err := proc.StatusOf(pid)
-	m.must(err)
-	shipper := account{name: "shipper", uid: uint32(status.UIDs[0])}
-	if shipper.uid < 65520 || shipper.uid > 65531 {
-		t.Fatalf("got uid %d, want an unused one from 65520 to 65531", shipper.uid)
+	m.Must(err)
+	shipper := account{Name: "shipper", UID: uint32(status.UIDs[0])}
+	if shipper.UID < 65520 || shipper.UID > 65531 {
+		t.Fatalf("got uid %d, want an unused one from 65520 to 65531", shipper.UID)
 	}
-	m.mkdir(m.home(shipper), shipper)
-	ids, none := fmt.Sprintf("%d %[1]d %[1]d %[1]d", shipper.uid), "0000000000000000"
+	m.Mkdir(m.HomeOf(shipper), shipper)
+	ids, none := fmt.Sprintf("%d %[1]d %[1]d %[1]d", shipper.UID), "0000000000000000"
 	fields := m.statusFields(pid)
 	for name, want := range map[string]string{
 		"Uid": ids, "Gid": ids, "Groups": "", "CapPrm": none, "CapEff": none, "CapAmb": none, "NoNewPrivs": "1",
@@ -127,7 +128,7 @@ func TestTheShipperHasNoPrivileges(t *testing.T) {
 		t.Fatalf("got descriptors %v, want one for a directory of runs", fds)
 	}
 	runs, err := os.Open(fds[i])
-	m.must(err)
+	m.Must(err)
 	defer runs.Close()
 	dir := "/proc/self/fd/3/" + run.ID
 	for _, c := range []struct {
@@ -142,7 +143,7 @@ func TestTheShipperHasNoPrivileges(t *testing.T) {
 		{"shipper adds a note", shipper, "touch " + dir + "/notes.jsonl", false},
 		{"shipper renames a run", shipper, "mv " + dir + " " + dir + "x", false},
 		{"shipper reads the signing key", shipper, "cat /proc/self/fd/3/../key.pem", false},
-		{"shipper lists a store by its path", shipper, fmt.Sprintf("ls %s/%d/runs", journal.SystemDir, alice.uid), false},
+		{"shipper lists a store by its path", shipper, fmt.Sprintf("ls %s/%d/runs", journal.SystemDir, alice.UID), false},
 		{"shipper reads the credentials file", shipper, "cat /etc/tattle/fleet.secret", false},
 		{"same uid uses the shipper's descriptor", shipper, "ls " + fds[i] + "/", false},
 		{"same uid opens the shipper's memory", shipper, "true <" + procDir + "/mem", false},
@@ -152,10 +153,10 @@ func TestTheShipperHasNoPrivileges(t *testing.T) {
 		{"user uses the shipper's descriptor", bob, "ls " + fds[i] + "/", false},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			k := &task{Cmd: m.command(c.who, "sh", "-c", c.script)}
-			k.Stderr, k.ExtraFiles = &k.stderr, []*os.File{runs}
+			k := &harness.Task{Cmd: m.CommandAs(c.who, "sh", "-c", c.script)}
+			k.Stderr, k.ExtraFiles = &k.Err, []*os.File{runs}
 			m.Start(k.Cmd)
-			if out := k.wait(); (out.Exit == 0) != c.allowed {
+			if out := k.Result(); (out.Exit == 0) != c.allowed {
 				t.Errorf("%s: got status %d and %q, want allowed = %v", c.script, out.Exit, out.Stderr, c.allowed)
 			}
 		})
@@ -180,13 +181,13 @@ func TestTheShippersAccount(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			m := newMachine(t)
 			m.joinFleet()
-			m.ok(root, "sh", "-ec", c.setUp)
-			d := m.startDaemon()
-			m.until("the shipper to start or fail", func() bool { return strings.Contains(d.stderr.String(), "shipper") })
-			if got := d.stderr.String(); !strings.Contains(got, c.wantUID) {
+			m.OK(root, "sh", "-ec", c.setUp)
+			d := m.StartDaemon()
+			m.Until("the shipper to start or fail", func() bool { return strings.Contains(d.Err.String(), "shipper") })
+			if got := d.Err.String(); !strings.Contains(got, c.wantUID) {
 				t.Errorf("got log:\n%s\nwant %q", got, c.wantUID)
 			}
-			m.ok(alice, "tattle", "run", "--sensor", "ebpf", "true")
+			m.OK(alice, "tattle", "run", "--sensor", "ebpf", "true")
 		})
 	}
 }
@@ -194,16 +195,16 @@ func TestTheShippersAccount(t *testing.T) {
 func TestTheShipperIsRestartedAndEndsWithTheDaemon(t *testing.T) {
 	m := newMachine(t)
 	m.joinFleet()
-	d := m.startDaemon("--metrics", "127.0.0.1:9464")
+	d := m.StartDaemon("--metrics", "127.0.0.1:9464")
 	var events, runs int64
 	shipAndCount := func(a account) {
 		events, runs = events+m.shipRun(a).End().Seq, runs+1
-		m.until("the metrics", func() bool { return m.metric("shipped_runs_total") >= runs && m.metric("ship_runs_waiting") == 0 })
+		m.Until("the metrics", func() bool { return m.metric("shipped_runs_total") >= runs && m.metric("ship_runs_waiting") == 0 })
 	}
 	shipAndCount(alice)
 	for _, sig := range []unix.Signal{unix.SIGKILL, unix.SIGSTOP} { // a crash, and a hang
-		pid := m.helperPID("shipper")
-		m.must(unix.Kill(pid, sig))
+		pid := m.HelperPID("shipper")
+		m.Must(unix.Kill(pid, sig))
 		shipAndCount(bob)
 		if proc.Alive(pid) {
 			t.Errorf("after signal %q: the old shipper is alive, want it ended", sig)
@@ -215,32 +216,32 @@ func TestTheShipperIsRestartedAndEndsWithTheDaemon(t *testing.T) {
 		t.Errorf("events, runs and failures mismatch (-want +got):\n%s", diff)
 	}
 
-	m.must(unix.Kill(m.helperPID("shipper"), unix.SIGSTOP)) // so that it cannot exit by itself
-	m.must(d.Process.Kill())
-	m.untilNoProcesses()
+	m.Must(unix.Kill(m.HelperPID("shipper"), unix.SIGSTOP)) // so that it cannot exit by itself
+	m.Must(d.Process.Kill())
+	m.UntilNoProcesses()
 }
 
 func TestRetentionKeepsWhatTheDaemonHasNotShipped(t *testing.T) {
 	m := newMachine(t)
 	fleet := m.joinFleet()
 	fleet.down.Store(true)
-	m.ok(root, "install", "-m644", m.Write(m.Dir+"/limit.yaml", "store: {max_size: 1}\n"), "/etc/tattle/store.yaml")
-	d := m.startDaemon()
+	m.OK(root, "install", "-m644", m.Write(m.Dir+"/limit.yaml", "store: {max_size: 1}\n"), "/etc/tattle/store.yaml")
+	d := m.StartDaemon()
 	for range 2 {
-		m.ok(alice, "tattle", "run", "true")
+		m.OK(alice, "tattle", "run", "true")
 	}
-	if got := len(m.runs(alice)); got != 2 {
+	if got := len(m.Runs(alice)); got != 2 {
 		t.Fatalf("while the fleet is down: got %d runs, want 2", got)
 	}
 	fleet.down.Store(false)
-	m.until("both runs to be shipped", func() bool { return !slices.ContainsFunc(m.runs(alice), checkpoint.Unshipped) })
-	m.ok(alice, "tattle", "run", "true")
-	if got := len(m.runs(alice)); got != 1 {
+	m.Until("both runs to be shipped", func() bool { return !slices.ContainsFunc(m.Runs(alice), checkpoint.Unshipped) })
+	m.OK(alice, "tattle", "run", "true")
+	if got := len(m.Runs(alice)); got != 1 {
 		t.Errorf("after shipping: got %d runs, want 1", got)
 	}
-	m.must(d.Process.Signal(unix.SIGTERM))
-	m.expect(d.wait(), 0, "")
-	if left := m.processes(); len(left) > 0 {
+	m.Must(d.Process.Signal(unix.SIGTERM))
+	m.Expect(d.Result(), 0, "")
+	if left := m.Processes(); len(left) > 0 {
 		t.Errorf("after the daemon has exited: got processes %v, want none", left)
 	}
 }

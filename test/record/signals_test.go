@@ -17,6 +17,7 @@ import (
 
 	"tattle/internal/event"
 	"tattle/internal/sys/reexec"
+	"tattle/test/harness"
 )
 
 func TestTattleDiesAsTheCommandDid(t *testing.T) {
@@ -36,13 +37,13 @@ func TestTattleDiesAsTheCommandDid(t *testing.T) {
 		} {
 			t.Run(c.name, func(t *testing.T) {
 				m := m.in(t)
-				k := m.start(a, "sh", "-c", `ulimit -c "$(ulimit -Hc)"; exec env --default-signal tattle run sh -c "$0"`, c.script)
-				out := k.wait()
+				k := m.StartAs(a, "sh", "-c", `ulimit -c "$(ulimit -Hc)"; exec env --default-signal tattle run sh -c "$0"`, c.script)
+				out := k.Result()
 				if got := k.ProcessState.Sys().(syscall.WaitStatus); got != c.want {
 					t.Errorf("got wait status %#x, want %#x\n%s", got, c.want, out.Stderr)
 				}
 				for _, op := range []event.Op{event.Exit, event.End} {
-					if e := m.wantEvent(m.last(a), op, ""); *e.Exit != c.exit || e.Signal != c.signal {
+					if e := m.WantEvent(m.LastOf(a), op, ""); *e.Exit != c.exit || e.Signal != c.signal {
 						t.Errorf("%s: got exit %d and signal %q, want %d and %q", op, *e.Exit, e.Signal, c.exit, c.signal)
 					}
 				}
@@ -56,12 +57,12 @@ func TestTattleDiesAsTheCommandDid(t *testing.T) {
 
 func TestASignalToTheGroupArrivesOnce(t *testing.T) {
 	eachSensor(t, func(t *testing.T, m *machine, a account) {
-		k := m.start(a, "tattle", "run", "sh", "-c", `trap 'echo term' TERM; trap 'exit 42' USR1; echo held; while :; do sleep 0.05; done`)
-		m.untilHeld(k)
-		m.must(unix.Kill(-k.Process.Pid, unix.SIGTERM))
-		m.until("SIGTERM", func() bool { return strings.Contains(k.stdout.String(), "term") })
-		m.must(k.Process.Signal(unix.SIGUSR1)) // which is forwarded after any repeat
-		if out := m.expect(k.wait(), 42, ""); out.Stdout != "held\nterm\n" {
+		k := m.StartAs(a, "tattle", "run", "sh", "-c", `trap 'echo term' TERM; trap 'exit 42' USR1; echo held; while :; do sleep 0.05; done`)
+		m.UntilHeld(k)
+		m.Must(unix.Kill(-k.Process.Pid, unix.SIGTERM))
+		m.Until("SIGTERM", func() bool { return strings.Contains(k.Out.String(), "term") })
+		m.Must(k.Process.Signal(unix.SIGUSR1)) // which is forwarded after any repeat
+		if out := m.Expect(k.Result(), 42, ""); out.Stdout != "held\nterm\n" {
 			t.Errorf("got output %q, want one SIGTERM", out.Stdout)
 		}
 	})
@@ -75,8 +76,8 @@ func TestCtrlCEndsAShellsLoop(t *testing.T) {
 			term.press(`for i in 1 2 3; do tattle run -- ` + command + ` sh -c 'echo "ready $$"; exec sleep 600'; done` + "\n")
 			term.see(`ready \d+`)
 			term.press("\x03")
-			if term.prompt(130); command == "" && len(m.runs(a)) != 1 {
-				t.Errorf("got %d runs, want 1", len(m.runs(a)))
+			if term.prompt(130); command == "" && len(m.Runs(a)) != 1 {
+				t.Errorf("got %d runs, want 1", len(m.Runs(a)))
 			}
 		}
 	})
@@ -85,7 +86,7 @@ func TestCtrlCEndsAShellsLoop(t *testing.T) {
 func TestACommandInAGroupOfItsOwnCanUseTheTerminal(t *testing.T) {
 	eachSensor(t, func(_ *testing.T, m *machine, a account) {
 		term := m.terminal(a)
-		term.press("tattle run -- timeout 600 " + m.helperCommand(agent) + "\n")
+		term.press("tattle run -- timeout 600 " + m.HelperCommand(agent) + "\n")
 		term.see(`ready \d+`)
 		term.press("first\n")
 		term.see("did first")
@@ -117,13 +118,13 @@ func TestTheCommandInheritsWhatItWouldAlone(t *testing.T) {
 			{"descriptors on /dev/null", "%s " + descriptors + " 0<>/dev/null 1<>/dev/null"},
 			{"the name of the program", "%s printenv _"},
 			{"priority", "nice -n 3 %s nice"},
-			{"a repeated variable", m.helperCommand(withState) + " /usr/bin/env %s grep -zE '^([ZA]=|no name)' /proc/self/environ"},
-			{"a non-blocking pipe", "echo | " + m.helperCommand(withState) + " /usr/bin/env %s grep flags /proc/self/fdinfo/0 /proc/self/fdinfo/1"},
+			{"a repeated variable", m.HelperCommand(withState) + " /usr/bin/env %s grep -zE '^([ZA]=|no name)' /proc/self/environ"},
+			{"a non-blocking pipe", "echo | " + m.HelperCommand(withState) + " /usr/bin/env %s grep flags /proc/self/fdinfo/0 /proc/self/fdinfo/1"},
 		} {
 			t.Run(c.name, func(t *testing.T) {
 				m := m.in(t)
-				alone := m.ok(a, "bash", "-c", fmt.Sprintf(c.script, ""))
-				if got := m.ok(a, "bash", "-c", fmt.Sprintf(c.script, "tattle run -q --")); got != alone {
+				alone := m.OK(a, "bash", "-c", fmt.Sprintf(c.script, ""))
+				if got := m.OK(a, "bash", "-c", fmt.Sprintf(c.script, "tattle run -q --")); got != alone {
 					t.Errorf("got, when recorded:\n%+v\nwant, as alone:\n%+v", got, alone)
 				}
 			})
@@ -143,11 +144,11 @@ func TestTheOtherEndOfAPipeSeesTheCommandCloseIt(t *testing.T) {
 		} {
 			t.Run(c.name, func(t *testing.T) {
 				m := m.in(t)
-				os.Remove(filepath.Join(m.home(a), "go"))
+				os.Remove(filepath.Join(m.HomeOf(a), "go"))
 				r, w, err := os.Pipe()
-				m.must(err)
+				m.Must(err)
 				ours, theirs := r, w
-				k := &task{Cmd: m.command(a, append(strings.Fields("tattle run "+c.flags), "sh", "-c", "exec "+c.redirection+"; "+hold)...)}
+				k := &harness.Task{Cmd: m.CommandAs(a, append(strings.Fields("tattle run "+c.flags), "sh", "-c", "exec "+c.redirection+"; "+hold)...)}
 				switch c.fd {
 				case 0:
 					ours, theirs, k.Stdin = w, r, r
@@ -159,15 +160,15 @@ func TestTheOtherEndOfAPipeSeesTheCommandCloseIt(t *testing.T) {
 				defer ours.Close()
 				m.Start(k.Cmd)
 				theirs.Close()
-				m.must(ours.SetDeadline(time.Now().Add(waitTimeout)))
+				m.Must(ours.SetDeadline(time.Now().Add(harness.WaitTimeout)))
 				if c.fd > 0 {
 					_, err = io.ReadAll(ours)
-					m.must(err)
+					m.Must(err)
 				} else if _, err = ours.Write(make([]byte, 2<<20)); !errors.Is(err, unix.EPIPE) {
 					t.Errorf("write: got error %v, want EPIPE", err)
 				}
-				m.release(a)
-				m.expect(k.wait(), 0, "")
+				m.Release(a)
+				m.Expect(k.Result(), 0, "")
 			})
 		}
 	})

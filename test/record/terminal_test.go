@@ -12,32 +12,34 @@ import (
 
 	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
+
+	"tattle/test/harness"
 )
 
 // A terminal has an interactive bash on it.
 type terminal struct {
 	t      *testing.T
 	pty    *os.File
-	screen buffer
+	screen harness.Buffer
 	seen   int
 }
 
 func (m *machine) terminal(a account) *terminal {
-	m.t.Helper()
+	m.T.Helper()
 	outer, inner, err := pty.Open()
-	m.must(err)
+	m.Must(err)
 	defer inner.Close()
-	m.must(inner.Chown(int(a.uid), -1))
-	m.must(pty.Setsize(outer, &pty.Winsize{Rows: 24, Cols: 200}))
-	cmd := m.command(a, "bash", "--norc", "--noediting", "-i")
+	m.Must(inner.Chown(int(a.UID), -1))
+	m.Must(pty.Setsize(outer, &pty.Winsize{Rows: 24, Cols: 200}))
+	cmd := m.CommandAs(a, "bash", "--norc", "--noediting", "-i")
 	cmd.Env = append(cmd.Env, "PS1=[$?]$ ")
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr.Setctty = inner, inner, inner, true
 	m.Start(cmd)
-	m.t.Cleanup(func() {
+	m.T.Cleanup(func() {
 		outer.Close()
 		_ = cmd.Wait() // ended by the test's context
 	})
-	term := &terminal{t: m.t, pty: outer}
+	term := &terminal{t: m.T, pty: outer}
 	go func() { _, _ = io.Copy(&term.screen, outer) }()
 	term.prompt(0)
 	return term
@@ -49,7 +51,7 @@ func (term *terminal) press(keys string) { _, _ = term.pty.WriteString(keys) }
 func (term *terminal) see(pattern string) []string {
 	term.t.Helper()
 	re := regexp.MustCompile(pattern)
-	for deadline := time.Now().Add(waitTimeout); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(harness.WaitTimeout); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
 		text := term.screen.String()[term.seen:]
 		if at := re.FindStringIndex(text); at != nil {
 			term.seen += at[1]
@@ -69,14 +71,14 @@ func (term *terminal) prompt(status int) {
 
 // exerciseTerminal interrupts, resizes, suspends and resumes a program on a terminal.
 func exerciseTerminal(m *machine, a account, wrapper string) {
-	line := wrapper + " " + m.helperCommand(agent) + "\n"
+	line := wrapper + " " + m.HelperCommand(agent) + "\n"
 	term := m.terminal(a)
 	term.press(line)
 	term.see(`ready \d+`)
 
 	term.press("\x03")
 	term.see("interrupt 1")
-	m.must(pty.Setsize(term.pty, &pty.Winsize{Rows: 31, Cols: 177}))
+	m.Must(pty.Setsize(term.pty, &pty.Winsize{Rows: 31, Cols: 177}))
 	term.see("size 31 177")
 
 	term.press("raw\n")
@@ -104,8 +106,8 @@ func exerciseTerminal(m *machine, a account, wrapper string) {
 	pid, _ := strconv.Atoi(term.see(`ready (\d+)\r`)[1])
 	term.press("stop\n")
 	term.prompt(128 + int(unix.SIGSTOP))
-	m.must(unix.Kill(pid, unix.SIGKILL))
-	m.untilNoProcesses()
+	m.Must(unix.Kill(pid, unix.SIGKILL))
+	m.UntilNoProcesses()
 }
 
 func TestTheTerminalIsTransparent(t *testing.T) {

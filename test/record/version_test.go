@@ -16,11 +16,11 @@ import (
 
 // fakeDaemon listens as root at the daemon's socket, and gives each request one answer.
 func (m *machine) fakeDaemon(answer string) {
-	path := m.mkdir(m.Dir+"/run/tattle", root) + "/daemon.sock"
+	path := m.Mkdir(m.Dir+"/run/tattle", root) + "/daemon.sock"
 	listener, err := net.Listen("unix", path)
-	m.must(err)
-	m.t.Cleanup(func() { listener.Close() })
-	m.must(os.Chmod(path, 0o666))
+	m.Must(err)
+	m.T.Cleanup(func() { listener.Close() })
+	m.Must(os.Chmod(path, 0o666))
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
 			_, _ = bufio.NewReader(conn).ReadString('\n')
@@ -39,16 +39,16 @@ func TestADaemonOfAnotherVersionIsNotUsed(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			m := newMachine(t)
 			m.fakeDaemon(c.answer)
-			m.ok(alice, "sh", "-c", `echo canary >key; echo 'policy: {files: {deny: [~/key]}, commands: {deny: [mkfifo]}}' >policy.yaml`)
-			out := m.run(alice, "tattle", "run", "--enforce", "--config", "policy.yaml", "sh", "-c", "cat key; mkfifo pipe; ls")
-			if m.expect(out, 0, c.wantNotice); out.Stdout != "key\npolicy.yaml\n" {
+			m.OK(alice, "sh", "-c", `echo canary >key; echo 'policy: {files: {deny: [~/key]}, commands: {deny: [mkfifo]}}' >policy.yaml`)
+			out := m.RunAs(alice, "tattle", "run", "--enforce", "--config", "policy.yaml", "sh", "-c", "cat key; mkfifo pipe; ls")
+			if m.Expect(out, 0, c.wantNotice); out.Stdout != "key\npolicy.yaml\n" {
 				t.Errorf("got output %q, want neither the key's content nor a pipe", out.Stdout)
 			}
-			if run := m.last(alice); run.Start.Sensor != "ptrace" || run.Protected || !m.wantEvent(run, event.Exec, "/mkfifo").Blocked {
+			if run := m.LastOf(alice); run.Start.Sensor != "ptrace" || run.Protected || !m.WantEvent(run, event.Exec, "/mkfifo").Blocked {
 				t.Errorf("got sensor %s and protected = %v, want an unprotected ptrace run with a blocked exec", run.Start.Sensor, run.Protected)
 			}
-			m.expect(m.run(alice, "tattle", "run", "--sensor", "ebpf", "true"), 125, c.wantNotice)
-			if got := m.ok(alice, "tattle", "status").Stdout; !strings.Contains(got, c.wantNotice) {
+			m.Expect(m.RunAs(alice, "tattle", "run", "--sensor", "ebpf", "true"), 125, c.wantNotice)
+			if got := m.OK(alice, "tattle", "status").Stdout; !strings.Contains(got, c.wantNotice) {
 				t.Errorf("got status:\n%s\nwant %q", got, c.wantNotice)
 			}
 		})
