@@ -28,6 +28,11 @@ var fileOps = map[bpfAction]event.Op{
 }
 
 func (d *decoder) file(r *record) {
+	// A call that a signal or the freezer interrupted, as while it was held, has done nothing and
+	// is usually made again. Only a wait for a lock is worth an event.
+	if sensor.Interrupted(int64(r.Result)) && fileOps[r.action()] != event.Lock {
+		return
+	}
 	if r.action() == bpfACTION_OPEN {
 		d.open(r)
 		return
