@@ -59,6 +59,9 @@ func (t *Thread) FDPath(fd int) string {
 // LocalFDPath returns the local path of one of the thread's descriptors.
 func (t *Thread) LocalFDPath(fd int) (string, error) {
 	target, err := ReadProcLink(t.FDLink(fd))
+	if errors.Is(err, unix.EACCES) && t.AsRoot != nil {
+		t.AsRoot(func() { target, err = ReadProcLink(t.FDLink(fd)) })
+	}
 	if errors.Is(err, unix.EACCES) {
 		t.denied()
 	}

@@ -22,6 +22,9 @@ type Thread struct {
 	Mounts  *MountView
 	// OnDenied, if set, is called when the kernel denies access to the thread's memory or descriptors.
 	OnDenied func()
+	// AsRoot, if set, runs a function with the rights to read the descriptors of any process. It is
+	// for a caller that looks up paths with fewer rights than it has.
+	AsRoot func(func())
 }
 
 // NewThread returns the Thread with an id in this process's pid namespace.

@@ -1,0 +1,143 @@
+//go:build linux
+
+package hold
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"tattle/internal/capture/sensor/caller"
+	"tattle/internal/changes/keep"
+	"tattle/internal/event"
+	"tattle/internal/sys/seccomp"
+)
+
+// maxKnownThreads bounds the cache of thread ids.
+const maxKnownThreads = 4096
+
+// A receiver takes held calls from a listener, one at a time, and passes them to a Keeper.
+type receiver struct {
+	listener listener
+	state    *sharedState
+	programs *Programs
+	keeper   Keeper
+	addGap   func(*event.Raw)
+
+	// since is when the current call was received, or 0 between calls.
+	since atomic.Int64
+	// passing is set once the Keeper has finished. Calls then continue without being read.
+	passing atomic.Bool
+
+	// The rest belongs to run's thread.
+	rights       rights
+	decoders     map[seccomp.ID]func(*caller.Thread, seccomp.Args) caller.FileCall
+	mounts       caller.RunMounts
+	processOf    map[int]int // by thread id, for threads other than a process's first
+	toldListener bool
+}
+
+// run answers calls until no process has the filter. Its goroutine must be locked to a thread.
+func (r *receiver) run() error {
+	r.decoders, r.processOf = map[seccomp.ID]func(*caller.Thread, seccomp.Args) caller.FileCall{}, map[int]int{}
+	for _, s := range caller.FileSyscalls() {
+		for _, id := range seccomp.IDs(s.Name) {
+			r.decoders[id] = s.Decode
+		}
+	}
+	denied := sync.OnceFunc(func() {
+		r.addGap(&event.Raw{
+			Target: "the contents of files before some calls", Reason: "the kernel did not let the recorder read a process's memory or descriptors",
+			Remedy: "give the recorder CAP_SYS_PTRACE, and set kernel.yama.ptrace_scope below 3",
+		})
+	})
+	r.listener.preferSameCPU()
+	for {
+		n := &r.state.current
+		switch err := r.listener.receive(n); {
+		case errors.Is(err, unix.ENOENT) && r.listener.inUse():
+			continue
+		case errors.Is(err, unix.ENOENT):
+			return nil
+		case err != nil:
+			return fmt.Errorf("receive a held call: %w", err)
+		}
+		r.since.Store(int64(event.Monotonic()))
+		slot := r.programs.slot(n.tid)
+		slot.Store(n.tid)
+		if r.listener.answer(n.id, r.passing.Load() || r.handle(*n, denied)) != nil {
+			slot.CompareAndSwap(n.tid, 0) // the thread was killed, or the standby has answered
+		}
+		r.since.Store(0)
+	}
+}
+
+// handle reports whether a call may continue.
+func (r *receiver) handle(n notification, denied func()) (allow bool) {
+	id, tid := seccomp.ID{Arch: n.arch, Number: n.number}, int(n.tid)
+	decode := r.decoders[id]
+	if decode == nil {
+		r.explainSecondListener(tid, id.Args(n.args))
+		return true
+	}
+	r.keeper.Prepare(tid)
+	thread := r.mounts.Inspect(tid)
+	thread.OnDenied, thread.AsRoot = denied, r.rights.asRoot
+	decoded := decode(&thread, id.Args(n.args))
+	var call keep.Call
+	var changes bool
+	r.rights.asUser(func() { call, changes = thread.KeepCall(decoded) })
+	if !changes {
+		return true
+	}
+	if call.PID = r.pidOf(tid); !r.listener.isHeld(n.id) {
+		return true
+	}
+	slot, state, held := r.programs.slot(n.tid), r.state, n.id
+	call.Returned = func() bool { return slot.Load() != uint32(tid) || state.taken.Load() == held }
+	return r.keeper.Before(call)
+}
+
+// pidOf returns the id of a thread's process.
+func (r *receiver) pidOf(tid int) int {
+	// Signal 0 only tests whether a thread belongs to a process, which is faster than /proc.
+	for _, pid := range [...]int{r.processOf[tid], tid} {
+		if pid != 0 && unix.Tgkill(pid, tid, 0) == nil {
+			return pid
+		}
+	}
+	status, _ := os.ReadFile("/proc/" + strconv.Itoa(tid) + "/status") // if the thread has gone, so has its call
+	_, rest, _ := strings.Cut(string(status), "\nTgid:\t")
+	field, _, _ := strings.Cut(rest, "\n")
+	pid, _ := strconv.Atoi(field)
+	if len(r.processOf) == maxKnownThreads {
+		clear(r.processOf)
+	}
+	r.processOf[tid] = pid
+	return pid
+}
+
+// explainSecondListener records, once, that a call of seccomp is about to fail because the kernel
+// allows a thread one listener. A call without a program only tests for flags, and a tattle inside
+// the run explains the failure itself.
+func (r *receiver) explainSecondListener(tid int, a seccomp.Args) {
+	if r.toldListener || a[0] != unix.SECCOMP_SET_MODE_FILTER || a[2] == 0 {
+		return
+	}
+	theirs, _ := os.Stat("/proc/" + strconv.Itoa(tid) + "/exe") // nil is not the same file
+	if ours, err := os.Stat("/proc/self/exe"); err == nil && os.SameFile(ours, theirs) {
+		return
+	}
+	r.toldListener = true
+	r.addGap(&event.Raw{
+		Op: event.Cut, PID: r.pidOf(tid), Target: "a program's own seccomp listener",
+		Reason: "the program got EBUSY, because a process can have only one listener, and undo uses it",
+		Remedy: "run with --undo=false",
+	})
+}
