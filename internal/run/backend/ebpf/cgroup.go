@@ -15,28 +15,28 @@ import (
 )
 
 // setUpCgroup creates a cgroup for a held process, or opens the cgroup to attach to.
-// group is nil when attaching to a pid. Moving a process is slow, so it goes on in the
-// background while the sensor loads; the caller waits for it with moved.
-func setUpCgroup(o backend.Options, s *backend.Session) (group *cgroup.Group, moved func() error, err error) {
+// group is nil when attaching to a pid, and watchdog whenever attaching. Moving a process is
+// slow, so it goes on in the background while the sensor loads; the caller waits for it with moved.
+func setUpCgroup(o backend.Options, s *backend.Session) (group *cgroup.Group, watchdog *watchdog, moved func() error, err error) {
 	if o.Attach {
 		if o.Cgroup != "" {
 			group, err = openTargetCgroup(o.Cgroup)
 		}
-		return group, func() error { return nil }, err
+		return group, nil, func() error { return nil }, err
 	}
 	parent, err := parentCgroup(o.PID)
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, nil, err
 	}
 	name := "tattle-" + o.RunID
-	watchdog, err := startWatchdog(filepath.Join(parent.Path, name), maxStall(o))
+	watchdog, err = startWatchdog(filepath.Join(parent.Path, name), maxStall(o))
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, nil, err
 	}
 	created, err := cgroup.Create(name, o.PID)
 	if err != nil {
 		watchdog.stop()
-		return nil, nil, err
+		return nil, nil, nil, err
 	}
 	s.Cgroup = created.Path
 	s.Cleanup = func() error {
@@ -45,7 +45,7 @@ func setUpCgroup(o backend.Options, s *backend.Session) (group *cgroup.Group, mo
 	}
 	added := make(chan error, 1)
 	go func() { added <- created.Add(o.PID) }()
-	return created, func() error { return <-added }, nil
+	return created, watchdog, func() error { return <-added }, nil
 }
 
 // parentCgroup returns the cgroup below which a cgroup for pid's run would be created.

@@ -1,7 +1,8 @@
 //go:build linux
 
 // Package ebpf is the backend for a privileged recorder: the eBPF sensor, the passive
-// uprobe tap, and a cgroup by which the sensor freezes a run that outpaces the recorder.
+// uprobe tap, a seccomp listener that holds the calls that change files, and a cgroup by which
+// the sensor freezes a run that outpaces the recorder.
 package ebpf
 
 import (
@@ -9,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync"
 	"time"
 
 	"tattle/internal/capture/pipeline"
@@ -65,19 +67,29 @@ func startPrograms(o backend.Options, s *backend.Session) (tapErr, err error) {
 	if err := ebpf.Probe(); err != nil {
 		return nil, err
 	}
-	group, moved, err := setUpCgroup(o, s)
+	group, watchdog, moved, err := setUpCgroup(o, s)
 	if err != nil {
 		return nil, err
 	}
 	options := ebpf.Options{PID: o.PID, Cgroup: group, Attach: o.Attach, MaxStall: maxStall(o)}
 	var tap *uprobe.Tap
-	if o.Tap != protocol.Off {
-		options.LoadAlongside = func(scope ebpf.Scope) { tap, tapErr = loadTap(o, group, scope) }
+	options.LoadAlongside = func(scope ebpf.Scope) {
+		var loaders sync.WaitGroup
+		if o.Tap != protocol.Off {
+			loaders.Go(func() { tap, tapErr = loadTap(o, group, scope) })
+		}
+		if o.Keep != nil && !o.Attach {
+			watchdog.holder, s.CannotHold = newHolder(o, scope, watchdog.standby)
+		}
+		loaders.Wait()
 	}
 	sensor, err := ebpf.New(options)
 	if err == nil {
 		s.Sources = append(s.Sources, pipeline.Source{Name: "sensor", Source: sensor})
 		s.Unobserved = func(f func() error) error { return sensor.Unobserved(options, f) }
+	}
+	if watchdog != nil && watchdog.holder != nil {
+		s.Sources, s.Listen = append(s.Sources, pipeline.Source{Name: "keeper", Source: watchdog.holder}), watchdog.holder.Listen
 	}
 	if err := cmp.Or(err, moved()); err != nil {
 		if tap != nil {
