@@ -47,7 +47,7 @@ func (a *Attributor) chooseCause(e *event.Attributed, p *process, m callMatch, i
 	switch {
 	case m.call != nil:
 		e.Attribution = m.attribution()
-		if e.Kind == event.File && (p.role == roleServer || modifies(e.Event) || !isHousekeeping) {
+		if e.Kind == event.File && !a.standIn && (p.role == roleServer || modifies(e.Event) || !isHousekeeping) {
 			p.instance.callByFile.Add(cmp.Or(e.Dest, e.Target), m.call)
 		}
 	case isHousekeeping:

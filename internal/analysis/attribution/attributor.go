@@ -45,6 +45,7 @@ type Attributor struct {
 	spare   []event.Attributed // see wrap
 	waiting wait               // what the head of the queue is waiting for
 	overdue bool               // the head can wait no longer
+	standIn bool               // the action being decided stands in for a before event, and must leave no trace
 	change  change             // see newChange
 
 	// From the run's start event.
@@ -58,6 +59,7 @@ type Attributor struct {
 
 	conns         map[int64]*conn
 	queuedRenames map[string]*event.Event        // by the old name
+	queuedAfters  map[string]int64               // by path: the Seq of the latest
 	modelPeers    map[string]bool                // the hosts and addresses of models and MCP servers
 	hostByAddr    *simplelru.LRU[string, string] // the host name last seen at each address
 
@@ -77,6 +79,7 @@ func New(release func(*event.Attributed)) *Attributor {
 		processes:     map[int]*process{},
 		conns:         map[int64]*conn{},
 		queuedRenames: map[string]*event.Event{},
+		queuedAfters:  map[string]int64{},
 		modelPeers:    map[string]bool{},
 		hostByAddr:    newCache[string](),
 		agents:        map[string]*Agent{},
@@ -170,6 +173,10 @@ func (a *Attributor) decide(e *event.Attributed) wait {
 		return a.decideNet(e)
 	case event.File, event.System:
 		return a.decideAction(e)
+	case event.Change:
+		if e.Op == event.Before {
+			return a.decideBefore(e)
+		}
 	case event.Model:
 		a.decideModel(e)
 	case event.MCP:

@@ -5,11 +5,12 @@ import "tattle/internal/event"
 // lookahead is what is known of a process from all the events added so far, including
 // those that are still queued and so not in the process table.
 type lookahead struct {
-	queuedExecs []*event.Event // the successful ones
-	forks       bool
-	exitTime    event.Time // 0 if no exit has been seen
-	servesMCP   bool
-	lastRequest event.Time // of its latest request to a model, or 0
+	queuedExecs  []*event.Event // the successful ones
+	queuedWrites []*event.Event // the file events that modify anything, or try to
+	forks        bool
+	exitTime     event.Time // 0 if no exit has been seen
+	servesMCP    bool
+	lastRequest  event.Time // of its latest request to a model, or 0
 }
 
 // noteQueued takes from an event that enters the queue what earlier ones may be waiting for.
@@ -27,6 +28,14 @@ func (a *Attributor) noteQueued(e *event.Event) {
 	case event.File:
 		if e.Op == event.Rename {
 			a.queuedRenames[e.Target] = e
+		}
+		if modifies(e) {
+			ahead := &a.process(e.Proc).ahead
+			ahead.queuedWrites = append(ahead.queuedWrites, e)
+		}
+	case event.Change:
+		if e.Op == event.After {
+			a.queuedAfters[e.Target] = e.Seq
 		}
 	case event.MCP:
 		a.process(e.Proc).ahead.servesMCP = true
@@ -65,7 +74,15 @@ func (a *Attributor) noteConn(e *event.Event) {
 
 // noteReleased drops what was noted of an event that leaves the queue.
 func (a *Attributor) noteReleased(e *event.Event) {
+	if e.Kind == event.File && modifies(e) {
+		ahead := &a.process(e.Proc).ahead
+		if ahead.queuedWrites[0], ahead.queuedWrites = nil, ahead.queuedWrites[1:]; len(ahead.queuedWrites) == 0 {
+			ahead.queuedWrites = nil
+		}
+	}
 	switch {
+	case e.Op == event.After && a.queuedAfters[e.Target] == e.Seq:
+		delete(a.queuedAfters, e.Target)
 	case startsProgram(e):
 		ahead := &a.process(e.Proc).ahead
 		ahead.queuedExecs[0], ahead.queuedExecs = nil, ahead.queuedExecs[1:]
