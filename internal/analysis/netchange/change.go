@@ -69,6 +69,8 @@ type Edit struct {
 	// Unheld says that the states are inferred from the sensor's events. They tell only
 	// whether the file existed, and its likely type.
 	Unheld bool
+
+	redacted bool
 }
 
 // The reasons why a change is not undoable, besides those that the recorder gives for a
@@ -79,6 +81,7 @@ const (
 	ReasonUnknown    = "the record ends before the change does"
 	ReasonNotKept    = "its content was not kept"
 	ReasonSpecial    = "it was a socket, a pipe or a device"
+	ReasonRedacted   = "its path looks like a secret, and the true one is no longer kept"
 	ReasonShared     = "another call or process wrote it at the same time"
 )
 

@@ -2,6 +2,7 @@ package netchange
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
 
@@ -60,9 +61,9 @@ func (t *Tracker) shows(a *actor, path string) bool {
 // stretches returns the stretches of all paths, in the order in which they began.
 func (t *Tracker) stretches(s *Selection) (all []*stretch) {
 	files := t.files
-	if s.Call != "" {
+	if s.Call != "" || s.Cause != "" || s.Turn != 0 {
 		files = map[string]*file{}
-		for _, a := range t.byCall[s.Call] {
+		for _, a := range t.actorsOf(s) {
 			for f := range t.byActor[a] {
 				files[f.path] = f
 			}
@@ -80,6 +81,15 @@ func (t *Tracker) stretches(s *Selection) (all []*stretch) {
 		return cmp.Or(cmp.Compare(a.first.seq, b.first.seq), cmp.Compare(a.path, b.path))
 	})
 	return all
+}
+
+// actorsOf returns the actors that s picks.
+func (t *Tracker) actorsOf(s *Selection) []*actor {
+	actors := slices.Clone(t.byCall[s.Call])
+	if s.Call == "" {
+		actors = slices.Collect(maps.Values(t.actors))
+	}
+	return slices.DeleteFunc(actors, func(a *actor) bool { return !s.picks(a) })
 }
 
 // stepsOf returns the steps of a path, of which the last may be open.
@@ -167,6 +177,7 @@ func newEdit(before, after state, from, to *stretch) Edit {
 		Before: before.fileState(), After: after.fileState(), Turn: from.first.actors[0].turn,
 		Seq: min(from.first.seq, to.first.seq), LastSeq: to.last.lastSeq, Shared: from.shared || to.shared,
 		Time: to.first.time, Preexisting: before.exists() && !before.written, Unknown: to.unknown(), Unheld: from.unheld || to.unheld,
+		redacted: from.first.redacted || to.last.redacted,
 	}
 	e.After.InGit = after.exists() && to.last.putBack
 	for _, s := range []*stretch{from, to} {
@@ -192,6 +203,8 @@ func (t *Tracker) whyNotUndoable(e *Edit, before state, mixed bool) string {
 	switch {
 	case !t.holds:
 		return ReasonNoContents
+	case e.redacted && t.needsNames:
+		return ReasonRedacted
 	case e.Unheld:
 		return ReasonUnheld
 	case e.losesContent() && !before.kept && before.reason != nil:

@@ -10,14 +10,19 @@ import (
 
 // A Tracker follows the files of one run. It is not safe for concurrent use.
 type Tracker struct {
-	paths    *catalog.Paths
-	holds    bool // the run's calls were held, so that it has change events
-	revision int64
+	paths      *catalog.Paths
+	derived    *catalog.Set // compiled on first use
+	needsNames bool         // see RequireNames
+	holds      bool         // the run's calls were held, so that it has change events
+	revision   int64
 
 	files   map[string]*file
 	byActor map[*actor]map[*file]struct{}
 	byCall  map[string][]*actor
 	open    map[string]*step // by path: the steps that still lack their after event
+
+	temporary      map[*actor]int64 // how many files each created and removed again
+	temporaryPaths recentPaths
 
 	versions versionTable
 	actors   map[actor]*actor
@@ -45,6 +50,7 @@ type step struct {
 	endSeq        int64    // of its after event, or 0 while it is open
 	putBack       bool     // git held the content of after before the step
 	unheld        bool
+	redacted      bool       // redaction altered its path or a link's target
 	time          event.Time // of its first before event
 }
 
@@ -54,7 +60,7 @@ func New() *Tracker {
 		paths: new(catalog.Paths), files: map[string]*file{}, open: map[string]*step{},
 		byActor: map[*actor]map[*file]struct{}{}, byCall: map[string][]*actor{},
 		actors: map[actor]*actor{}, metadata: map[metadata]*metadata{}, reasons: map[string]*string{},
-		links: map[string][]string{},
+		links: map[string][]string{}, temporary: map[*actor]int64{},
 	}
 }
 
@@ -76,6 +82,10 @@ func (t *Tracker) Add(e *event.Attributed) {
 		t.paths, t.holds = catalog.NewPaths(e.Home, e.Workspace, e.Dirs), e.Undo == event.UndoOn
 	}
 }
+
+// RequireNames makes a change not undoable if redaction altered its paths, and they were not
+// restored before Add.
+func (t *Tracker) RequireNames() { t.needsNames = true }
 
 // Revision returns a number that grows whenever the changes may have become different.
 func (t *Tracker) Revision() int64 { return t.revision }
@@ -116,7 +126,10 @@ func (t *Tracker) begin(e *event.Attributed) {
 		return
 	}
 	if t.bound == nil || len(t.open) < maxOpen {
-		t.open[strings.Clone(e.Target)] = &step{before: t.stateOf(e.Event, nil), actors: []*actor{a}, seq: e.Seq, lastSeq: e.Seq, time: e.Time}
+		t.open[strings.Clone(e.Target)] = &step{
+			before: t.stateOf(e.Event, nil), actors: []*actor{a}, seq: e.Seq, lastSeq: e.Seq, time: e.Time,
+			redacted: e.Names != "",
+		}
 	}
 }
 
@@ -127,6 +140,7 @@ func (t *Tracker) end(e *event.Event) {
 	}
 	delete(t.open, e.Target)
 	s.after, s.endSeq, s.putBack = t.stateOf(e, s.actors[0]), e.Seq, e.InGit
+	s.redacted = s.redacted || e.Names != ""
 	t.addStep(e.Target, e.MovedFrom, s)
 }
 
@@ -161,12 +175,16 @@ func (t *Tracker) addStep(path, movedFrom string, s *step) {
 
 // continuesInto reports whether no selection can tell s and next apart.
 func (s *step) continuesInto(next *step) bool {
-	return slices.Equal(s.actors, next.actors) && s.unheld == next.unheld && s.after.same(next.before)
+	return slices.Equal(s.actors, next.actors) && s.unheld == next.unheld && s.redacted == next.redacted && s.after.same(next.before)
 }
 
 // dropLastStep forgets a step that ended as it began, so that temporary files take no memory.
 func (t *Tracker) dropLastStep(f *file) {
 	last := f.steps[len(f.steps)-1]
+	if !last.before.exists() {
+		t.temporary[last.actors[0]]++
+		t.temporaryPaths.add(f.path)
+	}
 	if f.steps = f.steps[:len(f.steps)-1]; len(f.steps) > 0 {
 		return
 	}
@@ -175,4 +193,20 @@ func (t *Tracker) dropLastStep(f *file) {
 		delete(t.byActor[a], f)
 	}
 	t.bound.release(f)
+}
+
+// Temporary returns how many files the selected calls created and then removed or renamed.
+// It ignores s.Paths.
+func (t *Tracker) Temporary(s Selection) (n int64) {
+	for _, a := range t.actorsOf(&s) {
+		if a.cause != event.ByHousekeeping {
+			n += t.temporary[a]
+		}
+	}
+	return n
+}
+
+// WasTemporary reports whether path is among the last thousands that Temporary counts.
+func (t *Tracker) WasTemporary(path string) bool {
+	return t.files[path] == nil && t.temporaryPaths.has(path)
 }

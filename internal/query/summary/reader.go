@@ -62,6 +62,9 @@ func Read(run *journal.Run) (*Run, error) {
 // summary and observe get them as they were recorded. Either function may be nil.
 func ReadChanges(run *journal.Run, restore func(*event.Event), observe func(*event.Attributed)) (*Run, *netchange.Tracker, error) {
 	tracker := netchange.New()
+	if restore != nil {
+		tracker.RequireNames()
+	}
 	r := NewReader(run, judge.Options{OnEvent: func(e *event.Attributed) {
 		if observe != nil {
 			observe(e)
