@@ -16,6 +16,7 @@ import (
 
 	"tattle/internal/run/protocol"
 	"tattle/internal/run/recorder"
+	"tattle/internal/sys/execgate"
 )
 
 // Socket returns the path at which the daemon listens.
@@ -141,9 +142,21 @@ func spawn(ours, theirs *os.File) (*recorderConn, error) {
 	return &recorderConn{Conn: protocol.NewConn(ours), child: child, awaitStderr: awaitStderr}, nil
 }
 
-// request sends a message that Started answers. The error is a *versionError if the
-// recorder is another version of tattle.
-func (conn *recorderConn) request(message any) (protocol.Started, error) {
+// request sends a Request for the held process, which may be nil, and has that perform the
+// calls that the recorder asks for. The error is a *versionError if the recorder is another
+// version of tattle.
+func (conn *recorderConn) request(req protocol.Request, held *execgate.Held) (protocol.Started, error) {
+	started, err := conn.exchange(req)
+	for err == nil && started.Call != nil && held != nil {
+		value, failure := held.Call(execgate.Call(*started.Call))
+		errno, _ := errors.AsType[unix.Errno](failure)
+		started, err = conn.exchange(protocol.CallResult{Value: value, Errno: int(errno), Exited: errors.Is(failure, execgate.ErrExited)})
+	}
+	return started, err
+}
+
+// exchange sends a message that Started answers.
+func (conn *recorderConn) exchange(message any) (protocol.Started, error) {
 	var started protocol.Started
 	// The daemon may refuse, and close the socket, before the message is sent.
 	sendErr, receiveErr := conn.Send(message), conn.Receive(&started)

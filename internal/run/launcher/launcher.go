@@ -23,6 +23,7 @@ import (
 	"tattle/internal/run/protocol"
 	"tattle/internal/sandbox"
 	"tattle/internal/sys/cgroup"
+	"tattle/internal/sys/execgate"
 )
 
 // Options says how to record.
@@ -78,11 +79,15 @@ func begin(conn *recorderConn, o *Options, req protocol.Request, c *command) (_ 
 	if err := completeRequest(&req, o); err != nil {
 		return nil, err
 	}
-	r.started, err = conn.request(req)
+	var held *execgate.Held
+	if c != nil {
+		held = c.held
+	}
+	r.started, err = conn.request(req, held)
 	if mismatch, ok := errors.AsType[*versionError](err); ok && conn.isDaemon {
 		o.Notice(mismatch.Error() + "; recording without it")
 		if err = conn.replaceWithOwn(); err == nil {
-			r.started, err = conn.request(req)
+			r.started, err = conn.request(req, held)
 		}
 	}
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -14,6 +15,7 @@ import (
 	"tattle/internal/run/backend/ebpf"
 	"tattle/internal/run/backend/ptrace"
 	"tattle/internal/run/protocol"
+	"tattle/internal/sys/execgate"
 )
 
 // Status says what a plain `tattle run` would do here, and why.
@@ -84,16 +86,51 @@ func CheckStatus(store, release string) Status {
 
 // ProbeDaemon returns an error unless the daemon would record with eBPF for a launcher
 // of this release.
-func ProbeDaemon(release string) error {
+func ProbeDaemon(release string) error { return probeDaemon(release, nil) }
+
+// probeDaemon sends a probe, which is about held if that is not nil.
+func probeDaemon(release string, held *execgate.Held) error {
 	socket, err := dialDaemon()
 	if errors.Is(err, os.ErrNotExist) {
 		return errors.New("not running")
 	} else if err != nil {
 		return err
 	}
-	defer socket.Close()
 	_ = socket.SetDeadline(time.Now().Add(30 * time.Second))
-	conn := recorderConn{Conn: protocol.NewConn(socket)}
-	_, err = conn.request(protocol.Request{Version: protocol.Version, Release: release, Probe: true})
+	return probe(&recorderConn{Conn: protocol.NewConn(socket)}, release, held)
+}
+
+// probe sends a probe, and closes conn.
+func probe(conn *recorderConn, release string, held *execgate.Held) error {
+	defer conn.close()
+	req := protocol.Request{Version: protocol.Version, Release: release, Probe: true}
+	if held != nil {
+		req.PID = held.PID()
+	}
+	_, err := conn.request(req, held)
 	return err
+}
+
+// ProbeHolding returns an error, with its remedy, if a run that the eBPF sensor records could not
+// hold its calls for undo. It tries that on a process that runs no command, with the recorder
+// that such a run would have: the daemon's, or else one with this process's privileges.
+func ProbeHolding(release string) error {
+	user, _ := findSudoUser() // after an error no run starts
+	held, err := execgate.Start(func(cmd *exec.Cmd) {
+		if user != nil {
+			cmd.SysProcAttr = &syscall.SysProcAttr{Credential: user.credential()}
+		}
+	})
+	if err != nil {
+		return err
+	}
+	defer held.Abort()
+	if os.Geteuid() != 0 && ProbeDaemon(release) == nil {
+		return probeDaemon(release, held)
+	}
+	conn, err := spawnOwn()
+	if err != nil {
+		return err
+	}
+	return probe(conn, release, held)
 }

@@ -31,11 +31,7 @@ func afterSudo(o *Options) (passwordless bool) {
 // needsNoPassword reports whether sudo makes u root with neither a password nor a cached one.
 // The caller must be root.
 func (u *sudoUser) needsNoPassword() bool {
-	credential := &syscall.Credential{Uid: uint32(u.uid), Gid: uint32(u.gid)}
-	for _, group := range u.groups {
-		credential.Groups = append(credential.Groups, uint32(group))
-	}
 	cmd := exec.Command("sudo", "-k", "-n", "--", "true")
-	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: credential}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: u.credential()}
 	return cmd.Run() == nil
 }

@@ -46,6 +46,15 @@ func findSudoUser() (*sudoUser, error) {
 	return u, nil
 }
 
+// credential returns what starts a child of root as u.
+func (u *sudoUser) credential() *syscall.Credential {
+	credential := &syscall.Credential{Uid: uint32(u.uid), Gid: uint32(u.gid)}
+	for _, group := range u.groups {
+		credential.Groups = append(credential.Groups, uint32(group))
+	}
+	return credential
+}
+
 // RestoreEnvironment undoes what sudo did to the environment of `sudo tattle
 // run`, so that the command, the config and the store are the invoking user's.
 // It does nothing in any other case.

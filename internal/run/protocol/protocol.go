@@ -2,7 +2,8 @@
 // JSON, over any stream. The recorder may be root and the launcher any user, so no
 // message identifies its sender; the socket's peer credentials do.
 //
-// The launcher sends a Request and reads Started. It then sends Commands, some of which
+// The launcher sends a Request and reads Started, once it has answered each one that only
+// holds a Call. It then sends Commands, some of which
 // have a Reply, until it sends one with Finish set.
 package protocol
 
@@ -42,7 +43,8 @@ type Request struct {
 	Version int
 	Release string // of the launcher's build
 	// Probe starts no run. It asks whether eBPF would work, and Started.Error says why
-	// not.
+	// not. If PID is set, it asks instead whether that process's calls could be held, and
+	// the process may be killed.
 	Probe bool
 
 	// PID is the caller's child, which is held before its exec, unless Attach is set.
@@ -100,6 +102,10 @@ type Started struct {
 	WrongVersion bool
 	Release      string // the daemon's, if WrongVersion is set
 
+	// Call, if set, is an execgate.Call for the held process to perform now. The launcher
+	// sends its CallResult, and another Started follows.
+	Call *Step `json:",omitempty"`
+
 	Error       string
 	ID, Store   string
 	Sensor, Tap string
@@ -123,6 +129,12 @@ func Result(err error) Started {
 
 // A Step is an execgate.Step.
 type Step struct{ Name, Arg string }
+
+// A CallResult answers Started.Call.
+type CallResult struct {
+	Value, Errno int
+	Exited       bool // the held process has gone
+}
 
 // A Command is a message from the launcher during a run. One of its fields is set.
 type Command struct {

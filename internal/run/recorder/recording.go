@@ -161,8 +161,11 @@ func (r *recording) observe(c caller, req *protocol.Request, options backend.Opt
 	if sensor, r.session, err = startBackend(backends, cmp.Or(req.Sensor, protocol.Auto), options); err != nil {
 		return "", err
 	}
-	// Meanwhile the pid may have been reused, or the process may have changed its user.
-	if err := authorize(); err != nil {
+	if err = installFilter(c, req.PID, authorize, r.session); err == nil {
+		// Meanwhile the pid may have been reused, or the process may have changed its user.
+		err = authorize()
+	}
+	if err != nil {
 		return "", errors.Join(err, r.session.Close())
 	}
 	return sensor, nil

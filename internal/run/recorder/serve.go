@@ -41,7 +41,9 @@ func serve(ctx context.Context, socket *net.UnixConn, release string, stream io.
 		refusal.WrongVersion, refusal.Release = true, release
 		return conn.Send(refusal)
 	}
-	if req.Probe {
+	if req.Probe && req.PID != 0 {
+		return answer(conn, probeFilter(caller{peer, conn}, req.PID))
+	} else if req.Probe {
 		return answer(conn, backends[0].Probe())
 	}
 

@@ -30,8 +30,7 @@ func RegisterCall(name string, run func() (int, error)) Call {
 	return Call{Name: name}
 }
 
-// Call has the held process perform c. If c failed, the error is its syscall.Errno. After any
-// other error, the caller must call Abort.
+// Call has the held process perform c. The error is c's syscall.Errno, or ErrExited.
 func (h *Held) Call(c Call) (int, error) {
 	answer, err := h.exchange(request{Call: c})
 	if answer < 0 {

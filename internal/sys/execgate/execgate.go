@@ -64,6 +64,9 @@ type request struct {
 	Call Call
 }
 
+// ErrExited says that the process ended while it was held.
+var ErrExited = errors.New("the command's process ended before it could start the command")
+
 // Held is a process that waits to be released. It is not safe for concurrent use.
 type Held struct {
 	Cmd     *exec.Cmd
@@ -125,7 +128,7 @@ func (h *Held) exchange(r request) (answer int32, err error) {
 		answer, err = h.receive()
 	}
 	if err != nil {
-		return 0, fmt.Errorf("instruct gate: %w", err)
+		return 0, ErrExited // nothing else breaks the socket
 	}
 	return answer, nil
 }
