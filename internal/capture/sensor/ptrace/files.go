@@ -32,7 +32,8 @@ func pathSyscalls() []syscallSpec[thread] {
 		specs = append(specs, syscallSpec[thread]{s.Name, filter, func(t *thread, a args) exitHandler {
 			c := s.Decode(&t.tracee.Thread, a)
 			if t.holder.holds(c) {
-				return t.holder.hold(t, c)
+				t.holder.enqueue(t, c)
+				return nil
 			}
 			return t.files.report(c)
 		}})

@@ -27,52 +27,73 @@ const (
 type holder struct {
 	out *outbox // has the keeper
 
-	running int // the thread whose call is running, or 0
-	since   time.Time
-	queue   []*thread // stopped until that call returns, oldest first
+	queue    []*thread // stopped at the entry of a held call, oldest first
+	running  int       // the thread whose call is running, or 0
+	since    time.Time
+	returned []int // threads whose return the keeper has yet to learn of
 }
 
-// holds reports whether a call must go through hold.
+// holds reports whether a call must be queued.
 func (h *holder) holds(c caller.FileCall) bool {
 	return h.out.keeper != nil && h.out.recording && c.MayChange()
 }
 
-// hold handles the entry of a call that may change a path. If another is running, it queues
-// t, whose stop must be handled again when next returns it.
-func (h *holder) hold(t *thread, c caller.FileCall) exitHandler {
-	if h.running != 0 {
-		t.queued, h.queue = true, append(h.queue, t)
-		return nil
+// enqueue keeps t stopped at the entry of c until release reaches it.
+func (h *holder) enqueue(t *thread, c caller.FileCall) {
+	t.held, h.queue = &c, append(h.queue, t)
+}
+
+// release resumes queued threads until one is running a call that the keeper has seen. It is
+// called between rounds of stops, with the outbox locked.
+func (h *holder) release(resume func(*thread)) {
+	for _, tid := range h.returned {
+		h.unlocked(func() { h.out.keeper.Returned(tid) })
 	}
+	h.returned = h.returned[:0]
+	for h.running == 0 && len(h.queue) > 0 {
+		t := h.queue[0]
+		c := *t.held
+		t.held, h.queue = nil, h.queue[1:]
+		if !t.tracee.dead {
+			h.start(t, c)
+			resume(t)
+		}
+	}
+}
+
+// start passes a call to the keeper, and sets what t does at the call's exit.
+func (h *holder) start(t *thread, c caller.FileCall) {
+	defer t.reportPanic()
 	report := t.files.report(c)
+	t.inSyscall, t.onExit = true, report
 	call, ok := t.tracee.KeepCall(c)
 	if !ok {
-		return report
+		return
 	}
 	var returned atomic.Bool
+	var allow bool
 	call.PID, call.Returned = t.process.pid, returned.Load
-	if !h.out.keeper.Before(call) {
+	if h.unlocked(func() { allow = h.out.keeper.Before(call) }); !allow {
 		_ = t.tracee.failSyscall(unix.EPERM) // fails only if it was killed
+		t.onExit = nil                       // the keeper has reported the refusal
+		return
 	}
 	h.running, h.since = call.TID, time.Now()
-	return func(result int64) {
+	t.onExit = func(result int64) {
 		if h.running == call.TID {
 			h.running = 0
 		}
 		returned.Store(true)
-		h.out.keeper.Returned(call.TID)
+		h.returned = append(h.returned, call.TID)
 		report(result)
 	}
 }
 
-// next returns a queued thread whose call may now run, or nil.
-func (h *holder) next() *thread {
-	if h.running != 0 || len(h.queue) == 0 {
-		return nil
-	}
-	t := h.queue[0]
-	t.queued, h.queue = false, h.queue[1:]
-	return t
+// unlocked calls the keeper with the outbox unlocked, since it may wait for its events to be taken.
+func (h *holder) unlocked(f func()) {
+	h.out.Unlock()
+	defer h.out.Lock()
+	f()
 }
 
 // pause sleeps for a moment while threads are queued, and stops waiting for a running call that

@@ -19,6 +19,9 @@ const (
 	// maxBacklog is how many bytes may wait for the recorder before the run is
 	// paused.
 	maxBacklog = 2 << 20
+	// maxKeptBacklog is how many bytes may wait for a stalled recorder before the keeper's events
+	// are lost too. It is larger, because a change cannot be undone without them.
+	maxKeptBacklog = 256 << 20
 	// maxStall is the longest that the run is paused for a recorder that takes no report.
 	maxStall = 6 * time.Second
 	// eventSize estimates the size of an event without its strings.
@@ -84,14 +87,18 @@ func (o *outbox) addEvent(e *event.Raw) {
 	if !o.recording && !e.Blocked {
 		return
 	}
+	if o.reserve(sizeOf(e), e.Kind == event.Process) {
+		e.Time = event.Monotonic()
+		o.batch.Events = append(o.batch.Events, e)
+	}
+}
+
+func sizeOf(e *event.Raw) int {
 	size := eventSize + len(e.Target) + len(e.Typed) + len(e.Dest)
 	for _, arg := range e.Argv {
 		size += len(arg)
 	}
-	if o.reserve(size, e.Kind == event.Process) {
-		e.Time = event.Monotonic()
-		o.batch.Events = append(o.batch.Events, e)
-	}
+	return size
 }
 
 // addChunk reports whether c was queued.
@@ -122,29 +129,38 @@ func (o *outbox) take(last bool) report {
 		if last {
 			take = o.keeper.Finish
 		}
-		r.Batch = merge(r.Batch, take())
+		kept := take()
+		r.Batch.UpTo, r.Batch.Events = min(r.Batch.UpTo, kept.UpTo), append(r.Batch.Events, kept.Events...)
+		slices.SortStableFunc(r.Batch.Events, func(a, b *event.Raw) int { return cmp.Compare(a.Time, b.Time) })
 	}
 	o.batch, o.size, o.closed, o.stalled, o.lost = event.Batch{}, 0, last, false, 0
 	o.hasRoom.Broadcast()
 	return r
 }
 
-// merge returns one batch with the tracer's events and the keeper's, in time order. It is
-// complete only as far as both are.
-func merge(own, kept event.Batch) event.Batch {
-	own.UpTo = min(own.UpTo, kept.UpTo)
-	if len(kept.Events) > 0 {
-		own.Events = append(own.Events, kept.Events...)
-		slices.SortStableFunc(own.Events, func(a, b *event.Raw) int { return cmp.Compare(a.Time, b.Time) })
+// stallUntil lets the run go on without the recorder, until sent is closed. Meanwhile it takes
+// the keeper's events, or else the keeper would pause the run.
+func (o *outbox) stallUntil(sent <-chan struct{}) {
+	for {
+		o.Lock()
+		o.stalled = true
+		o.hasRoom.Broadcast()
+		if o.keeper != nil && !o.closed {
+			for _, e := range o.keeper.Take().Events {
+				if o.size >= maxKeptBacklog {
+					o.lost++
+					continue
+				}
+				o.size, o.batch.Events = o.size+sizeOf(e), append(o.batch.Events, e)
+			}
+		}
+		o.Unlock()
+		select {
+		case <-sent:
+			return
+		case <-time.After(reportInterval):
+		}
 	}
-	return own
-}
-
-func (o *outbox) markStalled() {
-	o.Lock()
-	defer o.Unlock()
-	o.stalled = true
-	o.hasRoom.Broadcast()
 }
 
 // send writes reports until done is closed, or the recorder has gone.
@@ -159,9 +175,11 @@ func (o *outbox) send(to *gob.Encoder, done <-chan struct{}) {
 			last = true
 		}
 		r := o.take(last)
-		stall := time.AfterFunc(maxStall, o.markStalled)
+		sent := make(chan struct{})
+		stall := time.AfterFunc(maxStall, func() { o.stallUntil(sent) })
 		err := to.Encode(r)
 		stall.Stop()
+		close(sent)
 		if err != nil {
 			slog.Debug("the recorder has gone; the run continues unrecorded", "err", err)
 			o.take(true)

@@ -26,9 +26,9 @@ type thread struct {
 	exec      execDecoder
 	system    systemDecoder
 
-	queued    bool        // the holder keeps it stopped at the entry of a call
-	inSyscall bool        // it was seen entering a call, and must stop at the exit
-	onExit    exitHandler // what to do at that stop, or nil
+	held      *caller.FileCall // the call at whose entry the holder keeps it stopped, or nil
+	inSyscall bool             // it was seen entering a call, and must stop at the exit
+	onExit    exitHandler      // what to do at that stop, or nil
 }
 
 func newThread(tid int, p *process, run *processTable) *thread {
@@ -48,16 +48,7 @@ func newThread(tid int, p *process, run *processTable) *thread {
 // that stops at every call can stop twice at one entry: once for ptrace, and once
 // for the filter. With nil handlers, nothing new is decoded.
 func (t *thread) syscallStop(handlers entryHandlers) {
-	// Decoders read memory that the run controls, and if the tracer died the kernel
-	// would kill the run.
-	defer func() {
-		if fault := recover(); fault != nil {
-			t.process.events.emit(&event.Raw{
-				Kind: event.Gap, Op: event.Lost, Target: "a system call",
-				Reason: fmt.Sprint("a fault in the tracer: ", fault), Remedy: "report this as a bug in tattle",
-			})
-		}
-	}()
+	defer t.reportPanic()
 	info, err := t.tracee.syscallInfo()
 	switch {
 	case err != nil: // it was killed
@@ -68,7 +59,18 @@ func (t *thread) syscallStop(handlers entryHandlers) {
 		t.inSyscall, t.onExit, t.tracee.injected = true, t.tracee.injected, nil
 	default:
 		t.onExit = t.enterSyscall(handlers, info)
-		t.inSyscall = t.onExit != nil || info.op == unix.PTRACE_SYSCALL_INFO_ENTRY && !t.queued
+		t.inSyscall = t.onExit != nil || info.op == unix.PTRACE_SYSCALL_INFO_ENTRY
+	}
+}
+
+// reportPanic, when deferred, turns a panic into a gap. Decoders read memory that the run
+// controls, and if the tracer died the kernel would kill the run.
+func (t *thread) reportPanic() {
+	if fault := recover(); fault != nil {
+		t.process.events.emit(&event.Raw{
+			Kind: event.Gap, Op: event.Lost, Target: "a system call",
+			Reason: fmt.Sprint("a fault in the tracer: ", fault), Remedy: "report this as a bug in tattle",
+		})
 	}
 }
 

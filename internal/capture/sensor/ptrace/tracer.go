@@ -145,24 +145,11 @@ func (tr *tracer) run() {
 			}
 			stops = append(stops, stop{int(tid), status})
 		}
-		tr.handleQueued()
 		for _, s := range stops {
 			tr.handle(s.tid, s.status)
-			tr.handleQueued()
 		}
+		holder.release(func(t *thread) { tr.resume(t, 0) })
 		tr.out.Unlock()
-	}
-}
-
-// handleQueued handles the stops of the threads that the holder now lets through.
-func (tr *tracer) handleQueued() {
-	holder := &tr.processes.holder
-	for t := holder.next(); t != nil; t = holder.next() {
-		// It may have been killed meanwhile, and after an exec its id is another thread's.
-		if info, err := t.tracee.syscallInfo(); err == nil && info.op != unix.PTRACE_SYSCALL_INFO_NONE && !t.tracee.dead {
-			tr.handleSyscall(t)
-			tr.resume(t, 0)
-		}
 	}
 }
 
@@ -198,9 +185,9 @@ func (tr *tracer) handle(tid int, status unix.WaitStatus) {
 	tr.resume(t, deliver)
 }
 
-// resume lets a stopped thread go on with a signal, or with 0 for none, unless it is queued.
+// resume lets a stopped thread go on with a signal, or with 0 for none, unless its call is held.
 func (tr *tracer) resume(t *thread, deliver unix.Signal) {
-	if t.queued {
+	if t.held != nil {
 		return
 	}
 	resume := unix.PTRACE_CONT
