@@ -22,8 +22,8 @@ type edit = lcs.Diff
 // shortest diff. Past it, that package gives up and replaces all that remains.
 const myersLimit = 100
 
-// isBinary reports whether content is not text.
-func isBinary(content []byte) bool { return bytes.IndexByte(content, 0) >= 0 }
+// IsBinary reports whether content is not text.
+func IsBinary(content []byte) bool { return bytes.IndexByte(content, 0) >= 0 }
 
 // splitLines returns the lines of text, each with its line ending if it has one.
 func splitLines(text string) []string {

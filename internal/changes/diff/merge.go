@@ -21,7 +21,7 @@ func Merge(base, ours, theirs []byte) (merged []byte, ok bool) {
 		return ours, true
 	}
 	for _, content := range [][]byte{base, ours, theirs} {
-		if isBinary(content) || bytes.Count(content, []byte("\n")) > maxMergedLines {
+		if IsBinary(content) || bytes.Count(content, []byte("\n")) > maxMergedLines {
 			return nil, false
 		}
 	}
