@@ -262,11 +262,7 @@ func (in *Inspector) learn(f *trackedFile, data []byte, age age) (holds string) 
 	}
 	isUTF16 := bytes.IndexByte(data, 0) >= 0
 	for _, v := range values {
-		kind := "password"
-		if v.strength == certain && preexisting {
-			kind = event.FileSecret
-		}
-		in.redactor.Learn(redact.FileValue{Text: event.Escape(v.text), Type: kind, UTF16: isUTF16})
+		in.redactor.Learn(redact.FileValue{Text: event.Escape(v.text), Type: v.secretType(preexisting), UTF16: isUTF16})
 	}
 	slog.Debug("read a secret file", "bytes", len(data), "values", len(values))
 	switch {
