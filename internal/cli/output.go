@@ -3,6 +3,7 @@ package cli
 import (
 	"bufio"
 	"cmp"
+	"io"
 	"iter"
 	"os"
 
@@ -23,8 +24,11 @@ type output struct {
 }
 
 // withOutput calls write with standard output, and flushes it afterwards.
-func withOutput(write func(output) error) error {
-	buffer := bufio.NewWriterSize(os.Stdout, 64<<10)
+func withOutput(write func(output) error) error { return writeOutput(os.Stdout, write) }
+
+// writeOutput is withOutput for a w that leads to standard output.
+func writeOutput(w io.Writer, write func(output) error) error {
+	buffer := bufio.NewWriterSize(w, 64<<10)
 	err := write(output{terminal.NewPrinter(os.Stdout).To(buffer), safetext.NewEncoder(buffer), buffer})
 	return cmp.Or(err, buffer.Flush())
 }

@@ -26,6 +26,14 @@ func (s *Store) SecretKey() ([]byte, error) {
 	return hkdf.Key(sha256.New, key.Seed(), nil, "tattle secret fingerprints", 32)
 }
 
+// SecretKey returns the SecretKey of the run's store, if this user owns that store.
+func (r *Run) SecretKey() ([]byte, error) {
+	if r.store == nil || r.store.owner() != os.Geteuid() {
+		return nil, fs.ErrPermission
+	}
+	return r.store.SecretKey()
+}
+
 // key returns the store's signing key, and creates the store if necessary.
 func (s *Store) key() (ed25519.PrivateKey, error) {
 	key, err := s.loadKey(func() ed25519.PrivateKey {

@@ -126,7 +126,7 @@ exit 7`)
 	if got := f.Tattle("diff", "--list"); got.Stdout != changed {
 		t.Errorf("diff --list: got\n%s%s\nwant\n%s", got.Stdout, got.Stderr, changed)
 	}
-	f.wantContains(f.Tattle("diff").Stdout, "modified edited\n@@ -1,1 +1,1 @@\n-before\n+after\n")
+	f.wantContains(f.Tattle("diff").Stdout, "+++ b/edited\n@@ -1 +1 @@\n-before\n+after\n")
 	f.Write("edited", "meanwhile\n")
 	f.wantExit(f.Tattle("apply"), 1)
 	f.wantFile("doomed", "before\n")

@@ -3,6 +3,7 @@
 package sample
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"path"
@@ -20,9 +21,9 @@ const (
 	Workspace = Home + "/shop"
 )
 
-// config is stored in every sample. Its policy gives them a finding that does not depend
+// storedConfig is in every sample. Its policy gives them a finding that does not depend
 // on the built-in rules.
-const config = `{"policy":{"files":{"deny":["/srv/private/**"]}}}`
+const storedConfig = `{"policy":{"files":{"deny":["/srv/private/**"]}}}`
 
 // A Run is a run that is being written. Its process 1 is the agent. Any error fails the
 // test.
@@ -44,12 +45,12 @@ func Begin(t testing.TB, store, name string, at time.Time) *Run {
 	return BeginAs(t, store, event.Event{Time: event.At(at), Name: name, Labels: map[string]string{"sample": name}})
 }
 
-// BeginAs is like Begin, but takes the run's time, name, machine, labels and dirs from
-// start.
+// BeginAs is like Begin, but takes the run's time, name, machine, labels and
+// directories from start.
 func BeginAs(t testing.TB, store string, start event.Event) *Run {
 	t.Helper()
 	start.Kind, start.Op, start.Target, start.Format = event.Run, event.Start, "agent --yes", event.Format
-	start.Sensor, start.Home, start.Workspace, start.Config = "ebpf", Home, Workspace, []byte(config)
+	start.Sensor, start.Home, start.Workspace, start.Config = "ebpf", cmp.Or(start.Home, Home), cmp.Or(start.Workspace, Workspace), []byte(storedConfig)
 	w, err := journal.OpenStore(store).Create(event.AssertRedacted(&start))
 	if err != nil {
 		t.Fatal(err)
@@ -81,7 +82,7 @@ func (r *Run) Exec(parent int, exe string, args ...string) int {
 		r.Add(r.procs, event.Event{Kind: event.Process, Op: event.Fork, Parent: parent})
 	}
 	argv := append([]string{path.Base(exe)}, args...)
-	r.Add(r.procs, event.Event{Kind: event.Process, Op: event.Exec, Target: exe, Argv: argv, Parent: parent, Cwd: Workspace})
+	r.Add(r.procs, event.Event{Kind: event.Process, Op: event.Exec, Target: exe, Argv: argv, Parent: parent, Cwd: r.Start.Workspace})
 	r.File(r.procs, event.Read, "/usr/lib/libc.so.6")
 	return r.procs
 }
@@ -95,7 +96,7 @@ func (r *Run) Exit(proc int) {
 // creates its file.
 func (r *Run) File(proc int, op event.Op, file string) {
 	if !path.IsAbs(file) {
-		file = Workspace + "/" + file
+		file = r.Start.Workspace + "/" + file
 	}
 	r.Add(proc, event.Event{Kind: event.File, Op: op, Target: file, Created: op == event.Write})
 }

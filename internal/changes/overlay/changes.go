@@ -84,12 +84,15 @@ type Set struct {
 	dir        string
 }
 
+// ErrNoOverlay is the error of opening a run that has no changes of an overlay.
+var ErrNoOverlay = errors.New("this run kept no changes: that takes `run --vm` with an overlay mount")
+
 // Open reads the changes that are stored in a run's directory.
 func Open(runDir string) (*Set, error) {
 	s := &Set{dir: filepath.Join(runDir, changesDir)}
 	list, err := os.ReadFile(filepath.Join(s.dir, listFile))
 	if runDir == "" || errors.Is(err, fs.ErrNotExist) {
-		return nil, errors.New("this run kept no changes: that takes `run --vm` with an overlay mount")
+		return nil, ErrNoOverlay
 	}
 	if err == nil {
 		err = json.Unmarshal(list, &s.Changes)

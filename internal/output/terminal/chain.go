@@ -20,6 +20,9 @@ func Chain(p *Printer, sum *summary.Run, x *explain.Explanation) {
 		p.Fit(Dim.Of(fmt.Sprintf("    %s · rule %s", f.Category, f.Rule)))
 		p.Line()
 	}
+	if x.Line != nil {
+		p.Wrap(Plain.Of(""), Plain.Of(lineVerdict(x)))
+	}
 	for i, step := range x.Steps {
 		branch, trunk := treePrefixes(x.Steps, i, p.Width/3)
 		lead := []Span{Dim.Of(branch), stepStyle(step).Of(step.Label), Plain.Of("  ")}
@@ -59,6 +62,20 @@ func Chain(p *Printer, sum *summary.Run, x *explain.Explanation) {
 	if x.Omitted > 0 {
 		p.Fit(Dim.Of(fmt.Sprintf("and %s, which `tattle query` lists", count(x.Omitted, "more event"))))
 	}
+}
+
+// lineVerdict says whether the run wrote the line that x is about.
+func lineVerdict(x *explain.Explanation) string {
+	subject, note := event.Unescape(x.Subject), x.Line.Note
+	switch {
+	case x.Line.Writer == explain.ByOther:
+		return fmt.Sprintf("Run %s did not write %s: %s.", x.Run, subject, note)
+	case x.Line.Writer == explain.ByUnknown:
+		return fmt.Sprintf("It is not known whether run %s wrote %s: %s. It did change the file:", x.Run, subject, note)
+	case note != "":
+		note = " (" + note + ")"
+	}
+	return fmt.Sprintf("Run %s wrote %s%s:", x.Run, subject, note)
 }
 
 // treePrefixes returns the box-drawing prefix for the first line of step i, and the one

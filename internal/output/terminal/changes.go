@@ -1,21 +1,14 @@
 package terminal
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
-	"io"
 	"os"
 	"path"
 	"strings"
 
-	"github.com/rogpeppe/go-internal/diff"
-
 	"tattle/internal/changes/overlay"
 )
-
-// maxPatched is the size of the largest file whose lines are compared.
-const maxPatched = 4 << 20
 
 // Change writes one line for a path that changed in an overlay.
 func Change(p *Printer, c overlay.Change) {
@@ -48,40 +41,6 @@ func changedPath(c overlay.Change) string {
 		name += "/"
 	}
 	return name
-}
-
-// Patch writes the lines that a change adds and removes, as a unified diff.
-func Patch(p *Printer, set *overlay.Set, c overlay.Change) error {
-	if c.Old.SHA256 == c.New.SHA256 {
-		return nil
-	}
-	var texts [2][]byte
-	for i, state := range []overlay.State{c.Old, c.New} {
-		if state.Type != overlay.File {
-			continue
-		}
-		f, err := set.Content(state)
-		if err != nil {
-			return err
-		}
-		texts[i], err = io.ReadAll(io.LimitReader(f, maxPatched))
-		if f.Close(); err != nil {
-			return err
-		}
-		if state.Size > maxPatched || bytes.IndexByte(texts[i], 0) >= 0 {
-			p.Line(Dim.Of(fmt.Sprintf("binary or large: %d bytes before, %d after", c.Old.Size, c.New.Size)))
-			return nil
-		}
-	}
-	_, hunks, found := strings.Cut(string(diff.Diff("", texts[0], "", texts[1])), "\n@@")
-	if !found {
-		return nil
-	}
-	styles := map[byte]Style{'@': Cyan, '+': Green, '-': Red, '\\': Dim}
-	for line := range strings.Lines("@@" + hunks) {
-		p.Line(styles[line[0]].Of(strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "    ")))
-	}
-	return nil
 }
 
 // Applied writes the changes that `tattle apply` made, and those that it refused.

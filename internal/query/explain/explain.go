@@ -19,6 +19,7 @@ type Explanation struct {
 	Run     string         `json:"run"`
 	Subject string         `json:"subject"`
 	Finding *event.Finding `json:"finding,omitempty"`
+	Line    *Line          `json:"line,omitempty"`
 	Steps   []Step         `json:"steps"`
 	// Omitted counts the events about the subject that Steps leaves out.
 	Omitted int `json:"omitted,omitempty"`
@@ -142,7 +143,7 @@ func pathTo(ix *index.Index, sum *summary.Run, e *event.Attributed) ([]Step, err
 			first = max(len(lineage)-1, 0)
 		}
 		lineage = lineage[first:]
-	} else if e.IsAction() {
+	} else if e.IsAction() || e.Kind == event.Change {
 		path = []Step{{Type: NoCall, Label: string(e.Cause), Text: noCallText[e.Cause]}}
 	}
 	for _, p := range lineage {

@@ -40,6 +40,8 @@ func Subject(ix *index.Index, what, dir string) (*Explanation, error) {
 	switch {
 	case findingID().MatchString(what):
 		return nil, fmt.Errorf("run %s has no finding %s: `tattle check %s` lists the %d that it has", sum.ID, what, sum.ID, len(sum.Findings))
+	case fileAndLine().MatchString(what):
+		return nil, fmt.Errorf("%q is neither a host and port of run %s nor a line of a file that exists now", what, sum.ID)
 	case parseErr == nil:
 		return nil, fmt.Errorf("run %s has no event %d: it has %d events", sum.ID, seq, sum.Events)
 	}
@@ -55,12 +57,7 @@ func candidateFilters(sum *summary.Run, what, dir string, seq int64) []index.Fil
 	if c := sum.Call(what); c != nil {
 		filters = append(filters, index.Filter{Call: what}, index.Filter{Seqs: []int64{c.Seq}})
 	}
-	paths := []string{filepath.Join(dir, what), filepath.Join(sum.Workspace, what)}
-	if rest, ok := strings.CutPrefix(what, "~/"); ok {
-		paths = []string{filepath.Join(sum.Home, rest)}
-	} else if filepath.IsAbs(what) {
-		paths = []string{filepath.Clean(what)}
-	}
+	paths := typedPaths(sum, what, dir)
 	// Events have resolved paths, and the user may have typed one with a symbolic link.
 	if resolved, err := filepath.EvalSymlinks(paths[0]); err == nil {
 		paths = append(paths, resolved)
@@ -74,6 +71,16 @@ func candidateFilters(sum *summary.Run, what, dir string, seq int64) []index.Fil
 		}
 	}
 	return filters
+}
+
+// typedPaths returns the absolute paths that a user in dir may mean.
+func typedPaths(sum *summary.Run, typed, dir string) []string {
+	if rest, ok := strings.CutPrefix(typed, "~/"); ok {
+		return []string{filepath.Join(event.Unescape(sum.Home), rest)}
+	} else if filepath.IsAbs(typed) {
+		return []string{filepath.Clean(typed)}
+	}
+	return []string{filepath.Join(dir, typed), filepath.Join(event.Unescape(sum.Workspace), typed)}
 }
 
 // pickEvents picks the most informative of the events that f selects, in order: one for

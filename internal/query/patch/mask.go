@@ -1,0 +1,126 @@
+package patch
+
+import (
+	"crypto/rand"
+	"os"
+	"slices"
+	"strings"
+
+	"tattle/internal/capture/redact"
+	"tattle/internal/capture/secretfile"
+	"tattle/internal/catalog"
+	"tattle/internal/config"
+	"tattle/internal/event"
+)
+
+// The bounds on the secret files from which values are learned. One beyond them is still
+// masked in its own diff.
+const (
+	maxSecretVersions = 4096
+	maxLearned        = 32 << 20 // bytes
+)
+
+// secretFiles notes the secret files that a run used. Their values are masked in every
+// file, since the run may have copied them.
+type secretFiles struct {
+	versions []secretVersion
+	seen     map[[2]string]bool // by path and hash
+	changed  map[string]bool    // by path
+}
+
+// A secretVersion is one content of a secret file.
+type secretVersion struct {
+	path        string
+	state       event.FileState // without a hash, it stands for what the file holds now
+	preexisting bool
+}
+
+func (s *secretFiles) observe(paths *catalog.Paths, e *event.Event) {
+	isUse := e.Kind == event.Change || e.Kind == event.File && e.Error == "" && (e.Op == event.Read || e.Op == event.Write)
+	if !isUse || len(s.versions) == maxSecretVersions || e.Holds != event.HoldsSecret && paths.SecretFile(e.Target) == catalog.NotSecretFile {
+		return
+	}
+	if s.seen == nil {
+		s.seen, s.changed = map[[2]string]bool{}, map[string]bool{}
+	}
+	if e.Op == event.After || e.Op == event.Write {
+		s.changed[e.Target] = true
+	}
+	if key := [2]string{e.Target, e.FileState.Hash}; !s.seen[key] {
+		s.seen[key] = true
+		s.versions = append(s.versions, secretVersion{e.Target, e.FileState, !s.changed[e.Target]})
+	}
+}
+
+// A masker masks the secrets in one run's files.
+type masker struct {
+	*redact.Redactor
+	paths *catalog.Paths
+}
+
+// newMasker returns a masker that knows the patterns of the run's config and of the user's,
+// the secrets in this process's environment, and the values in the run's secret files.
+func (r *Run) newMasker() (*masker, error) {
+	stored, err := config.Stored(r.journal.Start)
+	if err != nil {
+		return nil, err
+	}
+	current, err := config.Load(nil)
+	if err != nil {
+		return nil, err
+	}
+	options := redact.Options{Env: os.Environ()}
+	for _, pattern := range slices.Concat(stored.Redact.Patterns, current.Redact.Patterns) {
+		if !strings.Contains(string(pattern), event.PlaceholderStart) { // a pattern that matches itself is stored redacted
+			options.Patterns = append(options.Patterns, string(pattern))
+		}
+	}
+	if options.Key, err = r.journal.SecretKey(); err != nil {
+		options.Key = []byte(rand.Text()) // the fingerprints then differ from the record's
+	}
+	redactor, err := redact.New(options)
+	if err != nil {
+		return nil, err
+	}
+	room := maxLearned
+	learn := func(preexisting bool, read func() ([]byte, error)) {
+		if room > 0 {
+			content, _ := read() // what cannot be read cannot be learned
+			secretfile.Learn(redactor, content, preexisting)
+			room -= len(content)
+		}
+	}
+	for _, v := range r.secrets.versions {
+		if v.state.Hash != "" {
+			learn(v.preexisting, func() ([]byte, error) { return r.Contents.Read(&v.state, v.path) })
+		} else if CheckOwn(r.journal) == nil {
+			learn(!r.secrets.changed[v.path] || r.Overlay != nil, func() ([]byte, error) { return ReadFile(event.Unescape(v.path)) })
+		}
+	}
+	m := &masker{redactor, r.paths}
+	for _, c := range r.overlayChanges(nil) {
+		if m.isSecret(c) {
+			learn(true, func() ([]byte, error) { return r.content(&c.before, c.from) })
+			learn(false, func() ([]byte, error) { return r.content(&c.after, c.path) })
+		}
+	}
+	return m, nil
+}
+
+func (m *masker) isSecret(c *change) bool {
+	return m.paths.SecretFile(c.path) != catalog.NotSecretFile || m.paths.SecretFile(c.from) != catalog.NotSecretFile
+}
+
+// maskBoth masks the whole of a file's two texts, since a hunk alone may lack the name or
+// the marker that gives a secret away.
+func (m *masker) maskBoth(c *change, texts [2]string) [2]string {
+	mask := m.MaskText
+	if m.isSecret(c) {
+		mask = func(text string) string { return secretfile.Mask(m.Redactor, text) }
+	}
+	masked := [2]string{mask(texts[0]), mask(texts[1])}
+	if masked != texts { // what was found in one place is now known in all
+		masked = [2]string{mask(texts[0]), mask(texts[1])}
+	}
+	return masked
+}
