@@ -69,7 +69,7 @@ func New(o Options) *Holder {
 // as any process has that filter, whatever becomes of h or of this process. Call it at most once.
 func (h *Holder) Listen(file *os.File) (err error) {
 	o := h.options
-	r := &receiver{listener: listener(file.Fd()), programs: o.Programs, keeper: o.Keeper, rights: rights{o.User}, addGap: h.addGap}
+	r := &receiver{listener: listener(file.Fd()), programs: o.Programs, keeper: o.Keeper, user: o.User, addGap: h.addGap}
 	links, err := o.Programs.attach(r.listener)
 	if err == nil {
 		r.state, err = o.Standby.share(r.listener, links)
@@ -91,7 +91,7 @@ func (h *Holder) receive(r *receiver) {
 	ended := make(chan struct{})
 	defer close(ended)
 	go h.sendHeartbeats(r, threadClock(unix.Gettid()), ended)
-	err := r.rights.takeGroups()
+	err := r.user.TakeGroups()
 	if err == nil {
 		err = r.run()
 	}

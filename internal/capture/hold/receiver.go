@@ -36,7 +36,7 @@ type receiver struct {
 	passing atomic.Bool
 
 	// The rest belongs to run's thread.
-	rights       rights
+	user         *keep.User // nil if the run's user is the recorder's
 	decoders     map[seccomp.ID]func(*caller.Thread, seccomp.Args) caller.FileCall
 	mounts       caller.RunMounts
 	processOf    map[int]int // by thread id, for threads other than a process's first
@@ -88,11 +88,9 @@ func (r *receiver) handle(n notification, denied func()) (allow bool) {
 	}
 	r.keeper.Prepare(tid)
 	thread := r.mounts.Inspect(tid)
-	thread.OnDenied, thread.AsRoot = denied, r.rights.asRoot
+	thread.OnDenied, thread.AsRoot = denied, r.user.AsRoot
 	decoded := decode(&thread, id.Args(n.args))
-	var call keep.Call
-	var changes bool
-	r.rights.asUser(func() { call, changes = thread.KeepCall(decoded) })
+	call, changes := r.resolve(&thread, decoded)
 	if !changes {
 		return true
 	}
@@ -102,6 +100,18 @@ func (r *receiver) handle(n notification, denied func()) (allow bool) {
 	slot, state, held := r.programs.slot(n.tid), r.state, n.id
 	call.Returned = func() bool { return slot.Load() != uint32(tid) || state.taken.Load() == held }
 	return r.keeper.Before(call)
+}
+
+// resolve looks a call's paths up as the user, or a link's target would be revealed from a
+// directory that the user cannot read. Root reads the thread's memory and descriptors, even
+// those of a setuid program, as the sensor does.
+func (r *receiver) resolve(thread *caller.Thread, decoded caller.FileCall) (call keep.Call, changes bool) {
+	restore, err := r.user.Switch()
+	if err != nil {
+		return call, false
+	}
+	defer restore()
+	return thread.KeepCall(decoded)
 }
 
 // pidOf returns the id of a thread's process.

@@ -5,6 +5,7 @@ package keep
 import (
 	"tattle/internal/changes/contents"
 	"tattle/internal/event"
+	"tattle/internal/sys/asuser"
 )
 
 // Options configure a Keeper. They hold only data, so that they can be sent to the tracer.
@@ -26,10 +27,7 @@ type Options struct {
 }
 
 // A User is the credentials with which files are accessed.
-type User struct {
-	UID, GID int
-	Groups   []uint32
-}
+type User = asuser.User
 
 // A Call is a system call that is held before it can change a path.
 type Call struct {
@@ -41,9 +39,9 @@ type Call struct {
 	// of a Rename or Link. Both are resolved as the kernel is about to resolve them, and are
 	// in the run's mount namespace.
 	Path, Dest string
-	// Flags are open's O_ flags for a Write, and renameat2's for a Rename.
+	// Flags are open's O_ flags for a Write, renameat2's for a Rename, and unlinkat's for a Delete.
 	Flags int
-	// Returned reports whether the call is known to have returned. The Keeper calls it from
-	// any goroutine, and only if it needs to know before it is told.
+	// Returned reports whether the call is known to have returned, or is no longer held. The
+	// Keeper calls it often, from any goroutine, and perhaps with the User's rights.
 	Returned func() bool
 }

@@ -6,13 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
 	"strings"
-	"unsafe"
-
-	"golang.org/x/sys/unix"
 
 	"tattle/internal/run/protocol"
+	"tattle/internal/sys/asuser"
 	"tattle/internal/sys/proc"
 )
 
@@ -27,33 +24,17 @@ type caller struct {
 // then root.
 func (c caller) lessPrivileged() bool { return c.UID != os.Geteuid() }
 
-// impersonate runs f with the caller's uid and groups, on a thread that ends with f.
-// Only the thread's effective ids change, because the caller could signal a thread whose
-// real uid was the caller's.
-func (c caller) impersonate(f func() error) error {
+// user returns the credentials that the recorder takes on for the caller, or nil if they
+// are its own.
+func (c caller) user() *asuser.User {
 	if !c.lessPrivileged() {
-		return f()
+		return nil
 	}
-	done := make(chan error)
-	go func() {
-		runtime.LockOSThread()
-		// These are raw calls, because package syscall would change every thread.
-		const same = ^uintptr(0)
-		_, _, errno := unix.RawSyscall(unix.SYS_SETGROUPS, uintptr(len(c.Groups)), uintptr(unsafe.Pointer(unsafe.SliceData(c.Groups))), 0)
-		if errno == 0 {
-			_, _, errno = unix.RawSyscall(unix.SYS_SETRESGID, same, uintptr(c.GID), same)
-		}
-		if errno == 0 {
-			_, _, errno = unix.RawSyscall(unix.SYS_SETRESUID, same, uintptr(c.UID), same)
-		}
-		if errno != 0 {
-			done <- fmt.Errorf("take on the rights of user %d: %w", c.UID, errno)
-			return
-		}
-		done <- f()
-	}()
-	return <-done
+	return &asuser.User{UID: c.UID, GID: c.GID, Groups: c.Groups}
 }
+
+// impersonate runs f with the caller's uid and groups.
+func (c caller) impersonate(f func() error) error { return c.user().Do(f) }
 
 // checkChild returns an error unless the caller may record p as its command.
 func (c caller) checkChild(p *proc.Process) error {

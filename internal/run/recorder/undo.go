@@ -34,9 +34,7 @@ func keepOptions(c caller, req *protocol.Request, cfg *config.Config, start *eve
 			o.Guarded = append(o.Guarded, dir)
 		}
 	}
-	if c.lessPrivileged() {
-		o.User = &keep.User{UID: c.UID, GID: c.GID, Groups: c.Groups}
-	}
+	o.User = c.user()
 	return o
 }
 
