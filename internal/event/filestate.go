@@ -82,3 +82,13 @@ const (
 	UndoOff         = "off"         // the user turned it off
 	UndoUnavailable = "unavailable" // the start event's Reason and Remedy say why
 )
+
+// The values of Detail that the keeper of contents sets.
+const (
+	// DetailOverlap marks a before event that has no state, because an earlier one for its
+	// path still lacks its after event.
+	DetailOverlap = "overlap"
+	// DetailGuarded marks a file event that was refused because it would have destroyed the
+	// store or the kept contents.
+	DetailGuarded = "guarded"
+)

@@ -26,6 +26,12 @@ type Item struct {
 	Generated bool
 }
 
+// A File is a file that is open for reading, such as an *os.File.
+type File interface {
+	io.ReaderAt
+	Fd() uintptr
+}
+
 // A Writer adds to one run's contents, and keeps other processes from changing them.
 // It is safe for concurrent use.
 type Writer struct {
@@ -85,7 +91,7 @@ func (w *Writer) closeFiles() {
 // Copy keeps what f holds now, as a reflink where the file system has them. It returns
 // the content's hash and size. If the content was read but not kept, it returns those
 // together with the error.
-func (w *Writer) Copy(f *os.File, item Item) (hash string, size int64, err error) {
+func (w *Writer) Copy(f File, item Item) (hash string, size int64, err error) {
 	if err := w.budget.checkFileSize(item.Size); err != nil {
 		return "", item.Size, err
 	}
@@ -133,7 +139,7 @@ func (w *Writer) put(hash string, data []byte, item Item) error {
 }
 
 // copyLarge hashes a file first, because most large contents are in the store already.
-func (w *Writer) copyLarge(f *os.File, item Item) (hash string, size int64, err error) {
+func (w *Writer) copyLarge(f File, item Item) (hash string, size int64, err error) {
 	if hash, item.Size, err = w.hashFile(f); err != nil {
 		return "", item.Size, err
 	}
@@ -149,7 +155,7 @@ func (w *Writer) copyLarge(f *os.File, item Item) (hash string, size int64, err 
 var errChanged = errors.New("it was being written while it was copied")
 
 // replaceWithCopy stores a copy of f, which must have that hash.
-func (w *Writer) replaceWithCopy(hash string, f *os.File) error {
+func (w *Writer) replaceWithCopy(hash string, f File) error {
 	name := "." + rand.Text()
 	to, err := w.create(name)
 	if err != nil {
@@ -179,7 +185,7 @@ func (w *Writer) replaceWithCopy(hash string, f *os.File) error {
 // Link is like Copy, but keeps f itself by a hard link, where it can. The caller must know
 // that f is about to lose its only name and that nothing has it open for writing. If f keeps
 // its name after all, the caller must call Unshare. linked is false if no link was made.
-func (w *Writer) Link(f *os.File, item Item) (hash string, size int64, linked bool, err error) {
+func (w *Writer) Link(f File, item Item) (hash string, size int64, linked bool, err error) {
 	if err := w.budget.checkFileSize(item.Size); err != nil {
 		return "", item.Size, false, err
 	}
@@ -261,11 +267,11 @@ func (w *Writer) create(name string) (*os.File, error) {
 func (w *Writer) unlink(name string) { _ = unix.Unlinkat(int(w.dir.Fd()), name, 0) }
 
 // bounded reads f from its start to one byte past the limit, as it may be growing.
-func (w *Writer) bounded(f *os.File) io.Reader {
+func (w *Writer) bounded(f File) io.Reader {
 	return io.NewSectionReader(f, 0, min(w.budget.limits.MaxFileSize, math.MaxInt64-1)+1)
 }
 
-func (w *Writer) hashFile(f *os.File) (hash string, size int64, err error) {
+func (w *Writer) hashFile(f File) (hash string, size int64, err error) {
 	if hash, size, err = w.store.Hash(w.bounded(f)); err == nil {
 		err = w.budget.checkFileSize(size)
 	}

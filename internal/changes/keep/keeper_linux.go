@@ -1,106 +1,176 @@
 package keep
 
 import (
-	"errors"
-	"os"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
 	"sync"
-	"syscall"
+	"time"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"tattle/internal/catalog"
 	"tattle/internal/changes/contents"
+	"tattle/internal/changes/gitrepo"
 	"tattle/internal/event"
 )
 
-// A Keeper records the states of the paths that a run changes.
+// A Keeper records the states of the paths that a run changes. It is safe for concurrent
+// use, but it is exact only if held calls are passed to it one at a time.
+//
+// Prepare, Before and Returned may wait for Take, so Take needs a goroutine of its own.
 type Keeper struct {
-	paths  *catalog.Paths
+	scope  scope
+	limits contents.Limits
 	writer *contents.Writer
+	git    *gitrepo.Finder
+	out    outbox
 
-	mu      sync.Mutex
-	pending map[string]bool
-	events  []*event.Raw
+	wake    chan struct{} // makes the settler look at its schedule again
+	settled chan struct{} // closed when the settler has ended
+
+	mu       sync.Mutex
+	fs       *fileSystem
+	fault    string // why the Keeper has stopped before its time
+	finished bool
+	calls    map[int]*heldCall // by TID: those that are not known to have returned
+	steps    map[string]*step  // by path: those that lack their after event
+	schedule schedule
+	nextWake time.Time // of the settler; zero if it has nothing to wait for
+	links    linkIndex
+	pace     pacer
 }
 
 // New returns a Keeper. The caller must call Finish.
-func New(o Options) (*Keeper, error) {
-	if o.User != nil {
-		return nil, errors.New("contents cannot be kept for another user")
+func New(o Options) (_ *Keeper, err error) {
+	k := &Keeper{
+		scope: scope{catalog.NewPaths(o.Home, o.Workspace, o.Dirs), o.Guarded}, limits: o.Limits, git: gitrepo.NewFinder(),
+		wake: make(chan struct{}, 1), settled: make(chan struct{}),
+		calls: map[int]*heldCall{}, steps: map[string]*step{},
+		links: newLinkIndex(), pace: newPacer(),
 	}
-	store, err := contents.Open(o.Dir)
-	if err != nil {
+	if k.fs, err = newFileSystem(o.User, k.awaitChmods); err != nil {
 		return nil, err
 	}
-	w, err := store.Run(o.RunID).NewWriter(o.Limits)
+	err = o.User.Do(func() error {
+		store, err := contents.Open(o.Dir)
+		if err == nil {
+			k.writer, err = store.Run(o.RunID).NewWriter(o.Limits)
+		}
+		return err
+	})
 	if err != nil {
+		k.fs.close()
 		return nil, err
 	}
-	return &Keeper{paths: catalog.NewPaths(o.Home, o.Workspace, o.Dirs), writer: w, pending: map[string]bool{}}, nil
+	go k.runSettler()
+	return k, nil
+}
+
+func newCache[K comparable, V any](size int) *simplelru.LRU[K, V] {
+	cache, _ := simplelru.NewLRU[K, V](size, nil) // fails only for a size below 1
+	return cache
 }
 
 // Prepare is called when a thread is held, before its paths are resolved. It waits for
 // the other threads' calls that change what a path resolves to.
-func (k *Keeper) Prepare(tid int) { k.Returned(tid) }
-
-// Before records the paths that c may change, and reports whether c may go on.
-func (k *Keeper) Before(c Call) (allow bool) {
+func (k *Keeper) Prepare(tid int) {
 	k.mu.Lock()
-	defer k.mu.Unlock()
-	for _, path := range []string{c.Path, c.Dest} {
-		if path != "" && k.pending != nil && !k.paths.IsScratch(path) {
-			if k.pending[path] {
-				k.record(event.After, path, 0)
-			}
-			k.record(event.Before, path, c.PID)
-			k.pending[path] = true
+	defer k.unlock()
+	if k.isWorking() {
+		k.prepare(tid)
+	}
+}
+
+// Before records the paths that c may change, and keeps the contents that it puts at risk.
+// If it returns false, c must fail with EPERM; the Keeper has recorded that. It implies
+// Returned for the thread's previous call.
+func (k *Keeper) Before(c Call) (allow bool) {
+	allow = true // also after a panic
+	k.mu.Lock()
+	defer k.unlock()
+	if k.finished {
+		return true
+	}
+	k.fs.mounts.refresh()
+	if k.scope.refuses(&c, func(path string) bool { return k.fs.stat(path).Exists() }) {
+		k.out.add(&event.Raw{
+			Kind: event.File, Op: c.Op, Target: c.Path, Dest: c.Dest, PID: c.PID, Error: "EPERM",
+			Detail: event.DetailGuarded, Reason: "it would have destroyed tattle's records or the contents kept for undo",
+		})
+		return false
+	}
+	if k.fault != "" {
+		k.out.lose(k.fault)
+		return true
+	}
+	k.prepare(c.TID)
+	k.hold(&heldCall{Call: c})
+	return true
+}
+
+// Returned says that the thread's last held call has returned.
+func (k *Keeper) Returned(tid int) {
+	k.mu.Lock()
+	defer k.unlock()
+	if c := k.calls[tid]; c != nil && k.isWorking() {
+		k.complete(c)
+	}
+}
+
+// Take returns the events that are finished. It never waits for a file or a call.
+func (k *Keeper) Take() event.Batch { return k.out.take() }
+
+// Finish records the state of every path that is still being changed, and returns the last
+// events. Later calls are allowed at once, and not recorded.
+func (k *Keeper) Finish() event.Batch {
+	k.out.removeBound()
+	if k.stop() {
+		<-k.settled
+		if err := k.fs.user.Do(k.writer.Close); err != nil {
+			slog.Debug("could not record the size of the kept contents", "error", err)
+		}
+		k.fs.close()
+	}
+	return k.out.take()
+}
+
+// stop ends every step, and reports whether this is the first time.
+func (k *Keeper) stop() (first bool) {
+	k.mu.Lock()
+	defer k.unlock()
+	if first = !k.finished; !first {
+		return false
+	}
+	k.finished = true
+	close(k.wake)
+	for _, c := range k.calls {
+		k.complete(c)
+	}
+	for _, s := range k.steps {
+		if s.isWrite() {
+			f := k.fs.open(s.path)
+			k.endWrite(s, f)
+			f.close()
 		}
 	}
 	return true
 }
 
-func (k *Keeper) record(op event.Op, path string, pid int) {
-	e := &event.Raw{Time: event.Monotonic(), Kind: event.Change, Op: op, Target: path, PID: pid}
-	k.events = append(k.events, e)
-	info, err := os.Lstat(path)
-	if err != nil {
-		return
-	}
-	e.FileType, e.Perm = event.SpecialFile, event.FormatPerm(info.Sys().(*syscall.Stat_t).Mode)
-	switch {
-	case info.IsDir():
-		e.FileType = event.Directory
-	case info.Mode()&os.ModeSymlink != 0:
-		e.FileType, e.Perm = event.SymbolicLink, ""
-		e.PointsTo, _ = os.Readlink(path)
-	case info.Mode().IsRegular():
-		e.FileType, e.MTime = event.RegularFile, info.ModTime().UnixNano()
-		if f, err := os.Open(path); err == nil {
-			defer f.Close()
-			e.Hash, e.Size, err = k.writer.Copy(f, contents.Item{Path: path, Size: info.Size()})
-			e.Kept = err == nil
-		}
-	}
-}
+func (k *Keeper) isWorking() bool { return !k.finished && k.fault == "" }
 
-// Returned says that the thread's last held call has returned.
-func (k *Keeper) Returned(int) {}
-
-// Take returns the events that are finished.
-func (k *Keeper) Take() event.Batch {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	b := event.Batch{Events: k.events, UpTo: event.Monotonic()}
-	k.events = nil
-	return b
-}
-
-// Finish settles every path, and returns the last events.
-func (k *Keeper) Finish() event.Batch {
-	k.mu.Lock()
-	for path := range k.pending {
-		k.record(event.After, path, 0)
+// unlock must be deferred. It also stops a panic, because the death of a tracer kills the run.
+func (k *Keeper) unlock() {
+	if fault := recover(); fault != nil {
+		k.fail(fault)
 	}
-	k.pending = nil
-	k.writer.Close()
+	k.fs.becomeSelf()
 	k.mu.Unlock()
-	return k.Take()
+}
+
+// fail stops the Keeper, whose state can no longer be trusted. Only the guard goes on.
+func (k *Keeper) fail(fault any) {
+	slog.Debug("stopped keeping contents", "fault", fault, "stack", string(debug.Stack()))
+	k.fault = fmt.Sprint("tattle stopped keeping contents after an internal error: ", fault)
+	k.out.lose(k.fault)
 }

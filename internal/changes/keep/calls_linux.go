@@ -1,0 +1,199 @@
+package keep
+
+import (
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"tattle/internal/event"
+)
+
+// A heldCall is a call that has been allowed, and is not known to have returned.
+type heldCall struct {
+	Call
+	steps []*step
+	moves []move
+	// redirects says that the call may change what other paths resolve to.
+	redirects bool
+	// mayBlock says that the call opens a FIFO or a device, or a path that was not examined.
+	mayBlock bool
+	// source is the file that a rename moves.
+	source fileID
+	// linkedHash names the content that the store holds as a hard link to linkedFile.
+	linkedHash string
+	linkedFile *step
+
+	allowed, nextPoll time.Time
+}
+
+func (c *Call) exchanges() bool { return c.Op == event.Rename && c.Flags&unix.RENAME_EXCHANGE != 0 }
+
+// hold begins a step for each path that c may change.
+func (k *Keeper) hold(c *heldCall) {
+	k.awaitPath(c.Path)
+	k.awaitPath(c.Dest)
+	switch c.Op {
+	case event.Write, event.Chmod:
+		k.holdWriteOrChmod(c)
+	case event.Delete:
+		k.holdDelete(c)
+	case event.Mkdir, event.Symlink:
+		k.holdCreate(c)
+	case event.Link:
+		k.holdLink(c)
+	case event.Rename:
+		k.holdRename(c)
+	}
+	c.allowed = time.Now()
+	k.calls[c.TID] = c
+	if len(c.steps) > 0 {
+		c.nextPoll = c.allowed.Add(minInterval)
+		k.wakeBy(c.nextPoll)
+	}
+}
+
+func (k *Keeper) holdWriteOrChmod(c *heldCall) {
+	covered := k.scope.covers(c.Path, c.PID)
+	if !covered && !k.scope.paths.InTemp(c.Path) { // a temporary name may be a hard link to a covered file
+		c.mayBlock = c.Op == event.Write
+		return
+	}
+	f := k.fs.open(c.Path)
+	defer f.close()
+	c.mayBlock = c.Op == event.Write && f.FileType == event.SpecialFile
+	const exclusive = unix.O_CREAT | unix.O_EXCL
+	switch {
+	case !f.Exists() && (c.Op == event.Chmod || c.Flags&unix.O_CREAT == 0) && f.err == nil:
+		return
+	case f.Exists() && c.Op == event.Write && (!f.isRegular() || c.Flags&exclusive == exclusive):
+		return
+	}
+	begin := k.beginWrite
+	if c.Op == event.Chmod {
+		begin = k.beginChmod
+	}
+	// The other names come first, since their own calls may have to finish.
+	others := k.otherNames(c, f)
+	if covered {
+		begin(c, f)
+	}
+	for _, name := range others {
+		other := k.fs.open(name)
+		begin(c, other)
+		other.close()
+	}
+}
+
+// beginChmod adds to the step of a process that sets the mode of a file that it is writing.
+func (k *Keeper) beginChmod(c *heldCall, f *file) {
+	if s := k.steps[f.path]; s != nil && s.isWrittenBy(c.PID) && k.isBeingWritten(s, f) {
+		k.overlap(c, s)
+		return
+	}
+	k.begin(c, f, k.readingUnharmed(c, f))
+}
+
+// readingUnharmed returns the reading for a file whose content a call leaves as it is. Such
+// a call makes overlayfs copy the file to a new inode, so that only a hash can show that.
+//
+// A small file that is renamed is kept too. Editors rename a file to make a backup, and then
+// write a new one, whose diff needs the old content.
+func (k *Keeper) readingUnharmed(c *heldCall, f *file) reading {
+	r := k.readingAtRisk(f, keepCopy)
+	if r.atRisk = false; f.mount.overlay || c.Op == event.Rename && f.Size < smallFile && !r.item.Generated {
+		return r
+	}
+	return reading{}
+}
+
+func (k *Keeper) holdDelete(c *heldCall) {
+	if !k.scope.covers(c.Path, c.PID) {
+		return
+	}
+	f := k.fs.open(c.Path)
+	defer f.close()
+	if f.err == nil && (!f.Exists() || c.Flags&unix.AT_REMOVEDIR != 0 && !f.isDir()) {
+		return
+	}
+	c.redirects = f.FileType == event.SymbolicLink
+	k.beginRemoval(c, f)
+}
+
+// beginRemoval begins the step of a file that is about to lose its name. The file's other
+// names are recorded too, so that undo can link to one.
+func (k *Keeper) beginRemoval(c *heldCall, f *file) {
+	t := keepCopy
+	if f.Links == 0 && f.isRegular() && f.mode&unix.S_IRUSR != 0 && !f.mount.overlay && k.fs.hasWriter(f) == no {
+		t = keepLink
+	}
+	var others []string
+	if f.Links > 1 && !k.scope.paths.IsBulk(f.path) {
+		others = k.otherNames(c, f)
+	}
+	k.begin(c, f, k.readingAtRisk(f, t))
+	for _, name := range others {
+		if k.steps[name] == nil { // or else it is in the record already
+			k.begin(c, k.fs.stat(name), reading{})
+		}
+	}
+}
+
+func (k *Keeper) holdCreate(c *heldCall) {
+	if !k.scope.covers(c.Path, c.PID) {
+		return
+	}
+	if c.redirects = c.Op == event.Symlink; c.redirects {
+		k.awaitAll()
+	}
+	f := k.fs.open(c.Path)
+	defer f.close()
+	if !f.Exists() {
+		k.begin(c, f, reading{})
+	}
+}
+
+func (k *Keeper) holdLink(c *heldCall) {
+	sourceCovered, destCovered := k.scope.covers(c.Path, c.PID), k.scope.covers(c.Dest, c.PID)
+	if !sourceCovered && !destCovered {
+		return
+	}
+	source := k.fs.open(c.Path)
+	defer source.close()
+	if c.redirects = source.redirects(); c.redirects {
+		k.awaitAll()
+	}
+	dest := k.fs.open(c.Dest)
+	defer dest.close()
+	if dest.Exists() || source.isDir() {
+		return
+	}
+	if !sourceCovered || !source.Exists() { // the content is new, and may still be open, as with O_TMPFILE
+		if destCovered {
+			k.beginWrite(c, dest)
+		}
+		return
+	}
+	from := k.begin(c, source, k.readingUnharmed(c, source))
+	if destCovered && from != nil {
+		if to := k.begin(c, dest, reading{}); to != nil {
+			c.moves = []move{{to: to, state: from.before, writers: from.interrupted}}
+		}
+	}
+}
+
+// complete ends the steps of a call that has returned. Those that are writes go on until
+// the file is closed.
+func (k *Keeper) complete(c *heldCall) {
+	delete(k.calls, c.TID)
+	if c.Op == event.Rename {
+		k.resolveRename(c)
+	}
+	for _, s := range c.steps {
+		s.call = nil
+		if s.isWrite() {
+			k.scheduleProbe(s, time.Now())
+		} else {
+			k.endInstant(c, s)
+		}
+	}
+}

@@ -1,0 +1,74 @@
+package keep
+
+import (
+	"cmp"
+	"io"
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/moby/sys/mountinfo"
+	"golang.org/x/sys/unix"
+
+	"tattle/internal/sys/glob"
+)
+
+// remoteTypes are the file systems that a server or a process answers for. Any access to
+// them can hang, and they have no useful leases.
+var remoteTypes = []string{"fuse", "fuseblk", "virtiofs", "9p", "nfs", "nfs4", "cifs", "smb3", "ceph", "afs", "lustre", "gpfs", "vboxsf", "autofs"}
+
+type mount struct {
+	point           string
+	remote, overlay bool
+	hungUntil       time.Time // it is left alone until then
+}
+
+// A mountTable finds a path's file system without touching it.
+type mountTable struct {
+	info   *os.File // mountinfo
+	fd     int
+	mounts []*mount // innermost first; nil if they must be read again
+}
+
+func openMountTable() (*mountTable, error) {
+	// With os.Open the runtime would poll the file, and take the notice of each change.
+	fd, err := unix.Open("/proc/self/mountinfo", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, os.NewSyscallError("open /proc/self/mountinfo", err)
+	}
+	return &mountTable{info: os.NewFile(uintptr(fd), "mountinfo"), fd: fd}, nil
+}
+
+// refresh forgets the table if anything has been mounted or unmounted.
+func (t *mountTable) refresh() {
+	if n, _ := unix.Poll([]unix.PollFd{{Fd: int32(t.fd), Events: unix.POLLPRI}}, 0); n > 0 {
+		t.mounts = nil
+	}
+}
+
+func (t *mountTable) find(path string) *mount {
+	if t.mounts == nil {
+		t.read()
+	}
+	for _, m := range t.mounts {
+		if glob.Within(path, m.point) {
+			return m
+		}
+	}
+	return t.mounts[len(t.mounts)-1]
+}
+
+func (t *mountTable) read() {
+	infos, err := mountinfo.GetMountsFromReader(io.NewSectionReader(t.info, 0, 64<<20), nil)
+	if err != nil {
+		slog.Debug("could not read the mounts, so all count as local", "error", err)
+	}
+	for _, info := range slices.Backward(infos) { // a later mount hides an earlier one
+		kind, _, _ := strings.Cut(info.FSType, ".")
+		t.mounts = append(t.mounts, &mount{point: info.Mountpoint, remote: slices.Contains(remoteTypes, kind), overlay: kind == "overlay"})
+	}
+	t.mounts = append(t.mounts, &mount{point: "/"}) // a chroot's root is not listed
+	slices.SortStableFunc(t.mounts, func(a, b *mount) int { return cmp.Compare(len(b.point), len(a.point)) })
+}

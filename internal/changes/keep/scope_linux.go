@@ -1,0 +1,87 @@
+package keep
+
+import (
+	"os"
+	"path"
+	"strings"
+
+	"tattle/internal/catalog"
+	"tattle/internal/event"
+	"tattle/internal/sys/glob"
+	"tattle/internal/sys/proc"
+)
+
+// A scope decides which paths are kept, and which calls are refused. It never changes.
+type scope struct {
+	paths   *catalog.Paths
+	guarded []string
+}
+
+// covers reports whether a change to file by that process is kept.
+func (s *scope) covers(file string, pid int) bool {
+	if !strings.HasPrefix(file, "/") || s.paths.IsScratch(file) || s.isGuarded(file) {
+		return false
+	}
+	if s.paths.StateOwner(file) == nil {
+		return true
+	}
+	agent := agentOf(pid)
+	return agent == nil || !s.paths.MayOwn(agent, file)
+}
+
+// isGenerated reports whether a program wrote file for its own use, and probably can again.
+func (s *scope) isGenerated(file string) bool {
+	return s.paths.IsBulk(file) || s.paths.StateOwner(file) != nil
+}
+
+// agentOf returns the agent that a process is, or nil if it is a tool or anything else.
+func agentOf(pid int) *catalog.Agent {
+	exe := executableOf(pid)
+	if !catalog.ProgramIs(catalog.ProgramName(exe), "interpreters") {
+		return catalog.AgentOf(exe)
+	}
+	for i, arg := range proc.Strings(pid, "cmdline") {
+		if i > 0 && arg != "" && arg[0] != '-' {
+			return catalog.AgentOf(exe, path.Join("/", arg)) // the patterns for scripts match at any depth
+		}
+	}
+	return nil
+}
+
+func executableOf(pid int) string { return strings.TrimSuffix(proc.Link(pid, "exe"), " (deleted)") }
+
+func (s *scope) isGuarded(file string) bool {
+	for _, dir := range s.guarded {
+		if glob.Within(file, dir) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *scope) holdsGuarded(file string) bool {
+	for _, dir := range s.guarded {
+		if glob.Within(dir, file) {
+			return true
+		}
+	}
+	return false
+}
+
+// refuses reports whether c would destroy something in a guarded directory, or move one.
+// tattle itself may: a run can start other runs.
+func (s *scope) refuses(c *Call, exists func(path string) bool) bool {
+	endangers := func(path string) bool { return s.isGuarded(path) && exists(path) }
+	var destroys bool
+	switch c.Op {
+	case event.Write, event.Delete, event.Chmod:
+		destroys = endangers(c.Path)
+	case event.Rename:
+		destroys = endangers(c.Path) || endangers(c.Dest) || s.holdsGuarded(c.Path) || c.exchanges() && s.holdsGuarded(c.Dest)
+	}
+	if !destroys {
+		return false
+	}
+	exe := executableOf(c.PID)
+	return exe != executableOf(os.Getpid()) && path.Base(exe) != "tattle"
+}
