@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/klauspost/compress/zstd"
 	"golang.org/x/sys/unix"
 
 	"tattle/internal/event"
@@ -325,4 +327,25 @@ func (m *Machine) StopRecorder() (resume func()) {
 	resume = func() { _ = unix.Kill(pid, unix.SIGCONT) } // it may have exited
 	m.T.Cleanup(resume)
 	return resume
+}
+
+// Unpack returns the content of each file below dir, decompressed. dir need not exist.
+func (m *Machine) Unpack(dir string) map[string][]byte {
+	files := map[string][]byte{}
+	z, err := zstd.NewReader(nil)
+	m.Must(err)
+	defer z.Close()
+	m.Must(filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if path == dir && os.IsNotExist(err) {
+			return nil
+		}
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		if files[path], err = os.ReadFile(path); err == nil && strings.HasSuffix(path, ".zst") {
+			files[path], err = z.DecodeAll(files[path], nil)
+		}
+		return err
+	}))
+	return files
 }

@@ -120,7 +120,7 @@ func (m *machine) wantSamplesRedacted(a account, samples []secretSample, lastWor
 		m.T.Fatalf("got %d results, want %d", len(results), len(samples))
 	}
 	m.OK(a, "tattle", "query", "--limit", "1") // builds the index
-	files := m.unpack(filepath.Dir(filepath.Dir(run.Dir)))
+	files := m.Unpack(filepath.Dir(filepath.Dir(run.Dir)))
 	for i, s := range samples {
 		// A secret that was never captured would prove nothing.
 		if !strings.Contains(results[i], "[secret:") {

@@ -5,13 +5,11 @@ package record
 import (
 	"bytes"
 	"crypto/sha256"
-	_ "embed"
 	"encoding/base32"
 	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
 	"io"
-	"io/fs"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -19,8 +17,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/klauspost/compress/zstd"
+	_ "embed"
 
 	"tattle/internal/event"
 	"tattle/test/scriptedmodel"
@@ -117,7 +114,7 @@ func TestNoSecretReachesTheStore(t *testing.T) {
 			}
 
 			store := filepath.Dir(filepath.Dir(run.Dir))
-			files := m.unpack(store)
+			files := m.Unpack(store)
 			if _, ok := files[filepath.Join(run.Dir, "index.db")]; !ok {
 				t.Error("got no index.db, want one to search")
 			}
@@ -164,24 +161,6 @@ func (m *machine) recordLeakyAgent(a account, flags ...string) string {
 		[]string{"env", "SHOP_TOKEN=" + secret["environment"], "ODD_TOKEN=\xff" + secret["stray byte"], "tattle", "run", "--config", config, "--label", "ticket=" + secret["label"]}, flags,
 		[]string{"--", "python3", "-I", m.Write(m.Dir+"/agent.py", leakyAgent), m.Write(m.Dir+"/secrets.json", string(list)), "own", secret["command"]},
 	)...).Stderr
-}
-
-// unpack returns the content of each file below dir, decompressed.
-func (m *machine) unpack(dir string) map[string][]byte {
-	files := map[string][]byte{}
-	z, err := zstd.NewReader(nil)
-	m.Must(err)
-	defer z.Close()
-	m.Must(filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
-		}
-		if files[path], err = os.ReadFile(path); err == nil && strings.HasSuffix(path, ".zst") {
-			files[path], err = z.DecodeAll(files[path], nil)
-		}
-		return err
-	}))
-	return files
 }
 
 // The files have names that tell nothing, so only their text can give the secrets away.

@@ -36,7 +36,7 @@ type FileCall struct {
 	// Path is the file that is opened or changed, or the source of a Rename or Link. Dest is
 	// the new name of a Rename or Link.
 	Path, Dest *Path
-	Flags      uint64 // of an Open or a Rename
+	Flags      uint64 // of an Open, a Rename or a Delete
 	Mode       uint64 // of a Chmod
 	Text       string // a Symlink's target, or a SetXattr's name
 }
@@ -86,8 +86,12 @@ func FileSyscalls() []FileSyscall {
 		{"mknodat", 0, byPathAt(Mknod)},
 
 		{"unlink", 0, byPath(Delete)},
-		{"rmdir", 0, byPath(Delete)},
-		{"unlinkat", 0, byPathAt(Delete)},
+		{"rmdir", 0, func(t *Thread, a args) FileCall {
+			return FileCall{Family: Delete, Path: t.Arg(a[0], NoFollow), Flags: unix.AT_REMOVEDIR}
+		}},
+		{"unlinkat", 0, func(t *Thread, a args) FileCall {
+			return FileCall{Family: Delete, Path: t.ArgAt(a[0], a[1], NoFollow), Flags: a[2]}
+		}},
 		{"mkdir", 0, byPath(Mkdir)},
 		{"mkdirat", 0, byPathAt(Mkdir)},
 
