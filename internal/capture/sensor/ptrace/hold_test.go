@@ -61,3 +61,21 @@ func TestContentIsKeptBeforeTheCallRuns(t *testing.T) {
 		})
 	}
 }
+
+func TestARefusedCallFailsAndIsReportedOnce(t *testing.T) {
+	t.Parallel()
+	for name, script := range map[string]string{
+		"at the filter's stop":                  `: >guarded/file`,
+		"in a process that stops at every call": `exec 5<>/dev/udp/127.0.0.1/9; : >guarded/file`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r, workspace, _ := startKeeping(t, `LC_ALL=C bash -c '`+script+`' 2>&1 | grep 'Operation not permitted'`)
+			events, _ := waitAndTake(t, r)
+			events = slices.DeleteFunc(events, func(e *event.Raw) bool { return e.Target != workspace+"/guarded/file" })
+			if len(events) != 1 || events[0].Error != "EPERM" {
+				t.Errorf("got %+v, want one event with the error EPERM", events)
+			}
+		})
+	}
+}
