@@ -22,11 +22,12 @@ type queryOptions struct {
 }
 
 func newQueryCommand(g *globals) *cobra.Command {
-	var o queryOptions
+	o := queryOptions{Filter: index.Filter{SkipChangeEvents: true}}
 	cmd := &cobra.Command{
 		Use:   "query [RUN]",
 		Short: "List the events that match filters",
-		Long: `List a run's events in order. An event must match every filter given.
+		Long: `List a run's events in order. An event must match every filter given. The
+states of files before and after a change are listed only with --kind change.
 
 In --target, * matches slashes too; ./ is the run's workspace and ~/ its home.
 A TIME is 90s (into the run), -10m (ago), a date, or RFC 3339.` + readingHelp,

@@ -21,7 +21,8 @@ func newSQLCommand(g *globals) *cobra.Command {
 		Use:   "sql [RUN] QUERY",
 		Short: "Run read-only SQL over a run",
 		Long: `Run one SELECT, in SQLite's dialect, over the views events, processes, calls,
-turns and findings. Each has a column for every field of its JSON, which
+turns, findings, changes (the net change to each path) and change_events (the
+states behind them). Each has a column for every field of its JSON, which
 "PRAGMA table_info(events)" lists. A faulty query is wrong usage.
 
 With --fleet and no RUN, the dialect is ClickHouse's, and the views events, touches,

@@ -66,6 +66,10 @@ the calls that matter most.` + readingHelp,
 	return cmd
 }
 
+// maxListedChanges bounds the memory of `view --json`. Past it, changes_omitted is set, and
+// the SQL view has the whole list.
+const maxListedChanges = 250_000
+
 func viewRun(run *journal.Run, o viewOptions, out output) error {
 	sum, err := index.Summary(run)
 	if err != nil {
@@ -73,9 +77,14 @@ func viewRun(run *journal.Run, o viewOptions, out output) error {
 	}
 	warnPriceError(sum.PriceError)
 	if o.json {
-		return out.Encode(sum)
+		if sum.ChangesOmitted <= maxListedChanges {
+			if sum, err = sum.WithAllChanges(run); err != nil {
+				return err
+			}
+		}
+		return out.Encode(sum.WithContents(run))
 	}
-	terminal.Story(out.Printer, sum, o.Options)
+	terminal.Story(out.Printer, sum.WithContents(run), o.Options)
 	return nil
 }
 
@@ -101,7 +110,7 @@ func followStory(ctx context.Context, run *journal.Run) error {
 	if err := reader.Follow(ctx, update); err != nil {
 		return err
 	}
-	follower.Finish(reader.Summary())
+	follower.Finish(reader.Summary().WithContents(run))
 	return p.Err()
 }
 
@@ -114,5 +123,5 @@ func followAsJSON(ctx context.Context, run *journal.Run) error {
 	if err := reader.Follow(ctx, nil); err != nil {
 		return err
 	}
-	return cmp.Or(failed, encoder.Encode(reader.Summary()))
+	return cmp.Or(failed, encoder.Encode(reader.Summary().WithContents(run)))
 }

@@ -51,7 +51,7 @@ func (f *recordFlags) watch(run *journal.Run, live bool) (finish func() (reached
 		tidyContents()
 		sum := reader.Summary()
 		if !f.quiet {
-			terminal.Summary(p, sum, run.Dir)
+			terminal.Summary(p, sum.WithContents(run), run.Dir)
 		}
 		for _, skip := range sum.Skipped {
 			if skip.IsRule() {

@@ -23,7 +23,7 @@ const (
 // An Overflow counts the files in one directory whose changes a bounded Tracker had no room
 // for. It counts steps and not net changes, so a file may be counted more than once.
 type Overflow struct {
-	Dir   string
+	Dir   string // the innermost that holds them all
 	Kind  Kind
 	Count int
 	Seq   int64 // of the first
@@ -61,11 +61,14 @@ func (t *Tracker) admit(name, movedFrom string, s *step) *file {
 		count, limit = &b.generated, maxGenerated
 	}
 	// Without its destination, a moved file would seem to be deleted.
-	if *count < limit || len(t.byActor[s.actors[0]]) < perCall || t.files[movedFrom] != nil && *count < 2*limit {
+	// A directory near the top stands for all that was below it.
+	isDir := s.before.is(event.Directory) || s.after.is(event.Directory)
+	needed := t.files[movedFrom] != nil || isDir && strings.Count(strings.TrimPrefix(name, t.topDir(name)), "/") <= 2
+	if *count < limit || len(t.byActor[s.actors[0]]) < perCall || needed && *count < 2*limit {
 		*count++
 		return f
 	}
-	if s.before.is(event.Directory) || s.after.is(event.Directory) {
+	if isDir {
 		return nil
 	}
 	switch {
@@ -97,11 +100,16 @@ func (t *Tracker) overflow(name string, kind Kind, s *step) *Overflow {
 	if t.bound.overflows[key] == nil && len(t.bound.overflows) >= maxOverflows {
 		key.dir = "/"
 	}
-	if t.bound.overflows[key] == nil {
+	o := t.bound.overflows[key]
+	if o == nil {
 		key.dir = strings.Clone(key.dir)
-		t.bound.overflows[key] = &Overflow{Dir: key.dir, Kind: kind, Seq: s.seq}
+		o = &Overflow{Dir: strings.Clone(path.Dir(name)), Kind: kind, Seq: s.seq}
+		t.bound.overflows[key] = o
 	}
-	return t.bound.overflows[key]
+	for !glob.Within(name, o.Dir) && o.Dir != "/" {
+		o.Dir = path.Dir(o.Dir)
+	}
+	return o
 }
 
 // topDir returns the outermost directory above name that is below the workspace, or else

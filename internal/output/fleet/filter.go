@@ -32,6 +32,7 @@ func serverCondition(f index.Filter) (string, error) {
 	for column, values := range map[string][]string{"kind": f.Kinds, "op": f.Ops, "cause": f.Causes} {
 		add(len(values) > 0, "lower("+column+") IN (%s)", strings.ToLower(clickhouse.List(values)))
 	}
+	add(f.ExcludesChangeEvents(), "kind != %s", clickhouse.Quote(string(event.Change)))
 	add(f.Call != "", "call = %s", clickhouse.Quote(f.Call))
 	add(f.Proc != 0, "proc = %d", f.Proc)
 	if f.Target != "" {

@@ -70,7 +70,7 @@ func callsByTurn(sum *summary.Run) map[int][]*summary.Call {
 }
 
 // rankCalls ranks the calls by importance, from 0: first by their worst finding, then by
-// whether they have Other effects, hosts and changes.
+// whether they have losses, Other effects, hosts and changes.
 func rankCalls(sum *summary.Run) map[string]int {
 	weight := map[string]int{}
 	for _, f := range sum.Findings {
@@ -79,7 +79,7 @@ func rankCalls(sum *summary.Run) map[string]int {
 	ids := make([]string, len(sum.Calls))
 	for i, c := range sum.Calls {
 		ids[i] = c.ID
-		weight[c.ID] += 4*min(c.Effects.Other.Total, 1) + 2*min(c.Effects.Hosts.Total, 1) + min(c.Effects.Changed.Total, 1)
+		weight[c.ID] += 8*min(c.Effects.Changed.Lost, 1) + 4*min(c.Effects.Other.Total, 1) + 2*min(c.Effects.Hosts.Total, 1) + min(c.Effects.Changed.Total, 1)
 	}
 	slices.SortStableFunc(ids, func(a, b string) int { return weight[b] - weight[a] })
 	rank := map[string]int{}

@@ -2,8 +2,10 @@ package terminal
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
+	"tattle/internal/analysis/netchange"
 	"tattle/internal/query/summary"
 	"tattle/internal/sys/safetext"
 )
@@ -35,6 +37,25 @@ func groupEffects(sum *summary.Run, fx summary.Effects) []effectGroup {
 			all[len(all)-1].total += unlisted
 		}
 	}
+	addChanges := func(lost bool) {
+		unlisted := fx.Changed.Total - fx.Changed.Lost
+		if lost {
+			unlisted = fx.Changed.Lost
+		}
+		items := slices.DeleteFunc(slices.Clone(fx.Changed.Items), func(item summary.Item) bool { return (item.Lost != "") != lost })
+		for _, item := range items {
+			if unlisted--; item.Partial {
+				unlisted -= int(item.Count) - 1
+			}
+		}
+		for _, item := range items {
+			add(changeVerb(item, unlisted > 0), changeName(sum, item))
+		}
+		if unlisted > 0 && len(items) > 0 {
+			all[len(all)-1].total += unlisted
+		}
+	}
+	addChanges(true)
 	each(fx.Other, func(item summary.Item) Span {
 		switch {
 		case item.Blocked:
@@ -45,18 +66,28 @@ func groupEffects(sum *summary.Run, fx summary.Effects) []effectGroup {
 		return Yellow.Of(item.Op)
 	})
 	each(fx.Hosts, func(summary.Item) Span { return Magenta.Of("reached") })
-	each(fx.Changed, func(item summary.Item) Span {
-		switch {
-		case fx.Changed.Total > len(fx.Changed.Items):
-			return Green.Of("changed") // the unlisted ones may be of any kind
-		case item.Op == summary.Deleted:
-			return Red.Of(item.Op)
-		}
-		return Green.Of(item.Op)
-	})
+	addChanges(false)
 	each(fx.Read, func(summary.Item) Span { return Blue.Of("read") })
 	each(fx.Commands, func(summary.Item) Span { return Dim.Of("ran") })
 	return all
+}
+
+// changeVerb returns the verb of a changed item. If some items are unlisted, they may be of
+// any kind, so all get one verb.
+func changeVerb(item summary.Item, someUnlisted bool) Span {
+	switch {
+	case item.Lost != "" && someUnlisted:
+		return Alarm.Of("lost")
+	case item.Lost != "":
+		return Alarm.Of(string(item.Lost))
+	case someUnlisted:
+		return Green.Of("changed")
+	case item.Op == string(netchange.Deleted):
+		return Red.Of(item.Op)
+	case item.Op == string(netchange.Mode):
+		return Green.Of("changed the mode of")
+	}
+	return Green.Of(item.Op)
 }
 
 func itemName(sum *summary.Run, item summary.Item) string {

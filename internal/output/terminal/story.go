@@ -64,6 +64,7 @@ func writeStory(p *Printer, sum *summary.Run, l layout) {
 		facts = append(facts, "protected")
 	}
 	p.Fit(Dim.Of(strings.TrimSuffix(strings.Join(facts, " · "), " · ")))
+	writeLosses(p, sum, l.effectLines)
 	writeWarnings(p, sum)
 	if len(sum.Findings) > 0 {
 		p.Line()
@@ -85,7 +86,7 @@ func writeStory(p *Printer, sum *summary.Run, l layout) {
 	}
 	writeOutside(p, sum, l)
 	p.Line()
-	writeTotals(p, sum)
+	writeTotals(p, sum, 2*l.effectLines)
 	writeOmissions(p, sum)
 	if next != nil {
 		p.Fit(Dim.Of("next      "), Plain.Of(strings.Join(next, " · ")))
@@ -112,8 +113,8 @@ func writeOutside(p *Printer, sum *summary.Run, l layout) {
 		writeEffects(p, sum, fx, l.effectLines)
 	}
 	if fx := sum.Outside[event.ByHousekeeping]; fx.Events > 0 && l.proseLines > 0 {
-		p.Fit(Dim.Of(fmt.Sprintf("○ Housekeeping  %s, %s, %s changed",
-			count(fx.Commands.Total, "program"), count(fx.Reads, "read"), count(fx.Changed.Total, "file"))))
+		p.Fit(Dim.Of(fmt.Sprintf("○ Housekeeping  %s, %s, %s to the workspace",
+			count(fx.Commands.Total, "program"), count(fx.Reads, "read"), count(fx.Changed.Total, "change"))))
 	}
 }
 

@@ -16,9 +16,10 @@ import (
 // Summary writes the few lines with which `tattle run` ends. dir is the run's directory.
 func Summary(p *Printer, sum *summary.Run, dir string) {
 	p.Fit(Bold.Of("tattle: run "+sum.ID), Plain.Of(" · "+outcome(sum)))
+	writeLosses(p, sum, 3)
 	writeWarnings(p, sum)
 	writeFindings(p, sum, 5)
-	writeTotals(p, sum)
+	writeTotals(p, sum, 6)
 	PriceError(p, sum.PriceError)
 	// If the run removed its record, the summary comes from a file that is in no store.
 	if _, err := os.Stat(dir); err != nil || sum.Ended && sum.State != journal.Sealed {
@@ -138,22 +139,17 @@ func Finding(p *Printer, sum *summary.Run, f event.Finding) {
 	p.Fit(spans...)
 }
 
-func writeTotals(p *Printer, sum *summary.Run) {
-	row := func(label, lead string, list summary.List) {
+// writeTotals writes the whole run's effects. At most maxDirs directories get a line each.
+func writeTotals(p *Printer, sum *summary.Run, maxDirs int) {
+	row := func(name string, list summary.List) {
 		var names []string
 		for _, item := range list.Items {
 			names = append(names, itemName(sum, item))
 		}
-		if list.Total == 0 {
-			lead = "none"
-		}
-		p.Fit(Dim.Of(fmt.Sprintf("%-10s", label)), Plain.Of(lead+fitList(names, list.Total, p.Width-10-len(lead))))
+		p.Fit(label(Dim, name), Plain.Of(cmp.Or(fitList(names, list.Total, p.Width-labelWidth), "none")))
 	}
-	changed := number(sum.Total.Changed.Total) + " changed: "
-	if sum.Total.Changed.Estimated {
-		changed = "up to " + changed
-	}
-	row("files", changed, sum.Total.Changed)
+	writeChanges(p, sum, maxDirs)
+	writeUndo(p, sum)
 	var given []string
 	for _, d := range sum.Descriptors {
 		if name := sum.Short(d.Target) + " (" + d.Access + ")"; strings.HasPrefix(d.Target, "/") && !slices.Contains(given, name) {
@@ -163,8 +159,8 @@ func writeTotals(p *Printer, sum *summary.Run) {
 	if given != nil {
 		p.Fit(Dim.Of("inherited "), Plain.Of(fitList(given, len(given), p.Width-10)))
 	}
-	row("commands", "", sum.Total.Commands)
-	row("hosts", "", sum.Total.Hosts)
+	row("commands", sum.Total.Commands)
+	row("hosts", sum.Total.Hosts)
 	if u := sum.Usage; len(sum.Turns) > 0 {
 		text := number(u.Input) + " in"
 		if u.CacheRead > 0 {

@@ -66,7 +66,7 @@ func (p *eventPager) page(ix *index.Index, query url.Values) (*logPage, error) {
 	filter := index.Filter{
 		Kinds: list("kind"), Ops: list("op"), Causes: list("cause"), Proc: numbers["proc"],
 		Target: query.Get("target"), Exact: query.Get("exact"), Contains: query.Get("contains"),
-		Call: query.Get("call"), Since: query.Get("since"), Until: query.Get("until"),
+		Call: query.Get("call"), Since: query.Get("since"), Until: query.Get("until"), SkipChangeEvents: true,
 	}
 	if err := filter.Check(); err != nil {
 		return nil, badRequest{err}

@@ -70,7 +70,7 @@ func takeSnapshot(ix *index.Index, limit int) (s *snapshot, err error) {
 			named[item.Seq] = true
 		}
 	}
-	for e, err := range ix.Events(index.Filter{}) {
+	for e, err := range ix.Events(index.Filter{SkipChangeEvents: true}) {
 		switch {
 		case err != nil:
 			return nil, err

@@ -102,12 +102,16 @@ func (c cache) open(run *journal.Run) *Index {
 		return nil
 	}
 	summaries, err := list[*summary.Run](ix, `SELECT summary FROM _meta WHERE key = ?`, c.key)
-	if err != nil || len(summaries) != 1 || summaries[0] == nil {
+	needs, needsErr := list[[][]string](ix, `SELECT needs FROM _meta`)
+	if err != nil || needsErr != nil || len(summaries) != 1 || summaries[0] == nil || len(needs[0]) != len(summaries[0].Changes) {
 		slog.Debug("the cached index is stale or damaged", "run", run.ID)
 		ix.Close()
 		return nil
 	}
-	ix.summary = summaries[0]
+	ix.summary, ix.run = summaries[0], run
+	for i := range ix.summary.Changes {
+		ix.summary.Changes[i].Needs = needs[0][i]
+	}
 	ix.summary.Protected = run.Protected
 	return ix
 }

@@ -28,6 +28,13 @@ type Filter struct {
 	Since, Until string
 	Seqs         []int64
 	Limit        int // 0 for none
+	// SkipChangeEvents leaves out the before and after events, unless Kinds or Ops name them.
+	SkipChangeEvents bool
+}
+
+// ExcludesChangeEvents reports whether f needs a condition of its own to leave them out.
+func (f Filter) ExcludesChangeEvents() bool {
+	return f.SkipChangeEvents && len(f.Kinds)+len(f.Ops) == 0
 }
 
 var causes = []string{string(event.ByCall), string(event.ByHousekeeping), string(event.Unexplained), string(event.Unknown)}

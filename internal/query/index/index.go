@@ -20,10 +20,12 @@ import (
 // An Index is the SQLite database of one run. It is safe for concurrent use, but it is
 // locked during a query: a callback, or the body of a loop over Events, must not use it.
 type Index struct {
-	mu      sync.Mutex
-	db      *sqlite3.Conn
-	file    string // empty for an index in memory
-	summary *summary.Run
+	mu         sync.Mutex
+	db         *sqlite3.Conn
+	file       string // empty for an index in memory
+	summary    *summary.Run
+	run        *journal.Run
+	hasChanges bool // see loadChanges
 }
 
 // Open returns an index of the events that run has now. It uses the run's cache if that
@@ -51,7 +53,8 @@ func Open(run *journal.Run) (*Index, error) {
 	return build(run, "", "")
 }
 
-// Summary returns a run's summary. It builds an index only if that can be cached.
+// Summary returns a run's summary, as it was recorded. It builds an index only if that can
+// be cached.
 func Summary(run *journal.Run) (*summary.Run, error) {
 	if run.Err != nil {
 		return nil, run.Err
@@ -77,6 +80,10 @@ func (ix *Index) Summary() *summary.Run {
 	defer ix.mu.Unlock()
 	return ix.summary
 }
+
+// Current returns the run's summary with what the store of contents holds now: see
+// [summary.Run.WithContents].
+func (ix *Index) Current() *summary.Run { return ix.Summary().WithContents(ix.run) }
 
 // Close frees the index.
 func (ix *Index) Close() error {

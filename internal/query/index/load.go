@@ -33,7 +33,7 @@ func build(run *journal.Run, file, key string) (*Index, error) {
 	if l.commit(); err != nil {
 		l.err = readError{err}
 	}
-	l.insert(`INSERT INTO _meta VALUES (?, ?, ?)`, key, l.graph.Graph(), l.ix.summary)
+	l.insert(`INSERT INTO _meta VALUES (?, ?, ?, ?)`, key, l.graph.Graph(), l.ix.summary, needsOf(l.ix.summary))
 	l.exec(indexes)
 	if err := l.close(); err != nil {
 		l.ix.Close()
@@ -78,7 +78,7 @@ func newLoader(run *journal.Run, file string) (*loader, error) {
 	empty, _ := new(event.Event).AppendJSON(nil) // an empty event always encodes
 	l := &loader{
 		emptyPrefix: bytes.TrimSuffix(empty, []byte("}")),
-		ix:          &Index{db: db}, checkpoint: func() {},
+		ix:          &Index{db: db, run: run}, checkpoint: func() {},
 		statements: map[string]*sqlite3.Stmt{}, strings: newPoolWriter(stringPool), extras: newPoolWriter(extraPool), classes: map[eventClass]int64{},
 		processes: map[int]bool{}, turns: map[int]bool{}, calls: map[string]bool{},
 	}

@@ -17,7 +17,7 @@ const tables = `
 PRAGMA journal_mode = OFF;
 PRAGMA synchronous = OFF;
 PRAGMA cache_size = -8192;
-CREATE TABLE _meta (key TEXT, graph TEXT, summary TEXT);
+CREATE TABLE _meta (key TEXT, graph TEXT, summary TEXT, needs TEXT);
 CREATE TABLE _strings (id INTEGER PRIMARY KEY, text TEXT);
 CREATE TABLE _extras (id INTEGER PRIMARY KEY, text TEXT);
 CREATE TABLE _bloom_filters (pool TEXT, first INTEGER, bits BLOB);
@@ -58,8 +58,9 @@ func views() string {
 	stored["target"] = "t.text" // a join, so that a search for one path can use its index
 	// The unary + keeps SQLite from scanning the events by class, which would lose their
 	// order.
-	return view[event.Attributed]("events", "x.text", stored,
-		"_events e JOIN _classes c ON c.id = +e.class LEFT JOIN _strings t ON t.id = e.target LEFT JOIN _extras x ON x.id = e.extra") +
+	const events = "_events e JOIN _classes c ON c.id = +e.class LEFT JOIN _strings t ON t.id = e.target LEFT JOIN _extras x ON x.id = e.extra"
+	return view[event.Attributed]("events", "x.text", stored, events+" WHERE c.kind != 'change'") +
+		view[event.Attributed]("change_events", "x.text", stored, events+" WHERE c.kind = 'change'") +
 		view[Process]("processes", "json", nil, "_processes") +
 		view[story.Turn]("turns", "json", nil, "_turns") +
 		view[story.Call]("calls", "json", nil, "_calls") +

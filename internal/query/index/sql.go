@@ -18,13 +18,19 @@ func (e *QueryError) Error() string { return e.Reason }
 // SQL runs one statement that only reads. It calls header with the names of the
 // columns, and then row with each row's values: nil, int64, float64, string or []byte.
 func (ix *Index) SQL(query string, header func([]string), row func([]any) error) error {
+	query = textfile.Decode(query)
+	if strings.Contains(strings.ToLower(query), "changes") {
+		if err := ix.loadChanges(); err != nil {
+			return err
+		}
+	}
 	ix.mu.Lock()
 	defer ix.mu.Unlock()
 	if err := ix.db.SetAuthorizer(authorizeReads); err != nil {
 		return err
 	}
 	defer ix.db.SetAuthorizer(nil) //nolint:errcheck // it cannot fail on a connection that has just taken one
-	stmt, err := ix.prepareOne(textfile.Decode(query))
+	stmt, err := ix.prepareOne(query)
 	if err != nil {
 		return err
 	}
@@ -82,7 +88,7 @@ func (ix *Index) asQueryError(err error) error {
 	case !errors.Is(err, sqlite3.ERROR):
 		return ix.removeIfCorrupt(err)
 	case strings.HasPrefix(reason, "no such table"):
-		return &QueryError{reason + ": the views are events, processes, calls, turns and findings"}
+		return &QueryError{reason + ": the views are events, processes, calls, turns, findings, changes and change_events"}
 	case strings.HasPrefix(reason, "no such column"):
 		return &QueryError{fmt.Sprintf("%s (to list a view's columns: PRAGMA table_info(events))", reason)}
 	}

@@ -43,6 +43,9 @@ func (ix *Index) where(f Filter) (string, []any, error) {
 			classes.anyOf(classes.bind("lower("+column+") IN (SELECT lower(value) FROM json_each(?))", values))
 		}
 	}
+	if f.ExcludesChangeEvents() {
+		w.anyOf("+e.class NOT IN (SELECT id FROM _classes WHERE kind = 'change')")
+	}
 	if f.Call != "" {
 		classes.anyOf(classes.bind("call = ?", f.Call))
 	}

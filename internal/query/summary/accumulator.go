@@ -6,16 +6,18 @@ import (
 	"slices"
 	"strings"
 
+	"tattle/internal/analysis/netchange"
 	"tattle/internal/event"
 	"tattle/internal/sys/safetext"
 	"tattle/internal/sys/shell"
 )
 
-// An accumulator computes the Effects of the actions that are added to it.
+// An accumulator computes the Effects of the actions that are added to it. Their changes to
+// files come from package netchange.
 type accumulator struct {
-	run                                   *runState
-	events, reads, temporary              int64
-	commands, changed, read, hosts, other itemSet
+	run                          *runState
+	events, reads                int64
+	commands, read, hosts, other itemSet
 }
 
 // An itemSet is a List that is being built.
@@ -39,8 +41,6 @@ func (a *accumulator) add(e *event.Event) {
 		if e.Op == event.Read && e.Error == "" && (len(a.read.byKey) < MaxItems || a.read.byKey[e.Target] != nil) && a.run.isUserFile(e.Target) {
 			a.count(&a.read, e.Target, e, e.Target)
 		}
-	case e.Kind == event.File && e.Error == "":
-		a.addChange(e)
 	case e.Kind == event.File && !isDevice(e.Target) && (e.Error == "EACCES" || e.Error == "EPERM" || e.Error == "EROFS"):
 		a.count(&a.other, string(e.Op)+" "+e.Target, e, e.Target)
 	case e.Op == event.Connect || e.Op == event.Send:
@@ -50,58 +50,6 @@ func (a *accumulator) add(e *event.Event) {
 			a.count(&a.hosts, Peer(e), e, Peer(e))
 		}
 	}
-}
-
-func (a *accumulator) addChange(e *event.Event) {
-	file := cmp.Or(e.Dest, e.Target)
-	generatedDir := a.run.paths.GeneratedDir(file)
-	switch {
-	case isDevice(file) || e.Op == event.Lock:
-	case generatedDir != "":
-		if e.Op == event.Rename && a.run.paths.GeneratedDir(e.Target) == "" {
-			a.addDeletion(e)
-		}
-		a.markChanged(e, generatedDir, Modified).Target = generatedDir + "/"
-	case e.Op == event.Delete:
-		a.addDeletion(e)
-	case e.Op == event.Rename:
-		if a.run.paths.GeneratedDir(e.Target) == "" {
-			a.addDeletion(e)
-		}
-		a.markChanged(e, e.Dest, Replaced)
-	case e.Op == event.Link || e.Op == event.Symlink:
-		a.markChanged(e, e.Dest, Created)
-	case e.Created || e.Op == event.Mkdir:
-		a.markChanged(e, e.Target, Created)
-	default:
-		a.markChanged(e, e.Target, Modified)
-	}
-}
-
-// markChanged records a change to path. The first change names the item, except that a
-// file that is deleted and then made again counts as modified.
-func (a *accumulator) markChanged(e *event.Event, path, change string) *Item {
-	item := a.count(&a.changed, path, e, path)
-	switch {
-	case item.Op == Deleted:
-		item.Op = Modified
-	case item.Op == string(e.Op): // count has just created the item
-		item.Op = change
-	}
-	item.Seq = e.Seq
-	return item
-}
-
-// addDeletion records that e.Target is gone. If these same actions created it, it was temporary.
-func (a *accumulator) addDeletion(e *event.Event) {
-	if item := a.changed.byKey[e.Target]; item != nil && item.Op == Created {
-		a.drop(&a.changed, e.Target)
-		a.drop(&a.read, e.Target)
-		a.temporary++
-		return
-	}
-	item := a.count(&a.changed, e.Target, e, e.Target)
-	item.Op, item.Seq = Deleted, e.Seq
 }
 
 // isDevice reports whether writing to path leaves nothing behind.
@@ -138,13 +86,6 @@ func (a *accumulator) count(set *itemSet, key string, e *event.Event, target str
 	return item
 }
 
-func (a *accumulator) drop(set *itemSet, key string) {
-	if set.byKey[key] != nil {
-		delete(set.byKey, key)
-		a.run.items--
-	}
-}
-
 func (set itemSet) list() List {
 	all := slices.SortedFunc(maps.Values(set.byKey), func(a, b *Item) int {
 		return cmp.Or(cmp.Compare(a.Seq, b.Seq), cmp.Compare(a.Op, b.Op))
@@ -156,15 +97,15 @@ func (set itemSet) list() List {
 	return list
 }
 
-func (a *accumulator) effects() Effects {
-	return Effects{
-		Events: a.events, Reads: a.reads, Temporary: a.temporary,
-		Commands: a.commands.list(), Changed: a.changed.list(), Read: a.read.list(),
-		Hosts: a.hosts.list(), Other: a.other.list(),
-	}
+// effects returns the Effects of the actions, apart from their changes to files.
+func (a *accumulator) effects(tracker *netchange.Tracker) Effects {
+	read := a.read.list()
+	read.Items = slices.DeleteFunc(read.Items, func(item Item) bool { return tracker.WasTemporary(item.Target) })
+	read.Total = len(read.Items)
+	return Effects{Events: a.events, Reads: a.reads, Commands: a.commands.list(), Read: read, Hosts: a.hosts.list(), Other: a.other.list()}
 }
 
 // maxTracked bounds the memory of one run's summary. It is the number of items that all
-// lists together may hold before each is held to MaxItems, and the size of each cache of
+// lists together may hold before each is held to MaxItems, and the size of the cache of
 // paths.
 const maxTracked = 50_000

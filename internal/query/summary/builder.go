@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
+	"tattle/internal/analysis/netchange"
 	"tattle/internal/analysis/story"
 	"tattle/internal/catalog"
 	"tattle/internal/event"
@@ -21,29 +22,26 @@ type builder struct {
 	calls   map[string]*accumulator      // by call id
 	outside map[event.Cause]*accumulator // for the actions that no call caused
 	total   *accumulator
-	// creators maps a created file to the accumulator that counted its creation, for as
-	// long as the file may turn out to be temporary.
-	creators    *simplelru.LRU[string, *accumulator]
+	undo    Undo
+	// changes and changed hold what was derived from the tracker at revision.
+	revision    int64
+	changes     []Change
+	changed     map[selectionKey]List
 	gaps        map[Gap]*Gap // the key has no Seq or Count
 	unreadModel int64        // the story's count at the latest gap event
 	review      *Review
 }
 
 func newBuilder() *builder {
-	run := &runState{paths: new(catalog.Paths), agentFiles: newPathCache[struct{}]()}
+	agentFiles, _ := simplelru.NewLRU[string, struct{}](maxTracked, nil) // fails only for a size below 1
+	run := &runState{paths: new(catalog.Paths), agentFiles: agentFiles}
 	return &builder{
-		run:      run,
-		calls:    map[string]*accumulator{},
-		outside:  map[event.Cause]*accumulator{},
-		total:    &accumulator{run: run},
-		creators: newPathCache[*accumulator](),
-		gaps:     map[Gap]*Gap{},
+		run:     run,
+		calls:   map[string]*accumulator{},
+		outside: map[event.Cause]*accumulator{},
+		total:   &accumulator{run: run},
+		gaps:    map[Gap]*Gap{},
 	}
-}
-
-func newPathCache[V any]() *simplelru.LRU[string, V] {
-	cache, _ := simplelru.NewLRU[string, V](maxTracked, nil) // fails only for a size below 1
-	return cache
 }
 
 // add counts e, which must be the event that s has just emitted.
@@ -53,6 +51,7 @@ func (b *builder) add(s *story.Story, e *event.Attributed) {
 		b.addAction(e)
 	case e.Kind == event.Run && e.Op == event.Start:
 		b.run.paths = catalog.NewPaths(e.Home, e.Workspace, e.Dirs)
+		b.undo = Undo{State: e.Undo, Reason: e.Reason, Remedy: e.Remedy}
 	case e.Kind == event.Note && e.Op == event.Review:
 		var verdict struct{ Risk int }
 		_ = json.Unmarshal(e.Arguments, &verdict) // a review note need not have a risk
@@ -80,25 +79,34 @@ func (b *builder) addAction(e *event.Attributed) {
 	if !housekeeping || e.Kind == event.Net || e.Kind == event.HTTP {
 		b.total.add(e.Event)
 	}
-	if e.Kind != event.File || e.Error != "" {
-		return
-	}
-	// The keys are cloned because an event's strings may share memory with its whole line.
-	if housekeeping && (e.Created || e.Op == event.Rename) {
+	if housekeeping && e.Kind == event.File && e.Error == "" && (e.Created || e.Op == event.Rename) {
+		// The key is cloned because an event's strings may share memory with its whole line.
 		b.run.agentFiles.Add(strings.Clone(e.Written()), struct{}{})
 	}
-	switch {
-	case e.Created && !housekeeping && b.run.paths.GeneratedDir(e.Target) == "":
-		b.creators.Add(strings.Clone(e.Target), acc)
-	case e.Op == event.Delete || e.Op == event.Rename:
-		// Some agents make a call's shell write a file, which the agent then reads and
-		// deletes. Counting that deletion against the call makes the file temporary.
-		if creator, ok := b.creators.Peek(e.Target); ok && e.Op == event.Delete && housekeeping {
-			creator.add(e.Event)
-			b.total.add(e.Event)
-		}
-		b.creators.Remove(e.Target)
+}
+
+// A selectionKey names a call, the actions outside calls that have one cause, or if it is
+// zero, the whole run.
+type selectionKey struct {
+	call  string
+	cause event.Cause
+}
+
+// effects returns the Effects of acc, which holds the actions that key names.
+func (b *builder) effects(tracker *netchange.Tracker, acc *accumulator, key selectionKey) Effects {
+	if b.changed == nil || b.revision != tracker.Revision() {
+		b.revision, b.changed = tracker.Revision(), map[selectionKey]List{}
 	}
+	selection := netchange.Selection{Call: key.call, Cause: key.cause}
+	if _, known := b.changed[key]; !known {
+		changes := tracker.Changes(selection)
+		if b.changed[key] = foldChanges(b.run.paths, tracker, selection, changes); key == (selectionKey{}) {
+			b.changes = ListChanges(tracker, changes)
+		}
+	}
+	fx := acc.effects(tracker)
+	fx.Changed, fx.Temporary = b.changed[key], tracker.Temporary(selection)
+	return fx
 }
 
 // accumulatorFor returns m[key], and creates it if it is missing.
@@ -111,11 +119,16 @@ func accumulatorFor[K comparable](m map[K]*accumulator, key K, run *runState) *a
 
 // summary returns a snapshot of what has been added so far.
 func (b *builder) summary(s *story.Story, findings []event.Finding) *Run {
+	tracker := s.Changes()
 	sum := &Run{
 		Summary:  s.Summary(),
 		Findings: append([]event.Finding{}, findings...), Review: b.review,
 		Gaps: []Gap{}, Agents: []story.Agent{}, Turns: []story.Turn{}, Calls: []Call{},
-		Outside: map[event.Cause]Effects{}, Total: b.total.effects(),
+		Outside: map[event.Cause]Effects{}, Total: b.effects(tracker, b.total, selectionKey{}), Undo: b.undo,
+	}
+	sum.Changes = b.changes
+	for _, o := range tracker.Overflows(netchange.Selection{}) {
+		sum.ChangesOmitted += o.Count
 	}
 	slices.SortStableFunc(sum.Findings, func(a, b event.Finding) int { return cmp.Compare(b.Severity, a.Severity) })
 	for _, gap := range slices.SortedFunc(maps.Values(b.gaps), func(a, b *Gap) int {
@@ -132,12 +145,12 @@ func (b *builder) summary(s *story.Story, findings []event.Finding) *Run {
 		sum.Turns = append(sum.Turns, turn)
 	}
 	for _, c := range s.Calls() {
-		call := Call{*c, sum.describeCall(c), accumulatorFor(b.calls, c.ID, b.run).effects()}
+		call := Call{*c, sum.describeCall(c), b.effects(tracker, accumulatorFor(b.calls, c.ID, b.run), selectionKey{call: c.ID})}
 		call.Result = safetext.Excerpt(c.Result, maxExcerpt)
 		sum.Calls = append(sum.Calls, call)
 	}
 	for cause, acc := range b.outside {
-		sum.Outside[cause] = acc.effects()
+		sum.Outside[cause] = b.effects(tracker, acc, selectionKey{cause: cause})
 	}
 	return sum
 }

@@ -1,12 +1,19 @@
 package summary
 
+import (
+	"strings"
+
+	"tattle/internal/analysis/netchange"
+)
+
 // Effects is the net result of a set of actions, such as those of one tool call.
 type Effects struct {
 	Events int64 `json:"events"`
 	// Commands has an item for each program, by name; Detail is its first command line.
 	Commands List `json:"commands,omitzero"`
-	// Changed is the net change to each file. All changes inside a generated directory,
-	// such as .git or node_modules, are one item, whose Target ends in a slash.
+	// Changed has the net changes to files: lost work, other deletions, the workspace, and then
+	// the rest. A directory that was deleted or moved is one item, whose Target ends in a slash.
+	// So is a generated directory, such as .git or node_modules.
 	Changed List `json:"changed,omitzero"`
 	// Read lists the files that were read in the workspace and the home directory, apart
 	// from caches and dependencies.
@@ -29,6 +36,7 @@ type List struct {
 	// Estimated is set if the run had too many targets to track, so that Total may count a
 	// target more than once.
 	Estimated bool `json:"estimated,omitempty"`
+	Lost      int  `json:"lost,omitempty"` // how many of Total are lost work
 }
 
 // MaxItems is the length of the longest List.
@@ -43,12 +51,15 @@ type Item struct {
 	Error   string `json:"error,omitempty"` // set only if all of them failed
 	Blocked bool   `json:"blocked,omitempty"`
 	Count   int64  `json:"count"`
+
+	// In Effects.Changed, Op is a netchange.Kind, Count is a number of files, and these may be set.
+	From   string         `json:"from,omitempty"`
+	Lost   netchange.Loss `json:"lost,omitempty"`
+	Shared bool           `json:"shared,omitempty"`
+	// Partial says that the item is not about the directory itself, but counts changes
+	// below it that were too many to follow.
+	Partial bool `json:"partial,omitempty"`
 }
 
-// The values of Item.Op in Effects.Changed.
-const (
-	Created  = "created"
-	Modified = "modified"
-	Deleted  = "deleted"
-	Replaced = "wrote" // by a rename, which does not say whether the name was in use
-)
+// IsFolded reports whether an item of Effects.Changed stands for the files in a directory.
+func (item *Item) IsFolded() bool { return strings.HasSuffix(item.Target, "/") && item.Count > 0 }

@@ -33,6 +33,9 @@ func relativeTo(dir, path string) (rel string, ok bool) {
 // Short abbreviates a path for display: relative to the workspace if it is in it, and
 // with ~ if it is in the home directory.
 func (sum *Run) Short(path string) string {
+	if sum.Home != "" && path == sum.Home+"/" {
+		return "~/"
+	}
 	if rel, ok := relativeTo(sum.Workspace, path); ok {
 		return rel
 	}

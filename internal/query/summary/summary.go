@@ -14,8 +14,8 @@ import (
 )
 
 // A Run is the summary of one run, and the JSON of `tattle view`. Its size grows with
-// the run's conversation, not with its events. The Reader that made it never changes it
-// afterwards, so it is safe for concurrent reading.
+// the run's conversation, and up to a limit with its changes. The Reader that made it never
+// changes it afterwards, so it is safe for concurrent reading.
 type Run struct {
 	story.Summary
 	State     journal.State `json:"state"`
@@ -36,6 +36,12 @@ type Run struct {
 	// Total is the net effect of the run. Of the agent program's housekeeping it
 	// counts only the hosts.
 	Total Effects `json:"total"`
+
+	// Changes has the net change to each path, sorted by path. It is never nil. Of a huge run
+	// it has the first thousands, and ChangesOmitted estimates the rest: see WithAllChanges.
+	Changes        []Change `json:"changes"`
+	ChangesOmitted int      `json:"changes_omitted,omitempty"`
+	Undo           Undo     `json:"undo"`
 }
 
 // A Call is a tool call, with the start of its result and its effects.
