@@ -69,6 +69,9 @@ type Edit struct {
 	// Unheld says that the states are inferred from the sensor's events. They tell only
 	// whether the file existed, and its likely type.
 	Unheld bool
+	// MayHaveExisted says that Before is a guess: an unheld rename does not tell whether its
+	// new name was in use.
+	MayHaveExisted bool
 
 	redacted bool
 }

@@ -177,7 +177,7 @@ func newEdit(before, after state, from, to *stretch) Edit {
 		Before: before.fileState(), After: after.fileState(), Turn: from.first.actors[0].turn,
 		Seq: min(from.first.seq, to.first.seq), LastSeq: to.last.lastSeq, Shared: from.shared || to.shared,
 		Time: to.first.time, Preexisting: before.exists() && !before.written, Unknown: to.unknown(), Unheld: from.unheld || to.unheld,
-		redacted: from.first.redacted || to.last.redacted,
+		MayHaveExisted: !before.exists() && to.first.guessed, redacted: from.first.redacted || to.last.redacted,
 	}
 	e.After.InGit = after.exists() && to.last.putBack
 	for _, s := range []*stretch{from, to} {

@@ -50,6 +50,7 @@ type step struct {
 	endSeq        int64    // of its after event, or 0 while it is open
 	putBack       bool     // git held the content of after before the step
 	unheld        bool
+	guessed       bool       // see Edit.MayHaveExisted
 	redacted      bool       // redaction altered its path or a link's target
 	time          event.Time // of its first before event
 }
@@ -82,6 +83,9 @@ func (t *Tracker) Add(e *event.Attributed) {
 		t.paths, t.holds = catalog.NewPaths(e.Home, e.Workspace, e.Dirs), e.Undo == event.UndoOn
 	}
 }
+
+// Paths returns the run's catalog of paths.
+func (t *Tracker) Paths() *catalog.Paths { return t.paths }
 
 // RequireNames makes a change not undoable if redaction altered its paths, and they were not
 // restored before Add.

@@ -184,6 +184,7 @@ func (t *Tracker) addUnheld(e *event.Attributed, name string, before, after stat
 	t.addStep(name, movedFrom, &step{
 		before: before, after: after, actors: []*actor{t.actorOf(e.Attribution)}, seq: e.Seq, lastSeq: e.Seq, endSeq: e.Seq,
 		time: e.Time, unheld: true,
+		guessed: movedFrom != "" && !before.exists() && t.files[name] == nil,
 	})
 	if f := t.files[name]; f != nil {
 		t.unheld.addEntry(f.path, t.bound != nil)

@@ -10,6 +10,7 @@ import (
 	"tattle/internal/journal"
 	"tattle/internal/query/summary"
 	"tattle/internal/sys/safetext"
+	"tattle/internal/sys/shell"
 )
 
 // labelWidth is the width of the column that names each row of a summary.
@@ -154,5 +155,16 @@ func writeUndo(p *Printer, sum *summary.Run) {
 	}
 	if sum.ChangesOmitted > 0 && sum.Undo.State == event.UndoOn && sum.Undo.Gone == "" {
 		p.Wrap(label(Plain, ""), Dim.Of(fmt.Sprintf("%s were only counted: tattle undo %s --dry-run checks them all", count(sum.ChangesOmitted, "change"), sum.ID)))
+	}
+}
+
+// writeNetChange writes what became of one path in the whole run, and whether it can be undone.
+func writeNetChange(p *Printer, sum *summary.Run, c summary.Change) {
+	item := summary.Item{Op: string(c.Kind), Target: c.Path, From: c.From, Lost: c.Lost, Shared: c.Shared}
+	p.Line(label(Dim, "in all"), changeVerb(item, false), Plain.Of(" "+changeName(sum, item)))
+	if c.Undoable {
+		p.Line(label(Dim, "restore"), Plain.Of(shell.Join([]string{"tattle", "undo", sum.ID, "--path", c.Path})))
+	} else {
+		p.Wrap(label(Dim, "undo"), Plain.Of("not possible: "+c.Reason))
 	}
 }

@@ -18,7 +18,7 @@ import (
 // runRoutes are the routes below runs/ID/ that take no parameters. An exported page
 // holds the response of each.
 var runRoutes = map[string]func(*index.Index) (any, error){
-	"story":     func(ix *index.Index) (any, error) { return ix.Summary(), nil },
+	"story":     func(ix *index.Index) (any, error) { return ix.Summary().WithContents(ix.Run()), nil },
 	"files":     func(ix *index.Index) (any, error) { return ix.Files() },
 	"graph":     func(ix *index.Index) (any, error) { return ix.Graph() },
 	"progress":  progress,

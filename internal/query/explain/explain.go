@@ -21,6 +21,8 @@ type Explanation struct {
 	Finding *event.Finding `json:"finding,omitempty"`
 	Line    *Line          `json:"line,omitempty"`
 	Steps   []Step         `json:"steps"`
+	// Changes has the net change to the subject, if that is a path that changed.
+	Changes []summary.Change `json:"changes,omitempty"`
 	// Omitted counts the events about the subject that Steps leaves out.
 	Omitted int `json:"omitted,omitempty"`
 }
@@ -252,6 +254,9 @@ func actionStep(sum *summary.Run, e *event.Attributed) Step {
 	step := Step{
 		Type: Action, Seq: e.Seq, Label: string(e.Op), Text: sum.Short(summary.Object(e.Event)),
 		Note: strings.Join(summary.Remarks(e.Event), ", "), Turn: e.Turn, Call: e.Call, Proc: e.Proc, Event: e,
+	}
+	if e.Op == event.Before {
+		step.Label, step.Note = "change", ""
 	}
 	if e.Dest != "" {
 		step.Text += " → " + sum.Short(e.Dest)

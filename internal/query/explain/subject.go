@@ -32,7 +32,7 @@ func Subject(ix *index.Index, what, dir string) (*Explanation, error) {
 		if len(found) > 0 {
 			x, err := buildTree(ix, what, found)
 			if err == nil {
-				x.Omitted += omitted
+				x.Omitted, x.Changes = x.Omitted+omitted, changesTo(ix, filter.Exact)
 			}
 			return x, err
 		}
@@ -48,6 +48,18 @@ func Subject(ix *index.Index, what, dir string) (*Explanation, error) {
 	return nil, fmt.Errorf("nothing in run %s touched a path or host %q: try `tattle query %s --contains TEXT`", sum.ID, what, sum.ID)
 }
 
+// changesTo returns the run's changes that have path at either end.
+func changesTo(ix *index.Index, path string) []summary.Change {
+	sum := *ix.Summary()
+	sum.Changes = nil
+	for _, c := range ix.Summary().Changes {
+		if path != "" && (c.Path == path || c.From == path) {
+			sum.Changes = append(sum.Changes, c)
+		}
+	}
+	return sum.WithContents(ix.Run()).Changes
+}
+
 // candidateFilters returns a filter for each way to interpret what, the strictest first.
 func candidateFilters(sum *summary.Run, what, dir string, seq int64) []index.Filter {
 	var filters []index.Filter
@@ -55,7 +67,7 @@ func candidateFilters(sum *summary.Run, what, dir string, seq int64) []index.Fil
 		filters = append(filters, index.Filter{Seqs: []int64{seq}})
 	}
 	if c := sum.Call(what); c != nil {
-		filters = append(filters, index.Filter{Call: what}, index.Filter{Seqs: []int64{c.Seq}})
+		filters = append(filters, index.Filter{Call: what, SkipChangeEvents: true}, index.Filter{Seqs: []int64{c.Seq}})
 	}
 	paths := typedPaths(sum, what, dir)
 	// Events have resolved paths, and the user may have typed one with a symbolic link.
@@ -66,7 +78,7 @@ func candidateFilters(sum *summary.Run, what, dir string, seq int64) []index.Fil
 		filters = append(filters, index.Filter{Exact: event.Escape(name)})
 	}
 	for _, glob := range []string{what, what + ":[0-9]*", "[[]" + what + "]:*", "*://" + what + "/*"} {
-		if f := (index.Filter{Target: glob}); f.Check() == nil {
+		if f := (index.Filter{Target: glob, SkipChangeEvents: true}); f.Check() == nil {
 			filters = append(filters, f)
 		}
 	}
@@ -93,9 +105,16 @@ func pickEvents(ix *index.Index, f index.Filter) (picked []*event.Attributed, om
 		failed       bool
 	}
 	sum, seen := ix.Summary(), map[key]bool{}
+	var held []*event.Attributed // the first before event of each call
 	for e, err := range ix.Events(f) {
 		if err != nil {
 			return nil, 0, err
+		}
+		if e.Kind == event.Change && f.Seqs == nil {
+			if e.Op == event.Before && !slices.ContainsFunc(held, func(h *event.Attributed) bool { return h.Call == e.Call }) {
+				held = append(held, e)
+			}
+			continue
 		}
 		omitted++
 		k := key{op: e.Op, cause: e.Cause, call: e.Call, failed: e.Error != ""}
@@ -104,6 +123,12 @@ func pickEvents(ix *index.Index, f index.Filter) (picked []*event.Attributed, om
 		}
 		if !seen[k] {
 			seen[k], picked = true, append(picked, e)
+		}
+	}
+	// A file that moved with its directory, or changed under another link, has no action of its own.
+	for _, e := range held {
+		if !slices.ContainsFunc(picked, func(a *event.Attributed) bool { return a.Call == e.Call && a.Op != event.Read && a.Op != event.List }) {
+			picked, omitted = append(picked, e), omitted+1
 		}
 	}
 	slices.SortStableFunc(picked, func(a, b *event.Attributed) int { return rank(sum, a) - rank(sum, b) })
@@ -130,7 +155,7 @@ const (
 func rank(sum *summary.Run, e *event.Attributed) int {
 	reads := e.Op == event.Read || e.Op == event.List
 	switch {
-	case !e.IsAction() || e.Op == event.Fork || e.Op == event.Exit || e.Op == event.Close || e.Op == event.Lookup:
+	case !e.IsAction() && e.Op != event.Before || e.Op == event.Fork || e.Op == event.Exit || e.Op == event.Close || e.Op == event.Lookup:
 		return rankLifecycle
 	case reads && (e.Cause == event.ByHousekeeping || e.Error == "ENOENT"):
 		return rankRoutineRead

@@ -58,6 +58,9 @@ func Choices(field string) []string {
 		names = append(names, "get", "head", "post", "put", "patch", "options")
 	}
 	slices.Sort(names)
+	if i := slices.Index(names, string(event.Change)); i >= 0 { // last, as it is listed only on request
+		names = append(slices.Delete(names, i, i+1), string(event.Change))
+	}
 	return slices.Compact(names)
 }
 

@@ -81,9 +81,8 @@ func (ix *Index) Summary() *summary.Run {
 	return ix.summary
 }
 
-// Current returns the run's summary with what the store of contents holds now: see
-// [summary.Run.WithContents].
-func (ix *Index) Current() *summary.Run { return ix.Summary().WithContents(ix.run) }
+// Run returns the run that ix is the index of.
+func (ix *Index) Run() *journal.Run { return ix.run }
 
 // Close frees the index.
 func (ix *Index) Close() error {

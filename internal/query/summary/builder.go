@@ -100,7 +100,7 @@ func (b *builder) effects(tracker *netchange.Tracker, acc *accumulator, key sele
 	selection := netchange.Selection{Call: key.call, Cause: key.cause}
 	if _, known := b.changed[key]; !known {
 		changes := tracker.Changes(selection)
-		if b.changed[key] = foldChanges(b.run.paths, tracker, selection, changes); key == (selectionKey{}) {
+		if b.changed[key] = foldChanges(tracker, selection, changes); key == (selectionKey{}) {
 			b.changes = ListChanges(tracker, changes)
 		}
 	}

@@ -22,6 +22,8 @@ type Change struct {
 	Shared    bool           `json:"shared,omitempty"` // two calls wrote it at once
 	Directory bool           `json:"directory,omitempty"`
 	Lost      netchange.Loss `json:"lost,omitempty"`
+	// Generated is the directory such as .git or node_modules that it is in, if any.
+	Generated string `json:"generated,omitempty"`
 
 	// Needs has the hashes of the contents that undo takes from the store.
 	Needs []string `json:"-"`
@@ -55,7 +57,7 @@ func ListChanges(tracker *netchange.Tracker, changes []netchange.Change) []Chang
 		c := &changes[i]
 		rows[i] = Change{
 			Path: c.Path, Kind: c.Kind, From: c.From, Calls: c.Calls, Undoable: c.Undoable, Reason: c.Reason,
-			Shared: c.Shared, Directory: c.IsDir(), Lost: tracker.Loss(c), Needs: c.Needs(),
+			Shared: c.Shared, Directory: c.IsDir(), Lost: tracker.Loss(c), Generated: tracker.Paths().GeneratedDir(c.Path), Needs: c.Needs(),
 		}
 	}
 	return rows

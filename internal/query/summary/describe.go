@@ -75,6 +75,14 @@ func Remarks(e *event.Event) []string {
 	add(e.Unverified, "unverified")
 	add(e.Blocked, "blocked")
 	add(e.Error != "", "%s", e.Error)
+	if e.Kind == event.Change {
+		add(!e.Exists() && e.Detail == "", "nothing there")
+		add(e.Exists(), "%s", strings.TrimSpace(string(e.FileType)+" "+e.Perm+e.PointsTo))
+		add(e.FileType == event.RegularFile, "%d bytes", e.Size)
+		add(e.Kept, "kept")
+		add(e.InGit, "in git")
+		add(e.MovedFrom != "", "moved from %s", e.MovedFrom)
+	}
 	add(e.Created, "created")
 	add(e.Truncated && !e.Created, "truncated")
 	add(e.Inferred, "path inferred")

@@ -52,7 +52,8 @@ type Item struct {
 	Blocked bool   `json:"blocked,omitempty"`
 	Count   int64  `json:"count"`
 
-	// In Effects.Changed, Op is a netchange.Kind, Count is a number of files, and these may be set.
+	// In Effects.Changed, Op is a netchange.Kind or Wrote, and Count is a number of files.
+	// The rest is set only there.
 	From   string         `json:"from,omitempty"`
 	Lost   netchange.Loss `json:"lost,omitempty"`
 	Shared bool           `json:"shared,omitempty"`
@@ -63,3 +64,7 @@ type Item struct {
 
 // IsFolded reports whether an item of Effects.Changed stands for the files in a directory.
 func (item *Item) IsFolded() bool { return strings.HasSuffix(item.Target, "/") && item.Count > 0 }
+
+// Wrote is the Op of a file that may have been created or modified. Without contents, a rename
+// does not say whether its new name was in use.
+const Wrote = "wrote"

@@ -20,12 +20,12 @@ type folder struct {
 }
 
 // foldChanges returns the List of changes, which tracker gave for s.
-func foldChanges(paths *catalog.Paths, tracker *netchange.Tracker, s netchange.Selection, changes []netchange.Change) List {
+func foldChanges(tracker *netchange.Tracker, s netchange.Selection, changes []netchange.Change) List {
 	overflows := tracker.Overflows(s)
 	if len(changes)+len(overflows) == 0 {
 		return List{}
 	}
-	f := &folder{paths: paths, dirs: map[string]*netchange.Change{}, parents: map[string]bool{}, folded: map[string]*Item{}}
+	f := &folder{paths: tracker.Paths(), dirs: map[string]*netchange.Change{}, parents: map[string]bool{}, folded: map[string]*Item{}}
 	for i := range changes {
 		if c := &changes[i]; c.IsDir() {
 			f.dirs[c.Path] = c
@@ -63,6 +63,9 @@ func (f *folder) add(c *netchange.Change, loss netchange.Loss) {
 			return // its files imply it
 		}
 		item = &Item{Op: string(c.Kind), Target: c.Path, From: c.From}
+		if c.Edits[0].MayHaveExisted && !c.IsDir() {
+			item.Op = Wrote
+		}
 		if f.items = append(f.items, item); c.IsDir() {
 			item.Target += "/"
 		}

@@ -36,6 +36,7 @@ func Write(w io.Writer, run *journal.Run) error {
 	p := &page{run: sum}
 	p.heading()
 	p.findings()
+	p.changes()
 	p.calls()
 	p.gaps()
 	_, err = io.WriteString(w, p.String())
@@ -84,6 +85,30 @@ func (p *page) findings() {
 		rows = append(rows, []string{code(skip.Detector), code(skip.Reason)})
 	}
 	p.table("Not judged", []string{"What", "Why"}, rows)
+}
+
+func (p *page) changes() {
+	changed := p.run.Total.Changed
+	var rows [][]string
+	for _, item := range changed.Items {
+		what, name, files := item.Op, code(p.run.Short(item.Target)), ""
+		if item.Lost != "" {
+			what = "**lost** (" + string(item.Lost) + ")"
+		}
+		if item.From != "" {
+			name = code(p.run.Short(item.From)) + " → " + name
+		}
+		if item.IsFolded() {
+			files = fmt.Sprint(item.Count)
+		}
+		if rows = append(rows, []string{what, name, files}); item.Partial {
+			changed.Total -= int(item.Count) - 1
+		}
+	}
+	p.table("Changes", []string{"Change", "Path", "Files"}, rows)
+	if changed.Total > len(rows) {
+		fmt.Fprintf(p, "\nAnd %d more.\n", changed.Total-len(rows))
+	}
 }
 
 func (p *page) calls() {

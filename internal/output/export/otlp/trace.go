@@ -15,6 +15,7 @@ import (
 	logs "go.opentelemetry.io/proto/slim/otlp/logs/v1"
 	traces "go.opentelemetry.io/proto/slim/otlp/trace/v1"
 
+	"tattle/internal/analysis/netchange"
 	"tattle/internal/analysis/story"
 	"tattle/internal/event"
 	"tattle/internal/sys/lazyregexp"
@@ -133,6 +134,24 @@ func (b *builder) addEvent(e *event.Attributed) {
 	}
 }
 
+// changes returns the counts of the net changes of a call, or of the run if call is "".
+func (b *builder) changes(call string) attributes {
+	tracker, selection, counts := b.story.Changes(), netchange.Selection{Call: call}, map[string]int{}
+	for _, c := range tracker.Changes(selection) {
+		if counts[string(c.Kind)]++; tracker.Loss(&c) != netchange.NoLoss {
+			counts["lost"]++
+		}
+	}
+	for _, o := range tracker.Overflows(selection) {
+		counts[string(o.Kind)] += o.Count
+	}
+	a := attributes{}
+	for kind, n := range counts {
+		a["tattle.changes."+kind] = n
+	}
+	return a
+}
+
 func errorTypeIf(failed bool, name string) string {
 	if failed {
 		return name
@@ -171,7 +190,7 @@ func (b *builder) addModelEvent(e *event.Attributed) {
 	}
 	for _, m := range e.Messages {
 		if c := b.story.Call(m.Call); c != nil {
-			b.end(callKey(c.ID), errorTypeIf(c.Failed, "tool_error"), attributes{"gen_ai.tool.call.result": b.ifContent(c.Result)})
+			b.end(callKey(c.ID), errorTypeIf(c.Failed, "tool_error"), b.changes(c.ID).with(attributes{"gen_ai.tool.call.result": b.ifContent(c.Result)}))
 		}
 	}
 	for _, c := range turn.Calls {
@@ -271,8 +290,8 @@ func (b *builder) finish() {
 		}
 	}
 	sum := b.story.Summary()
-	b.end(runKey, errorTypeIf(sum.Exit == nil || *sum.Exit != 0, "exit_status"), attributes{
+	b.end(runKey, errorTypeIf(sum.Exit == nil || *sum.Exit != 0, "exit_status"), b.changes("").with(attributes{
 		"process.exit.code": sum.Exit, "tattle.complete": sum.Complete, "tattle.lost": sum.Lost, "tattle.unread": sum.Unread,
 		"tattle.incomplete": sum.Incomplete, "tattle.signal": sum.Signal, "tattle.sensor": sum.Sensor, "tattle.processes_left_out": b.leftOut,
-	})
+	}))
 }
