@@ -26,7 +26,7 @@ func newStatusCommand(g *globals) *cobra.Command {
 		Use:   "status",
 		Short: "Say what this machine can record, and how to get more",
 		Long: `Try each means of recording, and say which one "tattle run" would use. Then
-say whether "run --enforce" and "run --vm" can work.
+say whether "tattle undo", "run --enforce" and "run --vm" can work.
 
 Exit status: 0 if something can be recorded, 1 if nothing can.`,
 		Args: cobra.NoArgs,
@@ -36,7 +36,8 @@ Exit status: 0 if something can be recorded, 1 if nothing can.`,
 			if err != nil {
 				return usageError(err)
 			}
-			if s.Checks = slices.Concat(s.Checks, probeSandbox(), microvm.Checks(cfg.VM)); asJSON {
+			undo := []launcher.Check{launcher.CheckUndo(cfg.Undo, s.Sensor, version())}
+			if s.Checks = slices.Concat(s.Checks, undo, probeSandbox(), microvm.Checks(cfg.VM)); asJSON {
 				err = safetext.NewEncoder(os.Stdout).Encode(s)
 			} else {
 				err = printStatus(terminal.NewPrinter(os.Stdout), s)

@@ -3,7 +3,14 @@
 package launcher
 
 import (
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
 	"tattle/internal/changes/contents"
+	"tattle/internal/config"
 	"tattle/internal/event"
 	"tattle/internal/journal"
 	"tattle/internal/run/protocol"
@@ -21,4 +28,31 @@ func prepareUndo(o *Options) protocol.Undo {
 		return protocol.Undo{Failure: err.Error()}
 	}
 	return protocol.Undo{Dir: event.Escape(resolved(store.Dir())), DefaultStore: event.Escape(realpath.Resolve(journal.DefaultDir()))}
+}
+
+// CheckUndo says whether a run with that sensor would keep contents for undo. release is as
+// in Options.
+func CheckUndo(limits config.Undo, sensor, release string) Check {
+	dir := contents.DefaultDir()
+	var err error
+	switch {
+	case !limits.On():
+		err = errors.New("the config has undo.enabled: false")
+	case sensor == "":
+		err = errors.New("nothing can be recorded")
+	case !filepath.IsAbs(dir) || !canCreate(dir):
+		err = fmt.Errorf("%s cannot be written; set XDG_STATE_HOME to a directory that can", dir)
+	case sensor == protocol.EBPF:
+		err = ProbeHolding(release)
+	}
+	if err != nil {
+		return Check{"undo", false, err.Error()}
+	}
+	return Check{"undo", true, "changed files are kept in " + dir}
+}
+
+// canCreate reports whether dir is writable, or else the nearest directory above it that exists.
+func canCreate(dir string) bool {
+	err := unix.Access(dir+"/.", unix.W_OK)
+	return err == nil || errors.Is(err, unix.ENOENT) && canCreate(filepath.Dir(dir))
 }
