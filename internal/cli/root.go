@@ -44,7 +44,8 @@ var groups = []struct {
 	names []string
 }{
 	{"Record:", []string{"demo", "run", "attach", "hook"}},
-	{"Read:", []string{"runs", "view", "explain", "query", "sql", "ui", "diff", "apply"}},
+	{"Read:", []string{"runs", "view", "explain", "query", "sql", "ui", "diff"}},
+	{"Change files:", []string{"undo", "redo", "apply"}},
 	{"Judge:", []string{"check", "task", "review", "contention", "compare", "learn", "rules", "ignore"}},
 	{"Keep and share:", []string{"export", "ship", "fleet", "verify", "prune"}},
 	{"This machine:", []string{"status", "setup", "daemon"}},

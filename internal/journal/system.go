@@ -39,6 +39,9 @@ func DelegatedStore(runsDir string, rootOnly bool) *Store {
 // RootOnly reports whether nobody but root can add, remove or replace the store's runs.
 func (s *Store) RootOnly() bool { return rootOnly(s.RunsDir()) }
 
+// RootOnly reports whether nobody but root can change the run.
+func (r *Run) RootOnly() bool { return r.store != nil && r.store.protects(r.Dir) }
+
 // protects reports whether nobody but root can change the run in dir.
 func (s *Store) protects(dir string) bool {
 	if !s.delegated {

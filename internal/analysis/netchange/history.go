@@ -82,6 +82,8 @@ func (t *Tracker) Hashes() map[string]bool {
 type Step struct {
 	Edit
 	Selected bool
+	// Mixed says that the step is selected, and shared with a call or process that is not.
+	Mixed bool
 	// Reason says why the step cannot be undone by itself. It is ReasonNotKept for a step
 	// that moved the file away, too.
 	Reason string
@@ -98,7 +100,8 @@ func (t *Tracker) Steps(s Selection) iter.Seq2[string, []Step] {
 			for _, step := range t.stepsOf(path) {
 				one, picked := stretchOf(step), t.picked(&s, path, step)
 				edit := newEdit(step.before, step.after, one, one)
-				list = append(list, Step{edit, picked > 0, t.whyNotUndoable(&edit, step.before, picked > 0 && picked < len(step.actors))})
+				mixed := picked > 0 && picked < len(step.actors)
+				list = append(list, Step{edit, picked > 0, mixed, t.whyNotUndoable(&edit, step.before, mixed)})
 			}
 			if slices.ContainsFunc(list, func(s Step) bool { return s.Selected }) && !yield(path, list) {
 				return

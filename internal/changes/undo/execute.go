@@ -239,7 +239,7 @@ func copyAttributes(dir int, from, to string) {
 }
 
 // renameToFreeName renames a file, and fails if the new name is in use.
-func renameToFreeName(fromDir int, from, toDir int, to string) error {
+func renameToFreeName(fromDir int, from string, toDir int, to string) error {
 	err := unix.Renameat2(fromDir, from, toDir, to, unix.RENAME_NOREPLACE)
 	if errors.Is(err, unix.EINVAL) { // the file system lacks the flag, as NFS does
 		if err = unix.EEXIST; errors.Is(unix.Fstatat(toDir, to, new(unix.Stat_t), unix.AT_SYMLINK_NOFOLLOW), fs.ErrNotExist) {

@@ -168,7 +168,9 @@ func (p *Plan) findRepositories(c *cursor) {
 	}
 }
 
-func (it *item) createsOrDeletesDir() bool { return it != nil && isDir(it.before()) != isDir(it.after()) }
+func (it *item) createsOrDeletesDir() bool {
+	return it != nil && isDir(it.before()) != isDir(it.after())
+}
 
 // itemLeft leaves the whole repository because one of its members is left.
 func (r *repository) itemLeft(p *Plan, it *item) {
@@ -319,14 +321,28 @@ func (r *repository) prunedObject(p *Plan, c *cursor) string {
 		}
 		text, _ := p.read(c, it, version{state: it.To}) // a missing content is reported elsewhere
 		present, _ := p.read(c, it, version{state: it.From})
-		has := gitrepo.IDs(present)
-		for id := range gitrepo.IDs(text) {
+		has := objectIDs(present)
+		for id := range objectIDs(text) {
 			if !has[id] && !gitrepo.HasObject(event.Unescape(r.owner(c, it.Path)), id) {
 				return id
 			}
 		}
 	}
 	return ""
+}
+
+// objectIDs returns the ids that begin the lines of a ref, of packed-refs or of a reflog.
+func objectIDs(text []byte) map[string]bool {
+	ids := map[string]bool{}
+	for line := range strings.Lines(string(text)) {
+		words := strings.SplitN(strings.Trim(line, "^\n"), " ", 3)
+		for _, id := range words[:min(len(words), 2)] {
+			if (len(id) == 40 || len(id) == 64) && strings.Trim(id, "0123456789abcdef") == "" && strings.Trim(id, "0") != "" {
+				ids[id] = true
+			}
+		}
+	}
+	return ids
 }
 
 // owner returns the directory of the repository or submodule that has a path's objects.

@@ -18,7 +18,7 @@ type edit struct {
 	time          event.Time
 	// unknown says that after was not recorded, and shared that it includes what another call wrote.
 	unknown, shared bool
-	unheld          bool   // the states are only inferred
+	unheld          bool   // the states are only inferred, or the path is not the true one
 	notKept         string // why the content of before is missing, if it is
 }
 
@@ -78,7 +78,7 @@ func (it *item) addStep(step *netchange.Step, adjacent bool) {
 	e := &it.edits[len(it.edits)-1]
 	e.after, e.last, e.unknown = step.After, step.LastSeq, step.Unknown
 	e.shared = e.shared || step.Mixed
-	if step.Unheld {
+	if step.Unheld || step.Reason == netchange.ReasonRedacted {
 		e.unheld, e.notKept = true, step.Reason
 	}
 	if adjacent {

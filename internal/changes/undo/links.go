@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"tattle/internal/analysis/netchange"
-	"tattle/internal/catalog"
 )
 
 // A write through one name of a file changes all its names, but the journal has only the
@@ -66,7 +65,9 @@ func (l *linkedFiles) align(items []*item) {
 	}
 }
 
-func setContent(s, from *state) { s.Hash, s.Size, s.MTime, s.Perm = from.Hash, from.Size, from.MTime, from.Perm }
+func setContent(s, from *state) {
+	s.Hash, s.Size, s.MTime, s.Perm = from.Hash, from.Size, from.MTime, from.Perm
+}
 
 // netEdit returns a file's first and last state. It fails if a step finds the file in a
 // state that no earlier step left it in.
@@ -98,7 +99,13 @@ func netEdit(inode string, steps []*netchange.Edit) (net edit, ok bool) {
 const maxSearched = 200_000
 
 // findSurvivors adds an item for a remaining name of each file that is to get a name back.
+// It also adds one for a file that is to lose a name, which a redo will need.
 func (p *Plan) findSurvivors() {
+	c := p.log.tree.cursor()
+	defer c.close()
+	if p.changes != nil {
+		p.addRecordedNames(c)
+	}
 	names := map[string]int{}
 	wanted := map[string]*item{}
 	for _, it := range p.items {
@@ -122,13 +129,11 @@ func (p *Plan) findSurvivors() {
 	}
 	roots = slices.Concat(slices.Sorted(slices.Values(roots)), []string{p.run.Workspace},
 		slices.Sorted(slices.Values(parents)), []string{path.Dir(p.run.Workspace), p.run.Home})
-	c := p.log.tree.cursor()
-	defer c.close()
 	seen, budget := map[string]bool{"/": true}, maxSearched
 	for _, root := range roots {
 		for queue := []string{root}; len(queue) > 0 && len(wanted) > 0 && budget > 0; queue = queue[1:] {
 			dir := queue[0]
-			if seen[dir] || catalog.IsKernelPath(dir) {
+			if seen[dir] {
 				continue
 			}
 			seen[dir] = true
@@ -143,17 +148,36 @@ func (p *Plan) findSurvivors() {
 					queue = append(queue, name)
 				} else if it := wanted[s.Inode]; it != nil && p.byPath[name] == nil {
 					delete(wanted, s.Inode)
-					p.addSurvivor(c, name, it)
+					p.addSurvivor(c, name, &it.To)
 				}
 			}
 		}
 	}
 }
 
-func (p *Plan) addSurvivor(c *cursor, name string, lost *item) {
-	e, edited := p.links.edits[lost.To.Inode]
+// addRecordedNames adds the other names that the journal has for the items' files.
+func (p *Plan) addRecordedNames(c *cursor) {
+	seen := map[string]bool{}
+	for _, it := range p.items {
+		for _, file := range []*state{&it.To, &it.From} {
+			if it.left != nil || seen[file.Inode] || it.To.Inode == it.From.Inode {
+				continue
+			}
+			seen[file.Inode] = true
+			for _, name := range p.changes.Links(file.Inode) {
+				if now, _ := c.stat(name); p.byPath[name] == nil && now.Inode == file.Inode {
+					p.addSurvivor(c, name, file)
+				}
+			}
+		}
+	}
+}
+
+// addSurvivor adds an item for a name of file that no selected step touched.
+func (p *Plan) addSurvivor(c *cursor, name string, file *state) {
+	e, edited := p.links.edits[file.Inode]
 	if !edited {
-		e = edit{before: lost.To, after: lost.To}
+		e = edit{before: *file, after: *file}
 	}
 	it := &item{entry: entry{Path: name}, edits: []edit{e}}
 	p.decideItem(c, it)

@@ -29,12 +29,12 @@ type Plan struct {
 	changes *netchange.Tracker // nil in a redo
 	// stepsInGit is filled by gitSteps.
 	stepsInGit map[string][]netchange.Step
-	links   linkedFiles
+	links      linkedFiles
 
 	items        []*item // sorted by path
 	byPath       map[string]*item
 	repositories []*repository
-	unsettled    bool            // an item was left since the methods were chosen
+	unsettled    bool // an item was left since the methods were chosen
 }
 
 // An item is an entry while it is planned.
@@ -79,6 +79,9 @@ func (l *Log) Unfinished() (*Plan, error) {
 
 // IsRedo reports whether the plan takes back an undo.
 func (p *Plan) IsRedo() bool { return p.op.Redo }
+
+// IsResumed reports whether the plan came from Unfinished.
+func (p *Plan) IsResumed() bool { return p.resumed }
 
 func (p *Plan) add(it *item) {
 	p.items, p.byPath[it.Path] = append(p.items, it), it

@@ -151,7 +151,7 @@ func (t *tree) owns(s *state) bool {
 // name is empty.
 func (t *tree) stateAt(fd int, name string) (state, error) {
 	var st unix.Statx_t
-	if err := unix.Statx(fd, name, unix.AT_SYMLINK_NOFOLLOW|unix.AT_EMPTY_PATH, unix.STATX_BASIC_STATS|unix.STATX_BTIME, &st); err != nil {
+	if err := unix.Statx(fd, name, unix.AT_SYMLINK_NOFOLLOW|unix.AT_EMPTY_PATH, keep.StatxMask, &st); err != nil {
 		return state{}, err
 	}
 	s := keep.StateOf(&st)
