@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -29,11 +30,11 @@ import (
 const childVariable = "UNDO_TEST_REQUEST"
 
 func TestMain(m *testing.M) {
-	// Root is denied nothing, so it would test none of the modes.
-	const nobody = 65534
-	if os.Geteuid() == 0 {
-		if syscall.Setgroups(nil) != nil || syscall.Setgid(nobody) != nil || syscall.Setuid(nobody) != nil {
-			panic("cannot leave root")
+	// Root is denied nothing, so it would test none of the modes. It starts again without that right.
+	if may, _ := unix.PrctlRetInt(unix.PR_CAPBSET_READ, unix.CAP_DAC_OVERRIDE, 0, 0, 0); may == 1 && os.Geteuid() == 0 {
+		runtime.LockOSThread()
+		if unix.Prctl(unix.PR_CAPBSET_DROP, unix.CAP_DAC_OVERRIDE, 0, 0, 0) == nil && unix.Prctl(unix.PR_CAPBSET_DROP, unix.CAP_DAC_READ_SEARCH, 0, 0, 0) == nil {
+			panic(syscall.Exec("/proc/self/exe", os.Args, os.Environ()))
 		}
 	}
 	if file := os.Getenv(childVariable); file != "" {
@@ -212,6 +213,7 @@ func (w *world) call(script string) {
 	slices.Sort(paths)
 	paths = slices.DeleteFunc(slices.Compact(paths), func(name string) bool {
 		a, b := before[name], after[name]
+		a.MTime = b.MTime // a call that sets only times is not held
 		return strings.Contains(name[len(w.dir):], "unseen") || a.state == b.state && string(a.data) == string(b.data)
 	})
 	for i, side := range []map[string]snapshotFile{before, after} {

@@ -157,7 +157,7 @@ func (p *Plan) findRepositories(c *cursor) {
 			continue
 		case role == gitSetting && !repo.whole, it.refreshed && !repo.whole:
 			continue
-		case role == gitState && it.merged:
+		case role == gitState && it.merged && !(it.followed && isIndex(it.Path)): // a moved index takes its refresh along
 			it.setTarget(stay, conflict("it was changed since"))
 		}
 		it.repository, repo.members = repo, append(repo.members, it)
@@ -249,6 +249,11 @@ func (r *repository) whyMoved(p *Plan, c *cursor) string {
 			}
 		}
 	}
+	for name, hash := range p.positions {
+		if glob.Within(name, r.dir) {
+			expected[name] = &state{FileType: event.RegularFile, Hash: hash}
+		}
+	}
 	names := slices.AppendSeq(r.stateFiles(c, r.dir), maps.Keys(expected))
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
@@ -258,6 +263,12 @@ func (r *repository) whyMoved(p *Plan, c *cursor) string {
 		was, other := expected[name], &item{entry: entry{Path: name}}
 		other.From, _ = c.stat(name) // what cannot be seen counts as missing
 		now, moved := &other.From, false
+		if isFile(now) && (isPosition(r.dir, name) || was != nil && isIndex(name)) {
+			_ = hashFile(c, p.log.kept, name, now) // without a hash it is compared by its time
+			if !p.op.Redo && !isIndex(name) {
+				p.op.Positions[name] = now.Hash
+			}
+		}
 		switch _, role := gitRole(name); {
 		case strings.HasSuffix(name, ".lock") && isFile(now) && (isIndex(name[:len(name)-5]) || isPosition(r.dir, name[:len(name)-5])):
 			return "git is running in it, or has left " + name[len(path.Dir(r.dir))+1:] + " behind"
@@ -265,7 +276,7 @@ func (r *repository) whyMoved(p *Plan, c *cursor) string {
 			moved = isPosition(r.dir, name) && isFile(now) && event.Time(now.MTime) > since
 		case role == gitObject:
 			moved = isFile(was) && !now.Exists() && !strings.HasPrefix(path.Base(name), "tmp_")
-		case isDir(was) || isDir(now) || hashFile(c, p.log.kept, name, now) != nil:
+		case isDir(was) || isDir(now):
 		case isIndex(name):
 			moved = !p.sameIndex(c, other, now, was)
 		case isPosition(r.dir, name):

@@ -34,7 +34,6 @@ func TestARepositoryGoesBackAsAUnit(t *testing.T) {
 		"deleted objects, and no refs": {calls: "rm -rf .git/objects/??"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
 			w := newWorld(t, repo+c.setup)
 			first := w.sh(position)
 			for script := range strings.SplitSeq(c.calls, " | ") {
@@ -81,7 +80,6 @@ func TestARepositoryThatHasMovedIsLeftAlone(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
 			w := newWorld(t, repo+c.setup)
 			for script := range strings.SplitSeq(c.calls, " | ") {
 				w.call("mkdir -p .git/hooks; echo >.git/hooks/planted; " + script)

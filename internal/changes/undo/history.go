@@ -99,6 +99,7 @@ func (l *Log) Redo(run *event.Event) (*Plan, error) {
 		return nil, cmp.Or(err, ErrNothingToRedo)
 	}
 	p := l.newPlan(run, &operation{Number: number, Redo: true, Retried: undone.Retried})
+	p.positions = undone.Positions
 	for _, e := range undone.entries {
 		p.add(&item{entry: entry{Path: e.Path}, edits: []edit{{before: e.From, after: e.To, time: undone.Time}}})
 	}

@@ -40,6 +40,9 @@ type operation struct {
 	Time   event.Time `json:"time"`  // at which it began
 	// Retried says that the entries are those that a redo had to leave.
 	Retried bool `json:"retried,omitempty"`
+	// Positions has the hash of each git ref and HEAD that an undo left as it was. By them
+	// its redo tells whether the repository has moved.
+	Positions map[string]string `json:"positions,omitempty"`
 
 	entries []*entry // sorted by path
 }

@@ -29,6 +29,7 @@ type Plan struct {
 	changes *netchange.Tracker // nil in a redo
 	// stepsInGit is filled by gitSteps.
 	stepsInGit map[string][]netchange.Step
+	positions  map[string]string // in a redo, the Positions of the undo
 	links      linkedFiles
 
 	items        []*item // sorted by path
@@ -64,6 +65,7 @@ type item struct {
 
 func (l *Log) newPlan(run *event.Event, op *operation) *Plan {
 	op.Format, op.Token = logFormat, strings.ToLower(rand.Text()[:10])
+	op.Positions = map[string]string{}
 	return &Plan{log: l, op: op, run: run, byPath: map[string]*item{}}
 }
 
@@ -293,9 +295,14 @@ func (p *Plan) entries() (entries []*entry) {
 			setContent(&it.To, it.follows.target())
 		}
 		if it.Method == unchanged && it.To.Same(&it.From) {
-			// It tells a redo where another name of a file is, or that a redo has dealt with the path.
-			if it.From.Links > 1 || p.op.Redo {
-				entries = append(entries, &entry{Path: it.Path, From: it.From, To: it.From})
+			// Such an entry tells a redo where another name of a file is, or notes that steps which
+			// cancel out are undone, or that a redo has dealt with the path.
+			e := &entry{Path: it.Path, From: it.From, To: it.From}
+			if len(it.edits) == 1 && sameFile(it.before(), it.after()) {
+				e.Undoes = it.Undoes
+			}
+			if it.From.Links > 1 || e.Undoes != nil || p.op.Redo {
+				entries = append(entries, e)
 			}
 			continue
 		}

@@ -99,7 +99,8 @@ func chooseForFile(inode string, names, holders []*item, t *tree) {
 	}
 	if first != nil && first.left == nil && !first.To.Same(&first.From) {
 		// A new file would lose the other names, or belong to the wrong user.
-		if first.Method = create; first.From.Links > 1 || first.To.SameContent(&first.From) || t.uid != 0 && !t.owns(&first.From) || first.dirClosed {
+		linked := first.From.Links > 1 || len(names) > 1
+		if first.Method = create; linked || first.To.SameContent(&first.From) || t.uid != 0 && !t.owns(&first.From) || first.dirClosed {
 			first.Method = inPlace
 		}
 	}

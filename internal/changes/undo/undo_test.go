@@ -49,7 +49,6 @@ func TestUndoGivesTheFirstTreeAndRedoTheLast(t *testing.T) {
 		"a moved and edited link":          {"echo a >a; ln a unseen", "mv a b | echo B >b; chmod 600 b"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
 			w := newWorld(t, c.setup)
 			first := w.tree()
 			for script := range strings.SplitSeq(c.calls, " | ") {
@@ -146,7 +145,6 @@ func TestLaterWorkIsNeverLost(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
 			w := newWorld(t, c.setup)
 			for script := range strings.SplitSeq(c.calls, " | ") {
 				if script, byUser := strings.CutPrefix(script, "user: "); byUser {
@@ -293,7 +291,6 @@ func TestKilledAtEveryStep(t *testing.T) {
 		"force":   {"seq 9 >f; echo g >g", "sed -i s/2/two/ f; echo G >g", "sed -i s/8/eight/ f; echo mine >g"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
 			w, undo := newWorld(t, c.setup), request{Force: true}
 			w.call(c.run)
 			w.sh(c.later)
