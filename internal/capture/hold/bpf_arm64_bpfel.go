@@ -8,27 +8,37 @@ import (
 	_ "embed"
 	"fmt"
 	"io"
+	"structs"
 
 	"github.com/cilium/ebpf"
 )
+
+type bpfRestart struct {
+	_     structs.HostLayout
+	Tid   uint64
+	Sp    uint64
+	Ip    uint64
+	Input uint64
+}
 
 // Names of all BPF objects in the ELF.
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
-	bpfMapEntered      = "entered"
-	bpfMapInFlight     = "in_flight"
-	bpfMapInterrupted  = "interrupted"
-	bpfMapScopeCgroup  = "scope_cgroup"
-	bpfMapScopeMembers = "scope_members"
-	bpfProgFindFilter  = "find_filter"
-	bpfProgOnEnter     = "on_enter"
-	bpfProgOnExit      = "on_exit"
-	bpfVarCanWrite     = "can_write"
-	bpfVarHeldCalls    = "held_calls"
-	bpfVarHoldFilter   = "hold_filter"
-	bpfVarNotRestarted = "not_restarted"
-	bpfVarScopePidNs   = "scope_pid_ns"
+	bpfMapEntered       = "entered"
+	bpfMapInFlight      = "in_flight"
+	bpfMapInterrupted   = "interrupted"
+	bpfMapRequests      = "requests"
+	bpfMapScopeCgroup   = "scope_cgroup"
+	bpfMapScopeMembers  = "scope_members"
+	bpfProgAwaitRestart = "await_restart"
+	bpfProgFindFilter   = "find_filter"
+	bpfProgOnEnter      = "on_enter"
+	bpfProgOnExit       = "on_exit"
+	bpfVarHeldCalls     = "held_calls"
+	bpfVarHoldFilter    = "hold_filter"
+	bpfVarReaderCpus    = "reader_cpus"
+	bpfVarScopePidNs    = "scope_pid_ns"
 )
 
 // loadBpf returns the embedded CollectionSpec for bpf.
@@ -73,9 +83,10 @@ type bpfSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type bpfProgramSpecs struct {
-	FindFilter *ebpf.ProgramSpec `ebpf:"find_filter"`
-	OnEnter    *ebpf.ProgramSpec `ebpf:"on_enter"`
-	OnExit     *ebpf.ProgramSpec `ebpf:"on_exit"`
+	AwaitRestart *ebpf.ProgramSpec `ebpf:"await_restart"`
+	FindFilter   *ebpf.ProgramSpec `ebpf:"find_filter"`
+	OnEnter      *ebpf.ProgramSpec `ebpf:"on_enter"`
+	OnExit       *ebpf.ProgramSpec `ebpf:"on_exit"`
 }
 
 // bpfMapSpecs contains maps before they are loaded into the kernel.
@@ -85,6 +96,7 @@ type bpfMapSpecs struct {
 	Entered      *ebpf.MapSpec `ebpf:"entered"`
 	InFlight     *ebpf.MapSpec `ebpf:"in_flight"`
 	Interrupted  *ebpf.MapSpec `ebpf:"interrupted"`
+	Requests     *ebpf.MapSpec `ebpf:"requests"`
 	ScopeCgroup  *ebpf.MapSpec `ebpf:"scope_cgroup"`
 	ScopeMembers *ebpf.MapSpec `ebpf:"scope_members"`
 }
@@ -93,11 +105,10 @@ type bpfMapSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type bpfVariableSpecs struct {
-	CanWrite     *ebpf.VariableSpec `ebpf:"can_write"`
-	HeldCalls    *ebpf.VariableSpec `ebpf:"held_calls"`
-	HoldFilter   *ebpf.VariableSpec `ebpf:"hold_filter"`
-	NotRestarted *ebpf.VariableSpec `ebpf:"not_restarted"`
-	ScopePidNs   *ebpf.VariableSpec `ebpf:"scope_pid_ns"`
+	HeldCalls  *ebpf.VariableSpec `ebpf:"held_calls"`
+	HoldFilter *ebpf.VariableSpec `ebpf:"hold_filter"`
+	ReaderCpus *ebpf.VariableSpec `ebpf:"reader_cpus"`
+	ScopePidNs *ebpf.VariableSpec `ebpf:"scope_pid_ns"`
 }
 
 // bpfObjects contains all objects after they have been loaded into the kernel.
@@ -123,6 +134,7 @@ type bpfMaps struct {
 	Entered      *ebpf.Map `ebpf:"entered"`
 	InFlight     *ebpf.Map `ebpf:"in_flight"`
 	Interrupted  *ebpf.Map `ebpf:"interrupted"`
+	Requests     *ebpf.Map `ebpf:"requests"`
 	ScopeCgroup  *ebpf.Map `ebpf:"scope_cgroup"`
 	ScopeMembers *ebpf.Map `ebpf:"scope_members"`
 }
@@ -132,6 +144,7 @@ func (m *bpfMaps) Close() error {
 		m.Entered,
 		m.InFlight,
 		m.Interrupted,
+		m.Requests,
 		m.ScopeCgroup,
 		m.ScopeMembers,
 	)
@@ -141,24 +154,25 @@ func (m *bpfMaps) Close() error {
 //
 // It can be passed to loadBpfObjects or ebpf.CollectionSpec.LoadAndAssign.
 type bpfVariables struct {
-	CanWrite     *ebpf.Variable `ebpf:"can_write"`
-	HeldCalls    *ebpf.Variable `ebpf:"held_calls"`
-	HoldFilter   *ebpf.Variable `ebpf:"hold_filter"`
-	NotRestarted *ebpf.Variable `ebpf:"not_restarted"`
-	ScopePidNs   *ebpf.Variable `ebpf:"scope_pid_ns"`
+	HeldCalls  *ebpf.Variable `ebpf:"held_calls"`
+	HoldFilter *ebpf.Variable `ebpf:"hold_filter"`
+	ReaderCpus *ebpf.Variable `ebpf:"reader_cpus"`
+	ScopePidNs *ebpf.Variable `ebpf:"scope_pid_ns"`
 }
 
 // bpfPrograms contains all programs after they have been loaded into the kernel.
 //
 // It can be passed to loadBpfObjects or ebpf.CollectionSpec.LoadAndAssign.
 type bpfPrograms struct {
-	FindFilter *ebpf.Program `ebpf:"find_filter"`
-	OnEnter    *ebpf.Program `ebpf:"on_enter"`
-	OnExit     *ebpf.Program `ebpf:"on_exit"`
+	AwaitRestart *ebpf.Program `ebpf:"await_restart"`
+	FindFilter   *ebpf.Program `ebpf:"find_filter"`
+	OnEnter      *ebpf.Program `ebpf:"on_enter"`
+	OnExit       *ebpf.Program `ebpf:"on_exit"`
 }
 
 func (p *bpfPrograms) Close() error {
 	return _BpfClose(
+		p.AwaitRestart,
 		p.FindFilter,
 		p.OnEnter,
 		p.OnExit,

@@ -12,7 +12,8 @@
 //
 // A filter cannot be removed, and its calls fail with ENOSYS once the listener is closed. So a
 // second process, the standby (standby.go), also has the listener. It lets calls continue while
-// the recorder is stopped, stalled or gone, until no process has the filter.
+// the recorder is stopped, stalled or gone, until no process has the filter. It also restarts a
+// call whose hold a signal interrupted (restart.go).
 package hold
 
-//go:generate ../../../scripts/bpf2go -no-global-types bpf bpf/calls.c
+//go:generate ../../../scripts/bpf2go -no-global-types -type restart bpf bpf/calls.c

@@ -10,7 +10,7 @@ import (
 )
 
 // restartBeforeReceive is SECCOMP_FILTER_FLAG_RESTART_BEFORE_RECV, which kernels after 7.3 have.
-// It does what bpf/calls.c does for an interrupted hold, and also works under lockdown.
+// With it, the kernel itself restarts an interrupted hold, and restart.go has nothing to do.
 const restartBeforeReceive = 1 << 6
 
 // rules returns the filter's rules. A request for another listener is held only so that its

@@ -69,10 +69,10 @@ func New(o Options) *Holder {
 // as any process has that filter, whatever becomes of h or of this process. Call it at most once.
 func (h *Holder) Listen(file *os.File) (err error) {
 	o := h.options
-	r := &receiver{listener: listener(file.Fd()), programs: o.Programs, keeper: o.Keeper, user: o.User, addGap: h.addGap}
-	links, err := o.Programs.attach(r.listener)
+	r := &receiver{listener: listener(file.Fd()), inFlight: o.Programs.inFlight, keeper: o.Keeper, user: o.User, addGap: h.addGap}
+	fds, err := o.Programs.attach(r.listener)
 	if err == nil {
-		r.state, err = o.Standby.share(r.listener, links)
+		r.state, err = o.Standby.share(r.listener, fds)
 	}
 	if err != nil {
 		return errors.Join(fmt.Errorf("start holding calls: %w", err), file.Close())
@@ -217,10 +217,10 @@ func (h *Holder) countMissedCalls() {
 		})
 		h.unheld = total
 	}
-	if total := r.programs.notRestarted(); total > h.notRestarted {
+	if total := r.state.notRestarted.Load(); total > h.notRestarted {
 		h.addGap(&event.Raw{
 			Op: event.Cut, Target: "calls that change files", Count: int64(total - h.notRestarted),
-			Reason: "a signal arrived while they were held, and they failed with EINTR; under lockdown, the kernel does not let tattle restart them",
+			Reason: "a signal arrived while they were held, and they failed with EINTR because tattle could not restart them, as in a traced process",
 			Remedy: "run with --undo=false, or with --sensor ptrace",
 		})
 		h.notRestarted = total

@@ -26,7 +26,7 @@ const maxKnownThreads = 4096
 type receiver struct {
 	listener listener
 	state    *sharedState
-	programs *Programs
+	inFlight threadSlots
 	keeper   Keeper
 	addGap   func(*event.Raw)
 
@@ -69,7 +69,7 @@ func (r *receiver) run() error {
 			return fmt.Errorf("receive a held call: %w", err)
 		}
 		r.since.Store(int64(event.Monotonic()))
-		slot := r.programs.slot(n.tid)
+		slot := r.inFlight.of(n.tid)
 		slot.Store(n.tid)
 		if r.listener.answer(n.id, r.passing.Load() || r.handle(*n, denied)) != nil {
 			slot.CompareAndSwap(n.tid, 0) // the thread was killed, or the standby has answered
@@ -97,7 +97,7 @@ func (r *receiver) handle(n notification, denied func()) (allow bool) {
 	if call.PID = r.pidOf(tid); !r.listener.isHeld(n.id) {
 		return true
 	}
-	slot, state, held := r.programs.slot(n.tid), r.state, n.id
+	slot, state, held := r.inFlight.of(n.tid), r.state, n.id
 	call.Returned = func() bool { return slot.Load() != uint32(tid) || state.taken.Load() == held }
 	return r.keeper.Before(call)
 }

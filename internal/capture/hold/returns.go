@@ -5,7 +5,6 @@ package hold
 import (
 	"errors"
 	"fmt"
-	"log/slog"
 	"sync/atomic"
 	"unsafe"
 
@@ -18,27 +17,29 @@ import (
 )
 
 // Programs are the BPF programs in bpf/calls.c. They report when a held call has returned, and
-// restart one that a signal interrupted while it was held.
+// when a signal has made one fail.
 type Programs struct {
 	objects  *ebpf.Collection
 	links    []link.Link
-	inFlight []atomic.Uint32 // the BPF map in_flight, mapped for the rest of the process's life
+	inFlight threadSlots
 }
+
+// threadSlots is the BPF map in_flight, which has a word for each thread.
+type threadSlots []atomic.Uint32
+
+// mapThreadSlots maps in_flight for the rest of the process's life.
+func mapThreadSlots(m *ebpf.Map) (threadSlots, error) {
+	memory, err := unix.Mmap(m.FD(), 0, int(m.ValueSize()), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	if err != nil {
+		return nil, err
+	}
+	return unsafe.Slice((*atomic.Uint32)(unsafe.Pointer(&memory[0])), len(memory)/4), nil
+}
+
+func (s threadSlots) of(tid uint32) *atomic.Uint32 { return &s[int(tid)%len(s)] }
 
 // LoadPrograms loads the programs, which do nothing until a Holder has a listener.
 func LoadPrograms(scope bpfsensor.Scope) (*Programs, error) {
-	p, err := loadPrograms(scope, true)
-	if err != nil {
-		slog.Debug("loading the hold's programs without the right to edit signal frames", "error", err)
-		p, err = loadPrograms(scope, false)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("load the programs that follow held calls: %w", err)
-	}
-	return p, nil
-}
-
-func loadPrograms(scope bpfsensor.Scope, canWrite bool) (*Programs, error) {
 	spec, err := loadBpf()
 	if err != nil {
 		return nil, err
@@ -52,29 +53,31 @@ func loadPrograms(scope bpfsensor.Scope, canWrite bool) (*Programs, error) {
 			held[id.Number] = true
 		}
 	}
-	if err := errors.Join(spec.Variables["held_calls"].Set(held), spec.Variables["can_write"].Set(canWrite)); err != nil {
+	if err := errors.Join(spec.Variables["held_calls"].Set(held), spec.Variables["reader_cpus"].Set(readerCPUs())); err != nil {
 		return nil, err
 	}
 	objects, err := scope.Load(spec, nil)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("load the programs that follow held calls: %w", err)
 	}
-	slots := objects.Maps["in_flight"]
-	memory, err := unix.Mmap(slots.FD(), 0, int(slots.ValueSize()), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	slots, err := mapThreadSlots(objects.Maps["in_flight"])
 	if err != nil {
 		objects.Close()
 		return nil, err
 	}
-	return &Programs{objects: objects, inFlight: unsafe.Slice((*atomic.Uint32)(unsafe.Pointer(&memory[0])), len(memory)/4)}, nil
+	return &Programs{objects: objects, inFlight: slots}, nil
 }
 
 // attach starts the programs on the threads that have l's filter. It returns the descriptors
-// that keep them attached.
+// for startRestarting, followed by those that keep the programs attached.
 func (p *Programs) attach(l listener) (fds []int, err error) {
 	if _, err := p.objects.Programs["find_filter"].Run(&ebpf.RunOptions{Context: uint64(l)}); err != nil {
 		return nil, err
 	}
-	for _, name := range []string{"on_enter", "on_exit"} {
+	for _, name := range []string{"in_flight", "requests"} {
+		fds = append(fds, p.objects.Maps[name].FD())
+	}
+	for _, name := range []string{"on_enter", "on_exit", "await_restart"} {
 		attached, err := link.AttachTracing(link.TracingOptions{Program: p.objects.Programs[name], AttachType: ebpf.AttachTraceRawTp})
 		if err != nil {
 			return nil, err
@@ -87,16 +90,6 @@ func (p *Programs) attach(l listener) (fds []int, err error) {
 		fds = append(fds, withFD.FD())
 	}
 	return fds, nil
-}
-
-// slot returns the word that holds tid from when the recorder stores it there until the thread's
-// current call returns.
-func (p *Programs) slot(tid uint32) *atomic.Uint32 { return &p.inFlight[int(tid)%len(p.inFlight)] }
-
-// notRestarted returns how many calls have failed with EINTR because they were held.
-func (p *Programs) notRestarted() (count uint64) {
-	_ = p.objects.Variables["not_restarted"].Get(&count) // fails only after Close
-	return count
 }
 
 // Close frees this process's share of the programs.

@@ -22,6 +22,8 @@ type sharedState struct {
 	taken atomic.Uint64
 	// unheld counts the calls that the standby has let continue.
 	unheld atomic.Uint64
+	// notRestarted counts the calls that failed with EINTR because they were held.
+	notRestarted atomic.Uint64
 }
 
 // mapSharedState maps a memfd for the rest of the process's life.
@@ -47,9 +49,9 @@ func NewStandby() (*Standby, *os.File, error) {
 	return &Standby{fds[0]}, os.NewFile(uintptr(fds[1]), "standby"), nil
 }
 
-// share sends the listener, the BPF links and new shared memory. The socket keeps them open until
-// the standby has read them.
-func (s *Standby) share(l listener, links []int) (*sharedState, error) {
+// share sends the listener, new shared memory, and the descriptors from Programs.attach. The socket
+// keeps them open until the standby has read them.
+func (s *Standby) share(l listener, programs []int) (*sharedState, error) {
 	memory, err := unix.MemfdCreate("tattle-hold", unix.MFD_CLOEXEC)
 	if err != nil {
 		return nil, err
@@ -62,7 +64,7 @@ func (s *Standby) share(l listener, links []int) (*sharedState, error) {
 	if err != nil {
 		return nil, err
 	}
-	return state, unix.Sendmsg(s.socket, []byte{0}, unix.UnixRights(append([]int{int(l), memory}, links...)...), nil, unix.MSG_NOSIGNAL)
+	return state, unix.Sendmsg(s.socket, []byte{0}, unix.UnixRights(append([]int{int(l), memory}, programs...)...), nil, unix.MSG_NOSIGNAL)
 }
 
 func (s *Standby) heartbeat() {
@@ -73,12 +75,21 @@ func (s *Standby) heartbeat() {
 func (s *Standby) Close() error { return unix.Close(s.socket) }
 
 // RunStandby lets held calls continue whenever the recorder has sent no heartbeat for maxStall,
-// and once it has closed its Standby or exited. It returns when no process has the filter, or if
-// the recorder never gets a listener. The process must then exit.
+// and once it has closed its Standby or exited. At all times it restarts interrupted holds. It
+// returns when no process has the filter, or if the recorder never gets a listener. The process
+// must then exit.
 func RunStandby(socket int, maxStall time.Duration) error {
-	l, state, err := receiveListener(socket)
-	if state == nil {
+	received, err := receiveDescriptors(socket)
+	if len(received) == 0 {
 		return err
+	}
+	l := listener(received[0])
+	state, err := mapSharedState(received[1])
+	if err != nil {
+		return err
+	}
+	if err := startRestarting(received[2:], &state.notRestarted); err != nil {
+		fmt.Fprintln(os.Stderr, "tattle: a signal may make a held call fail with EINTR:", err)
 	}
 	// If this process is killed after the recorder, the run can no longer write a file.
 	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("-1000"), 0) // a container may forbid it
@@ -115,23 +126,18 @@ func RunStandby(socket int, maxStall time.Duration) error {
 	}
 }
 
-// receiveListener reads the recorder's first message. The state is nil if none comes.
-func receiveListener(socket int) (listener, *sharedState, error) {
+// receiveDescriptors reads the recorder's first message. It returns none if that never comes.
+func receiveDescriptors(socket int) ([]int, error) {
 	control := make([]byte, unix.CmsgSpace(16*4))
 	_, size, _, _, err := unix.Recvmsg(socket, make([]byte, 1), control, unix.MSG_CMSG_CLOEXEC)
 	if err != nil || size == 0 {
-		return 0, nil, err
+		return nil, err
 	}
 	messages, err := unix.ParseSocketControlMessage(control[:size])
 	if err != nil {
-		return 0, nil, err
+		return nil, err
 	}
-	fds, err := unix.ParseUnixRights(&messages[0])
-	if err != nil || len(fds) < 2 {
-		return 0, nil, errors.Join(errors.New("the recorder sent no listener"), err)
-	}
-	state, err := mapSharedState(fds[1])
-	return listener(fds[0]), state, err
+	return unix.ParseUnixRights(&messages[0])
 }
 
 // answerWhile lets calls continue until active is cleared. It polls first, because a receive that

@@ -1,20 +1,18 @@
 // SPDX-License-Identifier: (MIT OR GPL-2.0-only)
 
 // Follows the calls that the hold filter may hold. It tells the recorder when one has
-// returned, and restarts one whose hold was interrupted by a signal.
+// returned, and has the standby restart one whose hold was interrupted by a signal.
 //
-// The kernel treats a hold as a wait like any other: if a signal's handler lacks
-// SA_RESTART, the call fails with EINTR. Programs do not expect that of unlink or mkdir.
 // Seccomp runs before the sys_enter tracepoint, so an interrupted hold is a sys_exit with
-// ERESTARTSYS that had no sys_enter. When the handler returns, on_enter edits the saved
-// registers in its signal frame as the kernel would have for SA_RESTART.
+// ERESTARTSYS that had no sys_enter. If the signal's handler later returns to that call with
+// EINTR, on_exit sends a request, and await_restart keeps the thread in the kernel until the
+// standby has attached to it. restart.go has the rest.
 //
 // The programs act only on threads that have the filter. They need nothing from the
 // sensor, and go on working for processes that outlive it.
 
+#include "registers.h"
 #include "scope.h"
-
-#include "frame.h"
 
 #define EINTR 4
 #define ERESTARTSYS 512
@@ -22,6 +20,17 @@
 #define MAX_CALL 512
 #define MAX_FILTERS 32
 #define THREAD_SLOTS 16384
+#define AWAITS_RESTART 0x80000000
+#define BEING_SERVED 0x40000000
+#define MAX_WAIT_NS 20000000
+#define SHORT_WAIT_NS 500000
+#define MAX_LOOPS (1 << 23)
+
+#if defined(__TARGET_ARCH_x86)
+#define RESULT_REGISTER_AT_ENTRY(regs) ((regs)->orig_ax)
+#elif defined(__TARGET_ARCH_arm64)
+#define RESULT_REGISTER_AT_ENTRY(regs) ((regs)->orig_x0)
+#endif
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -39,16 +48,15 @@ struct task_struct___seccomp {
 
 // Which calls the filter may hold, by number: native ones, then 32-bit ones.
 const volatile bool held_calls[2][MAX_CALL];
-// Whether the kernel allows bpf_probe_write_user. Under lockdown it does not.
-const volatile bool can_write;
+// The CPUs to which the standby's readers of requests are bound.
+const volatile u32 reader_cpus[2];
 
 // The address of the hold filter. An open listener keeps it from being reused.
 u64 hold_filter;
-// How many interrupted holds could not be restarted, and so failed with EINTR.
-u64 not_restarted;
 
 // The threads whose held call has not returned. The recorder stores a thread's id, as its
-// pid namespace has it, at that id modulo the size. on_exit clears it.
+// pid namespace has it, at that id modulo the size. on_exit clears it. A thread that waits for
+// the standby stores its id with AWAITS_RESTART. The standby adds BEING_SERVED, then clears it.
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(map_flags, 1 << 10); // BPF_F_MMAPABLE
@@ -72,6 +80,8 @@ struct call_site {
 };
 
 struct restart {
+	u64 tid;   // in the recorder's pid namespace
+	u64 sp;
 	u64 ip;	   // after the system call instruction
 	u64 input; // what the result's register held before the call
 };
@@ -83,6 +93,12 @@ struct {
 	__type(key, struct call_site);
 	__type(value, struct restart);
 } interrupted SEC(".maps");
+
+// The restarts that the standby is asked for.
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 1 << 16);
+} requests SEC(".maps");
 
 static __always_inline bool may_be_held(u32 number, bool compat)
 {
@@ -123,54 +139,42 @@ static __always_inline bool clear_slot(void *map, u32 thread)
 	return true;
 }
 
-static __always_inline u64 read_word(u64 address, u32 size)
+static __always_inline u32 own_tid(void)
 {
-	u64 word = 0;
-
-	bpf_probe_read_user(&word, size, (void *)address);
-	return word;
+	return pid_number((u64)BPF_CORE_READ(bpf_get_current_task_btf(), thread_pid));
 }
 
-static __always_inline bool write_word(u64 address, u64 word, u32 size)
+// returns_eintr_from_handler reports whether a sys_exit is that of a return from a signal
+// handler, to a call that fails with EINTR. The registers are then those of that call.
+static __always_inline bool returns_eintr_from_handler(struct pt_regs *regs, long result)
 {
-	return can_write && !bpf_probe_write_user((void *)address, &word, size);
+	return (s32)result == -EINTR && (s32)call_number(regs) == -1;
 }
 
-// restart_call makes the frame return to the system call instruction, if it would return
-// EINTR from an interrupted hold.
-static __always_inline void restart_call(struct frame f)
+static __always_inline void request_restart(struct call_site *site, u64 ip)
 {
-	struct call_site site = {(u32)bpf_get_current_pid_tgid(), read_word(f.sp, f.word_size)};
-	struct restart *found = bpf_map_lookup_elem(&interrupted, &site);
+	struct restart *found = bpf_map_lookup_elem(&interrupted, site);
 
-	if (!found)
+	if (!found || found->ip != ip)
 		return;
 	struct restart r = *found;
-	if (read_word(f.ip, f.word_size) != r.ip || (s32)read_word(f.result, f.word_size) != -EINTR)
+	bpf_map_delete_elem(&interrupted, site);
+	u32 *slot = slot_of(&in_flight, r.tid);
+	if (!slot)
 		return;
-	bpf_map_delete_elem(&interrupted, &site);
-	if (write_word(f.ip, r.ip - SYSCALL_INSTRUCTION_SIZE, f.word_size)) {
-		if (write_word(f.result, r.input, f.word_size))
-			return;
-		write_word(f.ip, r.ip, f.word_size);
-	}
-	__sync_fetch_and_add(&not_restarted, 1);
+	*slot = r.tid | AWAITS_RESTART;
+	if (bpf_ringbuf_output(&requests, &r, sizeof(r), BPF_RB_FORCE_WAKEUP))
+		*slot = 0;
 }
 
 SEC("tp_btf/sys_enter")
 int BPF_PROG(on_enter, struct pt_regs *regs, long number)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	bool compat = is_compat(task);
-	struct frame frame;
 	u32 *slot;
 
-	if (may_be_held(number, compat)) {
-		if (has_filter() && (slot = slot_of(&entered, task->pid)))
-			*slot = task->pid;
-	} else if (find_frame(&frame, regs, number, compat) && has_filter()) {
-		restart_call(frame);
-	}
+	if (may_be_held(number, is_compat(task)) && has_filter() && (slot = slot_of(&entered, task->pid)))
+		*slot = task->pid;
 	return 0;
 }
 
@@ -178,24 +182,54 @@ SEC("tp_btf/sys_exit")
 int BPF_PROG(on_exit, struct pt_regs *regs, long result)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	u32 number = call_number(regs);
-	bool held = may_be_held(number, is_compat(task));
-	// A return from a handler has the number -1, and the result of the call that it resumes.
-	bool signalled = (s32)number >= 0 && (result == -EINTR || (result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK));
+	bool held = may_be_held(call_number(regs), is_compat(task));
+	bool signalled = (s32)result == -EINTR || (result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK);
 
 	if (!(held || signalled) || !has_filter())
 		return 0;
 	struct call_site site = {task->pid, regs->sp};
 	if (held) {
-		clear_slot(&in_flight, pid_number((u64)BPF_CORE_READ(task, thread_pid)));
+		u32 tid = own_tid();
+		clear_slot(&in_flight, tid);
 		if (!clear_slot(&entered, task->pid) && result == -ERESTARTSYS) {
-			struct restart r = restart_of(regs);
+			struct restart r = {tid, regs->sp, PT_REGS_IP(regs), RESULT_REGISTER_AT_ENTRY(regs)};
 			bpf_map_update_elem(&interrupted, &site, &r, BPF_ANY);
 			return 0;
 		}
 	}
-	if (signalled) // its EINTR is real, even if a hold was once interrupted at the same site
+	if (returns_eintr_from_handler(regs, result))
+		request_restart(&site, PT_REGS_IP(regs));
+	else if (signalled) // its EINTR is real, even if a hold was once interrupted at the same site
 		bpf_map_delete_elem(&interrupted, &site);
+	return 0;
+}
+
+struct wait {
+	volatile u32 *slot;
+	u64 began, limit; // the limit applies until a reader has taken the request
+	u32 value;
+};
+
+static long wait_is_over(u32 i, struct wait *w)
+{
+	u32 value = *w->slot;
+	u64 waited = bpf_ktime_get_ns() - w->began;
+
+	return (value & ~BEING_SERVED) != w->value || waited > (value & BEING_SERVED ? MAX_WAIT_NS : w->limit);
+}
+
+// await_restart runs after on_exit. A BPF program cannot sleep, so it spins until a reader on
+// another CPU has attached, which usually takes some tens of microseconds. On a reader's own CPU
+// it gives up early, and that reader then preempts the thread before it returns to user mode.
+SEC("tp_btf/sys_exit")
+int BPF_PROG(await_restart, struct pt_regs *regs, long result)
+{
+	if (!returns_eintr_from_handler(regs, result) || !has_filter())
+		return 0;
+	u32 tid = own_tid(), cpu = bpf_get_smp_processor_id(), *slot = slot_of(&in_flight, tid);
+	u64 limit = cpu == reader_cpus[0] || cpu == reader_cpus[1] ? SHORT_WAIT_NS : MAX_WAIT_NS;
+	if (slot)
+		bpf_loop(MAX_LOOPS, wait_is_over, &(struct wait){slot, bpf_ktime_get_ns(), limit, tid | AWAITS_RESTART}, 0);
 	return 0;
 }
 
