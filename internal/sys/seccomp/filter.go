@@ -3,7 +3,9 @@
 package seccomp
 
 import (
+	"errors"
 	"math"
+	"runtime"
 	"slices"
 	"unsafe"
 
@@ -102,6 +104,26 @@ func Install(filter Code, flags uintptr) (listener int, err error) {
 		return -1, errno
 	}
 	return int(fd), nil
+}
+
+// HasListener reports whether this process has a filter with a listener. That filter's verdict
+// Notify takes precedence over another's Trace.
+func HasListener() bool {
+	if mode, err := unix.PrctlRetInt(unix.PR_GET_SECCOMP, 0, 0, 0, 0); err != nil || mode != unix.SECCOMP_MODE_FILTER {
+		return false
+	}
+	// The only way to find out is to ask for a second listener, on a thread that then ends.
+	result := make(chan error)
+	go func() {
+		runtime.LockOSThread()
+		_ = unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) // if this fails, so does Install
+		listener, err := Install(Allow, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)
+		if err == nil {
+			unix.Close(listener)
+		}
+		result <- err
+	}()
+	return errors.Is(<-result, unix.EBUSY)
 }
 
 // Available returns nil if the kernel supports a verdict, such as Notify.

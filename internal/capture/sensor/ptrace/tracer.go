@@ -20,6 +20,7 @@ import (
 
 	"tattle/internal/changes/keep"
 	"tattle/internal/sys/reexec"
+	"tattle/internal/sys/seccomp"
 )
 
 var tracerProcess = reexec.Register("tracer", tracerMain)
@@ -30,6 +31,11 @@ type tracer struct {
 	processes *processTable
 	handlers  entryHandlers
 	out       *outbox
+
+	// belowListener is set if the run inherits a seccomp filter with a listener, as it does inside
+	// another run. A call that the listener holds never stops for the tracer's own filter, so from
+	// the command's exec on, everyStop is set and threads stop at every call.
+	belowListener, everyStop bool
 }
 
 // tracerMain is the tracer process's main function. Descriptor 3 is its socket to
@@ -55,6 +61,7 @@ func tracerMain([]string) error {
 	}
 	out := newOutbox()
 	tr := &tracer{processes: newProcessTable(o, out), handlers: newEntryHandlers(), out: out}
+	tr.belowListener = !o.EnforceOnly && seccomp.HasListener()
 	reports := gob.NewEncoder(conn)
 	if err := tr.seize(o.PID); err != nil {
 		return reports.Encode(report{Failure: err.Error()})
@@ -75,7 +82,7 @@ func tracerMain([]string) error {
 	}()
 	var sender sync.WaitGroup
 	sender.Go(func() { tr.out.send(reports, ctx.Done()) })
-	slog.Debug("tracing", "command_pid", o.PID, "tap", !o.NoTap, "denied_commands", len(o.DenyCommands), "enforce_only", o.EnforceOnly)
+	slog.Debug("tracing", "command_pid", o.PID, "tap", !o.NoTap, "denied_commands", len(o.DenyCommands), "enforce_only", o.EnforceOnly, "below_listener", tr.belowListener)
 	tr.run()
 	slog.Debug("the last tracee has exited")
 	cancel()
@@ -174,7 +181,7 @@ func (tr *tracer) handle(tid int, status unix.WaitStatus) {
 	case ptraceEvent == unix.PTRACE_EVENT_FORK, ptraceEvent == unix.PTRACE_EVENT_VFORK, ptraceEvent == unix.PTRACE_EVENT_CLONE:
 		tr.processes.onClone(t)
 	case ptraceEvent == unix.PTRACE_EVENT_EXEC:
-		t = tr.processes.onExec(t)
+		t, tr.everyStop = tr.processes.onExec(t), tr.belowListener
 	case ptraceEvent == unix.PTRACE_EVENT_STOP && sig != unix.SIGTRAP:
 		// A job control stop. The thread stays stopped, and SIGCONT resumes it as usual.
 		_ = ptraceRequest(unix.PTRACE_LISTEN, tid, 0, 0)
@@ -191,7 +198,7 @@ func (tr *tracer) resume(t *thread, deliver unix.Signal) {
 		return
 	}
 	resume := unix.PTRACE_CONT
-	if t.needsSyscallStop() || t.process.fds.needsEveryStop() && !tr.out.closed {
+	if t.needsSyscallStop() || (tr.everyStop || t.process.fds.needsEveryStop()) && !tr.out.closed {
 		resume = unix.PTRACE_SYSCALL
 	}
 	_ = ptraceRequest(resume, t.tracee.TID, 0, uintptr(deliver)) // if it was killed meanwhile, wait reports that
