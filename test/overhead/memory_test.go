@@ -17,7 +17,8 @@ import (
 func BenchmarkMemory(b *testing.B) {
 	heading("Peak resident memory, in MB", "Run", "Recorder", "The same, as `top` shows it", "Launcher, judging live")
 	report := func(name string, box *harness.Box, w workload) {
-		peaks := peakMemory(b, box, w)
+		peaks := peakMemory(b, box, append(tattleRun(b, box), w.argv...))
+		checkRecord(b, box, w)
 		row(name, fmt.Sprintf("%.0f", peaks["__recorder"]-peaks[mirrored]), fmt.Sprintf("%.0f", peaks["__recorder"]), fmt.Sprintf("%.0f", peaks["run"]))
 	}
 	for _, calls := range []int{30, 300} {
@@ -29,34 +30,37 @@ func BenchmarkMemory(b *testing.B) {
 	report("A flood of 1,000,000 opens", box, opens(floodFiles))
 }
 
-// peakMemory records a workload, and returns the high-water mark of the launcher and
-// of each of its children, by their first argument.
-func peakMemory(b *testing.B, box *harness.Box, w workload) map[string]float64 {
+// peakMemory runs a command, and returns the high-water mark of each of its processes that is
+// tattle, by their first argument.
+func peakMemory(b *testing.B, box *harness.Box, argv []string) map[string]float64 {
 	peaks := map[string]float64{}
-	cmd := box.Command(append(tattleRun(b, box), w.argv...)...)
+	cmd := box.Command(argv...)
+	var stderr strings.Builder
+	cmd.Stderr = &stderr
 	box.Start(cmd)
 	ended := make(chan error)
 	go func() { ended <- cmd.Wait() }()
 	for {
 		select {
 		case err := <-ended:
-			must(b, err)
-			checkRecord(b, box, w)
+			if err != nil {
+				b.Fatalf("%s: %v\n%s", cmd, err, &stderr)
+			}
 			return peaks
 		case <-time.After(10 * time.Millisecond):
-			updatePeaks(cmd, peaks)
+			updatePeaks(cmd, harness.Tattle(b), peaks)
 		}
 	}
 }
 
-func updatePeaks(launcher *exec.Cmd, peaks map[string]float64) {
+func updatePeaks(launcher *exec.Cmd, binary string, peaks map[string]float64) {
 	for _, pid := range proc.Tree(launcher.Process.Pid) {
 		// It may have ended.
 		cmdline, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
 		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 		_, peak, _ := strings.Cut(string(status), "VmHWM:")
 		var kB float64
-		if _, err := fmt.Sscan(peak, &kB); err == nil {
+		if _, err := fmt.Sscan(peak, &kB); err == nil && proc.Link(pid, "exe") == binary {
 			_, arguments, _ := strings.Cut(string(cmdline), "\x00")
 			name, _, _ := strings.Cut(arguments, "\x00")
 			peaks[name] = max(peaks[name], kB*1024/1e6)

@@ -24,14 +24,16 @@ type workload struct {
 	// wantEvents is the number of events for which matches must be true.
 	wantEvents int64
 	matches    func(*event.Event) bool
+	// reset, if set, prepares the files before each run. Only the benchmarks of undo call it.
+	reset func()
 }
 
 // A measurement is one run of a workload.
 type measurement struct {
 	work  float64 // seconds, as a shell around the command measures them
 	total float64 // seconds from the watcher's start to its exit
-	// watcherCPU is the seconds that the watcher's own processes ran for.
-	watcherCPU float64
+	// cpu is the seconds that all processes ran for, and watcherCPU the watcher's part of that.
+	cpu, watcherCPU float64
 
 	// These are set if tattle watched.
 	events, bytes int64
@@ -76,12 +78,13 @@ func timed(b *testing.B, box *harness.Box, w workload, prefix []string, adjust .
 	_, err = fmt.Sscan(string(text), &from, &to, &times[0], &times[1], &times[2], &times[3])
 	must(b, err)
 	cpu := cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
+	watcherCPU := cpu
 	for _, text := range times {
 		spent, err := time.ParseDuration(text)
 		must(b, err)
-		cpu -= spent
+		watcherCPU -= spent
 	}
-	return measurement{work: to - from, total: total.Seconds(), watcherCPU: cpu.Seconds()}
+	return measurement{work: to - from, total: total.Seconds(), cpu: cpu.Seconds(), watcherCPU: watcherCPU.Seconds()}
 }
 
 func tattle(name string, flags ...string) watcher {

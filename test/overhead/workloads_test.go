@@ -49,18 +49,25 @@ func goRoot(b *testing.B) string {
 }
 
 func BenchmarkBuild(b *testing.B) {
+	box, w := buildWorkload(b, 1)
+	compare(b, "A parallel build", box, w, 12, allWatchers)
+}
+
+// buildWorkload compiles six standard packages and all that they import, a number of times.
+func buildWorkload(b *testing.B, times int) (*harness.Box, workload) {
 	box, tool := harness.New(b, nil), filepath.Join(goRoot(b), "bin/go")
 	box.Env = append(box.Env, "CGO_ENABLED=0")
 	box.Run(tool, "telemetry", "off") // or a process of Go's would outlive the build
 	packages := []string{"net/http", "go/types", "encoding/xml", "text/template", "database/sql", "image/png"}
 	plan := box.Run(slices.Concat([]string{tool, "build", "-a", "-n"}, packages)...).Stderr
-	compare(b, "A parallel build", box, workload{
-		argv:       slices.Concat([]string{tool, "build", "-a"}, packages),
-		wantEvents: int64(strings.Count(plan, "/compile -o ")),
+	repeat := fmt.Sprintf(`for ((i = 0; i < %d; i++)); do "$@" || exit; done`, times)
+	return box, workload{
+		argv:       slices.Concat([]string{"bash", "-c", repeat, "build", tool, "build", "-a"}, packages),
+		wantEvents: int64(times * strings.Count(plan, "/compile -o ")),
 		matches: func(e *event.Event) bool {
 			return e.Op == event.Exec && filepath.Base(e.Target) == "compile" && slices.Contains(e.Argv, "-o")
 		},
-	}, 12, allWatchers)
+	}
 }
 
 func BenchmarkGrep(b *testing.B) {
