@@ -6,6 +6,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -197,9 +198,11 @@ func printPeaks(title string, peaks [2]map[string]float64) {
 	heading("Peak resident memory, in MB: "+title, "Process", "Once", "Ten times the size", "Ratio")
 	for _, p := range peaks {
 		p["__recorder"] -= p[mirrored]
+		delete(p, mirrored)
+		delete(p, "__gate") // it becomes the command
 	}
-	for _, name := range []string{"run", "__signal-witness", "__recorder", "__watchdog", "__tracer", "undo"} {
-		if small, large := peaks[0][name], peaks[1][name]; small > 0 {
+	for _, name := range slices.Sorted(maps.Keys(peaks[0])) {
+		if small, large := peaks[0][name], peaks[1][name]; large > 0 {
 			row(strings.TrimPrefix(name, "__"), fmt.Sprintf("%.0f", small), fmt.Sprintf("%.0f", large), fmt.Sprintf("%.2f", large/small))
 		}
 	}
