@@ -15,6 +15,7 @@ import (
 
 	"tattle/internal/event"
 	"tattle/internal/journal"
+	"tattle/internal/sys/cgroup"
 	"tattle/test/harness"
 )
 
@@ -62,6 +63,14 @@ func timed(b *testing.B, box *harness.Box, w workload, prefix []string, adjust .
 	cmd := box.Command(slices.Concat(prefix, stopwatch, []string{reading}, w.argv)...)
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
+	// A cgroup also counts the time of the helpers that nobody waits for.
+	group, err := cgroup.Create(fmt.Sprint("tattle-timed-", os.Getpid()), os.Getpid())
+	must(b, err)
+	defer func() { must(b, cgroup.Teardown(group.Path)) }()
+	dir, err := os.Open(group.Path)
+	must(b, err)
+	defer dir.Close()
+	cmd.SysProcAttr.UseCgroupFD, cmd.SysProcAttr.CgroupFD = true, int(dir.Fd())
 	for _, f := range adjust {
 		f(cmd)
 	}
@@ -77,7 +86,10 @@ func timed(b *testing.B, box *harness.Box, w workload, prefix []string, adjust .
 	var times [4]string // the shell's and its children's, in user and kernel mode
 	_, err = fmt.Sscan(string(text), &from, &to, &times[0], &times[1], &times[2], &times[3])
 	must(b, err)
-	cpu := cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
+	var microseconds int64
+	_, err = fmt.Sscanf(string(readFile(b, group.Path+"/cpu.stat")), "usage_usec %d", &microseconds)
+	must(b, err)
+	cpu := time.Duration(microseconds) * time.Microsecond
 	watcherCPU := cpu
 	for _, text := range times {
 		spent, err := time.ParseDuration(text)
