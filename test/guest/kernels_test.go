@@ -31,6 +31,7 @@ func suites(native bool) map[string]suite {
 		all["job"] = suite{pkg: "tattle/internal/run/jobcontrol", mustPass: "TestATerminalSignalReachesTheCommandOnce"}
 	}
 	all["sensor"], all["tap"] = sensor, tap
+	all["install"] = suite{pkg: "tattle/internal/capture/hold/install", mustPass: "TestTheProcessGainsTheFilterAndNothingElse"}
 	return all
 }
 

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -81,15 +82,39 @@ func answerAll(listener *os.File) (count int) {
 	return count
 }
 
-// run releases the process as a shell, and returns its output.
-func (w *waiting) run(t testing.TB, script string) string {
+// The look helper prints the state that it started with, and makes one call that is held.
+var look = reexec.Register("look", func([]string) error {
+	status, _ := os.ReadFile("/proc/self/status")
+	fmt.Println(regexp.MustCompile(`(?m)^(Cap|[UG]id|NoNew|Tracer|Spec).*`).FindAllString(string(status), -1))
+	for _, name := range []string{"limits", "personality"} {
+		text, err := os.ReadFile("/proc/self/" + name)
+		fmt.Println(string(text), err)
+	}
+	for fd := range 16 {
+		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err == nil && flags == 0 {
+			fmt.Println("inherited descriptor", fd)
+		}
+	}
+	fmt.Println(unix.PrctlRetInt(unix.PR_GET_DUMPABLE, 0, 0, 0, 0))
+	return os.WriteFile(os.DevNull, nil, 0)
+})
+
+// run releases the process as the look helper, and returns its output.
+func (w *waiting) run(t testing.TB) string {
 	t.Helper()
-	must(t, w.Release(execgate.ExecSpec{Path: "/bin/sh", Argv: []string{"sh", "-c", script}, Env: []string{"PATH=/usr/bin:/bin"}}))
+	helper := look.Command()
+	must(t, w.Release(execgate.ExecSpec{Path: helper.Path, Argv: helper.Args}))
 	if err := w.Cmd.Wait(); err != nil {
 		t.Fatalf("%v: %s", err, &w.output)
 	}
 	return w.output.String()
 }
+
+// The opener helper opens a file.
+var opener = reexec.Register("opener", func(args []string) error {
+	_, err := os.Open(args[0])
+	return err
+})
 
 // unusualState gives the process some of what an exec with file capabilities resets.
 var unusualState = execgate.RegisterStep("unusual state", func(string) error {
@@ -106,8 +131,6 @@ var noNewPrivileges = execgate.RegisterStep("no new privileges", func(string) er
 })
 
 func TestTheProcessGainsTheFilterAndNothingElse(t *testing.T) {
-	const look = `grep -E '^(Cap|[UG]id|NoNew|Tracer|Spec)' /proc/self/status; cat /proc/self/limits /proc/self/personality
-		ls /proc/$$/fd; stat -c %u /proc/$$/status; : >/dev/null`
 	withAmbient := func() *syscall.SysProcAttr {
 		attr := asUser()
 		attr.AmbientCaps = []uintptr{unix.CAP_NET_BIND_SERVICE, unix.CAP_WAKE_ALARM}
@@ -130,7 +153,7 @@ func TestTheProcessGainsTheFilterAndNothingElse(t *testing.T) {
 				must(t, errors.Join(bare.RunStep(step), filtered.RunStep(step)))
 			}
 			must(t, Filter(filtered.Options))
-			if got, want := filtered.run(t, look), bare.run(t, look); got != want {
+			if got, want := filtered.run(t), bare.run(t); got != want {
 				t.Errorf("got, with the filter:\n%s\nwant, as without:\n%s", got, want)
 			}
 			if held := <-filtered.heldCalls; held != 1 {
@@ -152,10 +175,10 @@ func TestTheUserCannotReachTheTrampolineOrItsListener(t *testing.T) {
 			}
 		}
 		// The kernel makes the same check for this as for ptrace and pidfd_getfd.
-		read := exec.Command("head", "-c0", fmt.Sprintf("/proc/%d/mem", pid))
+		read := opener.Command(fmt.Sprintf("/proc/%d/mem", pid))
 		read.SysProcAttr = asUser()
-		if read.Run() == nil {
-			t.Error("as the user, open the process's memory: got success, want a failure")
+		if out, _ := read.CombinedOutput(); !strings.Contains(string(out), "permission denied") {
+			t.Errorf("as the user, open the process's memory: got %q, want it denied", out)
 		}
 		run := exec.Command(path)
 		run.Dir, run.SysProcAttr = "/", asUser()
@@ -245,7 +268,7 @@ func TestSignalsDoNotDisturbTheInstallation(t *testing.T) {
 		close(done)
 		<-stopped
 		must(t, err)
-		if w.run(t, ": >/dev/null"); <-w.heldCalls != 1 {
+		if w.run(t); <-w.heldCalls != 1 {
 			t.Error("got no held call, want one")
 		}
 	}
@@ -259,9 +282,7 @@ func TestASecondListenerIsUnavailable(t *testing.T) {
 			if got, _ := errors.AsType[*UnavailableError](Filter(w.Options)); got == nil || !strings.Contains(got.Reason, "already intercepts") {
 				t.Fatalf("got %v, want the first listener named as the reason", got)
 			}
-			if got := w.run(t, "echo ran"); got != "ran\n" {
-				t.Errorf("got output %q, want the command to run all the same", got)
-			}
+			w.run(t) // the command starts all the same
 		})
 	}
 }
