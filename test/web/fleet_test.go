@@ -41,4 +41,7 @@ func TestFromTheFleetsOverviewToAnEvent(t *testing.T) {
 	p.waitFor(".run-name", "nightly-1")
 	p.waitFor("aside", "192.0.2.9:443")
 	p.screenshot("event")
+	if !eval[bool](p, `fetch("api/v1/runs/" + location.hash.split("/")[2] + "/diff" + location.search).then((r) => r.status === 404)`) {
+		t.Error("the fleet's server answers the route diff, want status 404")
+	}
 }

@@ -43,6 +43,8 @@ type openRun struct {
 	done    <-chan error // not nil while ix follows a live run
 	stop    context.CancelFunc
 	expiry  *time.Timer
+
+	patches patchCache // has its own lock, so that a long diff delays no other route
 }
 
 const keepOpen = 5 * time.Minute
@@ -131,14 +133,9 @@ func (l *Local) loadInfos(runs []*journal.Run) {
 // WithIndex implements Source. The index of a live run keeps up with it, and that of a
 // finished run is opened again if the run has changed.
 func (l *Local) WithIndex(id string, use func(*index.Index) error) error {
-	run, o := l.find(id)
-	if run == nil {
-		if _, err := l.refresh(); err != nil {
-			return err
-		}
-		if run, o = l.find(id); run == nil {
-			return fmt.Errorf("run %q: %w", id, fs.ErrNotExist)
-		}
+	run, o, err := l.lookUp(id)
+	if err != nil {
+		return err
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -147,6 +144,20 @@ func (l *Local) WithIndex(id string, use func(*index.Index) error) error {
 	}
 	o.expiry.Reset(keepOpen)
 	return use(o.ix)
+}
+
+// lookUp is find for a run that may be newer than the list.
+func (l *Local) lookUp(id string) (*journal.Run, *openRun, error) {
+	run, o := l.find(id)
+	if run == nil {
+		if _, err := l.refresh(); err != nil {
+			return nil, nil, err
+		}
+		if run, o = l.find(id); run == nil {
+			return nil, nil, fmt.Errorf("run %q: %w", id, fs.ErrNotExist)
+		}
+	}
+	return run, o, nil
 }
 
 func (l *Local) find(id string) (*journal.Run, *openRun) {
@@ -189,6 +200,7 @@ func (o *openRun) update(ctx context.Context, run *journal.Run) (err error) {
 }
 
 func (o *openRun) expire() {
+	o.patches.clear()
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	_ = o.close() // an index is only a cache, so nothing is lost

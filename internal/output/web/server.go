@@ -49,6 +49,7 @@ func NewHandler(source Source, access Access) http.Handler {
 		runRoute(name, func(ix *index.Index, _ *http.Request) (any, error) { return get(ix) })
 	}
 	runRoute("findings/{id}", func(ix *index.Index, r *http.Request) (any, error) { return explainFinding(ix, r.PathValue("id")) })
+	route("runs/{run}/diff", func(r *http.Request) (any, error) { return diffs(source, r.PathValue("run"), r.URL.Query()) })
 	pager := new(eventPager)
 	runRoute("events", func(ix *index.Index, r *http.Request) (any, error) { return pager.page(ix, r.URL.Query()) })
 	return access.authorize(mux)

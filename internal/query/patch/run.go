@@ -18,7 +18,7 @@ type Run struct {
 	Summary *summary.Run
 	Tracker *netchange.Tracker
 	// Overlay is nil unless the run was in a microVM with an overlay.
-	Overlay *overlay.Set
+	Overlay  *overlay.Set
 	Contents *Contents
 
 	journal *journal.Run

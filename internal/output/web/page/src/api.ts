@@ -86,6 +86,40 @@ export interface Story extends RunBase {
   calls: Call[];
   outside: Partial<Record<Cause, Effects>>;
   total: Effects;
+  changes: Change[];
+  changes_omitted?: number;
+  undo: { state: string; reason?: string; bytes: number; until?: string; gone?: string };
+}
+
+export type ChangeKind = "created" | "modified" | "deleted" | "renamed" | "mode";
+
+export interface Change {
+  path: string;
+  change: ChangeKind;
+  from: string;
+  calls: string[];
+  undoable: boolean;
+  reason?: string;
+  shared?: boolean;
+  directory?: boolean;
+  /** How it destroyed work that git does not hold. */
+  lost?: string;
+  /** The directory such as .git that it is in. */
+  generated?: string;
+}
+
+export interface FileDiff {
+  path: string;
+  from?: string;
+  change: ChangeKind;
+  notes?: string[];
+  lines: { kind: "hunk" | "context" | "removed" | "added" | "no-newline"; text: string }[];
+  omitted?: number;
+}
+
+export interface DiffPage {
+  files: FileDiff[];
+  more: boolean;
 }
 
 export interface Finding {
@@ -166,6 +200,8 @@ export interface Item {
   detail?: string;
   error?: string;
   blocked?: boolean;
+  from?: string;
+  lost?: string;
   count: number;
 }
 

@@ -52,3 +52,9 @@ export const score = (similarity: number) => (Math.floor(similarity * 100 + 1e-9
 
 /** Says how a process ended. */
 export const ending = (exit: number, signal?: string) => (signal ? `killed by ${signal}` : `exit ${exit}`);
+
+/** Quotes words for a shell. Returns "" if one has a character that would not survive being shown and copied. */
+export function shellLine(words: string[]): string {
+  if (words.some((word) => /[\p{C}\p{Zl}\p{Zp}\\\ufffd]|\[secret:/u.test(word))) return "";
+  return words.map((word) => (/^[\w./:@+,-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(" ");
+}

@@ -8,6 +8,7 @@ import "./styles/base.css";
 import "./styles/lists.css";
 import "./styles/overview.css";
 import "./styles/story.css";
+import "./styles/changes.css";
 import "./styles/pictures.css";
 import "./styles/compare.css";
 

@@ -9,7 +9,15 @@ export function EffectList({ story, effects, filter }: { story: Story; effects: 
   const named = effects.read?.items.reduce((sum, item) => sum + item.count, 0) ?? 0;
   const routine = (effects.reads ?? 0) - named;
   const lines = (list: List | undefined, kind: string, verb: (item: Item) => string) =>
-    list && <Lines story={story} list={list} verb={verb} all={to("log", { ...filter, kind })} />;
+    list && (
+      <Lines
+        story={story}
+        list={list}
+        countsFiles={list === effects.changed}
+        verb={verb}
+        all={to("log", { ...filter, kind })}
+      />
+    );
   return (
     <ul class="effects">
       {lines(effects.other, "", (item) => (item.blocked ? "blocked" : item.error ? "refused" : item.op))}
@@ -29,7 +37,8 @@ export function EffectList({ story, effects, filter }: { story: Story; effects: 
 }
 
 /** One line for each verb. */
-function Lines({ story, list, verb, all }: { story: Story; list: List; verb(item: Item): string; all: string }) {
+function Lines(props: { story: Story; list: List; countsFiles: boolean; verb(item: Item): string; all: string }) {
+  const { story, list, countsFiles, verb, all } = props;
   const [open, setOpen] = useState(false);
   const items = open || list.total <= 10 ? list.items : list.items.slice(0, 8);
   const more = `${number(list.total - items.length)} more`;
@@ -43,7 +52,11 @@ function Lines({ story, list, verb, all }: { story: Story; list: List; verb(item
               .filter((item) => verb(item) === name)
               .map((item) => (
                 <a key={item.op + item.target} class="target" href={toEvent(item.seq)} title={item.detail}>
+                  {item.from && `${short(story, item.from)} → `}
                   {short(story, item.target)}
+                  {item.target.endsWith("/") && countsFiles && item.count > 0 && (
+                    <span class="muted"> {count(item.count, "file")}</span>
+                  )}
                   {name === "ran" && item.count > 1 && <span class="muted"> ×{number(item.count)}</span>}
                   {item.error && <span class="muted">{` (${item.op}: ${item.error})`}</span>}
                 </a>

@@ -70,13 +70,15 @@ interface ToolbarProps {
   searches: string;
   /** The choices of the parameter show, besides "Without housekeeping" and "Everything". */
   choices?: [value: string, label: string][];
+  lead?: ComponentChildren;
   children: ComponentChildren;
 }
 
-/** A toolbar that sets the URL parameters search and show, which filter a tree. children go at its end. */
-export function TreeToolbar({ params, searches, choices = [], children }: ToolbarProps) {
+/** A toolbar that sets the URL parameters search and show, which filter a tree. lead goes first, children last. */
+export function TreeToolbar({ params, searches, choices = [], lead, children }: ToolbarProps) {
   return (
     <div class="toolbar">
+      {lead}
       <Field name="search" label={`Search ${searches}`} params={params} wide />
       <Choice name="show" params={params} choices={[["", "Without housekeeping"], ...choices, ["all", "Everything"]]} />
       <span class="muted">{children}</span>

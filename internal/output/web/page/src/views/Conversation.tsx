@@ -1,6 +1,7 @@
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { Call, Story, Turn } from "../api";
 import { FindingBadge } from "../components/common";
+import { CallDiff, useHasContents } from "../components/Diff";
 import { EffectList } from "../components/Effects";
 import type { ViewProps } from "../data";
 import { cost, count, elapsed, millis, number, pretty } from "../format";
@@ -101,6 +102,7 @@ function TurnView(props: { story: Story; turn: Turn; chosen: boolean; children?:
 
 function CallView({ story, call, chosen }: { story: Story; call: Call; chosen: boolean }) {
   const findings = story.findings.filter((f) => f.call === call.id);
+  const hasContents = useHasContents(story);
   const started = story.agents.filter((agent) => agent.call === call.id);
   return (
     <div class={`card call ${findings[0]?.severity ?? ""} ${chosen ? "chosen" : ""}`}>
@@ -135,6 +137,7 @@ function CallView({ story, call, chosen }: { story: Story; call: Call; chosen: b
           <EffectList story={story} effects={call.effects} filter={{ call: call.id }} />
         )}
       </div>
+      {call.effects.changed && hasContents && <CallDiff story={story} call={call} />}
     </div>
   );
 }

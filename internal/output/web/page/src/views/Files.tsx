@@ -1,3 +1,4 @@
+import type { ComponentChildren } from "preact";
 import { useCallback, useMemo } from "preact/hooks";
 import type { File, Story } from "../api";
 import { Pending } from "../components/common";
@@ -5,6 +6,7 @@ import { Tree, type TreeNode, TreeToolbar } from "../components/Tree";
 import { useRunApi, type ViewProps } from "../data";
 import { count, number } from "../format";
 import { replaceParams, to } from "../route";
+import { Changes } from "./Changes";
 
 /** Each counter of a file, with its label and the ops that it counts. */
 const counters = [
@@ -51,7 +53,26 @@ function mergeChains(node: Node): Node {
   return { ...node, children: node.children.map(mergeChains) };
 }
 
+/** Shows the run's net changes or, on request or if there are none, every path that it used. */
 export function Files({ story, params }: ViewProps) {
+  const wantsPaths = params.path || params.show === "all" || story.changes.length === 0;
+  const list = params.list ?? (wantsPaths ? "paths" : "changes");
+  const link = (name: string, label: string) => (
+    <a href={to("files", { list: name })} aria-current={name === list}>
+      {label}
+    </a>
+  );
+  const switcher = (
+    <span class="switcher">
+      {link("changes", "Changes")}
+      {link("paths", "All paths")}
+    </span>
+  );
+  const List = list === "changes" ? Changes : Paths;
+  return <List story={story} params={params} switcher={switcher} />;
+}
+
+function Paths({ story, params, switcher }: ViewProps & { switcher: ComponentChildren }) {
   const { value, error } = useRunApi<File[]>(story, "files");
   const { show, search = "", path } = params;
   const files = useMemo(() => {
@@ -74,7 +95,7 @@ export function Files({ story, params }: ViewProps) {
   if (!value) return <Pending error={error} />;
   return (
     <section class="view">
-      <TreeToolbar params={params} searches="paths" choices={[["changed", "Only changes"]]}>
+      <TreeToolbar params={params} searches="paths" lead={switcher} choices={[["changed", "Only writes"]]}>
         {number(files.length)} of {count(value.length, "path")}
       </TreeToolbar>
       <Tree

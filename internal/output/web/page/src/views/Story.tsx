@@ -66,7 +66,7 @@ function Overview({ story }: { story: Story }) {
     [elapsed(story), "took", to("timeline")],
     [number(story.calls.length), "tool calls", to("log", { kind: "model" })],
     [number(total.commands?.total ?? 0), "programs", to("processes")],
-    [number(total.changed?.total ?? 0), "files changed", to("files", { show: "changed" })],
+    [number(total.changed?.total ?? 0), "files changed", to("files", { list: "changes" })],
     [number(total.hosts?.total ?? 0), "hosts", to("hosts")],
     [number(usage.input + usage.output), "tokens", to("timeline")],
     [cost(usage) || "–", "cost", to("timeline")],

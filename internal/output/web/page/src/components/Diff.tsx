@@ -1,0 +1,116 @@
+import { useContext, useEffect, useRef, useState } from "preact/hooks";
+import type { Call, DiffPage, FileDiff, Story } from "../api";
+import { SourceContext, useApi } from "../data";
+import { count, shellLine, short } from "../format";
+import type { Params } from "../route";
+
+/** Reports whether the server can have the contents of the run's files. An exported page never has. */
+export function useHasContents(story: Story): boolean {
+  return !useContext(SourceContext).exportedRun && story.undo.state === "on" && !story.undo.gone;
+}
+
+/** Returns the command line of tattle's that takes a run and the flags of selection. */
+const commandFor = (name: string, story: Story, selection: Params) =>
+  shellLine(["tattle", name, story.id, ...Object.entries(selection).flatMap(([flag, value]) => [`--${flag}`, value])]);
+
+/** Shows the command that undoes the selected changes. One click selects it. */
+export function UndoCommand({ story, selection = {} }: { story: Story; selection?: Params }) {
+  const line = commandFor("undo", story, selection);
+  return useHasContents(story) && story.state !== "live" && line ? <code class="command">{line}</code> : null;
+}
+
+export function CallDiff({ story, call }: { story: Story; call: Call }) {
+  const selection = { call: call.id };
+  return (
+    <details class="call-diff" open>
+      <summary>Diff</summary>
+      <Diff
+        story={story}
+        selection={selection}
+        version={JSON.stringify([call.effects.changed, call.end, story.state])}
+        titles
+      />
+      <UndoCommand story={story} selection={selection} />
+    </details>
+  );
+}
+
+interface Props {
+  story: Story;
+  selection: Params;
+  /** The diff is loaded again when this changes. */
+  version: unknown;
+  /** Whether each file is named. */
+  titles?: boolean;
+}
+
+/** Shows the diff of the selected changes. It is loaded when it comes into view. */
+export function Diff(props: Props) {
+  const box = useRef<HTMLDivElement>(null);
+  const [seen, setSeen] = useState(false);
+  useEffect(() => {
+    if (seen || !box.current) return;
+    const observer = new IntersectionObserver((entries) => entries.some((e) => e.isIntersecting) && setSeen(true));
+    observer.observe(box.current);
+    return () => observer.disconnect();
+  }, [seen]);
+  return (
+    <div class="diff" ref={box}>
+      {seen && <LoadedDiff {...props} />}
+    </div>
+  );
+}
+
+function LoadedDiff({ story, selection, version, titles }: Props) {
+  const { value, error } = useApi<DiffPage>(`runs/${story.id}/diff`, selection, version);
+  if (error) return <p class="muted">No diff: {error}.</p>;
+  if (!value) return <p class="muted loading">Loading…</p>;
+  const command = commandFor("diff", story, selection) || "tattle diff";
+  return (
+    <>
+      {value.files.length === 0 && <p class="muted">No lines changed.</p>}
+      {value.files.map((file, i) => (
+        <FileLines key={i} story={story} file={file} title={titles || file.path !== selection.path} />
+      ))}
+      {(value.more || value.files.some((file) => file.omitted)) && (
+        <p class="muted">
+          {value.more ? "More files" : "More lines"} are in <code>{command}</code>
+        </p>
+      )}
+    </>
+  );
+}
+
+function FileLines({ story, file, title }: { story: Story; file: FileDiff; title: boolean }) {
+  return (
+    <div class="file-diff">
+      {(title || file.notes || file.lines.length === 0) && (
+        <p class="chips">
+          {title && <span class={`op ${file.change}`}>{file.change}</span>}
+          {title && <ChangedPath story={story} path={file.path} from={file.from} />}
+          <span class="muted">{file.notes?.join("; ") ?? (title || "No lines changed.")}</span>
+        </p>
+      )}
+      {file.lines.length > 0 && (
+        <pre>
+          {file.lines.map(({ kind, text }, i) => (
+            <span key={i} class={kind}>
+              {text}
+            </span>
+          ))}
+          {file.omitted && <span class="hunk">and {count(file.omitted, "more line")}</span>}
+        </pre>
+      )}
+    </div>
+  );
+}
+
+export function ChangedPath(props: { story: Story; path: string; from?: string; directory?: boolean }) {
+  const name = (path: string) => short(props.story, path) + (props.directory ? "/" : "");
+  return (
+    <span class="target">
+      {props.from && `${name(props.from)} → `}
+      {name(props.path)}
+    </span>
+  );
+}

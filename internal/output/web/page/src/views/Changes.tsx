@@ -1,0 +1,177 @@
+import type { ComponentChildren } from "preact";
+import { useContext, useMemo, useState } from "preact/hooks";
+import type { Change, Story } from "../api";
+import { Field, Why } from "../components/common";
+import { ChangedPath, Diff, UndoCommand, useHasContents } from "../components/Diff";
+import { SourceContext, type ViewProps } from "../data";
+import { bytes, count, date } from "../format";
+
+/** How many rows are drawn at first, and added at a time. */
+const batch = 100;
+/** How many rows show their diffs without a click. */
+const openAtFirst = 8;
+
+/** A change, or a directory that stands for the changes in it. */
+interface Entry extends Change {
+  inside?: Change[];
+}
+
+/**
+ * Folds each generated directory, and each that was deleted or moved, into one entry. Lost work comes first, then other
+ * deletions, then the workspace, as on the terminal.
+ */
+function fold(story: Story, changes: Change[]): Entry[] {
+  const directories = new Map(changes.filter((c) => c.directory).map((c) => [c.path, c]));
+  const entries = new Map<string, Entry>();
+  const parentOf = (path: string) => path.slice(0, path.lastIndexOf("/"));
+  const parents = new Set(changes.map((c) => parentOf(c.path)));
+  for (const c of changes) {
+    let top = c.generated ?? c.path;
+    while (/deleted|renamed/.test(c.change) && directories.get(parentOf(top))?.change === c.change) top = parentOf(top);
+    if (top === c.path) {
+      if (c.change !== "created" || !parents.has(top)) entries.set(top, { ...c });
+      continue;
+    }
+    const blank: Change = { path: top, change: "modified", from: "", calls: [], undoable: true, directory: true };
+    const entry: Entry = entries.get(top) ?? { ...blank, ...directories.get(top) };
+    entries.set(top, entry);
+    entry.inside ??= [];
+    if (!c.directory) entry.inside.push(c);
+    if (top === c.generated) entry.generated = top;
+    entry.lost ||= c.lost;
+    if (!c.undoable) Object.assign(entry, { undoable: false, reason: c.reason });
+    for (const call of c.calls) if (!entry.calls.includes(call)) entry.calls = [...entry.calls, call];
+  }
+  const rank = (e: Entry) =>
+    [!e.lost, e.change !== "deleted", !e.path.startsWith(`${story.workspace}/`), !!e.generated].reduce(
+      (sum, later) => 2 * sum + Number(later),
+      0,
+    );
+  return [...entries.values()].sort((a, b) => rank(a) - rank(b));
+}
+
+export function Changes({ story, params, switcher }: ViewProps & { switcher: ComponentChildren }) {
+  const search = params.search?.toLowerCase() ?? "";
+  const changes = useMemo(
+    () => story.changes.filter((c) => `${c.from}\n${c.path}`.toLowerCase().includes(search)),
+    [story, search],
+  );
+  const entries = useMemo(() => fold(story, changes), [story, changes]);
+  return (
+    <section class="view">
+      <div class="toolbar">
+        {switcher}
+        <Field name="search" label="Search paths" params={params} wide />
+        <span class="muted">{count(changes.length, "change")}</span>
+      </div>
+      <div class="scroll">
+        <div class="page">
+          {story.changes.length > 0 && <UndoNotice story={story} />}
+          {entries.length === 0 ? (
+            <p class="empty">{search ? "No changed path matches." : "The run changed no files."}</p>
+          ) : (
+            <div class="card changes">
+              <Rows story={story} entries={entries} open={openAtFirst} />
+            </div>
+          )}
+          {!!story.changes_omitted && (
+            <p class="notice">
+              This list leaves out {count(story.changes_omitted, "change")}. <code>tattle diff --list</code> has all.
+            </p>
+          )}
+        </div>
+      </div>
+    </section>
+  );
+}
+
+function UndoNotice({ story }: { story: Story }) {
+  const { exportedRun } = useContext(SourceContext);
+  const { undo } = story;
+  if (useHasContents(story) && undo.until) {
+    return (
+      <p class="notice chips">
+        {story.state === "live" ? "The run can be undone once it has ended." : "To undo the run:"}
+        <UndoCommand story={story} />
+        <span class="muted">
+          {bytes(undo.bytes)} kept until {date(undo.until)}
+        </span>
+      </p>
+    );
+  }
+  return (
+    <p class="notice muted">
+      {exportedRun
+        ? "An exported page holds no contents of files, so it has no diffs."
+        : `These changes cannot be undone: ${undo.gone ?? undo.reason ?? "the run was recorded without contents"}.`}
+    </p>
+  );
+}
+
+function Rows({ story, entries, open }: { story: Story; entries: Entry[]; open: number }) {
+  const [shown, setShown] = useState(batch);
+  return (
+    <>
+      {entries.slice(0, shown).map((entry, i) => (
+        <Row key={entry.path} story={story} entry={entry} startsOpen={i < open} />
+      ))}
+      {shown < entries.length && (
+        <button type="button" onClick={() => setShown(shown + batch)}>
+          Show more of the {count(entries.length - shown, "other change")}
+        </button>
+      )}
+    </>
+  );
+}
+
+function Row({ story, entry, startsOpen }: { story: Story; entry: Entry; startsOpen: boolean }) {
+  const { exportedRun } = useContext(SourceContext);
+  const hasContents = useHasContents(story);
+  const [open, setOpen] = useState(startsOpen && hasContents && !entry.directory);
+  const selection = { path: entry.path };
+  return (
+    <details class="change" open={open} onToggle={(e) => setOpen(e.currentTarget.open)}>
+      <summary>
+        <span class={`op ${entry.change}`}>{entry.change}</span>
+        <span class="chips">
+          <ChangedPath story={story} {...entry} />
+          {!!entry.inside?.length && <span class="muted">{count(entry.inside.length, "file")}</span>}
+          {entry.lost && (
+            <span class="badge critical" title="Git does not hold what was there before the run">
+              lost work
+            </span>
+          )}
+          {entry.shared && (
+            <span class="badge medium" title="Two calls or processes wrote it at the same time">
+              shared
+            </span>
+          )}
+          {hasContents && !entry.undoable && (
+            <span class="badge medium" title={entry.reason}>
+              not undoable
+            </span>
+          )}
+          <span class="calls chips">
+            {entry.calls.slice(0, 3).map((call) => (
+              <Why key={call} story={story} call={call} />
+            ))}
+            {entry.calls.length > 3 && <span class="muted">and {count(entry.calls.length - 3, "more call")}</span>}
+          </span>
+        </span>
+      </summary>
+      {open && (
+        <div>
+          {entry.inside && <Rows story={story} entries={entry.inside} open={0} />}
+          {!entry.directory && !exportedRun && (
+            <Diff story={story} selection={selection} version={JSON.stringify([entry, story.state])} />
+          )}
+          {entry.undoable ? (
+            <UndoCommand story={story} selection={selection} />
+          ) : (
+            <p class="muted">Not undoable: {entry.reason}.</p>
+          )}
+        </div>
+      )}
+    </details>
+  );
+}
