@@ -63,10 +63,11 @@ func (p *Paths) IsBulk(file string) bool {
 var compiledExtensions = []string{".o", ".a", ".so", ".lo", ".pyc", ".class", ".rlib", ".rmeta", ".gcda", ".gcno"}
 
 // StateOwner returns the agent that keeps its own state at file, or nil. An agent's
-// settings and instructions are the user's work and not state, and so is the workspace.
+// settings and instructions are the user's work and not state, and so are the workspace
+// and any Markdown file, such as a note that the agent was asked to remember.
 func (p *Paths) StateOwner(file string) *Agent {
 	rel, ok := p.homeRelative(p.Conventional(file))
-	if !ok || !strings.HasPrefix(rel, ".") || p.InWorkspace(file) {
+	if !ok || !strings.HasPrefix(rel, ".") || p.InWorkspace(file) || path.Ext(file) == ".md" {
 		return nil // without parsing the agents' files
 	}
 	p.compileState.Do(func() {

@@ -4,8 +4,6 @@ import (
 	"io"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"tattle/internal/changes/contents"
 )
 
@@ -101,12 +99,3 @@ func (k *Keeper) readOpen(f *file, r reading) (linked bool) {
 }
 
 const reasonChangedAgain = "it was changed again before it could be read"
-
-// sizeAndTime returns those that an open local file has now.
-func (f *file) sizeAndTime() (size, mtime int64) {
-	var st unix.Stat_t
-	if unix.Fstat(int(f.fd), &st) != nil {
-		return f.Size, f.MTime
-	}
-	return st.Size, st.Mtim.Nano()
-}

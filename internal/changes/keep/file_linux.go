@@ -105,6 +105,9 @@ func (fs *fileSystem) lookUp(f *file) error {
 	}
 	f.FileState, f.id = StateOf(&st), fileID{unix.Mkdev(st.Dev_major, st.Dev_minor), st.Ino}
 	f.mode, f.mountID, f.owned = uint32(st.Mode), st.Mnt_id, st.Uid == fs.uid
+	if !f.isDir() {
+		f.names = int(st.Nlink)
+	}
 	if !f.owned || st.Gid != fs.gid {
 		f.Owner = fmt.Sprintf("%d:%d", st.Uid, st.Gid)
 	}
@@ -117,6 +120,13 @@ func (fs *fileSystem) lookUp(f *file) error {
 		f.PointsTo = string(target[:n])
 	}
 	return nil
+}
+
+// sizeAndTime returns those that the file has now.
+func (f *file) sizeAndTime() (size, mtime int64, err error) {
+	var st unix.Stat_t
+	err = unix.Fstat(int(f.pathFD), &st)
+	return st.Size, st.Mtim.Nano(), err
 }
 
 // isAbsent reports whether err says that nothing is at a path. ELOOP means that a directory

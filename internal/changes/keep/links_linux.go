@@ -36,12 +36,12 @@ func (x *linkIndex) add(ino uint64, name string) {
 // otherNames returns the covered paths, besides its own, at which f is known to be. When it
 // returns, no call that conflicts with c is changing them.
 func (k *Keeper) otherNames(c *heldCall, f *file) []string {
-	if f.Links < 2 {
+	if f.names < 2 {
 		return nil
 	}
 	names := k.knownNames(c, f)
 	for _, root := range []string{k.scope.paths.Workspace(), path.Dir(f.path), k.scope.paths.Home()} {
-		if len(names)+1 < f.Links && k.searchForLinks(root, f) {
+		if len(names)+1 < f.names && k.searchForLinks(root, f) {
 			names = k.knownNames(c, f)
 		}
 	}

@@ -48,7 +48,16 @@ func agentOf(pid int) *catalog.Agent {
 	return nil
 }
 
-func executableOf(pid int) string { return strings.TrimSuffix(proc.Link(pid, "exe"), " (deleted)") }
+// executableOf falls back on the command line, because a process can hide its executable.
+func executableOf(pid int) string {
+	if exe := proc.Link(pid, "exe"); exe != "" {
+		return strings.TrimSuffix(exe, " (deleted)")
+	}
+	if argv := proc.Strings(pid, "cmdline"); len(argv) > 0 {
+		return path.Join("/", argv[0])
+	}
+	return ""
+}
 
 func (s *scope) isGuarded(file string) bool {
 	for _, dir := range s.guarded {

@@ -155,7 +155,7 @@ func (k *Keeper) probe(s *step, f *file, now time.Time) bool {
 	case s.isDelayed(f, now):
 		s.closedAs = new(f.snapshot)
 		k.scheduleProbe(s, now)
-	case f.fd != noFD && !f.mount.remote && !s.wasOverwritten(f):
+	case f.err == nil && f.fd != noFD && !f.mount.remote && !s.wasOverwritten(f):
 		return true
 	default:
 		k.endWrite(s, f)
@@ -173,8 +173,8 @@ func (k *Keeper) readClosed(closed []closedFile) (fault any) {
 	for i, c := range closed {
 		asClosed := c.snapshot
 		k.readOpen(c.file, c.reading)
-		switch size, mtime := c.sizeAndTime(); {
-		case size != asClosed.Size:
+		switch size, mtime, err := c.sizeAndTime(); {
+		case err != nil, size != asClosed.Size:
 			c.snapshot, c.reason = asClosed, reasonChangedAgain
 		case mtime != asClosed.MTime:
 			closed[i].again = true
@@ -220,11 +220,23 @@ func (k *Keeper) endClosed(closed []closedFile, fault any) (next time.Time) {
 	return next
 }
 
-// isBeingWritten reports whether a process of the run can still write f, the file of s.
+// isBeingWritten reports whether a process of the run can still write f, the file of s. If
+// none can, it brings f up to date, since the last write may have come after f was opened.
 func (k *Keeper) isBeingWritten(s *step, f *file) bool {
 	if !f.isRegular() || s.closedAs != nil {
 		return false
 	}
+	if k.isOpenInRun(s, f) {
+		return true
+	}
+	f.err = k.fs.access(f, 0, func(f *file) (err error) {
+		f.Size, f.MTime, err = f.sizeAndTime()
+		return err
+	})
+	return false
+}
+
+func (k *Keeper) isOpenInRun(s *step, f *file) bool {
 	writer := k.fs.hasWriter(f)
 	if writer == yes && !s.withoutLease {
 		return true

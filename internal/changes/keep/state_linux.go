@@ -46,6 +46,7 @@ type snapshot struct {
 	event.FileState
 	reason string // why the content was not kept
 	id     fileID
+	names  int // the link count of anything but a directory
 }
 
 // A fileID tells two existing files apart. Unlike FileState.Inode, it stays the same when
@@ -66,6 +67,6 @@ func (s *snapshot) redirects() bool { return s.isDir() || s.FileType == event.Sy
 // withMetadataOf returns s with the mode and links that the same file has now. The content
 // stays that of s, since a write in between was not the held call's.
 func (s snapshot) withMetadataOf(now *snapshot) snapshot {
-	s.Perm, s.Links, s.Inode = now.Perm, now.Links, now.Inode
+	s.Perm, s.Links, s.names, s.Inode = now.Perm, now.Links, now.names, now.Inode
 	return s
 }

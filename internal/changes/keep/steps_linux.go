@@ -58,10 +58,6 @@ func (s *step) addCall(c *heldCall) {
 // begin begins a step of c for f. It returns nil if f's state is not known. If the file is
 // being written, that write is ended first, and resumed afterwards.
 func (k *Keeper) begin(c *heldCall, f *file, r reading) *step {
-	if f.err != nil {
-		k.loseUnreadable(f)
-		return nil
-	}
 	s := &step{path: f.path}
 	previous := k.steps[f.path]
 	if previous != nil && previous.call == c {
@@ -72,6 +68,10 @@ func (k *Keeper) begin(c *heldCall, f *file, r reading) *step {
 		if r.treatment != keepCopy {
 			r.treatment, r.item = keepCopy, k.readingAtRisk(f, keepCopy).item
 		}
+	}
+	if f.err != nil {
+		k.loseUnreadable(f)
+		return nil
 	}
 	linked := k.read(f, r)
 	if c.hasReturned() { // the hold took so long that the call was let go, so f may show its effect
@@ -231,7 +231,7 @@ func (k *Keeper) resumeWrite(ended *step) {
 }
 
 func (k *Keeper) emit(op event.Op, s *step, state *snapshot, pid int) {
-	if state.Links > 1 && !k.scope.paths.IsBulk(s.path) {
+	if state.names > 1 && !k.scope.paths.IsBulk(s.path) {
 		k.links.add(state.id.ino, s.path)
 	}
 	e := event.NewRaw()
