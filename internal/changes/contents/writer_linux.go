@@ -147,15 +147,16 @@ func (w *Writer) copyLarge(f File, item Item) (hash string, size int64, err erro
 		if err := w.share(hash, item.Size); !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
-		return w.replaceWithCopy(hash, f)
+		return w.replaceWithCopy(hash, f, item.Size)
 	})
 }
 
 // errChanged says that a file was written between its hashing and its copying.
 var errChanged = errors.New("it was being written while it was copied")
 
-// replaceWithCopy stores a copy of f, which must have that hash.
-func (w *Writer) replaceWithCopy(hash string, f File) error {
+// replaceWithCopy stores a copy of the first size bytes of f, which must have that hash. So a
+// log can be copied while it grows.
+func (w *Writer) replaceWithCopy(hash string, f File, size int64) error {
 	name := "." + rand.Text()
 	to, err := w.create(name)
 	if err != nil {
@@ -164,10 +165,10 @@ func (w *Writer) replaceWithCopy(hash string, f File) error {
 	defer to.Close()
 	defer w.unlink(name)
 	var sum string
-	if unix.IoctlFileClone(int(to.Fd()), int(f.Fd())) == nil {
+	if unix.IoctlFileClone(int(to.Fd()), int(f.Fd())) == nil && to.Truncate(size) == nil {
 		sum, _, err = w.hashFile(to)
 	} else {
-		sum, _, err = w.store.Hash(io.TeeReader(w.bounded(f), to))
+		sum, _, err = w.store.Hash(io.TeeReader(io.NewSectionReader(f, 0, size), to))
 	}
 	if err != nil {
 		return err
@@ -189,12 +190,12 @@ func (w *Writer) Link(f File, item Item) (hash string, size int64, linked bool, 
 	if err := w.budget.checkFileSize(item.Size); err != nil {
 		return "", item.Size, false, err
 	}
-	if hash, item.Size, err = w.hashFile(f); err != nil {
+	if hash, item.Size, err = w.store.Hash(io.NewSectionReader(f, 0, item.Size)); err != nil { // it cannot grow
 		return "", item.Size, false, err
 	}
 	var linkErr error
 	err = w.add(hash, item, func() error {
-		linkErr = unix.Linkat(unix.AT_FDCWD, "/proc/self/fd/"+strconv.Itoa(int(f.Fd())), int(w.dir.Fd()), hash, unix.AT_SYMLINK_FOLLOW)
+		linkErr = w.link(f, hash)
 		linked = linkErr == nil
 		return linkErr
 	})
@@ -205,12 +206,25 @@ func (w *Writer) Link(f File, item Item) (hash string, size int64, linked bool, 
 	return hash, item.Size, linked, err
 }
 
+// link tries the descriptor first, which is faster, and needs Linux 6.10 or a capability.
+func (w *Writer) link(f File, name string) error {
+	err := unix.Linkat(int(f.Fd()), "", int(w.dir.Fd()), name, unix.AT_EMPTY_PATH)
+	if errors.Is(err, unix.ENOENT) {
+		err = unix.Linkat(unix.AT_FDCWD, "/proc/self/fd/"+strconv.Itoa(int(f.Fd())), int(w.dir.Fd()), name, unix.AT_SYMLINK_FOLLOW)
+	}
+	return err
+}
+
 // Unshare replaces a content that Link kept by a copy. If that fails, the content is dropped.
 func (w *Writer) Unshare(hash string) error {
-	f, err := openRegular(w.path(hash))
+	var st unix.Stat_t
+	fd, err := unix.Openat(int(w.dir.Fd()), hash, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOFOLLOW|unix.O_NOATIME|unix.O_CLOEXEC, 0)
 	if err == nil {
+		f := os.NewFile(uintptr(fd), hash)
 		defer f.Close()
-		err = w.replaceWithCopy(hash, f)
+		if err = unix.Fstat(fd, &st); err == nil {
+			err = w.replaceWithCopy(hash, f, min(st.Size, w.budget.limits.MaxFileSize))
+		}
 	}
 	if err != nil {
 		w.unlink(hash)

@@ -53,14 +53,14 @@ func (k *Keeper) hold(c *heldCall) {
 }
 
 func (k *Keeper) holdWriteOrChmod(c *heldCall) {
-	covered := k.scope.covers(c.Path, c.PID)
+	covered, waits := k.scope.covers(c.Path, c.PID), c.Op == event.Write && c.Flags&unix.O_NONBLOCK == 0
 	if !covered && !k.scope.paths.InTemp(c.Path) { // a temporary name may be a hard link to a covered file
-		c.mayBlock = c.Op == event.Write
+		c.mayBlock = waits
 		return
 	}
 	f := k.fs.open(c.Path)
 	defer f.close()
-	c.mayBlock = c.Op == event.Write && f.FileType == event.SpecialFile
+	c.mayBlock = waits && f.FileType == event.SpecialFile
 	const exclusive = unix.O_CREAT | unix.O_EXCL
 	switch {
 	case !f.Exists() && (c.Op == event.Chmod || c.Flags&unix.O_CREAT == 0) && f.err == nil:
@@ -124,6 +124,7 @@ func (k *Keeper) holdDelete(c *heldCall) {
 func (k *Keeper) beginRemoval(c *heldCall, f *file) {
 	t := keepCopy
 	if f.Links == 0 && f.isRegular() && f.mode&unix.S_IRUSR != 0 && !f.mount.overlay && k.fs.hasWriter(f) == no {
+		k.fs.refresh(f)
 		t = keepLink
 	}
 	var others []string

@@ -129,6 +129,14 @@ func (f *file) sizeAndTime() (size, mtime int64, err error) {
 	return st.Size, st.Mtim.Nano(), err
 }
 
+// refresh reads f's size and time again. Once f is known to have no writer, they are final.
+func (fs *fileSystem) refresh(f *file) {
+	f.err = fs.access(f, 0, func(f *file) (err error) {
+		f.Size, f.MTime, err = f.sizeAndTime()
+		return err
+	})
+}
+
 // isAbsent reports whether err says that nothing is at a path. ELOOP means that a directory
 // on the way has become a symbolic link.
 func isAbsent(err error) bool {
@@ -212,7 +220,7 @@ const (
 // such a descriptor: only then does the kernel refuse a read lease. An open with O_NONBLOCK
 // would fail during the lease, so none of the run's opens of f may be in flight.
 func (fs *fileSystem) hasWriter(f *file) answer {
-	if f.mount.remote || fs.openForReading(f) != nil {
+	if f.mount.noLeases || fs.openForReading(f) != nil {
 		return unknown
 	}
 	fs.becomeUser()

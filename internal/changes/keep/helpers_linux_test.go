@@ -228,8 +228,9 @@ func resolve(path string, followLast bool) string {
 }
 
 func (th *thread) open(name string, flags int) (f *os.File, err error) {
+	flags |= unix.O_NONBLOCK // it fails if the Keeper has a lease, and does not wait on a FIFO
 	err = th.hold(Call{Op: event.Write, Path: th.path(name), Flags: flags}, func() error {
-		f, err = os.OpenFile(th.path(name), flags|unix.O_NONBLOCK, 0o644)
+		f, err = os.OpenFile(th.path(name), flags, 0o644)
 		return err
 	})
 	return f, err

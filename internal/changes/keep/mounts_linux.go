@@ -15,13 +15,18 @@ import (
 	"tattle/internal/sys/glob"
 )
 
-// remoteTypes are the file systems that a server or a process answers for. Any access to
-// them can hang, and they have no useful leases.
-var remoteTypes = []string{"fuse", "fuseblk", "virtiofs", "9p", "nfs", "nfs4", "cifs", "smb3", "ceph", "afs", "lustre", "gpfs", "vboxsf", "autofs"}
+// A remote file system is one that a server or a process answers for, so any access to it
+// can hang. Those of FUSE have ordinary leases. The others refuse leases, or leave them to
+// the server.
+var (
+	fuseTypes    = []string{"fuse", "fuseblk", "virtiofs"}
+	networkTypes = []string{"9p", "nfs", "nfs4", "cifs", "smb3", "ceph", "afs", "lustre", "gpfs", "vboxsf", "autofs"}
+)
 
 type mount struct {
 	point           string
 	remote, overlay bool
+	noLeases        bool
 	hungUntil       time.Time // it is left alone until then
 }
 
@@ -67,7 +72,10 @@ func (t *mountTable) read() {
 	}
 	for _, info := range slices.Backward(infos) { // a later mount hides an earlier one
 		kind, _, _ := strings.Cut(info.FSType, ".")
-		t.mounts = append(t.mounts, &mount{point: info.Mountpoint, remote: slices.Contains(remoteTypes, kind), overlay: kind == "overlay"})
+		network := slices.Contains(networkTypes, kind)
+		t.mounts = append(t.mounts, &mount{
+			point: info.Mountpoint, remote: network || slices.Contains(fuseTypes, kind), overlay: kind == "overlay", noLeases: network,
+		})
 	}
 	t.mounts = append(t.mounts, &mount{point: "/"}) // a chroot's root is not listed
 	slices.SortStableFunc(t.mounts, func(a, b *mount) int { return cmp.Compare(len(b.point), len(a.point)) })

@@ -1,5 +1,19 @@
 // Package keep records the state of each path before and after a run changes it, and
 // stores the contents that undo needs.
+//
+// A transport holds a system call and passes it to [Keeper.Before]. For each path that the call
+// may change, the Keeper begins a step: it keeps the content if that is at risk, and emits a
+// before event. The step ends with an after event when the call has returned or, for an open,
+// when no process can write the file any more. A background goroutine, the settler, finds that
+// out with read leases, which also cover mappings and inherited descriptors.
+//
+//	calls, rename, links   which paths a call may change
+//	order                  which calls wait for each other
+//	steps, settle, pace    when a step begins and ends
+//	content                which contents are kept, and how
+//	scope                  which paths are covered, and the guard
+//	access, file, mounts   file access, with the user's rights and a time limit
+//	outbox                 the queue of events, and gaps
 package keep
 
 import (

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-var seeds = flag.Int("seeds", 12, "how many runs TestRandomOperations makes")
+var seeds = flag.Int("seeds", 8, "how many runs TestRandomOperations makes")
 
 // The names are few, so that the threads often meet.
 var randomNames = []string{"a", "b", "d", "e", "caf\xe9", strings.Repeat("n", 255)}

@@ -82,7 +82,7 @@ func (k *Keeper) cannotRename(c *heldCall, source, dest *file) bool {
 
 // beginMoves begins the steps of f and of all that is below it, which c moves to dest.
 func (k *Keeper) beginMoves(c *heldCall, f *file, dest string, replaces bool) {
-	if len(c.moves) >= maxMoves {
+	if max(len(c.moves), len(c.steps)) >= maxMoves {
 		k.out.lose(gapTooMany)
 		return
 	}

@@ -221,7 +221,7 @@ func (k *Keeper) endClosed(closed []closedFile, fault any) (next time.Time) {
 }
 
 // isBeingWritten reports whether a process of the run can still write f, the file of s. If
-// none can, it brings f up to date, since the last write may have come after f was opened.
+// none can, it refreshes f, since the last write may have come after f was opened.
 func (k *Keeper) isBeingWritten(s *step, f *file) bool {
 	if !f.isRegular() || s.closedAs != nil {
 		return false
@@ -229,10 +229,7 @@ func (k *Keeper) isBeingWritten(s *step, f *file) bool {
 	if k.isOpenInRun(s, f) {
 		return true
 	}
-	f.err = k.fs.access(f, 0, func(f *file) (err error) {
-		f.Size, f.MTime, err = f.sizeAndTime()
-		return err
-	})
+	k.fs.refresh(f)
 	return false
 }
 

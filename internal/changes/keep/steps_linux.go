@@ -211,10 +211,10 @@ func outcome(c *heldCall, s *step, now *snapshot) *snapshot {
 		after, s.interrupted = c.moves[0].state.withMetadataOf(now), c.moves[0].writers
 	case !s.before.Exists():
 		after = *now
+	case c.Op == event.Delete && s.path == c.Path && now.Inode != s.before.Inode:
+		after = snapshot{}
 	case now.id == s.before.id:
 		after = after.withMetadataOf(now)
-	case c.Op == event.Delete && s.path == c.Path:
-		after = snapshot{}
 	}
 	return &after
 }

@@ -1,0 +1,52 @@
+package catalog
+
+import "testing"
+
+func TestIsScratch(t *testing.T) {
+	usual := NewPaths("/home/u", "/home/u/w", map[string]string{"XDG_CACHE_HOME": "/data", "~/.npm": "/home/u/Documents"})
+	inTemp := NewPaths("/tmp/t/home", "/tmp/t/w", nil)
+	for _, c := range []struct {
+		paths *Paths
+		want  bool
+		files []string
+	}{
+		{usual, true, []string{"/tmp/x", "/dev/null", "/proc/1/comm", "/home/u/.npm/_cacache/x", "/data/pip/x", "/home/u/.local/state/tattle/undo/key"}},
+		{usual, false, []string{
+			"/etc/hosts", "/home/u/w/tmp/x", "/home/u/w/.cache/pip/x", "/home/u/.cache/notes", "/data/thesis", "/home/u/.local/state/nvim/x",
+			"/home/u/Documents/x", "/home/u/.cache/huggingface/token", "/home/u/.npmrc",
+		}},
+		{inTemp, true, []string{"/tmp/x", "/tmp/t/x", "/tmp/t/home/.npm/x"}},
+		{inTemp, false, []string{"/tmp/t", "/tmp/t/w", "/tmp/t/w/x", "/tmp/t/home/x"}},
+	} {
+		for _, file := range c.files {
+			if got := c.paths.IsScratch(file); got != c.want {
+				t.Errorf("with the workspace %s, IsScratch(%q) = %t, want %t", c.paths.workspace, file, got, c.want)
+			}
+		}
+	}
+}
+
+func TestIsBulk(t *testing.T) {
+	p := NewPaths("/home/u", "/srv/build/w", nil)
+	for file, want := range map[string]bool{
+		"node_modules/a/index.js": true, ".git/objects/ab/cd": true, "target/debug/x": true, "src/main.o": true,
+		"src/main.c": false, "Cargo.lock": false, ".git/index": false, ".git/refs/heads/main": false,
+	} {
+		if got := p.IsBulk("/srv/build/w/" + file); got != want {
+			t.Errorf("IsBulk(%q) = %t, want %t", file, got, want)
+		}
+	}
+}
+
+func TestMayOwn(t *testing.T) {
+	p := NewPaths("/home/u", "/home/u/w", nil)
+	for file, want := range map[string]bool{
+		".claude/projects/w/1.jsonl": true, ".claude.json": true, ".claude/.credentials.json": true, ".local/state": true,
+		".claude/settings.json": false, ".claude/skills/x/run.sh": false, ".claude/projects/w/memory/MEMORY.md": false,
+		".codex/history.jsonl": false, ".bashrc": false, "w/.claude/x": false,
+	} {
+		if got := p.MayOwn(AgentNamed("claude"), "/home/u/"+file); got != want {
+			t.Errorf("MayOwn(claude, %q) = %t, want %t", file, got, want)
+		}
+	}
+}
