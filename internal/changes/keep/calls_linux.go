@@ -115,7 +115,9 @@ func (k *Keeper) holdDelete(c *heldCall) {
 	if f.err == nil && (!f.Exists() || c.Flags&unix.AT_REMOVEDIR != 0 && !f.isDir()) {
 		return
 	}
-	c.redirects = f.FileType == event.SymbolicLink
+	if c.redirects = f.FileType == event.SymbolicLink; c.redirects {
+		k.awaitAll() // an open through the link would create a file in its place
+	}
 	k.beginRemoval(c, f)
 }
 

@@ -169,6 +169,42 @@ func TestAnotherWriterDoesNotProlongAWrite(t *testing.T) {
 	x.want(`before log file "old"`, `after log file "old ours"`)
 }
 
+// Each case has a first call that is allowed, and is slow to run. It would change a path
+// unrecorded if the second call did not wait for it.
+func TestCallsWaitForEachOther(t *testing.T) {
+	for name, c := range map[string]struct {
+		first  Call
+		make   func(path string) error
+		second func(th *thread) error
+	}{
+		"a deletion that looked sure to fail": {
+			Call{Op: event.Delete, Path: "none"}, func(path string) error { _ = os.Remove(path); return nil },
+			func(th *thread) error { return th.rename("a", "none", 0) },
+		},
+		"an open through a link that is then deleted": {
+			Call{Op: event.Write, Path: "link", Flags: unix.O_WRONLY | unix.O_CREAT}, func(path string) error { return writeFile(path, "new") },
+			func(th *thread) error { return th.remove("link") },
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			x := newFixture(t).given("a", "old")
+			x.outside(func() error { return os.Symlink(x.path("a"), x.path("link")) })
+			first, second := x.readTree(), make(chan error)
+			c.first.Path = x.path(c.first.Path)
+			x.check(x.start().hold(c.first, func() error {
+				go func() { second <- c.second(x.thread(2)) }()
+				time.Sleep(20 * time.Millisecond)
+				return c.make(c.first.Path)
+			}))
+			x.check(<-second)
+			events := x.finish()
+			if faults := x.checkExact(first, x.readTree(), events); faults != nil {
+				t.Error(faults)
+			}
+		})
+	}
+}
+
 func TestDeletionIsKeptByAHardLink(t *testing.T) {
 	x := newFixture(t).given("a", "old")
 	inode := x.stat("a").Ino
@@ -230,7 +266,8 @@ func TestAppendsAreNotQuadratic(t *testing.T) {
 	for range 1000 {
 		x.check(th.put("log", line, os.O_APPEND))
 	}
-	if faults := x.checkExact(first, x.readTree(), x.finish()); faults != nil {
+	events := x.finish()
+	if faults := x.checkExact(first, x.readTree(), events); faults != nil {
 		t.Error(faults)
 	}
 	if kept, all := x.store.Run("run").Usage().Bytes, int64(1000*1000/2*len(line)); kept > all/10 {
