@@ -48,6 +48,16 @@ func NewFinder() *Finder {
 // Content that is only staged counts unless the index is locked: then the git command that
 // destroys the file is replacing the index too.
 func (f *Finder) Holds(path string, content io.ReaderAt, size int64) bool {
+	return f.holds(path, content, size, true)
+}
+
+// Committed is like Holds, but content that is only staged does not count. It is for a file
+// that is about to be edited, since git may replace the index long before the edit is discarded.
+func (f *Finder) Committed(path string, content io.ReaderAt, size int64) bool {
+	return f.holds(path, content, size, false)
+}
+
+func (f *Finder) holds(path string, content io.ReaderAt, size int64, orStaged bool) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	r, name := f.find(path)
@@ -59,7 +69,7 @@ func (f *Finder) Holds(path string, content io.ReaderAt, size int64) bool {
 		return true
 	}
 	if id, staged, ok := r.staged(name, path, file); ok {
-		return !r.indexLocked() || r.headUnreadable || slices.Contains(r.versions(staged), id)
+		return orStaged && !r.indexLocked() || r.headUnreadable || slices.Contains(r.versions(staged), id)
 	}
 	return r.headUnreadable && file.anyID(func(id objectID) bool { _, ok := r.objects.created(id); return ok })
 }
@@ -92,7 +102,10 @@ func (f *Finder) HeldBefore(path string, content io.ReaderAt, size int64, since 
 
 // find returns the repository whose work tree contains path, and path's name in it.
 func (f *Finder) find(path string) (r *repository, name string) {
-	if _, inside := Dir(path); inside || !filepath.IsAbs(path) {
+	if gitDir, inside := Dir(path); inside || !filepath.IsAbs(path) {
+		if gitDir == path {
+			f.search(filepath.Dir(path)) // while the file that names the repository is there
+		}
 		return nil, ""
 	}
 	path = filepath.Clean(path)
@@ -117,6 +130,10 @@ func (f *Finder) search(dir string) *repository {
 			}
 			return r
 		}
+		// Removing a linked work tree may delete its .git file before the others.
+		if r, ok := f.byRoot.Peek(dir); ok && hasHead(r.gitDir) {
+			return r
+		}
 		if dir == "/" {
 			return nil
 		}
@@ -138,8 +155,12 @@ func gitDirOf(root string) (gitDir string, ok bool) {
 		}
 		gitDir = resolve(root, named)
 	}
-	_, err = os.Lstat(filepath.Join(gitDir, "HEAD"))
-	return gitDir, err == nil
+	return gitDir, hasHead(gitDir)
+}
+
+func hasHead(gitDir string) bool {
+	_, err := os.Lstat(filepath.Join(gitDir, "HEAD"))
+	return err == nil
 }
 
 // Dir returns the outermost directory named .git that path is, or is inside. It looks only

@@ -133,7 +133,9 @@ func (k *Keeper) beginRemoval(c *heldCall, f *file) {
 	if f.Links > 1 && !k.scope.paths.IsBulk(f.path) {
 		others = k.otherNames(c, f)
 	}
-	k.begin(c, f, k.readingAtRisk(f, t))
+	r := k.readingAtRisk(f, t)
+	r.deleting = c.Op == event.Delete
+	k.begin(c, f, r)
 	for _, name := range others {
 		if k.steps[name] == nil { // or else it is in the record already
 			k.begin(c, k.fs.stat(name), reading{})

@@ -27,6 +27,7 @@ type reading struct {
 	// Git is asked whether it holds a content that is at risk, or whether it held a written
 	// content already when the write began.
 	atRisk       bool
+	deleting     bool // the content is at risk from an unlink, and not from an edit
 	writtenSince time.Time
 }
 
@@ -90,8 +91,10 @@ func (k *Keeper) readOpen(f *file, r reading) (linked bool) {
 		f.reason = err.Error()
 	}
 	switch {
-	case r.atRisk:
+	case r.deleting:
 		f.InGit = k.git.Holds(r.item.Path, f.fd, f.Size)
+	case r.atRisk:
+		f.InGit = k.git.Committed(r.item.Path, f.fd, f.Size)
 	case !r.writtenSince.IsZero() && f.Hash != "":
 		f.InGit = k.git.HeldBefore(r.item.Path, f.fd, f.Size, r.writtenSince)
 	}
