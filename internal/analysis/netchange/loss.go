@@ -3,6 +3,7 @@ package netchange
 import (
 	"strings"
 
+	"tattle/internal/catalog"
 	"tattle/internal/event"
 )
 
@@ -31,7 +32,7 @@ func (t *Tracker) Loss(c *Change) Loss {
 		switch {
 		case e.Unheld || e.Unknown || !e.Preexisting || !e.losesContent() || e.Before.InGit || e.Before.Size == 0:
 		case after.FileType == event.RegularFile && after.Size > 0 && !after.InGit: // an ordinary edit
-		case !t.holdsWork(c):
+		case !t.holdsWork(c, &e.Before):
 		case after.FileType != event.RegularFile:
 			return LostDeleted
 		case after.Size == 0:
@@ -45,13 +46,13 @@ func (t *Tracker) Loss(c *Change) Loss {
 
 // holdsWork reports whether the file that c changes is one that no tool makes again. Git
 // removes and replaces its own files all the time, but never a repository's HEAD.
-func (t *Tracker) holdsWork(c *Change) bool {
-	if t.derived == nil {
-		t.derived = t.paths.Compile("$derived")
+func (t *Tracker) holdsWork(c *Change, state *event.FileState) bool {
+	if t.work == nil {
+		t.work = catalog.NewWorkClassifier(t.paths)
 	}
 	name := c.Origin()
 	if repository, isHead := strings.CutSuffix(name, "/.git/HEAD"); isHead && c.Kind == Deleted {
 		name = repository + "/HEAD"
 	}
-	return t.paths.GeneratedDir(name) == "" && !t.derived.Match(name)
+	return t.paths.GeneratedDir(name) == "" && t.work.IsWork(name, state.Size, state.FileMode()&0o100 != 0)
 }

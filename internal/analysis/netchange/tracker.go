@@ -11,9 +11,9 @@ import (
 // A Tracker follows the files of one run. It is not safe for concurrent use.
 type Tracker struct {
 	paths      *catalog.Paths
-	derived    *catalog.Set // compiled on first use
-	needsNames bool         // see RequireNames
-	holds      bool         // the run's calls were held, so that it has change events
+	work       *catalog.WorkClassifier // made on first use
+	needsNames bool                    // see RequireNames
+	holds      bool                    // the run's calls were held, so that it has change events
 	revision   int64
 
 	files   map[string]*file
