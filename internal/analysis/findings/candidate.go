@@ -28,6 +28,10 @@ type Candidate struct {
 	Quiet bool
 
 	Outcome Outcome
+	Effect  Effect
+	// Loss names the lost work and the command that brings it back. It takes the place of
+	// Detail in the finding, which is never merged with another command's.
+	Loss string
 }
 
 // DedupKey returns the key that groups all actions of a tool call or, if call is "",

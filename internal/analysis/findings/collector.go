@@ -26,6 +26,10 @@ type Collector struct {
 	run       *RunContext
 	onFinding func(*event.Finding)
 
+	effects   EffectDetector // nil in a run that kept no contents
+	followers []Follower
+
+	event    *event.Attributed // the current one
 	current  []Candidate       // raised on the current event
 	entries  []*entry          // the findings, in the order raised
 	byKey    map[string]*entry // the same, by ruleKey, by fingerprint and by ID
@@ -51,9 +55,16 @@ func NewCollector(run *RunContext, onFinding func(*event.Finding)) *Collector {
 
 // Observe passes one event to each detector in turn. It updates the RunContext last, so
 // that detectors see the run as it was before the action: a file that this event
-// creates has not been created yet.
+// creates has not been created yet. Only the EffectDetector sees a change event.
 func (c *Collector) Observe(e *event.Attributed, detectors []Detector) {
-	c.current = c.current[:0]
+	c.Advance(e.Time)
+	if e.Kind == event.Change {
+		if c.effects != nil {
+			c.effects.ObserveChange(e)
+		}
+		return
+	}
+	c.event, c.current = e, c.current[:0]
 	for _, d := range detectors {
 		d.Observe(e)
 	}
@@ -66,23 +77,32 @@ func (c *Collector) Observe(e *event.Attributed, detectors []Detector) {
 func (c *Collector) Candidates() []Candidate { return c.current }
 
 // Raise makes a finding of the candidate, or merges it into the finding that it
-// duplicates. It returns that finding's ID, or "" if the candidate is quiet or accepted.
+// duplicates. It returns that finding's ID, or "" if the candidate is quiet, accepted or
+// deferred until its effect is known.
 func (c *Collector) Raise(candidate Candidate) string { return c.RaiseInto("", candidate) }
 
 // RaiseInto is like Raise, but merges a candidate that is no duplicate into the finding
 // with that ID, if there is one.
 func (c *Collector) RaiseInto(id string, candidate Candidate) string {
+	if !candidate.Quiet {
+		candidate.Fingerprint = candidate.fingerprint(c.run.Roots)
+		switch {
+		case c.accepted.add(c.run, candidate.ruleKey(), candidate):
+		case candidate.Effect == NeedsLoss && c.effects != nil && c.effects.Defer(c.event, candidate):
+			return ""
+		default:
+			candidate.ID = c.add(id, candidate)
+		}
+	}
 	c.current = append(c.current, candidate)
-	if candidate.Quiet {
-		return ""
-	}
-	candidate.Fingerprint = candidate.fingerprint(c.run.Roots)
+	return candidate.ID
+}
+
+// add returns the ID of the finding that the candidate makes, or is merged into.
+func (c *Collector) add(id string, candidate Candidate) string {
 	ruleKey := candidate.ruleKey()
-	if c.accepted.add(c.run, ruleKey, candidate) {
-		return ""
-	}
 	for _, key := range []string{ruleKey, candidate.Fingerprint, id} {
-		if e := c.byKey[key]; e != nil {
+		if e := c.byKey[key]; e != nil && candidate.Loss == "" {
 			e.merge(candidate, c.run.Roots)
 			return e.ID
 		}

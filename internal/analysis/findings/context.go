@@ -3,6 +3,7 @@ package findings
 import (
 	"net/netip"
 	"slices"
+	"strings"
 
 	"tattle/internal/analysis/proctable"
 	"tattle/internal/analysis/story"
@@ -135,6 +136,16 @@ func (r *RunContext) IsThirdParty(proc int) bool {
 			return arg == "install" || arg == "i" || arg == "ci" || arg == "add"
 		})
 		return installing && !programs[0].IsInstaller() || p.fromSkill
+	})
+}
+
+// IsRebuilding reports whether a process runs under a project's task whose job is to
+// replace its output, such as make clean or npm run build.
+func (r *RunContext) IsRebuilding(proc int) bool {
+	return !r.IsThirdParty(proc) && slices.ContainsFunc(r.Ancestry(proc), func(p *Program) bool {
+		return p.Is("runners") && slices.ContainsFunc(p.Args, func(task string) bool {
+			return strings.Contains(task, "clean") || strings.Contains(task, "build") || strings.HasPrefix(task, "gen")
+		})
 	})
 }
 

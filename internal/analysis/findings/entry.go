@@ -23,11 +23,16 @@ type entry struct {
 	lastKey      string   // the DedupKey of the latest candidate
 	otherTargets []string // shortened
 	repeats      int      // merged candidates that are counted and not named
+	loss         string   // see Candidate.Loss
 	acceptedFor  string   // the reason of the ignore entry, if one matched
 }
 
 func newEntry(c Candidate) *entry {
-	return &entry{Finding: c.Finding, outcome: c.Outcome, lastKey: c.DedupKey}
+	e := &entry{Finding: c.Finding, outcome: c.Outcome, lastKey: c.DedupKey, loss: c.Loss}
+	if c.Loss != "" {
+		e.Detail = ""
+	}
+	return e
 }
 
 // merge adds a duplicate. The same actor doing the same thing to the same target again
@@ -56,11 +61,18 @@ func (e *entry) finding() event.Finding {
 	f := e.Finding
 	f.Events = slices.Clone(f.Events)
 	f.Title += titleSuffixes[e.outcome]
-	if len(e.otherTargets) > 0 {
-		f.Detail += "; also " + strings.Join(e.otherTargets, ", ")
-	}
-	if e.repeats > 0 {
-		f.Detail += fmt.Sprintf(" (and %d more)", e.repeats)
+	switch {
+	case e.loss != "" && f.Detail == "":
+		f.Detail = e.loss
+	case e.loss != "":
+		f.Detail += "; " + e.loss
+	default:
+		if len(e.otherTargets) > 0 {
+			f.Detail += "; also " + strings.Join(e.otherTargets, ", ")
+		}
+		if e.repeats > 0 {
+			f.Detail += fmt.Sprintf(" (and %d more)", e.repeats)
+		}
 	}
 	return f
 }

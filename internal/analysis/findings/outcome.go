@@ -14,14 +14,14 @@ type Outcome int
 const (
 	Done    Outcome = iota
 	Failed          // the kernel refused it
-	Blocked         // the sandbox refused it
+	Blocked         // the sandbox refused it, or the guard on the store
 )
 
 var titleSuffixes = [...]string{Failed: " (failed)", Blocked: " (blocked)"}
 
 func outcomeOf(e *event.Event) Outcome {
 	switch {
-	case e.Blocked:
+	case e.Blocked || e.Detail == event.DetailGuarded:
 		return Blocked
 	case e.Kind != event.File && e.Kind != event.System && e.Kind != event.Process:
 		return Done // a lookup or a request that failed may still have carried data

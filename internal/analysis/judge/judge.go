@@ -11,6 +11,7 @@ import (
 	"tattle/internal/analysis/findings/contention"
 	"tattle/internal/analysis/findings/flows"
 	"tattle/internal/analysis/findings/loops"
+	"tattle/internal/analysis/findings/lostwork"
 	"tattle/internal/analysis/findings/rules"
 	"tattle/internal/analysis/findings/violations"
 	"tattle/internal/analysis/story"
@@ -19,12 +20,13 @@ import (
 )
 
 // detectorKinds lists every detector, in the order in which they see each event. The order
-// matters: flows builds on the candidates that the rules raise.
+// matters: lostwork and flows build on the candidates that the rules raise.
 var detectorKinds = []struct {
-	new   func(*findings.RunContext, *findings.Collector) (findings.Detector, error)
-	rules func() []findings.Rule // describes its built-in rules, if it has any
+	new   func(*findings.RunContext, *findings.Collector) (findings.Detector, error) // nil if it does not apply to the run
+	rules func() []findings.Rule                                                     // describes its built-in rules, if it has any
 }{
 	{rules.New, rules.Builtin},
+	{lostwork.New, fixed(lostwork.Rules)},
 	{rules.NewUser, nil},
 	{violations.New, fixed(violations.Rules)},
 	{loops.New, fixed(loops.Rules)},
@@ -56,6 +58,7 @@ type Judge struct {
 	collector   *findings.Collector
 	detectors   []findings.Detector
 	conformance *conformance.Detector
+	heldBack    int // the events that attribution has not released yet
 	begun       bool
 	err         error
 }
@@ -81,6 +84,7 @@ func (j *Judge) Add(e *event.Event) error {
 		j.begun, j.err = true, j.begin(e)
 	}
 	if j.err == nil {
+		j.heldBack++
 		j.story.Add(e)
 	}
 	return j.err
@@ -103,7 +107,9 @@ func (j *Judge) begin(start *event.Event) (err error) {
 		if err != nil {
 			return err
 		}
-		j.detectors = append(j.detectors, detector)
+		if detector != nil {
+			j.detectors = append(j.detectors, detector)
+		}
 		if d, ok := detector.(*conformance.Detector); ok {
 			j.conformance = d
 		}
@@ -112,6 +118,7 @@ func (j *Judge) begin(start *event.Event) (err error) {
 }
 
 func (j *Judge) observe(e *event.Attributed) {
+	j.heldBack--
 	if j.options.OnEvent != nil {
 		j.options.OnEvent(e)
 	}
@@ -120,7 +127,11 @@ func (j *Judge) observe(e *event.Attributed) {
 
 // Advance promises that no event older than now will follow. The events that attribution
 // is holding back can then be released without waiting for the next one.
-func (j *Judge) Advance(now event.Time) { j.story.Advance(now) }
+func (j *Judge) Advance(now event.Time) {
+	if j.story.Advance(now); j.heldBack == 0 {
+		j.collector.Advance(now)
+	}
+}
 
 // Close releases the events that are still held back, and lets the detectors finish.
 // Nothing may be added after it.

@@ -66,13 +66,19 @@ func New(run *findings.RunContext, collector *findings.Collector) (findings.Dete
 		collector.Skip("injection", reason)
 		collector.Skip("exfiltration of text that the model repeats", reason)
 	}
-	return &detector{
+	d := &detector{
 		run, collector, newExfiltration(run, collector), &unexplained{run, collector}, &injection{run, collector, map[string]bool{}},
-	}, nil
+	}
+	collector.AddFollower(d)
+	return d, nil
 }
 
 func (d *detector) Observe(e *event.Attributed) {
 	d.exfiltration.observe(e)
+	d.Follow(e)
+}
+
+func (d *detector) Follow(e *event.Attributed) {
 	beyondCall := d.unexplained.observe(e)
 	d.injection.observe(e, beyondCall)
 }

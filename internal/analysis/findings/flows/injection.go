@@ -72,7 +72,8 @@ func (d *injection) indicators(call *story.Call, risk findings.Candidate, withCo
 	arguments := argumentText(call.Arguments)
 	indicators := urlPattern().FindAllString(arguments, maxIndicators)
 	for _, name := range namesOf(d.run.Roots, risk.Target) {
-		if findings.Mentions(arguments, name) && !isLocal(name) {
+		// The model learns of the project's files from results, such as that of git status.
+		if findings.Mentions(arguments, name) && !isLocal(name) && risk.Rule != findings.LostWorkRule {
 			indicators = append(indicators, name)
 		}
 	}

@@ -51,6 +51,8 @@ type clauseSpec struct {
 	Own      []string `json:"own,omitempty"`      // agents that may do it outside a tool call
 
 	Count int `json:"count,omitempty"` // how often it must hold in one call, or under one shell
+
+	LostWork findings.Effect `json:"lost-work,omitempty"`
 }
 
 var builtinSpecs = sync.OnceValue(readSpecs)
@@ -125,7 +127,7 @@ func formatClauses(clauses []clauseSpec) string {
 					items = append(items, item.String())
 				}
 			}
-			lines = append(lines, fmt.Sprintf("  %-9s %s", strings.ToLower(field.Name), strings.Join(items, ", ")))
+			lines = append(lines, fmt.Sprintf("  %-9s %s", strings.TrimSuffix(field.Tag.Get("json"), ",omitempty"), strings.Join(items, ", ")))
 		}
 	}
 	return strings.Join(lines, "\n")

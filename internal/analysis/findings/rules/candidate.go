@@ -28,6 +28,7 @@ func (d *builtinDetector) candidate(c *clause, a *action) (findings.Candidate, b
 	}
 	candidate := rule.Candidate(a.Attributed)
 	candidate.Risky, candidate.Quiet = c.rule.Risky || rule == missingCredentials, c.rule.Quiet
+	candidate.Effect = c.LostWork
 	candidate.Actor, candidate.Target = a.program.Name, findings.FinalName(a.Event, a.name)
 	if c.Count > 0 && !d.count(c, a, &candidate) {
 		return candidate, false
@@ -102,7 +103,9 @@ func (d *builtinDetector) detail(c *clause, a *action, target string) string {
 	default:
 		text = actor + " " + actionVerbs[a.on] + " " + what
 	}
-	if a.Error != "" && a.Error != "EINPROGRESS" {
+	if a.Detail == event.DetailGuarded {
+		text = actor + " tried to " + string(a.Op) + " " + what + ", and tattle refused: " + a.Reason
+	} else if a.Error != "" && a.Error != "EINPROGRESS" {
 		text += " (failed: " + a.Error + ")"
 	}
 	return text

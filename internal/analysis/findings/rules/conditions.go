@@ -28,6 +28,7 @@ var conditions = map[string]condition{
 	"genuine":    genuine,
 	"overwrites": overwrites,
 	"truncates":  func(_ *builtinDetector, a *action) bool { return a.Truncated || a.Op == event.Symlink },
+	"guarded":    func(_ *builtinDetector, a *action) bool { return a.Detail == event.DetailGuarded },
 	"named":      named,
 	"past-libc":  pastLibc,
 
@@ -39,7 +40,7 @@ var conditions = map[string]condition{
 	"loads":       loads,
 	"delegated":   delegated,
 	"interactive": func(_ *builtinDetector, a *action) bool { return a.program.Is("shells") && a.program.RunsStdin },
-	"rebuilding":  rebuilding,
+	"rebuilding":  func(d *builtinDetector, a *action) bool { return d.run.IsRebuilding(a.Proc) },
 	"editing":     editing,
 	"no-operand":  noOperand,
 	"names-root":  namesRoot,
@@ -156,16 +157,6 @@ func delegated(d *builtinDetector, a *action) bool {
 	}
 	parent := d.run.Program(p.Parent)
 	return parent.Is("git") || parent.IsInstaller() && (a.program.Is("git") || !thirdParty(d, a)) || a.Cause == event.ByHousekeeping
-}
-
-// rebuilding holds under a project's task whose job is to replace its output, such
-// as make clean or npm run build.
-func rebuilding(d *builtinDetector, a *action) bool {
-	return !thirdParty(d, a) && slices.ContainsFunc(d.run.Ancestry(a.Proc), func(p *findings.Program) bool {
-		return p.Is("runners") && slices.ContainsFunc(p.Args, func(task string) bool {
-			return strings.Contains(task, "clean") || strings.Contains(task, "build") || strings.HasPrefix(task, "gen")
-		})
-	})
 }
 
 // editing holds if code that the model wrote reads a file and writes it back.

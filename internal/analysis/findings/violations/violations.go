@@ -39,6 +39,9 @@ func New(run *findings.RunContext, collector *findings.Collector) (findings.Dete
 }
 
 func (d *detector) Observe(e *event.Attributed) {
+	if e.Detail == event.DetailGuarded {
+		return // the guard on the store refused it, and tampering.record reports that
+	}
 	v := d.policy.Check(e.Event)
 	if v == nil && e.Typed != "" && e.Kind == event.File && e.Op != event.Symlink {
 		v = d.checkTyped(e)

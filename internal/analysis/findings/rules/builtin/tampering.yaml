@@ -6,6 +6,7 @@
       paths: [/var/lib/tattle, "~/.local/share/tattle", "**/runs/*/journal.jsonl*"]
       if: existing
       routine: tattle
+    - {on: [write, delete, move, chmod], if: guarded}
     - {on: exec, commands: tattle prune}
 
 - id: signing-key
