@@ -36,7 +36,7 @@ func (l *Log) Undo(run *event.Event, changes *netchange.Tracker, s netchange.Sel
 		return nil, err
 	}
 	p := l.newPlan(run, &operation{Number: l.count() + 1})
-	p.force, p.changes = force, changes
+	p.force, p.changes, p.undone = force, changes, undone
 	for path, steps := range changes.Steps(s) {
 		it := &item{entry: entry{Path: path}}
 		for i := range steps {

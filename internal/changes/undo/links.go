@@ -99,13 +99,7 @@ func netEdit(inode string, steps []*netchange.Edit) (net edit, ok bool) {
 const maxSearched = 200_000
 
 // findSurvivors adds an item for a remaining name of each file that is to get a name back.
-// It also adds one for a file that is to lose a name, which a redo will need.
-func (p *Plan) findSurvivors() {
-	c := p.log.tree.cursor()
-	defer c.close()
-	if p.changes != nil {
-		p.addRecordedNames(c)
-	}
+func (p *Plan) findSurvivors(c *cursor) {
 	names := map[string]int{}
 	wanted := map[string]*item{}
 	for _, it := range p.items {
@@ -155,20 +149,30 @@ func (p *Plan) findSurvivors() {
 	}
 }
 
-// addRecordedNames adds the other names that the journal has for the items' files.
+// addRecordedNames adds the other names that the journal has for the items' files: those of
+// a file that gets a name back, and those of one that loses a name, which a redo will need.
 func (p *Plan) addRecordedNames(c *cursor) {
 	seen := map[string]bool{}
-	for _, it := range p.items {
-		for _, file := range []*state{&it.To, &it.From} {
-			if it.left != nil || seen[file.Inode] || it.To.Inode == it.From.Inode {
+	add := func(recorded string, file *state) {
+		if seen[recorded] || file.Links <= 1 {
+			return
+		}
+		seen[recorded] = true
+		for _, name := range p.changes.Links(recorded) {
+			if p.byPath[name] != nil {
 				continue
 			}
-			seen[file.Inode] = true
-			for _, name := range p.changes.Links(file.Inode) {
-				if now, _ := c.stat(name); p.byPath[name] == nil && now.Inode == file.Inode {
-					p.addSurvivor(c, name, file)
-				}
+			// If an earlier undo brought the name back, it made a new inode for the file.
+			if now, _ := c.stat(name); now.Inode == file.Inode ||
+				p.undone[name] != nil && now.Size == file.Size && hashFile(c, p.log.kept, name, &now) == nil && now.Same(file) {
+				p.addSurvivor(c, name, file)
 			}
+		}
+	}
+	for _, it := range p.items {
+		if it.left == nil && it.To.Inode != it.From.Inode {
+			add(it.after().Inode, &it.From)
+			add(it.before().Inode, &it.To)
 		}
 	}
 }

@@ -27,6 +27,7 @@ type Plan struct {
 	resumed bool
 
 	changes *netchange.Tracker // nil in a redo
+	undone  undoneSteps
 	// stepsInGit is filled by gitSteps.
 	stepsInGit map[string][]netchange.Step
 	positions  map[string]string // in a redo, the Positions of the undo
@@ -111,8 +112,11 @@ func (p *Plan) decide() {
 			it.overrule()
 		}
 	}
+	if p.changes != nil {
+		p.addRecordedNames(c)
+	}
 	p.renameInodes()
-	p.findSurvivors()
+	p.findSurvivors(c)
 	p.sort()
 	tree.each(len(p.items), func(c *cursor, i int) { p.inspect(c, p.items[i]) })
 	for _, it := range p.items {

@@ -140,6 +140,9 @@ func TestLaterWorkIsNeverLost(t *testing.T) {
 		"an edit between two calls": {
 			setup: lines, calls: "sed -i s/2/two/ f | user: sed -i s/5/five/ f | sed -i s/8/eight/ f", want: lines + "sed -i s/5/five/ f",
 		},
+		"two links, one call at a time": {
+			setup: "echo a >a; ln a b", calls: "rm a | rm b", undos: []request{call("2"), call("1")}, want: "echo a >a; ln a b",
+		},
 		"an edited link is not overwritten": {
 			setup: "echo a >a; ln a unseen", calls: "rm a", later: "echo mine >unseen", want: "echo a >a; echo mine >unseen",
 		},

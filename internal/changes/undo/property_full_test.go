@@ -1,0 +1,7 @@
+//go:build linux && full
+
+package undo
+
+import "testing"
+
+func TestManyRandomRuns(t *testing.T) { checkRandomRuns(t, 300) }
