@@ -23,14 +23,16 @@ type suite struct {
 func suites(native bool) map[string]suite {
 	sensor := suite{pkg: "tattle/internal/capture/sensor/ebpf", skip: "Compiled|WithoutCasts|Bubblewrap", mustPass: "TestSuite"}
 	tap := suite{pkg: "tattle/internal/capture/tap/uprobe", run: "TestProgramsLoad", mustPass: "TestProgramsLoad"}
+	hold := suite{pkg: "tattle/internal/capture/hold", run: "ASignalDoesNot|AThreadsCall", mustPass: "TestASignalDoesNotFailAHeldCall"}
 	all := map[string]suite{}
 	if native {
 		sensor.skip, sensor.programs = "Compiled|WithoutCasts", []string{"bwrap"}
 		tap.run, tap.programs = tap.run+"|TestShortLivedProcesses", []string{"sh", "seq", "curl"}
+		hold.run, hold.programs = hold.run+"|Stuck|Freezing|Refused|Waits", []string{"sh", "seq", "mkdir", "rmdir", "rm", "sleep"}
 	} else { // jobcontrol has assembly for each architecture
 		all["job"] = suite{pkg: "tattle/internal/run/jobcontrol", mustPass: "TestATerminalSignalReachesTheCommandOnce"}
 	}
-	all["sensor"], all["tap"] = sensor, tap
+	all["sensor"], all["tap"], all["hold"] = sensor, tap, hold
 	all["install"] = suite{pkg: "tattle/internal/capture/hold/install", mustPass: "TestTheProcessGainsTheFilterAndNothingElse"}
 	return all
 }

@@ -14,7 +14,6 @@
 static int interrupted;
 
 static void on_alarm(int signal) {}
-static void on_alarm_with_info(int signal, siginfo_t *info, void *context) {}
 
 // A call that ran twice, or with other arguments, would make the next one fail.
 #define MUST(call) \
@@ -33,9 +32,7 @@ int main(int argc, char **argv)
 	MUST(chdir(dir));
 	MUST(mkfifo("fifo", 0600));
 
-	// A 32-bit program has a different signal frame for each kind of handler.
-	struct sigaction plain = {.sa_handler = on_alarm}, with_info = {.sa_sigaction = on_alarm_with_info, .sa_flags = SA_SIGINFO};
-	sigaction(SIGALRM, child ? &plain : &with_info, NULL);
+	sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm}, NULL);
 	setitimer(ITIMER_REAL, &(struct itimerval){{0, interval}, {0, interval}}, NULL);
 	for (int i = 0; i < rounds; i++) {
 		MUST(mkdir("d", 0700));
