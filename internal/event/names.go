@@ -129,3 +129,9 @@ const Dropped = "[dropped]"
 
 // LeftRunning is the Reason of the gap for a process that outlived the recording.
 const LeftRunning = "it was still running when the recording ended"
+
+// The Reasons of the gaps for calls that failed because the run's calls were held.
+const (
+	SecondListener  = "a program's request for a seccomp listener failed with EBUSY, because undo uses the only one"
+	HoldInterrupted = "a signal made a call fail with EINTR while it was held for undo, as can happen in a traced process"
+)

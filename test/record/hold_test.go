@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -46,7 +47,7 @@ func TestHeldCallsGoOnWithoutTheRecorder(t *testing.T) {
 
 	m.Must(unix.Kill(m.HelperPID("recorder"), unix.SIGKILL))
 	m.Write(m.HomeOf(alice)+"/again", "")
-	if out := m.Expect(k.Result(), 0, "the recorder stopped"); strings.Count(out.Stdout, "changed") != 2 {
+	if out := m.Expect(k.Result(), 125, "the recorder stopped"); strings.Count(out.Stdout, "changed") != 2 {
 		t.Errorf("got the output %q, want the files changed twice", out.Stdout)
 	}
 }
@@ -60,7 +61,7 @@ func TestARecorderKilledInAHoldFailsNoCall(t *testing.T) {
 	m.UntilRecorded(root, event.Before, "/d")
 	m.Must(unix.Kill(m.HelperPID("recorder"), unix.SIGKILL))
 	m.Release(root)
-	if out := m.Expect(k.Result(), 0, ""); out.Stdout != "held\n" {
+	if out := m.Expect(k.Result(), 125, "the recorder stopped"); out.Stdout != "held\n" {
 		t.Errorf("got the output %q, want no failure", out.Stdout)
 	}
 	m.UntilNoProcesses()
@@ -98,10 +99,11 @@ func TestARunInsideARunMissesNothing(t *testing.T) {
 				if start.Argv[0] == "sh" {
 					want = undo
 				}
-				if start.Undo != want || want == event.UndoOn && !m.WantEvent(run, event.Before, "/notes").Kept || want != event.UndoOn && start.Reason == "" {
+				kept := slices.ContainsFunc(m.Find(run, event.Before, "/notes"), func(e *event.Event) bool { return e.Kept })
+				if start.Undo != want || kept != (want == event.UndoOn) || want != event.UndoOn && start.Reason == "" {
 					t.Errorf("run of %s: got undo %q with the reason %q, want %q with kept contents or a reason", start.Argv[0], start.Undo, start.Reason, want)
 				}
-				m.WantNoEvent(run, event.Cut, "listener")
+				m.WantNoEvent(run, event.Cut, "seccomp")
 			}
 		})
 	}
@@ -120,7 +122,7 @@ func TestAProgramThatWantsAListenerIsToldTheWayOut(t *testing.T) {
 	if !strings.Contains(out.Stdout, unix.EBUSY.Error()) {
 		t.Errorf("got %q, want EBUSY", out.Stdout)
 	}
-	m.wantGap(m.LastOf(root), "only one listener")
+	m.wantGap(m.LastOf(root), event.SecondListener)
 	if out := m.OK(root, "tattle", "run", "--undo=false", "--", "sh", "-c", m.HelperCommand(listen)); out.Stdout != "<nil>\n" {
 		t.Errorf("with --undo=false: got %q, want no error", out.Stdout)
 	}

@@ -220,8 +220,7 @@ func (h *Holder) countMissedCalls() {
 	if total := r.state.notRestarted.Load(); total > h.notRestarted {
 		h.addGap(&event.Raw{
 			Op: event.Cut, Target: "calls that change files", Count: int64(total - h.notRestarted),
-			Reason: "a signal arrived while they were held, and they failed with EINTR because tattle could not restart them, as in a traced process",
-			Remedy: "run with --undo=false, or with --sensor ptrace",
+			Reason: event.HoldInterrupted, Remedy: "run with --undo=false",
 		})
 		h.notRestarted = total
 	}

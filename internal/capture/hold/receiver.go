@@ -146,8 +146,7 @@ func (r *receiver) explainSecondListener(tid int, a seccomp.Args) {
 	}
 	r.toldListener = true
 	r.addGap(&event.Raw{
-		Op: event.Cut, PID: r.pidOf(tid), Target: "a program's own seccomp listener",
-		Reason: "the program got EBUSY, because a process can have only one listener, and undo uses it",
+		Op: event.Cut, PID: r.pidOf(tid), Target: "a call of seccomp", Reason: event.SecondListener,
 		Remedy: "run with --undo=false",
 	})
 }

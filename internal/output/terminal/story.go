@@ -127,7 +127,7 @@ func writeOmissions(p *Printer, sum *summary.Run) {
 		if gap.Op == event.Cut {
 			name = "the rest of " + name
 		}
-		if !gap.Model && gap.Op != event.Lost && gap.Op != event.Damaged && !slices.Contains(names, name) {
+		if !gap.Model && !gap.FailedCall() && gap.Op != event.Lost && gap.Op != event.Damaged && !slices.Contains(names, name) {
 			names = append(names, name)
 		}
 	}

@@ -86,6 +86,11 @@ func writeWarnings(p *Printer, sum *summary.Run) {
 	if !sum.Ended && sum.State != journal.Live && sum.Damage == "" {
 		p.Wrap(mark, Bold.Of("The record stops before the run's end: its recorder died, or the file was cut."))
 	}
+	for _, gap := range sum.Gaps {
+		if gap.FailedCall() {
+			p.Wrap(Yellow.Of("! "), Plain.Of("Note: "+reasonAndRemedy(gap)+"."))
+		}
+	}
 	if sum.Restored != "" {
 		p.Wrap(Yellow.Of("! "), Plain.Of("Note: "+sum.Restored+"."))
 	}

@@ -45,6 +45,11 @@ func (g Gap) hidesActions() bool {
 	return g.Op == event.Lost || g.Model || g.Op == event.Cut && g.Reason == event.LeftRunning
 }
 
+// FailedCall reports whether the gap is for a call that failed because of the recording.
+func (g Gap) FailedCall() bool {
+	return g.Reason == event.SecondListener || g.Reason == event.HoldInterrupted
+}
+
 func (g Gap) describe() string {
 	what := "missed " + g.Target
 	if g.Count > 1 {
