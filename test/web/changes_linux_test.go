@@ -23,6 +23,7 @@ func TestDiffsInTheStoryAndInFiles(t *testing.T) {
 	id := tree.End().ID
 
 	p := open(t, serve(t, store, id))
+	p.waitFor(".notice.bad", "notes/monday, notes/tuesday")
 	p.waitFor(".call .diff .added", "return price + tax")
 	p.waitFor(".call .diff .added", "PASSWORD=[secret:")
 	p.waitFor(".call .diff .added", markup+`\u202e`)

@@ -113,6 +113,7 @@ export interface FileDiff {
   from?: string;
   change: ChangeKind;
   notes?: string[];
+  folded?: boolean;
   lines: { kind: "hunk" | "context" | "removed" | "added" | "no-newline"; text: string }[];
   omitted?: number;
 }

@@ -2,7 +2,7 @@ import { useContext, useEffect, useRef, useState } from "preact/hooks";
 import type { Call, DiffPage, FileDiff, Story } from "../api";
 import { SourceContext, useApi } from "../data";
 import { count, shellLine, short } from "../format";
-import type { Params } from "../route";
+import { type Params, to } from "../route";
 
 /** Reports whether the server can have the contents of the run's files. An exported page never has. */
 export function useHasContents(story: Story): boolean {
@@ -87,8 +87,9 @@ function FileLines({ story, file, title }: { story: Story; file: FileDiff; title
       {(title || file.notes || file.lines.length === 0) && (
         <p class="chips">
           {title && <span class={`op ${file.change}`}>{file.change}</span>}
-          {title && <ChangedPath story={story} path={file.path} from={file.from} />}
+          {title && <ChangedPath story={story} path={file.path} from={file.from} directory={file.folded} />}
           <span class="muted">{file.notes?.join("; ") ?? (title || "No lines changed.")}</span>
+          {file.folded && <a href={to("files", { list: "changes", search: file.path })}>Show in Files</a>}
         </p>
       )}
       {file.lines.length > 0 && (

@@ -50,6 +50,8 @@ function fold(story: Story, changes: Change[]): Entry[] {
   return [...entries.values()].sort((a, b) => rank(a) - rank(b));
 }
 
+export const countFiles = (changes: Change[]) => changes.filter((c) => !c.directory).length;
+
 export function Changes({ story, params, switcher }: ViewProps & { switcher: ComponentChildren }) {
   const search = params.search?.toLowerCase() ?? "";
   const changes = useMemo(
@@ -62,7 +64,7 @@ export function Changes({ story, params, switcher }: ViewProps & { switcher: Com
       <div class="toolbar">
         {switcher}
         <Field name="search" label="Search paths" params={params} wide />
-        <span class="muted">{count(changes.length, "change")}</span>
+        <span class="muted">{count(countFiles(changes), "file")}</span>
       </div>
       <div class="scroll">
         <div class="page">

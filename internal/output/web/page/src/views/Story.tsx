@@ -1,9 +1,11 @@
 import type { Cause, Gap, Story } from "../api";
 import { noFindings } from "../components/common";
+import { UndoCommand } from "../components/Diff";
 import { EffectList } from "../components/Effects";
 import type { ViewProps } from "../data";
 import { command, cost, count, date, elapsed, number, short } from "../format";
 import { to, toEvent } from "../route";
+import { countFiles } from "./Changes";
 import { Conversation } from "./Conversation";
 
 export function StoryView({ story, params }: ViewProps) {
@@ -24,6 +26,7 @@ export function StoryView({ story, params }: ViewProps) {
           </p>
         ))}
         {story.restored && <p class="notice">Note: {story.restored}.</p>}
+        <LostWork story={story} />
         <FindingList story={story} />
         <SkippedDetectors story={story} />
         {story.review && (
@@ -66,7 +69,11 @@ function Overview({ story }: { story: Story }) {
     [elapsed(story), "took", to("timeline")],
     [number(story.calls.length), "tool calls", to("log", { kind: "model" })],
     [number(total.commands?.total ?? 0), "programs", to("processes")],
-    [number(total.changed?.total ?? 0), "files changed", to("files", { list: "changes" })],
+    [
+      number(countFiles(story.changes) + (story.changes_omitted ?? 0)),
+      "files changed",
+      to("files", { list: "changes" }),
+    ],
     [number(total.hosts?.total ?? 0), "hosts", to("hosts")],
     [number(usage.input + usage.output), "tokens", to("timeline")],
     [cost(usage) || "–", "cost", to("timeline")],
@@ -88,6 +95,22 @@ function Overview({ story }: { story: Story }) {
         ))}
       </div>
     </div>
+  );
+}
+
+function LostWork({ story }: { story: Story }) {
+  const lost = story.changes.filter((c) => c.lost);
+  if (lost.length === 0) return null;
+  const shown = lost.slice(0, 3).map((c) => short(story, c.path));
+  return (
+    <p class="notice bad chips">
+      <strong>Lost work:</strong>
+      <a class="target" href={to("files", { list: "changes" })}>
+        {shown.join(", ")}
+        {lost.length > shown.length && ` and ${number(lost.length - shown.length)} more`}
+      </a>
+      {lost.some((c) => c.undoable) && <UndoCommand story={story} />}
+    </p>
   );
 }
 
