@@ -5,6 +5,14 @@ type Redact struct {
 	Patterns []Regexp `json:"patterns,omitempty" doc:"Regular expressions (RE2) for secrets of your own."`
 }
 
+// Texts returns the patterns as strings.
+func (r Redact) Texts() (texts []string) {
+	for _, pattern := range r.Patterns {
+		texts = append(texts, string(pattern))
+	}
+	return texts
+}
+
 // Tap adds to the hosts whose traffic is read as a model's.
 type Tap struct {
 	Hosts []Host `json:"hosts,omitempty" doc:"Model hosts beyond the well-known ones, such as a gateway."`

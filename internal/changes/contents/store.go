@@ -1,11 +1,12 @@
 // Package contents stores what files held before and after a run changed them. Contents
 // hold secrets, so they are kept apart from the journals, in a directory for the user alone:
 //
-//	key                the user's key for the hashes
-//	runs/ID/HASH       a content that the run needs
-//	runs/ID/paths      the paths that each content came from, so that a path can be pruned
-//	runs/ID/usage.json the size of the run's contents, and when they expire
-//	objects/HASH       a hard link to each copied content, through which runs share it
+//	key                   the user's key for the hashes
+//	runs/ID/HASH          a content that the run needs
+//	runs/ID/paths         the paths that each content came from, so that a path can be pruned
+//	runs/ID/usage.json    the size of the run's contents, and when they expire
+//	runs/ID/patterns.json the run's redact patterns, if it has any
+//	objects/HASH          a hard link to each copied content, through which runs share it
 //
 // A run can write to this directory, so every content is checked against its hash when it
 // is read.

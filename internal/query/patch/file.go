@@ -25,7 +25,9 @@ type File struct {
 	// Notes say what Lines cannot: that the file is binary, shared, or not kept.
 	Notes []string `json:"notes,omitempty"`
 	// Masked says that a secret is masked in Lines, so that they do not apply.
-	Masked bool        `json:"masked,omitempty"`
+	Masked bool `json:"masked,omitempty"`
+	// Folded says that Path is a directory, whose changes Notes only counts.
+	Folded bool        `json:"folded,omitempty"`
 	Lines  []diff.Line `json:"-"`
 }
 
@@ -63,15 +65,18 @@ func (r *Run) Patch(f File) []diff.Line {
 	if len(f.Notes) == 0 && glob.Within(f.Path, r.Summary.Workspace) {
 		return f.Lines
 	}
-	comment := r.Title(f)
+	comment := r.title(f)
 	if len(f.Notes) > 0 {
 		comment += ": " + strings.Join(f.Notes, "; ")
+	}
+	if f.Folded {
+		comment += "; --path " + shell.Join([]string{r.Summary.Short(f.Path)}) + " shows them"
 	}
 	return append([]diff.Line{diff.CommentLine(comment)}, f.Lines...)
 }
 
-// Title names a file and how it changed.
-func (r *Run) Title(f File) string {
+// title names a file and how it changed.
+func (r *Run) title(f File) string {
 	name := r.Summary.Short(f.Path)
 	if f.From != "" {
 		name = r.Summary.Short(f.From) + " → " + name
@@ -86,7 +91,7 @@ func (r *Run) fileOf(c *change) File {
 		f.From = from
 	}
 	if c.folded != nil {
-		f.Notes = []string{r.describeFold(c)}
+		f.Notes, f.Folded = []string{describeFold(c)}, true
 		return f
 	}
 	texts, why := r.textsOf(c)
@@ -174,12 +179,12 @@ func beyondGit(c *change) (notes []string) {
 	return notes
 }
 
-func (r *Run) describeFold(c *change) string {
+func describeFold(c *change) string {
 	var counts []string
 	for _, kind := range []netchange.Kind{netchange.Deleted, netchange.Modified, netchange.Created, netchange.Renamed, netchange.Mode} {
 		if n := c.folded[kind]; n > 0 {
 			counts = append(counts, fmt.Sprint(n, " ", cmp.Or(map[netchange.Kind]string{netchange.Mode: "with a new mode"}[kind], string(kind))))
 		}
 	}
-	return cmp.Or(strings.Join(counts, ", "), "only directories") + "; --path " + shell.Join([]string{r.Summary.Short(c.path)}) + " shows them"
+	return cmp.Or(strings.Join(counts, ", "), "only directories")
 }

@@ -3,14 +3,15 @@ package patch
 import (
 	"crypto/rand"
 	"os"
+	"regexp"
 	"slices"
-	"strings"
 
 	"tattle/internal/capture/redact"
 	"tattle/internal/capture/secretfile"
 	"tattle/internal/catalog"
 	"tattle/internal/config"
 	"tattle/internal/event"
+	"tattle/internal/sys/lazyregexp"
 )
 
 // The bounds on the secret files from which values are learned. One beyond them is still
@@ -61,20 +62,11 @@ type masker struct {
 // newMasker returns a masker that knows the patterns of the run's config and of the user's,
 // the secrets in this process's environment, and the values in the run's secret files.
 func (r *Run) newMasker() (*masker, error) {
-	stored, err := config.Stored(r.journal.Start)
+	patterns, err := r.patterns()
 	if err != nil {
 		return nil, err
 	}
-	current, err := config.Load(nil)
-	if err != nil {
-		return nil, err
-	}
-	options := redact.Options{Env: os.Environ()}
-	for _, pattern := range slices.Concat(stored.Redact.Patterns, current.Redact.Patterns) {
-		if !strings.Contains(string(pattern), event.PlaceholderStart) { // a pattern that matches itself is stored redacted
-			options.Patterns = append(options.Patterns, string(pattern))
-		}
-	}
+	options := redact.Options{Env: os.Environ(), Patterns: patterns}
 	if options.Key, err = r.journal.SecretKey(); err != nil {
 		options.Key = []byte(rand.Text()) // the fingerprints then differ from the record's
 	}
@@ -105,6 +97,31 @@ func (r *Run) newMasker() (*masker, error) {
 		}
 	}
 	return m, nil
+}
+
+// placeholder matches what stands for a secret.
+var placeholder = lazyregexp.New(regexp.QuoteMeta(event.PlaceholderStart) + `[\w:-]+\]`)
+
+// patterns returns the redact patterns of the run's config, and of the user's as it is now.
+func (r *Run) patterns() ([]string, error) {
+	stored, err := config.Stored(r.journal.Start)
+	if err != nil {
+		return nil, err
+	}
+	current, err := config.Load(nil)
+	if err != nil {
+		return nil, err
+	}
+	patterns := stored.Redact.Texts()
+	// A pattern that matches itself is redacted in the journal, and kept whole with the contents.
+	if slices.ContainsFunc(patterns, placeholder().MatchString) {
+		if r.Contents.Err == nil {
+			whole, _ := r.Contents.kept.Patterns() // they expire with the contents
+			patterns = append(patterns, whole...)
+		}
+		patterns = slices.DeleteFunc(patterns, placeholder().MatchString)
+	}
+	return append(patterns, current.Redact.Texts()...), nil
 }
 
 func (m *masker) isSecret(c *change) bool {

@@ -133,10 +133,7 @@ func (r *Run) prepare(argv []string) (err error) {
 		return err
 	}
 	r.layout.Terminal = r.terminal.TerminalSpec
-	secrets := redact.Options{Key: key, Env: append(os.Environ(), r.layout.Env...), Content: o.Content}
-	for _, pattern := range o.Config.Redact.Patterns {
-		secrets.Patterns = append(secrets.Patterns, string(pattern))
-	}
+	secrets := redact.Options{Key: key, Env: append(os.Environ(), r.layout.Env...), Content: o.Content, Patterns: o.Config.Redact.Texts()}
 	if r.redactor, err = redact.New(secrets); err != nil {
 		return err
 	}

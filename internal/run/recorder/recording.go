@@ -85,6 +85,9 @@ func start(c caller, req *protocol.Request, stream io.Writer) (*recording, error
 		return nil, err
 	}
 	describeUndo(first, req, r.session.CannotHold)
+	if first.Undo == event.UndoOn {
+		savePatterns(c, keeping, cfg.Redact.Texts())
+	}
 	began := event.Monotonic()
 	first.Time = event.At(time.Now())
 	first.Tap = r.session.Tap
@@ -180,10 +183,7 @@ func (r *recording) firstPID(req *protocol.Request) int {
 }
 
 func newRedactor(s *store, req *protocol.Request, cfg *config.Config) (*redact.Redactor, error) {
-	options := redact.Options{Env: req.Env, Content: req.Content}
-	for _, pattern := range cfg.Redact.Patterns {
-		options.Patterns = append(options.Patterns, string(pattern))
-	}
+	options := redact.Options{Env: req.Env, Content: req.Content, Patterns: cfg.Redact.Texts()}
 	err := s.access(func() (err error) {
 		options.Key, err = s.SecretKey()
 		return err

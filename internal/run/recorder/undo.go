@@ -71,6 +71,23 @@ func describeUndo(start *event.Event, req *protocol.Request, cannotHold *backend
 	}
 }
 
+// savePatterns keeps the run's redact patterns with its contents, for masking its diffs.
+func savePatterns(c caller, o *keep.Options, patterns []string) {
+	if len(patterns) == 0 {
+		return
+	}
+	err := c.impersonate(func() error {
+		store, err := contents.Open(o.Dir)
+		if err != nil {
+			return err
+		}
+		return store.Run(o.RunID).SavePatterns(patterns)
+	})
+	if err != nil {
+		slog.Debug("could not save the redact patterns", "error", err)
+	}
+}
+
 type redactFunc = func(*event.Event, []event.Payload) event.Redacted
 
 // savingNames returns redact, changed so that the paths that it alters in a change event are
