@@ -5,6 +5,7 @@ package record
 import (
 	"bytes"
 	"crypto/sha256"
+	_ "embed"
 	"encoding/base32"
 	"encoding/base64"
 	"encoding/hex"
@@ -17,7 +18,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	_ "embed"
 
 	"tattle/internal/event"
 	"tattle/test/scriptedmodel"
