@@ -86,6 +86,7 @@ var directories = []struct {
 	{"~/.{npm,pnpm-store,yarn/cache,yarn/berry/cache,bun/install/cache,local/share/pnpm/store,nuget/packages,conda/pkgs}", scratch},
 	{"~/.{gradle/caches,gradle/daemon,gradle/wrapper,config/go/telemetry,cargo/.package-cache,cargo/.global-cache}", scratch},
 	{"~/.{cache,local/share,local/state}/tattle", scratch},
+	{"/newroot", scratch}, // where bubblewrap builds a sandbox, on a private mount
 	{"**/{node_modules,site-packages,dist-packages,.venv,venv,.tox,.git/objects,.git/lfs}", bulk},
 	{"**/{__pycache__,.cache,.pytest_cache,.mypy_cache,.gradle}", bulk},
 	{"**/{build,_build,dist,target,obj,CMakeFiles,.next,.nuxt,.turbo,.terraform}", bulk},

@@ -207,13 +207,12 @@ const laterWork = `for i in $(seq 50); do echo $i >new$i; mv new$i moved$i; done
 func TestTheRunOutlivesAKilledRecorder(t *testing.T) {
 	inModes(t, eachTransport, func(t *testing.T, u *user) {
 		u.sh(`echo 1 >early; echo 2 >later`)
-		k := u.startRun(`rm early; ` + harness.Hold + laterWork)
+		k := u.startRun(`rm early; ` + harness.Hold + laterWork + "; exit 7")
 		u.UntilHeld(k)
 		u.UntilRecorded(u.account, event.After, "/early")
-		recorder := u.HelperPID("recorder")
-		u.Must(unix.Kill(recorder, unix.SIGKILL))
+		u.Must(unix.Kill(u.HelperPID("recorder"), unix.SIGKILL))
 		u.Release(u.account)
-		if out := k.Result(); out.Exit != 0 || !strings.Contains(out.Stdout, "finished") {
+		if out := k.Result(); out.Exit != 7 {
 			t.Fatalf("got %+v, want the command to finish", out)
 		}
 		// The tracer has the kept contents locked until it exits.

@@ -40,9 +40,8 @@ func (u *user) checkRandomCase(seed uint64, processes, operations int) {
 	c := newRandomCase(seed, processes, operations)
 	succeeded, err := u.try(c)
 	if err != nil {
-		u.T.Fatalf("seed %d (-shrink 1m looks for a smaller case): %v", seed, u.shrink(c, err))
-	}
-	if succeeded < processes*operations/10 {
+		u.T.Errorf("seed %d (-shrink 1m looks for a smaller case): %v", seed, u.shrink(c, err))
+	} else if succeeded < processes*operations/10 {
 		u.T.Errorf("seed %d: only %d operations succeeded, which shows little", seed, succeeded)
 	}
 }

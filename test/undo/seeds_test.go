@@ -4,15 +4,20 @@ package undo
 
 import (
 	"slices"
+	"strconv"
 	"testing"
 )
 
 func TestUndoAndRedoAreExactForManySeeds(t *testing.T) {
-	inModes(t, allModes, func(_ *testing.T, u *user) {
+	inModes(t, allModes, func(t *testing.T, u *user) {
 		const seeds = 60
 		first := seeds * slices.IndexFunc(allModes, func(m mode) bool { return m.name == u.name })
-		for i := range seeds {
-			u.checkRandomCase(uint64(first+i), 1+i%4, 50*(1+i%5))
+		for seed := first; seed < first+seeds; seed++ {
+			t.Run(strconv.Itoa(seed), func(t *testing.T) {
+				u := *u
+				u.Machine = u.In(t)
+				u.checkRandomCase(uint64(seed), 1+seed%4, 50*(1+seed%5))
+			})
 		}
 	})
 }
