@@ -15,12 +15,16 @@ type Step struct {
 	Shell []string
 	Read  string
 	Write *File
+	Edit  *Edit
 	// Calls are sent as given, for tools that only one agent has.
 	Calls []Call
 }
 
 // A File is what a Step writes.
 type File struct{ Path, Content string }
+
+// An Edit replaces one line of a file, which some agents must have read first.
+type Edit struct{ Path, Old, New string }
 
 // A Call is a tool call. The Server gives it an ID.
 type Call struct {
@@ -55,6 +59,9 @@ func (s Step) calls(ts toolset, idPrefix string) []Call {
 	}
 	if s.Write != nil {
 		calls = append(calls, ts.write(s.Write.Path, s.Write.Content))
+	}
+	if s.Edit != nil {
+		calls = append(calls, ts.edit(*s.Edit))
 	}
 	calls = append(calls, s.Calls...)
 	for i := range calls {
@@ -113,6 +120,23 @@ func (ts toolset) write(path, content string) Call {
 	}
 	added := strings.ReplaceAll(strings.TrimSuffix(content, "\n"), "\n", "\n+")
 	patch := fmt.Sprintf("*** Begin Patch\n*** Add File: %s\n+%s\n*** End Patch\n", path, added)
+	return ts.patch(patch, "printf %s "+shellQuote(content)+" > "+shellQuote(path))
+}
+
+func (ts toolset) edit(e Edit) Call {
+	if t, ok := ts.find("Edit", "edit", "replace"); ok {
+		args := obj{t.pathParam(): e.Path, t.param("old_string", "oldString"): e.Old, t.param("new_string", "newString"): e.New}
+		if slices.Contains(t.schema.Required, "instruction") {
+			args["instruction"] = "Scripted step"
+		}
+		return t.call(args)
+	}
+	patch := fmt.Sprintf("*** Begin Patch\n*** Update File: %s\n@@\n-%s\n+%s\n*** End Patch\n", e.Path, e.Old, e.New)
+	return ts.patch(patch, "sed -i "+shellQuote("s/^"+e.Old+"$/"+e.New+"/")+" "+shellQuote(e.Path))
+}
+
+// patch applies a patch with the agent's tool for that, or else runs the command fallback.
+func (ts toolset) patch(patch, fallback string) Call {
 	if t, ok := ts.find("apply_patch"); ok {
 		if t.freeForm {
 			return t.call(patch)
@@ -122,7 +146,7 @@ func (ts toolset) write(path, content string) Call {
 	if t, ok := ts.codeMode(); ok {
 		return t.call(javaScript("apply_patch", patch))
 	}
-	return ts.shell("printf %s " + shellQuote(content) + " > " + shellQuote(path))
+	return ts.shell(fallback)
 }
 
 func (t tool) call(args any) Call {

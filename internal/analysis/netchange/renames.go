@@ -11,7 +11,13 @@ import (
 // cases of their own. Only the first pass matters to undo, since a rename keeps no content.
 // The others turn a deletion and a creation into what a person would call a rename.
 func pairRenames(stretches []*stretch) {
-	pair(stretches, byInode{})
+	existed := make(byInode, len(stretches))
+	for _, s := range stretches {
+		if s.before().exists() {
+			existed[s.before().inode] = true
+		}
+	}
+	pair(stretches, existed)
 	pair(stretches, byLineage{})
 	pair(stretches, byContent{withName: true})
 	pair(stretches, byContent{})
@@ -41,24 +47,24 @@ func pair(stretches []*stretch, by pairing) {
 			continue
 		}
 		key := by.arrived(s)
-		if sources := left[key]; len(sources) > 0 && sources[0] != s && sources[0].first.seq <= s.last.endSeq &&
+		// A link or a copy may arrive before its source leaves. But a file's stretches must stay in order.
+		if sources := left[key]; len(sources) > 0 && sources[0] != s && (s.next == nil || sources[0].first.seq < s.next.first.seq) &&
 			sources[0].before().fileType == s.after().fileType {
 			s.source, sources[0].dest, left[key] = sources[0], s, sources[1:]
 		}
 	}
 }
 
-// byInode pairs the two ends of a rename.
-type byInode struct{}
+// byInode pairs the two ends of a rename. It holds the inodes that stretches begin with.
+type byInode map[string]bool
 
-func (byInode) left(s *stretch) string {
+func (existed byInode) left(s *stretch) string {
 	before, after := s.before(), s.after()
 	switch {
 	case !after.exists():
 	case after.inode == before.inode:
 		return ""
-	case before.is(event.RegularFile) && after.is(event.RegularFile) && before.kept && before.links <= 1 && after.creator != nil &&
-		after.creator == s.last.actors[0]:
+	case before.is(event.RegularFile) && after.is(event.RegularFile) && before.kept && before.links <= 1 && after.creator != nil && !existed[after.inode]:
 		return "" // an editor made a backup by renaming the file, and wrote it again
 	}
 	return before.inode

@@ -181,7 +181,11 @@ func newEdit(before, after state, from, to *stretch) Edit {
 	}
 	e.After.InGit = after.exists() && to.last.putBack
 	for _, s := range []*stretch{from, to} {
-		for _, a := range s.actors {
+		actors := s.actors
+		if len(actors) == 0 { // it only exchanged files that are alike
+			actors = s.last.actors
+		}
+		for _, a := range actors {
 			if a.call != "" {
 				e.Calls = appendNew(e.Calls, a.call)
 			}

@@ -18,6 +18,7 @@ type version struct {
 	creator     *actor  // of the inode, or nil if it is older than the run
 	reason      *string // why the content was not kept
 	written     bool    // the run wrote this content
+	linked      bool    // the inode is older than the run, and has had several links
 	kept, inGit bool
 }
 
@@ -63,7 +64,7 @@ func (s state) same(other state) bool {
 	if !s.exists() || !other.exists() {
 		return s.exists() == other.exists()
 	}
-	return s.perm == other.perm && s.sameContent(other) && (s.inode == other.inode || s.links <= 1 && other.links <= 1)
+	return s.perm == other.perm && s.sameContent(other) && (s.inode == other.inode || !s.linked && s.links <= 1 && other.links <= 1)
 }
 
 // identical is like same, but also asks for the same inode.
@@ -99,10 +100,10 @@ func (t *Tracker) versionOf(e *event.Event, by *actor) *version {
 	if last == nil || !last.matches(e, hash) {
 		v = &version{inode: strings.Clone(e.Inode), size: e.Size, mtime: e.MTime, creator: by, written: by != nil}
 		if v.lineage = v.inode; last != nil {
-			v.inode, v.lineage, v.creator = last.inode, last.lineage, last.creator
+			v.inode, v.lineage, v.creator, v.linked = last.inode, last.lineage, last.creator, last.linked
 			// Calls that set only a file's times are not held, as when rsync does so between
-			// writing a file and renaming it. Undo checks the hash, so a wrong guess costs nothing.
-			if by == nil && hash == "" && e.Reason == "" && e.Size == last.size && last.hash != "" {
+			// writing a file and renaming it. A write would have moved the time forwards.
+			if by == nil && hash == "" && e.Reason == "" && e.Size == last.size && e.MTime < last.mtime && last.hash != "" {
 				*v = *last
 				v.mtime = e.MTime
 			} else if hash != "" && hash == last.hash {
@@ -114,6 +115,7 @@ func (t *Tracker) versionOf(e *event.Event, by *actor) *version {
 	if v.hash == "" {
 		v.hash = strings.Clone(hash)
 	}
+	v.linked = v.linked || e.Links > 1 && v.creator == nil
 	v.kept = v.kept || e.Kept
 	v.inGit = v.inGit || e.InGit
 	if e.Reason != "" {

@@ -21,7 +21,7 @@ func label(style Style, text string) Span { return style.Of(fmt.Sprintf("%-*s", 
 // changeName names a changed file, or a directory with the number of its changed files.
 func changeName(sum *summary.Run, item summary.Item, notes ...string) string {
 	name := sum.Short(item.Target)
-	if item.From != "" {
+	if item.From != "" && item.Lost != netchange.Overwritten {
 		name = sum.Short(item.From) + " → " + name
 	}
 	if item.Partial {
@@ -43,9 +43,12 @@ func writeLosses(p *Printer, sum *summary.Run, lines int) {
 	changed := sum.Total.Changed
 	var names []string
 	for _, item := range changed.Items {
-		if item.Lost == netchange.LostDeleted {
+		switch {
+		case item.Lost == netchange.LostDeleted:
 			names = append(names, changeName(sum, item))
-		} else if item.Lost != "" {
+		case item.Lost == netchange.Overwritten && item.From != "":
+			names = append(names, changeName(sum, item, "overwritten by "+sum.Short(item.From)))
+		case item.Lost != "":
 			names = append(names, changeName(sum, item, string(item.Lost)))
 		}
 	}

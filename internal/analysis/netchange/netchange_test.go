@@ -1,0 +1,207 @@
+package netchange
+
+import (
+	"fmt"
+	"runtime"
+	"strings"
+	"testing"
+
+	"tattle/internal/event"
+)
+
+func TestChanges(t *testing.T) {
+	outsider := func(m *model, change func()) {
+		m.outside = true
+		change()
+		m.outside = false
+	}
+	overlap := func(m *model) {
+		m.report(event.Before, "a", true)
+		m.call(2)
+		m.report(event.Before, "a", false, func(e *event.Event) { e.FileState, e.Detail = event.FileState{}, "overlap" })
+		m.nodes["a"].content, m.nodes["a"].mtime = "both", m.clock
+		m.report(event.After, "a", true)
+	}
+	for _, c := range []struct {
+		name      string
+		run       func(*model)
+		selection Selection
+		want      string
+	}{
+		{name: "an edit", run: func(m *model) { m.write("a", "x") }, want: "modified a"},
+		{name: "an edit through a temporary file", run: func(m *model) { m.save("a", "x") }, want: "modified a"},
+		{name: "an edit that changes nothing", run: func(m *model) { m.save("a", "old a") }},
+		{name: "an edit that a later call takes back", run: func(m *model) { m.write("a", "x"); m.call(2); m.write("a", "old a") }},
+		{name: "a call that changes nothing gets no credit", run: func(m *model) { m.write("a", "x"); m.call(2); m.save("a", "x") }, want: "modified a"},
+		{name: "a failed call", run: func(m *model) { m.held([]string{"a"}, true, func() {}) }},
+		{name: "a mode", run: func(m *model) { m.chmod("a", "0755") }, want: "mode a"},
+		{name: "a file becomes a directory", run: func(m *model) { m.remove("a"); m.make("a", event.Directory, "") }, want: "modified a (lost: deleted)"},
+		{name: "a chain of renames", run: func(m *model) { m.rename("b", "c"); m.rename("a", "b") }, want: "renamed a>b; renamed b>c"},
+		{name: "a swap", run: func(m *model) { m.rename("a", "t"); m.rename("b", "a"); m.rename("t", "b") }, want: "renamed b>a; renamed a>b"},
+		{name: "a rename onto a file", run: func(m *model) { m.rename("a", "b") }, want: "renamed a>b (replaced) (lost: overwritten)"},
+		{
+			name: "a rename, an edit and a rename",
+			run:  func(m *model) { m.rename("a", "c"); m.call(2); m.save("c", "x"); m.rename("c", "e") }, want: "renamed a>e (c1 c2)",
+		},
+		{name: "a rename and a deletion", run: func(m *model) { m.rename("a", "c"); m.remove("c") }, want: "deleted a (lost: deleted)"},
+		{name: "a moved directory", run: func(m *model) { m.rename("d", "e") }, want: "renamed d>e; renamed d/a>e/a"},
+		{name: "a move to another file system", run: func(m *model) { m.write("/mnt/a", "old a"); m.remove("a") }, want: "renamed a>/mnt/a"},
+		{name: "a link and an unlink", run: func(m *model) { m.link("a", "c"); m.remove("a") }, want: "renamed a>c"},
+		{name: "a link of the run's own", run: func(m *model) { m.link("a", "c"); m.remove("c") }},
+		{
+			name: "a copy breaks a link",
+			run:  func(m *model) { outsider(m, func() { m.link("a", "c") }); m.save("a", "old a") }, want: "modified a",
+		},
+		{
+			name: "times that are set before a rename",
+			run:  func(m *model) { m.write("t", "x"); m.nodes["t"].mtime = 1; m.rename("t", "a") }, want: "modified a",
+		},
+		{name: "someone else's edit", run: func(m *model) {
+			m.save("a", "old a")
+			outsider(m, func() { m.write("a", "theirs") })
+			m.save("a", "theirs")
+		}},
+		{
+			name: "someone else's edit in between",
+			run:  func(m *model) { m.write("a", "x"); outsider(m, func() { m.write("a", "theirs") }); m.write("a", "y") }, want: "modified a (2 edits)",
+		},
+		{
+			name: "someone else's edit between two renames",
+			run:  func(m *model) { m.rename("a", "c"); outsider(m, func() { m.write("c", "theirs") }); m.rename("c", "e") }, want: "renamed a>e (2 edits)",
+		},
+		{name: "two calls at once", run: overlap, want: "modified a (c1 c2) (shared)"},
+		{name: "one of two calls at once", run: overlap, selection: Selection{Call: "c2"}, want: "modified a (c1 c2) (shared) (" + ReasonShared + ")"},
+		{name: "the record ends", run: func(m *model) { m.report(event.Before, "a", true) }, want: "modified a (" + ReasonUnknown + ")"},
+		{
+			name: "a content that was refused",
+			run: func(m *model) {
+				m.report(event.Before, "a", false, func(e *event.Event) { e.Reason = "too large" })
+				delete(m.nodes, "a")
+				m.report(event.After, "a", false)
+			},
+			want: "deleted a (lost: deleted) (too large)",
+		},
+		{
+			name: "housekeeping counts only in the workspace",
+			run: func(m *model) {
+				m.why = event.Attribution{Cause: event.ByHousekeeping}
+				m.write("/home/u/.agent.json", "x")
+				m.write("a", "x")
+			},
+			want: "modified a ()",
+		},
+		{
+			name: "a path takes along what must be undone with it", selection: Selection{Paths: []string{absolute("c")}},
+			run: func(m *model) { m.rename("b", "c"); m.rename("a", "b"); m.write("d/a", "x") }, want: "renamed a>b; renamed b>c",
+		},
+		{
+			name: "a write that was not held",
+			run: func(m *model) {
+				m.write("a", "x")
+				for _, name := range []string{"a", "b"} {
+					m.tracker.Add(&event.Attributed{Event: &event.Event{Seq: 99, Kind: event.File, Op: event.Write, Target: absolute(name)}, Attribution: m.why})
+				}
+			},
+			want: "modified a; modified b (" + ReasonUnheld + ")",
+		},
+		{
+			name: "a path whose true name is lost",
+			run: func(m *model) {
+				m.tracker.RequireNames()
+				m.report(event.Before, "a", false, func(e *event.Event) { e.Names = "hash" })
+				m.nodes["a"].perm = "0600"
+				m.report(event.After, "a", false)
+			},
+			want: "mode a (" + ReasonRedacted + ")",
+		},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			m := newModel(NewBounded(), "a", "b", "d/", "d/a")
+			c.run(m)
+			if got := m.describe(c.selection); got != c.want {
+				t.Errorf("got %q, want %q", got, c.want)
+			}
+		})
+	}
+}
+
+func TestHistoryFollowsRenames(t *testing.T) {
+	m := newModel(New(), "a", "b")
+	m.save("a", "one")
+	m.call(2)
+	m.rename("a", "b")
+	m.call(3)
+	m.remove("b")
+	m.write("b", "three")
+	var got []string
+	for _, e := range m.tracker.History(absolute("b")) {
+		got = append(got, fmt.Sprint(e.Calls, e.Before.Hash, e.After.Hash))
+	}
+	if want := "[c1]#old a#one; [c2]#one#one; [c3]#one#three"; strings.Join(got, "; ") != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestHashesLeavesOutWhatNoCallEndsWith(t *testing.T) {
+	m := newModel(New(), "a")
+	m.write("a", "draft")
+	m.save("a", "final")
+	m.write("t", "temporary")
+	m.remove("t")
+	if got := m.tracker.Hashes(); len(got) != 2 || !got["#old a"] || !got["#final"] {
+		t.Errorf("got %v, want the first and the last content of a", got)
+	}
+}
+
+func TestABoundedTrackerCountsAFloodAndStillFollowsLaterCalls(t *testing.T) {
+	heap := func() uint64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return stats.HeapAlloc
+	}
+	const files = 8 * maxOther
+	start := heap()
+	m := newModel(NewBounded(), "a")
+	for n := range files {
+		name := fmt.Sprintf("big/data/%d/%d", n/100, n)
+		m.nodes[name] = &node{inode: name, fileType: event.RegularFile, content: name}
+		m.remove(name)
+		clear(m.kept)
+	}
+	if grown := (heap() - start) >> 20; grown > 25 {
+		t.Errorf("the heap grew by %d MiB, want at most 25", grown)
+	}
+	overflows := m.tracker.Overflows(Selection{})
+	if len(overflows) != 1 || overflows[0].Dir != absolute("big/data") || overflows[0].Count+len(m.tracker.Changes(Selection{})) != files {
+		t.Errorf("got the overflows %+v, want one that counts the rest of %d files in big/data", overflows, files)
+	}
+	m.call(2)
+	m.remove("a")
+	if got, want := m.describe(Selection{Call: "c2"}), "deleted a (c2) (lost: deleted)"; got != want {
+		t.Errorf("after the flood: got %q, want %q", got, want)
+	}
+}
+
+// A journal may be forged, so any order of events must give a list.
+func FuzzTracker(f *testing.F) {
+	f.Add([]byte{0, 1, 9, 1, 2, 9, 0, 2, 9, 1, 1, 0, 2, 0, 3, 5, 3, 1})
+	f.Fuzz(func(t *testing.T, data []byte) {
+		tracker := newModel(New()).tracker
+		names := []string{absolute("a"), absolute("b"), absolute("a/b"), "/", workspace}
+		for seq := int64(1); len(data) >= 3 && seq < 60; seq, data = seq+1, data[3:] {
+			op := []event.Op{event.Before, event.After, event.Rename, event.Write, event.Chmod, event.Delete}[data[0]%6]
+			e := &event.Event{Seq: seq, Kind: event.File, Op: op, Target: names[data[1]%5], Dest: names[data[2]%5]}
+			if op == event.Before || op == event.After {
+				e.Kind, e.Inode, e.Hash = event.Change, fmt.Sprint(data[2]>>2&3), strings.Repeat("h", int(data[2]>>4&3))
+				e.FileType = []event.FileType{"", event.RegularFile, event.Directory, event.SymbolicLink}[data[2]&3]
+			}
+			tracker.Add(&event.Attributed{Event: e, Attribution: event.Attribution{Call: fmt.Sprint(data[0] >> 7)}})
+		}
+		for _, c := range tracker.Changes(Selection{}) {
+			if tracker.History(c.Path); len(c.Edits) == 0 || tracker.Loss(&c) != NoLoss && c.Kind == Mode {
+				t.Errorf("got %+v, want edits, and no loss for a mode", c)
+			}
+		}
+	})
+}
