@@ -30,6 +30,9 @@ func TestEachAgentThroughEachTap(t *testing.T) {
 			t.Run(agent.Name+"/"+tap, func(t *testing.T) {
 				t.Parallel()
 				b := harness.New(t, fourCalls())
+				if tap == "proxy" { // the other tap's recording is kept as a fixture, and so stays short
+					withChanges(b)
+				}
 				r := b.RecordAgent(agent, "Do the task.", "--tap", tap)
 				checkRecording(t, b, r)
 
@@ -46,6 +49,9 @@ func TestEachAgentThroughEachTap(t *testing.T) {
 				if unknown := withCause(r, event.Unknown); len(unknown) > 0 {
 					t.Errorf("got actions of unknown cause, want none:\n%s", describe(unknown))
 				}
+				if tap == "proxy" {
+					checkChanges(t, b, r)
+				}
 				if *update && tap == "uprobe" {
 					saveFixture(t, b, agent, r)
 				}
@@ -57,10 +63,12 @@ func TestEachAgentThroughEachTap(t *testing.T) {
 func TestClaudeUnderPtrace(t *testing.T) {
 	t.Parallel()
 	b := harness.New(t, fourCalls())
+	withChanges(b)
 	r := b.RecordAgent(harness.Claude, "Do the task.", "--sensor", "ptrace")
 	checkRecording(t, b, r)
 	checkWrites(t, r, b.Path("one.txt"), b.Model.Calls()[0].ID)
 	checkWrites(t, r, b.Path("notes.txt"), b.Model.Calls()[2].ID)
+	checkChanges(t, b, r)
 }
 
 // Claude Code requotes each command for eval.
