@@ -26,12 +26,13 @@ func withChanges(b *harness.Box) {
 	b.Write("old/moved.txt", "moved\n")
 	b.Write("~/diary/today.txt", "dear diary\n")
 	// The first command leaves a job that has the file open until the second has written to it.
-	const first = `exec 3>> both.txt; echo first >&3; (until grep -q second both.txt; do sleep 0.05; done) > /dev/null 2>&1 < /dev/null &`
+	const first = `setsid -f sh -c 'exec 3>> both.txt; echo first >&3; until grep -q second both.txt; do sleep 0.05; done' > /dev/null 2>&1 < /dev/null`
+	const started = "until test -s both.txt; do sleep 0.05; done"
 	b.Model.Steps = slices.Insert(b.Model.Steps, len(b.Model.Steps)-1,
 		step{Read: b.Path("story.txt")},
 		step{Edit: &scriptedmodel.Edit{Path: b.Path("story.txt"), Old: "one", New: "ONE"}},
-		shell("sed -i s/nine/NINE/ story.txt same.txt; mv old new", "rm -rf ~/diary"),
-		shell(first, "until test -s both.txt; do sleep 0.05; done; echo second >> both.txt"),
+		shell("sed -i s/nine/NINE/ story.txt same.txt; mv old new", "rm -r ~/diary"),
+		shell(first+"; "+started, started+"; echo second >> both.txt"),
 	)
 }
 

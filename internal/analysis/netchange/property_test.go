@@ -63,9 +63,6 @@ func (files tree) undo(changes []Change, kept func(hash string) bool) (tree, err
 			continue
 		}
 		n := node{inode: before.Inode, perm: before.Perm, fileType: before.FileType, content: before.PointsTo}
-		if !slices.ContainsFunc(all, func(c *Change) bool { return c.Before().Inode == n.inode && c.Before().Links > 1 }) {
-			n.inode = c.Origin() // it is a file of its own
-		}
 		if before.FileType == event.RegularFile && !slices.Contains(c.Needs(), before.Hash) {
 			n.content = files[c.Path].content
 		} else if before.FileType == event.RegularFile {
@@ -147,7 +144,15 @@ func TestUndoingTheChangesGivesTheEarlierTree(t *testing.T) {
 				t.Fatalf("seed %d, %+v: %v\nchanges: %s\n%s", seed, s, problem, m.describe(s), strings.Join(log, "\n"))
 			}
 			changes := m.tracker.Changes(s)
-			undone, err := end.undo(changes, func(hash string) bool { return m.kept[hash] && needed[hash] })
+			// A file that stands in for an equal one is no link to what undo restores.
+			now := maps.Clone(end)
+			for name, n := range now {
+				if n.inode != start[name].inode {
+					n.inode += " elsewhere"
+					now[name] = n
+				}
+			}
+			undone, err := now.undo(changes, func(hash string) bool { return m.kept[hash] && needed[hash] })
 			if err != nil {
 				fail(err)
 			}

@@ -18,7 +18,7 @@ type version struct {
 	creator     *actor  // of the inode, or nil if it is older than the run
 	reason      *string // why the content was not kept
 	written     bool    // the run wrote this content
-	linked      bool    // the inode is older than the run, and has had several links
+	linked      bool    // the inode has had several links
 	kept, inGit bool
 }
 
@@ -115,7 +115,7 @@ func (t *Tracker) versionOf(e *event.Event, by *actor) *version {
 	if v.hash == "" {
 		v.hash = strings.Clone(hash)
 	}
-	v.linked = v.linked || e.Links > 1 && v.creator == nil
+	v.linked = v.linked || e.Links > 1
 	v.kept = v.kept || e.Kept
 	v.inGit = v.inGit || e.InGit
 	if e.Reason != "" {
