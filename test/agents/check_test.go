@@ -82,6 +82,7 @@ func decode(t *testing.T, text []byte, err error) (value any) {
 func checkWrites(t *testing.T, r *harness.Recording, file, call string) {
 	t.Helper()
 	checkCaused(t, r, call, "writing "+file, func(e *event.Attributed) bool { return e.Written() == file })
+	checkCaused(t, r, call, "changing "+file, func(e *event.Attributed) bool { return e.Op == event.Before && e.Target == file })
 }
 
 // checkRuns checks that argv was executed, and only for the call.
