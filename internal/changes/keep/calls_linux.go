@@ -65,7 +65,12 @@ func (k *Keeper) holdWriteOrChmod(c *heldCall) {
 	switch {
 	case !f.Exists() && (c.Op == event.Chmod || c.Flags&unix.O_CREAT == 0) && f.err == nil:
 		return
-	case f.Exists() && c.Op == event.Write && (!f.isRegular() || c.Flags&exclusive == exclusive):
+	case f.Exists() && c.Op == event.Write && c.Flags&exclusive == exclusive:
+		return
+	case f.Exists() && c.Op == event.Write && !f.isRegular():
+		if f.FileType == event.SpecialFile {
+			k.beginUnchanged(c, f)
+		}
 		return
 	}
 	begin := k.beginWrite
@@ -81,6 +86,14 @@ func (k *Keeper) holdWriteOrChmod(c *heldCall) {
 		other := k.fs.open(name)
 		begin(c, other)
 		other.close()
+	}
+}
+
+// beginUnchanged records a path on which c succeeds and changes nothing. Without that, readers
+// would take the sensor's event for a change that was not held.
+func (k *Keeper) beginUnchanged(c *heldCall, f *file) {
+	if k.scope.covers(f.path, c.PID) {
+		k.begin(c, f, reading{})
 	}
 }
 
@@ -121,22 +134,26 @@ func (k *Keeper) holdDelete(c *heldCall) {
 	k.beginRemoval(c, f)
 }
 
-// beginRemoval begins the step of a file that is about to lose its name. The file's other
-// names are recorded too, so that undo can link to one.
+// beginRemoval begins the step of a file that is about to lose its name.
 func (k *Keeper) beginRemoval(c *heldCall, f *file) {
 	t := keepCopy
 	if f.Links == 0 && f.isRegular() && f.mode&unix.S_IRUSR != 0 && !f.mount.overlay && k.fs.hasWriter(f) == no {
 		k.fs.refresh(f)
 		t = keepLink
 	}
-	var others []string
-	if f.Links > 1 && !k.scope.paths.IsBulk(f.path) {
-		others = k.otherNames(c, f)
-	}
 	r := k.readingAtRisk(f, t)
 	r.deleting = c.Op == event.Delete
 	k.begin(c, f, r)
-	for _, name := range others {
+	k.beginOtherNames(c, f)
+}
+
+// beginOtherNames records the other names of a file that is about to lose one, so that undo
+// can link to one of them.
+func (k *Keeper) beginOtherNames(c *heldCall, f *file) {
+	if f.Links < 2 || k.scope.paths.IsBulk(f.path) {
+		return
+	}
+	for _, name := range k.otherNames(c, f) {
 		if k.steps[name] == nil { // or else it is in the record already
 			k.begin(c, k.fs.stat(name), reading{})
 		}
@@ -190,7 +207,7 @@ func (k *Keeper) holdLink(c *heldCall) {
 // the file is closed.
 func (k *Keeper) complete(c *heldCall) {
 	delete(k.calls, c.TID)
-	if c.Op == event.Rename {
+	if c.Op == event.Rename && len(c.steps) > 0 {
 		k.resolveRename(c)
 	}
 	for _, s := range c.steps {

@@ -356,7 +356,10 @@ func (x *fixture) checkExact(first, last tree, events []*event.Raw) (faults []st
 		open[e.Target] = e.Op == event.Before
 	}
 	for path, s := range last {
-		available[s.Hash], model[path] = true, model[path]
+		available[s.Hash] = true
+		if _, ok := model[path]; !ok {
+			fault("%q is not in the record", path)
+		}
 	}
 	for path, s := range model {
 		if open[path] || differ(s, last[path]) {

@@ -84,6 +84,18 @@ func TestEvents(t *testing.T) {
 			},
 			nil,
 		},
+		"a rename that succeeds and changes nothing": {
+			func(th *thread) error { return th.rename("a", "a", 0) },
+			[]string{"before a file", "after a file"},
+		},
+		"an open of a FIFO": {
+			func(th *thread) error {
+				err := th.mkfifo("p")
+				f, openErr := th.open("p", os.O_RDWR)
+				return errors.Join(err, openErr, f.Close())
+			},
+			[]string{"before p", "after p special", "before p special", "after p special"},
+		},
 		"a FIFO is never opened": {
 			func(th *thread) error { return errors.Join(th.mkfifo("p"), th.remove("p")) },
 			[]string{"before p", "after p special", "before p special", "after p"},
@@ -91,18 +103,16 @@ func TestEvents(t *testing.T) {
 		"two writers overlap": {
 			func(th *thread) error {
 				f, err := th.open("a", os.O_WRONLY|os.O_APPEND)
-				defer f.Close()
-				return errors.Join(err, th.thread(2).write("a", "new"))
+				return errors.Join(err, th.thread(2).write("a", "new"), f.Close())
 			},
 			[]string{`before a file "old"`, "before a overlap", `after a file "new"`},
 		},
 		"a write goes on under the file's new name": {
 			func(th *thread) error {
 				f, err := th.open("a", os.O_WRONLY|os.O_APPEND)
-				defer f.Close()
 				err = errors.Join(err, th.thread(2).rename("a", "b", 0))
 				_, _ = f.WriteString("er")
-				return err
+				return errors.Join(err, f.Close())
 			},
 			[]string{
 				`before a file "old"`, `after a file "old"`, `before a file "old"`, "after a",
@@ -201,6 +211,33 @@ func TestCallsWaitForEachOther(t *testing.T) {
 			if faults := x.checkExact(first, x.readTree(), events); faults != nil {
 				t.Error(faults)
 			}
+		})
+	}
+}
+
+func TestOtherNamesAreFound(t *testing.T) {
+	for name, c := range map[string]struct {
+		run  func(th *thread) error
+		want []string
+	}{
+		"write": {
+			func(th *thread) error { return th.write("a", "new") },
+			[]string{`before a file "old"`, `after a file "new"`, `before d/b file "old"`, `after d/b file "new"`},
+		},
+		"delete": {
+			func(th *thread) error { return th.remove("a") },
+			[]string{`before a file "old"`, "after a", "before d/b file", "after d/b file"},
+		},
+		"move into a temporary directory": {
+			func(th *thread) error { return th.rename("d", th.tmp+"/x", 0) },
+			[]string{"before a file", "after a file", "before d directory", "after d", `before d/b file "old"`, "after d/b"},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			x := newFixture(t).given("d/b", "old")
+			x.outside(func() error { return os.Link(x.path("d/b"), x.path("a")) })
+			x.check(c.run(x.start()))
+			x.want(c.want...)
 		})
 	}
 }

@@ -39,15 +39,24 @@ func (k *Keeper) holdRename(c *heldCall) {
 		k.holdRename(c) // they may have changed either end
 		return
 	}
+	if c.source = source.id; source.Exists() && source.id == dest.id {
+		k.beginUnchanged(c, source)
+		k.beginUnchanged(c, dest)
+		return
+	}
 	if k.cannotRename(c, source, dest) {
 		return
 	}
-	c.source = source.id
 	k.beginMoves(c, source, c.Dest, dest.Exists() && !c.exchanges())
 	if c.exchanges() {
 		k.beginMoves(c, dest, c.Path, false)
 	} else if destCovered && dest.Exists() {
 		k.beginRemoval(c, dest)
+	}
+	if !destCovered {
+		for _, s := range c.steps {
+			k.beginOtherNames(c, &file{snapshot: s.before, path: s.path, mount: source.mount})
+		}
 	}
 	for i := range c.moves {
 		m := &c.moves[i]
@@ -57,10 +66,10 @@ func (k *Keeper) holdRename(c *heldCall) {
 	}
 }
 
-// cannotRename reports whether c is sure to fail, or to do nothing.
+// cannotRename reports whether c is sure to fail.
 func (k *Keeper) cannotRename(c *heldCall, source, dest *file) bool {
 	switch {
-	case !source.Exists(), source.id == dest.id, glob.Within(c.Dest, c.Path), glob.Within(c.Path, c.Dest):
+	case !source.Exists(), glob.Within(c.Dest, c.Path), glob.Within(c.Path, c.Dest):
 		return true
 	case source.mount != dest.mount: // mv tries this before it copies
 		if parent := k.fs.stat(path.Dir(c.Dest)); parent.Exists() && parent.mountID != source.mountID {
@@ -148,7 +157,7 @@ func (k *Keeper) resolveRename(c *heldCall) {
 		case !moved:
 			s.after = new(s.before)
 			s.after.InGit = false
-		case glob.Within(s.path, c.Path) || glob.Within(s.path, c.Dest): // not another name of the replaced file
+		case glob.Within(s.path, c.Path) || glob.Within(s.path, c.Dest): // and so not just another name of a file that is gone
 			s.after, s.interrupted = &snapshot{}, nil
 		}
 	}
