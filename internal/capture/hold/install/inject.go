@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"os"
 	"runtime"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -33,7 +34,9 @@ func (p *process) installInTrampoline() error {
 		return err
 	}
 	defer t.remove()
-	slog.Debug("installing the filter in a trampoline", "path", t.path())
+	defer func(began time.Time) {
+		slog.Debug("used a trampoline to install the filter", "path", t.path(), "took", time.Since(began))
+	}(time.Now())
 
 	seized, traced, answered := make(chan error), make(chan error), make(chan struct{})
 	go func() {
