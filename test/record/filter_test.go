@@ -3,6 +3,7 @@
 package record
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -93,6 +94,14 @@ func TestARunGoesOnWhereItsCallsCannotBeHeld(t *testing.T) {
 			t.Errorf("got undo %s (%s; %s), want it unavailable because of %q, with a remedy", start.Undo, start.Reason, start.Remedy, reason)
 		}
 	}
+	wantStatus := func(want string) {
+		t.Helper()
+		for _, prefix := range [][]string{nil, {"sudo"}} {
+			if got := m.OK(alice, append(prefix, m.Bin, "status")...).Stdout; !strings.Contains(got, want) {
+				t.Errorf("got %v status:\n%s\nwant %q", prefix, got, want)
+			}
+		}
+	}
 	wantUnavailable(try("--bounding-set=-sys_admin"), "may not execute a program with CAP_SYS_ADMIN")
 
 	// The trampoline goes into the first of these directories that is not nosuid.
@@ -103,16 +112,12 @@ func TestARunGoesOnWhereItsCallsCannotBeHeld(t *testing.T) {
 	nosuid("/var/cache")
 	try()
 	wantKept(m, alice, "notes")
-	m.OK(alice, strings.Fields(m.HelperCommand(holdingProbe)+" "+release(m))...)
+	wantStatus("undo    yes")
 	nosuid("/usr/local/lib")
 	nosuid("/etc")
 	wantUnavailable(try(), "mounted nosuid")
-	m.Expect(m.RunAs(alice, strings.Fields(m.HelperCommand(holdingProbe)+" "+release(m))...), 125, "mounted nosuid")
+	wantStatus("undo    no: no directory can hold")
 }
-
-func release(m *machine) string { return strings.Fields(m.OK(alice, "tattle", "--version").Stdout)[1] }
-
-var holdingProbe = reexec.Register("holding-probe", func(args []string) error { return launcher.ProbeHolding(args[0]) })
 
 // The deserter helper has the daemon start a run, finishes that run at once, and only then lets its
 // process execute a script. Its arguments are the daemon's release and the script.
@@ -138,7 +143,7 @@ var deserter = reexec.Register("deserter", func(args []string) error {
 		}
 		if message = (protocol.Command{Finish: &protocol.Finish{}}); started.Call != nil {
 			value, err := held.Call(execgate.Call(*started.Call))
-			errno, _ := err.(unix.Errno) //nolint:errorlint // Call does not wrap it
+			errno, _ := errors.AsType[unix.Errno](err)
 			message = protocol.CallResult{Value: value, Errno: int(errno)}
 		}
 	}
@@ -150,7 +155,8 @@ func TestAUserCannotGetTheFilterWithoutAListener(t *testing.T) {
 	m := newMachine(t)
 	m.StartDaemon()
 	m.OK(alice, "tattle", "run", "true") // creates the store of kept contents
-	out := m.OK(alice, append(strings.Fields(m.HelperCommand(deserter)), release(m), `grep -E '^(NoNewPrivs|Seccomp):' /proc/self/status >status && cat status`)...)
+	release := strings.Fields(m.OK(alice, "tattle", "--version").Stdout)[1]
+	out := m.OK(alice, append(strings.Fields(m.HelperCommand(deserter)), release, `grep -E '^(NoNewPrivs|Seccomp):' /proc/self/status >status && cat status`)...)
 	if want := "NoNewPrivs:\t0\nSeccomp:\t2\n"; out.Stdout != want {
 		t.Errorf("got %+v, want a file written under the filter, with %q", out, want)
 	}
