@@ -62,9 +62,9 @@ func updatePeaks(launcher *exec.Cmd, binary string, peaks map[string]float64) {
 		_, peak, _ := strings.Cut(string(status), "VmHWM:")
 		var kB float64
 		if _, err := fmt.Sscan(peak, &kB); err == nil && proc.Link(pid, "exe") == binary {
-			program, arguments, _ := strings.Cut(string(cmdline), "\x00")
+			_, arguments, _ := strings.Cut(string(cmdline), "\x00")
 			name, _, _ := strings.Cut(arguments, "\x00")
-			name = cmp.Or(name, program) // the signal witness has no arguments
+			name = cmp.Or(name, "signal-witness") // it erases its arguments
 			peaks[name] = max(peaks[name], kB*1024/1e6)
 			if name == "__recorder" {
 				peaks[mirrored] = max(peaks[mirrored], mappedRings(pid)/2)
