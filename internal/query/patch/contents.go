@@ -13,8 +13,11 @@ import (
 	"tattle/internal/journal"
 )
 
-// maxCompared is the size of the largest file whose lines are compared.
-const maxCompared = 8 << 20
+// The bounds on a file whose lines are compared, which bound the memory of a diff.
+const (
+	maxCompared = 8 << 20 // bytes
+	maxLines    = 500_000
+)
 
 var errTooLarge = errors.New("it is too large to compare")
 
@@ -71,7 +74,7 @@ func (c *Contents) Read(state *event.FileState, path string) ([]byte, error) {
 	}
 	content, err := c.kept.Read(state.Hash, state.Size)
 	if err == nil {
-		return content, nil
+		return unlessTooLarge(content)
 	}
 	if content, unread := ReadFile(event.Unescape(path)); unread == nil && c.Hash(content) == state.Hash {
 		return content, nil
@@ -104,8 +107,15 @@ func readAndClose(f *os.File, err error) ([]byte, error) {
 	}
 	defer f.Close()
 	content, err := io.ReadAll(io.LimitReader(f, maxCompared+1))
-	if len(content) > maxCompared {
+	if err != nil {
+		return nil, err
+	}
+	return unlessTooLarge(content)
+}
+
+func unlessTooLarge(content []byte) ([]byte, error) {
+	if len(content) > maxCompared || bytes.Count(content, []byte("\n")) > maxLines {
 		return nil, errTooLarge
 	}
-	return content, err
+	return content, nil
 }

@@ -74,7 +74,7 @@ func TestThePatchRepeatsTheRun(t *testing.T) {
 
 func TestOrderFoldingAndComments(t *testing.T) {
 	tree := sample.BeginTree(t, t.TempDir(), `echo rc >~/.rc; echo note >z; echo k >key.txt; mkdir -p .git/hooks; echo 1 >.git/HEAD`)
-	tree.Script(`echo more >>~/.rc; rm z; chmod 600 key.txt; printf '\0\1' >a.bin; mkdir hollow; echo 2 >.git/HEAD; echo x >.git/hooks/pre-push
+	tree.Script(`echo more >>~/.rc; rm z; chmod 600 key.txt; printf '\0\1' >a.bin; yes "" | head -500001 >lines; mkdir hollow; echo 2 >.git/HEAD; echo x >.git/hooks/pre-push
 		mkdir -p node_modules/p; echo 1 >node_modules/p/a; echo 2 >node_modules/p/b`)
 	run := tree.End()
 	wantText(t, patchOf(t, run, netchange.Selection{}), `diff --git a/z b/z
@@ -92,6 +92,7 @@ new file mode 100644
 # created a.bin: binary (2 bytes)
 # created hollow: a directory
 # mode key.txt: permissions 0644 → 0600
+# created lines: it is too large to compare (500001 bytes)
 # modified .git: 1 modified; --path .git shows them
 # created node_modules: 2 created; --path node_modules shows them
 # modified ~/.rc
