@@ -14,9 +14,10 @@
 //  2. The tracer (tracer.go) collects the stop and passes it to the thread
 //     (thread.go), which looks the call up in the table.
 //  3. Package caller reads the arguments, and fileDecoder.open (files.go) runs. It
-//     returns an exitHandler, so the thread stops again on return.
-//  4. The exitHandler asks package caller for the new descriptor's
-//     path, and gives the event to the process's emitter (emitter.go).
+//     returns an exitHandler, so the thread stops again on return. If contents are kept,
+//     the holder (hold.go) passes the call to the keeper before the thread goes on.
+//  4. The exitHandler asks package caller for the new descriptor's path, and gives
+//     the event to the process's emitter (emitter.go).
 //  5. The outbox (outbox.go) sends it to the recorder, where Sensor.Run (sensor.go)
 //     delivers it.
 //
