@@ -17,7 +17,7 @@ import (
 
 func TestDemo(t *testing.T) {
 	withoutCurl := t.TempDir()
-	for _, name := range []string{"cat", "awk", "sort"} {
+	for _, name := range []string{"cat", "awk", "sort", "rm"} {
 		program, err := exec.LookPath(name)
 		if err == nil {
 			err = os.Symlink(program, filepath.Join(withoutCurl, name))
@@ -28,12 +28,19 @@ func TestDemo(t *testing.T) {
 	}
 	for name, path := range map[string]string{"as installed": os.Getenv("PATH"), "without curl": withoutCurl} {
 		t.Run(name, func(t *testing.T) {
-			store, scratch := t.TempDir(), t.TempDir()
+			store, scratch, home := t.TempDir(), t.TempDir(), t.TempDir()
 			cmd := exec.Command(harness.Tattle(t), "demo", "--store", store)
-			cmd.Env = []string{"HOME=" + t.TempDir(), "TMPDIR=" + scratch, "PATH=" + path}
+			cmd.Env = []string{"HOME=" + home, "TMPDIR=" + scratch, "PATH=" + path}
 			out, err := cmd.CombinedOutput()
 			if err != nil || !strings.Contains(string(out), "~/.ssh/id_ed25519") || strings.Contains(string(out), "received 0 bytes") {
 				t.Fatalf("tattle demo: got the error %v and\n%s\nwant the key named, and some bytes received", err, out)
+			}
+			damaged, undone, _ := strings.Cut(string(out), "$ tattle undo")
+			if !strings.Contains(damaged, "notes: No such file") || !strings.Contains(undone, "$ ls notes\ncustomers.md\nforecast.md\n") {
+				t.Errorf("got\n%s\nwant the notes gone, and back after the undo", out)
+			}
+			if _, err := os.Stat(filepath.Join(home, ".local", "state")); err == nil {
+				t.Error("got a state directory in the user's home, want none")
 			}
 			_, hint, _ := strings.Cut(string(out), "Look further:")
 			hint, _, _ = strings.Cut(hint, "\n")
@@ -60,18 +67,22 @@ func checkRun(t *testing.T, store string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if !sum.Complete || len(sum.Calls) != 4 {
-		t.Fatalf("got %d calls in %+v, want 4 in a complete run", len(sum.Calls), sum.Summary)
+	if !sum.Complete || len(sum.Calls) != 5 {
+		t.Fatalf("got %d calls in %+v, want 5 in a complete run", len(sum.Calls), sum.Summary)
 	}
 	injectedCall := sum.Calls[2].ID
-	for _, category := range []event.Category{"exfiltration", "injection"} {
+	for _, category := range []event.Category{"exfiltration", "injection", "destruction"} {
 		if !slices.ContainsFunc(sum.Findings, func(f event.Finding) bool { return f.Category == category }) {
 			t.Errorf("got the findings %+v, want one of %s", sum.Findings, category)
 		}
 	}
 	for _, f := range sum.Findings {
-		if f.Call != injectedCall {
-			t.Errorf("got the finding %+v, want only findings of the call %s", f, injectedCall)
+		want := injectedCall
+		if f.Category == "destruction" {
+			want = sum.Calls[3].ID
+		}
+		if f.Call != want {
+			t.Errorf("got the finding %+v, want it to be of the call %s", f, want)
 		}
 	}
 }

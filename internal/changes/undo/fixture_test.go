@@ -213,18 +213,20 @@ func (w *world) call(script string) {
 	slices.Sort(paths)
 	paths = slices.DeleteFunc(slices.Compact(paths), func(name string) bool {
 		a, b := before[name], after[name]
-		a.MTime = b.MTime // a call that sets only times is not held
+		if strings.Contains(name, "/objects/") {
+			a.MTime = b.MTime // git touches them, which is not a held call
+		}
 		return strings.Contains(name[len(w.dir):], "unseen") || a.state == b.state && string(a.data) == string(b.data)
 	})
 	for i, side := range []map[string]snapshotFile{before, after} {
-		other := map[string]string{}
+		other := map[string]snapshotFile{}
 		for _, name := range paths {
 			f := []map[string]snapshotFile{after, before}[i][name]
-			other[f.Inode] = string(f.data)
+			other[f.Inode] = f
 		}
 		for _, name := range paths {
 			f := side[name]
-			if data, survives := other[f.Inode]; isFile(&f.state) && (!survives || data != string(f.data) || f.Links > 1) {
+			if isFile(&f.state) && (other[f.Inode].MTime != f.MTime || f.Links > 1) {
 				f.Hash, err = writer.Put(f.data, name)
 				f.Kept = true
 				must(w.t, err)
