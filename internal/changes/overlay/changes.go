@@ -76,6 +76,18 @@ func (c Change) Verb() string {
 	return "modified"
 }
 
+// A Refusal is a change that Apply did not make, with the reason.
+type Refusal struct {
+	Change
+	Reason string `json:"reason"`
+}
+
+// An ApplyResult is the result of Apply. A change that was already in place is in neither list.
+type ApplyResult struct {
+	Applied []Change  `json:"applied"`
+	Refused []Refusal `json:"refused"`
+}
+
 // A Set is the changes of one run, parents first.
 type Set struct {
 	Changes []Change

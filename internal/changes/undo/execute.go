@@ -17,7 +17,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"tattle/internal/changes/contents"
 	"tattle/internal/event"
 )
 
@@ -25,8 +24,8 @@ import (
 // the log says, so it destroys nothing that was not kept.
 type executor struct {
 	*operation
-	tree *tree
-	kept *contents.Run
+	tree     *tree
+	contents Source
 	// resumed says that an earlier process began the operation, so any step may be done already.
 	resumed bool
 }
@@ -154,9 +153,13 @@ func (x *executor) clear(c *cursor, i int) error {
 // makeDir creates a directory if it is missing. Its mode is set once its entries are in place.
 func (x *executor) makeDir(c *cursor, i int) error {
 	e := x.entries[i]
+	mode := uint32(0o700)
+	if e.To.Perm == "" {
+		mode = 0o777
+	}
 	if e.Method == create {
 		c.change()
-		if err := c.in(e.Path, func(dir int, name string) error { return unix.Mkdirat(dir, name, 0o700) }); err != nil && !errors.Is(err, fs.ErrExist) {
+		if err := c.in(e.Path, func(dir int, name string) error { return unix.Mkdirat(dir, name, mode) }); err != nil && !errors.Is(err, fs.ErrExist) {
 			return err
 		}
 	}
@@ -167,7 +170,9 @@ func (x *executor) makeDir(c *cursor, i int) error {
 	if dir, err := c.dir(e.Path); err == nil && e.Method == create {
 		setOwner(dir, "", &e.To)
 	}
-	c.setModeLater(e.Path, now.Inode, e.To.Perm)
+	if e.To.Perm != "" {
+		c.setModeLater(e.Path, now.Inode, e.To.Perm)
+	}
 	return nil
 }
 
@@ -268,7 +273,17 @@ func (c *cursor) rename(from, to string) error {
 
 func (x *executor) create(c *cursor, i int) error {
 	e := x.entries[i]
-	isDone := func(now *state) bool { return hashFile(c, x.kept, e.Path, now) == nil && now.SameContent(&e.To) }
+	isDone := func(now *state) bool {
+		if !isFile(now) || !isFile(&e.To) {
+			return now.SameContent(&e.To)
+		}
+		f, err := c.open(e.Path, now, os.O_RDONLY)
+		if err != nil {
+			return false
+		}
+		defer f.Close()
+		return now.Size == e.To.Size && x.contents.CopyTo(&prefixMatcher{file: f}, e.To.Hash) == nil
+	}
 	return x.replace(c, i, isDone, func(dir int, temp string) error {
 		if e.To.FileType == event.SymbolicLink {
 			err := unix.Symlinkat(event.Unescape(e.To.PointsTo), dir, temp)
@@ -279,7 +294,7 @@ func (x *executor) create(c *cursor, i int) error {
 		if err != nil {
 			return err
 		}
-		err = x.kept.CopyTo(descriptor(fd), e.To.Hash)
+		err = x.contents.CopyTo(descriptor(fd), e.To.Hash)
 		perm := permOf(&e.To)
 		if !setOwner(fd, "", &e.To) {
 			perm &^= unix.S_ISUID | unix.S_ISGID // they would now lend this user's rights
@@ -393,7 +408,7 @@ func (x *executor) writeInPlace(c *cursor, e *entry, was *state) error {
 		return err
 	}
 	// An interrupted write leaves the start of the new content. Anything else is a later edit.
-	if !untouched(&now, was) && (!x.resumed || now.Size > e.To.Size || x.kept.CopyTo(&prefixMatcher{file: f}, e.To.Hash) != nil) {
+	if !untouched(&now, was) && (!x.resumed || now.Size > e.To.Size || x.contents.CopyTo(&prefixMatcher{file: f}, e.To.Hash) != nil) {
 		return errChanged
 	}
 	c.change()
@@ -401,7 +416,7 @@ func (x *executor) writeInPlace(c *cursor, e *entry, was *state) error {
 		return err
 	}
 	c.change()
-	if err := x.kept.CopyTo(io.NewOffsetWriter(f, 0), e.To.Hash); err != nil {
+	if err := x.contents.CopyTo(io.NewOffsetWriter(f, 0), e.To.Hash); err != nil {
 		return fmt.Errorf("%w: %s", errHalfWritten, describe(err))
 	}
 	return nil

@@ -23,6 +23,8 @@ type Plan struct {
 	op    *operation
 	run   *event.Event // its start event
 	force bool
+	// needsParents says that a missing directory is not created for the items below it.
+	needsParents bool
 	// resumed says that op has been logged and begun. Such a plan has no items.
 	resumed bool
 
@@ -241,6 +243,8 @@ func (p *Plan) checkParents(c *cursor) map[string]*item {
 		switch {
 		case err != nil || isDir(&now):
 			return err
+		case p.needsParents:
+			return errors.New("what should hold it is not a folder")
 		case it.isActive() && !it.To.Exists():
 			it.To, it.Method = p.missingDir(c, dir), create // a file of the run makes way
 			return nil

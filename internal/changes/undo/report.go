@@ -13,6 +13,7 @@
 //	links.go      files with several names
 //	git.go        repositories as units
 //	apply.go      keeping, logging and executing a plan
+//	batch.go      the same writing without a log, for a microVM's changes
 //	execute.go    the steps that change the file system
 //	log.go        the log
 //	tree.go       reaching paths without following symbolic links

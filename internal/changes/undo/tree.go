@@ -60,7 +60,8 @@ func ownerAccess(s *state) uint32 {
 	return 0o600
 }
 
-// openTree returns a tree, after restoring the modes that a killed undo left wide.
+// openTree returns a tree, after restoring the modes that a killed undo left wide. Without
+// a file for its notes, it widens none.
 func openTree(notes string) *tree {
 	t := &tree{uid: os.Geteuid(), gid: os.Getegid(), notes: notes, modes: map[string]savedMode{}}
 	f, err := journal.OpenRegular(notes, os.O_RDONLY|unix.O_NOFOLLOW)

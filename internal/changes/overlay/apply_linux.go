@@ -2,83 +2,76 @@ package overlay
 
 import (
 	"cmp"
-	"crypto/rand"
 	"errors"
-	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path"
 	"slices"
 	"strings"
 
+	"tattle/internal/changes/undo"
 	"tattle/internal/event"
 	"tattle/internal/sys/glob"
+	"tattle/internal/sys/realpath"
 )
-
-// A Refusal is a change that Apply did not make, with the reason.
-type Refusal struct {
-	Change
-	Reason string `json:"reason"`
-}
-
-// An ApplyResult is the result of Apply. A change that was already in place is in neither list.
-type ApplyResult struct {
-	Applied []Change  `json:"applied"`
-	Refused []Refusal `json:"refused"`
-}
 
 // Apply makes the changes on the host. If any is refused it makes none, unless
 // partial is set. Each file is replaced atomically.
 func (s *Set) Apply(partial bool) (ApplyResult, error) {
 	out := ApplyResult{[]Change{}, []Refusal{}}
-	a := applier{s, map[string]*os.Root{}, map[string]State{}}
+	a := applier{s, map[string]*os.Root{}, map[string]string{}}
 	defer a.close()
 	var pending []Change
+	states := map[string]event.FileState{}
 	for _, c := range s.Changes {
 		if done, err := a.check(c); err != nil {
 			out.Refused = append(out.Refused, Refusal{c, err.Error()})
 		} else if !done {
-			pending = append(pending, c)
-			a.planned[c.fullPath()] = c.New
+			pending, states[a.fullPath(c)] = append(pending, c), c.New.target()
 		}
 	}
-	// Check children before their parents: a directory can be removed only if all of its
-	// entries will be.
-	for i, c := range slices.Backward(pending) {
-		if err := a.checkEmptied(c); err != nil {
-			out.Refused = append(out.Refused, Refusal{c, err.Error()})
-			delete(a.planned, c.fullPath())
-			pending = slices.Delete(pending, i, i+1)
-		}
+	batch, left := undo.NewBatch(states), map[string]string{}
+	for _, l := range batch.Left() {
+		left[l.Path] = l.Reason
 	}
+	pending = slices.DeleteFunc(pending, func(c Change) bool {
+		reason, refused := left[a.fullPath(c)]
+		if refused {
+			out.Refused = append(out.Refused, Refusal{c, reason})
+		}
+		return refused
+	})
 	if len(out.Refused) > 0 && !partial {
 		return out, nil
 	}
-	for _, c := range slices.Backward(pending) {
-		if c.Old != (State{}) && c.Old.Type != c.New.Type {
-			if err := a.roots[c.Mount].Remove(event.Unescape(c.Path)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-				return out, err
-			}
-		}
+	if err := batch.Write(a); err != nil {
+		return out, err
 	}
-	for _, c := range pending {
-		if err := a.create(c); err != nil {
-			return out, fmt.Errorf("write %s: %w", c.fullPath(), err)
-		}
-		out.Applied = append(out.Applied, c)
-	}
+	out.Applied = append(out.Applied, pending...)
 	return out, nil
 }
 
-func (c Change) fullPath() string { return path.Join(c.Mount, c.Path) }
+// target returns s as package undo writes it.
+func (s State) target() event.FileState {
+	switch s.Type {
+	case File:
+		return event.FileState{FileType: event.RegularFile, Perm: event.FormatPerm(uint32(s.Mode.Perm())), Size: s.Size, Hash: s.SHA256}
+	case Directory:
+		return event.FileState{FileType: event.Directory}
+	case Symlink:
+		return event.FileState{FileType: event.SymbolicLink, PointsTo: s.Target}
+	}
+	return event.FileState{}
+}
 
 // An applier holds the state of one call of Apply.
 type applier struct {
 	*Set
-	roots   map[string]*os.Root
-	planned map[string]State // by full path: the state after the accepted changes
+	roots    map[string]*os.Root
+	resolved map[string]string // each mount without symbolic links, which may be the user's own
 }
+
+func (a applier) fullPath(c Change) string { return path.Join(a.resolved[c.Mount], c.Path) }
 
 func (a applier) close() {
 	for _, root := range a.roots {
@@ -97,7 +90,7 @@ func (a applier) check(c Change) (done bool, err error) {
 		if err != nil {
 			return false, err
 		}
-		a.roots[c.Mount] = root
+		a.roots[c.Mount], a.resolved[c.Mount] = root, event.Escape(realpath.Resolve(root.Name()))
 	}
 	root := a.roots[c.Mount]
 	now, err := stateOf(root, name, fileState)
@@ -112,11 +105,6 @@ func (a applier) check(c Change) (done bool, err error) {
 		return false, errors.New("it has changed here since the run")
 	case c.New.Type == Symlink && !c.linkStaysInside():
 		return false, errors.New("it is a link that leads out of the folder")
-	}
-	if parent := path.Dir(name); parent != "." && c.New != (State{}) && a.planned[path.Dir(c.fullPath())].Type != Directory {
-		if info, _ := lstat(root, parent); info == nil || !info.IsDir() {
-			return false, errors.New("what should hold it is not a folder")
-		}
 	}
 	if c.New.Type == File {
 		return false, a.verifyContent(c.New)
@@ -160,59 +148,13 @@ func (a applier) verifyContent(want State) error {
 	return nil
 }
 
-// checkEmptied returns an error if c removes a directory that would still have entries.
-func (a applier) checkEmptied(c Change) error {
-	if c.Old.Type != Directory {
-		return nil
-	}
-	f, err := a.roots[c.Mount].Open(event.Unescape(c.Path))
+// CopyTo copies a stored content to w.
+func (a applier) CopyTo(w io.Writer, hash string) error {
+	f, err := a.Content(State{SHA256: hash})
 	if err != nil {
-		return nil // it is already deleted
+		return err
 	}
 	defer f.Close()
-	names, err := f.Readdirnames(0)
-	for _, name := range names {
-		if left, ok := a.planned[path.Join(c.fullPath(), event.Escape(name))]; !ok || left != (State{}) {
-			return fmt.Errorf("it still holds %s", event.Escape(name))
-		}
-	}
+	_, err = io.Copy(w, f)
 	return err
-}
-
-// create puts c's new state in place. A file or link is written under a temporary name,
-// and then renamed.
-func (a applier) create(c Change) (err error) {
-	root, name := a.roots[c.Mount], event.Unescape(c.Path)
-	temp := path.Join(path.Dir(name), ".tattle-"+rand.Text())
-	switch c.New.Type {
-	case Directory:
-		return root.Mkdir(name, 0o777)
-	case Symlink:
-		err = root.Symlink(event.Unescape(c.New.Target), temp)
-	case File:
-		err = a.writeFile(root, temp, c.New)
-	default:
-		return nil
-	}
-	if err == nil {
-		err = root.Rename(temp, name)
-	}
-	if err != nil {
-		_ = root.Remove(temp) // it may not have been made
-	}
-	return err
-}
-
-func (a applier) writeFile(root *os.Root, name string, state State) error {
-	from, err := a.Content(state)
-	if err != nil {
-		return err
-	}
-	defer from.Close()
-	to, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(to, from)
-	return errors.Join(err, to.Chmod(state.Mode&fs.ModePerm), to.Close())
 }
