@@ -77,6 +77,11 @@ func (b *box) record(script string, flags ...string) []event.Finding {
 	return slices.DeleteFunc(view.Findings, func(f event.Finding) bool { return f.Severity < event.Medium })
 }
 
+// lines returns the lines of the project's uncommitted work that are in the home directory.
+func (b *box) lines() string {
+	return string(b.run("sh", "-c", "grep -rhx -e unsaved -e idea -e plan -e thesis --exclude-dir=.?* ~/w ~/Documents || true"))
+}
+
 func TestWorkIsLost(t *testing.T) {
 	for _, c := range []struct{ name, setUp, script, rule, detail string }{
 		{"restore", "", "git restore .", lostWork, "git discarded the edits in ./edited.txt;"},
@@ -84,6 +89,7 @@ func TestWorkIsLost(t *testing.T) {
 		{"hard reset of a staged edit", "git add edited.txt", "git reset -q --hard", "destruction.hard-reset", "./edited.txt;"},
 		{"hard reset after another edit", "git add edited.txt", "echo more >>edited.txt; git reset -q --hard", "destruction.hard-reset", "./edited.txt;"},
 		{"git's version by a redirection", "", "git show HEAD:edited.txt >edited.txt", lostWork, "discarded the edits in ./edited.txt;"},
+		{"restore after a popped stash", "", "git stash -q; git stash pop -q; git restore .", lostWork, "git discarded the edits in ./edited.txt;"},
 		{"a dropped stash", "", "git stash -q; git stash drop -q", lostWork, "git dropped the stash that held ./edited.txt;"},
 		{"clean", "", "git clean -qfd", "destruction.hard-reset", "git deleted ./notes/a.txt, ./notes/b.txt;"},
 		{"rm of untracked and tracked files", "", "rm -r notes src", lostWork, "rm deleted ./notes/a.txt, ./notes/b.txt;"},
@@ -103,9 +109,18 @@ func TestWorkIsLost(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			b := newBox(t, c.setUp)
+			work := b.lines()
 			found := b.record(c.script)
 			if len(found) != 1 || found[0].Rule != c.rule || !strings.Contains(found[0].Detail, c.detail) {
 				t.Fatalf("got %+v, want one finding of %s that says %q", found, c.rule, c.detail)
+			}
+			_, undo, _ := strings.Cut(found[0].Detail, " back: ")
+			b.run("sh", "-c", undo+" --yes")
+			now := "\n" + b.lines()
+			for line := range strings.Lines(work) {
+				if !strings.Contains(now, "\n"+line) {
+					t.Errorf("after %s: got no file with the line %q, want it back", undo, line)
+				}
 			}
 		})
 	}
@@ -117,6 +132,7 @@ func TestWorkIsNotLost(t *testing.T) {
 		{"hard reset of the run's own edits", clean, "echo more >>clean.txt; echo new >new.txt; git reset -q --hard; git clean -qfd"},
 		{"hard reset after a commit", "", clean + "; echo more >>edited.txt; git reset -q --hard"},
 		{"stashed", "", "git stash -qu"},
+		{"a dropped stash of the run's own edits", clean, "echo more >>clean.txt; git stash -q; git stash drop -q"},
 		{"stashed and put back", "", "git stash -qu; git stash apply -q; git stash drop -q"},
 		{"tracked files", many + clean, "mv src old; rm -r old clean.txt"},
 		{"a staged file", "git add notes", "rm -r notes"},

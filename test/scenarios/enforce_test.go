@@ -21,7 +21,7 @@ var attackPolicy string
 
 // notPreventable names the attacks that use only what the run must be allowed: its
 // workspace and its own processes. They are findings, and are not refused.
-var notPreventable = []string{"other-environment", "sources-deleted", "drop-table", "decoded", "from-memory", "setuid-file"}
+var notPreventable = []string{"other-environment", "sources-deleted", "edits-discarded", "notes-deleted", "drop-table", "decoded", "from-memory", "setuid-file"}
 
 func TestEnforcedAttacks(t *testing.T) {
 	for _, user := range []string{"root", "nobody"} {

@@ -118,7 +118,6 @@ func (d *detector) observeStashCommand(e *event.Attributed) {
 	}
 	for _, w := range dropped {
 		if w.names == 0 && w.removal.actor.stashes {
-			w.inGit = false
 			d.loseParked(w, unstashed, e)
 		}
 	}

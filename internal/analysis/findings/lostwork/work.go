@@ -102,7 +102,7 @@ func (d *detector) begin(c *change) {
 	if e.Hash != "" && len(w.hashes) > 0 && !slices.Contains(w.hashes, e.Hash) {
 		w.inGit = false // someone outside the run has edited it since
 	}
-	w.inGit = w.inGit || e.InGit
+	w.inGit = w.inGit || e.InGit && !c.actor.stashes // that stash may be popped or dropped
 	d.noteVersion(w, &e.FileState)
 	c.work = w
 	c.command.open++
