@@ -177,7 +177,13 @@ func (d *detector) settle(c *command, runOver bool) {
 		running := s.event.Op == event.Exec && process != nil && process.Exit == nil
 		return runOver || s.confirmed || !running && c.open == 0 && len(c.removed) == 0
 	})
-	if c.call == "" && len(c.removed) == 0 {
+	if len(c.removed) > 0 {
+		return
+	}
+	if c.ended && c.open == 0 {
+		c.parked = findings.PathSet{}
+	}
+	if c.call == "" {
 		// What it destroys after a pause is a new finding, so that it is announced too.
 		c.finding, c.losses = "", losses{}
 	}

@@ -33,7 +33,9 @@ func (d *detector) observeFile(e *event.Attributed) {
 			d.ownVersions.Add(e.Target)
 		}
 	case e.Op == event.Rename && d.run.Paths.IsScratch(e.Dest):
-		d.commandOf(e).parked.Add(e.Target)
+		if held {
+			d.commandOf(e).parked.Add(e.Target)
+		}
 		d.noteSource(e.Dest, e.Target)
 	case e.Op == event.Rename && (!held || d.sources.Contains(e.Target)):
 		d.noteSource(e.Dest, e.Target)
