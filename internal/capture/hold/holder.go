@@ -230,6 +230,7 @@ func (h *Holder) countMissedCalls() {
 func (h *Holder) finishKeeper() event.Batch {
 	if r := h.currentReceiver(); r != nil {
 		r.passing.Store(true)
+		slog.Debug("stopped holding calls", "unheld", r.state.unheld.Load(), "restarted", r.state.restarted.Load(), "not_restarted", r.state.notRestarted.Load())
 	}
 	began, finished := event.Monotonic(), make(chan event.Batch, 1)
 	go func() { finished <- h.options.Keeper.Finish() }()

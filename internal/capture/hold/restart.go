@@ -7,7 +7,6 @@ import (
 	"runtime"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/cilium/ebpf"
@@ -42,9 +41,9 @@ func readerCPUs() (cpus [2]uint32) {
 
 // A restarter serves the BPF programs' requests.
 type restarter struct {
-	slots    threadSlots
-	failures *atomic.Uint64
-	ring     *ebpf.Map
+	slots threadSlots
+	state *sharedState
+	ring  *ebpf.Map
 
 	mu       sync.Mutex
 	requests *ringbuf.Reader
@@ -52,13 +51,13 @@ type restarter struct {
 
 // startRestarting serves requests for the rest of the process's life. fds begins with the maps
 // in_flight and requests.
-func startRestarting(fds []int, failures *atomic.Uint64) error {
+func startRestarting(fds []int, state *sharedState) error {
 	inFlight, err := ebpf.NewMapFromFD(fds[0])
 	if err != nil {
 		return err
 	}
 	defer inFlight.Close()
-	s := &restarter{failures: failures}
+	s := &restarter{state: state}
 	if s.slots, err = mapThreadSlots(inFlight); err != nil {
 		return err
 	}
@@ -70,6 +69,7 @@ func startRestarting(fds []int, failures *atomic.Uint64) error {
 	}
 	s.requests.SetDeadline(time.Unix(1, 0)) // serve does its own waiting
 	cpus := readerCPUs()
+	runtime.GOMAXPROCS(len(cpus) + 2) // a reader must never wait for another goroutine to yield
 	for _, cpu := range slices.Compact(cpus[:]) {
 		go s.serve(int(cpu))
 	}
@@ -116,7 +116,7 @@ func (s *restarter) attach(r bpfRestart) bool {
 	slot, waiting := s.slots.of(uint32(r.Tid)), uint32(r.Tid)|awaitsRestart
 	defer slot.CompareAndSwap(waiting|beingServed, 0)
 	if !slot.CompareAndSwap(waiting, waiting|beingServed) || ptrace(unix.PTRACE_SEIZE, int(r.Tid), 0) != nil {
-		s.failures.Add(1)
+		s.state.notRestarted.Add(1)
 		return false
 	}
 	_ = ptrace(unix.PTRACE_INTERRUPT, int(r.Tid), 0) // if it was killed, wait reports that
@@ -133,8 +133,10 @@ func (s *restarter) finish(r bpfRestart) bool {
 	case err != nil || !status.Stopped():
 		return true
 	}
-	if !rewind(int(r.Tid), r) {
-		s.failures.Add(1)
+	if rewind(int(r.Tid), r) {
+		s.state.restarted.Add(1)
+	} else {
+		s.state.notRestarted.Add(1)
 	}
 	var signal uintptr
 	if status>>16 == 0 { // not the stop that was asked for, but a signal that must still be delivered

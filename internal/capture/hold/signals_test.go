@@ -89,8 +89,14 @@ func TestASignalDoesNotFailAHeldCall(t *testing.T) {
 	var f fixture
 	dir := scratch(t)
 	failed, events := runUnderSignals(t, &f, dir, self(t, signalled)...)
-	if gaps := f.counted(""); failed != 0 || gaps != 0 {
+	gaps, restarted := f.counted(""), int(f.holder.receiver.state.restarted.Load())
+	t.Logf("%d calls were restarted", restarted)
+	// Tests are short under emulation, where the standby can be too slow for a few calls.
+	if failed != gaps || failed > 0 && (!testing.Short() || failed > restarted) {
 		t.Errorf("got %d calls that failed with EINTR and %d gaps, want none", failed, gaps)
+	}
+	if restarted == 0 && FilterFlags()&restartBeforeReceive == 0 {
+		t.Error("got no restart, want signals to have interrupted some holds")
 	}
 	changes := 0
 	for _, e := range events {

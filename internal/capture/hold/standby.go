@@ -22,8 +22,8 @@ type sharedState struct {
 	taken atomic.Uint64
 	// unheld counts the calls that the standby has let continue.
 	unheld atomic.Uint64
-	// notRestarted counts the calls that failed with EINTR because they were held.
-	notRestarted atomic.Uint64
+	// These count the calls that a signal would have failed with EINTR because they were held.
+	restarted, notRestarted atomic.Uint64
 }
 
 // mapSharedState maps a memfd for the rest of the process's life.
@@ -88,7 +88,7 @@ func RunStandby(socket int, maxStall time.Duration) error {
 	if err != nil {
 		return err
 	}
-	if err := startRestarting(received[2:], &state.notRestarted); err != nil {
+	if err := startRestarting(received[2:], state); err != nil {
 		fmt.Fprintln(os.Stderr, "tattle: a signal may make a held call fail with EINTR:", err)
 	}
 	// If this process is killed after the recorder, the run can no longer write a file.
