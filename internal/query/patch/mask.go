@@ -47,7 +47,7 @@ func (s *secretFiles) observe(paths *catalog.Paths, e *event.Event) {
 	if e.Op == event.After || e.Op == event.Write {
 		s.changed[e.Target] = true
 	}
-	if key := [2]string{e.Target, e.FileState.Hash}; !s.seen[key] {
+	if key := [2]string{e.Target, e.Hash}; !s.seen[key] {
 		s.seen[key] = true
 		s.versions = append(s.versions, secretVersion{e.Target, e.FileState, !s.changed[e.Target]})
 	}
