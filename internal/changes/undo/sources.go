@@ -69,7 +69,12 @@ func (p *Plan) chooseMethods() {
 	}
 	p.log.tree.each(len(unchecked), func(_ *cursor, i int) {
 		it := unchecked[i]
-		it.checked, it.missing = true, p.log.kept.CopyTo(io.Discard, it.To.Hash)
+		// Every content is checked as it is written. That is soon enough in a large plan, unless
+		// something else would have been changed by then.
+		const large = 1000
+		if it.checked = true; len(unchecked) < large || it.From.Exists() || it.movedTo != nil || it.repository != nil || !p.log.kept.Has(it.To.Hash) {
+			it.missing = p.log.kept.CopyTo(io.Discard, it.To.Hash)
+		}
 	})
 	for _, it := range p.items {
 		switch {
