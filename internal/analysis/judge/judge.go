@@ -44,6 +44,8 @@ type Options struct {
 	// Config replaces the one that the run started with.
 	Config *config.Config
 	Story  story.Options
+	// NoFindings runs no detector, for a reader that needs only the story.
+	NoFindings bool
 	// OnEvent gets every event in order, attributed, before any finding that it raises.
 	OnEvent func(*event.Attributed)
 	// OnFinding gets each finding when it is raised. Duplicates may add to its Events and
@@ -102,6 +104,9 @@ func (j *Judge) begin(start *event.Event) (err error) {
 		"ignore_entries", len(c.Ignore), "task", !c.Task.IsZero(), "moved_directories", len(start.Dirs))
 	run := findings.NewRunContext(start, c, j.story)
 	j.collector = findings.NewCollector(run, j.options.OnFinding)
+	if j.options.NoFindings {
+		return nil
+	}
 	for _, kind := range detectorKinds {
 		detector, err := kind.new(run, j.collector)
 		if err != nil {

@@ -63,6 +63,9 @@ func (p *Plan) chooseMethods() {
 	}
 	var unchecked []*item
 	for _, it := range p.items {
+		if it.takenBy != nil && isFile(&it.To) && (it.Method == unchanged || it.Method == inPlace) {
+			it.Method = create // its present file would have served, but is moved away
+		}
 		if it.needsContent() && it.data == nil && !it.checked && (!present[it.To.Hash] || p.log.kept.Has(it.To.Hash)) {
 			unchecked = append(unchecked, it)
 		}

@@ -30,6 +30,8 @@ func TestUndoGivesTheFirstTreeAndRedoTheLast(t *testing.T) {
 		"odd names":                        {`printf x >"$(printf 'a\377\nb')"; ln -s "$(printf '\376')" l`, "rm ./*"},
 		"a swap":                           {"echo a >a; echo b >b", "mv a t; mv b a; mv t b"},
 		"a chain of renames":               {"echo a >a; echo b >b; echo c >c", "mv b c; mv a b | mv c d"},
+		"a rename onto a copy":             {"echo a >a; echo a >b", "mv a b"},
+		"a copy in the old place":          {"echo a >a", "mv a b; cp b a"},
 		"a rename and an edit":             {"echo a >a; echo b >b", "mv a c; mv b d | echo more >>c; sed -i s/b/B/ d"},
 		"a moved directory":                {"mkdir -p d/e; echo 1 >d/e/1; mkfifo d/pipe", "mv d n; mkdir d; echo new >d/e"},
 		"a directory moved into its name":  {"mkdir d; echo 1 >d/d", "mv d t; mv t/d d; rmdir t"},

@@ -74,7 +74,7 @@ func (l *planLine) name(sum *summary.Run) string {
 		return name
 	}
 	if l.From != "" {
-		return short(l.From) + " to " + short(l.Path)
+		return short(l.From) + " → " + short(l.Path)
 	}
 	return short(l.Path)
 }
@@ -82,11 +82,11 @@ func (l *planLine) name(sum *summary.Run) string {
 func (l *planLine) note() string {
 	switch {
 	case l.folded && l.files > 0:
-		return "  " + count(l.files, "file")
+		return " (" + count(l.files, "file") + ")"
 	case l.Action == undo.Overwrite:
-		return "  replaces later edits; redo brings them back"
+		return " (replaces later edits; redo brings them back)"
 	case l.Action == undo.Merge:
-		return "  keeps later edits"
+		return " (keeps later edits)"
 	}
 	return ""
 }
@@ -152,9 +152,11 @@ func foldPlan(paths *catalog.Paths, items []undo.Item, full bool) (lines []*plan
 // is named.
 func UndoLeft(p *Printer, sum *summary.Run, left []undo.Left, full bool) {
 	shown, hidden := 0, 0
-	for _, l := range left {
+	for i, l := range left {
 		lead := Yellow.Of(fmt.Sprintf("  %-10s", "leave"))
 		switch {
+		case l.Harmless && i+1 < len(left) && glob.Within(left[i+1].Path, l.Path):
+			continue // the entry that keeps the directory is named
 		case l.Conflict:
 			lead = Alarm.Of(fmt.Sprintf("  %-10s", "conflict"))
 		case !full && shown == maxLeftLines:
