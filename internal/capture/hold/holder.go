@@ -77,6 +77,7 @@ func (h *Holder) Listen(file *os.File) (err error) {
 	if err != nil {
 		return errors.Join(fmt.Errorf("start holding calls: %w", err), file.Close())
 	}
+	o.Standby.awaitReady(o.MaxStall / 2)
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.receiver, h.listener = r, file

@@ -152,7 +152,7 @@ func (*stuckKeeper) Finish() event.Batch { select {} }
 
 func TestAStuckKeeperDoesNotKeepTheRecorderFromEnding(t *testing.T) {
 	f := fixture{keeper: new(stuckKeeper), maxStall: 20 * time.Millisecond}
-	f.run(t, "/", "/bin/true")
+	f.run(t, "/", "/bin/sh", "-c", ":")
 	if got := f.counted("stalled while it read"); got != 1 {
 		t.Errorf("got %d gaps for the keeper, want 1", got)
 	}

@@ -70,16 +70,22 @@ func startRestarting(fds []int, state *sharedState) error {
 	s.requests.SetDeadline(time.Unix(1, 0)) // serve does its own waiting
 	cpus := readerCPUs()
 	runtime.GOMAXPROCS(len(cpus) + 2) // a reader must never wait for another goroutine to yield
+	var ready sync.WaitGroup
 	for _, cpu := range slices.Compact(cpus[:]) {
-		go s.serve(int(cpu))
+		ready.Add(1)
+		go func() {
+			runUrgentlyOn(int(cpu))
+			ready.Done()
+			s.serve()
+		}()
 	}
+	ready.Wait()
 	return nil
 }
 
 // serve is one reader. It never waits for a thread to stop, since that may take until the thread
 // is next scheduled, and another request may come meanwhile.
-func (s *restarter) serve(cpu int) {
-	runUrgentlyOn(cpu)
+func (s *restarter) serve() {
 	var stopping []bpfRestart
 	var record ringbuf.Record
 	for fds := []unix.PollFd{{Fd: int32(s.ring.FD()), Events: unix.POLLIN}}; ; {

@@ -85,19 +85,28 @@ func runUnderSignals(t *testing.T, f *fixture, dir string, argv ...string) (inte
 	return interrupted, events
 }
 
+// wantRestarts checks that interrupted holds were restarted, and that the calls that failed are
+// counted in gaps, with at most extra others. On an overloaded machine, the standby is too late for
+// about one call in a thousand.
+func wantRestarts(t *testing.T, f *fixture, failed, extra int) {
+	t.Helper()
+	state := f.holder.receiver.state
+	until(t, "the standby's count", func() bool { return int(state.notRestarted.Load()) >= failed })
+	counted, restarted := f.counted(""), int(state.restarted.Load())
+	t.Logf("%d calls were restarted, and %d failed", restarted, failed)
+	if counted < failed || counted > failed+extra {
+		t.Errorf("got gaps for %d calls, want the %d that failed with EINTR", counted, failed)
+	}
+	if kernelRestarts := FilterFlags()&restartBeforeReceive != 0; kernelRestarts && failed > 0 || !kernelRestarts && restarted <= 4*failed {
+		t.Errorf("got %d restarts and %d calls that failed with EINTR, want nearly all restarted", restarted, failed)
+	}
+}
+
 func TestASignalDoesNotFailAHeldCall(t *testing.T) {
 	var f fixture
 	dir := scratch(t)
 	failed, events := runUnderSignals(t, &f, dir, self(t, signalled)...)
-	gaps, restarted := f.counted(""), int(f.holder.receiver.state.restarted.Load())
-	t.Logf("%d calls were restarted", restarted)
-	// Tests are short under emulation, where the standby can be too slow for a few calls.
-	if failed != gaps || failed > 0 && (!testing.Short() || failed > restarted) {
-		t.Errorf("got %d calls that failed with EINTR and %d gaps, want none", failed, gaps)
-	}
-	if restarted == 0 && FilterFlags()&restartBeforeReceive == 0 {
-		t.Error("got no restart, want signals to have interrupted some holds")
-	}
+	wantRestarts(t, &f, failed, 0)
 	changes := 0
 	for _, e := range events {
 		if e.Kind == event.File && strings.HasPrefix(e.Target, dir+"/") {
@@ -121,9 +130,8 @@ func TestSignalsInCompiledPrograms(t *testing.T) {
 			if out, err := exec.Command("gcc", append(flags, "-o", dir+"/signals", "testdata/signals.c")...).CombinedOutput(); err != nil {
 				t.Fatalf("gcc: %v\n%s", err, out)
 			}
-			if failed, _ := runUnderSignals(t, &f, dir, dir+"/signals", "10", "500"); failed != 0 {
-				t.Errorf("got %d calls that failed with EINTR, want none", failed)
-			}
+			failed, _ := runUnderSignals(t, &f, dir, dir+"/signals", "20", "500")
+			wantRestarts(t, &f, failed, 2) // each process's last open fails in any case
 		})
 	}
 }

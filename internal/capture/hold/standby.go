@@ -67,6 +67,11 @@ func (s *Standby) share(l listener, programs []int) (*sharedState, error) {
 	return state, unix.Sendmsg(s.socket, []byte{0}, unix.UnixRights(append([]int{int(l), memory}, programs...)...), nil, unix.MSG_NOSIGNAL)
 }
 
+// awaitReady waits, for at most limit, until the standby can restart calls.
+func (s *Standby) awaitReady(limit time.Duration) {
+	poll([]unix.PollFd{{Fd: int32(s.socket), Events: unix.POLLIN}}, int(limit.Milliseconds()))
+}
+
 func (s *Standby) heartbeat() {
 	_ = unix.Sendto(s.socket, []byte{0}, unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL, nil) // the recorder goes on without a standby
 }
@@ -91,6 +96,7 @@ func RunStandby(socket int, maxStall time.Duration) error {
 	if err := startRestarting(received[2:], state); err != nil {
 		fmt.Fprintln(os.Stderr, "tattle: a signal may make a held call fail with EINTR:", err)
 	}
+	_ = unix.Sendto(socket, []byte{0}, unix.MSG_NOSIGNAL, nil) // for awaitReady; the recorder may have gone
 	// If this process is killed after the recorder, the run can no longer write a file.
 	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("-1000"), 0) // a container may forbid it
 
