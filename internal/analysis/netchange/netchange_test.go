@@ -105,6 +105,16 @@ func TestChanges(t *testing.T) {
 			want: "modified a; modified b (" + ReasonUnheld + ")",
 		},
 		{
+			name: "a held call whose path the sensor resolved wrongly, and one that was not held",
+			run: func(m *model) {
+				m.write("a", "x")
+				for _, name := range []string{"d/a", "b"} {
+					m.tracker.Add(&event.Attributed{Event: &event.Event{Seq: 99, Kind: event.File, Op: event.Delete, Target: absolute(name), Inferred: true}, Attribution: m.why})
+				}
+			},
+			want: "modified a; deleted b (" + ReasonUnheld + ")",
+		},
+		{
 			name: "a path whose true name is lost",
 			run: func(m *model) {
 				m.tracker.RequireNames()

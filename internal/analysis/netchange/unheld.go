@@ -17,6 +17,10 @@ import (
 type unheld struct {
 	held recentPaths // those that had a before event
 	read recentPaths // those that were read, and so existed
+	// unreported has the processes whose latest held call has no file event yet. reportedAt is
+	// the time of the last such event, which an exchange shares with a second.
+	unreported map[int]bool
+	reportedAt event.Time
 	// children has the entries of each directory that lead to a path with an unheld step,
 	// so that they can move with the directory.
 	children map[string]map[string]struct{}
@@ -47,7 +51,23 @@ func hashPath(name string) uint64 {
 	return h.Sum64()
 }
 
+// reportsHeldCall reports whether e is the sensor's event for its process's latest held call.
+func (u *unheld) reportsHeldCall(e *event.Event) bool {
+	switch e.Op {
+	case event.Write, event.Mkdir, event.Link, event.Symlink, event.Delete, event.Chmod, event.Rename:
+		if u.unreported[e.Proc] && e.Count == 0 {
+			delete(u.unreported, e.Proc)
+			u.reportedAt = e.Time
+			return true
+		}
+	}
+	return e.Op == event.Rename && e.Time == u.reportedAt
+}
+
 func (t *Tracker) addFileEvent(e *event.Attributed) {
+	if t.unheld.reportsHeldCall(e.Event) && e.Inferred {
+		return // its path was resolved after the call, and is wrong if a symbolic link changed meanwhile
+	}
 	if e.Error != "" || e.Blocked || e.Count > 0 && t.holds { // repeats are counted long after their hold
 		return
 	}
