@@ -84,6 +84,13 @@ func TestCommonToolsCanBeUndone(t *testing.T) {
 	})
 }
 
+func TestADeletedFileThatIsWrittenAgainCanBeUndone(t *testing.T) {
+	inModes(t, eachTransport, func(_ *testing.T, u *user) {
+		u.sh(`echo first >notes`)
+		u.wantReversible(`exec 5<notes; rm notes; echo second >/proc/self/fd/5`)
+	})
+}
+
 func TestAnAgentsOwnSandboxCanBeUndone(t *testing.T) {
 	inModes(t, eachTransport, func(_ *testing.T, u *user) {
 		u.sh(`echo a >a; echo b >b; mkdir private; echo outer >private/file`)

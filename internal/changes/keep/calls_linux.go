@@ -32,6 +32,7 @@ func (c *Call) exchanges() bool { return c.Op == event.Rename && c.Flags&unix.RE
 func (k *Keeper) hold(c *heldCall) {
 	k.awaitPath(c.Path)
 	k.awaitPath(c.Dest)
+	k.unshareDeleted(c.Path)
 	switch c.Op {
 	case event.Write, event.Chmod:
 		k.holdWriteOrChmod(c)

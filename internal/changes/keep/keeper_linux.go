@@ -37,6 +37,7 @@ type Keeper struct {
 	steps    map[string]*step  // by path: those that lack their after event
 	schedule schedule
 	nextWake time.Time // of the settler; zero if it has nothing to wait for
+	deleted  recentDeletions
 	links    linkIndex
 	pace     pacer
 }

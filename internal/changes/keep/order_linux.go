@@ -29,8 +29,8 @@ func (k *Keeper) prepare(tid int) {
 	for _, c := range k.calls {
 		if c.TID == tid || c.hasReturned() {
 			k.complete(c)
-		} else if c.redirects {
-			k.await(c)
+		} else if c.redirects || c.Op == event.Rename || c.linkedFile != nil {
+			k.await(c) // the last two change the path of a descriptor, as in /proc/self/fd/3
 		}
 	}
 }

@@ -186,6 +186,8 @@ func (k *Keeper) endInstant(c *heldCall, s *step) {
 	}
 	if s == c.linkedFile && s.after.id == s.before.id {
 		k.unshare(c.linkedHash)
+	} else if s == c.linkedFile {
+		k.deleted.add(s.path, c.linkedHash)
 	}
 	k.emit(event.After, s, s.after, 0)
 	if len(s.interrupted) > 0 && s.after.isRegular() {
