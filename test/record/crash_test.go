@@ -117,7 +117,7 @@ func TestAFullDiskNeverHarmsTheCommand(t *testing.T) {
 func TestARunThatRemovesItsStoreKeepsItsRecord(t *testing.T) {
 	eachSensor(t, func(t *testing.T, m *machine, a account) {
 		for _, c := range []struct{ name, script string }{
-			{"store", "git init -q . && git clean -qfdx"},
+			{"store", "git init -q . && git clean -qfdx -e .local"}, // which has the kept contents, and is guarded
 			{"journal", "cd .tattle/runs/* && rm journal.jsonl && echo forged >journal.jsonl"},
 		} {
 			t.Run(c.name, func(t *testing.T) {

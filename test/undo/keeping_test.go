@@ -213,7 +213,7 @@ const laterWork = `for i in $(seq 50); do echo $i >new$i; mv new$i moved$i; done
 
 func TestTheRunOutlivesAKilledRecorder(t *testing.T) {
 	inModes(t, eachTransport, func(t *testing.T, u *user) {
-		u.sh(`echo 1 >early; echo 2 >later`)
+		u.sh(`echo 1 >early; echo old >later`)
 		k := u.startRun(`rm early; ` + harness.Hold + laterWork + "; exit 7")
 		u.UntilHeld(k)
 		u.UntilRecorded(u.account, event.After, "/early")
@@ -232,7 +232,7 @@ func TestTheRunOutlivesAKilledRecorder(t *testing.T) {
 
 func TestTheRunOutlivesAStoppedRecorder(t *testing.T) {
 	inModes(t, eachTransport, func(t *testing.T, u *user) {
-		u.sh(`echo 2 >later`)
+		u.sh(`echo old >later`)
 		k := u.startRun(harness.Hold + laterWork)
 		u.UntilHeld(k)
 		resume := u.StopRecorder()
@@ -247,7 +247,7 @@ func TestTheRunOutlivesAStoppedRecorder(t *testing.T) {
 			t.Fatalf("got %v, want one deletion and 49 new files", changes)
 		}
 		u.tattle("undo", "--yes")
-		if restored := u.sh(`cat later || true`) == "2\n"; restored != changes[0].Undoable {
+		if restored := u.sh(`cat later || true`) == "old\n"; restored != changes[0].Undoable {
 			t.Errorf("got restored = %v for %+v, want the list to have told the truth", restored, changes[0])
 		}
 	})
