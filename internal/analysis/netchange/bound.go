@@ -16,6 +16,7 @@ const (
 	maxGenerated = 5_000
 	maxOther     = 15_000
 	perCall      = 200
+	maxShared    = 5_000
 	maxOpen      = 50_000
 	maxOverflows = 1_000
 )
@@ -26,6 +27,7 @@ type Overflow struct {
 	Dir   string // the innermost that holds them all
 	Kind  Kind
 	Count int
+	Lost  Loss  // of any deleted one
 	Seq   int64 // of the first
 }
 
@@ -38,6 +40,8 @@ type overflowKey struct {
 // A bound limits the paths that a Tracker follows, and counts the changes to the rest.
 type bound struct {
 	generated, other int
+	shares           map[overflowKey]int // the paths followed past the limits, by actor and top directory
+	shared           int                 // their sum
 	overflows        map[overflowKey]*Overflow
 }
 
@@ -46,7 +50,7 @@ type bound struct {
 // see Overflows. It does not serve Links and Hashes.
 func NewBounded() *Tracker {
 	t := New()
-	t.bound, t.versions.limit = &bound{overflows: map[overflowKey]*Overflow{}}, maxOther
+	t.bound, t.versions.limit = &bound{shares: map[overflowKey]int{}, overflows: map[overflowKey]*Overflow{}}, maxOther
 	return t
 }
 
@@ -60,29 +64,63 @@ func (t *Tracker) admit(name, movedFrom string, s *step) *file {
 	if f.generated = t.paths.GeneratedDir(name) != ""; f.generated {
 		count, limit = &b.generated, maxGenerated
 	}
-	// Without its destination, a moved file would seem to be deleted.
-	// A directory near the top stands for all that was below it.
 	isDir := s.before.is(event.Directory) || s.after.is(event.Directory)
-	needed := t.files[movedFrom] != nil || isDir && strings.Count(strings.TrimPrefix(name, t.topDir(name)), "/") <= 2
-	if *count < limit || len(t.byActor[s.actors[0]]) < perCall || needed && *count < 2*limit {
+	source := t.files[movedFrom]
+	f.tookShare = *count >= limit && (source == nil || *count >= 2*limit)
+	if !f.tookShare || t.hasShare(name, movedFrom, isDir, s) {
+		f.tookShare = f.tookShare && source == nil
 		*count++
 		return f
 	}
-	if isDir {
-		return nil
+	moved := movedFrom != "" && s.after.exists() && s.after.creator == nil
+	if moved && source != nil && !source.steps[len(source.steps)-1].after.exists() {
+		t.dropLastStep(source) // without its destination, the file would seem to be deleted
+	} else if moved && !isDir {
+		t.overflow(movedFrom, Deleted, s).Count--
 	}
 	switch {
-	case movedFrom != "" && s.after.creator == nil:
-		t.overflow(movedFrom, Deleted, s).Count--
+	case isDir:
+	case moved:
 		t.overflow(name, Renamed, s).Count++
 	case !s.after.exists():
-		t.overflow(name, Deleted, s).Count++
+		o := t.overflow(name, Deleted, s)
+		if o.Count++; o.Lost == NoLoss && !s.mayBeMove() {
+			one := stretchOf(s)
+			o.Lost = t.Loss(&Change{Path: name, Kind: Deleted, Edits: []Edit{newEdit(s.before, s.after, one, one)}})
+		}
 	case !s.before.exists():
 		t.overflow(name, Created, s).Count++
 	default:
 		t.overflow(name, Modified, s).Count++
 	}
 	return nil
+}
+
+// mayBeMove reports whether s looks like the old end of a rename, which keeps no content.
+func (s *step) mayBeMove() bool {
+	return s.before.is(event.RegularFile) && !s.after.exists() && !s.unheld && !s.before.kept && s.before.reason == nil
+}
+
+// hasShare reports whether name may be followed although the limit is reached. Each call has
+// a share, and so, while there is room, has each top directory that it changes. A directory
+// near the top needs none, since it stands for all that was below it.
+func (t *Tracker) hasShare(name, movedFrom string, isDir bool, s *step) bool {
+	b, key := t.bound, overflowKey{actor: s.actors[0], dir: t.topDir(name)}
+	nearTop := isDir && strings.Count(strings.TrimPrefix(name, key.dir), "/") <= 1
+	switch {
+	case s.mayBeMove() || movedFrom != "" && s.after.creator == nil && t.files[movedFrom] == nil:
+		return false // the two ends of a move are followed together, or not at all
+	case t.files[movedFrom] != nil && t.files[movedFrom].tookShare:
+		return true
+	case len(t.byActor[key.actor]) < perCall:
+		return true
+	case b.shared >= maxShared || b.shares[key] >= perCall && !nearTop:
+		return false
+	}
+	key.dir = strings.Clone(key.dir)
+	b.shares[key]++
+	b.shared++
+	return true
 }
 
 func (b *bound) release(f *file) {

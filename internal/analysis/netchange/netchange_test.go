@@ -170,26 +170,63 @@ func TestABoundedTrackerCountsAFloodAndStillFollowsLaterCalls(t *testing.T) {
 		runtime.ReadMemStats(&stats)
 		return stats.HeapAlloc
 	}
-	const files = 8 * maxOther
+	const files = 5 * maxOther
 	start := heap()
-	m := newModel(NewBounded(), "a")
+	m := newModel(NewBounded(), "a", "notes/", "notes/a")
 	for n := range files {
 		name := fmt.Sprintf("big/data/%d/%d", n/100, n)
 		m.nodes[name] = &node{inode: name, fileType: event.RegularFile, content: name}
 		m.remove(name)
 		clear(m.kept)
 	}
-	if grown := (heap() - start) >> 20; grown > 25 {
-		t.Errorf("the heap grew by %d MiB, want at most 25", grown)
+	if grown := (heap() - start) >> 20; grown > 15 {
+		t.Errorf("the heap grew by %d MiB, want at most 15", grown)
 	}
 	overflows := m.tracker.Overflows(Selection{})
 	if len(overflows) != 1 || overflows[0].Dir != absolute("big/data") || overflows[0].Count+len(m.tracker.Changes(Selection{})) != files {
 		t.Errorf("got the overflows %+v, want one that counts the rest of %d files in big/data", overflows, files)
 	}
+	if len(overflows) > 0 && overflows[0].Lost != LostDeleted {
+		t.Errorf("got %+v, want it marked as lost", overflows[0])
+	}
+	m.remove("notes")
+	if got, want := m.describe(Selection{Paths: []string{absolute("notes")}}), "deleted notes; deleted notes/a (lost: deleted)"; got != want {
+		t.Errorf("in another directory: got %q, want %q", got, want)
+	}
 	m.call(2)
 	m.remove("a")
 	if got, want := m.describe(Selection{Call: "c2"}), "deleted a (c2) (lost: deleted)"; got != want {
 		t.Errorf("after the flood: got %q, want %q", got, want)
+	}
+}
+
+func TestABoundedTrackerNeverTakesAHugeMoveForALoss(t *testing.T) {
+	const files = maxOther + 1000
+	m := newModel(NewBounded())
+	name := func(dir string, n int) string { return fmt.Sprint(dir, "/", n) }
+	for n := range files {
+		m.nodes[name("a", n)] = &node{inode: fmt.Sprint(n), fileType: event.RegularFile, content: "text"}
+	}
+	for call, dirs := range [][2]string{{"a", "b"}, {"b", "c"}} {
+		m.call(call + 1)
+		for n := range files { // all the old ends come first
+			from, to := name(dirs[0], n), name(dirs[1], n)
+			m.report(event.Before, to, false)
+			m.held([]string{from}, false, func() { m.nodes[to] = m.nodes[from]; delete(m.nodes, from) })
+		}
+		for n := range files {
+			m.report(event.After, name(dirs[1], n), false, func(e *event.Event) { e.MovedFrom = absolute(name(dirs[0], n)) })
+		}
+		for _, c := range m.tracker.Changes(Selection{}) {
+			if c.Kind != Renamed {
+				t.Fatalf("after move %d: got %s %s, want only renames", call+1, c.Kind, c.Path)
+			}
+		}
+		for _, o := range m.tracker.Overflows(Selection{}) {
+			if o.Kind != Renamed {
+				t.Errorf("after move %d: got the overflow %+v, want only renames", call+1, o)
+			}
+		}
 	}
 }
 

@@ -38,6 +38,7 @@ type Tracker struct {
 type file struct {
 	path      string
 	steps     []*step
+	tookShare bool // it took one of the shares past the limits, which its destination inherits once
 	generated bool // it counts towards maxGenerated
 }
 

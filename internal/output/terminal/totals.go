@@ -43,6 +43,9 @@ func writeLosses(p *Printer, sum *summary.Run, lines int) {
 	changed := sum.Total.Changed
 	var names []string
 	for _, item := range changed.Items {
+		if item.Lost != "" && item.Partial {
+			changed.Lost -= int(item.Count) - 1 // its name has its count
+		}
 		switch {
 		case item.Lost == netchange.LostDeleted:
 			names = append(names, changeName(sum, item))
@@ -78,7 +81,7 @@ func writeLosses(p *Printer, sum *summary.Run, lines int) {
 		}
 	}
 	switch command := "tattle undo " + sum.ID; {
-	case undoable == 0:
+	case undoable == 0 && (lost > 0 || sum.Undo.Gone != ""):
 		p.Wrap(label(Plain, ""), Yellow.Of("tattle cannot bring this back"))
 	case undoable < lost:
 		p.Line(label(Dim, "restore"), Bold.Of(command), Yellow.Of(fmt.Sprintf("  (all but %s)", count(lost-undoable, "file"))))

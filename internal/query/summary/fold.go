@@ -42,12 +42,14 @@ func foldChanges(tracker *netchange.Tracker, s netchange.Selection, changes []ne
 			item = &Item{Seq: o.Seq, Op: string(o.Kind), Target: strings.TrimSuffix(o.Dir, "/") + "/", Partial: true}
 			f.items, list.Total = append(f.items, item), list.Total+o.Count-1
 		}
-		item.Count += int64(o.Count)
+		item.Count, item.Lost = item.Count+int64(o.Count), cmp.Or(item.Lost, o.Lost)
 	}
 	list.Total += len(f.items)
 	list.Items = f.first()
 	for _, item := range f.items {
-		if item.Lost != "" {
+		if item.Lost != "" && item.Partial {
+			list.Lost += int(item.Count)
+		} else if item.Lost != "" {
 			list.Lost++
 		}
 	}
