@@ -32,7 +32,7 @@ func TestUndoRefusesWhatItCannotTrust(t *testing.T) {
 		u.Expect(u.tattle("undo", u.temp+"/run.jsonl", "--yes"), 1, "an exported run")
 		u.Expect(u.RunAs(harness.Root, u.Bin, "--store", store, "undo", run.ID, "--yes"), 1, "another user's")
 		u.Expect(u.RunAs(harness.Root, "unshare", "--uts", "sh", "-c", `hostname elsewhere; exec "$@"`, "sh", u.Bin, "--store", store, "undo", run.ID, "--yes"), 1, "another machine")
-		u.sh("cp -a " + store + " " + u.temp + "/copy; cd " + u.temp + "/copy/runs/*; chmod u+w ./*; for f in events*; do echo forged | dd of=$f bs=1 seek=$(($(wc -c <$f) * 3 / 4)) conv=notrunc; done")
+		u.sh("cp -a " + store + " " + u.temp + "/copy; cd " + u.temp + "/copy/runs/*; chmod u+w ./*; for f in *.zst; do echo forged | dd of=$f bs=1 seek=$(($(wc -c <$f) * 3 / 4)) conv=notrunc; done")
 		u.Expect(u.tattle("--store", u.temp+"/copy", "undo", "--yes"), 1, "its record is damaged")
 		u.sh("test ! -e notes")
 

@@ -94,7 +94,7 @@ func (p *Plan) revert(c *cursor, it *item, now version, e *edit) (version, error
 			return now, nil
 		}
 		return now, errors.New(e.notKept)
-	case e.unknown && sameFile(&now.state, before), !e.unknown && sameFile(before, after):
+	case e.unknown && sameFile(&now.state, before), !e.unknown && sameFile(before, after) && (it.movedTo == nil || before.Inode == after.Inode):
 		return now, nil
 	case !now.Exists() && (e.unknown || p.op.Retried):
 		return next, nil

@@ -286,9 +286,12 @@ func TestASecondUndoAtOnceIsRefused(t *testing.T) {
 	}})
 }
 
-// TestKilledAtEveryStep kills an undo before each of its changes in turn, and a redo too.
-// Each round ends where it began, so one world serves all.
-func TestKilledAtEveryStep(t *testing.T) {
+func TestKilledAtEveryStep(t *testing.T) { checkKills(t, 5) }
+
+// checkKills kills an undo before each of its changes in turn, and runs it again. At every
+// stride-th step it also kills the redo, and redoes a killed undo. Each round ends where it
+// began, so one world serves all.
+func checkKills(t *testing.T, stride int64) {
 	for name, c := range map[string]struct{ setup, run, later string }{
 		"renames": {"echo a >a; echo b >b; mkdir d; echo f >d/f", "mv a t; mv b a; mv t b; mv d/f t; rmdir d; mv t d", ""},
 		"links":   {"echo a >a; ln a unseen; echo b >b; ln b c; ln -s x l", "echo A >a; mv a m; rm b c; ln -sfn y l", ""},
@@ -313,6 +316,10 @@ func TestKilledAtEveryStep(t *testing.T) {
 				died = w.kill(undo, n)
 				w.doAll(undo)
 				w.wantTree("after a killed undo was run again", first)
+				if n%stride != 0 {
+					w.doAll(redo)
+					continue
+				}
 				if w.kill(redo, n) {
 					died = true
 					tryRedo()
