@@ -200,7 +200,7 @@ func (x *executor) replace(c *cursor, i int, isDone func(now *state) bool, makeF
 	e, temp := x.entries[i], x.temporary(i)
 	replaces := e.From.Exists() && e.ParkIn == "" && !e.clears()
 	if x.resumed {
-		if now, err := c.stat(e.Path); err == nil && now.Exists() && !(replaces && untouched(&now, &e.From)) && isDone(&now) {
+		if now, err := c.stat(e.Path); err == nil && now.Exists() && (!replaces || !untouched(&now, &e.From)) && isDone(&now) {
 			return nil
 		}
 	}

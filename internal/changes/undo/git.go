@@ -35,7 +35,9 @@ const (
 func gitRole(name string) (dir string, _ role) {
 	dir, ok := gitrepo.Dir(name)
 	if !ok {
-		return "", notInGit
+		if dir, ok = bareDir(name); !ok {
+			return "", notInGit
+		}
 	}
 	if objectsDir(dir, name) != "" {
 		return dir, gitObject
@@ -45,6 +47,17 @@ func gitRole(name string) (dir string, _ role) {
 		return dir, gitSetting
 	}
 	return dir, gitState
+}
+
+// bareEntries are the names that git itself keeps in a bare repository.
+var bareEntries = []string{"", "HEAD", "config", "description", "branches", "hooks", "info", "logs", "objects", "packed-refs", "refs", "reftable", "worktrees"}
+
+// bareDir returns the bare repository that a path is in, such as one that the run pushed to.
+// It goes by the conventional name, NAME.git.
+func bareDir(name string) (dir string, ok bool) {
+	above, below, found := strings.Cut(name+"/", ".git/")
+	entry, _, _ := strings.Cut(below, "/")
+	return above + ".git", found && slices.Contains(bareEntries, entry)
 }
 
 // objectsDir returns the object store that a path is in, or "".
@@ -157,7 +170,7 @@ func (p *Plan) findRepositories(c *cursor) {
 			continue
 		case role == gitSetting && !repo.whole, it.refreshed && !repo.whole:
 			continue
-		case role == gitState && it.merged && !(it.followed && isIndex(it.Path)): // a moved index takes its refresh along
+		case role == gitState && it.merged && (!it.followed || !isIndex(it.Path)): // a moved index takes its refresh along
 			it.setTarget(stay, conflict("it was changed since"))
 		}
 		it.repository, repo.members = repo, append(repo.members, it)

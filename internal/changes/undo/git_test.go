@@ -114,6 +114,14 @@ func TestANewRepositoryGoesWholeOrStaysWhole(t *testing.T) {
 	}
 }
 
+func TestABareRepositoryKeepsItsObjects(t *testing.T) {
+	w := newWorld(t, repo+"git init -qb main --bare origin.git")
+	w.call("git push -q origin.git main")
+	w.sh(commit + "; git push -q origin.git main")
+	wantLeft(t, w.do(request{}), "origin.git: the git repository is left alone")
+	w.sh("git -C origin.git fsck --full")
+}
+
 func TestAMovedRepositoryMovesBack(t *testing.T) {
 	w := newWorld(t, "mkdir a; cd a; "+repo)
 	first := w.tree()

@@ -131,6 +131,10 @@ func (l *Log) read(name string) (*operation, error) {
 		return nil, err
 	}
 	defer f.Close()
+	// The log says what to write where, so another user's must not be obeyed.
+	if s, err := l.tree.stateAt(int(f.Fd()), ""); err != nil || !l.tree.owns(&s) {
+		return nil, fmt.Errorf("the undo log %s is another user's", f.Name())
+	}
 	op, err := decodeOperation(f)
 	if err != nil {
 		return nil, fmt.Errorf("the undo log %s cannot be read: %w", f.Name(), err)

@@ -69,6 +69,9 @@ func openTree(notes string) *tree {
 		return t
 	}
 	defer f.Close()
+	if s, err := t.stateAt(int(f.Fd()), ""); err != nil || !t.owns(&s) {
+		return t
+	}
 	c := t.cursor()
 	defer c.close()
 	for decoder := json.NewDecoder(f); ; {
