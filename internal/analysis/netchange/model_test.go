@@ -80,9 +80,10 @@ func (m *model) report(op event.Op, name string, atRisk bool, adjust ...func(*ev
 	}
 	if n := m.nodes[name]; n != nil {
 		e.FileState = event.FileState{FileType: n.fileType, Inode: n.inode, Perm: n.perm, MTime: n.mtime}
-		if n.fileType == event.SymbolicLink {
+		switch n.fileType {
+		case event.SymbolicLink:
 			e.PointsTo, e.Perm = n.content, ""
-		} else if n.fileType == event.RegularFile {
+		case event.RegularFile:
 			if e.Size = int64(len(n.content)); len(m.nodes) < 100 && len(m.namesOf(n)) > 1 {
 				e.Links = len(m.namesOf(n))
 			}
