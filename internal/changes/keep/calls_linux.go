@@ -138,7 +138,7 @@ func (k *Keeper) holdDelete(c *heldCall) {
 // beginRemoval begins the step of a file that is about to lose its name.
 func (k *Keeper) beginRemoval(c *heldCall, f *file) {
 	t := keepCopy
-	if f.Links == 0 && f.isRegular() && f.mode&unix.S_IRUSR != 0 && !f.mount.overlay && k.fs.hasWriter(f) == no {
+	if mayLink(c, f) && k.fs.hasWriter(f) == no {
 		k.fs.refresh(f)
 		t = keepLink
 	}
@@ -146,6 +146,18 @@ func (k *Keeper) beginRemoval(c *heldCall, f *file) {
 	r.deleting = c.Op == event.Delete
 	k.begin(c, f, r)
 	k.beginOtherNames(c, f)
+}
+
+// mayLink reports whether f, which c removes, may be kept by a hard link if it has no writer.
+//
+// A file that has a link left is not deleted to the kernel: inotify sends no IN_DELETE_SELF, and
+// fstat shows the link. Watchers wait for that event when a small file is replaced, and users of
+// an empty lock file test the count. So those are copied.
+func mayLink(c *heldCall, f *file) bool {
+	if f.Size == 0 || c.Op == event.Rename && f.Size < smallFile {
+		return false
+	}
+	return f.isRegular() && f.Links == 0 && f.mode&unix.S_IRUSR != 0 && !f.mount.overlay
 }
 
 // beginOtherNames records the other names of a file that is about to lose one, so that undo

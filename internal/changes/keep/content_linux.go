@@ -40,7 +40,7 @@ func (k *Keeper) readingAtRisk(f *file, t treatment) reading {
 // readingWritten returns the reading for a content that the run has put at path. Generated
 // files are only hashed: they hold their own content until a later call puts it at risk.
 func (k *Keeper) readingWritten(path string, size int64, created bool, since time.Time) reading {
-	r := reading{treatment: keepCopy, item: contents.Item{Path: path, Size: size, Generated: k.scope.isGenerated(path)}}
+	r := reading{treatment: keepCopy, item: contents.Item{Path: path, Size: size, Generated: k.scope.isGenerated(path), Written: true}}
 	if !r.item.Generated {
 		r.writtenSince = since
 	} else if created || size >= smallFile {

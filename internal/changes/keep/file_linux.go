@@ -8,6 +8,7 @@ import (
 	"io"
 	"strconv"
 	"strings"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -41,6 +42,20 @@ func (d descriptor) close() {
 	}
 }
 
+// closeWithin closes a remote file, which may wait for its server. The close must come before the
+// held call: NFS and FUSE only rename a deleted file that is open, and its directory's removal fails.
+func (d descriptor) closeWithin(timeout time.Duration) {
+	closed := make(chan struct{})
+	go func() {
+		d.close()
+		close(closed)
+	}()
+	select {
+	case <-closed:
+	case <-time.After(timeout):
+	}
+}
+
 // A file is what is at a path, which may be nothing.
 type file struct {
 	snapshot
@@ -65,7 +80,11 @@ func (fs *fileSystem) nothingAt(path string) *file {
 // open finds what is at path, and follows no symbolic link. The caller closes the file.
 func (fs *fileSystem) open(path string) *file {
 	f := fs.nothingAt(path)
-	f.err = fs.access(f, 0, fs.lookUp)
+	if f.mount.kernel {
+		f.err = unix.EACCES
+	} else {
+		f.err = fs.access(f, 0, fs.lookUp)
+	}
 	return f
 }
 
@@ -78,7 +97,7 @@ func (fs *fileSystem) stat(path string) *file {
 
 func (f *file) close() {
 	if f.mount.remote && f.fd != noFD {
-		go f.fd.close() // it waits for the server
+		f.fd.closeWithin(remoteTimeout)
 	} else {
 		f.fd.close()
 	}

@@ -251,6 +251,29 @@ func TestDeletionIsKeptByAHardLink(t *testing.T) {
 	}
 }
 
+func TestReplacedFilesAndLockFilesLoseTheirLastLink(t *testing.T) {
+	x := newFixture(t).given("config", "old", "config.new", "new", "lock", "")
+	th := x.start()
+	for name, remove := range map[string]func() error{
+		"config": func() error { return th.rename("config.new", "config", 0) },
+		"lock":   func() error { return th.remove("lock") },
+	} {
+		f, err := os.Open(x.path(name))
+		x.check(err)
+		var st unix.Stat_t
+		if x.check(errors.Join(remove(), unix.Fstat(int(f.Fd()), &st), f.Close())); st.Nlink != 0 {
+			t.Errorf("%s has %d links left, want none", name, st.Nlink)
+		}
+	}
+}
+
+func TestKernelFilesAreNeverRead(t *testing.T) {
+	x := newFixture(t)
+	x.options.Workspace = "/proc"
+	x.start().k.Before(Call{Op: event.Write, Path: fmt.Sprintf("/proc/%d/maps", os.Getpid()), Flags: os.O_WRONLY})
+	x.want()
+}
+
 func TestFailedCallsLeaveNoTrace(t *testing.T) {
 	x := newFixture(t).given("d/a", "old", "d/hidden", "secret")
 	long := time.Now().Add(-72 * time.Hour)

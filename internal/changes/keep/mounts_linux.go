@@ -23,8 +23,16 @@ var (
 	networkTypes = []string{"9p", "nfs", "nfs4", "cifs", "smb3", "ceph", "afs", "lustre", "gpfs", "vboxsf", "autofs"}
 )
 
+// kernelTypes are never touched, wherever they are mounted. A read there can block or consume
+// data, and /proc shows a root recorder's own entries to its threads, whatever their rights.
+var kernelTypes = []string{
+	"proc", "sysfs", "cgroup", "cgroup2", "debugfs", "tracefs", "securityfs", "selinuxfs", "configfs", "efivarfs", "pstore", "bpf",
+	"binfmt_misc", "fusectl", "mqueue",
+}
+
 type mount struct {
 	point           string
+	kernel          bool
 	remote, overlay bool
 	noLeases        bool
 	hungUntil       time.Time // it is left alone until then
@@ -74,7 +82,8 @@ func (t *mountTable) read() {
 		kind, _, _ := strings.Cut(info.FSType, ".")
 		network := slices.Contains(networkTypes, kind)
 		t.mounts = append(t.mounts, &mount{
-			point: info.Mountpoint, remote: network || slices.Contains(fuseTypes, kind), overlay: kind == "overlay", noLeases: network,
+			point: info.Mountpoint, kernel: slices.Contains(kernelTypes, kind),
+			remote: network || slices.Contains(fuseTypes, kind), overlay: kind == "overlay", noLeases: network,
 		})
 	}
 	t.mounts = append(t.mounts, &mount{point: "/"}) // a chroot's root is not listed

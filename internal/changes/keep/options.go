@@ -32,7 +32,8 @@ type Options struct {
 	// Home, Workspace and Dirs are those of the run's start event.
 	Home, Workspace string
 	Dirs            map[string]string
-	// Guarded lists the directories that the run may not destroy: Dir, and the default store.
+	// Guarded lists what the run may not destroy: Dir, the default store, and the symbolic links
+	// that lead to them.
 	Guarded []string
 
 	// User is set if the Keeper's process is root and the run is another user's. The Keeper

@@ -24,7 +24,7 @@ const (
 	gapUnfinished = "a system call did not return in time"
 	gapReleased   = "a system call could not be held for long enough"
 	gapUnreadable = "a path could not be examined"
-	gapTooMany    = "a directory that was moved holds too many files"
+	gapTooMany    = "a directory that was moved holds too many files, or is too deep"
 )
 
 // An outbox holds events until they are taken. It has its own lock, so that Take never waits

@@ -10,8 +10,12 @@ import (
 	"tattle/internal/sys/glob"
 )
 
-// maxMoves bounds the files of one rename, which are in memory until it returns.
-const maxMoves = 250_000
+const (
+	// maxMoves bounds the files of one rename, which are in memory until it returns.
+	maxMoves = 250_000
+	// maxMovedPath bounds their paths, which in a deep tree add up to the square of its depth.
+	maxMovedPath = 2 * unix.PathMax
+)
 
 // A move is a file that a rename or a link brings to a covered path.
 type move struct {
@@ -91,7 +95,7 @@ func (k *Keeper) cannotRename(c *heldCall, source, dest *file) bool {
 
 // beginMoves begins the steps of f and of all that is below it, which c moves to dest.
 func (k *Keeper) beginMoves(c *heldCall, f *file, dest string, replaces bool) {
-	if max(len(c.moves), len(c.steps)) >= maxMoves {
+	if max(len(c.moves), len(c.steps)) >= maxMoves || len(f.path) > maxMovedPath {
 		k.out.lose(gapTooMany)
 		return
 	}
