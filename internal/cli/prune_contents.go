@@ -63,6 +63,9 @@ func pruneContents(cmd *cobra.Command, g *globals, o pruneOptions, args []string
 			}
 		}
 	}
+	if store, err := contents.Open(contents.DefaultDir()); err == nil && !o.dryRun {
+		errs = append(errs, store.DropOrphans())
+	}
 	cmd.PrintErrln(terminal.PrunedContents(count, freed, o.dryRun))
 	return errors.Join(errs...)
 }

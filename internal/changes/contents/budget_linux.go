@@ -14,8 +14,7 @@ var (
 )
 
 const (
-	// largeFile is the size from which a file, like a generated one, may not use the last
-	// tenth of a run's room. So one huge deletion leaves room for small files.
+	// largeFile is the size from which a file must leave room for smaller ones.
 	largeFile = 1 << 20
 	// blockSize is what a small file is assumed to take on disk.
 	blockSize = 4 << 10
@@ -27,10 +26,13 @@ const (
 type budget struct {
 	limits Limits
 	dir    *os.File // on the store's file system
+	// freeAtStart is how much the disk had free above the floor when the Writer was made.
+	freeAtStart int64
 
-	mu       sync.Mutex
-	used     int64
-	diskRoom int64 // how much may be kept before the next look at the free space
+	mu        sync.Mutex
+	used      int64
+	diskRoom  int64 // the free space above the floor, less what was kept since it was measured
+	unchecked int64 // how much was kept since then
 }
 
 func (b *budget) checkFileSize(size int64) error {
@@ -43,21 +45,31 @@ func (b *budget) checkFileSize(size int64) error {
 func (b *budget) reserve(item Item) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	room := b.limits.MaxSize
-	if item.Generated || item.Size >= min(largeFile, room/100) {
-		room -= room / 10
-	}
-	if item.Size > room-b.used {
+	if item.Size > b.limits.MaxSize-b.used-margin(item, b.limits.MaxSize) {
 		return ErrFull
 	}
 	onDisk := item.Size + blockSize
-	if b.diskRoom < onDisk {
-		if b.diskRoom = min(b.limits.freeAboveFloor(b.dir), onDisk+diskCheckInterval); b.diskRoom < onDisk {
+	needed := onDisk + margin(item, min(b.freeAtStart, b.limits.MaxSize))
+	if b.diskRoom < needed || b.unchecked+onDisk >= diskCheckInterval {
+		if b.diskRoom, b.unchecked = b.limits.freeAboveFloor(b.dir), 0; b.diskRoom < needed {
 			return ErrDiskLow
 		}
 	}
-	b.used, b.diskRoom = b.used+item.Size, b.diskRoom-onDisk
+	b.used, b.diskRoom, b.unchecked = b.used+item.Size, b.diskRoom-onDisk, b.unchecked+onDisk
 	return nil
+}
+
+// margin returns how much of some room an item must leave for those that matter more. So neither
+// one huge deletion nor a download leaves the run's small files without room.
+func margin(item Item, room int64) int64 {
+	large := item.Size >= min(largeFile, room/100)
+	switch {
+	case large && item.Written:
+		return room / 2
+	case large || item.Generated:
+		return room / 10
+	}
+	return 0
 }
 
 func (b *budget) release(item Item) {

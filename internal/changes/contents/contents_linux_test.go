@@ -154,6 +154,57 @@ func TestLimits(t *testing.T) {
 	}
 }
 
+func TestLargeFilesLeaveRoom(t *testing.T) {
+	const mb = 1 << 20
+	dir := must(os.Open(t.TempDir()))
+	defer dir.Close()
+	for name, c := range map[string]struct {
+		item    Item
+		wantFit int
+	}{
+		"deleted": {Item{Size: mb}, 18},
+		"written": {Item{Size: mb, Written: true}, 10},
+	} {
+		b := budget{limits: Limits{MaxSize: 20 * mb, MinFree: 1}, dir: dir}
+		fit := 0
+		for b.reserve(c.item) == nil {
+			fit++
+		}
+		if err := b.reserve(Item{Size: 100}); fit != c.wantFit || err != nil {
+			t.Errorf("%s: %d fit, and a small file got %v; want %d, and room", name, fit, err, c.wantFit)
+		}
+	}
+	// The disk has a twentieth left of what it had.
+	b := budget{limits: Limits{MaxSize: math.MaxInt64, MinFree: 1}, dir: dir}
+	b.freeAtStart = 20 * b.limits.freeAboveFloor(dir)
+	if large, small := b.reserve(Item{Size: mb}), b.reserve(Item{Size: 100}); !errors.Is(large, ErrDiskLow) || small != nil {
+		t.Errorf("near the floor a large file got %v and a small one %v, want ErrDiskLow and room", large, small)
+	}
+}
+
+func TestAnEmptyRunDoesNotPushOutTheLastOne(t *testing.T) {
+	s := newStore(t)
+	w := newWriter(t, s, "accident", roomy)
+	hash := must(w.Put([]byte("work"), "/f"))
+	w.Close()
+	newWriter(t, s, "later", roomy).Close()
+	if err := s.Expire(Limits{MaxSize: 100, MinFree: math.MaxInt64}, time.Now()); err != nil || !w.Has(hash) {
+		t.Errorf("Expire() = %v on a full disk, and the content is kept: %t", err, w.Has(hash))
+	}
+}
+
+func TestDropOrphans(t *testing.T) {
+	s := newStore(t)
+	wanted := must(newWriter(t, s, "a", roomy).Put([]byte("wanted"), "/f"))
+	must(newWriter(t, s, "b", roomy).Put([]byte("secret"), "/f"))
+	if err := errors.Join(os.RemoveAll(s.Run("b").Dir()), s.DropOrphans()); err != nil {
+		t.Fatal(err)
+	}
+	if left := must(os.ReadDir(filepath.Join(s.Dir(), objectsDir))); len(left) != 1 || left[0].Name() != wanted {
+		t.Errorf("got the objects %v, want only %s", left, wanted)
+	}
+}
+
 func TestExpire(t *testing.T) {
 	for _, c := range []struct {
 		name   string

@@ -17,13 +17,13 @@ import (
 
 // Expire drops the contents of the runs that have expired by now, and then those of the
 // oldest until the rest are within the limits. It leaves the runs that are in use. The newest
-// run is not dropped to free the disk, which may be full for another reason.
+// run that kept anything is not dropped to free the disk, which may be full for another reason.
 func (s *Store) Expire(limits Limits, now time.Time) error {
 	runs, err := s.Runs()
 	if len(runs) == 0 {
 		return err
 	}
-	dir, err := runs[0].openDir()
+	dir, err := openDir(runs[0].dir)
 	spare := int64(0)
 	if err == nil {
 		spare = min(limits.freeAboveFloor(dir), 0)
@@ -35,9 +35,13 @@ func (s *Store) Expire(limits Limits, now time.Time) error {
 		total += usage[r].Bytes
 	}
 	slices.SortFunc(runs, func(a, b *Run) int { return usage[a].Until.Compare(usage[b].Until) })
+	newest := len(runs) - 1
+	for newest > 0 && usage[runs[newest]].Bytes == 0 {
+		newest--
+	}
 	var errs []error
 	for i, r := range runs {
-		if total <= limits.MaxSize && usage[r].Until.After(now) && (spare >= 0 || i == len(runs)-1) {
+		if total <= limits.MaxSize && usage[r].Until.After(now) && (spare >= 0 || i >= newest) {
 			break
 		}
 		if err := r.Remove(); err == nil {
@@ -94,11 +98,24 @@ func (r *Run) drop(hash string) error {
 	if err := os.Remove(r.path(hash)); err != nil {
 		return err
 	}
-	object := filepath.Join(r.store.dir, objectsDir, hash)
+	r.store.dropIfUnshared(hash)
+	return nil
+}
+
+func (s *Store) dropIfUnshared(hash string) {
+	object := filepath.Join(s.dir, objectsDir, hash)
 	if info, err := os.Lstat(object); err == nil && info.Sys().(*syscall.Stat_t).Nlink == 1 {
 		_ = os.Remove(object) // another run's drop may have done it
 	}
-	return nil
+}
+
+// DropOrphans drops the contents that no run has. They are left if a drop is killed, or if the
+// user removes a run's directory.
+func (s *Store) DropOrphans() error {
+	return eachContentIn(filepath.Join(s.dir, objectsDir), func(entry fs.DirEntry) error {
+		s.dropIfUnshared(entry.Name())
+		return nil
+	})
 }
 
 // appendPathRecord appends a record of pathsFile: a hash, a path and a NUL.

@@ -177,8 +177,10 @@ func (r *Run) writeUsage(u storedUsage) error {
 }
 
 // eachContent calls f for each of the run's contents, which f may remove.
-func (r *Run) eachContent(f func(fs.DirEntry) error) error {
-	dir, err := r.openDir()
+func (r *Run) eachContent(f func(fs.DirEntry) error) error { return eachContentIn(r.dir, f) }
+
+func eachContentIn(path string, f func(fs.DirEntry) error) error {
+	dir, err := openDir(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
@@ -210,13 +212,13 @@ func sizeOf(entry fs.DirEntry) int64 {
 	return info.Size()
 }
 
-func (r *Run) openDir() (*os.File, error) {
-	return os.OpenFile(r.Dir(), os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW, 0)
+func openDir(path string) (*os.File, error) {
+	return os.OpenFile(path, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW, 0)
 }
 
 // lock opens the run's directory and locks it until the file is closed.
 func (r *Run) lock() (*os.File, error) {
-	dir, err := r.openDir()
+	dir, err := openDir(r.dir)
 	if err != nil {
 		return nil, err
 	}

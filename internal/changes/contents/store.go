@@ -13,6 +13,7 @@
 package contents
 
 import (
+	"cmp"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
@@ -91,7 +92,7 @@ func Create(dir string) (*Store, error) {
 		err = os.Chmod(dir, 0o700)
 	}
 	if _, missing := os.Lstat(filepath.Join(dir, keyFile)); err == nil && missing != nil {
-		err = createKey(dir)
+		err = cmp.Or(createMarkers(dir), createKey(dir))
 	}
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		return nil, fmt.Errorf("create %s: %w", dir, pathErr.Err)
@@ -99,6 +100,15 @@ func Create(dir string) (*Store, error) {
 		return nil, fmt.Errorf("create %s: %w", dir, err)
 	}
 	return Open(dir)
+}
+
+// createMarkers keeps the contents out of commits, where the home directory is a repository, and
+// out of the backups of programs that skip caches.
+func createMarkers(dir string) error {
+	return cmp.Or(
+		os.WriteFile(filepath.Join(dir, ".gitignore"), []byte("*\n"), 0o600),
+		os.WriteFile(filepath.Join(dir, "CACHEDIR.TAG"), []byte("Signature: 8a477f597d28d172789f06886806bc55\n"), 0o600),
+	)
 }
 
 // createKey gives the key its name with a link, so that of two runs that start at once

@@ -24,6 +24,9 @@ type Item struct {
 	// Generated says that a tool can probably make the file again, so that it is among
 	// the first to be refused when room runs out.
 	Generated bool
+	// Written says that the content is what the file has just become. The file still holds it,
+	// so a large one is refused before any content that is about to be lost.
+	Written bool
 }
 
 // A File is a file that is open for reading, such as an *os.File.
@@ -65,7 +68,7 @@ func (r *Run) NewWriter(limits Limits) (_ *Writer, err error) {
 	if w.paths, err = os.OpenFile(r.path(pathsFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0o600); err != nil {
 		return nil, err
 	}
-	w.budget = budget{limits: limits, dir: w.dir, used: r.Usage().Bytes}
+	w.budget = budget{limits: limits, dir: w.dir, used: r.Usage().Bytes, freeAtStart: max(limits.freeAboveFloor(w.dir), 0)}
 	return w, w.saveUsage(false)
 }
 
