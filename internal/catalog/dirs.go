@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -16,6 +17,9 @@ import (
 // tempRoot starts a pattern for temporary files. It is also the role of a variable that
 // names a temporary directory; any other role is a path that starts with ~/.
 const tempRoot = "$TMP"
+
+// repositoryKey is the key of [Dirs] for the repository around the workspace.
+const repositoryKey = "repository"
 
 // standardVariables gives the role of each variable that every program may follow.
 var standardVariables = []struct{ name, role string }{
@@ -79,7 +83,8 @@ func variableRole(name string) string {
 //   - a symbolic link that the catalog knows by name, directly in the home directory
 //     or in an XDG base directory: ~/.claude, ~/.config/gh, XDG_CONFIG_HOME/gh;
 //   - a link further down, if it is a credential, a start-up file or an agent's settings or
-//     instructions: ~/.ssh/id_ed25519, ~/.claude/settings.json.
+//     instructions: ~/.ssh/id_ed25519, ~/.claude/settings.json;
+//   - repository, if the workspace is below the top of a git repository in a temporary directory.
 //
 // Dirs leaves out a directory that is in its usual place, and one that would excuse
 // too much, such as TMPDIR=/ or TMPDIR=$HOME. It returns nil if nothing is left.
@@ -110,10 +115,29 @@ func Dirs(env []string, home, workspace string) map[string]string {
 		seen[name] = true
 	}
 	findLinks(parents, add)
+	if top := temporaryRepository(home, workspace); top != "" {
+		dirs[repositoryKey] = event.Escape(top)
+	}
 	if len(dirs) == 0 {
 		return nil
 	}
 	return dirs
+}
+
+// temporaryRepository returns the top of the git repository that holds the workspace, if that top
+// would otherwise count as temporary.
+func temporaryRepository(home, workspace string) string {
+	temp := standardTempDir(workspace)
+	for dir := workspace; temp != "" && dir != temp && dir != home; dir = path.Dir(dir) {
+		if _, err := os.Lstat(dir + "/.git"); err != nil {
+			continue
+		}
+		if dir != workspace && !glob.Within(dir, home) {
+			return dir
+		}
+		break
+	}
+	return ""
 }
 
 // isPlausible reports whether dir can have a role in this run. An environment may be

@@ -18,6 +18,7 @@ import (
 // The zero value describes a run of which nothing is known.
 type Paths struct {
 	home, workspace string
+	repository      string     // the git repository around a workspace that is in a temporary directory
 	temp            []string   // the temporary directories that the run's environment names, innermost first
 	hasTMPDIR       bool       // TMPDIR is among them
 	moved           []movedDir // innermost first
@@ -55,6 +56,8 @@ func NewPaths(home, workspace string, dirs map[string]string) *Paths {
 	p := &Paths{home: home, workspace: workspace}
 	for _, key := range slices.Sorted(maps.Keys(dirs)) {
 		switch role, dir := roleOf(key), dirs[key]; {
+		case key == repositoryKey && glob.Within(workspace, dir):
+			p.repository = dir
 		case !p.isPlausible(role, dir):
 		case role == tempRoot:
 			p.temp, p.hasTMPDIR = append(p.temp, dir), p.hasTMPDIR || key == "TMPDIR"
@@ -120,7 +123,7 @@ func (p *Paths) SharedDir(file string) string {
 
 // InPlace returns p without any aliases.
 func (p *Paths) InPlace() *Paths {
-	return &Paths{home: p.home, workspace: p.workspace, temp: p.temp, hasTMPDIR: p.hasTMPDIR}
+	return &Paths{home: p.home, workspace: p.workspace, repository: p.repository, temp: p.temp, hasTMPDIR: p.hasTMPDIR}
 }
 
 // Relocate returns a pattern that starts with ~/ as it reads in each directory that has

@@ -19,7 +19,7 @@ func (p *Paths) IsScratch(file string) bool {
 	case glob.Within(p.workspace, file) || glob.Within(p.home, file):
 		return false
 	case p.InTemp(file):
-		return true
+		return !p.isBesideWorkspace(file)
 	case p.InWorkspace(file):
 		return false
 	}
@@ -31,6 +31,17 @@ func (p *Paths) IsScratch(file string) bool {
 		return !strings.HasSuffix(cached, "/token") && !strings.HasSuffix(cached, "/stored_tokens") // Hugging Face's login
 	}
 	return withinAny(rel, scratchDirs().inHome)
+}
+
+// isBesideWorkspace reports whether a file that is in a temporary directory is work all the same:
+// it is in the git repository around the workspace, or in a TMPDIR that the user also works in,
+// as /scratch/me.
+func (p *Paths) isBesideWorkspace(file string) bool {
+	named := p.namedTempDir(file)
+	if named != "" && !glob.Within(p.workspace, named) {
+		return false
+	}
+	return glob.Within(file, p.repository) || named != "" && standardTempDir(named) == "" && !strings.Contains(path.Base(named), "tmp")
 }
 
 func withinAny(file string, dirs []string) bool {
@@ -64,10 +75,10 @@ var compiledExtensions = []string{".o", ".a", ".so", ".lo", ".pyc", ".class", ".
 
 // StateOwner returns the agent that keeps its own state at file, or nil. An agent's
 // settings and instructions are the user's work and not state, and so are the workspace
-// and any Markdown file, such as a note that the agent was asked to remember.
+// and the notes and scripts that the agent may have been asked to write there.
 func (p *Paths) StateOwner(file string) *Agent {
 	rel, ok := p.homeRelative(p.Conventional(file))
-	if !ok || !strings.HasPrefix(rel, ".") || p.InWorkspace(file) || path.Ext(file) == ".md" {
+	if !ok || !strings.HasPrefix(rel, ".") || p.InWorkspace(file) || p.isNoteOrScript(file) {
 		return nil // without parsing the agents' files
 	}
 	p.compileState.Do(func() {
@@ -83,6 +94,13 @@ func (p *Paths) StateOwner(file string) *Agent {
 	}
 	return nil
 }
+
+// isNoteOrScript leaves out the scripts in which agents save a shell's environment.
+func (p *Paths) isNoteOrScript(file string) bool {
+	return slices.Contains(noteAndScriptExtensions, path.Ext(file)) && !strings.HasSuffix(path.Dir(file), "snapshots") && !p.IsBulk(file)
+}
+
+var noteAndScriptExtensions = []string{".md", ".sh", ".py", ".js", ".mjs", ".ts"}
 
 // MayOwn reports whether file is state that a writes for itself. Unlike StateOwner it
 // covers a directory that several agents use, such as ~/.local/state.

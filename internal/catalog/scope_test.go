@@ -1,10 +1,14 @@
 package catalog
 
-import "testing"
+import (
+	"os"
+	"testing"
+)
 
 func TestIsScratch(t *testing.T) {
 	usual := NewPaths("/home/u", "/home/u/w", map[string]string{"XDG_CACHE_HOME": "/data", "~/.npm": "/home/u/Documents"})
 	inTemp := NewPaths("/tmp/t/home", "/tmp/t/w", nil)
+	inTMPDIR := NewPaths("/home/u", "/scratch/u/w", map[string]string{"TMPDIR": "/scratch/u", "CLAUDE_CODE_TMPDIR": "/scratch/u/t"})
 	for _, c := range []struct {
 		paths *Paths
 		want  bool
@@ -15,6 +19,8 @@ func TestIsScratch(t *testing.T) {
 			"/etc/hosts", "/home/u/w/tmp/x", "/home/u/w/.cache/pip/x", "/home/u/.cache/notes", "/data/thesis", "/home/u/.local/state/nvim/x",
 			"/home/u/Documents/x", "/home/u/.cache/huggingface/token", "/home/u/.npmrc",
 		}},
+		{inTMPDIR, false, []string{"/scratch/u/results/x"}},
+		{inTMPDIR, true, []string{"/scratch/u/t/x", "/tmp/x"}},
 		{inTemp, true, []string{"/tmp/x", "/tmp/t/x", "/tmp/t/home/.npm/x"}},
 		{inTemp, false, []string{"/tmp/t", "/tmp/t/w", "/tmp/t/w/x", "/tmp/t/home/x"}},
 	} {
@@ -22,6 +28,24 @@ func TestIsScratch(t *testing.T) {
 			if got := c.paths.IsScratch(file); got != c.want {
 				t.Errorf("with the workspace %s, IsScratch(%q) = %t, want %t", c.paths.workspace, file, got, c.want)
 			}
+		}
+	}
+}
+
+func TestRepositoryAroundTheWorkspaceIsNotScratch(t *testing.T) {
+	dir, err := os.MkdirTemp("/tmp", "scope")
+	if err == nil {
+		defer os.RemoveAll(dir)
+		err = os.MkdirAll(dir+"/repo/.git", 0o700)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	workspace := dir + "/repo/packages/a"
+	p := NewPaths("/home/u", workspace, Dirs([]string{"TMPDIR=" + dir + "/repo/t"}, "/home/u", workspace))
+	for file, want := range map[string]bool{"/repo/README": false, "/repo/.git/index": false, "/repo/t/x": true, "/x": true} {
+		if got := p.IsScratch(dir + file); got != want {
+			t.Errorf("IsScratch(%q) = %t, want %t", file, got, want)
 		}
 	}
 }
@@ -43,6 +67,7 @@ func TestMayOwn(t *testing.T) {
 	for file, want := range map[string]bool{
 		".claude/projects/w/1.jsonl": true, ".claude.json": true, ".claude/.credentials.json": true, ".local/state": true,
 		".claude/settings.json": false, ".claude/skills/x/run.sh": false, ".claude/projects/w/memory/MEMORY.md": false,
+		".claude/statusline.sh": false, ".claude/shell-snapshots/snapshot-bash-1.sh": true,
 		".codex/history.jsonl": false, ".bashrc": false, "w/.claude/x": false,
 	} {
 		if got := p.MayOwn(AgentNamed("claude"), "/home/u/"+file); got != want {
