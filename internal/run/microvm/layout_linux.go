@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"tattle/internal/changes/contents"
 	"tattle/internal/config"
 	"tattle/internal/policy"
 	"tattle/internal/run/microvm/channel"
@@ -77,14 +78,22 @@ func newLayout(argv []string, o *Options, roots policy.Roots, store string) (*la
 	if v.Root == "" {
 		l.addProgram(argv[0], true)
 	}
-	if slices.ContainsFunc(l.Shares, func(s channel.Share) bool { return s.Path != "/" && glob.Within(l.store, s.Path) }) {
-		l.Hidden = l.store
+	l.hide(l.store)
+	if _, err := os.Stat(contents.DefaultDir()); err == nil {
+		l.hide(realpath.Resolve(contents.DefaultDir()))
 	}
 	slices.SortFunc(l.Shares, func(a, b channel.Share) int { return strings.Compare(a.Path, b.Path) })
 	if len(l.Shares) > maxShares {
 		return nil, fmt.Errorf("a guest takes %d directories, the system's among them, and this one has %d: mount their parents", maxShares, len(l.Shares))
 	}
 	return l, nil
+}
+
+// hide covers dir in the guest, if a share holds it.
+func (l *layout) hide(dir string) {
+	if slices.ContainsFunc(l.Shares, func(s channel.Share) bool { return s.Path != "/" && glob.Within(dir, s.Path) }) {
+		l.Hidden = append(l.Hidden, dir)
+	}
 }
 
 // environment returns the agent's environment in the guest.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"tattle/internal/changes/contents"
 	"tattle/internal/config"
 	"tattle/internal/policy"
 	"tattle/internal/run/launcher"
@@ -91,6 +92,22 @@ func TestWhatTheGuestSeesOfTheHome(t *testing.T) {
 				t.Errorf("newLayout: got %q, want %q", got, c.want)
 			}
 		})
+	}
+}
+
+func TestKeptContentsAreHiddenFromTheGuest(t *testing.T) {
+	home := newHome(t)
+	t.Setenv("XDG_STATE_HOME", home+"/data")
+	kept, err := contents.Create(contents.DefaultDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	l, err := layoutOf(t, home, "project", "tool", "vm: {mounts: [~/data]}")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if !slices.Contains(l.Hidden, kept.Dir()) {
+		t.Errorf("got %q hidden, want %s among them", l.Hidden, kept.Dir())
 	}
 }
 

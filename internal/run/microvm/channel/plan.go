@@ -27,7 +27,7 @@ type Plan struct {
 	Shares []Share           // parents first
 	Links  map[string]string // symbolic links to create, unless the path exists
 	Copied []string          // host programs that are copied into the initramfs
-	Hidden string            // a directory within a share that must appear empty: the store
+	Hidden []string          // directories within shares that must appear empty: the store and the kept contents
 
 	User     User
 	Dir      string

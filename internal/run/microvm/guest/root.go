@@ -90,8 +90,8 @@ func setUpRoot(p *channel.Plan) ([]overlay.Overlay, error) {
 			overlays = append(overlays, o)
 		}
 	}
-	if p.Hidden != "" {
-		if err := mountAt("tmpfs", newRoot+p.Hidden, "tmpfs", restrictedFlags, "mode=0"); err != nil {
+	for _, dir := range p.Hidden {
+		if err := mountAt("tmpfs", newRoot+dir, "tmpfs", restrictedFlags, "mode=0"); err != nil {
 			return nil, err
 		}
 	}
