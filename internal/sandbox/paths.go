@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -11,6 +10,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"tattle/internal/policy"
+	"tattle/internal/sys/realpath"
 )
 
 // expand returns the paths that a pattern names now. A plain path need not exist.
@@ -68,28 +68,8 @@ const placeholderRoot = "/proc/kept-free-by-tattle"
 
 func isPlaceholderTarget(target string) bool { return strings.HasPrefix(target, placeholderRoot+"/") }
 
-// maxLinks is how many symbolic links the kernel follows in one path.
-const maxLinks = 40
-
 // resolve resolves a path as far as it exists, and treats a placeholder as a missing file.
 // It also returns the symbolic links on the way, since replacing one of those replaces the file.
 func resolve(path string) (resolved string, links []string, err error) {
-	resolved = "/"
-	for rest := path; rest != ""; {
-		var part string
-		part, rest, _ = strings.Cut(rest, "/")
-		next := filepath.Join(resolved, part)
-		target, err := os.Readlink(next)
-		switch {
-		case err != nil || isPlaceholderTarget(target):
-			resolved = next
-			continue
-		case len(links) == maxLinks:
-			return "", nil, fmt.Errorf("%s leads through too many symbolic links", path)
-		case filepath.IsAbs(target):
-			resolved = "/"
-		}
-		links, rest = append(links, next), target+"/"+rest
-	}
-	return resolved, links, nil
+	return realpath.Trace(path, isPlaceholderTarget)
 }

@@ -36,6 +36,24 @@ func TestDeletingTheHomeDirectoryCanBeUndone(t *testing.T) {
 	})
 }
 
+func TestTheRunCannotDeleteALinkToWhatUndoNeeds(t *testing.T) {
+	inModes(t, eachTransport, func(t *testing.T, u *user) {
+		u.sh(`mkdir -p ~/dotfiles ~/.local; mv ~/.local ~/dotfiles/local; ln -s dotfiles/local ~/.local; echo first >notes`)
+		u.record(`rm notes; if rm ` + u.home + `/.local; then exit 1; fi`)
+		u.Expect(u.tattle("undo", "--yes"), 0, "")
+		u.sh(`grep first notes`)
+	})
+}
+
+func TestKeptContentsStayOutOfARepositoryInTheHomeDirectory(t *testing.T) {
+	inModes(t, []mode{rootless}, func(t *testing.T, u *user) {
+		u.sh(`git init -q ~; echo TOKEN=1 >.env`)
+		if out := u.record(`rm .env; git status --porcelain -uall`); strings.Contains(out.Stdout, "tattle/undo") {
+			t.Errorf("git would add the kept contents:\n%s", out.Stdout)
+		}
+	})
+}
+
 func TestTheRunCannotDestroyWhatUndoNeeds(t *testing.T) {
 	inModes(t, eachTransport, func(t *testing.T, u *user) {
 		u.sh(`echo first >notes`)

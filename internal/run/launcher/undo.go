@@ -27,7 +27,13 @@ func prepareUndo(o *Options) protocol.Undo {
 	if err != nil {
 		return protocol.Undo{Failure: err.Error()}
 	}
-	return protocol.Undo{Dir: event.Escape(resolved(store.Dir())), DefaultStore: event.Escape(realpath.Resolve(journal.DefaultDir()))}
+	var guarded []string
+	for _, dir := range []string{store.Dir(), journal.DefaultDir()} {
+		if actual, links, err := realpath.Trace(dir, nil); err == nil {
+			guarded = append(append(guarded, actual), links...)
+		}
+	}
+	return protocol.Undo{Dir: event.Escape(resolved(store.Dir())), Guarded: escaped(guarded)}
 }
 
 // CheckUndo says whether a run with that sensor would keep contents for undo. release is as

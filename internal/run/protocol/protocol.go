@@ -85,10 +85,12 @@ type Request struct {
 
 // Undo asks for the contents of changed files to be kept. The zero value asks for none.
 type Undo struct {
-	// Dir is the store of kept contents, which is written with the caller's privileges. The
-	// run may destroy neither that nor DefaultStore.
-	Dir, DefaultStore string
-	// Failure says why the launcher could not create Dir.
+	// Dir is the store of kept contents, which is written with the caller's privileges.
+	Dir string
+	// Guarded lists what the run may not destroy: Dir, the default store, and the symbolic
+	// links that lead to them.
+	Guarded []string
+	// Failure says why Dir cannot be used.
 	Failure string
 }
 

@@ -17,9 +17,17 @@ import (
 	"tattle/internal/run/protocol"
 )
 
-// keepOptions returns the options for keeping the run's contents, or nil if none are kept.
+// maxGuarded bounds the paths that a caller can have guarded.
+const maxGuarded = 16
+
+// keepOptions returns the options for keeping the run's contents, or nil if none are kept. It
+// sets req.Undo.Failure if the directory for them is not the caller's.
 func keepOptions(c caller, req *protocol.Request, cfg *config.Config, start *event.Event) *keep.Options {
 	if req.Undo.Dir == "" || req.Attach {
+		return nil
+	}
+	if !c.owns(event.Unescape(req.Undo.Dir)) {
+		req.Undo.Failure = req.Undo.Dir + " belongs to another user"
 		return nil
 	}
 	o := &keep.Options{
@@ -29,27 +37,29 @@ func keepOptions(c caller, req *protocol.Request, cfg *config.Config, start *eve
 	for key, dir := range start.Dirs {
 		o.Dirs[key] = event.Unescape(dir)
 	}
-	for _, dir := range []string{o.Dir, event.Unescape(req.Undo.DefaultStore)} {
-		if c.ownsDir(dir) {
-			o.Guarded = append(o.Guarded, dir)
+	for _, path := range req.Undo.Guarded[:min(len(req.Undo.Guarded), maxGuarded)] {
+		if path = event.Unescape(path); c.owns(path) {
+			o.Guarded = append(o.Guarded, path)
 		}
 	}
 	o.User = c.user()
 	return o
 }
 
-// ownsDir reports whether dir is a directory of the caller's, named without symbolic links.
-// Only those are guarded: otherwise a caller could make a setuid program's writes fail
-// wherever it chose.
-func (c caller) ownsDir(dir string) bool {
+// owns reports whether path is a directory or a symbolic link of the caller's, with no link on
+// the way to it. Only those are guarded: otherwise a caller could make a setuid program's writes
+// fail wherever it chose.
+func (c caller) owns(path string) bool {
 	var st unix.Stat_t
 	err := c.impersonate(func() error {
-		if resolved, err := filepath.EvalSymlinks(dir); err != nil || resolved != dir || !filepath.IsAbs(dir) {
+		parent, err := filepath.EvalSymlinks(filepath.Dir(path))
+		if err != nil || filepath.Join(parent, filepath.Base(path)) != path || !filepath.IsAbs(path) {
 			return unix.EINVAL
 		}
-		return unix.Lstat(dir, &st)
+		return unix.Lstat(path, &st)
 	})
-	return err == nil && st.Mode&unix.S_IFMT == unix.S_IFDIR && int(st.Uid) == c.UID
+	kind := st.Mode & unix.S_IFMT
+	return err == nil && (kind == unix.S_IFDIR || kind == unix.S_IFLNK) && int(st.Uid) == c.UID
 }
 
 // describeUndo says in the start event whether the run's contents are kept, or why not.

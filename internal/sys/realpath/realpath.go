@@ -2,7 +2,12 @@
 // realpath -m does.
 package realpath
 
-import "path/filepath"
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+)
 
 // Resolve resolves the symbolic links in as much of name as exists, and keeps the rest.
 func Resolve(name string) string {
@@ -14,4 +19,30 @@ func Resolve(name string) string {
 		return filepath.Join(Resolve(parent), filepath.Base(name))
 	}
 	return name
+}
+
+// maxLinks is how many symbolic links the kernel follows in one path.
+const maxLinks = 40
+
+// Trace resolves an absolute path as far as it exists, and also returns the symbolic links on the
+// way. If skip is not nil, a link for whose target it returns true is taken for a missing file.
+func Trace(path string, skip func(target string) bool) (resolved string, links []string, err error) {
+	resolved = "/"
+	for rest := path; rest != ""; {
+		var part string
+		part, rest, _ = strings.Cut(rest, "/")
+		next := filepath.Join(resolved, part)
+		target, err := os.Readlink(next)
+		switch {
+		case err != nil || skip != nil && skip(target):
+			resolved = next
+			continue
+		case len(links) == maxLinks:
+			return "", nil, fmt.Errorf("%s leads through too many symbolic links", path)
+		case filepath.IsAbs(target):
+			resolved = "/"
+		}
+		links, rest = append(links, next), target+"/"+rest
+	}
+	return resolved, links, nil
 }
