@@ -32,7 +32,10 @@ type Path struct {
 }
 
 // The values of Path.Follow.
-const Follow, NoFollow = true, false
+const (
+	Follow   = true
+	NoFollow = false
+)
 
 // Follows reports whether a call with these AT_ flags follows a final symbolic link.
 func Follows(flags uint64) bool { return flags&unix.AT_SYMLINK_NOFOLLOW == 0 }
