@@ -14,7 +14,7 @@ import (
 )
 
 func TestUndoRefusesWhatItCannotTrust(t *testing.T) {
-	inModes(t, []mode{rootless}, func(t *testing.T, u *user) {
+	inModes(t, []mode{rootless}, func(_ *testing.T, u *user) {
 		u.sh("echo mine >notes; mkdir sub")
 		live := u.startRun("rm notes; touch ../began; until [ -e ../end ]; do sleep 0.05; done")
 		u.Until("the run has begun", func() bool { _, err := os.Stat(u.home + "/began"); return err == nil })
