@@ -14,6 +14,7 @@ import (
 
 	"tattle/internal/policy"
 	"tattle/internal/sandbox/network"
+	"tattle/internal/sys/fdpass"
 )
 
 // maxForwards bounds how many of this machine's loopback ports are forwarded into a run.
@@ -91,7 +92,7 @@ func (setup *networkSetup) run() error {
 		fds = append(fds, fd)
 	}
 	for _, fd := range fds {
-		if err := errors.Join(unix.Sendmsg(setup.Socket, []byte{0}, unix.UnixRights(fd), nil, 0), unix.Close(fd)); err != nil {
+		if err := errors.Join(fdpass.Send(fdpass.Socket(setup.Socket), nil, fd), unix.Close(fd)); err != nil {
 			return fmt.Errorf("hand over a socket: %w", err)
 		}
 	}
@@ -112,19 +113,12 @@ func listen(at netip.AddrPort) (int, error) {
 
 // receiveFiles returns up to count descriptors that arrive on a socket.
 func receiveFiles(socket *os.File, count int) (files []*os.File) {
-	for control := make([]byte, unix.CmsgSpace(4)); len(files) < count; {
-		_, size, _, _, err := unix.Recvmsg(int(socket.Fd()), make([]byte, 1), control, unix.MSG_CMSG_CLOEXEC)
-		if errors.Is(err, unix.EINTR) {
-			continue
-		}
-		messages, _ := unix.ParseSocketControlMessage(control[:size])
-		if len(messages) == 0 {
+	for len(files) < count {
+		_, fds, _ := fdpass.Receive(socket, nil, 1) // the caller notices those that are missing
+		if len(fds) == 0 {
 			break
 		}
-		fds, _ := unix.ParseUnixRights(&messages[0])
-		for _, fd := range fds {
-			files = append(files, os.NewFile(uintptr(fd), "inside"))
-		}
+		files = append(files, os.NewFile(uintptr(fds[0]), "inside"))
 	}
 	return files
 }

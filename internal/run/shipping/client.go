@@ -16,6 +16,7 @@ import (
 
 	"tattle/internal/journal"
 	"tattle/internal/run/checkpoint"
+	"tattle/internal/sys/fdpass"
 )
 
 // A Client is the shipper's connection to the daemon. It is safe for concurrent use.
@@ -132,18 +133,16 @@ func (c *Client) send(req request) error {
 
 // receive reads a response, and the descriptor that came with it or -1.
 func (c *Client) receive() (r response, fd int, err error) {
-	packet, control := make([]byte, maxPacketSize), make([]byte, unix.CmsgSpace(4))
-	n, controlSize, _, _, err := c.conn.ReadMsgUnix(packet, control)
+	packet := make([]byte, maxPacketSize)
+	n, fds, err := fdpass.Receive(c.conn, packet, 1)
 	if err == nil {
 		err = json.Unmarshal(packet[:n], &r)
 	}
 	if err != nil {
 		return response{}, -1, fmt.Errorf("read from the daemon: %w", err)
 	}
-	if messages, _ := unix.ParseSocketControlMessage(control[:controlSize]); len(messages) == 1 {
-		if fds, _ := unix.ParseUnixRights(&messages[0]); len(fds) == 1 {
-			return r, fds[0], nil
-		}
+	if len(fds) == 1 {
+		return r, fds[0], nil
 	}
 	return r, -1, nil
 }

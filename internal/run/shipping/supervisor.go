@@ -25,6 +25,7 @@ import (
 	"tattle/internal/journal"
 	"tattle/internal/run/checkpoint"
 	"tattle/internal/sys/debuglog"
+	"tattle/internal/sys/fdpass"
 )
 
 const (
@@ -219,14 +220,13 @@ func (s *Supervisor) sendStores(conn *net.UnixConn) error {
 
 // respond sends a response, with a descriptor of file unless that is nil.
 func respond(conn *net.UnixConn, r response, file *os.File) error {
-	var rights []byte
+	var fds []int
 	if file != nil {
-		rights = unix.UnixRights(int(file.Fd()))
+		fds = []int{int(file.Fd())}
 	}
 	packet, _ := json.Marshal(r)                           // strings and numbers always encode
 	_ = conn.SetWriteDeadline(time.Now().Add(hangTimeout)) // the write reports a closed socket
-	_, _, err := conn.WriteMsgUnix(packet, rights, nil)
-	return err
+	return fdpass.Send(conn, packet, fds...)
 }
 
 func errorText(err error) string {

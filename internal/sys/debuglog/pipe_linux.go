@@ -7,7 +7,7 @@ import (
 	"net"
 	"os"
 
-	"golang.org/x/sys/unix"
+	"tattle/internal/sys/fdpass"
 )
 
 // SendPipe lets a privileged process's helper log for the unprivileged peer of
@@ -24,7 +24,7 @@ func SendPipe(socket *net.UnixConn) (*os.File, error) {
 		return nil, fmt.Errorf("send the debug log's pipe: %w", err)
 	}
 	defer r.Close()
-	if _, _, err := socket.WriteMsgUnix([]byte{0}, unix.UnixRights(int(r.Fd())), nil); err != nil {
+	if err := fdpass.Send(socket, nil, int(r.Fd())); err != nil {
 		w.Close()
 		return nil, fmt.Errorf("send the debug log's pipe: %w", err)
 	}
@@ -36,14 +36,9 @@ func SendPipe(socket *net.UnixConn) (*os.File, error) {
 // the pipe that came with it to this process's log, which must be on. What is written
 // to the pipe after this process exits is lost.
 func ReceivePipe(socket *net.UnixConn) error {
-	control := make([]byte, unix.CmsgSpace(4))
-	_, n, _, _, err := socket.ReadMsgUnix(make([]byte, 1), control) // package net sets close-on-exec
+	_, fds, err := fdpass.Receive(socket, nil, 1)
 	if err != nil {
 		return fmt.Errorf("receive the debug log's pipe: %w", err)
-	}
-	var fds []int
-	if messages, _ := unix.ParseSocketControlMessage(control[:n]); len(messages) == 1 {
-		fds, _ = unix.ParseUnixRights(&messages[0])
 	}
 	if len(fds) == 0 {
 		return errors.New("receive the debug log's pipe: the peer sent no descriptor")
