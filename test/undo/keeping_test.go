@@ -54,6 +54,13 @@ func TestKeptContentsStayOutOfARepositoryInTheHomeDirectory(t *testing.T) {
 	})
 }
 
+func TestAFileSystemCanBeUnmountedRightAfterAWrite(t *testing.T) {
+	traced := mode{name: "root with ptrace", account: harness.Root, sensor: "ptrace", flags: "--sensor ptrace"}
+	inModes(t, []mode{asRoot, traced}, func(_ *testing.T, u *user) {
+		u.record(`mkdir disk; for i in 1 2 3; do mount -t tmpfs tmpfs disk; head -c 30M /dev/zero >disk/image; umount disk; done`)
+	})
+}
+
 func TestTheRunCannotDestroyWhatUndoNeeds(t *testing.T) {
 	inModes(t, eachTransport, func(t *testing.T, u *user) {
 		u.sh(`echo first >notes`)

@@ -44,6 +44,8 @@ func (k *Keeper) hold(c *heldCall) {
 		k.holdLink(c)
 	case event.Rename:
 		k.holdRename(c)
+	case event.Mount:
+		k.holdUnmount(c)
 	}
 	c.allowed = time.Now()
 	k.calls[c.TID] = c
@@ -213,6 +215,21 @@ func (k *Keeper) holdLink(c *heldCall) {
 		if to := k.begin(c, dest, reading{}); to != nil {
 			c.moves = []move{{to: to, state: from.before, writers: from.interrupted}}
 		}
+	}
+}
+
+// holdUnmount ends the writes that have finished. Afterwards their files would be out of reach,
+// and one that the settler had open would make the unmount fail with EBUSY.
+func (k *Keeper) holdUnmount(c *heldCall) {
+	c.mayBlock = true
+	k.awaitAll()
+	k.beingRead.Wait()
+	for _, s := range k.steps {
+		f := k.fs.open(s.path)
+		if !k.isBeingWritten(s, f) {
+			k.endWrite(s, f)
+		}
+		f.close()
 	}
 }
 

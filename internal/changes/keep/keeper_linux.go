@@ -28,6 +28,8 @@ type Keeper struct {
 
 	wake    chan struct{} // makes the settler look at its schedule again
 	settled chan struct{} // closed when the settler has ended
+	// beingRead counts the files that the settler has open while it does not have the lock.
+	beingRead sync.WaitGroup
 
 	mu       sync.Mutex
 	fs       *fileSystem

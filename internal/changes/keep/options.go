@@ -47,7 +47,7 @@ type User = asuser.User
 // A Call is a system call that is held before it can change a path.
 type Call struct {
 	// Op is Write (an open for writing, truncate or mknod), Delete, Rename, Link, Symlink,
-	// Mkdir or Chmod.
+	// Mkdir or Chmod. It is Mount for an unmount, which has no Path.
 	Op       event.Op
 	PID, TID int
 	// Path is the path that changes, or the source of a Rename or Link. Dest is the new name

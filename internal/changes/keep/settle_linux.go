@@ -121,6 +121,7 @@ func (k *Keeper) findClosed() (closed []closedFile) {
 		}
 		if f := k.fs.open(s.path); k.probe(s, f, now) {
 			closed = append(closed, closedFile{file: f, step: s, revision: s.revision, reading: k.readingOfWrite(s, f)})
+			k.beingRead.Add(1)
 		} else {
 			f.close()
 		}
@@ -188,6 +189,7 @@ func (k *Keeper) readClosed(closed []closedFile) (fault any) {
 func (k *Keeper) endClosed(closed []closedFile, fault any) (next time.Time) {
 	for _, c := range closed {
 		c.close()
+		k.beingRead.Done()
 	}
 	k.mu.Lock()
 	defer k.unlock()

@@ -28,6 +28,7 @@ const (
 	Symlink
 	Chmod
 	SetXattr
+	Unmount
 )
 
 // A FileCall is the decoded arguments of one of FileSyscalls.
@@ -41,7 +42,7 @@ type FileCall struct {
 	Text       string // a Symlink's target, or a SetXattr's name
 }
 
-// A FileSyscall is a system call that opens a file, or changes a path or a mode.
+// A FileSyscall is a system call that opens a file, changes a path or a mode, or unmounts.
 type FileSyscall struct {
 	Name string
 	// FlagsArg is the position of the argument that has an open's flags, or 0 if none has.
@@ -71,6 +72,7 @@ func FileSyscalls() []FileSyscall {
 	withText := func(t *Thread, f Family, file *Path, addr uint64) FileCall {
 		return FileCall{Family: f, Path: file, Text: t.CString(addr, sensor.MaxPath)}
 	}
+	unmount := func(t *Thread, a args) FileCall { return FileCall{Family: Unmount, Path: t.Arg(a[0], Follow)} }
 	chmod := func(file *Path, mode uint64) FileCall { return FileCall{Family: Chmod, Path: file, Mode: mode} }
 	return []FileSyscall{
 		{"openat", 2, func(t *Thread, a args) FileCall { return open(t.ArgAt(a[0], a[1], Follow), a[2]) }},
@@ -115,6 +117,9 @@ func FileSyscalls() []FileSyscall {
 		{"setxattrat", 0, func(t *Thread, a args) FileCall {
 			return withText(t, SetXattr, t.ArgAt(a[0], a[1], Follows(a[2])), a[3])
 		}},
+
+		{"umount2", 0, unmount},
+		{"umount", 0, unmount},
 	}
 }
 
@@ -190,6 +195,9 @@ func (t *Thread) KeepCall(c FileCall) (call keep.Call, ok bool) {
 		call.Op = event.Symlink
 	case Chmod, SetXattr:
 		call.Op = event.Chmod
+	case Unmount:
+		call.Op = event.Mount
+		return call, true // the mount point is not resolved, because its file system may hang
 	}
 	// An empty path means the descriptor itself only to these calls. The others fail.
 	if c.Path.Text == "" && call.Op != event.Chmod && call.Op != event.Link || c.Dest != nil && c.Dest.Text == "" {

@@ -35,10 +35,18 @@ func pathSyscalls() []syscallSpec[thread] {
 				t.holder.enqueue(t, c)
 				return nil
 			}
-			return t.files.report(c)
+			return t.report(c)
 		}})
 	}
 	return specs
+}
+
+// report returns what reports one of those calls at its exit.
+func (t *thread) report(c caller.FileCall) exitHandler {
+	if c.Family == caller.Unmount {
+		return t.system.changeMount(c.Path, "umount")
+	}
+	return t.files.report(c)
 }
 
 // fileSyscalls lists the other calls on files.

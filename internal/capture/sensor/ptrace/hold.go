@@ -64,7 +64,7 @@ func (h *holder) release(resume func(*thread)) {
 // start passes a call to the keeper, and sets what t does at the call's exit.
 func (h *holder) start(t *thread, c caller.FileCall) {
 	defer t.reportPanic()
-	report := t.files.report(c)
+	report := t.report(c)
 	t.inSyscall, t.onExit = true, report
 	call, ok := t.tracee.KeepCall(c)
 	if !ok {

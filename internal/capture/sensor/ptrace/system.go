@@ -34,9 +34,6 @@ func systemSyscalls() []syscallSpec[systemDecoder] {
 	setuid := func(d *decoder, a args) exitHandler { return d.setuid("setuid", a[0]) }
 	setreuid := func(d *decoder, a args) exitHandler { return d.setuid("setreuid", a[1], a[0]) }
 	setresuid := func(d *decoder, a args) exitHandler { return d.setuid("setresuid", a[1], a[0], a[2]) }
-	umount := func(d *decoder, a args) exitHandler {
-		return d.changeMount(d.tracee.Arg(a[0], caller.Follow), "umount")
-	}
 	return []syscallSpec[decoder]{
 		// A child made with CLONE_UNTRACED would escape the tracer.
 		{"clone", seccomp.Sequence(seccomp.IfAnyBit(0, unix.CLONE_UNTRACED, seccomp.Errno(unix.EPERM)), seccomp.IfAnyBit(0, newNamespaceFlags, trace)),
@@ -73,8 +70,6 @@ func systemSyscalls() []syscallSpec[systemDecoder] {
 		{"setresuid32", trace, setresuid},
 
 		{"mount", trace, (*decoder).mount},
-		{"umount", trace, umount},
-		{"umount2", trace, umount},
 		{"move_mount", trace, func(d *decoder, a args) exitHandler {
 			return d.changeMount(d.tracee.ArgAt(a[2], a[3], caller.Follow), "move_mount")
 		}},
