@@ -15,14 +15,13 @@ import (
 	"testing"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"tattle/internal/capture/sensor/ebpf"
 	"tattle/internal/capture/sensor/sensortest"
 	"tattle/internal/changes/keep"
 	"tattle/internal/event"
 	"tattle/internal/sys/cgroup"
 	"tattle/internal/sys/execgate"
+	"tattle/internal/sys/fdpass"
 	"tattle/internal/sys/reexec"
 )
 
@@ -47,7 +46,7 @@ var filterStep = execgate.RegisterStep("test-filter", func(socket string) error 
 	}
 	l, err := InstallFilter()
 	if err == nil {
-		_, _, err = conn.WriteMsgUnix([]byte{0}, unix.UnixRights(l), nil)
+		err = fdpass.Send(conn, nil, l)
 	}
 	if err == nil {
 		_, err = io.ReadAll(conn) // until Listen has returned
@@ -160,15 +159,7 @@ func (f *fixture) accept(server *net.UnixListener) error {
 		return err
 	}
 	defer conn.Close()
-	control := make([]byte, unix.CmsgSpace(4))
-	if _, _, _, _, err := conn.ReadMsgUnix(make([]byte, 1), control); err != nil {
-		return err
-	}
-	messages, err := unix.ParseSocketControlMessage(control)
-	if err != nil {
-		return err
-	}
-	fds, err := unix.ParseUnixRights(&messages[0])
+	_, fds, err := fdpass.Receive(conn, nil, 1)
 	if err != nil {
 		return err
 	}

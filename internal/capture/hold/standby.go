@@ -5,12 +5,15 @@ package hold
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"sync/atomic"
 	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"tattle/internal/sys/fdpass"
 )
 
 // sharedState is memory that the recorder shares with the standby.
@@ -64,7 +67,7 @@ func (s *Standby) share(l listener, programs []int) (*sharedState, error) {
 	if err != nil {
 		return nil, err
 	}
-	return state, unix.Sendmsg(s.socket, []byte{0}, unix.UnixRights(append([]int{int(l), memory}, programs...)...), nil, unix.MSG_NOSIGNAL)
+	return state, fdpass.Send(fdpass.Socket(s.socket), nil, append([]int{int(l), memory}, programs...)...)
 }
 
 // awaitReady waits, for at most limit, until the standby can restart calls.
@@ -84,8 +87,11 @@ func (s *Standby) Close() error { return unix.Close(s.socket) }
 // returns when no process has the filter, or if the recorder never gets a listener. The process
 // must then exit.
 func RunStandby(socket int, maxStall time.Duration) error {
-	received, err := receiveDescriptors(socket)
-	if len(received) == 0 {
+	const maxDescriptors = 16
+	_, received, err := fdpass.Receive(fdpass.Socket(socket), nil, maxDescriptors)
+	if errors.Is(err, io.EOF) {
+		return nil
+	} else if len(received) == 0 {
 		return err
 	}
 	l := listener(received[0])
@@ -130,20 +136,6 @@ func RunStandby(socket int, maxStall time.Duration) error {
 			activated <- struct{}{}
 		}
 	}
-}
-
-// receiveDescriptors reads the recorder's first message. It returns none if that never comes.
-func receiveDescriptors(socket int) ([]int, error) {
-	control := make([]byte, unix.CmsgSpace(16*4))
-	_, size, _, _, err := unix.Recvmsg(socket, make([]byte, 1), control, unix.MSG_CMSG_CLOEXEC)
-	if err != nil || size == 0 {
-		return nil, err
-	}
-	messages, err := unix.ParseSocketControlMessage(control[:size])
-	if err != nil {
-		return nil, err
-	}
-	return unix.ParseUnixRights(&messages[0])
 }
 
 // answerWhile lets calls continue until active is cleared. It polls first, because a receive that
