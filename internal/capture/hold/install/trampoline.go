@@ -104,7 +104,7 @@ func createIn(dir string, content, fileCapabilities []byte) (*trampoline, error)
 	var fs unix.Statfs_t
 	if err := unix.Stat(dir, &stat); err != nil {
 		return nil, err
-	} else if stat.Uid != 0 || stat.Mode&0o002 != 0 {
+	} else if stat.Uid != 0 || stat.Mode&0o002 != 0 || stat.Mode&0o020 != 0 && stat.Gid != 0 {
 		return nil, errors.New("other users can write it")
 	}
 	if err := unix.Statfs(dir, &fs); err != nil {
