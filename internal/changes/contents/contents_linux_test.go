@@ -193,6 +193,18 @@ func TestAnEmptyRunDoesNotPushOutTheLastOne(t *testing.T) {
 	}
 }
 
+func TestADamagedCopyIsNotShared(t *testing.T) {
+	s := newStore(t)
+	hash := must(newWriter(t, s, "old", roomy).Put([]byte("work"), "/f"))
+	if err := os.WriteFile(s.Run("old").path(hash), make([]byte, 4), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	must(newWriter(t, s, "new", roomy).Put([]byte("work"), "/f"))
+	if got, err := s.Run("new").Read(hash, 4); string(got) != "work" {
+		t.Errorf("Read() = %q, %v; want work", got, err)
+	}
+}
+
 func TestDropOrphans(t *testing.T) {
 	s := newStore(t)
 	wanted := must(newWriter(t, s, "a", roomy).Put([]byte("wanted"), "/f"))

@@ -22,7 +22,11 @@ type Limits struct {
 
 var defaultLimits = Limits{MaxAge: 7 * 24 * time.Hour, MaxSize: 5 << 30, MaxFileSize: 256 << 20}
 
-const defaultMinFree = 1 << 30
+const (
+	defaultMinFree = 1 << 30
+	// minFreeInodes is a second floor, since many small copies can use up a disk's inodes first.
+	minFreeInodes = 50_000
+)
 
 // LimitsOf returns the limits of a config, with the defaults filled in.
 func LimitsOf(u config.Undo) Limits {
@@ -39,6 +43,9 @@ func (l Limits) freeAboveFloor(dir *os.File) int64 {
 	var st syscall.Statfs_t
 	if err := syscall.Fstatfs(int(dir.Fd()), &st); err != nil || st.Blocks == 0 {
 		return math.MaxInt64 // the file system does not say
+	}
+	if st.Files > 0 && st.Ffree < min(minFreeInodes, st.Files/20) {
+		return -1
 	}
 	size, free := int64(st.Blocks*uint64(st.Bsize)), int64(st.Bavail*uint64(st.Bsize))
 	return free - cmp.Or(l.MinFree, min(defaultMinFree, size/10))

@@ -221,11 +221,10 @@ func (w *Writer) link(f File, name string) error {
 // Unshare replaces a content that Link kept by a copy. If that fails, the content is dropped.
 func (w *Writer) Unshare(hash string) error {
 	var st unix.Stat_t
-	fd, err := unix.Openat(int(w.dir.Fd()), hash, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOFOLLOW|unix.O_NOATIME|unix.O_CLOEXEC, 0)
+	f, err := openAt(w.dir, hash)
 	if err == nil {
-		f := os.NewFile(uintptr(fd), hash)
 		defer f.Close()
-		if err = unix.Fstat(fd, &st); err == nil {
+		if err = unix.Fstat(int(f.Fd()), &st); err == nil {
 			err = w.replaceWithCopy(hash, f, min(st.Size, w.budget.limits.MaxFileSize))
 		}
 	}
@@ -247,9 +246,17 @@ func (w *Writer) add(hash string, item Item, store func() error) error {
 		err = nil
 	}
 	if err != nil && !errors.Is(err, fs.ErrExist) {
-		return err
+		return storeError(err)
 	}
 	_, err = w.paths.Write(appendPathRecord(nil, hash, item.Path))
+	return storeError(err)
+}
+
+// storeError leaves the store's file names out of an error, which becomes a change's reason.
+func storeError(err error) error {
+	if errno, ok := errors.AsType[unix.Errno](err); ok {
+		return fmt.Errorf("it could not be stored: %w", errno)
+	}
 	return err
 }
 
@@ -260,12 +267,34 @@ func (w *Writer) share(hash string, size int64) error {
 	if unix.Fstatat(int(w.dir.Fd()), hash, &st, unix.AT_SYMLINK_NOFOLLOW) == nil {
 		return fs.ErrExist
 	}
-	// A copy is not synced, so a power failure can leave it short.
-	if unix.Fstatat(int(w.objects.Fd()), hash, &st, unix.AT_SYMLINK_NOFOLLOW) != nil || st.Size != size ||
-		unix.Linkat(int(w.objects.Fd()), hash, int(w.dir.Fd()), hash, 0) != nil {
+	if !w.hasIntactObject(hash, size) || unix.Linkat(int(w.objects.Fd()), hash, int(w.dir.Fd()), hash, 0) != nil {
 		return fs.ErrNotExist
 	}
 	return nil
+}
+
+// hasIntactObject reports whether other runs offer a content, and withdraws it if it is damaged.
+// A copy is not synced, so a power failure can damage it.
+func (w *Writer) hasIntactObject(hash string, size int64) bool {
+	f, err := openAt(w.objects, hash)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	if sum, _, _ := w.store.Hash(io.NewSectionReader(f, 0, size+1)); sum == hash {
+		return true
+	}
+	_ = unix.Unlinkat(int(w.objects.Fd()), hash, 0) // or else the next run checks it again
+	return false
+}
+
+// openAt opens a file that a run may have replaced by a link or a FIFO.
+func openAt(dir *os.File, name string) (*os.File, error) {
+	fd, err := unix.Openat(int(dir.Fd()), name, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOFOLLOW|unix.O_NOATIME|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), name), nil
 }
 
 // offer lets other runs share a copy. If that fails, they make their own.
@@ -276,7 +305,7 @@ func (w *Writer) offer(hash string) {
 func (w *Writer) create(name string) (*os.File, error) {
 	fd, err := unix.Openat(int(w.dir.Fd()), name, unix.O_RDWR|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
 	if err != nil {
-		return nil, fmt.Errorf("write to %s: %w", w.store.dir, err)
+		return nil, err
 	}
 	return os.NewFile(uintptr(fd), w.path(name)), nil
 }

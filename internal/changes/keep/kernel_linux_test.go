@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"tattle/internal/changes/contents"
 	"tattle/internal/event"
 )
 
@@ -91,6 +92,22 @@ func TestAnotherFileSystem(t *testing.T) {
 	}
 	x.check(th.remove("m/a"))
 	x.want(`before m/a file "old"`, "after m/a")
+}
+
+func TestTheRunIsLeftSomeInodes(t *testing.T) {
+	if !inMountNamespace(t) {
+		return
+	}
+	x := newFixture(t)
+	x.mount("tmpfs", "m", "nr_inodes=200")
+	x.options.Dir = x.path("m/undo")
+	x.outside(func() (err error) { x.store, err = contents.Create(x.options.Dir); return err })
+	var st unix.Statfs_t
+	for i := 0; unix.Statfs(x.path("m"), &st) == nil && st.Ffree > 8; i++ {
+		x.given(fmt.Sprint("m/", i), "")
+	}
+	x.check(x.given("a", "old").start().remove("a"))
+	x.want("before a file hashed (the disk has less free space than undo.min_free)", "after a")
 }
 
 func TestOverlay(t *testing.T) {
