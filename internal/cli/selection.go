@@ -15,6 +15,7 @@ import (
 	"tattle/internal/event"
 	"tattle/internal/journal"
 	"tattle/internal/query/summary"
+	"tattle/internal/sys/realpath"
 )
 
 // selectionFlags are the flags that pick part of a run's changes.
@@ -100,8 +101,9 @@ func recordedPaths(sum *summary.Run, typed string) []string {
 	} else if filepath.IsAbs(typed) {
 		paths = append(paths, filepath.Clean(typed))
 	} else {
-		here, _ := filepath.Abs(".") // it may have been deleted
-		if here = resolveExisting(here); here != "" {
+		here, err := filepath.Abs(".") // it may have been deleted
+		if err == nil {
+			here = realpath.Resolve(here)
 			paths = append(paths, filepath.Join(here, typed))
 		}
 		if workspace != "" && !strings.HasPrefix(here+"/", workspace+"/") && filepath.IsLocal(typed) && filepath.Clean(typed) != "." {
@@ -110,20 +112,10 @@ func recordedPaths(sum *summary.Run, typed string) []string {
 	}
 	// Events have resolved paths. A symbolic link may be meant itself, or for what it points to.
 	for _, p := range paths {
-		paths = append(paths, filepath.Join(resolveExisting(filepath.Dir(p)), filepath.Base(p)), resolveExisting(p))
+		paths = append(paths, filepath.Join(realpath.Resolve(filepath.Dir(p)), filepath.Base(p)), realpath.Resolve(p))
 	}
 	slices.Sort(paths)
 	return event.EscapeAll(slices.Compact(paths))
-}
-
-// resolveExisting resolves the symbolic links in as much of an absolute path as exists.
-func resolveExisting(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil && path != "" {
-		return resolved
-	} else if dir := filepath.Dir(path); dir != path && path != "" {
-		return filepath.Join(resolveExisting(dir), filepath.Base(path))
-	}
-	return path
 }
 
 // runChanges is a run, read for its changes.

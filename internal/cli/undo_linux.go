@@ -19,6 +19,7 @@ import (
 	"tattle/internal/output/terminal"
 	"tattle/internal/query/summary"
 	"tattle/internal/run/launcher"
+	"tattle/internal/sys/realpath"
 )
 
 func init() { commands = append(commands, newUndoCommand) }
@@ -138,7 +139,7 @@ func startedHere(run *journal.Run) bool {
 	if err == nil && os.SameFile(here, there) {
 		return true
 	}
-	return resolveExisting(os.Getenv("PWD")) == workspace && (err != nil || workingDirIsGone())
+	return realpath.Resolve(os.Getenv("PWD")) == workspace && (err != nil || workingDirIsGone())
 }
 
 func workingDirIsGone() bool {
