@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"tattle/internal/event"
+	"tattle/internal/query/summary"
 	"tattle/test/harness"
 )
 
@@ -66,13 +67,18 @@ func (b *box) run(argv ...string) []byte {
 	return out
 }
 
-// record runs a script, and returns its findings of medium or above.
+// record runs a script, and returns its findings of medium or above. It checks that the list of
+// changes has a loss exactly if a finding names one.
 func (b *box) record(script string, flags ...string) []event.Finding {
 	b.t.Helper()
 	b.run(slices.Concat([]string{b.bin, "run", "-q", "--sensor", "ptrace", "--tap", "off"}, flags, []string{"--", "sh", "-ec", script})...)
-	var view struct{ Findings []event.Finding }
+	var view summary.Run
 	if err := json.Unmarshal(b.run(b.bin, "view", "--json"), &view); err != nil {
 		b.t.Fatal(err)
+	}
+	listed := slices.ContainsFunc(view.Changes, func(c summary.Change) bool { return c.Lost != "" })
+	if found := slices.ContainsFunc(view.Findings, func(f event.Finding) bool { return strings.Contains(f.Detail, " back: ") }); listed != found {
+		b.t.Errorf("got the changes %+v and the findings %+v, want a loss in both or in neither", view.Changes, view.Findings)
 	}
 	return slices.DeleteFunc(view.Findings, func(f event.Finding) bool { return f.Severity < event.Medium })
 }

@@ -2,6 +2,7 @@ package judge_test
 
 import (
 	"fmt"
+	"path"
 	"strings"
 	"testing"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"tattle/internal/analysis/judge"
+	"tattle/internal/analysis/netchange"
 	"tattle/internal/event"
 )
 
@@ -137,6 +139,20 @@ func TestLostWork(t *testing.T) {
 	}
 }
 
+func TestLostWorkIsMarkedInTheCallThatLostIt(t *testing.T) {
+	edit := "before ./a " + state("old") + " ; write ./a ; after ./a " + state("./a")
+	tracker := judgeAll(t, recordKept("user hi ; call x", edit, "result ok ; call y", removes("./a"), removes("./b", "@in_git=true")), nil).Story().Changes()
+	for call, want := range map[string]string{"": "a:deleted b: ", "c1": "a: ", "c2": "a:deleted b: "} {
+		got := ""
+		for _, c := range tracker.Changes(netchange.Selection{Call: call}) {
+			got += fmt.Sprintf("%s:%s ", path.Base(c.Path), c.Lost)
+		}
+		if got != want {
+			t.Errorf("call %q: got the losses %q, want %q", call, got, want)
+		}
+	}
+}
+
 func TestLostWorkKeepsFingerprints(t *testing.T) {
 	for _, steps := range []string{"$ git reset --hard ; " + removes("./a"), "$ rm a ; " + removes("~/a"), "$ rm a ; " + removes("./src/*")} {
 		with, without := judgeAll(t, recordKept(steps), nil).Findings(), judgeAll(t, record(steps), nil).Findings()
@@ -174,7 +190,11 @@ func TestLostWorkInBulk(t *testing.T) {
 			&event.Event{Seq: int64(100 + 2*i), Time: end.Time, Kind: event.Change, Op: event.Before, Target: name, Proc: 2, FileState: kept},
 			&event.Event{Seq: int64(101 + 2*i), Time: end.Time, Kind: event.Change, Op: event.After, Target: name})
 	}
-	got := details(judgeAll(t, events, nil))
+	j := judgeAll(t, events, nil)
+	if o := j.Story().Changes().Overflows(netchange.Selection{}); len(o) != 1 || o[0].Lost != netchange.LostDeleted {
+		t.Errorf("got the overflows %+v, want one that is lost", o)
+	}
+	got := details(j)
 	if want := fmt.Sprintf(" and %d more; to bring them back: tattle undo RUN --path %s/data", files-5, workspace); len(got) != 1 || !strings.HasSuffix(got[0], want) {
 		t.Errorf("got %q, want one finding that ends with %q", got, want)
 	}

@@ -27,7 +27,7 @@ type Overflow struct {
 	Dir   string // the innermost that holds them all
 	Kind  Kind
 	Count int
-	Lost  Loss  // of any deleted one
+	Lost  Loss  // of any of them
 	Seq   int64 // of the first
 }
 
@@ -83,11 +83,7 @@ func (t *Tracker) admit(name, movedFrom string, s *step) *file {
 	case moved:
 		t.overflow(name, Renamed, s).Count++
 	case !s.after.exists():
-		o := t.overflow(name, Deleted, s)
-		if o.Count++; o.Lost == NoLoss && !s.mayBeMove() {
-			one := stretchOf(s)
-			o.Lost = t.Loss(&Change{Path: name, Kind: Deleted, Edits: []Edit{newEdit(s.before, s.after, one, one)}})
-		}
+		t.overflow(name, Deleted, s).Count++
 	case !s.before.exists():
 		t.overflow(name, Created, s).Count++
 	default:
@@ -133,11 +129,30 @@ func (b *bound) release(f *file) {
 	}
 }
 
-func (t *Tracker) overflow(name string, kind Kind, s *step) *Overflow {
-	key := overflowKey{s.actors[0], cmp.Or(t.paths.GeneratedDir(name), t.topDir(name)), kind}
+func (t *Tracker) overflowKeyOf(name string, a *actor, kind Kind) overflowKey {
+	key := overflowKey{a, cmp.Or(t.paths.GeneratedDir(name), t.topDir(name)), kind}
 	if t.bound.overflows[key] == nil && len(t.bound.overflows) >= maxOverflows {
 		key.dir = "/"
 	}
+	return key
+}
+
+// markOverflow marks the overflow that counted an actor's change to name, if one did.
+func (t *Tracker) markOverflow(name string, a *actor, loss Loss) {
+	if t.bound == nil {
+		return
+	}
+	kind := Modified
+	if loss == LostDeleted {
+		kind = Deleted
+	}
+	if o := t.bound.overflows[t.overflowKeyOf(name, a, kind)]; o != nil {
+		o.Lost = cmp.Or(o.Lost, loss)
+	}
+}
+
+func (t *Tracker) overflow(name string, kind Kind, s *step) *Overflow {
+	key := t.overflowKeyOf(name, s.actors[0], kind)
 	o := t.bound.overflows[key]
 	if o == nil {
 		key.dir = strings.Clone(key.dir)

@@ -4,7 +4,8 @@
 // A [Tracker] keeps a short list of steps for each path (tracker.go). A query joins the
 // selected steps into edits (select.go), pairs the files that left a path with those that
 // arrived at one (renames.go), and drops whatever ended as it began. A file event that no
-// held call covers gets states that are worked out from the event alone (unheld.go).
+// held call covers gets states that are worked out from the event alone (unheld.go). A [Folder]
+// folds and orders the changes for people.
 //
 // Paths are absolute, and escaped as in events.
 package netchange
@@ -41,6 +42,8 @@ type Change struct {
 	Reason   string `json:"reason,omitempty"` // why it is not undoable
 	// Shared says that a call wrote the file while another call, or another process, did.
 	Shared bool `json:"shared,omitempty"`
+	// Lost is set only by the Tracker of a story that is being judged.
+	Lost Loss `json:"lost,omitempty"`
 
 	// Edits is never empty. There are several, oldest first, if something that was not
 	// selected changed the file in between. The first Before is the state at Origin.
@@ -62,8 +65,6 @@ type Edit struct {
 	Seq, LastSeq  int64      // of the events that began its first and its last step
 	Time          event.Time // at which it began
 	Shared        bool
-	// Preexisting says that the run did not write the content of Before.
-	Preexisting bool
 	// Unknown says that After was never recorded, and is zero.
 	Unknown bool
 	// Unheld says that the states are inferred from the sensor's events. They tell only

@@ -3,12 +3,11 @@ package netchange
 import (
 	"strings"
 
-	"tattle/internal/catalog"
 	"tattle/internal/event"
 )
 
-// A Loss says how a change destroyed work: content from before the run that git does not
-// hold, and that no tool makes again.
+// A Loss says how a change destroyed work. Package lostwork decides that, and tells the
+// Tracker through MarkLost, so that the list and the findings agree.
 type Loss string
 
 // The kinds of loss.
@@ -20,39 +19,33 @@ const (
 	Reverted    Loss = "reverted"    // it was put back to a version of git's
 )
 
-// Loss returns the work that c destroyed. A change that was not held is never a loss, since
-// nothing is known of its content.
-func (t *Tracker) Loss(c *Change) Loss {
-	if c.Replaced != nil && t.Loss(c.Replaced) != NoLoss {
-		return Overwritten
+type lossMark struct {
+	loss  Loss
+	actor *actor
+}
+
+// MarkLost records that the change of an actor destroyed the work in the file that had this
+// inode at this path.
+func (t *Tracker) MarkLost(path, inode string, by event.Attribution, loss Loss) {
+	t.revision++
+	if a := t.actorOf(by); t.files[path] == nil {
+		t.markOverflow(path, a, loss)
+	} else if inode != "" {
+		t.lost[strings.Clone(inode)] = lossMark{loss, a}
 	}
-	after := c.After()
+}
+
+// lossOf returns the work that the selected actors destroyed with c, apart from c.Replaced.
+func (t *Tracker) lossOf(c *Change, s *Selection) Loss {
 	for i := range c.Edits {
-		e := &c.Edits[i]
+		mark, marked := t.lost[c.Edits[i].Before.Inode]
 		switch {
-		case e.Unheld || e.Unknown || !e.Preexisting || !e.losesContent() || e.Before.InGit || e.Before.Size == 0:
-		case after.FileType == event.RegularFile && after.Size > 0 && !after.InGit: // an ordinary edit
-		case !t.holdsWork(c, &e.Before):
-		case after.FileType != event.RegularFile:
+		case !marked || !s.picks(mark.actor) || !c.Edits[i].losesContent():
+		case c.Kind == Deleted:
 			return LostDeleted
-		case after.Size == 0:
-			return Emptied
 		default:
-			return Reverted
+			return mark.loss
 		}
 	}
 	return NoLoss
-}
-
-// holdsWork reports whether the file that c changes is one that no tool makes again. Git
-// removes and replaces its own files all the time, but never a repository's HEAD.
-func (t *Tracker) holdsWork(c *Change, state *event.FileState) bool {
-	if t.work == nil {
-		t.work = catalog.NewWorkClassifier(t.paths)
-	}
-	name := c.Origin()
-	if repository, isHead := strings.CutSuffix(name, "/.git/HEAD"); isHead && c.Kind == Deleted {
-		name = repository + "/HEAD"
-	}
-	return t.paths.GeneratedDir(name) == "" && t.work.IsWork(name, state.Size, state.FileMode()&0o100 != 0)
 }

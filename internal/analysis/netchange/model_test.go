@@ -188,7 +188,7 @@ func (m *model) describe(s Selection) string {
 		note(!slices.Equal(c.Calls, []string{"c1"}), strings.Join(c.Calls, " "))
 		note(c.Replaced != nil, "replaced")
 		note(c.Shared, "shared")
-		note(m.tracker.Loss(&c) != NoLoss, "lost: "+string(m.tracker.Loss(&c)))
+		note(c.Lost != NoLoss, "lost: "+string(c.Lost))
 		note(!c.Undoable, c.Reason)
 		texts = append(texts, strings.ReplaceAll(text, workspace+"/", ""))
 	}

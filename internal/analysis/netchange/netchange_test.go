@@ -35,15 +35,15 @@ func TestChanges(t *testing.T) {
 		{name: "a call that changes nothing gets no credit", run: func(m *model) { m.write("a", "x"); m.call(2); m.save("a", "x") }, want: "modified a"},
 		{name: "a failed call", run: func(m *model) { m.held([]string{"a"}, true, func() {}) }},
 		{name: "a mode", run: func(m *model) { m.chmod("a", "0755") }, want: "mode a"},
-		{name: "a file becomes a directory", run: func(m *model) { m.remove("a"); m.make("a", event.Directory, "") }, want: "modified a (lost: deleted)"},
+		{name: "a file becomes a directory", run: func(m *model) { m.remove("a"); m.make("a", event.Directory, "") }, want: "modified a"},
 		{name: "a chain of renames", run: func(m *model) { m.rename("b", "c"); m.rename("a", "b") }, want: "renamed a>b; renamed b>c"},
 		{name: "a swap", run: func(m *model) { m.rename("a", "t"); m.rename("b", "a"); m.rename("t", "b") }, want: "renamed b>a; renamed a>b"},
-		{name: "a rename onto a file", run: func(m *model) { m.rename("a", "b") }, want: "renamed a>b (replaced) (lost: overwritten)"},
+		{name: "a rename onto a file", run: func(m *model) { m.rename("a", "b") }, want: "renamed a>b (replaced)"},
 		{
 			name: "a rename, an edit and a rename",
 			run:  func(m *model) { m.rename("a", "c"); m.call(2); m.save("c", "x"); m.rename("c", "e") }, want: "renamed a>e (c1 c2)",
 		},
-		{name: "a rename and a deletion", run: func(m *model) { m.rename("a", "c"); m.remove("c") }, want: "deleted a (lost: deleted)"},
+		{name: "a rename and a deletion", run: func(m *model) { m.rename("a", "c"); m.remove("c") }, want: "deleted a"},
 		{name: "a moved directory", run: func(m *model) { m.rename("d", "e") }, want: "renamed d>e; renamed d/a>e/a"},
 		{name: "a move to another file system", run: func(m *model) { m.write("/mnt/a", "old a"); m.remove("a") }, want: "renamed a>/mnt/a"},
 		{name: "a link and an unlink", run: func(m *model) { m.link("a", "c"); m.remove("a") }, want: "renamed a>c"},
@@ -79,7 +79,7 @@ func TestChanges(t *testing.T) {
 				delete(m.nodes, "a")
 				m.report(event.After, "a", false)
 			},
-			want: "deleted a (lost: deleted) (too large)",
+			want: "deleted a (too large)",
 		},
 		{
 			name: "housekeeping counts only in the workspace",
@@ -177,6 +177,7 @@ func TestABoundedTrackerCountsAFloodAndStillFollowsLaterCalls(t *testing.T) {
 		name := fmt.Sprintf("big/data/%d/%d", n/100, n)
 		m.nodes[name] = &node{inode: name, fileType: event.RegularFile, content: name}
 		m.remove(name)
+		m.tracker.MarkLost(absolute(name), name, m.why, LostDeleted)
 		clear(m.kept)
 	}
 	if grown := (heap() - start) >> 20; grown > 15 {
@@ -190,12 +191,12 @@ func TestABoundedTrackerCountsAFloodAndStillFollowsLaterCalls(t *testing.T) {
 		t.Errorf("got %+v, want it marked as lost", overflows[0])
 	}
 	m.remove("notes")
-	if got, want := m.describe(Selection{Paths: []string{absolute("notes")}}), "deleted notes; deleted notes/a (lost: deleted)"; got != want {
+	if got, want := m.describe(Selection{Paths: []string{absolute("notes")}}), "deleted notes; deleted notes/a"; got != want {
 		t.Errorf("in another directory: got %q, want %q", got, want)
 	}
 	m.call(2)
 	m.remove("a")
-	if got, want := m.describe(Selection{Call: "c2"}), "deleted a (c2) (lost: deleted)"; got != want {
+	if got, want := m.describe(Selection{Call: "c2"}), "deleted a (c2)"; got != want {
 		t.Errorf("after the flood: got %q, want %q", got, want)
 	}
 }
@@ -245,9 +246,11 @@ func FuzzTracker(f *testing.F) {
 			}
 			tracker.Add(&event.Attributed{Event: e, Attribution: event.Attribution{Call: fmt.Sprint(data[0] >> 7)}})
 		}
-		for _, c := range tracker.Changes(Selection{}) {
-			if tracker.History(c.Path); len(c.Edits) == 0 || tracker.Loss(&c) != NoLoss && c.Kind == Mode {
-				t.Errorf("got %+v, want edits, and no loss for a mode", c)
+		changes := tracker.Changes(Selection{})
+		Folder{Paths: tracker.Paths()}.Fold(changes, nil)
+		for _, c := range changes {
+			if tracker.History(c.Path); len(c.Edits) == 0 {
+				t.Errorf("got %+v, want edits", c)
 			}
 		}
 	})

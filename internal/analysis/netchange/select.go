@@ -46,6 +46,9 @@ func (t *Tracker) Changes(s Selection) []Change {
 			changes = t.appendChange(changes, start, true)
 		}
 	}
+	for i := range changes {
+		changes[i].Lost = t.lossOf(&changes[i], &s)
+	}
 	changes = nestReplaced(changes)
 	if len(s.Paths) > 0 {
 		changes = pickPaths(changes, s.Paths)
@@ -176,7 +179,7 @@ func newEdit(before, after state, from, to *stretch) Edit {
 	e := Edit{
 		Before: before.fileState(), After: after.fileState(), Turn: from.first.actors[0].turn,
 		Seq: min(from.first.seq, to.first.seq), LastSeq: to.last.lastSeq, Shared: from.shared || to.shared,
-		Time: to.first.time, Preexisting: before.exists() && !before.written, Unknown: to.unknown(), Unheld: from.unheld || to.unheld,
+		Time: to.first.time, Unknown: to.unknown(), Unheld: from.unheld || to.unheld,
 		MayHaveExisted: !before.exists() && to.first.guessed, redacted: from.first.redacted || to.last.redacted,
 	}
 	e.After.InGit = after.exists() && to.last.putBack
@@ -259,6 +262,9 @@ func nestReplaced(changes []Change) []Change {
 			c.Replaced, nested = new(nested[n-1]), nested[:n-1]
 			c.Reason, c.Shared = cmp.Or(c.Reason, c.Replaced.Reason), c.Shared || c.Replaced.Shared
 			c.Undoable, c.Calls = c.Reason == "", appendNew(c.Calls, c.Replaced.Calls...)
+			if c.Replaced.Lost != NoLoss {
+				c.Lost = Overwritten
+			}
 		}
 		nested = append(nested, c)
 	}

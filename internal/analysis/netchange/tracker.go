@@ -11,9 +11,8 @@ import (
 // A Tracker follows the files of one run. It is not safe for concurrent use.
 type Tracker struct {
 	paths      *catalog.Paths
-	work       *catalog.WorkClassifier // made on first use
-	needsNames bool                    // see RequireNames
-	holds      bool                    // the run's calls were held, so that it has change events
+	needsNames bool // see RequireNames
+	holds      bool // the run's calls were held, so that it has change events
 	revision   int64
 
 	files   map[string]*file
@@ -30,6 +29,7 @@ type Tracker struct {
 	reasons  map[string]*string
 
 	links  map[string][]string // the paths at which each inode with several links was seen
+	lost   map[string]lossMark // by inode
 	unheld unheld
 	bound  *bound // nil if every path is tracked
 }
@@ -62,7 +62,7 @@ func New() *Tracker {
 		paths: new(catalog.Paths), files: map[string]*file{}, open: map[string]*step{},
 		byActor: map[*actor]map[*file]struct{}{}, byCall: map[string][]*actor{},
 		actors: map[actor]*actor{}, metadata: map[metadata]*metadata{}, reasons: map[string]*string{},
-		links: map[string][]string{}, temporary: map[*actor]int64{}, unheld: unheld{unreported: map[int]bool{}},
+		lost: map[string]lossMark{}, links: map[string][]string{}, temporary: map[*actor]int64{}, unheld: unheld{unreported: map[int]bool{}},
 	}
 }
 

@@ -18,77 +18,51 @@ type change struct {
 	from, path    string // equal unless the file was renamed
 	kind          netchange.Kind
 	before, after event.FileState
-	lost          bool
 	notes         []string
-	unknown       string // why the states cannot be compared, if they cannot
-	// folded counts the changes below path, for a directory that stands for them all.
-	folded map[netchange.Kind]int
+	unknown       string           // why the states cannot be compared, if they cannot
+	folded        *netchange.Entry // set for a directory that stands for all the changes in it
 }
 
-// changes returns the selected changes: losses first, then the workspace, then the rest.
+// changes returns the parts of the selected changes, in the order of their entries.
 func (r *Run) changes(s netchange.Selection) (list []*change) {
-	if r.Overlay != nil {
-		list = r.overlayChanges(s.Paths) // none is folded, because apply would make it unseen
-	} else {
-		list = r.fold(r.Tracker.Changes(s), s.Paths)
+	// Only a generated directory is folded, unless s names it or a path in it. Nothing in an
+	// overlay is, because apply would make it unseen.
+	folder := netchange.Folder{Paths: r.paths, Expands: func(dir *netchange.Change) bool {
+		return r.Overlay != nil || r.paths.GeneratedDir(dir.Path+"/") == "" || r.paths.GeneratedDir(dir.Origin()+"/") == "" ||
+			slices.ContainsFunc(s.Paths, func(name string) bool { return glob.Within(name, dir.Path) })
+	}}
+	changes, stale := r.overlayChanges(s.Paths)
+	if r.Overlay == nil {
+		changes = r.Tracker.Changes(s)
 	}
 	parents := map[string]bool{}
-	for _, c := range list {
-		parents[path.Dir(c.path)], parents[path.Dir(c.from)] = true, true
+	for i := range changes {
+		parents[path.Dir(changes[i].Path)], parents[path.Dir(changes[i].Origin())] = true, true
 	}
-	// As in git, a directory comes and goes with its files.
-	list = slices.DeleteFunc(list, func(c *change) bool {
-		return parents[c.path] && c.kind != netchange.Mode && c.kind != netchange.Modified && cmp.Or(c.before.FileType, c.after.FileType) == event.Directory
-	})
-	// Deletions come early, since they may make room for another file.
-	rank := func(c *change) (n int) {
-		for _, later := range []bool{!c.lost, !glob.Within(c.path, r.Summary.Workspace), c.folded != nil, c.kind != netchange.Deleted} {
-			if n *= 2; later {
-				n++
+	for _, e := range folder.Fold(changes, nil) {
+		switch {
+		case e.Folded:
+			list = append(list, &change{from: cmp.Or(e.From, e.Path), path: e.Path, kind: e.Kind, folded: e})
+		case e.IsDir && parents[e.Path] && e.Changes[0].Replaced == nil && (e.Kind == netchange.Deleted || e.Kind == netchange.Renamed):
+			// As in git, a directory goes with its files.
+		default:
+			list = append(list, partsOf(e.Changes[0])...)
+			if last := list[len(list)-1]; stale[e.Path] {
+				last.notes = append(last.notes, "also changed here during the run")
 			}
-		}
-		return n
-	}
-	slices.SortStableFunc(list, func(a, b *change) int { return rank(a) - rank(b) })
-	return list
-}
-
-// fold returns the parts of net changes. Those in a directory such as .git become one,
-// unless one of named is that directory or is in it.
-func (r *Run) fold(net []netchange.Change, named []string) (list []*change) {
-	folds := map[string]*change{}
-	for i := range net {
-		c := &net[i]
-		dir := r.paths.GeneratedDir(c.Path)
-		if c.IsDir() {
-			dir = r.paths.GeneratedDir(c.Path + "/")
-		}
-		if dir == "" || !glob.Within(c.Origin(), dir) && r.paths.GeneratedDir(c.Origin()+"/") == "" ||
-			slices.ContainsFunc(named, func(name string) bool { return glob.Within(name, dir) }) {
-			list = append(list, r.partsOf(c)...)
-			continue
-		}
-		if folds[dir] == nil {
-			folds[dir] = &change{from: dir, path: dir, kind: netchange.Modified, folded: map[netchange.Kind]int{}}
-			list = append(list, folds[dir])
-		}
-		if folds[dir].lost = folds[dir].lost || r.Tracker.Loss(c) != netchange.NoLoss; c.Path == dir {
-			folds[dir].kind = c.Kind
-		} else if !c.IsDir() {
-			folds[dir].folded[c.Kind]++
 		}
 	}
 	return list
 }
 
 // partsOf returns a part for each edit of c, so that what others did in between is in none.
-func (r *Run) partsOf(c *netchange.Change) (parts []*change) {
+func partsOf(c *netchange.Change) (parts []*change) {
 	if c.Replaced != nil {
-		parts = r.partsOf(c.Replaced)
+		parts = partsOf(c.Replaced)
 	}
-	from, lost := c.Origin(), r.Tracker.Loss(c) != netchange.NoLoss
+	from := c.Origin()
 	for i, e := range c.Edits {
-		part := &change{from: from, path: c.Path, kind: c.Kind, before: e.Before, after: e.After, lost: lost}
+		part := &change{from: from, path: c.Path, kind: c.Kind, before: e.Before, after: e.After}
 		if len(c.Edits) > 1 {
 			part.notes = append(part.notes, fmt.Sprintf("part %d of %d, since something else changed it in between", i+1, len(c.Edits)))
 		}
@@ -115,24 +89,23 @@ func (r *Run) SelectOverlay(paths []string) []overlay.Change {
 	})
 }
 
-func (r *Run) overlayChanges(paths []string) (list []*change) {
+// overlayChanges returns the overlay's changes as net changes, and the paths that were also
+// changed outside the microVM.
+func (r *Run) overlayChanges(paths []string) (list []netchange.Change, stale map[string]bool) {
+	stale = map[string]bool{}
 	for _, o := range r.SelectOverlay(paths) {
-		name := path.Join(o.Mount, o.Path)
-		c := &change{from: name, path: name, kind: netchange.Modified, before: stateOf(o.Old), after: stateOf(o.New)}
+		c := netchange.Change{Path: path.Join(o.Mount, o.Path), Kind: netchange.Modified, Edits: []netchange.Edit{{Before: stateOf(o.Old), After: stateOf(o.New)}}}
 		switch {
-		case !c.before.Exists():
-			c.kind = netchange.Created
-		case !c.after.Exists():
-			c.kind, c.lost = netchange.Deleted, true
-		case c.before.SameContent(&c.after):
-			c.kind = netchange.Mode
+		case !c.Before().Exists():
+			c.Kind = netchange.Created
+		case !c.After().Exists():
+			c.Kind = netchange.Deleted
+		case c.Before().SameContent(c.After()):
+			c.Kind = netchange.Mode
 		}
-		if o.Stale {
-			c.notes = []string{"also changed here during the run"}
-		}
-		list = append(list, c)
+		list, stale[c.Path] = append(list, c), o.Stale
 	}
-	return list
+	return list, stale
 }
 
 func stateOf(s overlay.State) event.FileState {

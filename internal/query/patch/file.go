@@ -91,7 +91,7 @@ func (r *Run) fileOf(c *change) File {
 		f.From = from
 	}
 	if c.folded != nil {
-		f.Notes, f.Folded = []string{describeFold(c)}, true
+		f.Notes, f.Folded = []string{describeFold(c.folded)}, true
 		return f
 	}
 	texts, why := r.textsOf(c)
@@ -179,10 +179,16 @@ func beyondGit(c *change) (notes []string) {
 	return notes
 }
 
-func describeFold(c *change) string {
+func describeFold(e *netchange.Entry) string {
+	files := map[netchange.Kind]int{}
+	for _, c := range e.Changes {
+		if !c.IsDir() {
+			files[c.Kind]++
+		}
+	}
 	var counts []string
 	for _, kind := range []netchange.Kind{netchange.Deleted, netchange.Modified, netchange.Created, netchange.Renamed, netchange.Mode} {
-		if n := c.folded[kind]; n > 0 {
+		if n := files[kind]; n > 0 {
 			counts = append(counts, fmt.Sprint(n, " ", cmp.Or(map[netchange.Kind]string{netchange.Mode: "with a new mode"}[kind], string(kind))))
 		}
 	}

@@ -90,10 +90,11 @@ func (r *Run) newMasker() (*masker, error) {
 		}
 	}
 	m := &masker{redactor, r.paths}
-	for _, c := range r.overlayChanges(nil) {
-		if m.isSecret(c) {
-			learn(true, func() ([]byte, error) { return r.content(&c.before, c.from) })
-			learn(false, func() ([]byte, error) { return r.content(&c.after, c.path) })
+	overlaid, _ := r.overlayChanges(nil)
+	for _, c := range overlaid {
+		if m.isSecret(c.Path) {
+			learn(true, func() ([]byte, error) { return r.content(c.Before(), c.Path) })
+			learn(false, func() ([]byte, error) { return r.content(c.After(), c.Path) })
 		}
 	}
 	return m, nil
@@ -124,15 +125,13 @@ func (r *Run) patterns() ([]string, error) {
 	return append(patterns, current.Redact.Texts()...), nil
 }
 
-func (m *masker) isSecret(c *change) bool {
-	return m.paths.SecretFile(c.path) != catalog.NotSecretFile || m.paths.SecretFile(c.from) != catalog.NotSecretFile
-}
+func (m *masker) isSecret(path string) bool { return m.paths.SecretFile(path) != catalog.NotSecretFile }
 
 // maskBoth masks the whole of a file's two texts, since a hunk alone may lack the name or
 // the marker that gives a secret away.
 func (m *masker) maskBoth(c *change, texts [2]string) [2]string {
 	mask := m.MaskText
-	if m.isSecret(c) {
+	if m.isSecret(c.path) || m.isSecret(c.from) {
 		mask = func(text string) string { return secretfile.Mask(m.Redactor, text) }
 	}
 	masked := [2]string{mask(texts[0]), mask(texts[1])}

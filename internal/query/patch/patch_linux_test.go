@@ -93,8 +93,6 @@ new file mode 100644
 # created hollow: a directory
 # mode key.txt: permissions 0644 → 0600
 # created lines: it is too large to compare (500001 bytes)
-# modified .git: 1 modified; --path .git shows them
-# created node_modules: 2 created; --path node_modules shows them
 # modified ~/.rc
 diff --git a/../.rc b/../.rc
 --- a/../.rc
@@ -102,6 +100,8 @@ diff --git a/../.rc b/../.rc
 @@ -1 +1,2 @@
  rc
 +more
+# modified .git: 1 modified; --path .git shows them
+# created node_modules: 2 created; --path node_modules shows them
 `)
 	if got := patchOf(t, run, netchange.Selection{Paths: []string{tree.Workspace + "/node_modules"}}); strings.Count(got, "new file") != 2 {
 		t.Errorf("got\n%s\nwant the two files of the directory that was named", got)

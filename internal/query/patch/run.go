@@ -35,6 +35,6 @@ func Read(run *journal.Run) (r *Run, err error) {
 		return nil, err
 	}
 	// Paths stay as the journal has them, since one that was redacted holds a secret.
-	r.Summary, r.Tracker, err = summary.ReadChanges(run, nil, func(e *event.Attributed) { r.secrets.observe(r.paths, e.Event) })
+	r.Summary, r.Tracker, err = summary.ReadWhole(run, func(e *event.Attributed) { r.secrets.observe(r.paths, e.Event) })
 	return r, err
 }

@@ -99,9 +99,12 @@ func (b *builder) effects(tracker *netchange.Tracker, acc *accumulator, key sele
 	}
 	selection := netchange.Selection{Call: key.call, Cause: key.cause}
 	if _, known := b.changed[key]; !known {
-		changes := tracker.Changes(selection)
-		if b.changed[key] = foldChanges(tracker, selection, changes); key == (selectionKey{}) {
-			b.changes = ListChanges(tracker, changes)
+		changes, overflows := tracker.Changes(selection), tracker.Overflows(selection)
+		entries := netchange.Folder{Paths: tracker.Paths()}.Fold(changes, overflows)
+		list := listEntries(entries)
+		list.Estimated = len(overflows) > 0
+		if b.changed[key] = list; key == (selectionKey{}) {
+			b.changes = listChanges(changes, entries)
 		}
 	}
 	fx := acc.effects(tracker)

@@ -2,6 +2,7 @@ package summary
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"tattle/internal/analysis/netchange"
@@ -22,8 +23,10 @@ type Change struct {
 	Shared    bool           `json:"shared,omitempty"` // two calls wrote it at once
 	Directory bool           `json:"directory,omitempty"`
 	Lost      netchange.Loss `json:"lost,omitempty"`
-	// Generated is the directory such as .git or node_modules that it is in, if any.
-	Generated string `json:"generated,omitempty"`
+	// Entry is the place, from 1, of the netchange.Entry that it is in, if any. Folded is
+	// that entry's path, if it is folded.
+	Entry  int    `json:"entry,omitempty"`
+	Folded string `json:"folded,omitempty"`
 
 	// Needs has the hashes of the contents that undo takes from the store.
 	Needs []string `json:"-"`
@@ -50,14 +53,22 @@ const (
 	goneDamaged   = "the journal is damaged"
 )
 
-// ListChanges returns the rows for changes, which come from tracker. The list is never nil.
-func ListChanges(tracker *netchange.Tracker, changes []netchange.Change) []Change {
+// listChanges returns the rows for changes, which make up entries. The list is never nil.
+func listChanges(changes []netchange.Change, entries []*netchange.Entry) []Change {
 	rows := make([]Change, len(changes))
 	for i := range changes {
 		c := &changes[i]
 		rows[i] = Change{
 			Path: c.Path, Kind: c.Kind, From: c.From, Calls: c.Calls, Undoable: c.Undoable, Reason: c.Reason,
-			Shared: c.Shared, Directory: c.IsDir(), Lost: tracker.Loss(c), Generated: tracker.Paths().GeneratedDir(c.Path), Needs: c.Needs(),
+			Shared: c.Shared, Directory: c.IsDir(), Lost: c.Lost, Needs: c.Needs(),
+		}
+	}
+	for n, e := range entries {
+		for _, c := range e.Changes {
+			i, _ := slices.BinarySearchFunc(rows, c.Path, func(row Change, path string) int { return strings.Compare(row.Path, path) })
+			if rows[i].Entry = n + 1; e.Folded {
+				rows[i].Folded = e.Path
+			}
 		}
 	}
 	return rows
@@ -69,12 +80,12 @@ func (sum *Run) WithAllChanges(run *journal.Run) (*Run, error) {
 	if sum.ChangesOmitted == 0 {
 		return sum, nil
 	}
-	_, tracker, err := ReadChanges(run, nil, nil)
+	whole, _, err := ReadWhole(run, nil)
 	if err != nil {
 		return nil, err
 	}
 	all := *sum
-	all.Changes, all.ChangesOmitted = ListChanges(tracker, tracker.Changes(netchange.Selection{})), 0
+	all.Changes, all.ChangesOmitted = whole.Changes, 0
 	return &all, nil
 }
 

@@ -57,7 +57,17 @@ func Read(run *journal.Run) (*Run, error) {
 	return r.Summary(), nil
 }
 
-// ReadChanges is like Read without findings, and also returns a Tracker that follows every
+// ReadWhole is like Read, but follows every path, in memory that grows with their number. It
+// also returns the Tracker. observe, which may be nil, gets every event.
+func ReadWhole(run *journal.Run, observe func(*event.Attributed)) (*Run, *netchange.Tracker, error) {
+	r := NewReader(run, judge.Options{Story: story.Options{AllChanges: true}, OnEvent: observe})
+	if err := r.ReadAll(); err != nil {
+		return nil, nil, err
+	}
+	return r.Summary(), r.Story().Changes(), nil
+}
+
+// ReadChanges is like Read without findings or losses, and also returns a Tracker that follows every
 // path. The Tracker gets each event after restore, which may put back the paths that redaction
 // altered. The summary and observe get them as they were recorded. Either function may be nil.
 func ReadChanges(run *journal.Run, restore func(*event.Event), observe func(*event.Attributed)) (*Run, *netchange.Tracker, error) {

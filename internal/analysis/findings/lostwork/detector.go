@@ -4,7 +4,7 @@
 // Work is content from before the run that git does not hold and no build makes again. The
 // detector follows each piece of it through edits, moves and links (work.go). When a command
 // ends (command.go), the pieces that it left without a name are lost, and make one finding
-// (report.go).
+// (report.go). They are also marked in the run's list of changes, which has no judgement of its own.
 //
 // The built-in rules that only suspect such a loss, as from `git reset --hard`, wait for
 // this answer. If work was lost, the finding has their rule id and fingerprint.

@@ -66,18 +66,31 @@ func (d *detector) collect(c *command, runOver bool) {
 	}
 	c.removed = later
 	for _, w := range gone {
-		if root, name, ok := strings.Cut(w.origin, "/.git/"); ok && strings.HasPrefix(name, "objects/") && !w.removal.actor.isGit &&
+		if root, name, ok := strings.Cut(w.origin.path, "/.git/"); ok && strings.HasPrefix(name, "objects/") && !w.removal.actor.isGit &&
 			len(c.losses.repositories) < maxSuspects && !slices.Contains(c.losses.repositories, root) {
 			c.losses.repositories = append(c.losses.repositories, root)
 		}
 	}
 	for _, w := range gone {
 		d.forget(w)
-		inGit := w.inGit && !slices.ContainsFunc(c.losses.repositories, func(root string) bool { return glob.Within(w.origin, root) })
-		repacked := w.removal.actor.isGit && strings.Contains(w.origin, "/.git/")
-		if !inGit && !repacked && !d.isRoutine(w) && !d.isAccepted(c, w) {
-			d.addLoss(c, w)
+		inGit := w.inGit && !slices.ContainsFunc(c.losses.repositories, func(root string) bool { return glob.Within(w.origin.path, root) })
+		repacked := w.removal.actor.isGit && strings.Contains(w.origin.path, "/.git/")
+		if !inGit && !repacked && !d.isRoutine(w) {
+			d.lose(c, w)
 		}
+	}
+}
+
+// lose marks w in the list of changes, and adds it to the command's finding. An ignore entry
+// sets only the finding aside.
+func (d *detector) lose(c *command, w *work) {
+	r := w.removal
+	// The changes of the whole run begin at the first place, and those of the call at the second.
+	for _, at := range slices.Compact([]place{w.origin, r.found}) {
+		d.run.Story.Changes().MarkLost(at.path, at.inode, r.changedBy, r.verb.loss())
+	}
+	if !d.isAccepted(c, w) {
+		d.addLoss(c, w)
 	}
 }
 
@@ -109,10 +122,10 @@ func (d *detector) addLoss(c *command, w *work) {
 			l.suspect = new(*s)
 		}
 	}
-	if len(l.undoCalls) < 2 && !slices.Contains(l.undoCalls, r.undoCall) {
-		l.undoCalls = append(l.undoCalls, r.undoCall)
+	if len(l.undoCalls) < 2 && !slices.Contains(l.undoCalls, r.changedBy.Call) {
+		l.undoCalls = append(l.undoCalls, r.changedBy.Call)
 	}
-	name := w.origin
+	name := w.origin.path
 	if root, rest, ok := strings.Cut(name, "/.git/"); ok && isHistory(rest) {
 		if name = root + "/.git"; l.histories.Has(name) && (r.notKept == "" || l.notKept > 0) {
 			return
@@ -124,7 +137,7 @@ func (d *detector) addLoss(c *command, w *work) {
 	if l.histories.Has(name) {
 		return
 	}
-	if name != w.origin {
+	if name != w.origin.path {
 		l.histories.Add(name)
 	}
 	if l.count++; l.first == nil {

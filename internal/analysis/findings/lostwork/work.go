@@ -7,6 +7,7 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"tattle/internal/analysis/findings"
+	"tattle/internal/analysis/netchange"
 	"tattle/internal/catalog"
 	"tattle/internal/event"
 )
@@ -19,8 +20,8 @@ const (
 
 // A work is one file's content from before the run, as it is edited, moved and linked.
 type work struct {
-	origin string // its first path
-	names  int    // how many paths have it now
+	origin place // where it was first
+	names  int   // how many paths have it now
 	inode  string
 	// hashes are those of its first version and its latest ones. Any of them puts it back.
 	hashes []string
@@ -32,6 +33,9 @@ type work struct {
 	removal *removal
 }
 
+// A place is a path, with the inode that it had at some time.
+type place struct{ path, inode string }
+
 // A removal is a piece of work leaving a path.
 type removal struct {
 	verb    verb
@@ -41,9 +45,11 @@ type removal struct {
 	cause   event.Attribution
 	actor   *actor
 	command *command
-	// undoCall is the call that must be undone. It is an earlier one than command's if that
-	// one stashed the work or moved it out of sight.
-	undoCall string
+	// changedBy is the cause of the change that must be undone. It is earlier than cause if that
+	// change stashed the work or moved it out of sight.
+	changedBy event.Attribution
+	// found is where the command of that change found the work.
+	found place
 	// notKept is why the content cannot be brought back, or "".
 	notKept string
 	// destroyed says that the work was parked, and that its new place was then deleted.
@@ -61,6 +67,18 @@ const (
 	reverted    verb = "discarded the edits in"
 	unstashed   verb = "dropped the stash that held"
 )
+
+func (v verb) loss() netchange.Loss {
+	switch v {
+	case emptied:
+		return netchange.Emptied
+	case overwritten:
+		return netchange.Overwritten
+	case reverted, unstashed:
+		return netchange.Reverted
+	}
+	return netchange.LostDeleted
+}
 
 // A ledger knows where each piece of work is. It has only the files that the run touched.
 type ledger struct {
@@ -92,7 +110,7 @@ func (d *detector) begin(c *change) {
 	w := d.byPath[e.Target]
 	if w == nil && d.isWork(c) {
 		if w = d.byInode[e.Inode]; w == nil {
-			w = &work{origin: e.Target}
+			w = &work{origin: place{e.Target, e.Inode}}
 		}
 		d.name(w, e.Target)
 	}
@@ -250,7 +268,10 @@ func (d *detector) remove(w *work, c *change, after *event.Attributed) {
 	e := c.before
 	r := &removal{
 		verb: deleted, path: e.Target, seq: e.Seq, proc: e.Proc, cause: e.Attribution, actor: c.actor,
-		command: c.command, undoCall: e.Call,
+		command: c.command, changedBy: e.Attribution, found: place{e.Target, e.Inode},
+	}
+	if w.removal != nil && w.removal.command == c.command {
+		r.found = w.removal.found
 	}
 	if after.FileType == event.RegularFile && after.Size == 0 {
 		r.verb = emptied
@@ -315,8 +336,8 @@ func (d *detector) forget(w *work) {
 // isRoutine reports whether removing w is the ordinary job of the program that did it.
 func (d *detector) isRoutine(w *work) bool {
 	r := w.removal
-	if !d.run.Paths.InWorkspace(w.origin) {
+	if !d.run.Paths.InWorkspace(w.origin.path) {
 		return r.actor.installs || r.cause.Cause == event.ByHousekeeping
 	}
-	return (r.actor.rebuilding || r.actor.installs) && r.verb != reverted && !catalog.LooksHandWritten(w.origin) && !strings.Contains(w.origin, "/.git/")
+	return (r.actor.rebuilding || r.actor.installs) && r.verb != reverted && !catalog.LooksHandWritten(w.origin.path) && !strings.Contains(w.origin.path, "/.git/")
 }

@@ -138,7 +138,7 @@ func (b *builder) addEvent(e *event.Attributed) {
 func (b *builder) changes(call string) attributes {
 	tracker, selection, counts := b.story.Changes(), netchange.Selection{Call: call}, map[string]int{}
 	for _, c := range tracker.Changes(selection) {
-		if counts[string(c.Kind)]++; tracker.Loss(&c) != netchange.NoLoss {
+		if counts[string(c.Kind)]++; c.Lost != netchange.NoLoss {
 			counts["lost"]++
 		}
 	}

@@ -104,8 +104,10 @@ export interface Change {
   directory?: boolean;
   /** How it destroyed work that git does not hold. */
   lost?: string;
-  /** The directory such as .git that it is in. */
-  generated?: string;
+  /** The place of its line in the list. A new directory has none if its files imply it. */
+  entry?: number;
+  /** The directory that stands for it on that line. */
+  folded?: string;
 }
 
 export interface FileDiff {

@@ -16,38 +16,30 @@ interface Entry extends Change {
   inside?: Change[];
 }
 
-/**
- * Folds each generated directory, and each that was deleted or moved, into one entry. Lost work comes first, then other
- * deletions, then the workspace, as on the terminal.
- */
-function fold(story: Story, changes: Change[]): Entry[] {
-  const directories = new Map(changes.filter((c) => c.directory).map((c) => [c.path, c]));
-  const entries = new Map<string, Entry>();
-  const parentOf = (path: string) => path.slice(0, path.lastIndexOf("/"));
-  const parents = new Set(changes.map((c) => parentOf(c.path)));
+/** Groups changes into the entries that the server gave them, in its order. */
+function entriesOf(changes: Change[]): Entry[] {
+  const groups = new Map<number, Change[]>();
   for (const c of changes) {
-    let top = c.generated ?? c.path;
-    while (/deleted|renamed/.test(c.change) && directories.get(parentOf(top))?.change === c.change) top = parentOf(top);
-    if (top === c.path) {
-      if (c.change !== "created" || !parents.has(top)) entries.set(top, { ...c });
-      continue;
-    }
-    const blank: Change = { path: top, change: "modified", from: "", calls: [], undoable: true, directory: true };
-    const entry: Entry = entries.get(top) ?? { ...blank, ...directories.get(top) };
-    entries.set(top, entry);
-    entry.inside ??= [];
-    if (!c.directory) entry.inside.push(c);
-    if (top === c.generated) entry.generated = top;
-    entry.lost ||= c.lost;
-    if (!c.undoable) Object.assign(entry, { undoable: false, reason: c.reason });
-    for (const call of c.calls) if (!entry.calls.includes(call)) entry.calls = [...entry.calls, call];
+    if (!c.entry) continue;
+    if (!groups.has(c.entry)) groups.set(c.entry, []);
+    groups.get(c.entry)?.push(c);
   }
-  const rank = (e: Entry) =>
-    [!e.lost, e.change !== "deleted", !e.path.startsWith(`${story.workspace}/`), !!e.generated].reduce(
-      (sum, later) => 2 * sum + Number(later),
-      0,
-    );
-  return [...entries.values()].sort((a, b) => rank(a) - rank(b));
+  return [...groups]
+    .sort(([a], [b]) => a - b)
+    .flatMap(([, group]) => (group[0]?.folded ? [fold(group[0].folded, group)] : group));
+}
+
+function fold(path: string, group: Change[]): Entry {
+  const refused = group.find((c) => !c.undoable);
+  return {
+    ...(group.find((c) => c.path === path) ?? { path, change: "modified", from: "", directory: true }),
+    inside: group.filter((c) => !c.directory),
+    calls: [...new Set(group.flatMap((c) => c.calls))],
+    lost: group.find((c) => c.lost)?.lost,
+    shared: group.some((c) => c.shared),
+    undoable: !refused,
+    reason: refused?.reason,
+  };
 }
 
 export const countFiles = (changes: Change[]) => changes.filter((c) => !c.directory).length;
@@ -58,7 +50,7 @@ export function Changes({ story, params, switcher }: ViewProps & { switcher: Com
     () => story.changes.filter((c) => `${c.from}\n${c.path}`.toLowerCase().includes(search)),
     [story, search],
   );
-  const entries = useMemo(() => fold(story, changes), [story, changes]);
+  const entries = useMemo(() => entriesOf(changes), [changes]);
   return (
     <section class="view">
       <div class="toolbar">
@@ -115,7 +107,7 @@ function Rows({ story, entries, open }: { story: Story; entries: Entry[]; open: 
   return (
     <>
       {entries.slice(0, shown).map((entry, i) => (
-        <Row key={entry.path} story={story} entry={entry} startsOpen={i < open} />
+        <Row key={entry.change + entry.path} story={story} entry={entry} startsOpen={i < open} />
       ))}
       {shown < entries.length && (
         <button type="button" onClick={() => setShown(shown + batch)}>
