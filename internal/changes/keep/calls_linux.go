@@ -57,7 +57,7 @@ func (k *Keeper) hold(c *heldCall) {
 
 func (k *Keeper) holdWriteOrChmod(c *heldCall) {
 	covered, waits := k.scope.covers(c.Path, c.PID), c.Op == event.Write && c.Flags&unix.O_NONBLOCK == 0
-	if !covered && !k.scope.paths.InTemp(c.Path) { // a temporary name may be a hard link to a covered file
+	if !covered && !k.linkedOut && !k.scope.paths.InTemp(c.Path) { // or else it may be a hard link to a covered file
 		c.mayBlock = waits
 		return
 	}
@@ -210,6 +210,7 @@ func (k *Keeper) holdLink(c *heldCall) {
 		}
 		return
 	}
+	k.linkedOut = k.linkedOut || !destCovered
 	from := k.begin(c, source, k.readingUnharmed(c, source))
 	if destCovered && from != nil {
 		if to := k.begin(c, dest, reading{}); to != nil {

@@ -42,6 +42,8 @@ type Keeper struct {
 	deleted  recentDeletions
 	links    linkIndex
 	pace     pacer
+	// linkedOut says that the run has given a covered file a name that is not covered.
+	linkedOut bool
 }
 
 // New returns a Keeper. The caller must call Finish.

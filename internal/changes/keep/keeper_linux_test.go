@@ -71,6 +71,13 @@ func TestEvents(t *testing.T) {
 			func(th *thread) error { return errors.Join(th.link("a", th.tmp+"/x"), th.write(th.tmp+"/x", "new")) },
 			[]string{"before a file", "after a file", `before a file "old"`, `after a file "new"`},
 		},
+		"a write through a hard link in a cache": {
+			func(th *thread) error {
+				cache := th.home + "/.npm"
+				return errors.Join(th.mkdir(cache), th.link("a", cache+"/x"), th.write(cache+"/x", "new"))
+			},
+			[]string{"before a file", "after a file", `before a file "old"`, `after a file "new"`},
+		},
 		"an installed package is only hashed": {
 			func(th *thread) error {
 				return errors.Join(th.mkdir("node_modules"), th.write("node_modules/x", "new"))

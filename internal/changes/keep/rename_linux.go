@@ -125,7 +125,7 @@ func (k *Keeper) beginMove(c *heldCall, f *file, dest string, replaces bool) {
 	if sourceCovered {
 		var r reading
 		if !destCovered {
-			r = k.readingAtRisk(f, keepCopy)
+			r, k.linkedOut = k.readingAtRisk(f, keepCopy), k.linkedOut || f.Links > 1
 		} else if f.path == c.Path || f.path == c.Dest {
 			r = k.readingUnharmed(c, f)
 		}
