@@ -20,7 +20,7 @@ func (p *Paths) IsScratch(file string) bool {
 		return false
 	case p.InTemp(file):
 		return !p.isBesideWorkspace(file)
-	case p.InWorkspace(file):
+	case p.InWorkspace(file) && p.workspace != p.home:
 		return false
 	}
 	rel, inHome := p.homeRelative(file)

@@ -19,6 +19,8 @@ func TestIsScratch(t *testing.T) {
 			"/etc/hosts", "/home/u/w/tmp/x", "/home/u/w/.cache/pip/x", "/home/u/.cache/notes", "/data/thesis", "/home/u/.local/state/nvim/x",
 			"/home/u/Documents/x", "/home/u/.cache/huggingface/token", "/home/u/.npmrc",
 		}},
+		{NewPaths("/home/u", "/home/u", nil), true, []string{"/home/u/go/pkg/mod/x"}},
+		{NewPaths("/home/u", "/home/u", nil), false, []string{"/home/u/go/src/x", "/home/u/.bashrc"}},
 		{inTMPDIR, false, []string{"/scratch/u/results/x"}},
 		{inTMPDIR, true, []string{"/scratch/u/t/x", "/tmp/x"}},
 		{inTemp, true, []string{"/tmp/x", "/tmp/t/x", "/tmp/t/home/.npm/x"}},
