@@ -3,6 +3,7 @@ package contents
 import (
 	"bufio"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -20,7 +21,7 @@ import (
 // run that kept anything is not dropped to free the disk, which may be full for another reason.
 func (s *Store) Expire(limits Limits, now time.Time) error {
 	runs, err := s.Runs()
-	if len(runs) == 0 {
+	if len(runs) == 0 || !s.isOwn() {
 		return err
 	}
 	dir, err := openDir(runs[0].dir)
@@ -81,8 +82,18 @@ func (r *Run) Drop(unwanted func(hash string) bool) (freed int64, err error) {
 	return freed, err
 }
 
+// isOwn reports whether the store is this user's. Root may run with another user's HOME, and must
+// not remove what that user's links lead to.
+func (s *Store) isOwn() bool {
+	info, err := os.Stat(s.dir)
+	return err == nil && int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid()
+}
+
 // whileLocked calls f with the run locked, unless it has no contents.
 func (r *Run) whileLocked(f func() error) error {
+	if !r.store.isOwn() {
+		return fmt.Errorf("%s belongs to another user", r.store.dir)
+	}
 	dir, err := r.lock()
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -112,6 +123,9 @@ func (s *Store) dropIfUnshared(hash string) {
 // DropOrphans drops the contents that no run has. They are left if a drop is killed, or if the
 // user removes a run's directory.
 func (s *Store) DropOrphans() error {
+	if !s.isOwn() {
+		return nil
+	}
 	return eachContentIn(filepath.Join(s.dir, objectsDir), func(entry fs.DirEntry) error {
 		s.dropIfUnshared(entry.Name())
 		return nil

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -37,6 +38,17 @@ func TestUserGetsNothingOfRoots(t *testing.T) {
 	if owner := x.stat(x.store.Run("run").Dir() + "/usage.json").Uid; int(owner) != x.user.UID {
 		t.Errorf("the store's files belong to %d, want %d", owner, x.user.UID)
 	}
+}
+
+func TestRootRemovesNothingThroughAUsersStore(t *testing.T) {
+	x := newFixture(t).given("precious/a", "")
+	runs := x.options.Dir + "/runs"
+	x.outside(func() error { return errors.Join(os.Remove(runs), os.Symlink(x.work, runs)) })
+	x.check(x.store.Expire(x.options.Limits, time.Now().AddDate(1, 0, 0)))
+	if err := x.store.Run("precious").Remove(); err == nil {
+		t.Error("Remove() succeeded, want it refused")
+	}
+	x.stat("precious/a")
 }
 
 // inMountNamespace runs the test again in a process with its own mounts, and reports whether
