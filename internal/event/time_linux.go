@@ -1,11 +1,13 @@
 package event
 
-import "golang.org/x/sys/unix"
+import _ "unsafe" // for go:linkname
 
 // Monotonic reads the clock that every Source stamps with, which is also
 // bpf_ktime_get_ns.
-func Monotonic() MonoTime {
-	var ts unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &ts) // fails only for an unknown clock
-	return MonoTime(ts.Nano())
-}
+func Monotonic() MonoTime { return MonoTime(nanotime()) }
+
+// nanotime reads CLOCK_MONOTONIC without a system call. Package time gives only differences
+// of its readings.
+//
+//go:linkname nanotime runtime.nanotime
+func nanotime() int64
