@@ -16,6 +16,10 @@ const (
 // MaxSymlinks is the kernel's MAXSYMLINKS: how many symbolic links it follows in one path.
 const MaxSymlinks = 40
 
+// FollowsNoLink reports whether a lookup from a directory is sure to follow no symbolic link.
+// It is so for each call of rm -r, which names an entry of a directory that it has open.
+func FollowsNoLink(name string, follow bool) bool { return !follow && !strings.Contains(name, "/") }
+
 // Argv splits a block of NUL-terminated arguments, as the kernel lays them out.
 // The last one may be truncated.
 func Argv(block []byte) []string {

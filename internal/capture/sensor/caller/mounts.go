@@ -42,6 +42,7 @@ func (m *mountTable) refresh(file string, generation int) {
 type RunMounts struct {
 	table      mountTable
 	generation int // counts the run's calls that may have changed any mount table
+	root       unix.Statx_t
 }
 
 // Invalidate drops the cached mount tables, after a call that may have changed any of them.
@@ -54,9 +55,18 @@ func (m *RunMounts) Inspect(tid int) Thread {
 	t := NewThread(tid, &MountView{Run: m})
 	// Each mount namespace has mounts of its own, even for the same file systems.
 	theirs, ok := statMount(t.ProcDir + "root/")
-	ours, _ := statMount("/")
-	t.Mounts.Isolated = !ok || theirs.Mask&unix.STATX_MNT_ID == 0 || theirs.Mnt_id != ours.Mnt_id || theirs.Ino != ours.Ino
+	t.Mounts.Isolated = !ok || theirs.Mask&unix.STATX_MNT_ID == 0 || !m.isOwnRoot(&theirs)
 	return t
+}
+
+// isOwnRoot reports whether a thread's root directory is this process's. That changes only
+// by pivot_root, which changes the thread's too, so it is read again only if they differ.
+func (m *RunMounts) isOwnRoot(root *unix.Statx_t) bool {
+	same := func() bool { return root.Mnt_id == m.root.Mnt_id && root.Ino == m.root.Ino }
+	if !same() {
+		m.root, _ = statMount("/")
+	}
+	return same()
 }
 
 func statMount(path string) (st unix.Statx_t, ok bool) {

@@ -107,7 +107,8 @@ func (t *Thread) resolveLocal(file *Path) (resolved string, cut bool) {
 			return cmp.Or(file.Text, base), cut
 		}
 	}
-	if joined := base + "/" + file.Text; !t.Mounts.Isolated && !mayHaveSymlinks(joined, file.Follow) {
+	joined := base + "/" + file.Text
+	if !t.Mounts.Isolated && (sensor.FollowsNoLink(file.Text, file.Follow) || !mayHaveSymlinks(joined, file.Follow)) {
 		return path.Clean(joined), cut
 	}
 	return t.root().walk(base, file.Text, file.Follow), cut

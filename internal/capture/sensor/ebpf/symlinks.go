@@ -43,7 +43,7 @@ type lookup struct {
 // the rest as text.
 func (pr *pathResolver) resolve(dir string, l lookup) string {
 	joined := dir + "/" + l.name
-	if !pr.hasLink(joined, l.follow) {
+	if sensor.FollowsNoLink(l.name, l.follow) || !pr.hasLink(joined, l.follow) {
 		return path.Clean(joined)
 	}
 	callTime := time.Now().Add(l.time.Sub(event.Monotonic()))
