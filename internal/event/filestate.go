@@ -1,7 +1,6 @@
 package event
 
 import (
-	"fmt"
 	"io/fs"
 	"strconv"
 )
@@ -44,7 +43,7 @@ const (
 func (s *FileState) Exists() bool { return s.FileType != "" }
 
 // FormatPerm returns the permission bits of a stat mode as four octal digits.
-func FormatPerm(mode uint32) string { return fmt.Sprintf("%04o", mode&0o7777) }
+func FormatPerm(mode uint32) string { return strconv.FormatUint(uint64(mode&0o7777|0o10000), 8)[1:] }
 
 // FileMode returns Perm as package os takes it.
 func (s *FileState) FileMode() fs.FileMode {
