@@ -38,6 +38,7 @@ type Keeper struct {
 	calls    map[int]*heldCall // by TID: those that are not known to have returned
 	steps    map[string]*step  // by path: those that lack their after event
 	schedule schedule
+	closes   closeWatcher
 	nextWake time.Time // of the settler; zero if it has nothing to wait for
 	deleted  recentDeletions
 	links    linkIndex
@@ -135,6 +136,7 @@ func (k *Keeper) Finish() event.Batch {
 		if err := k.fs.user.Do(k.writer.Close); err != nil {
 			slog.Debug("could not record the size of the kept contents", "error", err)
 		}
+		k.closes.close()
 		k.fs.close()
 	}
 	return k.out.take()

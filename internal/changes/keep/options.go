@@ -10,6 +10,7 @@
 //	calls, rename, links   which paths a call may change
 //	order                  which calls wait for each other
 //	steps, settle, pace    when a step begins and ends
+//	watch                  which probes can be spared
 //	content                which contents are kept, and how
 //	scope                  which paths are covered, and the guard
 //	access, file, mounts   file access, with the user's rights and a time limit

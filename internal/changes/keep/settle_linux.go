@@ -109,9 +109,12 @@ func (k *Keeper) findClosed() (closed []closedFile) {
 	now := time.Now()
 	k.nextWake = now
 	due := k.returnedWrites(now)
+	k.closes.update()
 	for len(due) < batchSize && len(k.schedule) > 0 && !k.schedule[0].due.After(now) {
 		s := heap.Pop(&k.schedule).(probe).step
-		if s.scheduled = false; !slices.Contains(due, s) {
+		if s.scheduled = false; k.isStillOpen(s, now) {
+			k.scheduleProbe(s, now)
+		} else if !slices.Contains(due, s) {
 			due = append(due, s)
 		}
 	}
@@ -152,6 +155,7 @@ func (k *Keeper) returnedWrites(now time.Time) (writes []*step) {
 func (k *Keeper) probe(s *step, f *file, now time.Time) bool {
 	switch {
 	case k.isBeingWritten(s, f):
+		k.watchForClose(s, f, now)
 		k.scheduleProbe(s, now)
 	case s.isDelayed(f, now):
 		s.closedAs = new(f.snapshot)

@@ -45,6 +45,10 @@ type write struct {
 	// revision grows whenever what the settler has seen of the step becomes stale.
 	revision  int
 	scheduled bool
+	// watch is the closeWatcher's, or 0 if none has been tried. probed is when the settler
+	// last found the file open.
+	watch  int
+	probed time.Time
 }
 
 func (s *step) isWrite() bool { return s.write != nil }
