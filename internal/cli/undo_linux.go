@@ -19,7 +19,6 @@ import (
 	"tattle/internal/output/terminal"
 	"tattle/internal/query/summary"
 	"tattle/internal/run/launcher"
-	"tattle/internal/sys/realpath"
 )
 
 func init() { commands = append(commands, newUndoCommand) }
@@ -79,6 +78,7 @@ back, a forced one too.` + undoHelp,
 				return err
 			}
 			u := undoing{undoOptions: o, sum: changes.summary, verb: "undo", effects: effects.Of(selection)}
+			u.partial = selection.Call != "" || selection.Turn+selection.SinceTurn+len(selection.Paths) > 0
 			return u.run(run, changes.kept, func(log *undo.Log) (*undo.Plan, error) {
 				return log.Undo(run.Start, changes.tracker, selection, force)
 			})
@@ -108,7 +108,7 @@ func findUndoableRun(g *globals, args []string) (*journal.Run, error) {
 	switch isLast := len(args) == 0 || args[0] == "last" || args[0] == ""; {
 	case run.Dir == "":
 		why = "it is an exported run, and only one in your store has kept contents"
-	case isLast && !startedHere(run):
+	case isLast && !run.StartedHere():
 		return nil, fmt.Errorf("the last run, %s, was started in %s and not in this directory: go there, or give its id", run.ID, start.Workspace)
 	case run.IsLive():
 		why = "it is live, and its processes are still running"
@@ -130,18 +130,6 @@ func findUndoableRun(g *globals, args []string) (*journal.Run, error) {
 	return nil, fmt.Errorf("run %s cannot be undone: %s", run.ID, why)
 }
 
-// startedHere reports whether the working directory is a run's workspace. If the run deleted
-// or moved that, only the shell still knows its name.
-func startedHere(run *journal.Run) bool {
-	workspace := event.Unescape(run.Start.Workspace)
-	here, _ := os.Stat(".")
-	there, err := os.Stat(workspace)
-	if err == nil && os.SameFile(here, there) {
-		return true
-	}
-	return realpath.Resolve(os.Getenv("PWD")) == workspace && (err != nil || workingDirIsGone())
-}
-
 func workingDirIsGone() bool {
 	_, err := os.Getwd()
 	return err != nil
@@ -153,6 +141,7 @@ type undoing struct {
 	sum     *summary.Run
 	verb    string
 	effects []undo.Effect
+	partial bool // a call, a turn or a path was selected
 	applied bool
 }
 
@@ -171,7 +160,7 @@ func (u *undoing) run(run *journal.Run, kept *contents.Run, plan func(*undo.Log)
 	}
 	var log *undo.Log
 	if err = undo.ErrNoContents; kept != nil {
-		log, err = undo.Open(kept, contents.LimitsOf(cfg.Undo))
+		log, err = undo.Open(kept, contents.LimitsOf(cfg.Undo), u.dryRun)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot %s run %s: %w", u.verb, run.ID, err)
@@ -235,7 +224,7 @@ func (u *undoing) apply(out output, plan *undo.Plan, verb, heading string) (*und
 			out.Line(terminal.Bold.Of(heading))
 			terminal.UndoPlan(out.Printer, u.sum, planned, u.full)
 		} else if !u.applied {
-			out.Line(terminal.Plain.Of("There is nothing to " + verb + " in run " + u.sum.ID + "."))
+			out.Line(terminal.Plain.Of(u.nothingToDo(plan)))
 		}
 		if !plan.IsResumed() {
 			terminal.UndoEffects(out.Printer, u.effects)
@@ -272,6 +261,19 @@ func (u *undoing) apply(out output, plan *undo.Plan, verb, heading string) (*und
 		out.notice(`Your shell is still in the deleted directory: cd "$PWD" enters the restored one.`)
 	}
 	return done, nil
+}
+
+// nothingToDo says why a plan is empty.
+func (u *undoing) nothingToDo(plan *undo.Plan) string {
+	scope := "run " + u.sum.ID
+	if u.partial {
+		scope = "that part of " + scope
+	}
+	text := "There is nothing to " + u.verb + " in " + scope
+	if plan.SkipsUndone() {
+		text += ": it was undone already"
+	}
+	return text + "."
 }
 
 func (u *undoing) confirm(out output) error {

@@ -11,6 +11,9 @@ import (
 	"strconv"
 	"strings"
 
+	"tattle/internal/event"
+	"tattle/internal/sys/realpath"
+
 	"tattle/internal/config"
 )
 
@@ -115,13 +118,26 @@ func last(runs []*Run) (*Run, error) {
 	if len(runs) == 0 {
 		return nil, ErrNoRuns
 	}
+	return runs[max(slices.IndexFunc(runs, (*Run).StartedHere), 0)], nil
+}
+
+// StartedHere reports whether the working directory is the run's workspace, or was until it
+// was deleted or moved.
+func (r *Run) StartedHere() bool {
+	workspace := event.Unescape(r.Start.Workspace)
 	here, _ := os.Stat(".")
-	for _, r := range runs {
-		if there, err := os.Stat(r.Start.Workspace); err == nil && os.SameFile(here, there) {
-			return r, nil
-		}
+	there, missing := os.Stat(workspace)
+	if missing == nil && os.SameFile(here, there) {
+		return true
 	}
-	return runs[0], nil
+	cwd, _ := os.Readlink("/proc/self/cwd")
+	cwd, deleted := strings.CutSuffix(cwd, " (deleted)")
+	if workspace == "" || missing == nil && !deleted {
+		return false
+	}
+	// Only the shell knows the old name of a directory that was moved.
+	shellDir, _, _ := realpath.Trace(os.Getenv("PWD"), nil)
+	return cwd == workspace || shellDir == workspace
 }
 
 func describe(runs []*Run) string {

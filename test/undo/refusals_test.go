@@ -62,6 +62,31 @@ func TestRootRestoresOwnersButOnlyFromItsOwnStore(t *testing.T) {
 	})
 }
 
+func TestLastIsTheRunOfAWorkspaceThatIsGone(t *testing.T) {
+	inModes(t, []mode{rootless}, func(t *testing.T, u *user) {
+		u.sh("T=" + u.Bin + `; mkdir real other; ln -s real link; echo mine >real/notes; cd link
+			$T run -- rm -r "$(pwd -P)"
+			env -C "$OLDPWD/other" $T run -- touch later
+			$T undo --yes
+			test -e "$OLDPWD/real/notes"`)
+	})
+}
+
+func TestUndoAmongMounts(t *testing.T) {
+	inModes(t, []mode{asRoot}, func(t *testing.T, u *user) {
+		u.sh("mkdir disk d; mount -t tmpfs -o size=256k x disk; echo 1 | tee d/moved bound ../real; mount --bind ../real bound")
+		u.sh("seq 9000 >disk/linked; ln disk/linked disk/link")
+		u.record("mv d disk; echo 2 >bound; echo 2 >disk/linked")
+		u.sh("echo mine >>disk/d/moved; ! cat /dev/zero >disk/filler")
+		u.Expect(u.tattle("undo", "--yes", "--path", "disk/linked"), 1, "no space left")
+		u.sh(`test "$(cat disk/linked)" = 2; rm disk/filler`)
+		u.Expect(u.tattle("undo", "--yes"), 0, "")
+		if got, want := u.sh("cat d/moved bound; ls -A disk; wc -l <disk/link"), "1\nmine\n1\nlink\nlinked\n9000\n"; got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	})
+}
+
 func TestUndoNamesConflictsAndWhatItCannotUndo(t *testing.T) {
 	inModes(t, []mode{rootless}, func(t *testing.T, u *user) {
 		server := u.Listen("127.0.0.1:5432")

@@ -38,6 +38,19 @@ func LimitsOf(u config.Undo) Limits {
 	}
 }
 
+// ForRedo returns the limits for what an undo of r keeps for its redo. The run may have used
+// all of its room, or filled the disk, and must still be undoable. So an undo has as much room
+// again, and may always use half of the free space.
+func (l Limits) ForRedo(r *Run) Limits {
+	l.MaxSize = min(l.MaxSize, math.MaxInt64/2) * 2
+	var st syscall.Statfs_t
+	if syscall.Statfs(r.Dir(), &st) == nil {
+		free, floor := l.space(&st)
+		l.MinFree = max(min(floor, free/2), 1)
+	}
+	return l
+}
+
 // freeAboveFloor returns how many bytes the file system of dir has free beyond MinFree.
 func (l Limits) freeAboveFloor(dir *os.File) int64 {
 	var st syscall.Statfs_t
@@ -47,6 +60,12 @@ func (l Limits) freeAboveFloor(dir *os.File) int64 {
 	if st.Files > 0 && st.Ffree < min(minFreeInodes, st.Files/20) {
 		return -1
 	}
-	size, free := int64(st.Blocks*uint64(st.Bsize)), int64(st.Bavail*uint64(st.Bsize))
-	return free - cmp.Or(l.MinFree, min(defaultMinFree, size/10))
+	free, floor := l.space(&st)
+	return free - floor
+}
+
+// space returns how many bytes a file system has free, and how many must stay free.
+func (l Limits) space(st *syscall.Statfs_t) (free, floor int64) {
+	size := int64(st.Blocks * uint64(st.Bsize))
+	return int64(st.Bavail * uint64(st.Bsize)), cmp.Or(l.MinFree, min(defaultMinFree, size/10))
 }

@@ -3,6 +3,7 @@ package gitrepo
 import (
 	"bytes"
 	"encoding/binary"
+	"encoding/hex"
 	"slices"
 
 	gitbinary "github.com/go-git/go-git/v5/utils/binary"
@@ -48,6 +49,23 @@ func SameIndex(a, b []byte) bool {
 			})
 	}
 	return false
+}
+
+// IndexObjects returns the hexadecimal ids of the objects that a repository must have for an
+// index. That leaves out submodules, and paths that are not checked out or not yet added.
+func IndexObjects(index []byte) map[string]bool {
+	const submodule, skipWorktree, intentToAdd = 0o160000, 0x4000 << 16, 0x2000 << 16
+	entries, _, ok := parseIndex(index, sha1Size)
+	if !ok {
+		entries, _, _ = parseIndex(index, sha256Size)
+	}
+	ids := map[string]bool{}
+	for _, e := range entries {
+		if e.mode != submodule && e.flags&(skipWorktree|intentToAdd) == 0 {
+			ids[hex.EncodeToString([]byte(e.id))] = true
+		}
+	}
+	return ids
 }
 
 // splitIndexLink returns the extension by which a split index names the file that has its

@@ -5,7 +5,6 @@ package undo
 import (
 	"fmt"
 	"io"
-	"math"
 	"os"
 	"slices"
 	"time"
@@ -19,18 +18,18 @@ import (
 // Apply carries out the plan, apart from the paths that have changed since it was made.
 // After an error, Log.Unfinished may have the rest.
 func (p *Plan) Apply() error {
-	// What is kept for redo has room of its own, since the run may have used all of its.
-	limits := p.log.limits
-	limits.MaxSize = min(limits.MaxSize, math.MaxInt64/2) * 2
-	w, err := p.log.kept.NewWriter(limits)
+	if len(p.items) == 0 && !p.resumed {
+		return nil // a Writer would put off the contents' expiry
+	}
+	w, err := p.log.kept.NewWriter(p.log.limits.ForRedo(p.log.kept))
 	if err != nil {
-		return err
+		return p.log.cannotWrite(err)
 	}
 	defer w.Close()
-	if !p.resumed {
-		if logged, err := p.keepAndLog(w); !logged {
-			return err
-		}
+	if p.resumed {
+		p.recheck()
+	} else if logged, err := p.keepAndLog(w); !logged {
+		return err
 	}
 	x := executor{p.op, p.log.tree, p.log.kept, p.resumed}
 	if err := x.run(); err != nil {
@@ -45,7 +44,9 @@ func (p *Plan) keepAndLog(w *contents.Writer) (logged bool, err error) {
 	defer p.log.tree.setModes()
 	c := p.log.tree.cursor()
 	defer c.close()
-	for _, repo := range p.repositories { // the user may have taken long to answer
+	// The user may have taken long to answer.
+	p.decideIndexesAgain(c)
+	for _, repo := range p.repositories {
 		repo.check(p, c)
 	}
 	var hashes []string
@@ -73,15 +74,19 @@ func (p *Plan) keepAndLog(w *contents.Writer) (logged bool, err error) {
 		}
 	}
 	p.op.entries = p.entries()
-	if !slices.ContainsFunc(p.op.entries, func(e *entry) bool { return e.Method != unchanged || p.op.Redo }) && (!p.op.Redo || p.op.Retried) {
+	needed := slices.ContainsFunc(p.op.entries, func(e *entry) bool { return e.Method != unchanged })
+	if p.op.Redo { // even one that changes nothing marks its undo as taken back, or as tried
+		needed = len(p.op.entries) > 0 || !p.op.Retried
+	}
+	if !needed {
 		return false, nil
 	}
 	p.op.Time = event.At(time.Now())
 	if err := p.log.syncContents(hashes); err != nil {
-		return false, fmt.Errorf("keep what would be overwritten: %w", err)
+		return false, p.log.cannotWrite(err)
 	}
 	if err := p.log.write(pendingFile, p.op); err != nil {
-		return false, fmt.Errorf("write the undo log: %w", err)
+		return false, p.log.cannotWrite(err)
 	}
 	return true, nil
 }
@@ -118,13 +123,21 @@ func (p *Plan) keep(c *cursor, w *contents.Writer, it *item) error {
 		err = w.CopyTo(io.Discard, hash) // the store may have had a damaged copy already
 	}
 	if err != nil {
-		return fmt.Errorf("it cannot be kept for redo: %s", describe(err))
+		return notKeptForRedo(err)
 	}
 	if it.From.Hash != "" && it.From.Hash != hash {
 		return errChanged
 	}
 	it.From.Hash = hash
 	return nil
+}
+
+func notKeptForRedo(err error) error {
+	return fmt.Errorf("it cannot be kept for redo: %s", describe(err))
+}
+
+func (l *Log) cannotWrite(err error) error {
+	return fmt.Errorf("nothing was changed, because the undo log cannot be written in %s: %s", l.kept.Store().Dir(), describe(err))
 }
 
 // syncContents makes contents durable. Syncing the whole file system is quicker for many.

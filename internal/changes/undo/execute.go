@@ -3,7 +3,6 @@
 package undo
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -13,7 +12,6 @@ import (
 	"path"
 	"slices"
 	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -139,7 +137,7 @@ func (x *executor) clear(c *cursor, i int) error {
 	switch {
 	case err != nil || !now.Exists() || x.resumed && now.FileType == e.To.FileType:
 		return err
-	case !untouched(&now, &e.From):
+	case !untouched(&now, &e.From) && !x.isRefreshed(c, e.Path, &now, &e.From):
 		return errChanged
 	}
 	flags := 0
@@ -176,24 +174,6 @@ func (x *executor) makeDir(c *cursor, i int) error {
 	return nil
 }
 
-// setOwner gives a new file the owner that s has, as far as this user may. It reports
-// whether the file has that owner.
-func setOwner(dir int, name string, s *state) bool {
-	if s.Owner == "" {
-		return true
-	}
-	var uid, gid int
-	if _, err := fmt.Sscanf(s.Owner, "%d:%d", &uid, &gid); err != nil {
-		return false
-	}
-	const flags = unix.AT_EMPTY_PATH | unix.AT_SYMLINK_NOFOLLOW
-	if unix.Fchownat(dir, name, uid, gid, flags) == nil {
-		return true
-	}
-	_ = unix.Fchownat(dir, name, -1, gid, flags) // the user may at least be in the group
-	return false
-}
-
 // replace makes a file under a temporary name, and renames it to entry i's path.
 // isDone recognises the result of an earlier process.
 func (x *executor) replace(c *cursor, i int, isDone func(now *state) bool, makeFile func(dir int, temp string) error) error {
@@ -208,8 +188,8 @@ func (x *executor) replace(c *cursor, i int, isDone func(now *state) bool, makeF
 		c.change()
 		err := makeFile(dir, temp)
 		if err == nil && replaces {
-			copyAttributes(dir, name, temp)
-			if now, statErr := c.stateAt(dir, name); statErr != nil || !untouched(&now, &e.From) {
+			copyAttributes(dir, name, temp, e.From.Perm == e.To.Perm)
+			if now, statErr := c.stateAt(dir, name); statErr != nil || !untouched(&now, &e.From) && !x.isRefreshed(c, e.Path, &now, &e.From) {
 				err = errChanged
 			}
 		}
@@ -225,52 +205,6 @@ func (x *executor) replace(c *cursor, i int, isDone func(now *state) bool, makeF
 	})
 }
 
-// copyAttributes copies the extended attributes of a file to the new one that will replace
-// it, as far as it may. An access control list or a capability would change the new file's
-// permissions, and is left out.
-func copyAttributes(dir int, from, to string) {
-	from, to = procPath(dir)+"/"+from, procPath(dir)+"/"+to
-	if n, err := unix.Llistxattr(from, nil); err != nil || n == 0 {
-		return
-	}
-	const maxSize = 64 << 10 // the kernel's limit, for the list and for a value
-	names, value := make([]byte, maxSize), make([]byte, maxSize)
-	n, _ := unix.Llistxattr(from, names)
-	for name := range strings.SplitSeq(string(names[:max(n, 0)]), "\x00") {
-		if n, err := unix.Lgetxattr(from, name, value); err == nil && (strings.HasPrefix(name, "user.") || name == "security.selinux") {
-			_ = unix.Lsetxattr(to, name, value[:n], 0)
-		}
-	}
-}
-
-// renameToFreeName renames a file, and fails if the new name is in use.
-func renameToFreeName(fromDir int, from string, toDir int, to string) error {
-	err := unix.Renameat2(fromDir, from, toDir, to, unix.RENAME_NOREPLACE)
-	if errors.Is(err, unix.EINVAL) { // the file system lacks the flag, as NFS does
-		if err = unix.EEXIST; errors.Is(unix.Fstatat(toDir, to, new(unix.Stat_t), unix.AT_SYMLINK_NOFOLLOW), fs.ErrNotExist) {
-			err = unix.Renameat(fromDir, from, toDir, to)
-		}
-	}
-	if errors.Is(err, unix.EEXIST) {
-		return errChanged
-	}
-	return err
-}
-
-// between calls f with the directories and names of two paths.
-func (c *cursor) between(from, to string, f func(fromDir int, from string, toDir int, to string) error) error {
-	other := c.cursor()
-	defer other.close()
-	return c.in(from, func(fromDir int, fromName string) error {
-		return other.in(to, func(toDir int, toName string) error { return f(fromDir, fromName, toDir, toName) })
-	})
-}
-
-func (c *cursor) rename(from, to string) error {
-	c.change()
-	return c.between(from, to, renameToFreeName)
-}
-
 func (x *executor) create(c *cursor, i int) error {
 	e := x.entries[i]
 	isDone := func(now *state) bool {
@@ -282,7 +216,7 @@ func (x *executor) create(c *cursor, i int) error {
 			return false
 		}
 		defer f.Close()
-		return now.Size == e.To.Size && x.contents.CopyTo(&prefixMatcher{file: f}, e.To.Hash) == nil
+		return now.Size == e.To.Size && x.contents.CopyTo(&prefixMatcher{file: f}, e.To.Hash) == nil || x.isRefreshed(c, e.Path, now, &e.To)
 	}
 	return x.replace(c, i, isDone, func(dir int, temp string) error {
 		if e.To.FileType == event.SymbolicLink {
@@ -307,20 +241,6 @@ func (x *executor) create(c *cursor, i int) error {
 		}
 		return cmp.Or(err, unix.Close(fd))
 	})
-}
-
-// A descriptor is written without the system calls that package os adds to each open file.
-type descriptor int
-
-func (d descriptor) Write(p []byte) (written int, err error) {
-	for written < len(p) {
-		n, err := unix.Write(int(d), p[written:])
-		if err != nil && !errors.Is(err, unix.EINTR) {
-			return written, err
-		}
-		written += max(n, 0)
-	}
-	return written, nil
 }
 
 // unpark completes a move.
@@ -411,6 +331,10 @@ func (x *executor) writeInPlace(c *cursor, e *entry, was *state) error {
 	if !untouched(&now, was) && (!x.resumed || now.Size > e.To.Size || x.contents.CopyTo(&prefixMatcher{file: f}, e.To.Hash) != nil) {
 		return errChanged
 	}
+	// A full disk should stop the write before it begins. Not every file system can tell.
+	if err := unix.Fallocate(int(f.Fd()), unix.FALLOC_FL_KEEP_SIZE, 0, e.To.Size); errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) {
+		return err
+	}
 	c.change()
 	if err := f.Truncate(0); err != nil {
 		return err
@@ -420,21 +344,6 @@ func (x *executor) writeInPlace(c *cursor, e *entry, was *state) error {
 		return fmt.Errorf("%w: %s", errHalfWritten, describe(err))
 	}
 	return nil
-}
-
-// A prefixMatcher fails unless file's content is the start of what is written to it.
-type prefixMatcher struct {
-	file   io.Reader
-	buffer []byte
-}
-
-func (m *prefixMatcher) Write(p []byte) (int, error) {
-	m.buffer = slices.Grow(m.buffer[:0], len(p))[:len(p)]
-	n, err := io.ReadFull(m.file, m.buffer)
-	if !bytes.Equal(m.buffer[:n], p[:n]) || err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
-		return 0, errChanged
-	}
-	return len(p), nil
 }
 
 // describe returns an error's text without the path, which the caller names.

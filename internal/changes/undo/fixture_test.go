@@ -59,6 +59,7 @@ type request struct {
 	Store               string
 	Events              []recorded
 	meanwhile           func() // called between planning and applying
+	midway              func() // called before each change
 	limits              config.Undo
 }
 
@@ -76,13 +77,16 @@ func (r request) apply() (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	log, err := Open(store.Run("run"), contents.LimitsOf(r.limits))
+	log, err := Open(store.Run("run"), contents.LimitsOf(r.limits), r.DryRun)
 	if err != nil {
 		return nil, err
 	}
 	defer log.Close()
 	var changes atomic.Int64
 	log.tree.beforeChange = func() {
+		if r.midway != nil {
+			r.midway()
+		}
 		if changes.Add(1) == r.KillAt {
 			_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
 			select {}
@@ -253,7 +257,7 @@ func (w *world) now() event.Time {
 
 func (w *world) complete(r request) request {
 	r.Store, r.Events, r.Paths = w.kept.Store().Dir(), w.events, slices.Clone(r.Paths)
-	r.limits.MinFree = 1
+	r.limits.MinFree = 1 << 60 // an undo works below the floor of free disk
 	for i, name := range r.Paths {
 		r.Paths[i] = filepath.Join(w.dir, name)
 	}
@@ -294,6 +298,21 @@ func (w *world) kill(r request, n int64) (died bool) {
 		w.t.Fatalf("%v\n%s", err, out)
 	}
 	return died
+}
+
+// killOnceLogged applies a request in a process that dies as soon as its plan is logged.
+func (w *world) killOnceLogged(r request) {
+	w.t.Helper()
+	for n := int64(1); !w.isLogged(); n++ {
+		if !w.kill(r, n) {
+			w.t.Fatal("it ended without a log")
+		}
+	}
+}
+
+func (w *world) isLogged() bool {
+	_, err := os.Stat(filepath.Join(w.kept.Dir(), pendingFile))
+	return err == nil
 }
 
 // tree describes every byte, mode and link in the workspace.

@@ -3,6 +3,7 @@
 package undo
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 )
@@ -25,6 +26,7 @@ func TestARepositoryGoesBackAsAUnit(t *testing.T) {
 		"a branch, pruned":             {setup: "git checkout -qb b; " + commit + "; git checkout -q main", calls: "git branch -qD b; git reflog expire --expire=now --all; git gc -q --prune=now"},
 		"a refreshed index":            {calls: commit, later: "touch -d @1000 f; git status"},
 		"a fetch":                      {calls: commit, later: "echo >.git/FETCH_HEAD"},
+		"an abandoned commit":          {calls: commit, later: "git commit -q --allow-empty -m '' || true"},
 		"one path of it":               {calls: commit, undos: []request{only(".git/index")}},
 		"one call after another":       {calls: commit + " | touch -d @1000 f; git status | git tag v1; git checkout -qb b", undos: []request{call("3"), call("1")}},
 		"a linked work tree":           {setup: "git worktree add -q tree", calls: "cd tree; " + commit},
@@ -68,13 +70,18 @@ func TestARepositoryThatHasMovedIsLeftAlone(t *testing.T) {
 		undo                request
 		why                 string
 	}{
-		"a commit":                 {calls: commit, later: "git commit -q --allow-empty -m three", undo: request{Force: true}},
-		"staged work":              {calls: commit, later: "echo >g; git add g"},
-		"a commit of what was put": {calls: "echo 2 >f; git add f", later: "git commit -qm two"},
-		"another branch":           {calls: "git tag v1", later: "git checkout -qb b"},
-		"a later call":             {calls: "echo 2 >f; git add f | git commit -qm two", undo: call("1")},
-		"a submodule's commit":     {setup: "git clone -q . ../sub; git submodule -q add ../sub", calls: "git commit -qm sub", later: "cd sub; " + commit},
-		"git at work":              {calls: commit, later: "touch .git/index.lock", why: "git is running"},
+		"a commit":                   {calls: commit, later: "git commit -q --allow-empty -m three", undo: request{Force: true}},
+		"staged work":                {calls: commit, later: "echo >g; git add g"},
+		"a commit of what was put":   {calls: "echo 2 >f; git add f", later: "git commit -qm two"},
+		"another branch":             {calls: "git tag v1", later: "git checkout -qb b"},
+		"a later call":               {calls: "echo 2 >f; git add f | git commit -qm two", undo: call("1")},
+		"a submodule's commit":       {setup: "git clone -q . ../sub; git submodule -q add ../sub", calls: "git commit -qm sub", later: "cd sub; " + commit},
+		"git at work":                {calls: commit, later: "touch .git/index.lock", why: "git is running"},
+		"a pruned file of the index": {setup: "echo 2 >f; git add f; echo 1 >f", calls: "git reset -q --hard", later: "git prune", why: "pruned"},
+		"a pruned commit, and an object that comes back": {
+			setup: "git branch b $(git commit-tree -m other HEAD^{tree}); echo x >x; git hash-object -w x; rm x",
+			calls: "git prune; git branch -qD b", later: "git prune", why: "pruned",
+		},
 		"a pruned commit": {
 			setup: "git branch b $(git commit-tree -m other HEAD^{tree})", calls: "git branch -qD b", later: "git prune", why: "pruned",
 		},
@@ -98,6 +105,48 @@ func TestARepositoryThatHasMovedIsLeftAlone(t *testing.T) {
 	}
 }
 
+func TestALaterFetchOfWhatTheRunFetchedStays(t *testing.T) {
+	const fetch = "git -C ../origin commit -q --allow-empty -m more; git fetch -q; "
+	w := newWorld(t, repo+"git clone -q . ../origin; git remote add origin ../origin; git fetch -q")
+	first := w.sh("git rev-parse HEAD")
+	w.call(fetch + "git reset -q --hard origin/main")
+	want := first + w.sh(fetch+"git rev-parse origin/main")
+	w.doAll(request{})
+	if got := w.sh(fsck + "; git rev-parse HEAD origin/main"); got != want {
+		t.Errorf("got\n%s\nwant\n%s", got, want)
+	}
+}
+
+func TestGitStatusDuringAnUndoDoesNotSplitTheRepository(t *testing.T) {
+	w := newWorld(t, repo+"echo >g; git add g; git commit -qm g")
+	first := w.sh(position)
+	w.call(commit)
+	times := 0
+	refresh := func() {
+		times++
+		w.sh(fmt.Sprintf("touch -d @%d g; git status", times))
+	}
+	w.doAll(request{meanwhile: refresh, midway: func() {
+		if w.isLogged() {
+			refresh()
+		}
+	}})
+	if got := w.sh(position); got != first {
+		t.Errorf("got\n%s\nwant\n%s", got, first)
+	}
+}
+
+func TestARepositoryThatMovesAfterAKillIsLeftAlone(t *testing.T) {
+	w := newWorld(t, repo)
+	w.call("git checkout -qb b; " + commit)
+	w.killOnceLogged(request{})
+	want := w.sh("git commit -q --allow-empty -m mine; " + position)
+	wantLeft(t, w.do(request{}), ".git: the git repository is left alone")
+	if got := w.sh(position); got != want {
+		t.Errorf("got\n%s\nwant\n%s", got, want)
+	}
+}
+
 func TestANewRepositoryGoesWholeOrStaysWhole(t *testing.T) {
 	for later, stays := range map[string]bool{"touch -d @1000 f; git status": false, "echo >g; git add g; git commit -qm mine": true} {
 		w := newWorld(t, "mkdir ../origin; cd ../origin; "+repo)
@@ -111,6 +160,16 @@ func TestANewRepositoryGoesWholeOrStaysWhole(t *testing.T) {
 			t.Errorf("after %q got these paths left: %q", later, left)
 		}
 		w.wantTree("after "+later, want)
+	}
+}
+
+func TestANewCheckoutStaysWithItsRepository(t *testing.T) {
+	for _, add := range []string{"git worktree add -q new", "git submodule -q add ../origin new"} {
+		w := newWorld(t, repo+"git clone -q . ../origin")
+		w.call(add)
+		w.sh("cd new; git commit -q --allow-empty -m mine")
+		wantLeft(t, w.do(request{}), ".git: the git repository is left alone")
+		w.sh("cd new; test -f .git; git diff --exit-code HEAD")
 	}
 }
 

@@ -3,8 +3,8 @@
 package undo
 
 import (
-	"cmp"
 	"errors"
+	"slices"
 
 	"tattle/internal/analysis/netchange"
 	"tattle/internal/event"
@@ -40,7 +40,9 @@ func (l *Log) Undo(run *event.Event, changes *netchange.Tracker, s netchange.Sel
 	for path, steps := range changes.Steps(s) {
 		it := &item{entry: entry{Path: path}}
 		for i := range steps {
-			if step := &steps[i]; step.Selected && !undone.has(path, step.Seq) {
+			if step := &steps[i]; step.Selected && undone.has(path, step.Seq) {
+				p.skipsUndone = p.skipsUndone || len(s.Paths) == 0 || isWithinAny(path, s.Paths)
+			} else if step.Selected {
 				it.addStep(step, i > 0 && len(it.edits) > 0 && it.edits[len(it.edits)-1].last == steps[i-1].LastSeq)
 				p.links.add(&step.Edit)
 			}
@@ -91,20 +93,34 @@ func (it *item) addStep(step *netchange.Step, adjacent bool) {
 // ErrNothingToRedo says that no undo of the run is left to take back.
 var ErrNothingToRedo = errors.New("there is no undo to take back")
 
-// Redo plans to take back the last undo.
+// Redo plans to take back the last undo. If an earlier redo left some of its paths, and none of
+// them can go back yet, it reports them again and goes on to the undo before.
 func (l *Log) Redo(run *event.Event) (*Plan, error) {
-	number := l.count()
-	undone, err := l.read(doneName(number))
-	if undone == nil {
-		return nil, cmp.Or(err, ErrNothingToRedo)
+	var p *Plan
+	var stillLeft []Left
+	for number := l.count(); number > 0; number-- {
+		undone, err := l.read(doneName(number))
+		if err != nil {
+			return nil, err
+		}
+		if undone == nil || len(undone.entries) == 0 {
+			continue
+		}
+		p = l.newPlan(run, &operation{Number: number, Redo: true, Retried: undone.Retried})
+		p.positions, p.stillLeft = undone.Positions, stillLeft
+		for _, e := range undone.entries {
+			p.add(&item{entry: entry{Path: e.Path}, edits: []edit{{before: e.From, after: e.To, time: undone.Time}}})
+		}
+		p.pairByInode()
+		p.decide()
+		if !undone.Retried || len(p.entries()) > 0 {
+			break
+		}
+		stillLeft = p.Report().Left
 	}
-	p := l.newPlan(run, &operation{Number: number, Redo: true, Retried: undone.Retried})
-	p.positions = undone.Positions
-	for _, e := range undone.entries {
-		p.add(&item{entry: entry{Path: e.Path}, edits: []edit{{before: e.From, after: e.To, time: undone.Time}}})
+	if p == nil {
+		return nil, ErrNothingToRedo
 	}
-	p.pairByInode()
-	p.decide()
 	return p, nil
 }
 
@@ -139,6 +155,10 @@ func (p *Plan) mayHaveRenames() bool {
 	return gone && come
 }
 
+func isWithinAny(path string, dirs []string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return glob.Within(path, dir) })
+}
+
 // keepOnly drops the items that are not at or below paths, unless a rename or a git
 // repository ties them to one that is.
 func (p *Plan) keepOnly(paths []string) {
@@ -148,10 +168,8 @@ func (p *Plan) keepOnly(paths []string) {
 		if dir, role := gitRole(it.Path); role != notInGit {
 			units[dir] = append(units[dir], it)
 		}
-		for _, path := range paths {
-			if glob.Within(it.Path, path) {
-				queue = append(queue, it)
-			}
+		if isWithinAny(it.Path, paths) {
+			queue = append(queue, it)
 		}
 	}
 	picked := map[*item]bool{nil: true}

@@ -83,22 +83,28 @@ type Log struct {
 	kept   *contents.Run
 	limits contents.Limits
 	tree   *tree
-	lock   *os.File
+	lock   *os.File // nil in a dry run that is the first use
 }
 
 // ErrNoContents says that a run has no kept contents.
 var ErrNoContents = errors.New("its kept contents have expired or were pruned")
 
-// Open opens the log of a run. limits apply to the contents that are kept for redo.
-func Open(kept *contents.Run, limits contents.Limits) (*Log, error) {
-	l := &Log{kept: kept, limits: limits}
-	lock, err := journal.OpenRegular(l.path(lockFile), os.O_RDWR|os.O_CREATE|unix.O_NOFOLLOW)
-	if errors.Is(err, fs.ErrNotExist) {
+// Open opens the log of a run. limits apply to the contents that are kept for redo. For a
+// dry run it creates nothing, and no plan may be applied.
+func Open(kept *contents.Run, limits contents.Limits, dryRun bool) (*Log, error) {
+	if _, err := os.Lstat(kept.Dir()); errors.Is(err, fs.ErrNotExist) {
 		return nil, ErrNoContents
-	} else if err != nil {
+	}
+	l := &Log{kept: kept, limits: limits}
+	flags := os.O_RDWR | unix.O_NOFOLLOW
+	if !dryRun {
+		flags |= os.O_CREATE
+	}
+	lock, err := journal.OpenRegular(l.path(lockFile), flags)
+	if err != nil && (!dryRun || !errors.Is(err, fs.ErrNotExist)) {
 		return nil, err
 	}
-	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
+	if err == nil && errors.Is(unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) {
 		lock.Close()
 		return nil, contents.ErrBusy
 	}
@@ -107,13 +113,13 @@ func Open(kept *contents.Run, limits contents.Limits) (*Log, error) {
 }
 
 // Close releases the lock.
-func (l *Log) Close() error { return l.lock.Close() }
+func (l *Log) Close() { l.lock.Close() }
 
 func (l *Log) path(name string) string { return filepath.Join(l.kept.Dir(), name) }
 
 func doneName(number int) string { return fmt.Sprintf(doneFile, number) }
 
-// count returns how many undos can be redone.
+// count returns the number of the last undo that has a file.
 func (l *Log) count() int {
 	for n := 0; ; n++ {
 		if _, err := os.Lstat(l.path(doneName(n + 1))); err != nil {
@@ -246,7 +252,7 @@ func (l *Log) commitRedo(redo *operation) error {
 			i, found := redo.find(e.Path)
 			return found && redo.entries[i].err == nil
 		})
-		if len(undone.entries) == 0 {
+		if len(undone.entries) == 0 && redo.Number == l.count() { // the numbers must have no gap
 			err = l.remove(doneName(redo.Number))
 		} else {
 			err = l.write(doneName(redo.Number), undone)

@@ -28,8 +28,10 @@ type Plan struct {
 	// resumed says that op has been logged and begun. Such a plan has no items.
 	resumed bool
 
-	changes *netchange.Tracker // nil in a redo
-	undone  undoneSteps
+	changes     *netchange.Tracker // nil in a redo
+	undone      undoneSteps
+	skipsUndone bool
+	stillLeft   []Left // in a redo, what is left of the later undos
 	// stepsInGit is filled by gitSteps.
 	stepsInGit map[string][]netchange.Step
 	positions  map[string]string // in a redo, the Positions of the undo
@@ -59,11 +61,11 @@ type item struct {
 	repository         *repository
 	refreshed          bool // it is a git index whose entries the edits did not change
 
-	children  []string // of a directory that is to go
-	dirClosed bool     // the user may not change its parent's entries
-	checked   bool     // missing is known
-	missing   error    // why To's content cannot be read
-	implied   bool     // it is a missing parent of other items
+	children []string // of a directory that is to go
+	pinned   bool     // no other file can take its name: it is a mount point, or its parent is closed to the user
+	checked  bool     // missing is known
+	missing  error    // why To's content cannot be read
+	implied  bool     // it is a missing parent of other items
 }
 
 func (l *Log) newPlan(run *event.Event, op *operation) *Plan {
@@ -72,21 +74,14 @@ func (l *Log) newPlan(run *event.Event, op *operation) *Plan {
 	return &Plan{log: l, op: op, run: run, byPath: map[string]*item{}}
 }
 
-// Unfinished returns the plan of an undo or redo that was interrupted, or nil. It has to be
-// applied before another is made.
-func (l *Log) Unfinished() (*Plan, error) {
-	op, err := l.read(pendingFile)
-	if op == nil {
-		return nil, err
-	}
-	return &Plan{log: l, op: op, resumed: true}, nil
-}
-
 // IsRedo reports whether the plan takes back an undo.
 func (p *Plan) IsRedo() bool { return p.op.Redo }
 
 // IsResumed reports whether the plan came from Unfinished.
 func (p *Plan) IsResumed() bool { return p.resumed }
+
+// SkipsUndone reports whether an earlier undo has taken back some of the selected changes.
+func (p *Plan) SkipsUndone() bool { return p.skipsUndone }
 
 func (p *Plan) add(it *item) {
 	p.items, p.byPath[it.Path] = append(p.items, it), it
@@ -134,15 +129,15 @@ func (p *Plan) inspect(c *cursor, it *item) {
 	if it.left != nil || sameFile(&it.To, &it.From) && (it.To.Inode == it.From.Inode || !isFile(&it.To)) {
 		return
 	}
-	it.dirClosed = !c.mayChangeEntries(it.Path)
+	it.pinned = !c.mayChangeEntries(it.Path)
 	switch {
-	case it.dirClosed && (it.From.FileType != it.To.FileType || !isDir(&it.To) && it.From.Inode != it.To.Inode):
+	case it.pinned && (it.From.FileType != it.To.FileType || !isDir(&it.To) && it.From.Inode != it.To.Inode):
 		it.left = unix.EACCES
 	case isDir(&it.From) && !isDir(&it.To):
 		it.children, it.left = c.list(it.Path, &it.From)
 	case isFile(&it.From):
 		if f, err := c.open(it.Path, &it.From, os.O_RDONLY); err == nil { // if not, it can still be moved
-			it.left = checkNoWriter(f)
+			it.left, it.pinned = checkNoWriter(f), it.pinned || isMountPoint(f)
 			f.Close()
 		}
 	}
@@ -249,7 +244,7 @@ func (p *Plan) checkParents(c *cursor) map[string]*item {
 			it.To, it.Method = p.missingDir(c, dir), create // a file of the run makes way
 			return nil
 		case now.FileType == event.SymbolicLink:
-			return errors.New(dir + " is a symbolic link now, and none is followed")
+			return linkInTheWay(dir)
 		case now.Exists() || it != nil && it.left != nil:
 			return errors.New(dir + " is not a directory now")
 		}
@@ -297,6 +292,9 @@ func (p *Plan) missingDir(c *cursor, dir string) state {
 func (p *Plan) entries() (entries []*entry) {
 	for _, it := range p.items {
 		if it.left != nil {
+			if p.op.Redo && isHarmless(it.left) { // no later redo needs to try it again
+				entries = append(entries, &entry{Path: it.Path, From: it.From, To: it.From})
+			}
 			continue
 		}
 		if it.follows != nil {
@@ -352,10 +350,9 @@ func (p *Plan) Report() *Report {
 	if entries == nil {
 		entries = p.entries()
 	}
-	r := &Report{Items: make([]Item, 0, len(entries)), Left: []Left{}}
+	r := &Report{Items: make([]Item, 0, len(entries)), Left: append([]Left{}, p.stillLeft...)}
 	addLeft := func(path string, err error) {
-		_, isHarmless := errors.AsType[harmless](err)
-		r.Left = append(r.Left, Left{path, describe(err), isConflict(err), isHarmless})
+		r.Left = append(r.Left, Left{path, describe(err), isConflict(err), isHarmless(err)})
 	}
 	for _, e := range entries {
 		if e.err != nil {
@@ -379,5 +376,6 @@ func (p *Plan) Report() *Report {
 		}
 	}
 	slices.SortFunc(r.Left, func(a, b Left) int { return cmp.Compare(a.Path, b.Path) })
+	r.Left = slices.Compact(r.Left)
 	return r
 }

@@ -12,12 +12,20 @@
 //	sources.go    where each file comes from: the store, a rename or a hard link
 //	links.go      files with several names
 //	git.go        repositories as units
+//	gitpaths.go   what each path in a .git directory is
+//	gitindex.go   telling a staged change from a refresh of the index
+//	gitmoved.go   whether a repository has moved since
 //	apply.go      keeping, logging and executing a plan
+//	resume.go     checking an interrupted plan again
 //	batch.go      the same writing without a log, for a microVM's changes
 //	execute.go    the steps that change the file system
+//	write.go      the system calls that those steps share
 //	log.go        the log
 //	tree.go       reaching paths without following symbolic links
 //	outside.go    what a run sent to other machines and processes
+//
+// In an edit, "before" and "after" are what the record says. In an entry, From is what is at
+// the path now, and To is what it will be. A path is "left" if it stays as it is, with a reason.
 //
 // Paths are absolute, and escaped as in events, until they reach a system call.
 package undo

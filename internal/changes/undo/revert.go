@@ -30,6 +30,10 @@ type harmless string
 
 func (h harmless) Error() string { return string(h) }
 
+func linkInTheWay(link string) error {
+	return errors.New(link + " is a symbolic link now, and none is followed")
+}
+
 // A version is a state of a path that is being worked out.
 type version struct {
 	state
@@ -181,18 +185,19 @@ func (p *Plan) readUpTo(c *cursor, it *item, v version, limit int64) ([]byte, er
 	case !v.SameContent(&it.From):
 		return p.log.kept.Read(v.Hash, v.Size)
 	}
-	f, err := c.open(it.Path, &it.From, os.O_RDONLY)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	return io.ReadAll(io.LimitReader(f, limit))
+	return c.read(it.Path, &it.From, limit)
 }
 
 // decideItem works out what a path should become.
 func (p *Plan) decideItem(c *cursor, it *item) {
 	if it.left = p.observe(c, it); it.left != nil {
 		return
+	}
+	if !it.From.Exists() && it.after().Exists() { // it may only seem to be gone
+		if link := c.linkThatHides(it.Path); link != "" {
+			it.left = linkInTheWay(link)
+			return
+		}
 	}
 	if isIndex(it.Path) {
 		p.decideIndex(c, it)
@@ -228,6 +233,9 @@ func (p *Plan) followRename(c *cursor, to *item) {
 		return
 	}
 	back.Inode, back.Links, back.merged = to.From.Inode, to.From.Links, true
+	if c.mountOf(from.Path) != c.mountOf(to.Path) { // mv has copied it, and no rename can take it back
+		back.Inode, back.Links = from.before().Inode, 0
+	}
 	if !to.followed {
 		to.To = *to.before()
 	}
@@ -249,6 +257,11 @@ func (it *item) overrule() {
 
 func isConflict(err error) bool {
 	_, ok := errors.AsType[conflict](err)
+	return ok
+}
+
+func isHarmless(err error) bool {
+	_, ok := errors.AsType[harmless](err)
 	return ok
 }
 

@@ -88,6 +88,8 @@ func (p *Plan) chooseMethods() {
 			p.leave(it, harmless("it is a socket, a pipe or a device, which cannot be kept"))
 		case it.needsContent() && it.missing != nil:
 			p.leave(it, it.whyMissing())
+		case p.log.kept != nil && it.destroysContent() && it.From.Size > p.log.limits.MaxFileSize:
+			p.leave(it, notKeptForRedo(contents.ErrTooLarge))
 		}
 	}
 }
@@ -108,7 +110,7 @@ func chooseForFile(inode string, names, holders []*item, t *tree) {
 	if first != nil && first.left == nil && !first.To.Same(&first.From) {
 		// A new file would lose the other names, or belong to the wrong user.
 		linked := first.From.Links > 1 || len(names) > 1
-		if first.Method = create; linked || first.To.SameContent(&first.From) || t.uid != 0 && !t.owns(&first.From) || first.dirClosed {
+		if first.Method = create; linked || first.To.SameContent(&first.From) || t.uid != 0 && !t.owns(&first.From) || first.pinned {
 			first.Method = inPlace
 		}
 	}

@@ -5,6 +5,7 @@ package undo
 import (
 	"encoding/json"
 	"errors"
+	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -282,6 +283,42 @@ func (c *cursor) stat(full string) (s state, err error) {
 	return s, err
 }
 
+// linkThatHides returns the symbolic link among a path's parents, if the path exists for a
+// program that follows it.
+func (c *cursor) linkThatHides(full string) string {
+	if _, err := os.Lstat(event.Unescape(full)); err != nil {
+		return ""
+	}
+	for dir := path.Dir(full); len(dir) > 1; dir = path.Dir(dir) {
+		if s, _ := c.stat(dir); s.FileType == event.SymbolicLink {
+			return dir
+		}
+	}
+	return ""
+}
+
+// A mount is the part of the tree within which a file can be renamed. The subvolumes of btrfs
+// share an id, and differ in their devices.
+type mount struct{ id, device uint64 }
+
+// mountOf returns the mount of the nearest existing directory above a path.
+func (c *cursor) mountOf(full string) mount {
+	var st unix.Statx_t
+	for dir := full; len(dir) > 1; {
+		dir = path.Dir(dir)
+		if fd, err := c.dir(dir); err == nil && unix.Statx(fd, "", unix.AT_EMPTY_PATH, unix.STATX_MNT_ID, &st) == nil {
+			break
+		}
+	}
+	return mount{st.Mnt_id, unix.Mkdev(st.Dev_major, st.Dev_minor)}
+}
+
+// isMountPoint reports whether f is mounted by itself, as /etc/hosts is in a container.
+func isMountPoint(f *os.File) bool {
+	var st unix.Statx_t
+	return unix.Statx(int(f.Fd()), "", unix.AT_EMPTY_PATH, 0, &st) == nil && st.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0
+}
+
 var errChanged = errors.New("it changed while tattle was working")
 
 // handle opens a path with O_PATH, and checks that it is still the file with that inode.
@@ -325,6 +362,16 @@ func (c *cursor) open(full string, found *state, flags int) (*os.File, error) {
 		return nil, err
 	}
 	return os.NewFile(uintptr(fd), full), nil
+}
+
+// read returns up to limit bytes of the regular file that stat found at a path.
+func (c *cursor) read(full string, found *state, limit int64) ([]byte, error) {
+	f, err := c.open(full, found, os.O_RDONLY)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return io.ReadAll(io.LimitReader(f, limit))
 }
 
 // widening keeps two goroutines from widening one file under two names.

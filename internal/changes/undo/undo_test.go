@@ -3,7 +3,9 @@
 package undo
 
 import (
+	"encoding/binary"
 	"errors"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"golang.org/x/sys/unix"
 
 	"tattle/internal/analysis/netchange"
 	"tattle/internal/changes/contents"
@@ -121,6 +124,7 @@ func TestLaterWorkIsNeverLost(t *testing.T) {
 		},
 		"a file is not removed through a link": {
 			setup: "mkdir d other; echo 1 >other/f", calls: "echo 1 >d/f", later: "rm -r d; ln -s other d", want: "mkdir other; echo 1 >other/f; ln -s other d",
+			left: []string{"d/f: d is a symbolic link now, and none is followed"},
 		},
 		"one path of a deleted directory": {
 			setup: "mkdir -p d/e; chmod 750 d; echo 1 >d/e/f; echo 2 >d/g", calls: "rm -r d", undos: []request{only("d/e/f")},
@@ -200,6 +204,51 @@ func TestRedoTakesTheSameCare(t *testing.T) {
 	w.wantTree("after redo", newWorld(t, "seq 9 | sed 's/2/two/; s/8/eight/' >f; echo mine >g; echo newer >away").tree())
 }
 
+func TestWhatRedoLeavesDoesNotBlockAnEarlierUndo(t *testing.T) {
+	w := newWorld(t, "echo a >a; echo b >b; mkdir d")
+	w.call("echo A >a; echo B >b; rmdir d")
+	w.doAll(only("a"))
+	w.doAll(request{})
+	w.sh("echo mine >b; echo mine >d/f")
+	wantLeft(t, w.do(redo), "b: it was changed since", "d: it still holds f")
+	wantLeft(t, w.do(redo), "b: it was changed since")
+	w.sh("grep -qx A a; rm b")
+	w.doAll(redo)
+	w.wantTree("after redo", newWorld(t, "echo A >a; echo B >b; mkdir d; echo mine >d/f").tree())
+	if _, err := w.complete(redo).apply(); !errors.Is(err, ErrNothingToRedo) {
+		t.Errorf("got %v, want ErrNothingToRedo", err)
+	}
+}
+
+func TestADryRunLeavesTheKeptContentsAsTheyAre(t *testing.T) {
+	const list = `find ../../store -printf '%p %C@\n' | sort`
+	w := newWorld(t, "echo a >a")
+	w.call("echo A >a")
+	want := w.sh(list)
+	w.doAll(request{DryRun: true})
+	if diff := cmp.Diff(want, w.sh(list)); diff != "" {
+		t.Errorf("the store mismatch (-want +got):\n%s", diff)
+	}
+}
+
+func TestAReplacedFileKeepsItsAccessControlList(t *testing.T) {
+	const name = "system.posix_acl_access"
+	// The owner and one named user may read and write, and the group nothing. The mode shows
+	// the mask in place of the group, so without the list the group would gain access.
+	want := binary.LittleEndian.AppendUint32(nil, 2)
+	for _, e := range [][3]uint32{{0x01, 6, math.MaxUint32}, {0x02, 6, uint32(os.Geteuid())}, {0x04, 0, math.MaxUint32}, {0x10, 6, math.MaxUint32}, {0x20, 0, math.MaxUint32}} {
+		want = binary.LittleEndian.AppendUint64(want, uint64(e[0])|uint64(e[1])<<16|uint64(e[2])<<32) // tag, permissions, id
+	}
+	w := newWorld(t, "echo a >a")
+	must(t, unix.Setxattr(w.dir+"/a", name, want, 0))
+	w.call("echo A >a")
+	w.doAll(request{})
+	got := make([]byte, len(want))
+	if _, err := unix.Getxattr(w.dir+"/a", name, got); err != nil || !slices.Equal(got, want) {
+		t.Errorf("got the list %x, %v; want %x", got, err, want)
+	}
+}
+
 func TestAnEditWhileTheUserIsAskedIsLeft(t *testing.T) {
 	w := newWorld(t, "echo a >a; echo b >b; echo c >c")
 	w.call("echo A >a; rm b; mv c d; mkdir e")
@@ -225,8 +274,10 @@ func TestAFileThatIsOpenForWritingIsLeft(t *testing.T) {
 func TestWhatCannotBeKeptIsLeft(t *testing.T) {
 	w := newWorld(t, "echo a >a")
 	w.call("seq 100 >a; mkdir d; seq 200 >d/b; echo >c; mkfifo pipe")
-	left := w.do(request{Force: true, limits: config.Undo{MaxFileSize: 100}})
-	wantLeft(t, left, "a: it cannot be kept for redo", "d: it still holds b", "d/b: it cannot be kept for redo", "pipe: it is a socket, a pipe")
+	for _, dryRun := range []bool{true, false} {
+		left := w.do(request{Force: true, DryRun: dryRun, limits: config.Undo{MaxFileSize: 100}})
+		wantLeft(t, left, "a: it cannot be kept for redo", "d: it still holds b", "d/b: it cannot be kept for redo", "pipe: it is a socket, a pipe")
+	}
 	w.wantTree("after undo", newWorld(t, "seq 100 >a; mkdir d; seq 200 >d/b; mkfifo pipe").tree())
 }
 
@@ -345,6 +396,17 @@ func TestAnEditAfterAKillIsKept(t *testing.T) {
 		w.do(request{})
 		w.wantTree("after undo was run again", newWorld(t, "echo mine >a; ln a unseen; echo mine >b").tree())
 	}
+}
+
+func TestAFileThatIsOpenedAfterAKillIsLeft(t *testing.T) {
+	w := newWorld(t, "echo a >a")
+	w.call("echo A >a")
+	w.killOnceLogged(request{})
+	f, err := os.OpenFile(filepath.Join(w.dir, "a"), os.O_WRONLY, 0)
+	must(t, err)
+	defer f.Close()
+	wantLeft(t, w.do(request{}), "a: it is open for writing")
+	w.sh("grep -qx A a")
 }
 
 func FuzzDecodeOperation(f *testing.F) {
