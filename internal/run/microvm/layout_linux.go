@@ -89,9 +89,10 @@ func newLayout(argv []string, o *Options, roots policy.Roots, store string) (*la
 	return l, nil
 }
 
-// hide covers dir in the guest, if a share holds it.
+// hide covers dir in the guest, if it would be seen there.
 func (l *layout) hide(dir string) {
-	if slices.ContainsFunc(l.Shares, func(s channel.Share) bool { return s.Path != "/" && glob.Within(dir, s.Path) }) {
+	covered := slices.ContainsFunc(l.Hidden, func(hidden string) bool { return glob.Within(dir, hidden) })
+	if !covered && slices.ContainsFunc(l.Shares, func(s channel.Share) bool { return s.Path != "/" && glob.Within(dir, s.Path) }) {
 		l.Hidden = append(l.Hidden, dir)
 	}
 }
