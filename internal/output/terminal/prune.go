@@ -38,6 +38,9 @@ func PrunedContents(runs int, size int64, dryRun bool) string {
 }
 
 func diskSize(n int64) string {
+	if n < 100 { // which would round to nothing, or nearly
+		return count(int(n), "byte")
+	}
 	size, unit := float64(n)/1e3, "kB"
 	for _, next := range []string{"MB", "GB"} {
 		if size >= 1e3 {
