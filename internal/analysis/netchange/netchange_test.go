@@ -48,6 +48,15 @@ func TestChanges(t *testing.T) {
 		{name: "a move to another file system", run: func(m *model) { m.write("/mnt/a", "old a"); m.remove("a") }, want: "renamed a>/mnt/a"},
 		{name: "a link and an unlink", run: func(m *model) { m.link("a", "c"); m.remove("a") }, want: "renamed a>c"},
 		{name: "a link of the run's own", run: func(m *model) { m.link("a", "c"); m.remove("c") }},
+		{name: "a copy of a file that once had a link", run: func(m *model) { m.link("a", "c"); m.remove("c"); m.save("a", "old a") }},
+		{
+			name: "a copy of a file whose link is to be restored",
+			run:  func(m *model) { outsider(m, func() { m.link("a", "c") }); m.remove("c"); m.save("a", "old a") }, want: "modified a; deleted c",
+		},
+		{
+			name: "a copy ends up at the other name of a link",
+			run:  func(m *model) { outsider(m, func() { m.link("a", "c") }); m.save("a", "old a"); m.exchange("a", "c") }, want: "modified c",
+		},
 		{
 			name: "a copy breaks a link",
 			run:  func(m *model) { outsider(m, func() { m.link("a", "c") }); m.save("a", "old a") }, want: "modified a",

@@ -13,9 +13,13 @@ import (
 func pairRenames(stretches []*stretch) {
 	existed := make(byInode, len(stretches))
 	for _, s := range stretches {
-		if s.before().exists() {
-			existed[s.before().inode] = true
+		if !s.before().exists() {
+			continue
 		}
+		if other := existed[s.before().inode]; other != nil && other.path != s.path {
+			other.linked, s.linked = true, true
+		}
+		existed[s.before().inode] = s
 	}
 	pair(stretches, existed)
 	pair(stretches, byLineage{})
@@ -55,8 +59,8 @@ func pair(stretches []*stretch, by pairing) {
 	}
 }
 
-// byInode pairs the two ends of a rename. It holds the inodes that stretches begin with.
-type byInode map[string]bool
+// byInode pairs the two ends of a rename. It holds a stretch for each inode that one begins with.
+type byInode map[string]*stretch
 
 func (existed byInode) left(s *stretch) string {
 	before, after := s.before(), s.after()
@@ -64,7 +68,7 @@ func (existed byInode) left(s *stretch) string {
 	case !after.exists():
 	case after.inode == before.inode:
 		return ""
-	case before.is(event.RegularFile) && after.is(event.RegularFile) && before.kept && before.links <= 1 && after.creator != nil && !existed[after.inode]:
+	case before.is(event.RegularFile) && after.is(event.RegularFile) && before.kept && before.links <= 1 && after.creator != nil && existed[after.inode] == nil:
 		return "" // an editor made a backup by renaming the file, and wrote it again
 	}
 	return before.inode

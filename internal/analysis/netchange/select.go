@@ -18,6 +18,7 @@ type stretch struct {
 	shared      bool
 	mixed       bool // one of its steps was shared with an actor that is not selected
 	unheld      bool
+	linked      bool     // another stretch begins with the same inode, so a copy cannot stand in for the file
 	next        *stretch // on the same path
 
 	// If a file was renamed, source is set where it arrived, and dest where it left.
@@ -155,7 +156,7 @@ func (t *Tracker) appendChange(changes []Change, start *stretch, isNew bool) []C
 		if replaced {
 			after = state{}
 		}
-		if to.path != from.path || to.unknown() || !before.same(after) {
+		if to.path != from.path || to.unknown() || !before.same(after) || from.linked && !before.identical(after) {
 			edit := newEdit(before, after, from, to)
 			c.Reason = cmp.Or(c.Reason, t.whyNotUndoable(&edit, before, from.mixed || to.mixed))
 			c.Edits, c.Calls, c.Shared = append(c.Edits, edit), appendNew(c.Calls, edit.Calls...), c.Shared || edit.Shared

@@ -18,7 +18,6 @@ type version struct {
 	creator     *actor  // of the inode, or nil if it is older than the run
 	reason      *string // why the content was not kept
 	written     bool    // the run wrote this content
-	linked      bool    // the inode has had several links
 	kept, inGit bool
 }
 
@@ -64,7 +63,7 @@ func (s state) same(other state) bool {
 	if !s.exists() || !other.exists() {
 		return s.exists() == other.exists()
 	}
-	return s.perm == other.perm && s.sameContent(other) && (s.inode == other.inode || !s.linked && s.links <= 1 && other.links <= 1)
+	return s.perm == other.perm && s.sameContent(other) && (s.inode == other.inode || s.links <= 1 && other.links <= 1)
 }
 
 // identical is like same, but also asks for the same inode.
@@ -100,7 +99,7 @@ func (t *Tracker) versionOf(e *event.Event, by *actor) *version {
 	if last == nil || !last.matches(e, hash) {
 		v = &version{inode: strings.Clone(e.Inode), size: e.Size, mtime: e.MTime, creator: by, written: by != nil}
 		if v.lineage = v.inode; last != nil {
-			v.inode, v.lineage, v.creator, v.linked = last.inode, last.lineage, last.creator, last.linked
+			v.inode, v.lineage, v.creator = last.inode, last.lineage, last.creator
 			// Calls that set only a file's times are not held, as when rsync does so between
 			// writing a file and renaming it. A write would have moved the time forwards.
 			if by == nil && hash == "" && e.Reason == "" && e.Size == last.size && e.MTime < last.mtime && last.hash != "" {
@@ -115,7 +114,6 @@ func (t *Tracker) versionOf(e *event.Event, by *actor) *version {
 	if v.hash == "" {
 		v.hash = strings.Clone(hash)
 	}
-	v.linked = v.linked || e.Links > 1
 	v.kept = v.kept || e.Kept
 	v.inGit = v.inGit || e.InGit
 	if e.Reason != "" {

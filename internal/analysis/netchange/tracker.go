@@ -170,7 +170,8 @@ func (t *Tracker) addStep(path, movedFrom string, s *step) {
 	if n := len(f.steps); n > 0 && f.steps[n-1].continuesInto(s) {
 		last := f.steps[n-1]
 		last.after, last.lastSeq, last.endSeq, last.putBack = s.after, s.lastSeq, s.endSeq, s.putBack
-		if last.before.identical(last.after) {
+		// A file that has lost a link keeps its step, which tells that it had one.
+		if last.before.identical(last.after) && (!last.before.exists() || last.before.links <= last.after.links) {
 			t.dropLastStep(f)
 		}
 		return
