@@ -44,12 +44,18 @@ func Mask(r *redact.Redactor, text string) string {
 		if isPadded {
 			name, value = "", content
 		}
-		if isPadded || !valueless().MatchString(value) && !section().MatchString(content) && !findValues(content, true).onlySettings() {
+		if isPadded || !valueless().MatchString(value) && !section().MatchString(content) && !isSetting(content) {
 			line = name + r.Placeholder("password", value) + line[len(content):]
 		}
 		masked.WriteString(line)
 	}
 	return masked.String()
+}
+
+// isSetting reports whether the name or the form of each value in a line shows it to be a setting.
+func isSetting(line string) bool {
+	x := findValues(line, true)
+	return x.onlySettings() && !x.short
 }
 
 // secretType returns the type of secret that v is recorded as.

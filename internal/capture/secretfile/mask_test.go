@@ -23,6 +23,7 @@ func TestMaskLeavesOnlyNamesAndSettings(t *testing.T) {
 		"settings":       {"# The shop\nPORT=8080\n\nDEBUG=true\nEMPTY=\n", "# The shop\nPORT=8080\n\nDEBUG=true\nEMPTY=\n"},
 		"short values":   {"\ufeffPASSWORD=abc\r\nexport PIN_CODE='123456'\r\n", "\ufeffPASSWORD=*\r\nexport PIN_CODE=*\r\n"},
 		"a plain name":   {"SHOP=x9Kq2mZpL4vB7nRt\nWORDS=correct-horse-battery", "SHOP=*\nWORDS=*"},
+		"a plain word":   {"SMTP=swordfish\nNODE_ENV=production\n", "SMTP=*\nNODE_ENV=production\n"},
 		"commented out":  {"# TOKEN=abc\n", "# TOKEN=*\n"},
 		"INI":            {"[default]\nregion = eu-west-1\nsecret = [abc]\n", "[default]\nregion = eu-west-1\nsecret = *\n"},
 		"YAML":           {"db:\n  password: |\n    abc\n", "db:\n  password: |\n    *\n"},

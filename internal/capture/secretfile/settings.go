@@ -27,9 +27,9 @@ var (
 )
 
 // isOrdinary reports whether a value that does not look like a secret is surely a setting.
-// Nothing in its form tells correct-horse-battery from shop-assets-backup, so a long value
-// needs a name that says what it is.
-func isOrdinary(name, text string) bool {
+// Nothing in its form tells correct-horse-battery from shop-assets-backup, so a value longer
+// than maxPlain needs a name that says what it is.
+func isOrdinary(name, text string, maxPlain int) bool {
 	isOther := func(word string) bool {
 		return !hasSettingForm(word) && !isReference(word) && !strings.Contains(word, "://")
 	}
@@ -39,7 +39,7 @@ func isOrdinary(name, text string) bool {
 	case hasWord(name, accessWords) && !strings.ContainsAny(text, "./:") && (len(text) >= minNamed || !isDigits(text)):
 		return false
 	}
-	return len(text) <= maxPlainWord || !slices.ContainsFunc(strings.Fields(text), isOther)
+	return len(text) <= maxPlain || !slices.ContainsFunc(strings.Fields(text), isOther)
 }
 
 // isNumber reports whether text has no letters, and is too short to be a card's or an account's number.

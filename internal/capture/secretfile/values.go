@@ -31,6 +31,8 @@ type extractor struct {
 	named bool
 	// doubtful is set if some value is neither taken for a secret nor known to be a setting.
 	doubtful bool
+	// short is set if some value is taken for a setting only because it is short.
+	short bool
 
 	preexisting bool
 	inProse     bool // the current field is a word of a comment or of a longer value
@@ -87,7 +89,8 @@ func (x *extractor) text(text string, depth int) {
 
 // doubtUnlessOrdinary takes note of a value that does not look like a secret.
 func (x *extractor) doubtUnlessOrdinary(name, text string) {
-	x.doubtful = x.doubtful || !x.inProse && !isOrdinary(name, text)
+	x.doubtful = x.doubtful || !x.inProse && !isOrdinary(name, text, maxPlainWord)
+	x.short = x.short || !x.inProse && !isOrdinary(name, text, 0)
 }
 
 // unescape returns a field's text as the program that reads the file would see it.
@@ -113,7 +116,7 @@ func (x *extractor) phrase(name, text string) {
 	x.named = x.named || named
 	x.doubtUnlessOrdinary(name, text)
 	isOther := func(word string) bool { return hasSettingForm(word) || strings.Contains(word, "=") }
-	if x.preexisting && (named || isGeneratedPhrase(words) && !isOrdinary(name, text)) &&
+	if x.preexisting && (named || isGeneratedPhrase(words) && !isOrdinary(name, text, maxPlainWord)) &&
 		len(text) >= minPhrase && len(text) < maxPhrase && !strings.Contains(text, "\n") && !slices.ContainsFunc(words, isOther) {
 		x.add(text, likely)
 	}

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 
+	"tattle/internal/analysis/netchange"
 	"tattle/internal/capture/redact"
 	"tattle/internal/capture/secretfile"
 	"tattle/internal/catalog"
@@ -56,7 +57,8 @@ func (s *secretFiles) observe(paths *catalog.Paths, e *event.Event) {
 // A masker masks the secrets in one run's files.
 type masker struct {
 	*redact.Redactor
-	paths *catalog.Paths
+	paths  *catalog.Paths
+	copies map[string]bool // the paths that have held the content of a secret file
 }
 
 // newMasker returns a masker that knows the patterns of the run's config and of the user's,
@@ -74,12 +76,16 @@ func (r *Run) newMasker() (*masker, error) {
 	if err != nil {
 		return nil, err
 	}
-	room := maxLearned
+	m, room := &masker{redactor, r.paths, map[string]bool{}}, maxLearned
+	hashes := map[string]bool{}
 	learn := func(preexisting bool, read func() ([]byte, error)) {
 		if room > 0 {
 			content, _ := read() // what cannot be read cannot be learned
 			secretfile.Learn(redactor, content, preexisting)
 			room -= len(content)
+			if hash := r.Contents.Hash(content); hash != "" && len(content) > 0 {
+				hashes[hash] = true
+			}
 		}
 	}
 	for _, v := range r.secrets.versions {
@@ -89,7 +95,13 @@ func (r *Run) newMasker() (*masker, error) {
 			learn(!r.secrets.changed[v.path] || r.Overlay != nil, func() ([]byte, error) { return ReadFile(event.Unescape(v.path)) })
 		}
 	}
-	m := &masker{redactor, r.paths}
+	if len(hashes) > 0 {
+		for path, steps := range r.Tracker.Steps(netchange.Selection{}) {
+			if slices.ContainsFunc(steps, func(s netchange.Step) bool { return hashes[s.Before.Hash] || hashes[s.After.Hash] }) {
+				m.copies[path] = true
+			}
+		}
+	}
 	overlaid, _ := r.overlayChanges(nil)
 	for _, c := range overlaid {
 		if m.isSecret(c.Path) {
@@ -125,7 +137,9 @@ func (r *Run) patterns() ([]string, error) {
 	return append(patterns, current.Redact.Texts()...), nil
 }
 
-func (m *masker) isSecret(path string) bool { return m.paths.SecretFile(path) != catalog.NotSecretFile }
+func (m *masker) isSecret(path string) bool {
+	return m.copies[path] || m.paths.SecretFile(path) != catalog.NotSecretFile
+}
 
 // maskBoth masks the whole of a file's two texts, since a hunk alone may lack the name or
 // the marker that gives a secret away.

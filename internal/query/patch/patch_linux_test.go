@@ -157,6 +157,19 @@ func TestContentsThatAreGoneOrNotTheUsers(t *testing.T) {
 	wantText(t, patchOf(t, run, netchange.Selection{}), expired+"# created b: its kept content has expired or was pruned (6 bytes)\n")
 }
 
+func TestACopyOfASecretFileIsMaskedAsOne(t *testing.T) {
+	tree := sample.BeginTree(t, t.TempDir(), `echo SMTP=swordfish >.env`)
+	tree.File(1, event.Read, tree.Workspace+"/.env")
+	tree.Script(`cp .env backup`)
+	tree.Script(`echo PORT=80 >>backup`)
+	run := tree.End()
+	for turn := range 3 {
+		if got := patchOf(t, run, netchange.Selection{Turn: turn}); strings.Contains(got, "swordfish") || !strings.Contains(got, "SMTP=") {
+			t.Errorf("turn %d: got\n%s\nwant the name without its value", turn, got)
+		}
+	}
+}
+
 func TestSecretsAreMasked(t *testing.T) {
 	t.Setenv("SHOP_TOKEN", "Zk8vQ2xw7LpN4rTy")
 	tree := sample.BeginTree(t, t.TempDir(), `printf 'PORT=80\nPASSWORD=abc\n' >.env; echo SHOP=x9Kq2mZpL4vB7nRt >~/.env
