@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -41,20 +42,25 @@ const (
 	ByUnknown Writer = "unknown"
 )
 
-// fileAndLine matches FILE:LINE, also with the column or the colon that compilers add.
-var fileAndLine = lazyregexp.New(`(?s)^(.+?):([0-9]{1,9})(?::[0-9]+)?:?$`)
+// The forms of FILE:LINE. Compilers add a column or a colon, and a name may have colons too.
+var (
+	withColumn    = lazyregexp.New(`(?s)^(.+):([0-9]{1,9}):[0-9]+:?$`)
+	withoutColumn = lazyregexp.New(`(?s)^(.+):([0-9]{1,9}):?$`)
+)
 
 // ParseLine returns the line that what names, or nil unless it is FILE:LINE and the file
 // exists. A relative path is tried from dir and from the workspace.
 func ParseLine(sum *summary.Run, what, dir string) *Line {
-	m := fileAndLine().FindStringSubmatch(what)
-	if m == nil {
-		return nil
-	}
-	number, _ := strconv.Atoi(m[2]) // nine digits fit
-	for _, path := range typedPaths(sum, m[1], dir) {
-		if resolved, err := filepath.EvalSymlinks(path); err == nil {
-			return &Line{Path: event.Escape(resolved), Number: number, Calls: []string{}}
+	for _, form := range []*regexp.Regexp{withColumn(), withoutColumn()} {
+		m := form.FindStringSubmatch(what)
+		if m == nil {
+			continue
+		}
+		number, _ := strconv.Atoi(m[2]) // nine digits fit
+		for _, path := range typedPaths(sum, m[1], dir) {
+			if resolved, err := filepath.EvalSymlinks(path); err == nil {
+				return &Line{Path: event.Escape(resolved), Number: number, Calls: []string{}}
+			}
 		}
 	}
 	return nil

@@ -21,7 +21,7 @@ func TestALineIsFollowedBackToItsWriter(t *testing.T) {
 	tree.Script(`sed -i 1itwo b`)
 	tree.Script(`mv b c`, `sed -i 1ithree c`)
 	run := tree.End()
-	tree.Outside(`sed -i 1iafterwards c; ln -s c link; mv made renamed`)
+	tree.Outside(`sed -i 1iafterwards c; ln -s c link; mv made renamed; echo x >odd:1`)
 	ix, err := index.Open(run)
 	if err != nil {
 		t.Fatal(err)
@@ -56,6 +56,7 @@ func TestALineIsFollowedBackToItsWriter(t *testing.T) {
 		"~/shop/link:6:2": "run [call_1]",
 		"renamed:1":       "run [call_1]",
 		"untouched:1":     "other [] the run did not change",
+		"odd:1:1":         "other [] the run did not change",
 		"c:7":             "c has no line 7: it has 6",
 		"c:0":             "c has no line 0",
 		"binary:1":        "binary is binary",

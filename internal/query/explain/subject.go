@@ -40,7 +40,7 @@ func Subject(ix *index.Index, what, dir string) (*Explanation, error) {
 	switch {
 	case findingID().MatchString(what):
 		return nil, fmt.Errorf("run %s has no finding %s: `tattle check %s` lists the %d that it has", sum.ID, what, sum.ID, len(sum.Findings))
-	case fileAndLine().MatchString(what):
+	case withoutColumn().MatchString(what):
 		return nil, fmt.Errorf("%q is neither a host and port of run %s nor a line of a file that exists now", what, sum.ID)
 	case parseErr == nil:
 		return nil, fmt.Errorf("run %s has no event %d: it has %d events", sum.ID, seq, sum.Events)
