@@ -112,7 +112,7 @@ func listChanges(out output, r *patch.Run, selection netchange.Selection, asJSON
 			terminal.Change(out.Printer, c)
 		}
 	} else {
-		changes := r.Tracker.Changes(selection)
+		changes := r.List(selection)
 		if count = len(changes); asJSON {
 			return nil, encodeEach(out, changes)
 		}

@@ -5,7 +5,6 @@ import (
 	"io"
 	"strings"
 
-	"tattle/internal/analysis/netchange"
 	"tattle/internal/changes/diff"
 	"tattle/internal/event"
 	"tattle/internal/query/summary"
@@ -28,13 +27,14 @@ func Patch(p *Printer, lines []diff.Line) {
 }
 
 // NetChange writes one line for a changed path, as Change does for an overlay.
-func NetChange(p *Printer, sum *summary.Run, c *netchange.Change) {
-	name, note := sum.Short(c.Path), ""
-	if c.From != "" {
-		name = sum.Short(c.From) + " → " + name
+func NetChange(p *Printer, sum *summary.Run, c *summary.Change) {
+	slash, note := "", ""
+	if c.Directory {
+		slash = "/"
 	}
-	if c.IsDir() {
-		name += "/"
+	name := sum.Short(c.Path) + slash
+	if c.From != "" {
+		name = sum.Short(c.From) + slash + " → " + name
 	}
 	if c.Shared {
 		note = "  shared"

@@ -27,6 +27,11 @@ type Run struct {
 	masker  *masker // made on first use
 }
 
+// List returns the selected net changes, as `view --json` has them.
+func (r *Run) List(s netchange.Selection) []summary.Change {
+	return r.Summary.Select(r.journal, r.Tracker, s)
+}
+
 // Read reads a run's changes.
 func Read(run *journal.Run) (r *Run, err error) {
 	start := run.Start

@@ -53,6 +53,13 @@ const (
 	goneDamaged   = "the journal is damaged"
 )
 
+// Select returns the rows of the selected changes, with what this user's store holds of run now.
+func (sum *Run) Select(run *journal.Run, tracker *netchange.Tracker, s netchange.Selection) []Change {
+	changes, part := tracker.Changes(s), *sum
+	part.Changes = listChanges(changes, netchange.Folder{Paths: tracker.Paths()}.Fold(changes, nil))
+	return part.WithContents(run).Changes
+}
+
 // listChanges returns the rows for changes, which make up entries. The list is never nil.
 func listChanges(changes []netchange.Change, entries []*netchange.Entry) []Change {
 	rows := make([]Change, len(changes))
