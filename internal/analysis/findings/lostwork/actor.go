@@ -17,6 +17,7 @@ type actor struct {
 	checksOut  bool // whatever it writes is a version of git's
 	stashes    bool // it runs under `git stash` or `git stash push`
 	unstashes  bool // it runs under `git stash pop` or the like
+	dropsStash bool // it runs under `git stash drop` or `git stash clear`
 	converts   bool // it deletes a file only after writing it in another place or form, as gzip does
 	installs   bool // it is a package manager, or a script of a system package
 	rebuilding bool // it runs under a task such as `make clean`
@@ -41,7 +42,7 @@ func (d *detector) actorOf(e *event.Attributed) *actor {
 		program: p, root: d.commandRoot(e.Proc), isGit: p.Trusted && p.Is("git"),
 		checksOut: slices.Contains([]string{"reset", "restore", "checkout", "switch", "checkout-index", "read-tree"}, subcommand) &&
 			!slices.Contains(args, "-m") && !slices.Contains(args, "--merge"),
-		stashes: underStash("push"), unstashes: underStash("pop", "apply", "branch"),
+		stashes: underStash("push"), unstashes: underStash("pop", "apply", "branch"), dropsStash: underStash("drop", "clear"),
 		converts: p.Trusted && p.Is("replacers"),
 		installs: p.IsInstaller() || slices.ContainsFunc(ancestry, func(p *findings.Program) bool {
 			return p.Trusted && p.Is("system-installers")

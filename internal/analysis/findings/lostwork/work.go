@@ -1,6 +1,7 @@
 package lostwork
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -61,11 +62,12 @@ type removal struct {
 type verb string
 
 const (
-	deleted     verb = "deleted"
-	emptied     verb = "emptied"
-	overwritten verb = "moved another file onto"
-	reverted    verb = "discarded the edits in"
-	unstashed   verb = "dropped the stash that held"
+	deleted      verb = "deleted"
+	emptied      verb = "emptied"
+	overwritten  verb = "moved another file onto"
+	reverted     verb = "discarded the edits in"
+	unstashed    verb = "dropped the stash that held"
+	stashDropped verb = "dropped a stash from before the run in"
 )
 
 func (v verb) loss() netchange.Loss {
@@ -93,6 +95,9 @@ type ledger struct {
 	// keeps no states or the content changed its form.
 	sources *simplelru.LRU[string, string]
 	stashes [][]*work // what each `git stash` of the run took, oldest first
+	// earlierStashes has, by stashLog, the size of its lines from before the run.
+	earlierStashes map[string]int64
+	stashApplied   bool // a stash was applied since the last one was removed
 }
 
 func newLedger() ledger {
@@ -100,7 +105,7 @@ func newLedger() ledger {
 	sources, _ := simplelru.NewLRU[string, string](maxRemembered, nil)
 	return ledger{
 		byPath: map[string]*work{}, byInode: map[string]*work{}, byHash: map[string][]*work{}, vacated: map[string]*work{},
-		copies: copies, sources: sources,
+		copies: copies, sources: sources, earlierStashes: map[string]int64{},
 	}
 }
 
@@ -159,6 +164,9 @@ func isHistory(name string) bool {
 // end applies a finished change to the ledger.
 func (d *detector) end(c *change, after *event.Attributed) {
 	path, before, w := after.Target, &c.before.FileState, c.work
+	if strings.HasSuffix(path, stashLog) {
+		d.noteStashLog(c, after)
+	}
 	if w != nil {
 		c.command.open--
 		defer d.postpone(c.command, after.Time)
@@ -263,24 +271,26 @@ func (d *detector) noteVersion(w *work, state *event.FileState) {
 	}
 }
 
-// remove records that a change took w from a path.
-func (d *detector) remove(w *work, c *change, after *event.Attributed) {
+func newRemoval(c *change, how verb) *removal {
 	e := c.before
 	r := &removal{
-		verb: deleted, path: e.Target, seq: e.Seq, proc: e.Proc, cause: e.Attribution, actor: c.actor,
+		verb: how, path: e.Target, seq: e.Seq, proc: e.Proc, cause: e.Attribution, actor: c.actor,
 		command: c.command, changedBy: e.Attribution, found: place{e.Target, e.Inode},
 	}
-	if w.removal != nil && w.removal.command == c.command {
-		r.found = w.removal.found
+	if !e.Kept {
+		r.notKept = cmp.Or(e.Reason, "the content was not kept")
 	}
+	return r
+}
+
+// remove records that a change took w from a path.
+func (d *detector) remove(w *work, c *change, after *event.Attributed) {
+	e, r := c.before, newRemoval(c, deleted)
 	if after.FileType == event.RegularFile && after.Size == 0 {
 		r.verb = emptied
 	}
-	if !e.Kept {
-		r.notKept = e.Reason
-		if r.notKept == "" {
-			r.notKept = "the content was not kept"
-		}
+	if w.removal != nil && w.removal.command == c.command {
+		r.found = w.removal.found
 	}
 	if w.removal != nil && d.vacated[w.removal.path] == w && w.removal.command != c.command {
 		delete(d.vacated, w.removal.path)
