@@ -193,7 +193,7 @@ func (f *fleetReader) SQL(query string, header func([]string), row func([]any) e
 	}
 	err := f.db.QueryReadOnly(f.ctx, query, header, row)
 	if serverErr, ok := errors.AsType[*clickhouse.Error](err); ok && !serverErr.Denied() && !serverErr.Unavailable() {
-		hint := map[bool]string{true: " (the views are events, touches, findings, runs and costs)"}[serverErr.Missing()]
+		hint := map[bool]string{true: " (the views are events, change_events, touches, findings, runs and costs)"}[serverErr.Missing()]
 		return &index.QueryError{Reason: cmp.Or(serverErr.Message, "the server refused the query") + hint}
 	}
 	return err

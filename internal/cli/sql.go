@@ -25,8 +25,8 @@ turns, findings, changes (the net change to each path) and change_events (the
 states behind them). Each has a column for every field of its JSON, which
 "PRAGMA table_info(events)" lists. A faulty query is wrong usage.
 
-With --fleet and no RUN, the dialect is ClickHouse's, and the views events, touches,
-findings, runs and costs hold every run.` + readingHelp,
+With --fleet and no RUN, the dialect is ClickHouse's, and the views events,
+change_events, touches, findings, runs and costs hold every run.` + readingHelp,
 		Example: `  tattle sql "SELECT op, count(*) AS n FROM events GROUP BY op ORDER BY n DESC"
   tattle sql "SELECT c.name, e.target FROM events e JOIN calls c ON c.id = e.call WHERE e.op = 'write'"`,
 		Args:              runAndArgument(`give a query, such as "SELECT * FROM calls"`),

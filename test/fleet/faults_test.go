@@ -140,7 +140,7 @@ func TestNothingIsLostOrCountedTwice(t *testing.T) {
 	}
 	checks.Wait()
 	for _, node := range nodes {
-		checkEqual(t, "events", u.sql(node.URL, "SELECT count() FROM events"), fmt.Sprint(events))
+		checkEqual(t, "events", u.sql(node.URL, "SELECT (SELECT count() FROM events) + (SELECT count() FROM change_events)"), fmt.Sprint(events))
 		checkEqual(t, "findings", u.sql(node.URL, "SELECT count() FROM findings"), fmt.Sprint(findings))
 		checkEqual(t, "the shard has rows", u.sql(node.URL, "SELECT count() > 0 FROM event_rows_shard"), "1")
 	}

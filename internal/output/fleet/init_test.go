@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"tattle/internal/config"
+	"tattle/internal/event"
 	"tattle/test/sample"
 	"tattle/test/servers"
 )
@@ -47,6 +48,31 @@ func TestAMigrationKeepsTheRunsAndResumes(t *testing.T) {
 	migrate("", add) // fails if it is run again
 	ship(2)
 	migrate("upgrade tattle")
+}
+
+func TestChangeEventsHaveTheirOwnView(t *testing.T) {
+	store := t.TempDir()
+	run := sample.Begin(t, store, "", sample.Start)
+	run.Add(1, event.Event{Kind: event.Change, Op: event.Before, Target: "/a"})
+	run.End("done")
+	for _, url := range []string{servers.Old(t, nil, 1)[0].URL, servers.Current(t).URL} {
+		db, err := Open(url, config.Fleet{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, err := Init(t.Context(), []*DB{db}, "", KeepRetention); err != nil {
+			t.Fatal(err)
+		}
+		if err := shipperOf(db, store).Once(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+		for view, want := range map[string]int{"events": 0, "change_events": 1} {
+			var got int
+			if err := db.Select(t.Context(), "SELECT countIf(kind = 'change') FROM "+db.table(view), nil, &got); err != nil || got != want {
+				t.Errorf("%s: got %d change events, %v, want %d", view, got, err, want)
+			}
+		}
+	}
 }
 
 func TestInsertsAreSyncedWhereTheServerCan(t *testing.T) {

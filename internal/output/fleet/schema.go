@@ -75,7 +75,7 @@ func (l layout) local(t table) string {
 // migrations take the schema from each version to the next. An interrupted one is run
 // again from its start, so every statement must be idempotent. They only add, because
 // machines are upgraded after their database.
-var migrations = []func(layout) []string{createTables}
+var migrations = []func(layout) []string{createTables, splitChangeEvents}
 
 func createTables(l layout) (statements []string) {
 	for _, t := range tables {
@@ -87,15 +87,26 @@ func createTables(l layout) (statements []string) {
 			create(t.name, fmt.Sprintf("Distributed('%s', '%s', '%s', sipHash64(run))", l.cluster, l.Database, l.local(t)))
 		}
 	}
-	// FINAL deduplicates the rows that were sent twice and have not been merged yet.
-	view := func(name, columns string, from int, join string) {
-		statements = append(statements, fmt.Sprintf("CREATE VIEW IF NOT EXISTS %s AS SELECT %s FROM %s FINAL %s", l.table(name), columns, l.table(tables[from].name), join))
+	return append(statements,
+		l.createView("events", "*", eventRows, ""),
+		l.createView("touches", "*", touchRows, ""),
+		l.createView("findings", "*", findingRows, ""),
+		l.createView("runs", "*", runRows, ""),
+		l.createView("costs", "day, run, machine, job, labels, started, model, input, output, cost_usd, has_price", runRows,
+			"ARRAY JOIN models AS model, inputs AS input, outputs AS output, costs AS cost_usd, priced AS has_price"))
+}
+
+// splitChangeEvents gives change events a view of their own, as a run's index does.
+func splitChangeEvents(l layout) []string {
+	return []string{
+		l.createView("change_events", "*", eventRows, "WHERE kind = 'change'"),
+		"DROP TABLE IF EXISTS " + l.table("events"),
+		l.createView("events", "*", eventRows, "WHERE kind != 'change'"),
 	}
-	view("events", "*", eventRows, "")
-	view("touches", "*", touchRows, "")
-	view("findings", "*", findingRows, "")
-	view("runs", "*", runRows, "")
-	view("costs", "day, run, machine, job, labels, started, model, input, output, cost_usd, has_price", runRows,
-		"ARRAY JOIN models AS model, inputs AS input, outputs AS output, costs AS cost_usd, priced AS has_price")
-	return statements
+}
+
+// createView selects with FINAL, which deduplicates the rows that were sent twice and have not
+// been merged yet.
+func (l layout) createView(name, columns string, from int, clause string) string {
+	return fmt.Sprintf("CREATE VIEW IF NOT EXISTS %s AS SELECT %s FROM %s FINAL %s", l.table(name), columns, l.table(tables[from].name), clause)
 }
