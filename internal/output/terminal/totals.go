@@ -47,6 +47,8 @@ func writeLosses(p *Printer, sum *summary.Run, lines int) {
 			changed.Lost -= int(item.Count) - 1 // its name has its count
 		}
 		switch {
+		case item.Lost == netchange.LostDeleted && item.IsFolded() && item.Op == string(netchange.Modified):
+			names = append(names, "part of "+changeName(sum, item))
 		case item.Lost == netchange.LostDeleted:
 			names = append(names, changeName(sum, item))
 		case item.Lost == netchange.Overwritten && item.From != "":
