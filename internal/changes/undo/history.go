@@ -48,23 +48,17 @@ func (l *Log) Undo(run *event.Event, changes *netchange.Tracker, s netchange.Sel
 			}
 		}
 		if len(it.edits) > 0 {
+			it.hasLaterSteps = !steps[len(steps)-1].Selected
 			p.add(it)
 		}
 	}
 	p.links.align(p.items)
 	p.pairByInode()
-	if p.mayHaveRenames() {
-		whole := s
-		whole.Paths = nil
-		for _, c := range changes.Changes(whole) {
-			if from, to := p.byPath[c.From], p.byPath[c.Path]; from != nil && to != nil && from.movedTo == nil && to.movedFrom == nil {
-				from.movedTo, to.movedFrom = to, from
-			}
-		}
-	}
+	p.pairEditedCopies(s)
 	if len(s.Paths) > 0 {
 		p.keepOnly(s.Paths)
 	}
+	p.followLaterRenames()
 	p.decide()
 	return p, nil
 }
@@ -127,33 +121,6 @@ func (l *Log) Redo(run *event.Event) (*Plan, error) {
 func (it *item) before() *state { return &it.edits[0].before }
 
 func (it *item) after() *state { return &it.edits[len(it.edits)-1].after }
-
-// pairByInode finds the files that left one path and arrived at another.
-func (p *Plan) pairByInode() {
-	arrived := map[string][]*item{}
-	for _, it := range p.items {
-		if after := it.after(); after.Inode != "" && !isDir(after) && after.Inode != it.before().Inode {
-			arrived[after.Inode] = append(arrived[after.Inode], it)
-		}
-	}
-	for _, it := range p.items {
-		if inode := it.before().Inode; len(arrived[inode]) > 0 && inode != it.after().Inode {
-			it.movedTo, arrived[inode] = arrived[inode][0], arrived[inode][1:]
-			it.movedTo.movedFrom = it
-		}
-	}
-}
-
-// mayHaveRenames reports whether one unpaired file is gone and another has come. They may be
-// one file that was renamed and then replaced by an edited copy.
-func (p *Plan) mayHaveRenames() bool {
-	var gone, come bool
-	for _, it := range p.items {
-		gone = gone || it.movedTo == nil && isFile(it.before()) && it.before().Inode != it.after().Inode
-		come = come || it.movedFrom == nil && isFile(it.after()) && it.before().Inode != it.after().Inode
-	}
-	return gone && come
-}
 
 func isWithinAny(path string, dirs []string) bool {
 	return slices.ContainsFunc(dirs, func(dir string) bool { return glob.Within(path, dir) })

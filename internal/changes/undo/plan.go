@@ -47,6 +47,9 @@ type Plan struct {
 type item struct {
 	entry
 	edits []edit // oldest first
+	// hasLaterSteps says that the run changed the path again, in steps that are not selected.
+	hasLaterSteps bool
+	redirected    bool // the edits were made at another path, from which those steps moved the file
 	// left is why the path stays as it is. The entry's To and Method then mean nothing.
 	left error
 

@@ -69,6 +69,15 @@ func checkRandomRuns(t *testing.T, seeds int) {
 			w.do(request{Selection: netchange.Selection{Turn: r.IntN(4)}, Force: r.IntN(2) == 0})
 			redoAll()
 			w.wantTree("after the redo of an undo over later edits", edited)
+
+			// Without force, no line that the user has added since is lost.
+			const mine = "{ grep -rh mine . || :; } | sort -u"
+			w.sh(fmt.Sprintf(`n=%d; for f in $(find . -type f | sort); do n=$((n + 1)); [ $((n %% 3)) = 0 ] || echo mine $f >>$f; done`, r.IntN(3)))
+			want := w.sh(mine)
+			w.do(request{Selection: netchange.Selection{Turn: r.IntN(4)}})
+			if got := w.sh(mine); got != want {
+				t.Errorf("got these lines of the user's after undo:\n%s\nwant\n%s", got, want)
+			}
 		})
 	}
 }

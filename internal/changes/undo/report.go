@@ -7,6 +7,7 @@
 // from the journal.
 //
 //	history.go    the edits of each path that are still to be undone
+//	renames.go    which paths a rename ties together
 //	plan.go       what each path should become, and which must be left
 //	revert.go     taking one edit back from a path's present state
 //	sources.go    where each file comes from: the store, a rename or a hard link

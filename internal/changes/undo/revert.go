@@ -251,8 +251,9 @@ func (it *item) overrule() {
 	if it.before().Inode == it.after().Inode && it.From.FileType == it.To.FileType && it.From.Links <= 1 {
 		it.To.Inode = it.From.Inode
 	}
-	// The later steps of the run are overwritten too.
-	it.forced, it.Undoes = true, [][2]int64{{it.edits[0].first, math.MaxInt64}}
+	if it.forced = true; !it.redirected { // the later steps of the run are overwritten too
+		it.Undoes = [][2]int64{{it.edits[0].first, math.MaxInt64}}
+	}
 }
 
 func isConflict(err error) bool {

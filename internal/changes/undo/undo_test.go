@@ -137,6 +137,19 @@ func TestLaterWorkIsNeverLost(t *testing.T) {
 			setup: lines, calls: "sed -i s/2/two/ f | sed -i s/5/five/ f | sed -i s/8/eight/ f", undos: []request{call("2"), call("2")},
 			want: lines + "sed -i 's/2/two/; s/8/eight/' f",
 		},
+		"one call, whose files were moved later": {
+			setup: lines, calls: "sed -i s/2/two/ f; echo >n | mkdir d; mv f n d | sed -i s/8/eight/ d/f | mv d e", undos: []request{call("1"), call("1")},
+			want: "mkdir e; seq 9 | sed s/8/eight/ >e/f",
+		},
+		"one call, whose files were moved later, and then the run": {
+			setup: lines, calls: "sed -i s/2/two/ f; echo >n | mv f g; mv n m", undos: []request{call("1"), {}}, want: lines,
+		},
+		"one call, after the later move": {
+			setup: lines, calls: "echo 10 >>f | mv f g", undos: []request{call("2"), call("1")}, want: lines,
+		},
+		"one call, and then the later move": {
+			setup: lines, calls: "echo 10 >>f | mv f g", undos: []request{call("1"), call("2")}, want: lines,
+		},
 		"one call and then the run": {
 			setup: lines, calls: "echo 1 >g; sed -i s/2/two/ f | echo 2 >g; sed -i s/3/three/ f", undos: []request{call("2"), {}}, want: lines,
 		},
