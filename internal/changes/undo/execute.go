@@ -234,13 +234,22 @@ func (x *executor) create(c *cursor, i int) error {
 			perm &^= unix.S_ISUID | unix.S_ISGID // they would now lend this user's rights
 		}
 		err = cmp.Or(err, unix.Fchmod(fd, perm))
-		// A deleted file gets its old time. An edited one keeps the present time, or a build
-		// would take its outputs for up to date.
-		if err == nil && !isFile(&e.From) && e.To.MTime != 0 {
+		if err == nil && e.getsOldTime() {
 			_ = unix.UtimesNanoAt(dir, temp, []unix.Timespec{{Nsec: unix.UTIME_OMIT}, unix.NsecToTimespec(e.To.MTime)}, unix.AT_SYMLINK_NOFOLLOW)
 		}
 		return cmp.Or(err, unix.Close(fd))
 	})
+}
+
+// getsOldTime reports whether To is given its recorded modification time. A deleted file is, and
+// so is git's state, or to the undo of an earlier run the repository would seem to have moved.
+// An edited file keeps the present time, or a build would take its outputs for up to date.
+func (e *entry) getsOldTime() bool {
+	if e.To.MTime == 0 || !isFile(&e.From) {
+		return e.To.MTime != 0
+	}
+	_, role := gitRole(e.Path)
+	return role == gitState
 }
 
 // unpark completes a move.

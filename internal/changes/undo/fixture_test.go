@@ -56,7 +56,7 @@ type request struct {
 	netchange.Selection
 	Redo, Force, DryRun bool
 	KillAt              int64 // the number of the change before which the process kills itself
-	Store               string
+	Store, Run          string
 	Events              []recorded
 	meanwhile           func() // called between planning and applying
 	midway              func() // called before each change
@@ -77,7 +77,7 @@ func (r request) apply() (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	log, err := Open(store.Run("run"), contents.LimitsOf(r.limits), r.DryRun)
+	log, err := Open(store.Run(r.Run), contents.LimitsOf(r.limits), r.DryRun)
 	if err != nil {
 		return nil, err
 	}
@@ -256,7 +256,7 @@ func (w *world) now() event.Time {
 }
 
 func (w *world) complete(r request) request {
-	r.Store, r.Events, r.Paths = w.kept.Store().Dir(), w.events, slices.Clone(r.Paths)
+	r.Store, r.Run, r.Events, r.Paths = w.kept.Store().Dir(), w.kept.ID, w.events, slices.Clone(r.Paths)
 	r.limits.MinFree = 1 << 60 // an undo works below the floor of free disk
 	for i, name := range r.Paths {
 		r.Paths[i] = filepath.Join(w.dir, name)

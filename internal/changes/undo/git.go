@@ -5,6 +5,7 @@ package undo
 import (
 	"errors"
 	"path"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -64,6 +65,15 @@ func (p *Plan) findRepositories(c *cursor) {
 	p.findCheckouts(c, byDir)
 	for _, repo := range p.repositories {
 		repo.check(p, c)
+		if len(repo.checkouts) == 0 || p.force {
+			continue
+		}
+		isEdited := func(it *item) bool {
+			return it.repository == nil && isConflict(it.left) && isWithinAny(it.Path, repo.checkouts)
+		}
+		if i := slices.IndexFunc(p.items, isEdited); i >= 0 {
+			repo.leave(p, p.items[i].Path+" was changed since, in a work tree that would go")
+		}
 	}
 }
 
@@ -125,18 +135,30 @@ func (r *repository) leave(p *Plan, why string) {
 	if r.left != nil {
 		return
 	}
+	if r.whole && !r.goes(p) && p.byPath[r.dir].From.Exists() {
+		why += "; move it away to get the deleted one back"
+	}
 	r.left = errors.New("the git repository is left alone: " + why)
+	leave := func(it *item) {
+		p.leave(it, errWithRepository)
+		it.left = errWithRepository // in place of any reason of its own
+	}
 	for _, it := range r.members {
 		// A deleted object can only help a repository that is there.
 		if _, role := gitRole(it.Path); role != gitObject || !it.To.Exists() || p.comesOrGoesWithObject(r.dir, it.Path) {
-			p.leave(it, errWithRepository)
-			it.left = errWithRepository
+			leave(it)
+		}
+	}
+	dirs := map[string]bool{} // by inode
+	for _, it := range p.items {
+		if isWithinAny(it.Path, r.checkouts) {
+			leave(it)
+			dirs[it.after().Inode] = isDir(it.after())
 		}
 	}
 	for _, it := range p.items {
-		if isWithinAny(it.Path, r.checkouts) {
-			p.leave(it, errWithRepository)
-			it.left = errWithRepository
+		if dirs[it.before().Inode] && !it.From.Exists() { // the old name of a moved checkout
+			leave(it)
 		}
 	}
 }

@@ -4,6 +4,7 @@ package undo
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -148,7 +149,7 @@ func TestARepositoryThatMovesAfterAKillIsLeftAlone(t *testing.T) {
 }
 
 func TestANewRepositoryGoesWholeOrStaysWhole(t *testing.T) {
-	for later, stays := range map[string]bool{"touch -d @1000 f; git status": false, "echo >g; git add g; git commit -qm mine": true} {
+	for later, stays := range map[string]bool{"touch -d @1000 f; git status": false, "echo >g; git add g; git commit -qm mine": true, "echo mine >f": true} {
 		w := newWorld(t, "mkdir ../origin; cd ../origin; "+repo)
 		want := w.tree()
 		w.call("git clone -q --no-hardlinks ../origin clone")
@@ -191,4 +192,23 @@ func TestAMovedRepositoryMovesBack(t *testing.T) {
 	w.sh("cd b; touch -d @1000 f; git status")
 	w.doAll(request{})
 	w.sh("test ! -e b; cd a; " + fsck + "; git diff --exit-code HEAD")
+	w.doAll(redo)
+	w.sh("cd b; " + commit)
+	last := w.tree()
+	w.do(request{})
+	w.wantTree("after the undo of a move whose repository has a later commit", last)
+}
+
+func TestTwoRunsInARepositoryAreUndoneInTurn(t *testing.T) {
+	w := newWorld(t, repo)
+	first := w.sh(position)
+	w.call("git branch b")
+	later := *w
+	later.kept, later.events = w.kept.Store().Run("later"), slices.Clone(w.events[:1])
+	later.call(commit)
+	later.doAll(request{})
+	w.doAll(request{})
+	if got := w.sh(position); got != first {
+		t.Errorf("got\n%s\nwant\n%s", got, first)
+	}
 }
