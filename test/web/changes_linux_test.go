@@ -35,7 +35,7 @@ func TestDiffsInTheStoryAndInFiles(t *testing.T) {
 	p.waitFor(".chosen .diff .removed", "Call Ann")
 
 	p.visit("#/run/%s/files", id)
-	want := []string{"notes/", ".env", "cart.go", "it's.html", "node_modules/", "~/.bashrc"}
+	want := []string{"notes/", ".env", "cart.go", "it's.html", "~/.bashrc", "node_modules/"}
 	rows := `[...document.querySelectorAll(".changes > .change > summary .target")].map((e) => e.textContent)`
 	if got := eval[[]string](p, "%s", rows); !slices.Equal(got, want) {
 		t.Errorf("got the changes %q, want %q", got, want)
