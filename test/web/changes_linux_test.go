@@ -23,7 +23,7 @@ func TestDiffsInTheStoryAndInFiles(t *testing.T) {
 	id := tree.End().ID
 
 	p := open(t, serve(t, store, id))
-	p.waitFor(".notice.bad", "notes/monday, notes/tuesday")
+	p.waitFor(".notice.bad", "notes/ (2 files)")
 	p.waitFor(".call .diff .added", "return price + tax")
 	p.waitFor(".call .diff .added", "PASSWORD=[secret:")
 	p.waitFor(".call .diff .added", markup+`\u202e`)
@@ -44,6 +44,8 @@ func TestDiffsInTheStoryAndInFiles(t *testing.T) {
 	p.waitFor(".change .command", `--path '`+tree.Workspace+`/it'\''s.html'`)
 	p.click(".change .target", "node_modules/")
 	p.click(".change .change .target", "index.js")
+	p.waitFor(".change .change .command", "index.js")
+	eval[bool](p, `document.querySelector(".change .change .diff").scrollIntoView(), true`) // it is loaded once in view
 	p.waitFor(".change .change .added", "+3")
 	p.click(".switcher a", "All paths")
 	p.waitFor(".row", "usr")

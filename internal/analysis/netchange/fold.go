@@ -74,7 +74,14 @@ func (f Folder) Fold(changes []Change, overflows []Overflow) []*Entry {
 		rank := f.rank(e)
 		ranks[rank] = append(ranks[rank], e)
 	}
-	slices.SortStableFunc(ranks[rankLost], func(a, b *Entry) int { return cmp.Compare(b.Files, a.Files) })
+	// Of losses with as many files, those in the workspace come first.
+	weight := func(e *Entry) int {
+		if f.Paths.InWorkspace(e.Path) {
+			return 2*e.Files + 1
+		}
+		return 2 * e.Files
+	}
+	slices.SortStableFunc(ranks[rankLost], func(a, b *Entry) int { return weight(b) - weight(a) })
 	return slices.Concat(ranks[:]...)
 }
 

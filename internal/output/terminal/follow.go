@@ -93,7 +93,7 @@ func (f *Follower) Finish(sum *summary.Run) {
 	writeOutside(f.p, sum, layout{proseLines: 1, effectLines: 4})
 	f.p.Line()
 	f.p.Fit(Bold.Of(outcome(sum)))
-	writeLosses(f.p, sum, 3)
+	writeLosses(f.p, sum, lossLines)
 	writeWarnings(f.p, sum)
 	writeTotals(f.p, sum, 6)
 }

@@ -16,7 +16,7 @@ import (
 // Summary writes the few lines with which `tattle run` ends. dir is the run's directory.
 func Summary(p *Printer, sum *summary.Run, dir string) {
 	p.Fit(Bold.Of("tattle: run "+sum.ID), Plain.Of(" · "+outcome(sum)))
-	writeLosses(p, sum, 3)
+	writeLosses(p, sum, lossLines)
 	writeWarnings(p, sum)
 	writeFindings(p, sum, 5)
 	writeTotals(p, sum, 6)

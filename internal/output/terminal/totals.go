@@ -16,6 +16,9 @@ import (
 // labelWidth is the width of the column that names each row of a summary.
 const labelWidth = 10
 
+// lossLines is how many lines a closing summary gives to the names of lost work.
+const lossLines = 6
+
 func label(style Style, text string) Span { return style.Of(fmt.Sprintf("%-*s", labelWidth, text)) }
 
 // changeName names a changed file, or a directory with the number of its changed files.
@@ -69,7 +72,7 @@ func writeLosses(p *Printer, sum *summary.Run, lines int) {
 		if n == len(names) {
 			break
 		}
-		p.Fit(lead, Bold.Of(fitList(names[:n], n, width-1)+","))
+		p.Fit(lead, Bold.Of(safetext.ClipMiddle(safetext.Line(strings.Join(names[:n], ", ")), width-1)+","))
 		lead, names, total = label(Plain, ""), names[n:], total-n
 	}
 	p.Fit(lead, Bold.Of(fitList(names, total, width)))

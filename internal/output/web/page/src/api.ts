@@ -194,6 +194,8 @@ export interface Effects {
 export interface List {
   items: Item[];
   total: number;
+  /** How many of total are lost work. */
+  lost?: number;
 }
 
 export interface Item {
@@ -206,6 +208,7 @@ export interface Item {
   from?: string;
   lost?: string;
   count: number;
+  partial?: boolean;
 }
 
 /** An event has more fields than these. EventPanel shows whichever it finds. */

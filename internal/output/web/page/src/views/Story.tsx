@@ -101,13 +101,17 @@ function Overview({ story }: { story: Story }) {
 function LostWork({ story }: { story: Story }) {
   const lost = story.changes.filter((c) => c.lost);
   if (lost.length === 0) return null;
-  const shown = lost.slice(0, 3).map((c) => short(story, c.path));
+  const { items = [], lost: total = 0 } = story.total.changed ?? {};
+  const named = items.filter((item) => item.lost && !item.partial).slice(0, 8);
+  const shown = named.map(({ target, count: files }) =>
+    target.endsWith("/") ? `${short(story, target)} (${count(files, "file")})` : short(story, target),
+  );
   return (
     <p class="notice bad chips">
       <strong>Lost work:</strong>
       <a class="target" href={to("files", { list: "changes" })}>
         {shown.join(", ")}
-        {lost.length > shown.length && ` and ${number(lost.length - shown.length)} more`}
+        {total > shown.length && ` and ${number(total - shown.length)} more`}
       </a>
       {lost.some((c) => c.undoable) && <UndoCommand story={story} />}
     </p>
