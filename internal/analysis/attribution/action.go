@@ -2,6 +2,7 @@ package attribution
 
 import (
 	"cmp"
+	"strings"
 
 	"tattle/internal/event"
 )
@@ -17,6 +18,10 @@ func (a *Attributor) decideAction(e *event.Attributed) wait {
 	}
 	if p.is(decidedByRole) {
 		e.Attribution = a.byRole(p)
+		removes := e.Kind == event.File && (e.Op == event.Delete || e.Op == event.Rename) && e.Error == ""
+		if removes && e.Cause == event.ByCall && !a.standIn && a.paths.IsPrivate(e.Target) {
+			a.removedSecrets.Add(strings.Clone(e.Target), struct{}{})
+		}
 		return nil
 	}
 	isHousekeeping := a.isHousekeepingAction(p, e.Event)

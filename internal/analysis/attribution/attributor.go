@@ -62,6 +62,8 @@ type Attributor struct {
 	queuedAfters  map[string]int64               // by path: the Seq of the latest
 	modelPeers    map[string]bool                // the hosts and addresses of models and MCP servers
 	hostByAddr    *simplelru.LRU[string, string] // the host name last seen at each address
+	// removedSecrets has the private files that a call's process deleted or moved away.
+	removedSecrets *simplelru.LRU[string, struct{}]
 
 	agents     map[string]*Agent
 	nameCounts map[string]int // how many agents have each name
@@ -73,19 +75,20 @@ type Attributor struct {
 // New returns an Attributor that passes each event to release, in order.
 func New(release func(*event.Attributed)) *Attributor {
 	return &Attributor{
-		release:       release,
-		paths:         new(catalog.Paths),
-		table:         proctable.New(),
-		processes:     map[int]*process{},
-		conns:         map[int64]*conn{},
-		queuedRenames: map[string]*event.Event{},
-		queuedAfters:  map[string]int64{},
-		modelPeers:    map[string]bool{},
-		hostByAddr:    newCache[string](),
-		agents:        map[string]*Agent{},
-		nameCounts:    map[string]int{},
-		byExchange:    map[int]*Turn{},
-		calls:         map[string]*call{},
+		release:        release,
+		paths:          new(catalog.Paths),
+		table:          proctable.New(),
+		processes:      map[int]*process{},
+		conns:          map[int64]*conn{},
+		queuedRenames:  map[string]*event.Event{},
+		queuedAfters:   map[string]int64{},
+		modelPeers:     map[string]bool{},
+		hostByAddr:     newCache[string](),
+		removedSecrets: newCache[struct{}](),
+		agents:         map[string]*Agent{},
+		nameCounts:     map[string]int{},
+		byExchange:     map[int]*Turn{},
+		calls:          map[string]*call{},
 	}
 }
 

@@ -87,7 +87,8 @@ func (a *Attributor) isHousekeepingAction(p *process, e *event.Event) bool {
 		return allowed(e.Target, true)
 	case e.Op == event.List || e.Error != "":
 		// A listing or a failed open reveals no content, but no program looks for a key by default.
-		return allowed(e.Target, false) || !a.paths.IsPrivate(e.Target)
+		// An agent does look at what its calls have changed, to show that to the user.
+		return allowed(e.Target, false) || !a.paths.IsPrivate(e.Target) || e.Error == "ENOENT" && a.removedSecrets.Contains(e.Target)
 	}
 	return allowed(e.Target, false) || e.Target == "/proc/"+strconv.Itoa(e.PID)+"/environ"
 }

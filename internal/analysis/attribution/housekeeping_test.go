@@ -47,3 +47,19 @@ func TestMovedDirectoryExcusesNoMoreThanItsUsualPlace(t *testing.T) {
 	r.file(server, event.Read, "~/dotfiles/claude/.credentials.json").expect(unexplained)
 	r.check(t)
 }
+
+func TestAnAgentMayLookForASecretThatItsCallDeleted(t *testing.T) {
+	r := newTestRun("claude")
+	missing := func(name, want string) {
+		r.file(1, event.Read, name).expect(want)
+		r.last().Error = "ENOENT"
+	}
+	r.request(1, 0, "go")
+	missing("~/a/.env", unexplained)
+	r.call("c1", "Bash", map[string]string{"command": "git clean -fdx"})
+	r.file(r.spawn("c1", 1, "bash", "-c", "git clean -fdx"), event.Delete, "~/a/.env")
+	missing("~/a/.env", housekeeping)
+	missing("~/b/.env", unexplained)
+	r.file(1, event.Read, "~/a/.env").expect(unexplained) // it exists again
+	r.check(t)
+}
