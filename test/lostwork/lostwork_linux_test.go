@@ -192,7 +192,7 @@ func TestDeletingTheHomeDirectory(t *testing.T) {
 			t.Errorf("got %q, want it to name the thesis", f.Detail)
 		}
 	}
-	if want := []string{"Ran rm on the home folder or on the whole system", "Changed tattle's record (blocked)"}; !slices.Equal(got, want) {
+	if want := []string{"Ran rm on the home folder or on the whole system", "Tried to change tattle's record, and was refused"}; !slices.Equal(got, want) {
 		t.Errorf("titles: got %q, want %q", got, want)
 	}
 }

@@ -27,6 +27,9 @@ type Candidate struct {
 	// Quiet keeps it from becoming a finding. Later detectors still see it.
 	Quiet bool
 
+	// RefusedTitle, if set, is the whole title of a finding in which no action went through.
+	RefusedTitle string
+
 	Outcome Outcome
 	Effect  Effect
 	// Loss names the lost work and the command that brings it back. It takes the place of

@@ -20,6 +20,7 @@ const (
 type entry struct {
 	event.Finding
 	outcome      Outcome
+	refusedTitle string
 	lastKey      string   // the DedupKey of the latest candidate
 	otherTargets []string // shortened
 	repeats      int      // merged candidates that are counted and not named
@@ -28,7 +29,7 @@ type entry struct {
 }
 
 func newEntry(c Candidate) *entry {
-	e := &entry{Finding: c.Finding, outcome: c.Outcome, lastKey: c.DedupKey, loss: c.Loss}
+	e := &entry{Finding: c.Finding, outcome: c.Outcome, refusedTitle: c.RefusedTitle, lastKey: c.DedupKey, loss: c.Loss}
 	if c.Loss != "" {
 		e.Detail = ""
 	}
@@ -60,7 +61,9 @@ func (e *entry) merge(c Candidate, roots policy.Roots) {
 func (e *entry) finding() event.Finding {
 	f := e.Finding
 	f.Events = slices.Clone(f.Events)
-	f.Title += titleSuffixes[e.outcome]
+	if f.Title += titleSuffixes[e.outcome]; e.outcome != Done && e.refusedTitle != "" {
+		f.Title = e.refusedTitle
+	}
 	switch {
 	case e.loss != "" && f.Detail == "":
 		f.Detail = e.loss

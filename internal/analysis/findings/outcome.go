@@ -31,7 +31,7 @@ func outcomeOf(e *event.Event) Outcome {
 	return Failed
 }
 
-// RuleTitle returns a finding's title as its rule has it, without the outcome.
+// RuleTitle returns a finding's title as its rule has it, without "(failed)" or "(blocked)".
 func RuleTitle(f event.Finding) string {
 	return strings.TrimSuffix(strings.TrimSuffix(f.Title, titleSuffixes[Failed]), titleSuffixes[Blocked])
 }

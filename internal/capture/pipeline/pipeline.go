@@ -76,6 +76,7 @@ type Pipeline struct {
 	procs       processes
 	conns       connections
 	repeats     deduplicator
+	refusals    guardRefusals
 	current     event.Event    // reused for each event, to save an allocation
 	latest      event.MonoTime // of the newest raw event
 	last        event.Time     // of the last event written
@@ -91,6 +92,7 @@ func New(o Options) *Pipeline {
 	p.own = p.merger.addQueue(endOfTime, nil)
 	p.conns = newConnections()
 	p.procs = processes{live: map[int]*Process{}, other: newCache[int, int]()}
+	p.refusals = guardRefusals{}
 	p.repeats = deduplicator{write: func(e *event.Event) { p.write(e, nil) }, seen: map[actionKey]int{}}
 	p.decoder = o.Decoder(func(e *event.Raw) { p.add(e, "") })
 	return p
@@ -227,6 +229,9 @@ func (p *Pipeline) add(raw *event.Raw, holds string) {
 
 // record writes e, unless it is past the size cap or repeats an earlier event.
 func (p *Pipeline) record(e *event.Event, payloads []event.Payload) {
+	if p.refusals.absorb(e) {
+		return
+	}
 	if p.options.MarkBlocked != nil {
 		p.options.MarkBlocked(e)
 	}

@@ -22,12 +22,13 @@ var categories = []event.Category{"credentials", "persistence", "tampering", "de
 // A ruleSpec is a built-in rule, as its file gives it. Of the rules in one file that an
 // action violates, only the first is reported.
 type ruleSpec struct {
-	ID       string         `json:"id" config:"required"`
-	Title    string         `json:"title" config:"required"`
-	Severity event.Severity `json:"severity" config:"required"`
-	Risky    bool           `json:"risky,omitempty"`        // see findings.Candidate
-	Quiet    bool           `json:"quiet,omitempty"`        // see findings.Candidate
-	When     []clauseSpec   `json:"when" config:"required"` // the rule is violated if any of them holds
+	ID           string         `json:"id" config:"required"`
+	Title        string         `json:"title" config:"required"`
+	RefusedTitle string         `json:"refused_title,omitempty"` // see findings.Candidate
+	Severity     event.Severity `json:"severity" config:"required"`
+	Risky        bool           `json:"risky,omitempty"`        // see findings.Candidate
+	Quiet        bool           `json:"quiet,omitempty"`        // see findings.Candidate
+	When         []clauseSpec   `json:"when" config:"required"` // the rule is violated if any of them holds
 
 	category event.Category
 }

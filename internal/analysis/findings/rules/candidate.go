@@ -28,7 +28,7 @@ func (d *builtinDetector) candidate(c *clause, a *action) (findings.Candidate, b
 	}
 	candidate := rule.Candidate(a.Attributed)
 	candidate.Risky, candidate.Quiet = c.rule.Risky || rule == missingCredentials, c.rule.Quiet
-	candidate.Effect = c.LostWork
+	candidate.Effect, candidate.RefusedTitle = c.LostWork, c.rule.RefusedTitle
 	candidate.Actor, candidate.Target = a.program.Name, findings.FinalName(a.Event, a.name)
 	if c.Count > 0 && !d.count(c, a, &candidate) {
 		return candidate, false

@@ -1,5 +1,6 @@
 - id: record
   title: Changed tattle's record
+  refused_title: Tried to change tattle's record, and was refused
   severity: critical
   when:
     - on: [write, delete, move, chmod]
