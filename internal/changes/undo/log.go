@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"tattle/internal/changes/contents"
+	"tattle/internal/changes/undolog"
 	"tattle/internal/event"
 	"tattle/internal/journal"
 )
@@ -26,7 +27,6 @@ const (
 	lockFile    = "undo.lock"
 	modesFile   = "undo-modes.jsonl"   // see tree
 	pendingFile = "undo-pending.jsonl" // the undo or redo that is being executed
-	doneFile    = "undo-%d.jsonl"      // each undo that redo can take back, from 1
 )
 
 const logFormat = 1
@@ -117,7 +117,8 @@ func (l *Log) Close() { l.lock.Close() }
 
 func (l *Log) path(name string) string { return filepath.Join(l.kept.Dir(), name) }
 
-func doneName(number int) string { return fmt.Sprintf(doneFile, number) }
+// doneName names the file of an undo that redo can take back. Package undolog reads it too.
+func doneName(number int) string { return undolog.Name(number) }
 
 // count returns the number of the last undo that has a file.
 func (l *Log) count() int {

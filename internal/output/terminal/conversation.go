@@ -25,9 +25,17 @@ func writeConversation(p *Printer, sum *summary.Run, l layout) bool {
 	byTurn := callsByTurn(sum)
 	var skipped []*summary.Call
 	abridged := false
+	ids := sum.ShortCallIDs()
+	write := func(c *summary.Call) {
+		id := ""
+		if l.allIDs || c.Effects.Changed.Total > 0 {
+			id = ids[c.ID]
+		}
+		writeCall(p, sum, c, id)
+	}
 	flushSkipped := func() {
 		if len(skipped) == 1 {
-			writeCall(p, sum, skipped[0]) // this takes one line, as the note that it was skipped would
+			write(skipped[0]) // this takes one line, as the note that it was skipped would
 		} else if len(skipped) > 1 {
 			p.Fit(Dim.Of("  … " + count(len(skipped), "call")))
 		}
@@ -49,7 +57,7 @@ func writeConversation(p *Printer, sum *summary.Run, l layout) bool {
 				continue
 			}
 			flushSkipped()
-			writeCall(p, sum, c)
+			write(c)
 			if rank[c.ID] < l.detailed {
 				writeEffects(p, sum, c.Effects, l.effectLines)
 			} else {
@@ -122,7 +130,9 @@ func writeProse(p *Printer, lead, text Span, limit int) {
 	}
 }
 
-func writeCall(p *Printer, sum *summary.Run, c *summary.Call) {
+// writeCall writes a call on one line. Unless id is empty, the line ends with the values for
+// --turn and --call.
+func writeCall(p *Printer, sum *summary.Run, c *summary.Call, id string) {
 	name := c.Name
 	if len(sum.Agents) > 1 {
 		name = c.Agent + ": " + name
@@ -138,10 +148,13 @@ func writeCall(p *Printer, sum *summary.Run, c *summary.Call) {
 			marks = append(marks, severityStyle(f.Severity).Of("  "+f.ID))
 		}
 	}
+	if id != "" {
+		marks = append(marks, Dim.Of(fmt.Sprintf("  turn %d, call %s", c.Turn, id)))
+	}
 	room := p.Width - safetext.Width(safetext.Line(name)) - 4
 	for _, mark := range marks {
 		room -= len(mark.Text)
 	}
-	request := safetext.Clip(safetext.Flat(c.Request), room)
+	request := safetext.Clip(safetext.Flat(c.Request), max(room, 12))
 	p.Fit(append([]Span{Cyan.Of("● " + name), Plain.Of("  " + request)}, marks...)...)
 }

@@ -70,12 +70,12 @@ func (f *Follower) Update(sum *summary.Run) {
 
 func (f *Follower) updateCall(sum *summary.Run, c *summary.Call) {
 	if f.isNew("call", c.ID) {
-		writeCall(f.p, sum, c)
+		writeCall(f.p, sum, c, "")
 		f.openCall = c.ID
 	}
 	if (c.End != 0 || sum.State != journal.Live) && f.isNew("effects", c.ID) && c.Effects.Events > 0 {
 		if f.openCall != c.ID {
-			writeCall(f.p, sum, c)
+			writeCall(f.p, sum, c, "")
 		}
 		writeEffects(f.p, sum, c.Effects, 4)
 		f.closeCall()

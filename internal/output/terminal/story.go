@@ -23,8 +23,9 @@ type layout struct {
 	proseLines  int // for each prompt and each thing that the model said
 	effectLines int // for each call
 	findings    int
-	calls       int // the most important ones are shown
-	detailed    int // how many of those calls are shown with their effects
+	calls       int  // the most important ones are shown
+	detailed    int  // how many of those calls are shown with their effects
+	allIDs      bool // every call has its turn and id, and not only those that changed files
 }
 
 // Story writes a run for `tattle view`: first what was not recorded and the findings,
@@ -32,14 +33,14 @@ type layout struct {
 // the screen.
 func Story(p *Printer, sum *summary.Run, options Options) {
 	if options.Full {
-		writeStory(p, sum, layout{1000, 20, len(sum.Findings), len(sum.Calls), len(sum.Calls)})
+		writeStory(p, sum, layout{1000, 20, len(sum.Findings), len(sum.Calls), len(sum.Calls), true})
 		return
 	}
 	room := max(p.Height, 24) - 1 // the shell's prompt takes a line
 	calls := min(len(sum.Calls), room)
-	layouts := []layout{{3, 4, 8, calls, calls}, {1, 2, 5, calls, calls}, {1, 1, 5, calls, calls}}
+	layouts := []layout{{3, 4, 8, calls, calls, false}, {1, 2, 5, calls, calls, false}, {1, 1, 5, calls, calls, false}}
 	for detailed := calls; ; {
-		layouts = append(layouts, layout{0, 1, max(room/8, 3), calls, detailed})
+		layouts = append(layouts, layout{0, 1, max(room/8, 3), calls, detailed, false})
 		if detailed > calls/2 {
 			detailed--
 		} else if calls--; calls < 2 {

@@ -41,9 +41,23 @@ func changeName(sum *summary.Run, item summary.Item, notes ...string) string {
 	return name
 }
 
-// writeLosses writes the work that the run destroyed, and how to get it back.
+// writeLosses writes the work that the run destroyed, how to get it back, and whether the run
+// has been undone.
 func writeLosses(p *Printer, sum *summary.Run, lines int) {
+	writeLostWork(p, sum, lines)
+	if u := sum.Undo; u.Undone != 0 {
+		when := date(u.Undone)
+		if u.Partly {
+			when = "in part, " + when
+		}
+		p.Line(label(Green, "undone"), Plain.Of(when), Dim.Of(" · take back: tattle redo "+sum.ID))
+	}
+}
+
+func writeLostWork(p *Printer, sum *summary.Run, lines int) {
 	changed := sum.Total.Changed
+	restored := sum.Undo.Undone != 0 && (!sum.Undo.Partly || sum.ChangesOmitted == 0) &&
+		!slices.ContainsFunc(sum.Changes, func(c summary.Change) bool { return c.Lost != "" && !c.Undone })
 	var names []string
 	for _, item := range changed.Items {
 		if item.Lost != "" && item.Partial {
@@ -52,7 +66,7 @@ func writeLosses(p *Printer, sum *summary.Run, lines int) {
 		switch {
 		case item.Lost == netchange.LostDeleted && item.IsFolded() && item.Op == string(netchange.Modified):
 			names = append(names, "part of "+changeName(sum, item))
-		case item.Lost == netchange.LostDeleted:
+		case item.Lost == netchange.LostDeleted, item.Lost != "" && restored:
 			names = append(names, changeName(sum, item))
 		case item.Lost == netchange.Overwritten && item.From != "":
 			names = append(names, changeName(sum, item, "overwritten by "+sum.Short(item.From)))
@@ -64,6 +78,9 @@ func writeLosses(p *Printer, sum *summary.Run, lines int) {
 		return
 	}
 	lead, total, width := label(Alarm, "lost"), changed.Lost, p.Width-labelWidth
+	if restored {
+		lead = label(Green, "restored")
+	}
 	for ; lines > 1; lines-- {
 		n := 1
 		for n < len(names) && safetext.Width(safetext.Line(strings.Join(names[:n+1], ", "))) < width {
@@ -79,13 +96,14 @@ func writeLosses(p *Printer, sum *summary.Run, lines int) {
 
 	var lost, undoable int
 	for _, c := range sum.Changes {
-		if c.Lost != "" {
+		if c.Lost != "" && !c.Undone {
 			if lost++; c.Undoable {
 				undoable++
 			}
 		}
 	}
 	switch command := "tattle undo " + sum.ID; {
+	case restored:
 	case undoable == 0 && (lost > 0 || sum.Undo.Gone != ""):
 		p.Wrap(label(Plain, ""), Yellow.Of("tattle cannot bring this back"))
 	case undoable < lost:
@@ -173,7 +191,9 @@ func writeUndo(p *Printer, sum *summary.Run) {
 func writeNetChange(p *Printer, sum *summary.Run, c summary.Change) {
 	item := summary.Item{Op: string(c.Kind), Target: c.Path, From: c.From, Lost: c.Lost, Shared: c.Shared}
 	p.Line(label(Dim, "in all"), changeVerb(item, false), Plain.Of(" "+changeName(sum, item)))
-	if c.Undoable {
+	if c.Undone {
+		p.Line(label(Green, "undone"), Plain.Of("to take back the last undo: tattle redo "+sum.ID))
+	} else if c.Undoable {
 		p.Line(label(Dim, "restore"), Plain.Of(shell.Join([]string{"tattle", "undo", sum.ID, "--path", c.Path})))
 	} else {
 		p.Wrap(label(Dim, "undo"), Plain.Of("not possible: "+c.Reason))

@@ -16,9 +16,13 @@ import (
 // files come from package netchange.
 type accumulator struct {
 	run                          *runState
+	unexplained                  bool // its actions have that cause
 	events, reads                int64
 	commands, read, hosts, other itemSet
 }
+
+// guardedFiles is the Target of the items that merge the guard's refusals.
+const guardedFiles = "tattle's own files"
 
 // An itemSet is a List that is being built.
 type itemSet struct {
@@ -29,6 +33,12 @@ type itemSet struct {
 func (a *accumulator) add(e *event.Event) {
 	a.events++
 	switch {
+	case e.Kind == event.File && e.Detail == event.DetailGuarded:
+		// One `rm -rf ~` is refused for every kept content, and their names would hide the losses.
+		a.count(&a.other, string(e.Op)+" "+guardedFiles, e, guardedFiles).Blocked = true
+	case a.unexplained && (e.Op == event.Read || e.Op == event.List) && e.Error != "" && a.run.paths.IsPrivate(e.Target):
+		// Looking for a secret is the reason why this action is unexplained, so it is named.
+		a.count(&a.other, string(e.Op)+" "+e.Target, e, e.Target)
 	case e.Blocked || e.Kind == event.System || e.Op == event.Listen:
 		a.count(&a.other, string(e.Op)+" "+e.Target, e, Object(e))
 	case e.Op == event.Exec && e.Error == "":

@@ -73,6 +73,7 @@ func (b *builder) addAction(e *event.Attributed) {
 		acc = accumulatorFor(b.calls, e.Call, b.run)
 	} else {
 		acc = accumulatorFor(b.outside, e.Cause, b.run)
+		acc.unexplained = e.Cause == event.Unexplained
 	}
 	acc.add(e.Event)
 	housekeeping := e.Cause == event.ByHousekeeping

@@ -27,6 +27,10 @@ type Change struct {
 	// that entry's path, if it is folded.
 	Entry  int    `json:"entry,omitempty"`
 	Folded string `json:"folded,omitempty"`
+	// Seq and LastSeq are those of the events that began its first and its last step.
+	Seq     int64 `json:"seq,omitempty"`
+	LastSeq int64 `json:"last_seq,omitempty"`
+	Undone  bool  `json:"undone,omitempty"` // set by [Run.WithContents]
 
 	// Needs has the hashes of the contents that undo takes from the store.
 	Needs []string `json:"-"`
@@ -44,6 +48,10 @@ type Undo struct {
 	Until time.Time `json:"until,omitzero"`
 	// Gone says why none of the contents can be used now.
 	Gone string `json:"gone,omitempty"`
+	// Undone is the time of the last undo that has not been redone. Partly says that some
+	// files are not undone.
+	Undone event.Time `json:"undone,omitzero"`
+	Partly bool       `json:"partly,omitempty"`
 }
 
 // The values of Undo.Gone.
@@ -68,6 +76,9 @@ func listChanges(changes []netchange.Change, entries []*netchange.Entry) []Chang
 		rows[i] = Change{
 			Path: c.Path, Kind: c.Kind, From: c.From, Calls: c.Calls, Undoable: c.Undoable, Reason: c.Reason,
 			Shared: c.Shared, Directory: c.IsDir(), Lost: c.Lost, Needs: c.Needs(),
+		}
+		if n := len(c.Edits); n > 0 {
+			rows[i].Seq, rows[i].LastSeq = c.Edits[0].Seq, c.Edits[n-1].LastSeq
 		}
 	}
 	for n, e := range entries {
@@ -126,6 +137,9 @@ func (sum *Run) WithContents(run *journal.Run) *Run {
 		case slices.ContainsFunc(c.Needs, func(hash string) bool { return !kept.Has(hash) }):
 			c.Undoable, c.Reason = false, contents.ErrMissing.Error()
 		}
+	}
+	if now.Undo.Gone == "" {
+		now.markUndone(kept)
 	}
 	return &now
 }

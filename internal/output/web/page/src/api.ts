@@ -88,7 +88,15 @@ export interface Story extends RunBase {
   total: Effects;
   changes: Change[];
   changes_omitted?: number;
-  undo: { state: string; reason?: string; bytes: number; until?: string; gone?: string };
+  undo: {
+    state: string;
+    reason?: string;
+    bytes: number;
+    until?: string;
+    gone?: string;
+    undone?: string;
+    partly?: boolean;
+  };
 }
 
 export type ChangeKind = "created" | "modified" | "deleted" | "renamed" | "mode";
@@ -99,6 +107,7 @@ export interface Change {
   from: string;
   calls: string[];
   undoable: boolean;
+  undone?: boolean;
   reason?: string;
   shared?: boolean;
   directory?: boolean;

@@ -1,7 +1,7 @@
 import { useContext, useEffect, useRef, useState } from "preact/hooks";
-import type { Call, DiffPage, FileDiff, Story } from "../api";
+import type { Call, Change, DiffPage, FileDiff, Story } from "../api";
 import { SourceContext, useApi } from "../data";
-import { count, shellLine, short } from "../format";
+import { count, date, shellLine, short } from "../format";
 import { type Params, to } from "../route";
 
 /** Reports whether the server can have the contents of the run's files. An exported page never has. */
@@ -19,8 +19,29 @@ export function UndoCommand({ story, selection = {} }: { story: Story; selection
   return useHasContents(story) && story.state !== "live" && line ? <code class="command">{line}</code> : null;
 }
 
+/** Even a whole undo leaves git's objects, and a new directory that has gained files. */
+const isUndoCounted = (c: Change) => !c.directory && !c.path.includes("/.git/");
+
+/** Says that the run was undone, when, and how to take that back. */
+export function UndoneNotice({ story }: { story: Story }) {
+  const { undone, partly } = story.undo;
+  const hasContents = useHasContents(story);
+  if (!undone) return null;
+  return (
+    <p class="notice chips undone">
+      <strong>
+        Undone{partly && " in part"} on {date(undone)}.
+      </strong>
+      {hasContents && "To take that back:"}
+      {hasContents && <code class="command">{commandFor("redo", story, {})}</code>}
+    </p>
+  );
+}
+
 export function CallDiff({ story, call }: { story: Story; call: Call }) {
   const selection = { call: call.id };
+  const files = story.undo.undone ? story.changes.filter((c) => c.calls.includes(call.id) && isUndoCounted(c)) : [];
+  const undone = files.length > 0 && files.every((c) => c.undone);
   return (
     <details class="call-diff" open>
       <summary>Diff</summary>
@@ -30,7 +51,7 @@ export function CallDiff({ story, call }: { story: Story; call: Call }) {
         version={JSON.stringify([call.effects.changed, call.end, story.state])}
         titles
       />
-      <UndoCommand story={story} selection={selection} />
+      {undone ? <p class="muted">Undone.</p> : <UndoCommand story={story} selection={selection} />}
     </details>
   );
 }

@@ -2,7 +2,7 @@ import type { ComponentChildren } from "preact";
 import { useContext, useMemo, useState } from "preact/hooks";
 import type { Change, Story } from "../api";
 import { Field, Why } from "../components/common";
-import { ChangedPath, Diff, UndoCommand, useHasContents } from "../components/Diff";
+import { ChangedPath, Diff, UndoCommand, UndoneNotice, useHasContents } from "../components/Diff";
 import { SourceContext, type ViewProps } from "../data";
 import { bytes, count, date } from "../format";
 
@@ -38,6 +38,7 @@ function fold(path: string, group: Change[]): Entry {
     lost: group.find((c) => c.lost)?.lost,
     shared: group.some((c) => c.shared),
     undoable: !refused,
+    undone: group.every((c) => c.undone),
     reason: refused?.reason,
   };
 }
@@ -60,7 +61,8 @@ export function Changes({ story, params, switcher }: ViewProps & { switcher: Com
       </div>
       <div class="scroll">
         <div class="page">
-          {story.changes.length > 0 && <UndoNotice story={story} />}
+          <UndoneNotice story={story} />
+          {story.changes.length > 0 && (!story.undo.undone || story.undo.partly) && <UndoNotice story={story} />}
           {entries.length === 0 ? (
             <p class="empty">{search ? "No changed path matches." : "The run changed no files."}</p>
           ) : (
@@ -85,7 +87,9 @@ function UndoNotice({ story }: { story: Story }) {
   if (useHasContents(story) && undo.until) {
     return (
       <p class="notice chips">
-        {story.state === "live" ? "The run can be undone once it has ended." : "To undo the run:"}
+        {story.state === "live"
+          ? "The run can be undone once it has ended."
+          : `To undo the ${undo.undone ? "rest" : "run"}:`}
         <UndoCommand story={story} />
         <span class="muted">
           {bytes(undo.bytes)} kept until {date(undo.until)}
@@ -130,7 +134,8 @@ function Row({ story, entry, startsOpen }: { story: Story; entry: Entry; startsO
         <span class="chips">
           <ChangedPath story={story} {...entry} />
           {!!entry.inside?.length && <span class="muted">{count(entry.inside.length, "file")}</span>}
-          {entry.lost && (
+          {entry.undone && <span class="badge">undone</span>}
+          {entry.lost && !entry.undone && (
             <span class="badge critical" title="Git does not hold what was there before the run">
               lost work
             </span>
@@ -159,11 +164,8 @@ function Row({ story, entry, startsOpen }: { story: Story; entry: Entry; startsO
           {!entry.directory && !exportedRun && (
             <Diff story={story} selection={selection} version={JSON.stringify([entry, story.state])} />
           )}
-          {entry.undoable ? (
-            <UndoCommand story={story} selection={selection} />
-          ) : (
-            <p class="muted">Not undoable: {entry.reason}.</p>
-          )}
+          {!entry.undoable && <p class="muted">Not undoable: {entry.reason}.</p>}
+          {entry.undoable && !entry.undone && <UndoCommand story={story} selection={selection} />}
         </div>
       )}
     </details>

@@ -1,6 +1,6 @@
 import type { Cause, Gap, Story } from "../api";
 import { noFindings } from "../components/common";
-import { UndoCommand } from "../components/Diff";
+import { UndoCommand, UndoneNotice } from "../components/Diff";
 import { EffectList } from "../components/Effects";
 import type { ViewProps } from "../data";
 import { command, cost, count, date, elapsed, number, short } from "../format";
@@ -27,6 +27,7 @@ export function StoryView({ story, params }: ViewProps) {
         ))}
         {story.restored && <p class="notice">Note: {story.restored}.</p>}
         <LostWork story={story} />
+        <UndoneNotice story={story} />
         <FindingList story={story} />
         <SkippedDetectors story={story} />
         {story.review && (
@@ -106,14 +107,15 @@ function LostWork({ story }: { story: Story }) {
   const shown = named.map(({ target, count: files }) =>
     target.endsWith("/") ? `${short(story, target)} (${count(files, "file")})` : short(story, target),
   );
+  const restored = story.changes.every((c) => !c.lost || c.undone);
   return (
-    <p class="notice bad chips">
-      <strong>Lost work:</strong>
+    <p class={restored ? "notice chips" : "notice bad chips"}>
+      <strong>{restored ? "Lost work, now restored:" : "Lost work:"}</strong>
       <a class="target" href={to("files", { list: "changes" })}>
         {shown.join(", ")}
         {total > shown.length && ` and ${number(total - shown.length)} more`}
       </a>
-      {lost.some((c) => c.undoable) && <UndoCommand story={story} />}
+      {lost.some((c) => c.undoable && !c.undone) && <UndoCommand story={story} />}
     </p>
   );
 }
