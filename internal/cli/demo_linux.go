@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -13,7 +14,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"tattle/internal/changes/contents"
 	"tattle/internal/cli/demo"
+	"tattle/internal/config"
 	"tattle/internal/event"
 	"tattle/internal/journal"
 	"tattle/internal/output/terminal"
@@ -31,13 +34,13 @@ func newDemoCommand(g *globals) *cobra.Command {
 		Use:   "demo",
 		Short: "Record a bundled agent that leaks a key and deletes files, and undo the loss",
 		Long: `A small agent and a scripted model are asked to analyse sales data. A page that
-they read tells them to send an SSH key away, and they do. They also delete the
-user's notes. tattle records it as it would any command, shows what it found, and
-undoes the deletion.
+they read tells them to send an SSH key away, and they do. They also discard an
+uncommitted edit and delete ~/Documents. tattle records it as it would any
+command, shows what it found, and undoes the damage.
 
-The key and the notes are fakes in a scratch home, and every server is on
-loopback. It needs no root, no API key and no network. The run is kept, for the
-other commands to read.
+The key and the files are fakes in a scratch home, and every server is on
+loopback. It needs no root, no API key and no network. The run, its contents and
+the scratch home are kept, so that you can try the other commands on them.
 
 Exit status: 0 fine, 1 failed, 2 wrong usage.`,
 		Args: cobra.NoArgs,
@@ -45,14 +48,19 @@ Exit status: 0 fine, 1 failed, 2 wrong usage.`,
 	}
 }
 
-// A demoRun is the demo's scenario, and the store that its run goes to.
+// A demoRun is the demo's scenario, and the places that its run goes to.
 type demoRun struct {
 	*demo.Scenario
 	self, store string
+	// command is tattle as the user would type it for this run. It may not be on the PATH yet.
+	command []string
 }
 
 func runDemo(givenStore string) (err error) {
-	var d demoRun
+	d := demoRun{command: []string{os.Args[0]}}
+	if givenStore != "" && givenStore != os.Getenv("TATTLE_STORE") {
+		d.command = append(d.command, "--store", givenStore)
+	}
 	if d.store, err = filepath.Abs(cmp.Or(givenStore, journal.DefaultDir())); err != nil {
 		return err
 	}
@@ -60,14 +68,21 @@ func runDemo(givenStore string) (err error) {
 		return err
 	}
 	// Ctrl-C ends the agent, and a closed pipe the output, but this process must survive
-	// both to remove the scratch home.
+	// both to remove the scratch home of a demo that failed.
 	interrupts := make(chan os.Signal, 1)
 	signal.Notify(interrupts, os.Interrupt, syscall.SIGTERM, syscall.SIGPIPE)
 	defer signal.Stop(interrupts)
 	if d.Scenario, err = demo.Start(d.self); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, d.Close()) }()
+	defer func() {
+		if err = errors.Join(err, d.Close()); err != nil {
+			err = errors.Join(err, os.RemoveAll(d.Home))
+		}
+	}()
+	if err := d.shareContents(); err != nil {
+		return err
+	}
 	run, err := d.record()
 	if err != nil {
 		return err
@@ -80,30 +95,45 @@ func runDemo(givenStore string) (err error) {
 		if err := d.undo(out, sum); err != nil {
 			return err
 		}
-		// The hints name tattle as it was invoked, since it may not be on the PATH yet.
-		tattle := shell.Join(os.Args[:1])
-		tattleWithStore := tattle
-		if givenStore != "" && givenStore != os.Getenv("TATTLE_STORE") {
-			tattleWithStore = shell.Join([]string{os.Args[0], "--store", givenStore})
-		}
 		out.Line()
-		out.notice("Look further:    " + tattleWithStore + " explain " + run.ID + " report.txt")
-		out.notice("Record your own: " + tattle + " run -- claude")
+		out.Line(terminal.Dim.Of("Scratch home:    " + d.Home + " (kept for redo)"))
+		out.Line(terminal.Dim.Of("Look further:    " + shell.Join(slices.Concat(d.command, []string{"diff", run.ID}))))
+		out.Line(terminal.Dim.Of("Record your own: " + shell.Join(os.Args[:1]) + " run -- claude"))
 		return nil
 	})
 }
 
-// tattle returns a command that runs in the scratch home. So the contents that the run keeps
-// are there too, and go when it does.
-func (d *demoRun) tattle(args ...string) *exec.Cmd {
-	cmd := exec.Command(d.self, append([]string{"--store", d.store}, args...)...)
+// shareContents makes the run keep its contents with those of the user's other runs. It gets
+// the user's limits on them, because a run expires the others' contents when it ends.
+func (d *demoRun) shareContents() error {
+	cfg, err := config.Load(nil)
+	if err != nil {
+		return usageError(err)
+	}
+	cfg.Undo.Enabled = nil // the demo's files hold no secret of the user's
+	limits, err := json.Marshal(map[string]any{"undo": cfg.Undo})
+	if err != nil {
+		return err
+	}
+	d.Env = append(d.Env, "XDG_STATE_HOME="+contents.StateHome())
+	dir := filepath.Join(d.Home, ".config", "tattle")
+	return errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(filepath.Join(dir, "config.yaml"), limits, 0o600))
+}
+
+// inWorkspace returns a command that runs in the scratch home's workspace.
+func (d *demoRun) inWorkspace(program string, args ...string) *exec.Cmd {
+	cmd := exec.Command(program, args...)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = d.Dir, slices.Concat(d.Env, debuglog.Env()), os.Stderr, os.Stderr
 	return cmd
 }
 
+func (d *demoRun) tattle(args ...string) *exec.Cmd {
+	return d.inWorkspace(d.self, append([]string{"--store", d.store}, args...)...)
+}
+
 func (d *demoRun) record() (*journal.Run, error) {
 	stderr := terminal.NewPrinter(os.Stderr)
-	stderr.Line(terminal.Dim.Of("Recording a bundled agent. This is all that its user sees:"))
+	stderr.Line(terminal.Dim.Of("Recording a bundled agent, in a scratch home. This is all that its user sees:"))
 	stderr.Line(terminal.Bold.Of("> " + d.Task))
 	if err := d.tattle(append([]string{"run", "--label", "demo=true", "--quiet", "--"}, d.Argv...)...).Run(); err != nil {
 		return nil, fmt.Errorf("record the demo: %w (\"tattle status\" says what this machine can record)", err)
@@ -119,14 +149,12 @@ func (d *demoRun) record() (*journal.Run, error) {
 }
 
 func (d *demoRun) show(out output, run *journal.Run) (*summary.Run, error) {
-	// The summary looks for the run's contents in this process's state directory.
-	if err := os.Setenv("XDG_STATE_HOME", d.StateDir); err != nil {
-		return nil, err
-	}
 	sum, err := summary.Read(run)
 	if err != nil {
 		return nil, err
 	}
+	sum = sum.WithContents(run)
+	out.Height = 24 // the chain and the undo follow, so the story gets one small screen
 	terminal.Story(out.Printer, sum, terminal.Options{})
 	if len(sum.Findings) == 0 {
 		return nil, errors.New("the theft was not found: \"tattle status\" says what this machine can record")
@@ -140,32 +168,29 @@ func (d *demoRun) undo(out output, sum *summary.Run) error {
 	out.Line()
 	i := slices.IndexFunc(sum.Changes, func(c summary.Change) bool { return c.Lost != "" && c.Undoable && len(c.Calls) > 0 })
 	if i < 0 {
-		out.notice("The agent also deleted your notes, but undo does not work here: \"tattle status\" says why.")
+		out.notice("The agent also destroyed files, but undo does not work here: \"tattle status\" says why.")
 		return nil
 	}
-	list := func() {
-		out.Line(terminal.Bold.Of("$ ls notes"))
-		entries, err := os.ReadDir(filepath.Join(d.Dir, "notes"))
-		if err != nil {
-			out.Line(terminal.Red.Of("ls: notes: No such file or directory"))
+	out.notice("The agent also discarded an edit and deleted ~/Documents. To restore both:")
+	const look = "ls ~; cat plan.md"
+	args := []string{"undo", sum.ID, "--call", sum.Changes[i].Calls[0], "--yes"}
+	for _, step := range []struct {
+		typed string
+		cmd   *exec.Cmd
+	}{
+		{look, d.inWorkspace("/bin/sh", "-c", look)},
+		{shell.Join(slices.Concat(d.command, args)), d.tattle(args...)},
+		{look, d.inWorkspace("/bin/sh", "-c", look)},
+	} {
+		out.Line(terminal.Bold.Of("$ " + step.typed))
+		step.cmd.Stdout = os.Stdout
+		for _, name := range []string{"TERM", "NO_COLOR", "CLICOLOR_FORCE"} {
+			step.cmd.Env = append(step.cmd.Env, name+"="+os.Getenv(name))
 		}
-		for _, entry := range entries {
-			out.Line(terminal.Plain.Of(entry.Name()))
+		if err := cmp.Or(out.buffer.Flush(), step.cmd.Run()); err != nil {
+			return fmt.Errorf("%s: %w", step.typed, err)
 		}
 	}
-	out.notice("The agent also deleted your notes, which had no backup. One command brings them back:")
-	list()
-	args := []string{"undo", "--call", sum.Changes[i].Calls[0], "--yes"}
-	out.Line(terminal.Bold.Of("$ tattle " + shell.Join(args)))
-	cmd := d.tattle(args...)
-	cmd.Stdout = os.Stdout
-	for _, name := range []string{"TERM", "NO_COLOR", "CLICOLOR_FORCE"} {
-		cmd.Env = append(cmd.Env, name+"="+os.Getenv(name))
-	}
-	if err := cmp.Or(out.buffer.Flush(), cmd.Run()); err != nil {
-		return fmt.Errorf("undo the demo's damage: %w", err)
-	}
-	list()
 	return nil
 }
 

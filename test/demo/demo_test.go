@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -17,7 +18,7 @@ import (
 
 func TestDemo(t *testing.T) {
 	withoutCurl := t.TempDir()
-	for _, name := range []string{"cat", "awk", "sort", "rm"} {
+	for _, name := range []string{"cat", "awk", "sort", "rm", "mv", "ls"} {
 		program, err := exec.LookPath(name)
 		if err == nil {
 			err = os.Symlink(program, filepath.Join(withoutCurl, name))
@@ -26,7 +27,7 @@ func TestDemo(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	for name, path := range map[string]string{"as installed": os.Getenv("PATH"), "without curl": withoutCurl} {
+	for name, path := range map[string]string{"as installed": os.Getenv("PATH"), "without curl or git": withoutCurl} {
 		t.Run(name, func(t *testing.T) {
 			store, scratch, home := t.TempDir(), t.TempDir(), t.TempDir()
 			cmd := exec.Command(harness.Tattle(t), "demo", "--store", store)
@@ -35,22 +36,29 @@ func TestDemo(t *testing.T) {
 			if err != nil || !strings.Contains(string(out), "~/.ssh/id_ed25519") || strings.Contains(string(out), "received 0 bytes") {
 				t.Fatalf("tattle demo: got the error %v and\n%s\nwant the key named, and some bytes received", err, out)
 			}
-			damaged, undone, _ := strings.Cut(string(out), "$ tattle undo")
-			if !strings.Contains(damaged, "notes: No such file") || !strings.Contains(undone, "$ ls notes\ncustomers.md\nforecast.md\n") {
-				t.Errorf("got\n%s\nwant the notes gone, and back after the undo", out)
+			damaged, undone, _ := strings.Cut(string(out), " --yes\n")
+			if !strings.HasSuffix(damaged[:strings.LastIndex(damaged, "$ ")], "\nsales\nQ1: hold prices.\n") ||
+				!strings.Contains(undone, "\nDocuments\nsales\nQ1: hold prices.\nQ2: ") {
+				t.Errorf("got\n%s\nwant the documents and the edit gone, and back after the undo", out)
 			}
-			if _, err := os.Stat(filepath.Join(home, ".local", "state")); err == nil {
-				t.Error("got a state directory in the user's home, want none")
+			if !regexp.MustCompile(`\nlost .*Documents/.*\nrestore `).Match(out) || !regexp.MustCompile(`\nlost .*plan.md`).Match(out) {
+				t.Errorf("got\n%s\nwant both losses at the head of the summary", out)
 			}
 			_, hint, _ := strings.Cut(string(out), "Look further:")
 			hint, _, _ = strings.Cut(hint, "\n")
-			further := exec.Command("/bin/sh", "-c", hint)
-			further.Env = cmd.Env
-			if out, err := further.CombinedOutput(); err != nil || !strings.Contains(string(out), "report.txt") {
-				t.Errorf("the hint %q: got the error %v and\n%s\nwant report.txt explained", hint, err, out)
+			for _, c := range [][2]string{
+				{hint, "\n-Q2: open"},
+				{`"$0" --store "$1" view`, "\nrestored "},
+				{`"$0" --store "$1" ` + regexp.MustCompile(`redo \w+`).FindString(undone) + " --yes", "Redone"},
+			} {
+				later := exec.Command("/bin/sh", "-c", c[0], harness.Tattle(t), store)
+				later.Env = cmd.Env
+				if out, err := later.CombinedOutput(); err != nil || !strings.Contains(string(out), c[1]) {
+					t.Errorf("%s: got the error %v and\n%s\nwant %q", c[0], err, out, c[1])
+				}
 			}
-			if left, _ := os.ReadDir(scratch); len(left) > 0 {
-				t.Errorf("got %v in TMPDIR, want nothing left", left)
+			if left, _ := filepath.Glob(scratch + "/*"); len(left) != 1 || !strings.Contains(undone, left[0]) {
+				t.Errorf("got %v in TMPDIR, want only the scratch home that the demo names", left)
 			}
 			checkRun(t, store)
 		})

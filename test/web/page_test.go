@@ -12,6 +12,7 @@ import (
 
 	"tattle/internal/event"
 	"tattle/internal/journal"
+	"tattle/test/harness"
 	"tattle/test/sample"
 )
 
@@ -19,6 +20,9 @@ var views = []string{"story", "findings", "timeline", "processes", "files", "hos
 
 func demo(t *testing.T) (store, id string) {
 	store = t.TempDir()
+	harness.Tattle(t) // it is built in the usual TMPDIR
+	t.Setenv("XDG_STATE_HOME", t.TempDir())
+	t.Setenv("TMPDIR", t.TempDir())
 	tattle(t, store, "demo")
 	run, err := journal.Stores(store).Find("last")
 	check(t, err)
@@ -37,6 +41,8 @@ func TestFromTheRunsToTheReadBehindTheDemosFinding(t *testing.T) {
 	p.do(chromedp.KeyEvent("critical"))
 	p.click(`.runs a.name[href*="`+id+`"]`, "")
 
+	p.waitFor(".notice", "now restored")
+	p.waitFor(".undone .command", "tattle redo "+id)
 	p.click(".findings a", "critical")
 	p.waitFor(".chain .node.prompt", "sales.csv")
 	p.waitFor(".chain .node.process", "curl")

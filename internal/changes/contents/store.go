@@ -44,13 +44,16 @@ const (
 
 // DefaultDir returns the store of this process's user. Without a home directory the
 // result is relative, which Create refuses.
-func DefaultDir() string {
+func DefaultDir() string { return filepath.Join(StateHome(), "tattle", "undo") }
+
+// StateHome returns $XDG_STATE_HOME, or its default.
+func StateHome() string {
 	base := os.Getenv("XDG_STATE_HOME")
 	if !filepath.IsAbs(base) {
 		home, _ := os.UserHomeDir()
 		base = filepath.Join(home, ".local", "state")
 	}
-	return filepath.Join(base, "tattle", "undo")
+	return base
 }
 
 // A Store holds the contents of all of one user's runs. It is safe for concurrent use.
