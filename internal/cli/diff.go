@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -66,11 +67,16 @@ what "tattle apply" would do.` + readingHelp,
 			for _, notice := range notices { // after the pager, which would draw over them
 				terminal.NewPrinter(os.Stderr).Line(terminal.Dim.Of(notice))
 			}
+			if err == nil && r.Overlay == nil && slices.Contains(notices, noChanges(selection)) {
+				if calls, undoable := r.Cancelled(selection); calls != nil {
+					terminal.Cancelled(terminal.NewPrinter(os.Stderr), r.Summary, calls, flags.paths, undoable)
+				}
+			}
 			warnIncomplete(r.Summary.Summary, run.IsLive())
 			return err
 		},
 	}
-	flags.add(cmd, false)
+	flags.add(cmd)
 	cmd.Flags().BoolVar(&list, "list", false, "print only the paths")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object for each path")
 	return cmd
@@ -132,6 +138,8 @@ func noChanges(s netchange.Selection) string {
 		subject = "The call"
 	} else if s.Turn != 0 {
 		subject = "The turn"
+	} else if s.SinceTurn != 0 {
+		subject = "Those turns"
 	}
 	if len(s.Paths) > 0 {
 		where = " there"

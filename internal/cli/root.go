@@ -4,6 +4,7 @@
 //
 //	root.go, exit.go        the command tree, and exit statuses
 //	find_run.go             finding the runs that arguments name
+//	mistakes.go             plain words for common mistakes in arguments
 //	output.go               standard output, as text or JSON
 //	config_flags.go         --config and --task
 //	fleet_flag.go           --fleet
@@ -75,6 +76,9 @@ func Main() int {
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "tattle:", safetext.Text(strings.TrimSpace(err.Error())))
+		if hint := pathHint(cmd, err); hint != "" {
+			fmt.Fprintln(os.Stderr, safetext.Text(hint))
+		}
 		if !started {
 			fmt.Fprintf(os.Stderr, "See '%s --help'.\n", cmd.CommandPath())
 		}
@@ -121,6 +125,7 @@ command's own.`,
 	}
 	root.SetVersionTemplate("tattle {{.Version}}\n")
 	wrapFlagHelp(root)
+	root.SetFlagErrorFunc(explainFlagError)
 	root.PersistentFlags().StringVar(&g.store, "store", os.Getenv("TATTLE_STORE"), "keep runs in `DIR` (or set TATTLE_STORE)")
 	_ = root.MarkPersistentFlagDirname("store") // fails only for an unknown flag
 	for _, command := range commands {

@@ -26,18 +26,14 @@ type selectionFlags struct {
 	cmd             *cobra.Command
 }
 
-// add adds --call, --turn and --path to cmd, and --since-turn if since is set.
-func (f *selectionFlags) add(cmd *cobra.Command, since bool) {
+// add adds --call, --turn, --since-turn and --path to cmd.
+func (f *selectionFlags) add(cmd *cobra.Command) {
 	f.cmd = cmd
 	cmd.Flags().StringVar(&f.call, "call", "", "only the changes of the tool call with this `ID`, or a unique start or end of it")
 	cmd.Flags().IntVar(&f.turn, "turn", 0, "only the changes of turn `N`")
 	cmd.Flags().StringArrayVar(&f.paths, "path", nil, "only the changes to this `PATH`, or below it; repeatable")
-	exclusive := []string{"call", "turn"}
-	if since {
-		cmd.Flags().IntVar(&f.sinceTurn, "since-turn", 0, "only the changes of turn `N` and later")
-		exclusive = append(exclusive, "since-turn")
-	}
-	cmd.MarkFlagsMutuallyExclusive(exclusive...)
+	cmd.Flags().IntVar(&f.sinceTurn, "since-turn", 0, "only the changes of turn `N` and later")
+	cmd.MarkFlagsMutuallyExclusive("call", "turn", "since-turn")
 }
 
 // selection checks the flags against a run. A flag that was given an empty value is an

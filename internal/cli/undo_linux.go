@@ -47,8 +47,9 @@ func newUndoCommand(g *globals) *cobra.Command {
 	var part selectionFlags
 	var force bool
 	cmd := &cobra.Command{
-		Use:   "undo [RUN]",
-		Short: "Take back what a run, a turn or a tool call did to files",
+		Use:        "undo [RUN]",
+		Short:      "Take back what a run, a turn or a tool call did to files",
+		SuggestFor: []string{"restore", "revert", "rollback"},
 		Long: `Show what it takes to put the files back as they were, ask, and do it.
 
 Edits that were made since are merged. A file whose later edits conflict is left
@@ -84,7 +85,7 @@ back, a forced one too.` + undoHelp,
 			})
 		},
 	}
-	part.add(cmd, true)
+	part.add(cmd)
 	o.add(cmd)
 	cmd.Flags().BoolVar(&force, "force", false, "overwrite later edits that conflict; redo brings them back")
 	return cmd

@@ -98,7 +98,7 @@ func (s Set) find(ref string) (*Run, error) {
 		return runs[i], nil
 	}
 	if info, err := os.Stat(ref); err == nil && !info.IsDir() {
-		return OpenFile(ref)
+		return openNamedFile(ref)
 	}
 	matches := slices.DeleteFunc(slices.Clone(runs), func(r *Run) bool { return !strings.HasPrefix(r.ID, strings.ToLower(ref)) })
 	switch {
@@ -107,10 +107,29 @@ func (s Set) find(ref string) (*Run, error) {
 	case len(matches) > 1:
 		return nil, fmt.Errorf("%q starts the ids of %d runs: %s", ref, len(matches), describe(matches))
 	case len(runs) == 0:
-		return nil, fmt.Errorf("no run or file %q; %w", ref, ErrNoRuns)
+		return nil, &NotARunError{ref, fmt.Errorf("no run or file %q; %w", ref, ErrNoRuns)}
 	}
 	slices.SortStableFunc(runs, func(a, b *Run) int { return a.distance(ref) - b.distance(ref) })
-	return nil, fmt.Errorf("no run or file %q; the nearest runs are %s (`tattle runs` lists them all)", ref, describe(runs))
+	return nil, &NotARunError{ref, fmt.Errorf("no run or file %q; the nearest runs are %s (`tattle runs` lists them all)", ref, describe(runs))}
+}
+
+// A NotARunError says that Ref names neither a stored run nor an exported one.
+type NotARunError struct {
+	Ref string
+	error
+}
+
+func (e *NotARunError) Unwrap() error { return e.error }
+
+// openNamedFile opens a file that was given in place of a run. A parser's error helps only if
+// the file was meant to be an export, which its name tells.
+func openNamedFile(name string) (*Run, error) {
+	r, err := OpenFile(name)
+	_, newer := errors.AsType[*NewerError](err)
+	if err == nil || newer || errors.Is(err, fs.ErrPermission) || strings.Contains(filepath.Base(name), ".jsonl") {
+		return r, err
+	}
+	return nil, &NotARunError{name, fmt.Errorf("%s is not an exported run", name)}
 }
 
 // last returns the newest run of the working directory, or else the newest of all.

@@ -4,12 +4,14 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/creack/pty"
 
 	"tattle/test/harness"
+	"tattle/test/sample"
 )
 
 func TestDiffOfARecordedRun(t *testing.T) {
@@ -59,5 +61,28 @@ func TestDiffOfARecordedRun(t *testing.T) {
 				t.Errorf("got %.1000q and the error %v, want %q", out, err, c.want)
 			}
 		})
+	}
+}
+
+func TestCallsThatCancelEachOtherOut(t *testing.T) {
+	store := t.TempDir()
+	tree := sample.BeginTree(t, store, "echo old >cart; echo old >other")
+	tree.Prompt("Fix the cart")
+	tree.Script("echo new >cart")
+	tree.Script("echo new >other")
+	tree.Script("echo old >cart")
+	tree.Script("true")
+	id := tree.End().ID
+	for args, want := range map[string]string{
+		"diff --path cart":           `(?s)nothing there.\nBut 2 calls .*turn 1, call call_1\n[^\n]*turn 3, call call_3\n.*tattle undo ` + id + ` --call call_3 --path cart\n$`,
+		"diff --path none":           `nothing there.\n$`,
+		"diff --since-turn 3 --list": `^modified +cart\n$`,
+		"view":                       `turn 3, call call_3\n.*\n● Bash  true\n`,
+		"view --full":                `● Bash  true  turn 4, call call_4\n`,
+	} {
+		out, err := exec.Command(harness.Tattle(t), append([]string{"--store", store}, strings.Fields(args)...)...).CombinedOutput()
+		if err != nil || !regexp.MustCompile(want).Match(out) {
+			t.Errorf("tattle %s: got the error %v and\n%s\nwant a match of %s", args, err, out, want)
+		}
 	}
 }

@@ -33,7 +33,7 @@ type File struct {
 
 // Check returns an error if the run cannot have diffs of such a selection.
 func (r *Run) Check(s netchange.Selection) error {
-	if r.Overlay != nil && (s.Call != "" || s.Turn != 0) {
+	if r.Overlay != nil && (s.Call != "" || s.Turn != 0 || s.SinceTurn != 0) {
 		return errors.New("a microVM run keeps only what its overlays held at its end, so it has no diff of a call or a turn")
 	}
 	return nil
