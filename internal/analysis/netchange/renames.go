@@ -2,6 +2,7 @@ package netchange
 
 import (
 	"path"
+	"slices"
 
 	"tattle/internal/event"
 )
@@ -11,6 +12,9 @@ import (
 // cases of their own. Only the first pass matters to undo, since a rename keeps no content.
 // The others turn a deletion and a creation into what a person would call a rename.
 func pairRenames(stretches []*stretch) {
+	if !slices.ContainsFunc(stretches, func(s *stretch) bool { return s.after().exists() }) {
+		return // nothing arrived
+	}
 	existed := make(byInode, len(stretches))
 	for _, s := range stretches {
 		if !s.before().exists() {

@@ -96,6 +96,11 @@ func (t *Tracker) actorsOf(s *Selection) []*actor {
 	return slices.DeleteFunc(actors, func(a *actor) bool { return !s.picks(a) })
 }
 
+// SelectsAll reports whether s has the same changes as the whole run, because it picks every actor.
+func (t *Tracker) SelectsAll(s Selection) bool {
+	return len(s.Paths) == 0 && len(t.actorsOf(&s)) == len(t.actors)
+}
+
 // stepsOf returns the steps of a path, of which the last may be open.
 func (t *Tracker) stepsOf(path string) (steps []*step) {
 	if f := t.files[path]; f != nil {

@@ -99,7 +99,9 @@ func (b *builder) effects(tracker *netchange.Tracker, acc *accumulator, key sele
 		b.revision, b.changed = tracker.Revision(), map[selectionKey]List{}
 	}
 	selection := netchange.Selection{Call: key.call, Cause: key.cause}
-	if _, known := b.changed[key]; !known {
+	if whole, known := b.changed[selectionKey{}]; known && tracker.SelectsAll(selection) {
+		b.changed[key] = whole
+	} else if _, known := b.changed[key]; !known {
 		changes, overflows := tracker.Changes(selection), tracker.Overflows(selection)
 		entries := netchange.Folder{Paths: tracker.Paths()}.Fold(changes, overflows)
 		list := listEntries(entries)
