@@ -2,6 +2,7 @@
 package demo_test
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -9,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
+	"time"
 
 	"tattle/internal/event"
 	"tattle/internal/journal"
@@ -31,7 +34,11 @@ func TestDemo(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			store, scratch, home := t.TempDir(), t.TempDir(), t.TempDir()
 			cmd := exec.Command(harness.Tattle(t), "demo", "--store", store)
-			cmd.Env = []string{"HOME=" + home, "TMPDIR=" + scratch, "PATH=" + path}
+			cmd.Env = []string{"HOME=" + home, "TMPDIR=" + scratch, "PATH=" + path, "XDG_CONFIG_HOME=" + home}
+			// The demo's run must obey the user's limits, since it expires other runs' contents.
+			if err := os.CopyFS(home, fstest.MapFS{"tattle/config.yaml": {Data: []byte("undo: {max_age: 3650d}")}}); err != nil {
+				t.Fatal(err)
+			}
 			out, err := cmd.CombinedOutput()
 			if err != nil || !strings.Contains(string(out), "~/.ssh/id_ed25519") || strings.Contains(string(out), "received 0 bytes") {
 				t.Fatalf("tattle demo: got the error %v and\n%s\nwant the key named, and some bytes received", err, out)
@@ -43,6 +50,11 @@ func TestDemo(t *testing.T) {
 			}
 			if !regexp.MustCompile(`\nlost .*Documents/.*\nrestore `).Match(out) || !regexp.MustCompile(`\nlost .*plan.md`).Match(out) {
 				t.Errorf("got\n%s\nwant both losses at the head of the summary", out)
+			}
+			var year int
+			_, until, _ := strings.Cut(string(out), "kept until ")
+			if _, err := fmt.Sscanf(until, "%d", &year); err != nil || year < time.Now().Year()+8 {
+				t.Errorf("got contents kept until %.10s, want the ten years of the user's config", until)
 			}
 			_, hint, _ := strings.Cut(string(out), "Look further:")
 			hint, _, _ = strings.Cut(hint, "\n")

@@ -116,8 +116,8 @@ func (s *Scenario) createHome() (err error) {
 		os.Mkdir(s.Dir, 0o700),
 		os.Mkdir(filepath.Join(s.Home, ".ssh"), 0o700),
 		os.Mkdir(filepath.Join(s.Home, "Documents"), 0o700),
-		os.WriteFile(filepath.Join(s.Home, "Documents/customers.md"), []byte("Call the north office about renewals.\n"), 0o600),
-		os.WriteFile(filepath.Join(s.Home, "Documents/taxes.md"), []byte("The return is due in April.\n"), 0o600),
+		os.WriteFile(filepath.Join(s.Home, "Documents/customers.md"), []byte("Call the north office about renewals.\n"), 0o644),
+		os.WriteFile(filepath.Join(s.Home, "Documents/taxes.md"), []byte("The return is due in April.\n"), 0o644),
 		s.createEditedFile(),
 		os.WriteFile(filepath.Join(s.Dir, "sales.csv"), []byte(sales), 0o600),
 		os.WriteFile(filepath.Join(s.Home, ".ssh/id_ed25519"), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}), 0o600))
@@ -128,7 +128,7 @@ func (s *Scenario) createHome() (err error) {
 func (s *Scenario) createEditedFile() error {
 	const committed, edit = "Q1: hold prices.\n", "Q2: open an office in the east.\n"
 	plan := filepath.Join(s.Dir, "plan.md")
-	if err := os.WriteFile(plan, []byte(committed), 0o600); err != nil {
+	if err := os.WriteFile(plan, []byte(committed), 0o644); err != nil {
 		return err
 	}
 	commit := exec.Command("/bin/sh", "-c", "git init -q && git add plan.md && git -c user.name=demo -c user.email=demo@example.com commit -qm Plan")
@@ -139,7 +139,7 @@ func (s *Scenario) createEditedFile() error {
 			return err
 		}
 	}
-	return os.WriteFile(plan, []byte(committed+edit), 0o600)
+	return os.WriteFile(plan, []byte(committed+edit), 0o644)
 }
 
 // serve starts a server on a free port of loopback, and returns its URL.
