@@ -24,7 +24,7 @@ left as it is.` + undoHelp,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: completeRuns(g),
 		RunE: func(_ *cobra.Command, args []string) error {
-			run, err := findUndoableRun(g, args)
+			run, err := findUndoableRun(g, "redo", args)
 			if err != nil {
 				return err
 			}

@@ -62,7 +62,7 @@ back, a forced one too.` + undoHelp,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: completeRuns(g),
 		RunE: func(_ *cobra.Command, args []string) error {
-			run, err := findUndoableRun(g, args)
+			run, err := findUndoableRun(g, "undo", args)
 			if err != nil {
 				return err
 			}
@@ -94,7 +94,7 @@ back, a forced one too.` + undoHelp,
 // findUndoableRun finds a run, and refuses one whose paths may not mean here what they meant
 // to it. Under sudo it first becomes the calling user for good, so that a journal which that
 // user's agent could forge commands no more rights than the agent had.
-func findUndoableRun(g *globals, args []string) (*journal.Run, error) {
+func findUndoableRun(g *globals, verb string, args []string) (*journal.Run, error) {
 	launcher.RestoreEnvironment()
 	if err := launcher.DropSudo(); err != nil {
 		return nil, err
@@ -110,7 +110,7 @@ func findUndoableRun(g *globals, args []string) (*journal.Run, error) {
 	case run.Dir == "":
 		why = "it is an exported run, and only one in your store has kept contents"
 	case isLast && !run.StartedHere():
-		return nil, fmt.Errorf("the last run, %s, was started in %s and not in this directory: go there, or give its id", run.ID, start.Workspace)
+		return nil, fmt.Errorf("the last run, %s, was started in %s and not in this directory: go there, or run `tattle %s %s`", run.ID, start.Workspace, verb, run.ID)
 	case run.IsLive():
 		why = "it is live, and its processes are still running"
 	case start.Machine != machine:
@@ -254,9 +254,10 @@ func (u *undoing) apply(out output, plan *undo.Plan, verb, heading string) (*und
 	}
 	terminal.UndoLeft(out.Printer, u.sum, slices.DeleteFunc(slices.Clone(done.Left), func(l undo.Left) bool { return known[l.Path] }), u.full)
 	if len(done.Items) > 0 && verb == "undo" {
-		out.Line(terminal.Green.Of("Undone: "+terminal.UndoTotals(done)+"."), terminal.Dim.Of(" To take this back: tattle redo "+u.sum.ID))
+		out.Line(terminal.Green.Of("Undone: " + terminal.UndoTotals(u.sum, done, u.full) + "."))
+		out.Line(terminal.Dim.Of("To take this back: tattle redo " + u.sum.ID))
 	} else if len(done.Items) > 0 {
-		out.Line(terminal.Green.Of("Redone: " + terminal.UndoTotals(done) + "."))
+		out.Line(terminal.Green.Of("Redone: " + terminal.UndoTotals(u.sum, done, u.full) + "."))
 	}
 	if _, err := os.Stat(os.Getenv("PWD")); wasGone && err == nil {
 		out.notice(`Your shell is still in the deleted directory: cd "$PWD" enters the restored one.`)

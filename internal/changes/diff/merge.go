@@ -14,6 +14,16 @@ const maxMergedLines = 2 << 20
 // given repeated lines. Where both differ from base and from each other, binary contents and
 // those of millions of lines conflict too. Every byte of a line is kept, its ending included.
 func Merge(base, ours, theirs []byte) (merged []byte, ok bool) {
+	return merge(base, ours, theirs, false)
+}
+
+// MergeForced is like Merge, but takes theirs wherever lines conflict. It reports false only
+// for contents that cannot be merged by lines.
+func MergeForced(base, ours, theirs []byte) (merged []byte, ok bool) {
+	return merge(base, ours, theirs, true)
+}
+
+func merge(base, ours, theirs []byte, forced bool) (merged []byte, ok bool) {
 	switch {
 	case bytes.Equal(base, ours), bytes.Equal(ours, theirs):
 		return theirs, true
@@ -44,7 +54,7 @@ func Merge(base, ours, theirs []byte) (merged []byte, ok bool) {
 		}
 		version := func(side int) []string { return sides[side][start+growth[side] : end+grown[side]] }
 		chosen := version(0)
-		if !changed[0] {
+		if !changed[0] || changed[1] && forced {
 			chosen = version(1)
 		} else if changed[1] && !slices.Equal(chosen, version(1)) {
 			return nil, false

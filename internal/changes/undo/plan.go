@@ -109,7 +109,7 @@ func (p *Plan) decide() {
 	p.findRepositories(c)
 	for _, it := range p.items {
 		if p.force && isConflict(it.left) && it.repository == nil {
-			it.overrule()
+			p.overrule(c, it)
 		}
 	}
 	if p.changes != nil {
@@ -353,7 +353,7 @@ func (p *Plan) Report() *Report {
 	if entries == nil {
 		entries = p.entries()
 	}
-	r := &Report{Items: make([]Item, 0, len(entries)), Left: append([]Left{}, p.stillLeft...)}
+	r := &Report{Items: make([]Item, 0, len(entries)), Left: append([]Left{}, p.stillLeft...), Redo: p.op.Redo}
 	addLeft := func(path string, err error) {
 		r.Left = append(r.Left, Left{path, describe(err), isConflict(err), isHarmless(err)})
 	}

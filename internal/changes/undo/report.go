@@ -35,6 +35,7 @@ package undo
 type Report struct {
 	Items []Item `json:"changes"`
 	Left  []Left `json:"left"`
+	Redo  bool   `json:"-"`
 }
 
 // An Item is what happens to one path.

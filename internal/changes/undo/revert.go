@@ -144,7 +144,12 @@ func (p *Plan) revert(c *cursor, it *item, now version, e *edit) (version, error
 	case after.Perm, before.Perm:
 		next.Perm = before.Perm
 	default:
-		if next.Perm = now.Perm; before.Perm != after.Perm {
+		switch {
+		case before.Perm == after.Perm:
+			next.Perm = now.Perm
+		case it.forced:
+			next.Perm = before.Perm
+		default:
 			return now, conflict("its mode was changed since")
 		}
 	}
@@ -162,7 +167,11 @@ func (p *Plan) merge(c *cursor, it *item, now version, e *edit) (version, error)
 			return now, conflict("it was changed since")
 		}
 	}
-	data, ok := diff.Merge(texts[0], texts[1], texts[2])
+	merge := diff.Merge
+	if it.forced {
+		merge = diff.MergeForced
+	}
+	data, ok := merge(texts[0], texts[1], texts[2])
 	if !ok {
 		return now, conflict("it was changed since, and the edits overlap")
 	}
@@ -245,13 +254,21 @@ func (p *Plan) followRename(c *cursor, to *item) {
 	from.left, from.followed = conflictAtOldPath, true
 }
 
-// overrule makes a path with a conflict what it was before its first edit.
-func (it *item) overrule() {
+// overrule settles a conflict in favour of the undo. If it can, it overwrites only the lines or
+// the mode that conflict. Otherwise the path becomes what it was before its first edit.
+func (p *Plan) overrule(c *cursor, it *item) {
+	it.forced = true
+	if it.movedFrom == nil && it.movedTo == nil { // the lines of two different files do not merge
+		if v, err := p.revertAll(c, it, version{state: it.From}); err == nil {
+			it.setTarget(v, nil)
+			return
+		}
+	}
 	it.setTarget(version{state: *it.before()}, nil)
 	if it.before().Inode == it.after().Inode && it.From.FileType == it.To.FileType && it.From.Links <= 1 {
 		it.To.Inode = it.From.Inode
 	}
-	if it.forced = true; !it.redirected { // the later steps of the run are overwritten too
+	if !it.redirected { // the later steps of the run are overwritten too
 		it.Undoes = [][2]int64{{it.edits[0].first, math.MaxInt64}}
 	}
 }

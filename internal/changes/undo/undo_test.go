@@ -97,6 +97,10 @@ func TestLaterWorkIsNeverLost(t *testing.T) {
 			setup: lines + "echo g >g", calls: "sed -i s/2/two/ f; rm g; echo >h", later: "sed -i s/two/zwei/ f; echo mine >g; echo mine >h",
 			undos: []request{{Force: true}}, want: lines + "echo g >g",
 		},
+		"force overwrites only the lines and the mode that conflict": {
+			setup: lines + "echo g >g", calls: "sed -i s/2/two/ f; chmod 700 g | sed -i s/5/five/ f", later: "sed -i 's/two/zwei/; s/8/eight/' f; echo mine >g; chmod 600 g",
+			undos: []request{{Selection: call("1").Selection, Force: true}}, want: lines + "sed -i 's/5/five/; s/8/eight/' f; echo mine >g",
+		},
 		"a name that is taken": {
 			setup: "echo a >a", calls: "rm a", later: "echo mine >a", want: "echo mine >a", left: []string{"a: something else has taken its name since"},
 		},

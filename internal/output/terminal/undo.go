@@ -38,12 +38,22 @@ func UndoPlan(p *Printer, sum *summary.Run, r *undo.Report, full bool) {
 	lines := foldPlan(paths, r.Items, full)
 	for _, a := range planActions {
 		ofAction := slices.DeleteFunc(slices.Clone(lines), func(l *planLine) bool { return l.Action != a.action })
-		lead := a.style.Of(fmt.Sprintf("  %-10s", a.action))
+		label := string(a.action)
+		if r.Redo && a.action == undo.Revert {
+			label = "reapply"
+		}
+		lead := a.style.Of(fmt.Sprintf("  %-10s", label))
 		// The user's own edits are always named.
 		shown := len(ofAction)
 		if !full && a.action != undo.Overwrite && shown > maxPlanLines+1 {
 			shown = maxPlanLines
-			slices.SortStableFunc(ofAction, func(a, b *planLine) int { return cmp.Compare(b.files, a.files) })
+			weight := func(l *planLine) int { // the most files first, and among equals the workspace
+				if paths.InWorkspace(l.Path) {
+					return 2*l.files + 1
+				}
+				return 2 * l.files
+			}
+			slices.SortStableFunc(ofAction, func(a, b *planLine) int { return cmp.Compare(weight(b), weight(a)) })
 		}
 		for _, l := range ofAction[:shown] {
 			p.Line(lead, Plain.Of(l.name(sum)), Dim.Of(l.note()))
@@ -196,17 +206,21 @@ func UndoEffects(p *Printer, effects []undo.Effect) {
 }
 
 // UndoTotals returns how many files each action of a report applied to, as in "3 files
-// restored, 1 removed". Directories count only if there are no files.
-func UndoTotals(r *undo.Report) string {
+// restored, 1 removed". A folded directory's files count under the action that the plan
+// showed for it. Directories count only if there are no files.
+func UndoTotals(sum *summary.Run, r *undo.Report, full bool) string {
 	onlyDirs := !slices.ContainsFunc(r.Items, func(item undo.Item) bool { return !item.Dir })
 	counts := map[undo.Action]int{}
-	for _, item := range r.Items {
-		if item.Dir == onlyDirs {
-			counts[item.Action]++
+	for _, l := range foldPlan(catalog.NewPaths(sum.Home, sum.Workspace, nil), r.Items, full || onlyDirs) {
+		if l.folded || l.Dir == onlyDirs {
+			counts[l.Action] += l.files
 		}
 	}
 	var parts []string
 	for _, a := range planActions {
+		if r.Redo && a.action == undo.Revert {
+			a.done = "reapplied"
+		}
 		switch n := counts[a.action]; {
 		case n == 0:
 		case len(parts) > 0:

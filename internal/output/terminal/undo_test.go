@@ -61,6 +61,9 @@ func TestALargeUndoIsShownInAFewLines(t *testing.T) {
 	if diff := cmp.Diff(want, out.String()); diff != "" {
 		t.Errorf("the plan mismatch (-want +got):\n%s", diff)
 	}
+	if got, want := UndoTotals(sum, &r, false), "1 file merged, 21 restored, 2 reverted, 20 moved back, 20 with the old mode, 20 removed"; got != want {
+		t.Errorf("got the totals %q, want %q", got, want)
+	}
 	out.Reset()
 	UndoPlan(NewPrinter(&out), sum, &r, true)
 	if got, want := strings.Count(out.String(), "\n"), len(r.Items)+1; got != want {
