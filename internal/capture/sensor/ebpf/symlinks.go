@@ -46,7 +46,7 @@ func (pr *pathResolver) resolve(dir string, l lookup) string {
 	if sensor.FollowsNoLink(l.name, l.follow) || !pr.hasLink(joined, l.follow) {
 		return path.Clean(joined)
 	}
-	callTime := time.Now().Add(l.time.Sub(event.Monotonic()))
+	callTime := wallTime(l.time)
 	// Walk from the root, to check that the caller may enter every directory on
 	// the way.
 	dir, rest := "/", strings.Trim(joined, "/")
@@ -73,12 +73,30 @@ func (pr *pathResolver) resolve(dir string, l lookup) string {
 }
 
 // openCached opens name with O_PATH inside the run's root. It follows no symbolic
-// link, and does no I/O.
-func (pr *pathResolver) openCached(name string, flags uint64) (int, error) {
-	return unix.Openat2(int(pr.root.Fd()), name, &unix.OpenHow{
+// link, and does no I/O. A mount or a rename anywhere on the machine can make one such
+// lookup fail with EAGAIN, so it tries a few times.
+func (pr *pathResolver) openCached(name string, flags uint64) (fd int, err error) {
+	how := unix.OpenHow{
 		Flags:   unix.O_PATH | unix.O_CLOEXEC | flags,
 		Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_SYMLINKS | resolveCached,
-	})
+	}
+	for range 4 {
+		if fd, err = unix.Openat2(int(pr.root.Fd()), name, &how); !errors.Is(err, unix.EAGAIN) {
+			break
+		}
+	}
+	return fd, err
+}
+
+// wallTime converts t to the clock of file times. It reads both clocks again if it
+// was preempted between them.
+func wallTime(t event.MonoTime) time.Time {
+	for {
+		before, now := event.Monotonic(), time.Now()
+		if event.Monotonic().Sub(before) < time.Millisecond {
+			return now.Add(t.Sub(before))
+		}
+	}
 }
 
 // hasLink reports whether name contains a symbolic link. Most do not, and this
