@@ -37,7 +37,7 @@ func TestDeletingTheHomeDirectoryCanBeUndone(t *testing.T) {
 }
 
 func TestTheRunCannotDeleteALinkToWhatUndoNeeds(t *testing.T) {
-	inModes(t, eachTransport, func(t *testing.T, u *user) {
+	inModes(t, eachTransport, func(_ *testing.T, u *user) {
 		u.sh(`mkdir -p ~/dotfiles ~/.local; mv ~/.local ~/dotfiles/local; ln -s dotfiles/local ~/.local; echo first >notes`)
 		u.record(`rm notes; if rm ` + u.home + `/.local; then exit 1; fi`)
 		u.Expect(u.tattle("undo", "--yes"), 0, "")

@@ -63,7 +63,7 @@ func TestRootRestoresOwnersButOnlyFromItsOwnStore(t *testing.T) {
 }
 
 func TestLastIsTheRunOfAWorkspaceThatIsGone(t *testing.T) {
-	inModes(t, []mode{rootless}, func(t *testing.T, u *user) {
+	inModes(t, []mode{rootless}, func(_ *testing.T, u *user) {
 		u.sh("T=" + u.Bin + `; mkdir real other; ln -s real link; echo mine >real/notes; cd link
 			$T run -- rm -r "$(pwd -P)"
 			env -C "$OLDPWD/other" $T run -- touch later
