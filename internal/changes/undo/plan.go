@@ -43,32 +43,33 @@ type Plan struct {
 	unsettled    bool // an item was left since the methods were chosen
 }
 
-// An item is an entry while it is planned.
+// An item is an entry while it is planned. A plan has one for each path, so the flags are
+// together at the end, where they need no padding.
 type item struct {
 	entry
 	edits []edit // oldest first
-	// hasLaterSteps says that the run changed the path again, in steps that are not selected.
-	hasLaterSteps bool
-	redirected    bool // the edits were made at another path, from which those steps moved the file
 	// left is why the path stays as it is. The entry's To and Method then mean nothing.
 	left error
 
-	data           []byte // To's content, if no file has it yet
-	merged, forced bool
+	data     []byte   // To's content, if no file has it yet
+	missing  error    // why To's content cannot be read
+	children []string // of a directory that is to go
 	// movedFrom is where the edits brought this path's file from, and movedTo where they took
 	// the one that it had.
 	movedFrom, movedTo *item
-	followed           bool  // To is the present file of movedTo
 	takenBy            *item // the item that From is moved to
 	follows            *item // another name of To's file, which decides its content
 	repository         *repository
-	refreshed          bool // it is a git index whose entries the edits did not change
 
-	children []string // of a directory that is to go
-	pinned   bool     // no other file can take its name: it is a mount point, or its parent is closed to the user
-	checked  bool     // missing is known
-	missing  error    // why To's content cannot be read
-	implied  bool     // it is a missing parent of other items
+	// hasLaterSteps says that the run changed the path again, in steps that are not selected.
+	hasLaterSteps  bool
+	redirected     bool // the edits were made at another path, from which those steps moved the file
+	merged, forced bool
+	followed       bool // To is the present file of movedTo
+	refreshed      bool // it is a git index whose entries the edits did not change
+	pinned         bool // no other file can take its name: it is a mount point, or its parent is closed to the user
+	checked        bool // missing is known
+	implied        bool // it is a missing parent of other items
 }
 
 func (l *Log) newPlan(run *event.Event, op *operation) *Plan {
