@@ -117,7 +117,7 @@ func recordedPaths(sum *summary.Run, typed string) []string {
 // runChanges is a run, read for its changes.
 type runChanges struct {
 	run     *journal.Run
-	summary *summary.Run       // its Damage is set if the journal fails its check
+	summary *summary.Run       // it has no changes; its Damage is set if the journal fails its check
 	tracker *netchange.Tracker // its paths are the true ones, even where the journal's are redacted
 	// kept is nil if this user has no store of contents. It may have none for this run.
 	kept *contents.Run

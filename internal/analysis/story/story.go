@@ -23,6 +23,8 @@ type Options struct {
 	Cost func(model string, u event.Usage) (usd float64, known bool)
 	// AllChanges makes Changes follow every path, in memory that grows with their number.
 	AllChanges bool
+	// NoChanges leaves Changes empty, for a reader that has a Tracker of its own.
+	NoChanges bool
 }
 
 var prices = sync.OnceValues(price.Load)
@@ -88,7 +90,9 @@ func (s *Story) Close() { s.attributor.Flush() }
 func (s *Story) observe(e *event.Attributed) {
 	s.summary.Observe(e.Event)
 	s.observeAgent(e)
-	s.changes.Add(e)
+	if !s.options.NoChanges || e.Kind == event.Run { // the start event gives it the run's paths
+		s.changes.Add(e)
+	}
 	switch e.Kind {
 	case event.Process:
 		s.observeProcess(e)

@@ -67,15 +67,16 @@ func ReadWhole(run *journal.Run, observe func(*event.Attributed)) (*Run, *netcha
 	return r.Summary(), r.Story().Changes(), nil
 }
 
-// ReadChanges is like Read without findings or losses, and also returns a Tracker that follows every
-// path. The Tracker gets each event after restore, which may put back the paths that redaction
-// altered. The summary and observe get them as they were recorded. Either function may be nil.
+// ReadChanges is like Read without findings, and with the changes in a Tracker that follows every
+// path, and not in the summary. The Tracker gets each event after restore, which may put back the
+// paths that redaction altered. The summary and observe get them as they were recorded. Either
+// function may be nil.
 func ReadChanges(run *journal.Run, restore func(*event.Event), observe func(*event.Attributed)) (*Run, *netchange.Tracker, error) {
 	tracker := netchange.New()
 	if restore != nil {
 		tracker.RequireNames()
 	}
-	r := NewReader(run, judge.Options{NoFindings: true, OnEvent: func(e *event.Attributed) {
+	r := NewReader(run, judge.Options{NoFindings: true, Story: story.Options{NoChanges: true}, OnEvent: func(e *event.Attributed) {
 		if observe != nil {
 			observe(e)
 		}
