@@ -93,7 +93,8 @@ type Step struct {
 // first. It ignores s.Paths.
 func (t *Tracker) Steps(s Selection) iter.Seq2[string, []Step] {
 	return func(yield func(string, []Step) bool) {
-		paths := slices.AppendSeq(slices.Collect(maps.Keys(t.files)), maps.Keys(t.open))
+		paths := make([]string, 0, len(t.files)+len(t.open))
+		paths = slices.AppendSeq(slices.AppendSeq(paths, maps.Keys(t.files)), maps.Keys(t.open))
 		slices.Sort(paths)
 		for _, path := range slices.Compact(paths) {
 			var list []Step

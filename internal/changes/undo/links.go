@@ -100,6 +100,9 @@ const maxSearched = 200_000
 
 // findSurvivors adds an item for a remaining name of each file that is to get a name back.
 func (p *Plan) findSurvivors(c *cursor) {
+	if !slices.ContainsFunc(p.items, func(it *item) bool { return it.To.Links > 1 }) {
+		return
+	}
 	names := map[string]int{}
 	wanted := map[string]*item{}
 	for _, it := range p.items {

@@ -34,7 +34,7 @@ func (p *Plan) renameInodes() {
 
 // chooseMethods decides how each item reaches its target, and leaves those that cannot.
 func (p *Plan) chooseMethods() {
-	holders, names := map[string][]*item{}, map[string][]*item{}
+	holders, names := map[string][]*item{}, make(map[string][]*item, len(p.items))
 	present := map[string]bool{} // the contents that applying the plan will keep
 	for _, it := range p.items {
 		it.Method, it.Source, it.Moved, it.takenBy, it.follows = unchanged, "", nil, nil, nil
