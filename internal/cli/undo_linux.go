@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -17,6 +18,7 @@ import (
 	"tattle/internal/event"
 	"tattle/internal/journal"
 	"tattle/internal/output/terminal"
+	"tattle/internal/query/patch"
 	"tattle/internal/query/summary"
 	"tattle/internal/run/launcher"
 )
@@ -144,6 +146,7 @@ type undoing struct {
 	effects []undo.Effect
 	partial bool // a call, a turn or a path was selected
 	applied bool
+	mask    func(path string) string
 }
 
 // undoResult is what --json prints.
@@ -155,9 +158,14 @@ type undoResult struct {
 }
 
 func (u *undoing) run(run *journal.Run, kept *contents.Run, plan func(*undo.Log) (*undo.Plan, error)) error {
+	// A plan stays in memory to the end, and by default garbage could take as much again.
+	defer debug.SetGCPercent(debug.SetGCPercent(25))
 	cfg, err := config.Load(nil)
 	if err != nil {
 		return usageError(err)
+	}
+	if u.mask, err = patch.PathMasker(run); err != nil {
+		return err
 	}
 	var log *undo.Log
 	if err = undo.ErrNoContents; kept != nil {
@@ -218,7 +226,7 @@ func (u *undoing) carryOut(out output, log *undo.Log, makePlan func(*undo.Log) (
 }
 
 func (u *undoing) apply(out output, plan *undo.Plan, verb, heading string) (*undo.Report, error) {
-	planned := plan.Report()
+	planned := u.report(plan)
 	quiet := u.json && (u.yes || u.dryRun)
 	if !quiet {
 		if len(planned.Items)+len(planned.Left) > 0 {
@@ -241,9 +249,9 @@ func (u *undoing) apply(out output, plan *undo.Plan, verb, heading string) (*und
 	}
 	wasGone := workingDirIsGone()
 	if err := plan.Apply(); err != nil {
-		return plan.Report(), err
+		return u.report(plan), errors.New(u.mask(err.Error()))
 	}
-	done := plan.Report()
+	done := u.report(plan)
 	u.applied = u.applied || len(done.Items) > 0
 	if quiet {
 		return done, nil
@@ -263,6 +271,21 @@ func (u *undoing) apply(out output, plan *undo.Plan, verb, heading string) (*und
 		out.notice(`Your shell is still in the deleted directory: cd "$PWD" enters the restored one.`)
 	}
 	return done, nil
+}
+
+// report returns a plan's report with secrets masked. A plan has the true paths, even where the
+// journal's are redacted.
+func (u *undoing) report(plan *undo.Plan) *undo.Report {
+	r := plan.Report()
+	for i := range r.Items {
+		it := &r.Items[i]
+		it.Path, it.From = u.mask(it.Path), u.mask(it.From)
+	}
+	for i := range r.Left {
+		left := &r.Left[i]
+		left.Path, left.Reason = u.mask(left.Path), u.mask(left.Reason)
+	}
+	return r
 }
 
 // nothingToDo says why a plan is empty.

@@ -2,6 +2,7 @@ package patch
 
 import (
 	"crypto/rand"
+	"fmt"
 	"os"
 	"regexp"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"tattle/internal/catalog"
 	"tattle/internal/config"
 	"tattle/internal/event"
+	"tattle/internal/journal"
 	"tattle/internal/sys/lazyregexp"
 )
 
@@ -110,6 +112,16 @@ func (r *Run) newMasker() (*masker, error) {
 		}
 	}
 	return m, nil
+}
+
+// PathMasker returns a function that masks the secrets in a path of a run. It does not read the
+// journal, so it knows no values from the run's secret files.
+func PathMasker(run *journal.Run) (func(path string) string, error) {
+	m, err := (&Run{journal: run, Contents: OpenContents(run)}).newMasker()
+	if err != nil {
+		return nil, fmt.Errorf("prepare to mask secrets: %w", err)
+	}
+	return m.MaskPath, nil
 }
 
 // placeholder matches what stands for a secret.
