@@ -24,6 +24,7 @@ func (e *Event) AppendJSON(b []byte) ([]byte, error) {
 	w.flag(`,"created":true`, e.Created)
 	w.flag(`,"truncated":true`, e.Truncated)
 	w.flag(`,"inferred":true`, e.Inferred)
+	w.flag(`,"io_uring":true`, e.IOUring)
 	w.text(`,"mode":`, e.Mode)
 	w.number(`,"waited_ns":`, e.Waited)
 	w.text(`,"holds":`, e.Holds)

@@ -21,6 +21,7 @@ type Event struct {
 	Created   bool   `json:"created,omitempty"`
 	Truncated bool   `json:"truncated,omitempty"`
 	Inferred  bool   `json:"inferred,omitempty"`  // the path was worked out from the caller's string, not read from the kernel
+	IOUring   bool   `json:"io_uring,omitempty"`  // it was done through io_uring, and not by a system call
 	Mode      string `json:"mode,omitempty"`      // chmod: octal; chown: uid:gid; lock, xattr: a Lock or Xattr constant; start: ModeEnforce
 	Waited    int64  `json:"waited_ns,omitempty"` // lock: time blocked before Time
 	Holds     string `json:"holds,omitempty"`     // read: HoldsSecret or HoldsNoSecret, if the recorder looked into the file and could tell

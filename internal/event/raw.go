@@ -20,6 +20,7 @@ type Raw struct {
 	Created   bool
 	Truncated bool
 	Inferred  bool
+	IOUring   bool
 	Mode      string
 	Waited    int64
 
@@ -98,7 +99,7 @@ func (r *Raw) Event() Event {
 		Kind: r.Kind, Op: r.Op, Target: Escape(r.Target),
 
 		Typed: Escape(r.Typed), Dest: Escape(r.Dest), Created: r.Created, Truncated: r.Truncated,
-		Inferred: r.Inferred, Mode: r.Mode, Waited: r.Waited,
+		Inferred: r.Inferred, IOUring: r.IOUring, Mode: r.Mode, Waited: r.Waited,
 
 		FileState: r.FileState, MovedFrom: Escape(r.MovedFrom),
 

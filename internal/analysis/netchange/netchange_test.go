@@ -114,14 +114,28 @@ func TestChanges(t *testing.T) {
 			want: "modified a; modified b (" + ReasonUnheld + ")",
 		},
 		{
-			name: "a held call whose path the sensor resolved wrongly, and one that was not held",
+			name: "a held call whose path the sensor resolved wrongly, and a request of io_uring",
 			run: func(m *model) {
 				m.write("a", "x")
 				for _, name := range []string{"d/a", "b"} {
-					m.tracker.Add(&event.Attributed{Event: &event.Event{Seq: 99, Kind: event.File, Op: event.Delete, Target: absolute(name), Inferred: true}, Attribution: m.why})
+					m.tracker.Add(&event.Attributed{Event: &event.Event{Seq: 99, Kind: event.File, Op: event.Delete, Target: absolute(name), Inferred: true, IOUring: name == "b"}, Attribution: m.why})
 				}
 			},
 			want: "modified a; deleted b (" + ReasonUnheld + ")",
+		},
+		{
+			name: "deletions around a gap",
+			run: func(m *model) {
+				m.write("a", "x")
+				for _, e := range []*event.Event{
+					{Seq: 97, Kind: event.File, Op: event.Delete, Target: absolute("b"), Inferred: true},
+					{Seq: 98, Kind: event.Gap, Op: event.Lost},
+					{Seq: 99, Kind: event.File, Op: event.Delete, Target: absolute("c"), Inferred: true},
+				} {
+					m.tracker.Add(&event.Attributed{Event: e, Attribution: m.why})
+				}
+			},
+			want: "modified a; deleted b (" + ReasonUnheld + "); deleted c (" + ReasonUnheld + ")",
 		},
 		{
 			name: "a path whose true name is lost",

@@ -62,7 +62,7 @@ func New() *Tracker {
 		paths: new(catalog.Paths), files: map[string]*file{}, open: map[string]*step{},
 		byActor: map[*actor]map[*file]struct{}{}, byCall: map[string][]*actor{},
 		actors: map[actor]*actor{}, metadata: map[metadata]*metadata{}, reasons: map[string]*string{},
-		lost: map[string]lossMark{}, links: map[string][]string{}, temporary: map[*actor]int64{}, unheld: unheld{unreported: map[int]bool{}},
+		lost: map[string]lossMark{}, links: map[string][]string{}, temporary: map[*actor]int64{},
 	}
 }
 
@@ -80,8 +80,8 @@ func (t *Tracker) Add(e *event.Attributed) {
 			t.end(e.Event)
 		}
 		t.revision++
-	case e.Kind == event.Process && e.Op == event.Exit:
-		delete(t.unheld.unreported, e.Proc)
+	case e.Kind == event.Gap && e.Op == event.Lost:
+		t.noteMissedHolds()
 	case e.Kind == event.Run && e.Op == event.Start:
 		t.paths, t.holds = catalog.NewPaths(e.Home, e.Workspace, e.Dirs), e.Undo == event.UndoOn
 	}
@@ -125,7 +125,6 @@ func (t *Tracker) actorOf(why event.Attribution) *actor {
 
 func (t *Tracker) begin(e *event.Attributed) {
 	t.unheld.held.add(e.Target)
-	t.unheld.unreported[e.Proc] = true
 	a := t.actorOf(e.Attribution)
 	if s := t.open[e.Target]; s != nil {
 		if s.lastSeq = e.Seq; !slices.Contains(s.actors, a) {

@@ -17,10 +17,10 @@ import (
 type unheld struct {
 	held recentPaths // those that had a before event
 	read recentPaths // those that were read, and so existed
-	// unreported has the processes whose latest held call has no file event yet. reportedAt is
-	// the time of the last such event, which an exchange shares with a second.
-	unreported map[int]bool
-	reportedAt event.Time
+	// setAside has the file events that count only if calls turn out to have gone unheld.
+	// missedHolds is set once they may have.
+	setAside    []*event.Attributed
+	missedHolds bool
 	// children has the entries of each directory that lead to a path with an unheld step,
 	// so that they can move with the directory.
 	children map[string]map[string]struct{}
@@ -51,24 +51,41 @@ func hashPath(name string) uint64 {
 	return h.Sum64()
 }
 
-// reportsHeldCall reports whether e is the sensor's event for its process's latest held call.
-func (u *unheld) reportsHeldCall(e *event.Event) bool {
-	switch e.Op {
-	case event.Write, event.Mkdir, event.Link, event.Symlink, event.Delete, event.Chmod, event.Rename:
-		if u.unreported[e.Proc] && e.Count == 0 {
-			delete(u.unreported, e.Proc)
-			u.reportedAt = e.Time
-			return true
-		}
+// maxSetAside is more events than races with symbolic links and renames can explain.
+const maxSetAside = 4096
+
+// setsAside reports whether e is a system call that must have been held. If the sensor's path
+// for it had no before event, the path is wrong: the sensor resolves it after the call, when a
+// symbolic link or a directory may have changed. A gap about unheld calls comes after their
+// events, so e is kept until then.
+func (t *Tracker) setsAside(e *event.Attributed) bool {
+	if !t.holds || t.unheld.missedHolds || !e.Inferred || e.IOUring {
+		return false
 	}
-	return e.Op == event.Rename && e.Time == u.reportedAt
+	removesOrAlters := e.Op == event.Delete || e.Op == event.Rename || e.Op == event.Mkdir || e.Op == event.Chmod
+	if t.isUnheld(e, e.Written()) || removesOrAlters && t.isUnheld(e, e.Target) {
+		t.unheld.setAside = append(t.unheld.setAside, &event.Attributed{Event: new(*e.Event), Attribution: e.Attribution})
+	}
+	if len(t.unheld.setAside) > maxSetAside {
+		t.noteMissedHolds()
+	}
+	return true
+}
+
+// noteMissedHolds follows the events that were set aside, and all later ones.
+func (t *Tracker) noteMissedHolds() {
+	events := t.unheld.setAside
+	t.unheld.setAside, t.unheld.missedHolds = nil, true
+	for _, e := range events {
+		t.addFileEvent(e)
+	}
 }
 
 func (t *Tracker) addFileEvent(e *event.Attributed) {
-	if t.unheld.reportsHeldCall(e.Event) && e.Inferred {
-		return // its path was resolved after the call, and is wrong if a symbolic link changed meanwhile
-	}
 	if e.Error != "" || e.Blocked || e.Count > 0 && t.holds { // repeats are counted long after their hold
+		return
+	}
+	if e.Op != event.Read && e.Op != event.List && t.setsAside(e) {
 		return
 	}
 	switch e.Op {

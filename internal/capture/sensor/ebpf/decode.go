@@ -80,7 +80,17 @@ func (d *decoder) complete(completion *record) {
 		r.operands[0] = opened
 		r.Values[0] = r.Values[0]&^(unix.O_PATH|unix.O_ACCMODE) | completion.Values[0]
 	}
+	d.dispatchRequest(r)
+}
+
+// dispatchRequest reports an io_uring request, and returns its events.
+func (d *decoder) dispatchRequest(r *record) []*event.Raw {
+	first := len(d.events)
 	d.dispatch(r)
+	for _, e := range d.events[first:] {
+		e.IOUring = e.Kind == event.File
+	}
+	return d.events[first:]
 }
 
 // abandon reports an io_uring request whose completion will never be seen.
@@ -91,9 +101,7 @@ func (d *decoder) abandon(id, now uint64) {
 	}
 	delete(d.requests, id)
 	r.Time = now
-	first := len(d.events)
-	d.dispatch(r)
-	for _, e := range d.events[first:] {
+	for _, e := range d.dispatchRequest(r) {
 		e.Detail = "outcome unknown"
 	}
 }

@@ -74,7 +74,9 @@ func useIOUring(a *actor) {
 	a.succeeded(submit(submission{opcode: opOpenat, fd: cwd, addr: cString("new"), opFlags: unix.O_WRONLY | unix.O_CREAT}), a.created("new"))
 	a.failedWith(submit(submission{opcode: opOpenat, fd: cwd, addr: cString("missing")}), unix.ENOENT, a.file(event.Read, "missing"))
 	a.succeeded(submit(submission{opcode: opRenameat, fd: cwd, addr: cString("b"), len: cwd, addr2: cString("moved")}), a.moved(event.Rename, "b", "moved"))
-	a.succeeded(submit(submission{opcode: opUnlinkat, fd: cwd, addr: cString("c")}), a.file(event.Delete, "c"))
+	deleted := a.file(event.Delete, "c")
+	deleted.IOUring = true
+	a.succeeded(submit(submission{opcode: opUnlinkat, fd: cwd, addr: cString("c")}), deleted)
 	a.succeeded(submit(submission{opcode: opMkdirat, fd: cwd, addr: cString("made"), len: 0o755}), a.file(event.Mkdir, "made"))
 }
 
