@@ -336,8 +336,13 @@ func (x *executor) writeInPlace(c *cursor, e *entry, was *state) error {
 	if err != nil {
 		return err
 	}
-	// An interrupted write leaves the start of the new content. Anything else is a later edit.
-	if !untouched(&now, was) && (!x.resumed || now.Size > e.To.Size || x.contents.CopyTo(&prefixMatcher{file: f}, e.To.Hash) != nil) {
+	// An interrupted write leaves the start of the new content, or the old content with the
+	// time of the allocation below. Anything else is a later edit.
+	starts := func(s *state) bool {
+		return now.Size <= s.Size && x.contents.CopyTo(&prefixMatcher{file: f}, s.Hash) == nil
+	}
+	interrupted := x.resumed && (starts(&e.To) || now.Size == was.Size && starts(was))
+	if !untouched(&now, was) && !interrupted {
 		return errChanged
 	}
 	// A full disk should stop the write before it begins. Not every file system can tell.
