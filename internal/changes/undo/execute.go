@@ -339,7 +339,7 @@ func (x *executor) writeInPlace(c *cursor, e *entry, was *state) error {
 	// An interrupted write leaves the start of the new content, or the old content with the
 	// time of the allocation below. Anything else is a later edit.
 	starts := func(s *state) bool {
-		return now.Size <= s.Size && x.contents.CopyTo(&prefixMatcher{file: f}, s.Hash) == nil
+		return now.Size <= s.Size && x.contents.CopyTo(&prefixMatcher{file: io.NewSectionReader(f, 0, now.Size)}, s.Hash) == nil
 	}
 	interrupted := x.resumed && (starts(&e.To) || now.Size == was.Size && starts(was))
 	if !untouched(&now, was) && !interrupted {

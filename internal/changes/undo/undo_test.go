@@ -409,9 +409,9 @@ func TestAnEditAfterAKillIsKept(t *testing.T) {
 		w := newWorld(t, "echo a >a; ln a unseen; echo b >b")
 		w.call("echo A >a; echo B >b")
 		died = w.kill(request{}, n)
-		w.sh("echo mine >a; echo mine >b")
+		w.sh("echo m >a; echo mine >b") // a keeps its size
 		w.do(request{})
-		w.wantTree("after undo was run again", newWorld(t, "echo mine >a; ln a unseen; echo mine >b").tree())
+		w.wantTree("after undo was run again", newWorld(t, "echo m >a; ln a unseen; echo mine >b").tree())
 	}
 }
 
