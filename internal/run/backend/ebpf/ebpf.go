@@ -89,7 +89,7 @@ func startPrograms(o backend.Options, s *backend.Session) (tapErr, err error) {
 		s.Unobserved = func(f func() error) error { return sensor.Unobserved(options, f) }
 	}
 	if watchdog != nil && watchdog.holder != nil {
-		s.Sources, s.Listen = append(s.Sources, pipeline.Source{Name: "keeper", Source: watchdog.holder}), watchdog.holder.Listen
+		s.Sources, s.Listen = append(s.Sources, pipeline.Source{Name: "keeper", Source: holderSource{watchdog.holder, watchdog}}), watchdog.holder.Listen
 	}
 	if err := cmp.Or(err, moved()); err != nil {
 		if tap != nil {

@@ -23,3 +23,19 @@ func newHolder(o backend.Options, scope ebpf.Scope, standby *hold.Standby) (*hol
 	}
 	return hold.New(hold.Options{Keeper: keeper, Programs: programs, Standby: standby, MaxStall: maxStall(o), User: o.Keep.User}), nil
 }
+
+// A holderSource is a Holder whose Close also ends the watchdog, if no process is left for that
+// to answer. The watchdog keeps the Holder's programs attached, and if they outlast the sensor's,
+// detaching the sensor waits for an RCU grace period of about 60 ms.
+type holderSource struct {
+	*hold.Holder
+	watchdog *watchdog
+}
+
+func (h holderSource) Close() error {
+	err := h.Holder.Close()
+	if !h.InUse() {
+		h.watchdog.stop()
+	}
+	return err
+}

@@ -70,6 +70,8 @@ func sendHeartbeats(pipe io.Writer, interval time.Duration) {
 // watchdog stays until they have exited.
 func (w *watchdog) stop() {
 	switch {
+	case w.cmd.ProcessState != nil: // it has been stopped already
+		return
 	case w.holder == nil:
 		w.standby.Close()
 	case w.holder.InUse():
