@@ -124,6 +124,19 @@ func TestChanges(t *testing.T) {
 			want: "modified a; deleted b (" + ReasonUnheld + ")",
 		},
 		{
+			name: "a deletion by another user",
+			run: func(m *model) {
+				m.write("a", "x")
+				for _, e := range []*event.Event{
+					{Seq: 98, Kind: event.Process, Op: event.Exec, UID: 1},
+					{Seq: 99, Kind: event.File, Op: event.Delete, Target: absolute("b"), Inferred: true},
+				} {
+					m.tracker.Add(&event.Attributed{Event: e, Attribution: m.why})
+				}
+			},
+			want: "modified a; deleted b (" + ReasonUnheld + ")",
+		},
+		{
 			name: "deletions around a gap",
 			run: func(m *model) {
 				m.write("a", "x")

@@ -80,10 +80,12 @@ func (t *Tracker) Add(e *event.Attributed) {
 			t.end(e.Event)
 		}
 		t.revision++
-	case e.Kind == event.Gap && e.Op == event.Lost:
+	case e.Kind == event.Gap && e.Op == event.Lost,
+		e.Op == event.Exec && e.Error == "" && e.UID != t.unheld.uid: // the keeper cannot see all that root can change
 		t.noteMissedHolds()
 	case e.Kind == event.Run && e.Op == event.Start:
 		t.paths, t.holds = catalog.NewPaths(e.Home, e.Workspace, e.Dirs), e.Undo == event.UndoOn
+		t.unheld.uid = e.UID
 	}
 }
 

@@ -21,6 +21,7 @@ type unheld struct {
 	// missedHolds is set once they may have.
 	setAside    []*event.Attributed
 	missedHolds bool
+	uid         int // of the run's user
 	// children has the entries of each directory that lead to a path with an unheld step,
 	// so that they can move with the directory.
 	children map[string]map[string]struct{}
@@ -60,6 +61,9 @@ const maxSetAside = 4096
 // events, so e is kept until then.
 func (t *Tracker) setsAside(e *event.Attributed) bool {
 	if !t.holds || t.unheld.missedHolds || !e.Inferred || e.IOUring {
+		return false
+	}
+	if f := t.files[e.Target]; f != nil && f.steps[0].unheld { // its earlier changes were not held either
 		return false
 	}
 	removesOrAlters := e.Op == event.Delete || e.Op == event.Rename || e.Op == event.Mkdir || e.Op == event.Chmod
