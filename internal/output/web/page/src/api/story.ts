@@ -1,76 +1,5 @@
-// The types of the JSON that the routes in docs/web.md return. They have only the fields that the page uses.
-
-export type Severity = "info" | "low" | "medium" | "high" | "critical";
-export type Cause = "call" | "harness" | "unexplained" | "unknown";
-export type State = "live" | "sealed" | "abandoned";
-
-export interface Usage {
-  input: number;
-  output: number;
-  cache_read: number;
-  cost_usd?: number;
-  cost_estimated?: boolean;
-}
-
-interface RunBase {
-  id: string;
-  name: string;
-  command: string;
-  workspace?: string;
-  labels?: Record<string, string>;
-  sensor: string;
-  start: string;
-  end: string;
-  state: State;
-  exit: number | null;
-  signal?: string;
-  protected: boolean;
-  complete: boolean;
-  incomplete?: string;
-  damage?: string;
-  events: number;
-  usage: Usage;
-}
-
-export interface RunInfo extends RunBase {
-  calls: number;
-  findings: number;
-  worst?: Severity;
-  error?: string;
-  /** Only a fleet's runs have these. */
-  machine?: string;
-  job?: string;
-  touches?: { name: string; op: string; error?: string; seq: number }[];
-}
-
-export interface FindingCount {
-  name: string;
-  findings: number;
-  runs: number;
-  worst: Severity;
-  run: string;
-}
-
-export interface Spending {
-  name: string;
-  runs: number;
-  input: number;
-  output: number;
-  cost_usd: number;
-  cost_estimated?: boolean;
-  priced: boolean;
-}
-
-export interface FleetOverview {
-  runs: number;
-  events: number;
-  machines: number;
-  by_rule: FindingCount[];
-  by_machine: FindingCount[];
-  by_model: Spending[];
-  by_label: Spending[];
-  new_hosts: { name: string; first: string; run: string; machine: string; runs: number }[];
-}
+import type { Cause, RunBase, Severity, Usage } from "./common";
+import type { Event } from "./events";
 
 /** The route "story": a run's summary, as `tattle view --json` prints it. */
 export interface Story extends RunBase {
@@ -229,87 +158,6 @@ export interface Item {
   partial?: boolean;
 }
 
-/** An event has more fields than these. EventPanel shows whichever it finds. */
-export interface Event {
-  seq: number;
-  time: string;
-  kind: string;
-  op: string;
-  target?: string;
-  dest?: string;
-  host?: string;
-  error?: string;
-  argv?: string[];
-  proc?: number;
-  cause?: Cause;
-  call?: string;
-  evidence?: string[];
-  turn?: number;
-}
-
-export interface Row {
-  event: Event;
-  object?: string;
-  remarks?: string[];
-}
-
-export interface LogPage {
-  total: number;
-  offset: number;
-  rows: Row[];
-  /** Reads that an exported page leaves out. */
-  omitted?: number;
-}
-
-export interface Process {
-  proc: number;
-  parent?: number;
-  pid: number;
-  name: string;
-  args?: string;
-  before?: string[];
-  forked?: boolean;
-  seq: number;
-  start: string;
-  end?: string;
-  exit?: number;
-  signal?: string;
-  cause?: Cause;
-  call?: string;
-  agent?: string;
-}
-
-export interface File {
-  path: string;
-  reads?: number;
-  writes?: number;
-  deletes?: number;
-  refused?: number;
-  housekeeping?: boolean;
-}
-
-export interface Host {
-  name: string;
-  exact: string;
-  addresses: string[];
-  connections: number;
-  failed: number;
-  sent: number;
-  received: number;
-  unread: number;
-  causes: Cause[];
-  calls: string[];
-}
-
-export interface Mark {
-  type: "finding" | "gap" | "wait";
-  label: string;
-  seq: number;
-  agent?: string;
-  start: string;
-  end: string;
-}
-
 export interface Step {
   type: "prompt" | "call" | "cause" | "process" | "action" | "result";
   depth: number;
@@ -328,41 +176,10 @@ export interface Explanation {
   omitted?: number;
 }
 
-export interface Progress {
-  state: State;
-  events: number;
-  findings: number;
-}
-
 export interface Skill {
   name: string;
   read: boolean;
   read_seq?: number;
   coverage: number;
   obligations: { kind: "must" | "must_not" | "before"; text: string; met: boolean; seq?: number }[];
-}
-
-export type EdgeKind = "command" | "read" | "write" | "host";
-
-export interface Edge {
-  kind: EdgeKind;
-  name: string;
-  weight: number;
-}
-
-export interface Difference {
-  overall: number;
-  kinds: Partial<Record<EdgeKind, number>>;
-  only: [Edge[], Edge[]];
-  both: Edge[];
-}
-
-export interface Comparison {
-  runs: string[];
-  names: string[];
-  similarity: number[][];
-  clusters: string[][];
-  outliers: string[];
-  incomplete?: Record<string, string>;
-  difference?: Difference;
 }

@@ -1,0 +1,69 @@
+import type { Cause } from "./common";
+
+/** An event has more fields than these. EventPanel shows whichever it finds. */
+export interface Event {
+  seq: number;
+  time: string;
+  kind: string;
+  op: string;
+  target?: string;
+  dest?: string;
+  host?: string;
+  error?: string;
+  argv?: string[];
+  proc?: number;
+  cause?: Cause;
+  call?: string;
+  evidence?: string[];
+  turn?: number;
+}
+
+export interface Row {
+  event: Event;
+  object?: string;
+  remarks?: string[];
+}
+
+export interface LogPage {
+  total: number;
+  offset: number;
+  rows: Row[];
+  /** Reads that an exported page leaves out. */
+  omitted?: number;
+}
+
+export interface Process {
+  proc: number;
+  parent?: number;
+  pid: number;
+  name: string;
+  args?: string;
+  before?: string[];
+  forked?: boolean;
+  seq: number;
+  start: string;
+  end?: string;
+  exit?: number;
+  signal?: string;
+  cause?: Cause;
+  call?: string;
+  agent?: string;
+}
+
+export interface File {
+  path: string;
+  reads?: number;
+  writes?: number;
+  deletes?: number;
+  refused?: number;
+  housekeeping?: boolean;
+}
+
+export interface Mark {
+  type: "finding" | "gap" | "wait";
+  label: string;
+  seq: number;
+  agent?: string;
+  start: string;
+  end: string;
+}
