@@ -124,6 +124,9 @@ export interface Call {
   result_seq?: number;
   start: string;
   end?: string;
+  /** When it really ran. start and end also span its wait for the other calls of its turn. */
+  run_start?: string;
+  run_end?: string;
   effects: Effects;
 }
 
