@@ -5,7 +5,7 @@ import { Pending, Status } from "./components/common";
 import { EventPanel } from "./components/EventPanel";
 import { SourceContext, useApi, useTicks, type ViewProps } from "./data";
 import { visible } from "./format";
-import { type Params, type Route, to, useRoute, withParams } from "./route";
+import { type Params, type Route, replaceParams, to, useRoute } from "./route";
 import { Compare } from "./views/Compare";
 import { Files } from "./views/Files";
 import { Findings } from "./views/Findings";
@@ -139,7 +139,7 @@ function useShortcuts(run?: string) {
       } else if (view) {
         location.assign(to(view));
       } else if (e.key === "Escape") {
-        location.replace(withParams({ event: undefined }));
+        replaceParams({ event: undefined });
       } else if (e.key === "/") {
         e.preventDefault();
         document.querySelector<HTMLElement>("input[type=search]")?.focus();

@@ -2,6 +2,7 @@ import { Fragment, options, render } from "preact";
 import { App } from "./App";
 import { SourceContext, server } from "./data";
 import { visible } from "./format";
+import { rememberHistory } from "./history";
 import { to } from "./route";
 import { openSnapshot } from "./snapshot";
 import "./styles/base.css";
@@ -26,6 +27,7 @@ async function start(root: HTMLElement) {
   const encoded = document.getElementById("snapshot")?.textContent;
   const source = encoded ? await openSnapshot(encoded) : server;
   if (source.exportedRun && !location.hash.startsWith("#/run/")) location.replace(to("story", {}, source.exportedRun));
+  rememberHistory();
   render(
     <SourceContext.Provider value={source}>
       <App />

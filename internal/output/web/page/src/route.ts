@@ -1,4 +1,4 @@
-import { useEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useMemo, useState } from "preact/hooks";
 
 export type Params = Record<string, string>;
 type Changes = Record<string, string | number | undefined>;
@@ -10,22 +10,22 @@ export interface Route {
   params: Params;
 }
 
-function currentRoute(): Route {
-  const [, path = "", query] = /^#?([^?]*)\??(.*)$/s.exec(location.hash) ?? [];
+function currentRoute(hash = location.hash): Route {
+  const [, path = "", query] = /^#?([^?]*)\??(.*)$/s.exec(hash) ?? [];
   const [, first, run, view] = path.split("/");
   const params = Object.fromEntries(new URLSearchParams(query));
   return first === "run" && run ? { run, view: view || "story", params } : { view: first || "runs", params };
 }
 
 export function useRoute(): Route {
-  const [, setHash] = useState(location.hash);
-  useEffect(() => {
+  const [hash, setHash] = useState(location.hash);
+  useLayoutEffect(() => {
     const update = () => setHash(location.hash);
     update();
     addEventListener("hashchange", update);
     return () => removeEventListener("hashchange", update);
   }, []);
-  return currentRoute();
+  return useMemo(() => currentRoute(hash), [hash]);
 }
 
 /** Returns the link to a view of a run, by default the current one. */
@@ -43,7 +43,8 @@ export function withParams(changes: Changes): string {
 
 /** Changes parameters without adding to the browser's history. */
 export function replaceParams(changes: Changes) {
-  location.replace(withParams(changes));
+  history.replaceState(history.state, "", withParams(changes));
+  dispatchEvent(new HashChangeEvent("hashchange"));
 }
 
 /** Returns the link that opens an event's panel beside the current view. */

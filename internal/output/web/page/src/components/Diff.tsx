@@ -1,8 +1,10 @@
-import { useContext, useEffect, useRef, useState } from "preact/hooks";
+import { useContext, useEffect, useRef } from "preact/hooks";
 import type { Call, Change, DiffPage, FileDiff, Story } from "../api";
 import { SourceContext, useApi } from "../data";
 import { count, date, shellLine, short } from "../format";
+import { useRemembered } from "../history";
 import { type Params, to } from "../route";
+import { Disclosure } from "./common";
 
 /** Reports whether the server can have the contents of the run's files. An exported page never has. */
 export function useHasContents(story: Story): boolean {
@@ -43,8 +45,7 @@ export function CallDiff({ story, call }: { story: Story; call: Call }) {
   const files = story.undo.undone ? story.changes.filter((c) => c.calls.includes(call.id) && isUndoCounted(c)) : [];
   const undone = files.length > 0 && files.every((c) => c.undone);
   return (
-    <details class="call-diff" open>
-      <summary>Diff</summary>
+    <Disclosure name={`diff ${call.id}`} class="call-diff" summary="Diff" startsOpen>
       <Diff
         story={story}
         selection={selection}
@@ -52,7 +53,7 @@ export function CallDiff({ story, call }: { story: Story; call: Call }) {
         titles
       />
       {undone ? <p class="muted">Undone.</p> : <UndoCommand story={story} selection={selection} />}
-    </details>
+    </Disclosure>
   );
 }
 
@@ -68,7 +69,7 @@ interface Props {
 /** Shows the diff of the selected changes. It is loaded when it comes into view. */
 export function Diff(props: Props) {
   const box = useRef<HTMLDivElement>(null);
-  const [seen, setSeen] = useState(false);
+  const [seen, setSeen] = useRemembered(`seen ${JSON.stringify(props.selection)}`, false);
   useEffect(() => {
     if (seen || !box.current) return;
     const observer = new IntersectionObserver((entries) => entries.some((e) => e.isIntersecting) && setSeen(true));

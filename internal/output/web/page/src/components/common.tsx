@@ -1,6 +1,8 @@
-import { useEffect, useRef, useState } from "preact/hooks";
+import type { ComponentChildren } from "preact";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Cause, Comparison, Finding, RunInfo, Story } from "../api";
 import { ending } from "../format";
+import { useRemembered } from "../history";
 import { type Params, replaceParams, to } from "../route";
 
 export function Pending({ error }: { error?: string }) {
@@ -81,13 +83,44 @@ export function Why({ story, cause, call }: { story: Story; cause?: Cause; call?
   );
 }
 
-/** A text box that is bound to a URL parameter. It updates the URL shortly after the last key. */
-export function Field(props: { name: string; label: string; params: Params; wide?: boolean }) {
+interface DisclosureProps {
+  /** Unique in the view. See useRemembered. */
+  name: string;
+  summary: ComponentChildren;
+  class?: string;
+  startsOpen?: boolean;
+  children: ComponentChildren;
+}
+
+/** A details element that Back restores. Its children are drawn only while it is open. */
+export function Disclosure({ name, summary, startsOpen = false, children, ...rest }: DisclosureProps) {
+  const [open, setOpen] = useRemembered(name, startsOpen);
+  return (
+    <details {...rest} open={open} onToggle={(e) => e.currentTarget.open === open || setOpen(!open)}>
+      <summary>{summary}</summary>
+      {open && children}
+    </details>
+  );
+}
+
+/**
+ * A text box that is bound to a URL parameter. It updates the URL shortly after the last key, and then removes the
+ * parameter that resets names.
+ */
+export function Field(props: { name: string; label: string; params: Params; wide?: boolean; resets?: string }) {
   const value = props.params[props.name] ?? "";
   const [draft, setDraft] = useState<string>();
   const timer = useRef<number>(undefined);
-  useEffect(() => setDraft((old) => (old === value ? undefined : old)), [value]);
-  useEffect(() => () => clearTimeout(timer.current), []);
+  const commit = (text: string) => {
+    discard();
+    replaceParams({ [props.name]: text, ...(props.resets && { [props.resets]: undefined }) });
+  };
+  const discard = () => {
+    clearTimeout(timer.current);
+    setDraft(undefined);
+  };
+  // A link or Back that changes the parameter wins over what is being typed.
+  useLayoutEffect(() => discard, [value]);
   return (
     <input
       type="search"
@@ -100,7 +133,12 @@ export function Field(props: { name: string; label: string; params: Params; wide
       onInput={({ currentTarget: { value } }) => {
         setDraft(value);
         clearTimeout(timer.current);
-        timer.current = setTimeout(() => replaceParams({ [props.name]: value }), 200);
+        timer.current = setTimeout(() => commit(value), 200);
+      }}
+      onKeyDown={(e) => {
+        if (e.key !== "Enter" || draft === undefined) return;
+        e.stopPropagation();
+        commit(draft);
       }}
     />
   );

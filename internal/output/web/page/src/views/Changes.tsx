@@ -1,10 +1,11 @@
 import type { ComponentChildren } from "preact";
-import { useContext, useMemo, useState } from "preact/hooks";
+import { useContext, useMemo } from "preact/hooks";
 import type { Change, Story } from "../api";
-import { Field, Why } from "../components/common";
+import { Disclosure, Field, Why } from "../components/common";
 import { ChangedPath, Diff, UndoCommand, UndoneNotice, useHasContents } from "../components/Diff";
 import { SourceContext, type ViewProps } from "../data";
 import { bytes, count, date } from "../format";
+import { useRemembered } from "../history";
 
 /** How many rows are drawn at first, and added at a time. */
 const batch = 100;
@@ -67,7 +68,7 @@ export function Changes({ story, params, switcher }: ViewProps & { switcher: Com
             <p class="empty">{search ? "No changed path matches." : "The run changed no files."}</p>
           ) : (
             <div class="card changes">
-              <Rows story={story} entries={entries} open={openAtFirst} />
+              <Rows story={story} parent="" entries={entries} open={openAtFirst} />
             </div>
           )}
           {!!story.changes_omitted && (
@@ -106,8 +107,8 @@ function UndoNotice({ story }: { story: Story }) {
   );
 }
 
-function Rows({ story, entries, open }: { story: Story; entries: Entry[]; open: number }) {
-  const [shown, setShown] = useState(batch);
+function Rows({ story, parent, entries, open }: { story: Story; parent: string; entries: Entry[]; open: number }) {
+  const [shown, setShown] = useRemembered(`rows ${parent}`, batch);
   return (
     <>
       {entries.slice(0, shown).map((entry, i) => (
@@ -125,49 +126,53 @@ function Rows({ story, entries, open }: { story: Story; entries: Entry[]; open: 
 function Row({ story, entry, startsOpen }: { story: Story; entry: Entry; startsOpen: boolean }) {
   const { exportedRun } = useContext(SourceContext);
   const hasContents = useHasContents(story);
-  const [open, setOpen] = useState(startsOpen && hasContents && !entry.directory);
   const selection = { path: entry.path };
-  return (
-    <details class="change" open={open} onToggle={(e) => setOpen(e.currentTarget.open)}>
-      <summary>
-        <span class={`op ${entry.change}`}>{entry.change}</span>
-        <span class="chips">
-          <ChangedPath story={story} {...entry} />
-          {!!entry.inside?.length && <span class="muted">{count(entry.inside.length, "file")}</span>}
-          {entry.undone && <span class="badge">undone</span>}
-          {entry.lost && !entry.undone && (
-            <span class="badge critical" title="Git does not hold what was there before the run">
-              lost work
-            </span>
-          )}
-          {entry.shared && (
-            <span class="badge medium" title="Two calls or processes wrote it at the same time">
-              shared
-            </span>
-          )}
-          {hasContents && !entry.undoable && (
-            <span class="badge medium" title={entry.reason}>
-              not undoable
-            </span>
-          )}
-          <span class="calls chips">
-            {entry.calls.slice(0, 3).map((call) => (
-              <Why key={call} story={story} call={call} />
-            ))}
-            {entry.calls.length > 3 && <span class="muted">and {count(entry.calls.length - 3, "more call")}</span>}
+  const summary = (
+    <>
+      <span class={`op ${entry.change}`}>{entry.change}</span>
+      <span class="chips">
+        <ChangedPath story={story} {...entry} />
+        {!!entry.inside?.length && <span class="muted">{count(entry.inside.length, "file")}</span>}
+        {entry.undone && <span class="badge">undone</span>}
+        {entry.lost && !entry.undone && (
+          <span class="badge critical" title="Git does not hold what was there before the run">
+            lost work
           </span>
+        )}
+        {entry.shared && (
+          <span class="badge medium" title="Two calls or processes wrote it at the same time">
+            shared
+          </span>
+        )}
+        {hasContents && !entry.undoable && (
+          <span class="badge medium" title={entry.reason}>
+            not undoable
+          </span>
+        )}
+        <span class="calls chips">
+          {entry.calls.slice(0, 3).map((call) => (
+            <Why key={call} story={story} call={call} />
+          ))}
+          {entry.calls.length > 3 && <span class="muted">and {count(entry.calls.length - 3, "more call")}</span>}
         </span>
-      </summary>
-      {open && (
-        <div>
-          {entry.inside && <Rows story={story} entries={entry.inside} open={0} />}
-          {!entry.directory && !exportedRun && (
-            <Diff story={story} selection={selection} version={JSON.stringify([entry, story.state])} />
-          )}
-          {!entry.undoable && <p class="muted">Not undoable: {entry.reason}.</p>}
-          {entry.undoable && !entry.undone && <UndoCommand story={story} selection={selection} />}
-        </div>
-      )}
-    </details>
+      </span>
+    </>
+  );
+  return (
+    <Disclosure
+      name={`${entry.change} ${entry.path}`}
+      class="change"
+      summary={summary}
+      startsOpen={startsOpen && hasContents && !entry.directory}
+    >
+      <div>
+        {entry.inside && <Rows story={story} parent={entry.path} entries={entry.inside} open={0} />}
+        {!entry.directory && !exportedRun && (
+          <Diff story={story} selection={selection} version={JSON.stringify([entry, story.state])} />
+        )}
+        {!entry.undoable && <p class="muted">Not undoable: {entry.reason}.</p>}
+        {entry.undoable && !entry.undone && <UndoCommand story={story} selection={selection} />}
+      </div>
+    </Disclosure>
   );
 }
