@@ -50,6 +50,8 @@ export interface Process {
   agent?: string;
 }
 
+export type Access = "read" | "write" | "delete" | "refused";
+
 export interface File {
   path: string;
   reads?: number;
@@ -57,6 +59,7 @@ export interface File {
   deletes?: number;
   refused?: number;
   housekeeping?: boolean;
+  counts: { access: Access; housekeeping?: boolean; events: number; repeats?: number }[];
 }
 
 export interface Mark {
