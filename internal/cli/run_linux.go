@@ -32,6 +32,32 @@ type runOptions struct {
 	allow             allowFlags
 	undo              *bool // nil leaves it to the config
 	vm                vmFlags
+
+	started bool // the command has been executed, so a failure must not lead to a second try
+}
+
+// A notStartedError is a failure of `tattle run` that came before its command started. It wraps
+// the *exitError that the run would give.
+type notStartedError struct {
+	err error
+	// badConfig is set if the flags or the config are at fault, so what they ask for is unknown.
+	badConfig bool
+	// confined is set if --enforce or --vm was asked for, by a flag or by the config.
+	confined bool
+}
+
+func (e *notStartedError) Error() string { return e.err.Error() }
+
+func (e *notStartedError) Unwrap() error { return e.err }
+
+// runWithDefaults does what `tattle run FLAGS -- ARGV` does, and returns what that command would.
+// After a *notStartedError, launcher.Exec can still run argv as it would have run alone.
+func runWithDefaults(g *globals, argv []string, flags ...string) error {
+	cmd := newRunCommand(g)
+	if err := cmd.ParseFlags(flags); err != nil {
+		return usageError(err)
+	}
+	return cmd.RunE(cmd, argv)
 }
 
 func newRunCommand(g *globals) *cobra.Command {
@@ -68,7 +94,11 @@ and then dies of the same signal.`,
 			if cmd.Flags().Changed("undo") {
 				o.undo = &undo
 			}
-			return o.run(g, args)
+			err := o.run(g, args)
+			if exit, ok := err.(*exitError); ok && !o.started { //nolint:errorlint // a *signalError must stay one
+				return &notStartedError{err, exit.status == statusUsage, o.enforce || o.vm.on}
+			}
+			return err
 		},
 	}
 	cmd.Flags().SetInterspersed(false) // what follows the command is the command's
@@ -116,7 +146,7 @@ func (o *runOptions) run(g *globals, argv []string) error {
 	// screen.
 	finishWatch := o.watch(run.Journal, !xterm.IsTerminal(int(os.Stderr.Fd())))
 	status, err := o.execute(run)
-	if err != nil {
+	if o.started = !errors.Is(err, launcher.ErrNotStarted); err != nil {
 		return runError(errors.Join(err, o.finish(run)))
 	}
 	err = errors.Join(o.handleLeftovers(run), o.finish(run))

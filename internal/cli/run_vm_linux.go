@@ -73,6 +73,7 @@ func (o *runOptions) runInVM(argv []string, options launcher.Options) error {
 		},
 	})
 	awaitRefusals()
+	o.started = id != ""
 	reachedFailOn, analysisErr := finishWatch()
 	if run.Changes != nil && len(run.Changes.Changes) > 0 {
 		o.notice(fmt.Sprintf("the guest changed its copy of your files: `tattle diff %s` shows how, and `tattle apply %[1]s` takes that", id))

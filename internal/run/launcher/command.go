@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -86,8 +87,9 @@ func isText(path string) bool {
 
 // inheritedFiles returns the descriptors above 2 that this process inherited, such as a
 // shell's <(…), in the form of exec.Cmd.ExtraFiles. It marks them close-on-exec, so that
-// no helper process gets them.
-func inheritedFiles() []*os.File {
+// no helper process gets them. They stay open until the command has started, so that Exec can
+// pass them on after a failed Start.
+var inheritedFiles = sync.OnceValue(func() []*os.File {
 	var files []*os.File
 	entries, _ := os.ReadDir("/proc/self/fd")
 	for _, entry := range entries {
@@ -102,4 +104,4 @@ func inheritedFiles() []*os.File {
 		files[fd-3] = os.NewFile(uintptr(fd), "inherited")
 	}
 	return files
-}
+})

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"runtime"
 	"runtime/debug"
 	"slices"
 
@@ -124,15 +125,38 @@ func startHeld(argv []string, files []*os.File, box *sandbox.Sandbox) (*command,
 	if err != nil {
 		return nil, err
 	}
-	for _, f := range files {
-		f.Close()
-	}
-	launch := execgate.ExecSpec{Path: path, Argv: argv, Env: commandEnv(path), State: inherited.AtStart, Script: isText(path)}
+	launch := execSpec(path, argv)
 	if box != nil {
 		launch.Env = builtin.AgentEnv(launch.Env)
 	}
 	return &command{held: held, launch: launch, sandbox: box}, nil
 }
+
+func execSpec(path string, argv []string) execgate.ExecSpec {
+	return execgate.ExecSpec{Path: path, Argv: argv, Env: commandEnv(path), State: inherited.AtStart, Script: isText(path)}
+}
+
+// Exec replaces this process with the command, as it would start alone, and starts no run. It may
+// follow a Start that failed. It returns only if it fails.
+func Exec(argv []string) error {
+	if err := DropSudo(); err != nil {
+		return err
+	}
+	path, err := lookPath(argv[0])
+	if err != nil {
+		return err
+	}
+	for i, f := range inheritedFiles() {
+		if f != nil {
+			_, _ = unix.FcntlInt(uintptr(3+i), unix.F_SETFD, 0) // it is open
+		}
+	}
+	runtime.LockOSThread() // the signal mask is the thread's
+	return execError(path, execSpec(path, argv).Exec())
+}
+
+// ErrNotStarted is wrapped by an error of Execute that came before the command's exec.
+var ErrNotStarted = errors.New("the command did not start")
 
 // Execute runs the command to its end and returns how it ended. Meanwhile the
 // launcher forwards signals to it and stops when it stops, and nothing else may use the
@@ -142,9 +166,14 @@ func (r *Run) Execute() (unix.WaitStatus, error) {
 	j := jobcontrol.Adopt(c.held.Cmd.Process)
 	r.watchBudget()
 	r.tellRefusals()
-	releaseStdio()
 	released := make(chan error, 1)
-	go func() { released <- c.held.Release(c.launch) }()
+	go func() {
+		err := c.held.Release(c.launch)
+		if err == nil {
+			releaseDescriptors()
+		}
+		released <- err
+	}()
 	status, err := j.Wait()
 	r.takeBack.deferSignals()
 	if err != nil {
@@ -156,6 +185,8 @@ func (r *Run) Execute() (unix.WaitStatus, error) {
 	err = <-released
 	if failed, ok := errors.AsType[*os.PathError](err); ok && failed.Op == "exec" {
 		err = execError(c.launch.Path, failed.Err)
+	} else if err != nil && !status.Signaled() {
+		err = fmt.Errorf("%w: %w", ErrNotStarted, err)
 	}
 	return status, err
 }

@@ -17,10 +17,13 @@ import (
 	"tattle/internal/sys/debuglog"
 )
 
-// releaseStdio closes the launcher's copies of the command's standard input and output.
-// Otherwise the other end of a pipe would not notice when the command closes it. A
+// releaseDescriptors closes the launcher's copies of the command's descriptors, except standard
+// error. Otherwise the other end of a pipe would not notice when the command closes it. A
 // terminal is kept, for the question about leftovers.
-func releaseStdio() {
+func releaseDescriptors() {
+	for _, f := range inheritedFiles() {
+		f.Close()
+	}
 	for _, fd := range []int{unix.Stdin, unix.Stdout} {
 		if !term.IsTerminal(fd) {
 			replaceWithNull(fd)

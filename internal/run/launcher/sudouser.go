@@ -92,6 +92,7 @@ func DropSudo() error {
 	if err := errors.Join(syscall.Setgroups(u.groups), syscall.Setresgid(u.gid, u.gid, u.gid), syscall.Setresuid(u.uid, u.uid, u.uid)); err != nil {
 		return fmt.Errorf("leave root: %w", err)
 	}
+	unsetSudoVariables()
 	return nil
 }
 
@@ -123,13 +124,13 @@ func spawnFor(u *sudoUser) (*recorderConn, error) {
 		conn.close()
 		return nil, fmt.Errorf("leave root: %w", err)
 	}
-	for _, variable := range os.Environ() {
-		if name, _, _ := strings.Cut(variable, "="); slices.Contains(sudoVariables, name) {
-			os.Unsetenv(name)
-		}
-	}
+	unsetSudoVariables()
 	conn.bySudo = true
 	return conn, nil
 }
 
-var sudoVariables = []string{"SUDO_UID", "SUDO_GID", "SUDO_USER", "SUDO_COMMAND", "SUDO_HOME", "SUDO_TTY"}
+func unsetSudoVariables() {
+	for _, name := range []string{"SUDO_UID", "SUDO_GID", "SUDO_USER", "SUDO_COMMAND", "SUDO_HOME", "SUDO_TTY"} {
+		os.Unsetenv(name)
+	}
+}

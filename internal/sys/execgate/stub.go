@@ -62,15 +62,16 @@ func runStub(args []string) error {
 			}
 		}
 		if r.Spec.Path != "" {
-			answer(int32(r.Spec.exec()), "")
+			answer(int32(r.Spec.Exec()), "")
 			os.Exit(125)
 		}
 		answer(stepOK, "")
 	}
 }
 
-// exec returns only if it fails.
-func (l ExecSpec) exec() syscall.Errno {
+// Exec replaces this process with the program, and runs none of the Steps. The caller must be
+// locked to its thread. Exec returns only if it fails.
+func (l ExecSpec) Exec() syscall.Errno {
 	l.State.Restore()
 	err := syscall.Exec(l.Path, l.Argv, l.Env)
 	if errors.Is(err, syscall.ENOEXEC) && l.Script {
