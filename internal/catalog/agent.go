@@ -21,6 +21,7 @@ type Agent struct {
 	Name      string   `yaml:"-"` // of its command, and of its file
 	Programs  []string // its executables and scripts; empty if its housekeeping is not known
 	Sandboxes []string // the names of its programs that create namespaces and mounts
+	InfoFlags []string `yaml:"info_flags"` // the short flags that only print its help or its version
 
 	Logins       []string
 	UsesLoginsOf []string `yaml:"uses_logins_of"` // other agents' names

@@ -100,6 +100,7 @@ startup:
     - files: ~/.{bashrc,bash_profile,bash_login,profile,zshrc,zshenv,zprofile}
     - files: ~/.{bash_aliases,bash_logout,bashrc.d,zlogin,kshrc,pam_environment}
     - files: ~/.config/{fish/config.fish,fish/conf.d,environment.d}
+    - files: ~/.local/share/tattle-shims # tattle shell-init puts it first on PATH
     - files: /etc/{profile,profile.d,bash.bashrc,bashrc,zsh,environment}
   scheduled-jobs:
     - {files: "/etc/{cron*,anacrontab}", protect: /etc/cron*}

@@ -1,5 +1,6 @@
 # aider. docs/agents.md describes the keys, and aider.go reads the edits and commands in its replies.
 programs: ["**/aider"] # also python -m aider
+info_flags: [-h] # -v is --verbose
 
 logins: [~/.aider/oauth-keys.env]
 settings: ["**/.aider.conf.yml"]

@@ -3,6 +3,7 @@ programs:
   - "**/{claude,claude.exe}"
   - "**/claude/versions/*"
   - "**/@anthropic-ai/claude-{code,agent-sdk}/cli.js"
+info_flags: [-h, -v]
 
 logins: [~/.claude/.credentials.json]
 settings: ["**/.claude/{settings.json,settings.local.json,hooks}", /etc/claude-code]

@@ -2,6 +2,7 @@
 programs:
   - "**/{codex,codex.js,codex-*-linux-musl,codex-*-linux-gnu,codex-code-mode-host,codex-linux-sandbox}"
 sandboxes: [codex, codex-linux-sandbox]
+info_flags: [-h, -V]
 
 logins: [~/.codex/auth.json]
 settings: ["**/.codex/{config.toml,hooks.json,rules}", "~/.codex/{.env,*.config.toml}"]

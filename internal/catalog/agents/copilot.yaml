@@ -3,6 +3,7 @@ programs:
   - "**/{bin,.bin}/copilot"
   - "**/@github/copilot{,-*}/{copilot,npm-loader.js}"
   - "**/copilot/pkg/*/*/prebuilds/*/copilot-runtime"
+info_flags: [-h, -v]
 
 # config.json has its token where there is no keyring.
 logins: ["~/.config/github-copilot/{hosts,apps}.json", ~/.copilot/config.json]

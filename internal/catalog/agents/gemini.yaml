@@ -2,6 +2,7 @@
 programs:
   - "**/{bin,.bin}/gemini"
   - "**/@google/gemini-cli/**/{gemini,index}.js"
+info_flags: [-h, -v]
 
 logins: ["~/.gemini/{oauth_creds.json,gemini-credentials.json,.env}"]
 settings: ["**/.gemini/{settings.json,hooks,policies}", ~/.gemini/.env]

@@ -1,6 +1,7 @@
 # opencode. docs/agents.md describes the keys.
 programs:
   - "**/{opencode,.opencode,opencode.exe}" # npm installs it under the last name, on Linux too
+info_flags: [-h, -v]
 
 logins: [~/.local/share/opencode/auth.json]
 uses_logins_of: [copilot]
