@@ -37,6 +37,9 @@ func parseAnthropic(body []byte) (request, error) {
 
 func anthropicMessage(r reply) obj {
 	content, stop := []obj{}, "end_turn"
+	if r.thinking != "" {
+		content = append(content, obj{"type": "thinking", "thinking": r.thinking, "signature": "c2lnbmVk"})
+	}
 	if r.text != "" {
 		content = append(content, obj{"type": "text", "text": r.text})
 	}
@@ -53,13 +56,17 @@ func anthropicMessage(r reply) obj {
 func anthropicEvents(r reply) []event {
 	msg := anthropicMessage(r)
 	blocks, stop := msg["content"].([]obj), msg["stop_reason"]
-	msg["content"], msg["stop_reason"], msg["usage"] = []obj{}, nil, Usage{r.usage.Input, 1}
+	msg["content"], msg["stop_reason"], msg["usage"] = []obj{}, nil, Usage{r.usage.Input, 1, r.usage.CacheRead}
 	events := []event{typed("message_start", obj{"message": msg})}
 	for i, block := range blocks {
 		kind, field, payload := "text_delta", "text", r.text
-		if block["type"] == "text" {
+		switch block["type"] {
+		case "text":
 			block["text"] = ""
-		} else {
+		case "thinking":
+			kind, field, payload = "thinking_delta", "thinking", r.thinking
+			block["thinking"] = ""
+		default:
 			kind, field, payload = "input_json_delta", "partial_json", toJSON(block["input"])
 			block["input"] = obj{}
 		}

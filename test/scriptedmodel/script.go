@@ -18,6 +18,10 @@ type Step struct {
 	Edit  *Edit
 	// Calls are sent as given, for tools that only one agent has.
 	Calls []Call
+
+	Think string // sent as thinking, in Anthropic's format alone
+	// Overloaded makes the first HTTP request for this step fail with 529, which agents retry.
+	Overloaded bool
 }
 
 // A File is what a Step writes.
