@@ -12,6 +12,7 @@ type Run struct {
 type Report struct {
 	Runs       []string   `json:"runs"`
 	Names      []string   `json:"names"`
+	ShortNames []string   `json:"short_names"` // see [Report.ShortNamesWithin]
 	Similarity Matrix     `json:"similarity"`
 	Clusters   [][]string `json:"clusters"`
 	// Outliers are the runs that are alone in their cluster, provided that some cluster has
@@ -25,6 +26,8 @@ type Report struct {
 	// Difference is set only if exactly two runs are compared.
 	Difference *Difference `json:"difference,omitempty"`
 }
+
+const shortNameWidth = 32
 
 // A Neighbour is the run that is most like another.
 type Neighbour struct {
@@ -46,6 +49,7 @@ func Compare(runs, baseline []Run, threshold float64) *Report {
 			r.Incomplete[run.ID] = run.Incomplete
 		}
 	}
+	r.ShortNames = r.ShortNamesWithin(shortNameWidth)
 	r.Similarity = NewMatrix(graphs)
 	for _, cluster := range r.Similarity.Clusters(threshold) {
 		var ids []string

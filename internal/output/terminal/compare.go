@@ -55,17 +55,11 @@ func Difference(p *Printer, d compare.Difference, names [2]string) {
 	}
 }
 
-// RunNames maps each of a report's run ids to a display name. A name that is empty or
-// not unique gets the id before it.
+// RunNames maps each of a report's run ids to its short name.
 func RunNames(r *compare.Report) map[string]string {
-	uses, names := map[string]int{"": 1}, map[string]string{}
-	for _, name := range r.Names {
-		uses[name]++
-	}
+	names := map[string]string{}
 	for i, id := range r.Runs {
-		if names[id] = r.Names[i]; uses[r.Names[i]] > 1 {
-			names[id] = strings.TrimSpace(id + " " + r.Names[i])
-		}
+		names[id] = r.ShortNames[i]
 	}
 	return names
 }
@@ -77,10 +71,12 @@ func Comparison(p *Printer, r *compare.Report) {
 		position[id] = i
 	}
 	if order := slices.Concat(r.Clusters...); len(order) <= maxRows {
+		const numberWidth, scoreWidth, narrowest = 4, 6, 12
+		fitted := r.ShortNamesWithin(max(p.Width-numberWidth-scoreWidth*len(order), narrowest))
 		rows := [][]Span{Header("", "RUN")}
 		for i, a := range order {
 			rows[0] = append(rows[0], Dim.Of(fmt.Sprint(i+1)))
-			row := []Span{Dim.Of(fmt.Sprint(i + 1)), Bold.Of(names[a])}
+			row := []Span{Dim.Of(fmt.Sprint(i + 1)), Bold.Of(fitted[position[a]])}
 			for _, b := range order {
 				row = append(row, score(r.Similarity[position[a]][position[b]]))
 			}

@@ -16,6 +16,7 @@ export interface Difference {
 export interface Comparison {
   runs: string[];
   names: string[];
+  short_names: string[];
   similarity: number[][];
   clusters: string[][];
   outliers: string[];

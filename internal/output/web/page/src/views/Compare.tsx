@@ -57,19 +57,35 @@ function Matrix({ ids }: { ids: string[] }) {
 function Cells({ comparison, onHover }: { comparison: Comparison; onHover: (text: string) => void }) {
   // The cells are memoised, since hovering over one must not render ten thousand again.
   return useMemo(() => {
-    const { runs, names, similarity, clusters, outliers } = comparison;
-    const order = clusters.flat().map((id) => ({ id, at: runs.indexOf(id), name: names[runs.indexOf(id)] || id }));
+    const { runs, names, short_names, similarity, clusters, outliers } = comparison;
+    const order = clusters.flat().map((id) => {
+      const at = runs.indexOf(id);
+      return { id, at, name: short_names[at], title: `${id} ${names[at]}` };
+    });
     const cell = Math.max(Math.min(Math.floor(900 / order.length), 52), 11);
-    const [margin, side] = [190, cell * order.length];
+    const [fontSize, side, top] = [Math.min(cell - 1, 13), cell * order.length, 22];
+    const margin = 40 + 0.62 * fontSize * Math.max(...short_names.map((name) => name.length));
     return (
-      <svg width={margin + side + 1} height={side + 2} aria-label="Similarity of each pair of runs">
+      <svg width={margin + side + 1} height={top + side + 1} aria-label="Similarity of each pair of runs">
+        {order.map(
+          (run, x) =>
+            (cell >= 20 || x % 5 === 4) && (
+              <text key={run.id} class="number" x={margin + (x + 0.5) * cell} y={top / 2} text-anchor="middle">
+                {x + 1}
+              </text>
+            ),
+        )}
         {order.map((a, y) => (
-          <g key={a.id} transform={`translate(${margin} ${1 + y * cell})`} font-size={Math.min(cell - 1, 13)}>
+          <g key={a.id} transform={`translate(${margin} ${top + y * cell})`} font-size={fontSize}>
             <a href={to("graph", {}, a.id)} class={outliers.includes(a.id) ? "outlier" : undefined}>
-              <text x="-8" y={cell / 2} text-anchor="end">
-                {a.name.slice(0, 24)}
+              <title>{a.title}</title>
+              <text class="name" x={30 - margin} y={cell / 2}>
+                {a.name}
               </text>
             </a>
+            <text class="number" x={22 - margin} y={cell / 2} text-anchor="end">
+              {y + 1}
+            </text>
             {order.map((b, x) => {
               const alike = similarity[a.at]?.[b.at] ?? 0;
               const text = `${a.name} and ${b.name}: ${score(alike)}`;
@@ -91,7 +107,7 @@ function Cells({ comparison, onHover }: { comparison: Comparison; onHover: (text
           const [from, size] = [cell * order.findIndex((run) => run.id === cluster[0]), cell * cluster.length];
           return (
             cluster.length > 1 && (
-              <rect key={cluster[0]} class="cluster" x={margin + from} y={1 + from} width={size} height={size} />
+              <rect key={cluster[0]} class="cluster" x={margin + from} y={top + from} width={size} height={size} />
             )
           );
         })}

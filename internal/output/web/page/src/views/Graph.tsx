@@ -1,12 +1,15 @@
 import { useContext } from "preact/hooks";
 import type { Comparison, Edge, RunInfo, Story } from "../api";
 import { Choice, IncompleteRuns, Pending } from "../components/common";
-import { kinds, Star } from "../components/Star";
+import { EdgeList, kinds, Star } from "../components/Star";
 import { SourceContext, useApi, useRunApi, type ViewProps } from "../data";
 import { count, date, score } from "../format";
 import { to } from "../route";
 
 const maxChoices = 300;
+
+/** Gives edges one colour, or by default that of their kind. */
+const coloured = (edges: Edge[], tone?: string) => edges.map((edge) => ({ ...edge, tone: tone ?? `is-${edge.kind}` }));
 
 export function Graph({ story, params }: ViewProps) {
   const { exportedRun } = useContext(SourceContext);
@@ -35,9 +38,14 @@ function RunGraph({ story }: { story: Story }) {
   const { value, error } = useRunApi<Edge[]>(story, "graph");
   if (!value) return <Pending error={error} />;
   if (value.length === 0) return <p class="empty">This run did nothing but its agent’s housekeeping.</p>;
+  const edges = coloured(value);
   return (
     <div class="page">
-      <Star centre="run" edges={value.map((edge) => ({ ...edge, tone: `is-${edge.kind}` }))} />
+      <Star
+        centre="run"
+        left={edges.filter((edge) => edge.kind !== "read")}
+        right={edges.filter((edge) => edge.kind === "read")}
+      />
     </div>
   );
 }
@@ -46,11 +54,6 @@ function Difference({ story, other }: { story: Story; other: string }) {
   const { value, error } = useApi<Comparison>("compare", { runs: `${story.id},${other}` }, story);
   if (!value?.difference) return <Pending error={error} />;
   const { overall, only, both, kinds: scores } = value.difference;
-  const groups = [
-    { tone: "first", edges: only[0], label: `only ${story.name || story.id}` },
-    { tone: "second", edges: only[1], label: <a href={to("graph", {}, other)}>only {value.names[1] || other}</a> },
-    { tone: "both", edges: both, label: "both" },
-  ];
   return (
     <div class="page">
       <IncompleteRuns comparison={value} />
@@ -65,14 +68,25 @@ function Difference({ story, other }: { story: Story; other: string }) {
             ),
         )}
       </div>
-      <p class="chips scores">
-        {groups.map(({ tone, edges, label }) => (
-          <span key={tone} class={`key ${tone}`}>
-            {label} <span class="muted">{count(edges.length, "edge")}</span>
-          </span>
-        ))}
-      </p>
-      <Star centre={score(overall)} edges={groups.flatMap(({ tone, edges }) => edges.map((e) => ({ ...e, tone })))} />
+      {only[0].length + only[1].length === 0 ? (
+        <p class="notice">
+          Both runs used the same commands, files and hosts{overall < 1 && ", though with different weights"}.
+        </p>
+      ) : (
+        <>
+          <p class="chips scores sides">
+            <span class="key first">
+              only {value.short_names[0]} <span class="muted">{count(only[0].length, "edge")}</span>
+            </span>
+            <span class="key second">
+              <a href={to("graph", {}, other)}>only {value.short_names[1]}</a>{" "}
+              <span class="muted">{count(only[1].length, "edge")}</span>
+            </span>
+          </p>
+          <Star centre={score(overall)} left={coloured(only[0], "first")} right={coloured(only[1], "second")} />
+        </>
+      )}
+      <EdgeList title="In both runs" edges={coloured(both)} />
     </div>
   );
 }
