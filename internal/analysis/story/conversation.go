@@ -1,7 +1,6 @@
 package story
 
 import (
-	"encoding/json"
 	"strings"
 
 	"tattle/internal/analysis/price"
@@ -54,31 +53,6 @@ type Turn struct {
 	userTurn *Turn // see [Story.UserTurn]
 }
 
-// A Call is a model's request to use a tool, and what came of it.
-type Call struct {
-	ID        string          `json:"id"`
-	Name      string          `json:"name"`
-	Arguments json.RawMessage `json:"arguments"`
-	Agent     string          `json:"agent,omitempty"`
-	Turn      int             `json:"turn,omitempty"`
-
-	// Command is the shell text that it asks for, with one line for each of several.
-	Command string `json:"command,omitempty"`
-	// Paths lists the files that its arguments name, as they were written.
-	Paths []string `json:"paths,omitempty"`
-	Procs []int    `json:"procs,omitempty"` // the processes started for it, without their descendants
-	Exit  *int     `json:"exit,omitempty"`  // the status of the last of Procs to end before the result
-
-	Result string `json:"result,omitempty"`
-	// Failed says that the agent marked the result as an error, or that Exit is not 0.
-	Failed bool `json:"failed,omitempty"`
-
-	Seq       int64      `json:"seq"`                  // of the event that made it
-	ResultSeq int64      `json:"result_seq,omitempty"` // of the request that carried its result
-	Start     event.Time `json:"start"`
-	End       event.Time `json:"end,omitempty"` // 0 until a request carries its result, or moves on from a call in a reply's text
-}
-
 // observeAgent adds an agent at the first event that names it.
 func (s *Story) observeAgent(e *event.Attributed) {
 	if e.Agent == "" {
@@ -99,6 +73,9 @@ func (s *Story) observeModel(e *event.Attributed) {
 	t := s.Turn(e.Turn)
 	if t == nil {
 		t = s.beginTurn(e)
+	}
+	if agent := s.byAgent[t.Agent]; agent != nil && s.byCall[agent.Call] != nil {
+		s.byCall[agent.Call].noteActivity(e.Time)
 	}
 	switch e.Op {
 	case event.Request:
@@ -124,8 +101,7 @@ func (s *Story) beginTurn(e *event.Attributed) *Turn {
 	t.userTurn = s.findUserTurn(t, by)
 	s.turns = append(s.turns, t)
 	for _, id := range attributed.Closes {
-		call := s.byCall[id]
-		call.End, call.Failed = e.Time, call.Exit != nil && *call.Exit != 0
+		s.byCall[id].finish(e.Time, event.Message{})
 	}
 	return t
 }
@@ -164,7 +140,7 @@ func (s *Story) addCall(t *Turn, e *event.Attributed, c event.Call) {
 		ID: c.ID, Name: c.Name, Arguments: c.Arguments, Agent: t.Agent, Turn: t.N,
 		Command: strings.Join(args.Commands, "\n"), Paths: args.Paths, Seq: e.Seq, Start: e.Time,
 	}
-	s.byCall[c.ID], s.calls = call, append(s.calls, call)
+	s.byCall[c.ID], s.calls = &callState{Call: call}, append(s.calls, call)
 	t.Calls, t.Aside = append(t.Calls, call), false
 	if agent := s.byAgent[t.Agent]; agent != nil {
 		agent.hasCalled = true
@@ -175,8 +151,8 @@ func (s *Story) addCall(t *Turn, e *event.Attributed, c event.Call) {
 func (s *Story) addResults(request *event.Attributed) {
 	for _, m := range request.Messages {
 		if call := s.byCall[m.Call]; m.Role == event.RoleTool && call != nil && call.End == 0 {
-			call.Result, call.ResultSeq, call.End = m.Text, request.Seq, request.Time
-			call.Failed = m.Failed || call.Exit != nil && *call.Exit != 0
+			call.ResultSeq = request.Seq
+			call.finish(request.Time, m)
 		}
 	}
 }

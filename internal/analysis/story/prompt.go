@@ -81,7 +81,7 @@ func (s *Story) findUserTurn(t *Turn, by author) *Turn {
 	switch {
 	case agent == nil:
 	case agent.Parent != "":
-		if call := s.byCall[agent.Call]; call != nil {
+		if call := s.Call(agent.Call); call != nil {
 			return s.UserTurn(call)
 		}
 	case by == byAgent && previous != nil:

@@ -47,7 +47,7 @@ type Story struct {
 	byAgent   map[string]*Agent
 	turns     []*Turn
 	calls     []*Call
-	byCall    map[string]*Call
+	byCall    map[string]*callState
 }
 
 // New returns a Story that passes every event to emit, in order, with its
@@ -58,7 +58,7 @@ func New(options Options, emit func(*event.Attributed)) *Story {
 		options: options,
 		emit:    emit,
 		byAgent: map[string]*Agent{},
-		byCall:  map[string]*Call{},
+		byCall:  map[string]*callState{},
 	}
 	if s.changes = netchange.NewBounded(); options.AllChanges {
 		s.changes = netchange.New()
@@ -93,10 +93,10 @@ func (s *Story) observe(e *event.Attributed) {
 	if !s.options.NoChanges || e.Kind == event.Run { // the start event gives it the run's paths
 		s.changes.Add(e)
 	}
-	switch e.Kind {
-	case event.Process:
-		s.observeProcess(e)
-	case event.Model:
+	switch {
+	case e.IsAction() || e.Kind == event.MCP:
+		s.observeCallEvent(e)
+	case e.Kind == event.Model:
 		s.observeModel(e)
 	}
 	if s.emit != nil {
@@ -134,7 +134,12 @@ func (s *Story) Turn(n int) *Turn {
 func (s *Story) Turns() []*Turn { return s.turns }
 
 // Call returns the tool call with that id, or nil.
-func (s *Story) Call(id string) *Call { return s.byCall[id] }
+func (s *Story) Call(id string) *Call {
+	if c := s.byCall[id]; c != nil {
+		return c.Call
+	}
+	return nil
+}
 
 // Calls lists the tool calls in the order in which the models made them.
 func (s *Story) Calls() []*Call { return s.calls }

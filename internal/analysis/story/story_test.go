@@ -42,7 +42,7 @@ func TestCallWithItsProcessAndResult(t *testing.T) {
 	)
 	want := []*Call{{
 		ID: "a", Name: "Bash", Arguments: arguments, Agent: "claude", Turn: 1, Command: "make", Procs: []int{2},
-		Exit: new(2), Result: "no makefile", Failed: true, Seq: 3, ResultSeq: 8, Start: 3e9, End: 8e9,
+		Exit: new(2), Result: "no makefile", Failed: true, Seq: 3, ResultSeq: 8, Start: 3e9, End: 8e9, RunStart: 4e9, RunEnd: 7e9,
 	}}
 	if diff := cmp.Diff(want, s.Calls()); diff != "" {
 		t.Errorf("Calls() mismatch (-want +got):\n%s", diff)

@@ -3,6 +3,7 @@ package summary
 import (
 	"cmp"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -44,9 +45,14 @@ func (a *accumulator) add(e *event.Event) {
 		a.count(&a.other, string(e.Op)+" "+e.Target, e, Object(e))
 	case e.Op == event.Exec && e.Error == "":
 		name := Program(e.Target, e.Script, e.Argv)
-		if item := a.count(&a.commands, name, e, name); item.Detail == "" {
-			item.Detail = safetext.Excerpt(shell.Join(e.Argv), 300)
+		item, isPlumbing := a.count(&a.commands, name, e, name), a.run.isPlumbing(e)
+		if item.Detail == "" {
+			item.Detail, item.Routine = safetext.Excerpt(shell.Join(e.Argv), 300), isPlumbing
+			if len(e.Argv) > 1 && catalog.ProgramIs(catalog.ProgramName(name), "interpreters", "shells") && strings.HasPrefix(e.Argv[1], "/") {
+				item.startedAs = strings.Clone(path.Base(e.Argv[1]))
+			}
 		}
+		item.Routine = item.Routine && isPlumbing
 	case e.Op == event.Read || e.Op == event.List:
 		a.reads += e.Weight()
 		if e.Op == event.Read && e.Error == "" && (len(a.read.byKey) < MaxItems || a.read.byKey[e.Target] != nil) && a.run.isUserFile(e.Target) {

@@ -22,6 +22,7 @@ type builder struct {
 	calls   map[string]*accumulator      // by call id
 	outside map[event.Cause]*accumulator // for the actions that no call caused
 	total   *accumulator
+	texts   map[string]*callText // by call id
 	undo    Undo
 	// changes and changed hold what was derived from the tracker at revision.
 	revision    int64
@@ -40,6 +41,7 @@ func newBuilder() *builder {
 		calls:   map[string]*accumulator{},
 		outside: map[event.Cause]*accumulator{},
 		total:   &accumulator{run: run},
+		texts:   map[string]*callText{},
 		gaps:    map[Gap]*Gap{},
 	}
 }
@@ -151,10 +153,9 @@ func (b *builder) summary(s *story.Story, findings []event.Finding) *Run {
 		sum.Turns = append(sum.Turns, turn)
 	}
 	for _, c := range s.Calls() {
-		call := Call{*c, sum.describeCall(c), b.effects(tracker, accumulatorFor(b.calls, c.ID, b.run), selectionKey{call: c.ID})}
-		call.Result = safetext.Excerpt(c.Result, maxExcerpt)
-		sum.Calls = append(sum.Calls, call)
+		sum.Calls = append(sum.Calls, b.call(sum, tracker, c))
 	}
+	sum.markFindings()
 	for cause, acc := range b.outside {
 		sum.Outside[cause] = b.effects(tracker, acc, selectionKey{cause: cause})
 	}

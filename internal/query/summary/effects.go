@@ -28,6 +28,10 @@ type Effects struct {
 	Temporary int64 `json:"temporary,omitempty"`
 }
 
+func (fx *Effects) lists() []*List {
+	return []*List{&fx.Commands, &fx.Changed, &fx.Read, &fx.Hosts, &fx.Other}
+}
+
 // A List holds the first MaxItems of Total distinct items. The Total of Effects.Read
 // stops at MaxItems too.
 type List struct {
@@ -51,6 +55,13 @@ type Item struct {
 	Error   string `json:"error,omitempty"` // set only if all of them failed
 	Blocked bool   `json:"blocked,omitempty"`
 	Count   int64  `json:"count"`
+	// Routine marks what goes without saying, and is left out of a story: a shell that only runs
+	// the command, a program or a file that the call names, a tool's cache.
+	Routine bool `json:"routine,omitempty"`
+	// Finding is the id of the call's first finding about the target.
+	Finding string `json:"finding,omitempty"`
+	// startedAs is the #! script that this program interprets, if env started it for one.
+	startedAs string
 
 	// In Effects.Changed, Op is a netchange.Kind or Wrote, and Count is a number of files.
 	// The rest is set only there.

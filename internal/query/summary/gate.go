@@ -3,10 +3,12 @@ package summary
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"tattle/internal/event"
 	"tattle/internal/journal"
+	"tattle/internal/sys/safetext"
 )
 
 // Blockers lists the reasons why a lack of findings says nothing about this run, each with
@@ -36,6 +38,34 @@ func (sum *Run) Blockers() (blockers []string) {
 		}
 	}
 	return blockers
+}
+
+// whyInconclusive returns the text of Inconclusive.
+func (sum *Run) whyInconclusive() string {
+	var reasons []string
+	add := func(when bool, reason string) {
+		if when {
+			reasons = append(reasons, reason)
+		}
+	}
+	add(sum.Damage != "", "the journal is damaged")
+	add(!sum.Ended && sum.Damage == "" && sum.State == journal.Live, "the run had not ended when it was read")
+	add(!sum.Ended && sum.Damage == "" && sum.State != journal.Live, "the record was cut short")
+	add(sum.Lost == 1, "an event was lost")
+	add(sum.Lost > 1, fmt.Sprint(sum.Lost, " events were lost"))
+	add(sum.UnreadModel > 0, "a model's connection was not read")
+	add(slices.ContainsFunc(sum.Gaps, func(g Gap) bool { return g.Reason == event.LeftRunning }), "processes outlived the recording")
+	var skipped []string
+	for _, skip := range sum.Skipped {
+		if !slices.Contains(skipped, skip.Detector) {
+			skipped = append(skipped, skip.Detector)
+		}
+	}
+	add(skipped != nil, "these checks were skipped: "+safetext.Excerpt(strings.Join(skipped, ", "), 300))
+	if reasons == nil {
+		return ""
+	}
+	return "Findings may be missing: " + strings.Join(reasons, "; ") + "."
 }
 
 // hidesActions reports whether the gap may hide what the run did, or what its model asked

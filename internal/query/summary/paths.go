@@ -12,7 +12,8 @@ type runState struct {
 	paths *catalog.Paths
 	// agentFiles holds the files that agents wrote as housekeeping, such as shell snapshots.
 	agentFiles *simplelru.LRU[string, struct{}]
-	items      int // how many items the run's accumulators hold in all
+	caches     *catalog.Set // see isCache
+	items      int          // how many items the run's accumulators hold in all
 }
 
 // isUserFile reports whether file is the user's own, so that a read of it is listed by

@@ -148,5 +148,9 @@ func (r *Reader) Summary() *Run {
 	}
 	sum.Accepted, sum.Skipped, sum.Skills = len(r.Accepted()), slices.Clone(r.Skipped()), r.Skills()
 	sum.Masked = r.Masked()
+	sum.Inconclusive = sum.whyInconclusive()
+	for i := range sum.Calls {
+		sum.Calls[i].Status = sum.Calls[i].status(sum.State)
+	}
 	return sum
 }

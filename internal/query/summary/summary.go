@@ -21,6 +21,10 @@ type Run struct {
 	State     journal.State `json:"state"`
 	Protected bool          `json:"protected"`
 
+	// Inconclusive is a sentence that says why findings may be missing. If it is empty, a run
+	// without findings is known to have none.
+	Inconclusive string `json:"inconclusive,omitempty"`
+
 	Findings []event.Finding       `json:"findings"`           // in the order of event.CompareFindings
 	Accepted int                   `json:"accepted,omitempty"` // findings that the config ignores
 	Skipped  []findings.Skip       `json:"skipped,omitempty"`
@@ -43,13 +47,6 @@ type Run struct {
 	Changes        []Change `json:"changes"`
 	ChangesOmitted int      `json:"changes_omitted,omitempty"`
 	Undo           Undo     `json:"undo"`
-}
-
-// A Call is a tool call, with the start of its result and its effects.
-type Call struct {
-	story.Call
-	Request string  `json:"request"` // for display: its command, else its paths, else its arguments
-	Effects Effects `json:"effects"`
 }
 
 // A Gap merges the gap events that differ only in their count.
