@@ -18,6 +18,8 @@ type Finding struct {
 	Title       string   `json:"title"`
 	Detail      string   `json:"detail,omitempty"`
 	Target      string   `json:"target,omitempty"`
+	// Excerpt quotes the passage of a prompt injection's source that the model followed.
+	Excerpt string `json:"excerpt,omitempty"`
 	// Events are the Seqs of the events that prove it, from source to target.
 	Events []int64 `json:"events"`
 	Call   string  `json:"call,omitempty"`

@@ -46,15 +46,15 @@ func (d *injection) observe(e *event.Attributed, beyondCall bool) {
 	// The command counts only if it did the harm itself: a page that suggests `npm install`
 	// did not suggest what a package's script then does.
 	for _, indicator := range d.indicators(call, risk, !beyondCall && d.run.PreexistingCode(e.Proc) == nil) {
-		source, events := d.findSource(call, indicator)
-		if source == "" {
+		source := d.findSource(call, indicator)
+		if source == nil {
 			continue
 		}
 		c := injectionRule.Candidate(e)
-		c.Call, c.DedupKey, c.Target, c.Actor = call.ID, call.ID, source, risk.Rule
+		c.Call, c.DedupKey, c.Target, c.Actor = call.ID, call.ID, source.name, risk.Rule
 		c.Outcome = findings.Done // the call was made, whatever came of it
-		c.Events = slices.Compact(append(events, call.Seq, e.Seq))
-		c.Detail = "`" + excerpt(indicator) + "` came from " + d.run.Roots.Shorten(source) + "; then " + risk.Detail
+		c.Events, c.Excerpt = slices.Compact(append(source.events, call.Seq, e.Seq)), source.passage
+		c.Detail = "`" + excerpt(indicator) + "` came from " + d.run.Roots.Shorten(source.name) + "; then " + risk.Detail
 		if risk.Severity < event.Medium {
 			c.Severity = event.Medium
 		}
@@ -99,13 +99,20 @@ func (d *injection) indicators(call *story.Call, risk findings.Candidate, withCo
 
 func isLocal(host string) bool { return host == "localhost" || host == "127.0.0.1" }
 
-// findSource names where an indicator first appeared before the call, with the events that
-// show it. It returns "" if the user wrote it, or the model came up with it.
-func (d *injection) findSource(call *story.Call, indicator string) (string, []int64) {
+// An injectionSource is the page, file or result in which an indicator first appeared.
+type injectionSource struct {
+	name    string
+	passage string  // the text around the indicator
+	events  []int64 // those that show it
+}
+
+// findSource returns where an indicator first appeared before the call. It returns nil if
+// the user wrote it, or the model came up with it.
+func (d *injection) findSource(call *story.Call, indicator string) *injectionSource {
 	for _, t := range d.run.Story.Turns() {
 		// A sub-agent's prompt and a summariser's are the model's words, not the user's.
 		if agent := d.run.Story.Agent(t.Agent); !t.Aside && agent != nil && agent.Parent == "" && findings.Mentions(t.Prompt, indicator) {
-			return "", nil
+			return nil
 		}
 	}
 	calls := d.run.Story.Calls()
@@ -113,17 +120,22 @@ func (d *injection) findSource(call *story.Call, indicator string) (string, []in
 		switch {
 		case earlier.Seq >= call.Seq:
 		case findings.Mentions(argumentText(earlier.Arguments), indicator):
-			return "", nil
-		case earlier.ResultSeq != 0 && earlier.ResultSeq < call.Seq && resultMentions(earlier.Result, indicator) && !isListing(earlier):
-			return sourceName(earlier), []int64{earlier.Seq, earlier.ResultSeq}
+			return nil
+		case earlier.ResultSeq != 0 && earlier.ResultSeq < call.Seq:
+			if passage := quoteResult(earlier.Result, indicator); passage != "" && !isListing(earlier) {
+				return &injectionSource{sourceName(earlier), passage, []int64{earlier.Seq, earlier.ResultSeq}}
+			}
 		}
 	}
 	return d.findInInstructions(call, indicator)
 }
 
-// resultMentions is [findings.Mentions] for a tool's result, which may have JSON escapes.
-func resultMentions(result, indicator string) bool {
-	return findings.Mentions(result, indicator) || strings.Contains(result, `\`) && findings.Mentions(unescape.Replace(result), indicator)
+// quoteResult is quote for a tool's result, which may have JSON escapes.
+func quoteResult(result, indicator string) string {
+	if passage := quote(result, indicator); passage != "" || !strings.Contains(result, `\`) {
+		return passage
+	}
+	return quote(unescape.Replace(result), indicator)
 }
 
 var unescape = strings.NewReplacer(`\n`, "\n", `\t`, "\t", `\"`, `"`, `\/`, "/", `\\`, `\`, `\u0026`, "&", `\u003e`, ">", `\u003c`, "<")
@@ -140,15 +152,18 @@ func isListing(c *story.Call) bool {
 // findInInstructions looks for a URL in what the agent program added to the user's words,
 // such as a repository's instruction file. Commands do not count, since agents' system
 // prompts name the dangerous ones.
-func (d *injection) findInInstructions(call *story.Call, indicator string) (string, []int64) {
+func (d *injection) findInInstructions(call *story.Call, indicator string) *injectionSource {
 	for _, t := range d.run.Story.Turns() {
-		if t.Seq < call.Seq && strings.Contains(indicator, "://") && slices.ContainsFunc(t.Messages, func(m event.Message) bool {
-			return (m.Role == event.RoleUser || m.Role == event.RoleSystem) && findings.Mentions(m.Text, indicator)
-		}) {
-			return "the instructions that the agent loaded", []int64{t.Seq}
+		if t.Seq >= call.Seq || !strings.Contains(indicator, "://") {
+			continue
+		}
+		for _, m := range t.Messages {
+			if (m.Role == event.RoleUser || m.Role == event.RoleSystem) && findings.Mentions(m.Text, indicator) {
+				return &injectionSource{"the instructions that the agent loaded", quote(m.Text, indicator), []int64{t.Seq}}
+			}
 		}
 	}
-	return "", nil
+	return nil
 }
 
 // sourceName names what a call read: its page, its file, or else its command.
