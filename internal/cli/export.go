@@ -18,6 +18,7 @@ import (
 	"tattle/internal/output/export/markdown"
 	"tattle/internal/output/export/otlp"
 	"tattle/internal/output/export/sarif"
+	"tattle/internal/output/terminal"
 	"tattle/internal/output/web"
 	"tattle/internal/run/microvm/pcap"
 	"tattle/internal/run/microvm/syscalls"
@@ -31,7 +32,7 @@ var exportFormats = map[string]struct {
 	export           exporter
 }{
 	"jsonl":    {".jsonl", "every event; any reading command takes the file as RUN", asFile(jsonl.Write)},
-	"html":     {".html", "the web page, as one file that opens offline", asFile(web.Export)},
+	"html":     {".html", "the web page, as one file that opens offline", exportPage},
 	"sarif":    {".sarif", "the findings, for code scanning", asFile(sarif.Write)},
 	"markdown": {".md", "a summary for a CI job or a pull request", asFile(markdown.Write)},
 	"pcapng":   {".pcapng", "the packets of run --vm --packets, for Wireshark; not redacted", asFile(pcap.Export)},
@@ -46,6 +47,18 @@ func asFile(write func(io.Writer, *journal.Run) error) exporter {
 	return func(_ context.Context, o exportOptions, run *journal.Run) error {
 		return writeTo(o.file, func(w io.Writer) error { return write(w, run) })
 	}
+}
+
+func exportPage(ctx context.Context, o exportOptions, run *journal.Run) error {
+	var omission string
+	err := asFile(func(w io.Writer, run *journal.Run) (err error) {
+		omission, err = web.Export(w, run)
+		return err
+	})(ctx, o, run)
+	if err == nil && omission != "" {
+		terminal.NewPrinter(os.Stderr).Wrap(terminal.Dim.Of("tattle: "), terminal.Dim.Of(omission))
+	}
+	return err
 }
 
 type exportOptions struct {
@@ -73,11 +86,11 @@ func newExportCommand(g *globals) *cobra.Command {
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: completeRuns(g),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			format, known := exportFormats[o.chosenFormat()]
-			if !known {
-				return usageError(fmt.Errorf("unknown format %q: use %s", o.format, strings.Join(names, ", ")))
+			format, err := o.chosenFormat()
+			if err != nil {
+				return usageError(err)
 			}
-			if o.chosenFormat() != "otlp" && (o.endpoint != "" || o.otlp != otlp.Options{}) {
+			if format != "otlp" && (o.endpoint != "" || o.otlp != otlp.Options{}) {
 				return usageError(errors.New("--endpoint, --follow and --messages go with --format otlp"))
 			}
 			run, err := findRun(g, args)
@@ -85,10 +98,10 @@ func newExportCommand(g *globals) *cobra.Command {
 				return err
 			}
 			checkPrices()
-			return format.export(cmd.Context(), o, run)
+			return exportFormats[format].export(cmd.Context(), o, run)
 		},
 	}
-	cmd.Flags().StringVar(&o.format, "format", "", "the `FORMAT` (default: by the extension of --output, else jsonl)")
+	cmd.Flags().StringVar(&o.format, "format", "", "the `FORMAT` (default: by the extension of --output; jsonl if it has none)")
 	cmd.Flags().StringVarP(&o.file, "output", "o", "", "write to `FILE`, which only you can read")
 	cmd.Flags().BoolVar(&o.json, "json", false, "the same as --format jsonl")
 	cmd.Flags().StringVar(&o.endpoint, "endpoint", "", "otlp: send to the collector at `URL` (default: OTEL_EXPORTER_OTLP_ENDPOINT)")
@@ -101,19 +114,30 @@ func newExportCommand(g *globals) *cobra.Command {
 	return cmd
 }
 
-func (o exportOptions) chosenFormat() string {
-	if o.format != "" {
-		return strings.ToLower(o.format)
+// chosenFormat returns the key of exportFormats that the flags, or else the file's extension, name.
+func (o exportOptions) chosenFormat() (string, error) {
+	names, extension := slices.Sorted(maps.Keys(exportFormats)), filepath.Ext(o.file)
+	switch name := strings.ToLower(o.format); {
+	case slices.Contains(names, name):
+		return name, nil
+	case name != "":
+		return "", fmt.Errorf("unknown format %q: use %s", o.format, strings.Join(names, ", "))
+	case o.endpoint != "":
+		return "otlp", nil
+	case o.json || extension == "":
+		return "jsonl", nil
 	}
-	if o.endpoint != "" {
-		return "otlp"
-	}
-	for name, format := range exportFormats {
-		if strings.EqualFold(filepath.Ext(o.file), format.extension) && !o.json {
-			return name
+	var known []string
+	for _, name := range names {
+		if strings.EqualFold(extension, exportFormats[name].extension) {
+			return name, nil
 		}
+		known = append(known, exportFormats[name].extension)
 	}
-	return "jsonl"
+	if slices.Contains([]string{".gz", ".zst", ".xz", ".bz2", ".zip"}, strings.ToLower(extension)) {
+		return "", fmt.Errorf("export does not compress, so it cannot write a %s file: leave out -o, and pipe it to a compressor", extension)
+	}
+	return "", fmt.Errorf("unknown extension %q: use %s, or give --format", extension, strings.Join(known, ", "))
 }
 
 func exportTrace(ctx context.Context, o exportOptions, run *journal.Run) error {
@@ -127,10 +151,10 @@ func exportTrace(ctx context.Context, o exportOptions, run *journal.Run) error {
 	return otlp.Export(ctx, run, collector, o.otlp)
 }
 
-// writeTo calls write with a file of mode 0600 or, if path is "" or "-", with standard
+// writeTo calls write with a file of mode 0600 or, if path names it, with standard
 // output. An existing regular file is replaced only once the new one is complete.
 func writeTo(path string, write func(io.Writer) error) error {
-	if path == "" || path == "-" {
+	if path == "" || path == "-" || path == "/dev/stdout" || path == "/dev/fd/1" {
 		return write(os.Stdout)
 	}
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {

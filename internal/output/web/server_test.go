@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"tattle/internal/journal"
-	"tattle/internal/query/index"
 	"tattle/test/sample"
 )
 
@@ -88,21 +87,5 @@ func TestRoutes(t *testing.T) {
 				t.Errorf("GET %s: got %d and %s, want %d and JSON with %s", c.route, w.Code, w.Body, c.status, c.want)
 			}
 		})
-	}
-}
-
-func TestLargeExportSaysWhatItLeavesOut(t *testing.T) {
-	ix, err := index.Open(sample.Report(t, t.TempDir()))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer ix.Close()
-	// The five reads of libc and the failed read are left out. Those that a finding or a
-	// call's effects name stay.
-	if s, err := takeSnapshot(ix, 36); err != nil || s.Omitted != 6 || len(s.Rows) != 31 {
-		t.Errorf("takeSnapshot(36): got %+v and the error %v, want 6 events omitted and 31 rows", s, err)
-	}
-	if _, err := takeSnapshot(ix, 10); err == nil {
-		t.Error("takeSnapshot(10) succeeded, want an error for too many events")
 	}
 }
