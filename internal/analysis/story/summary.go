@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"tattle/internal/analysis/attribution"
 	"tattle/internal/analysis/price"
@@ -41,6 +42,8 @@ type Summary struct {
 	Damage     string `json:"damage,omitempty"` // how the journal fails its check
 	// Restored says what the run removed of its own record, which the recorder saved again.
 	Restored string `json:"restored,omitempty"`
+	// Snapshot is when the run was exported, if it was still live then.
+	Snapshot event.Time `json:"snapshot,omitempty"`
 
 	Ended       bool  `json:"ended"`
 	Lost        int64 `json:"lost"`         // events
@@ -85,6 +88,8 @@ func (s *Summary) Observe(e *event.Event) {
 		s.Ended, s.Exit, s.Signal = true, e.Exit, e.Signal
 	case e.Kind == event.Note && e.Op == event.Restored:
 		s.Restored = e.Text
+	case e.IsSnapshotGap():
+		s.Snapshot = e.Time
 	case e.Kind == event.Gap && e.Op == event.Damaged:
 		s.Damage = cmp.Or(safetext.Excerpt(e.Reason, maxReason), unknownDamage)
 	case e.Kind == event.Gap && e.Op == event.Lost:
@@ -123,6 +128,8 @@ func (s *Summary) reasons() string {
 	var list []string
 	if s.Damage != "" {
 		list = append(list, "the journal is damaged, so its events are unverified ("+s.Damage+")")
+	} else if s.Snapshot != 0 {
+		list = append(list, "it is a snapshot, taken at "+s.Snapshot.Wall().Format(time.RFC3339)+" while the run was live")
 	} else if !s.Ended {
 		list = append(list, "the record has no end (the run is live, its recorder died, or the file was cut)")
 	}

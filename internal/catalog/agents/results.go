@@ -2,6 +2,7 @@ package agents
 
 import (
 	"encoding/json"
+	"fmt"
 	"strconv"
 	"strings"
 
@@ -59,8 +60,13 @@ func withoutLastBlock(text, tag string) (rest, block string) {
 
 // readClaudeResult accepts any text, since Claude Code leaves most results bare.
 func readClaudeResult(text string, failed bool) (r Result, ok bool) {
+	// A command or a page can print such a block too, so a note of it stays.
+	size := len(text)
 	for block := "-"; block != ""; {
 		text, block = withoutLastBlock(text, "system-reminder")
+	}
+	if size -= len(text); size > 0 {
+		r.Output = fmt.Sprintf("\n[system-reminder, %d bytes]", size)
 	}
 	if text, _ = inside(text, "tool_use_error"); claudeEmptyResults().MatchString(strings.TrimSpace(text)) {
 		return r, true
@@ -68,7 +74,7 @@ func readClaudeResult(text string, failed bool) (r Result, ok bool) {
 	if m := claudeExit().FindStringSubmatch(text); m != nil && failed {
 		text, r.Exit = text[len(m[0]):], exitStatus(m[1])
 	}
-	r.Output = text
+	r.Output = strings.TrimRight(text, "\n") + r.Output
 	return r, true
 }
 
@@ -82,12 +88,13 @@ func readCodexScriptResult(text string, _ bool) (r Result, ok bool) {
 	var output strings.Builder
 	for line := range strings.Lines(text[len(m[0]):]) {
 		var command struct {
-			Output *string
-			Exit   *int `json:"exit_code"`
+			Output  *string
+			Seconds *float64 `json:"wall_time_seconds"`
+			Exit    *int     `json:"exit_code"`
 		}
 		switch {
 		case strings.TrimSpace(line) == "{}":
-		case strings.HasPrefix(line, "{") && json.Unmarshal([]byte(line), &command) == nil && command.Output != nil:
+		case strings.HasPrefix(line, "{") && json.Unmarshal([]byte(line), &command) == nil && command.Output != nil && command.Seconds != nil:
 			output.WriteString(strings.TrimSuffix(*command.Output, "\n") + "\n")
 			r.Exit = command.Exit
 		default:

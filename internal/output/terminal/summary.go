@@ -56,8 +56,8 @@ func status(state journal.State, exit *int, signal string) string {
 	switch {
 	case exit != nil:
 		return summary.Ending(*exit, signal)
-	case state == journal.Live:
-		return "live"
+	case state == journal.Live || state == journal.Snapshot:
+		return string(state)
 	case state == journal.Abandoned:
 		return "cut short"
 	}
@@ -84,7 +84,9 @@ func writeWarnings(p *Printer, sum *summary.Run) {
 			p.Wrap(Plain.Of("  "), Plain.Of(reasonAndRemedy(sum.Gaps[i])))
 		}
 	}
-	if !sum.Ended && sum.State != journal.Live && sum.Damage == "" {
+	if sum.State == journal.Snapshot {
+		p.Wrap(mark, Bold.Of("This is a snapshot, taken at "+date(sum.Snapshot)+" while the run was live. What it did later is missing."))
+	} else if !sum.Ended && sum.State != journal.Live && sum.Damage == "" {
 		p.Wrap(mark, Bold.Of("The record stops before the run's end: its recorder died, or the file was cut."))
 	}
 	for _, gap := range sum.Gaps {

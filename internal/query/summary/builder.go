@@ -58,7 +58,7 @@ func (b *builder) add(s *story.Story, e *event.Attributed) {
 		var verdict struct{ Risk int }
 		_ = json.Unmarshal(e.Arguments, &verdict) // a review note need not have a risk
 		b.review = &Review{e.Seq, e.Target, verdict.Risk, safetext.Excerpt(cmp.Or(e.Error, e.Text), maxExcerpt)}
-	case e.Kind == event.Gap:
+	case e.Kind == event.Gap && !e.IsSnapshotGap():
 		unreadModel := s.Summary().UnreadModel
 		key := Gap{Op: e.Op, Target: e.Target, Host: e.Host, Reason: e.Reason, Remedy: e.Remedy, Model: unreadModel > b.unreadModel}
 		if b.unreadModel = unreadModel; b.gaps[key] == nil {

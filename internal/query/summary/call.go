@@ -10,7 +10,6 @@ import (
 	"tattle/internal/analysis/story"
 	"tattle/internal/catalog"
 	"tattle/internal/changes/diff"
-	"tattle/internal/journal"
 	"tattle/internal/sys/safetext"
 )
 
@@ -21,6 +20,9 @@ type Call struct {
 	// Status says for display how it ended, such as "exit 1", "killed by SIGKILL", "make exited 2",
 	// "failed" or "running". It is empty if there is nothing to tell.
 	Status string `json:"status,omitempty"`
+	// WentWrong says that the call failed, or a program in it did. A background process that
+	// was stopped does not count.
+	WentWrong bool `json:"went_wrong,omitempty"`
 	// ResultTail is the end of the result, without colour codes or the agent's wrapping.
 	ResultTail  string    `json:"result_tail,omitempty"`
 	ResultBytes int       `json:"result_bytes,omitempty"` // the size of the whole result
@@ -37,11 +39,6 @@ type EditSize struct {
 	// Each says that the numbers are for one of any number of replacements.
 	Each bool   `json:"each,omitempty"`
 	Text string `json:"text"` // for display: "+2 -1"
-}
-
-// WentWrong reports whether the call failed, or a program in it did.
-func (c *Call) WentWrong() bool {
-	return c.Failed || c.HiddenFailure != nil || c.Exit != nil && *c.Exit != 0 && c.Signal == ""
 }
 
 // Duration returns how long the call really ran. It reports false if that is not known yet, or at all.
@@ -74,6 +71,7 @@ func (b *builder) call(sum *Run, tracker *netchange.Tracker, c *story.Call) Call
 		Call: *c, Request: sum.describeCall(c), ResultTail: text.tail, ResultBytes: len(c.Result),
 		Effects: b.effects(tracker, accumulatorFor(b.calls, c.ID, b.run), selectionKey{call: c.ID}),
 	}
+	call.WentWrong = c.Failed || c.HiddenFailure != nil || c.Exit != nil && *c.Exit != 0 && c.Signal == ""
 	call.Result = safetext.Excerpt(c.Result, maxExcerpt)
 	if changed := call.Effects.Changed; text.size != nil && !c.Failed && changed.Total > 0 {
 		call.Edit = new(*text.size)
@@ -118,8 +116,8 @@ func (s *EditSize) describe() string {
 	return fmt.Sprintf("+%d -%d", s.Added, s.Removed)
 }
 
-// status returns the text of c.Status in a run with that state.
-func (c *Call) status(state journal.State) (status string) {
+// status returns the text of c.Status in a run that is live or not.
+func (c *Call) status(live bool) (status string) {
 	switch f := c.HiddenFailure; {
 	case f != nil && f.Signal != "":
 		status = f.Program + " " + Ending(f.Exit, f.Signal)
@@ -129,9 +127,9 @@ func (c *Call) status(state journal.State) (status string) {
 		status = Ending(*c.Exit, c.Signal)
 	case c.Failed:
 		status = "failed"
-	case c.End == 0 && c.RunEnd == 0 && state != journal.Live:
+	case c.End == 0 && c.RunEnd == 0 && !live:
 		status = "no result"
-	case c.RunStart != 0 && c.RunEnd == 0 && state == journal.Live:
+	case c.RunStart != 0 && c.RunEnd == 0 && live:
 		status = "running"
 	case c.End == 0 && c.RunStart == 0:
 		status = "waiting"

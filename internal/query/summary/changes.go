@@ -125,7 +125,7 @@ func (sum *Run) WithContents(run *journal.Run) *Run {
 		now.Undo.Gone = goneElsewhere
 	case sum.Damage != "":
 		now.Undo.Gone = goneDamaged
-	case now.Undo.Until.IsZero() || sum.State != journal.Live && now.Undo.Until.Before(time.Now()):
+	case now.Undo.Until.IsZero() || !sum.wasLive() && now.Undo.Until.Before(time.Now()):
 		now.Undo.Gone, now.Undo.Bytes, now.Undo.Until = goneExpired, 0, time.Time{}
 	}
 	now.Changes = slices.Clone(sum.Changes)
@@ -160,7 +160,7 @@ func (sum *Run) NotUndoable() (groups []NotUndoable) {
 	for _, lost := range []bool{true, false} {
 		for _, c := range sum.Changes {
 			// In a live run, a change that is still being made is no cause for a warning.
-			if c.Undoable || (c.Lost != "") != lost || c.Reason == netchange.ReasonUnknown && sum.State == journal.Live {
+			if c.Undoable || (c.Lost != "") != lost || c.Reason == netchange.ReasonUnknown && sum.wasLive() {
 				continue
 			}
 			i, known := byReason[c.Reason]
@@ -172,3 +172,6 @@ func (sum *Run) NotUndoable() (groups []NotUndoable) {
 	}
 	return groups
 }
+
+// wasLive reports whether the run was still being recorded when it was read.
+func (sum *Run) wasLive() bool { return sum.State == journal.Live || sum.State == journal.Snapshot }

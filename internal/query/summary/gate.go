@@ -20,6 +20,8 @@ func (sum *Run) Blockers() (blockers []string) {
 	case sum.Ended:
 	case sum.State == journal.Live:
 		blockers = append(blockers, "the run is still being recorded. Remedy: check it when it has ended")
+	case sum.State == journal.Snapshot:
+		blockers = append(blockers, "it is a snapshot of a run that was still live. Remedy: export the run again when it has ended")
 	default:
 		blockers = append(blockers, "the record stops before the run's end: its recorder died, or the file was cut. Remedy: record the run again")
 	}
@@ -49,8 +51,9 @@ func (sum *Run) whyInconclusive() string {
 		}
 	}
 	add(sum.Damage != "", "the journal is damaged")
-	add(!sum.Ended && sum.Damage == "" && sum.State == journal.Live, "the run had not ended when it was read")
-	add(!sum.Ended && sum.Damage == "" && sum.State != journal.Live, "the record was cut short")
+	add(!sum.Ended && sum.State == journal.Live, "the run has not ended")
+	add(sum.State == journal.Snapshot, "this is a snapshot of a run that had not ended")
+	add(!sum.Ended && sum.Damage == "" && !sum.wasLive(), "the record was cut short")
 	add(sum.Lost == 1, "an event was lost")
 	add(sum.Lost > 1, fmt.Sprint(sum.Lost, " events were lost"))
 	add(sum.UnreadModel > 0, "a model's connection was not read")

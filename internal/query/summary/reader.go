@@ -143,14 +143,16 @@ func Tally(run *journal.Run, totals *story.Summary) iter.Seq2[*event.Event, erro
 func (r *Reader) Summary() *Run {
 	sum := r.builder.summary(r.Story(), r.Findings())
 	sum.State, sum.Protected = journal.Live, r.run.Protected
-	if !r.following {
+	if sum.Snapshot != 0 {
+		sum.State = journal.Snapshot
+	} else if !r.following {
 		sum.State = r.run.State()
 	}
 	sum.Accepted, sum.Skipped, sum.Skills = len(r.Accepted()), slices.Clone(r.Skipped()), r.Skills()
 	sum.Masked = r.Masked()
 	sum.Inconclusive = sum.whyInconclusive()
 	for i := range sum.Calls {
-		sum.Calls[i].Status = sum.Calls[i].status(sum.State)
+		sum.Calls[i].Status = sum.Calls[i].status(sum.wasLive())
 	}
 	return sum
 }
