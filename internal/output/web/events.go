@@ -67,6 +67,7 @@ func (p *eventPager) page(ix *index.Index, query url.Values) (*logPage, error) {
 		Kinds: list("kind"), Ops: list("op"), Causes: list("cause"), Proc: numbers["proc"],
 		Target: query.Get("target"), Exact: query.Get("exact"), Contains: query.Get("contains"),
 		Call: query.Get("call"), Since: query.Get("since"), Until: query.Get("until"), SkipChangeEvents: true,
+		Files: index.FileFilter{Path: query.Get("path"), Access: query.Get("access"), Except: list("except")},
 	}
 	if err := filter.Check(); err != nil {
 		return nil, badRequest{err}

@@ -124,10 +124,6 @@ func (w *whereBuilder) addFileFilter(f FileFilter) {
 	if f.Path == "" && f.Access == "" && len(f.Except) == 0 {
 		return
 	}
-	if err := f.Check(); err != nil {
-		w.err = err
-		return
-	}
 	class, columns := "kind = 'file'", []string{"e.target", "e.dest"}
 	for _, a := range accesses {
 		if a.name != f.Access {

@@ -30,6 +30,7 @@ type Filter struct {
 	Limit        int // 0 for none
 	// SkipChangeEvents leaves out the before and after events, unless Kinds or Ops name them.
 	SkipChangeEvents bool
+	Files            FileFilter
 }
 
 // ExcludesChangeEvents reports whether f needs a condition of its own to leave them out.
@@ -89,7 +90,7 @@ func (f Filter) Check() error {
 	if open := strings.LastIndex(f.Target, "["); open >= 0 && !strings.Contains(f.Target[open:], "]") {
 		return fmt.Errorf("the glob %q has a [ without a ]: write [[] for the bracket itself", f.Target)
 	}
-	return nil
+	return f.Files.Check()
 }
 
 // Span returns Since and Until as times, for a run that began at start. One that is not

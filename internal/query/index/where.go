@@ -66,6 +66,7 @@ func (ix *Index) where(f Filter) (string, []any, error) {
 	if f.Contains != "" {
 		w.anyOf(w.containsConditions(f.Contains)...)
 	}
+	w.addFileFilter(f.Files)
 	return fmt.Sprintf("%s ORDER BY e.seq LIMIT %d", strings.Join(w.conditions, " AND "), cmp.Or(f.Limit, -1)), w.args, w.err
 }
 

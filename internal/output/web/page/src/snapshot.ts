@@ -1,5 +1,6 @@
 import type { Event, LogPage, Row, Story } from "./api";
 import type { Source } from "./data";
+import { fileCondition } from "./fileFilter";
 import { millis } from "./format";
 import type { Params } from "./route";
 
@@ -56,6 +57,10 @@ function conditions(filter: Params, story: Story): ((e: Event) => boolean)[] {
       }
       case "exact":
         return (e) => [e.target, e.dest, e.host].includes(value);
+      case "path":
+      case "access":
+      case "except":
+        return fileCondition(filter, story);
       case "contains":
         return (e) => {
           const { time, kind, op, cause, evidence, agent, ...fields } = e as Event & { agent?: string };

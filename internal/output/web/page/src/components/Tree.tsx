@@ -1,5 +1,6 @@
 import type { ComponentChildren } from "preact";
-import { useMemo, useState } from "preact/hooks";
+import { useMemo } from "preact/hooks";
+import { useRemembered } from "../history";
 import type { Params } from "../route";
 import { Choice, Field } from "./common";
 import { VirtualList } from "./VirtualList";
@@ -18,21 +19,24 @@ interface Props<T> {
   onSelect(node: T): void;
 }
 
+const noneToggled: [key: string, open: boolean][] = [];
+
 /** A tree of any size. The left and right arrow keys collapse and expand the selected node. */
 export function Tree<T extends TreeNode<T>>({ label, roots, selected, startsOpen, row, onSelect }: Props<T>) {
-  const [toggled, setToggled] = useState(new Map<string, boolean>());
+  const [toggled, setToggled] = useRemembered("toggled", noneToggled);
   const rows = useMemo(() => {
     const rows: { node: T; depth: number; open: boolean }[] = [];
+    const isOpen = new Map(toggled);
     const stack = roots.map((node) => ({ node, depth: 0 })).reverse();
     for (let next = stack.pop(); next; next = stack.pop()) {
       const { node, depth } = next;
-      const open = toggled.get(node.key) ?? startsOpen(node);
+      const open = isOpen.get(node.key) ?? startsOpen(node);
       rows.push({ node, depth, open });
       if (open) for (const child of node.children.toReversed()) stack.push({ node: child, depth: depth + 1 });
     }
     return rows;
   }, [roots, toggled, startsOpen]);
-  const setOpen = (key: string, open: boolean) => setToggled(new Map(toggled).set(key, open));
+  const setOpen = (key: string, open: boolean) => setToggled([...new Map(toggled).set(key, open)]);
 
   if (rows.length === 0) return <p class="empty">Nothing to show.</p>;
   return (

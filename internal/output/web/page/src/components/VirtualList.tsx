@@ -6,7 +6,11 @@ const rowHeight = 26;
 const maxHeight = 15_000_000;
 
 interface Props {
+  /** Its rows get the ids ID-0, ID-1 and so on. */
+  id?: string;
   label: string;
+  /** Whether it belongs to an input, which has the focus and the keys. */
+  isPopup?: boolean;
   total: number;
   /** The selected row, which is kept in view. */
   selected?: number;
@@ -19,7 +23,8 @@ interface Props {
 }
 
 /** A list of any length that renders only the rows in view. The arrow keys move its selection. */
-export function VirtualList({ label, total, selected, sticky, row, onSelect, onRange, onKey }: Props) {
+export function VirtualList(props: Props) {
+  const { id = "rows", label, isPopup, total, selected, sticky, row, onSelect, onRange, onKey } = props;
   const box = useRef<HTMLDivElement>(null);
   const atEnd = useRef(false);
   const [{ top, view }, setViewport] = useState({ top: 0, view: 0 });
@@ -78,13 +83,27 @@ export function VirtualList({ label, total, selected, sticky, row, onSelect, onR
   };
 
   return (
-    <div class="list" ref={box} role="listbox" aria-label={label} tabIndex={0} onKeyDown={press}>
+    <div
+      id={id}
+      class="list"
+      ref={box}
+      role="listbox"
+      aria-label={label}
+      aria-activedescendant={
+        selected !== undefined && selected >= first && selected < last ? `${id}-${selected}` : undefined
+      }
+      tabIndex={isPopup ? -1 : 0}
+      onKeyDown={press}
+    >
       <div class="extent" style={{ height: `${height}px` }}>
         <div style={{ transform: `translateY(${top - offset + anchor * rowHeight}px)` }}>
           {Array.from({ length: Math.max(last - first, 0) }, (_, i) => first + i).map((index) => (
             // biome-ignore lint/a11y/useKeyWithClickEvents lint/a11y/useFocusableInteractive: the list has the focus and the keys
             <div
               key={index}
+              id={`${id}-${index}`}
+              aria-posinset={index + 1}
+              aria-setsize={total}
               style={{ top: `${(index - anchor) * rowHeight}px` }}
               class="row"
               role="option"

@@ -1,5 +1,6 @@
 import { useCallback, useContext, useEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { LogPage, Row, Story } from "../api";
+import { CallPicker } from "../components/CallPicker";
 import { Choice, Field, Pending, Why } from "../components/common";
 import { VirtualList } from "../components/VirtualList";
 import { SourceContext, useRunApi, type ViewProps } from "../data";
@@ -7,14 +8,19 @@ import { count, millis, short } from "../format";
 import { type Params, replaceParams, withParams } from "../route";
 
 const kinds = ["process", "file", "net", "system", "http", "model", "mcp", "note", "gap", "run"];
-const causes = ["call", "harness", "unexplained", "unknown"];
-/** The filters that only links set. They have no input of their own. */
-const linked = ["call", "proc", "exact"];
-const filters = ["contains", "target", "kind", "op", "cause", "since", "until", ...linked];
-const choices = (any: string, names: string[]): [string, string][] => [
-  ["", any],
-  ...names.map((n): [string, string] => [n, n]),
+/** The value of the filter cause that leaves out housekeeping. */
+export const notHousekeeping = "call,unexplained,unknown";
+const causes: [string, string][] = [
+  ["", "Any cause"],
+  [notHousekeeping, "not housekeeping"],
+  ["call", "call"],
+  ["harness", "housekeeping"],
+  ["unexplained", "unexplained"],
+  ["unknown", "unknown"],
 ];
+/** The filters that only links set. They have no input of their own. */
+const linked = ["proc", "exact", "path", "access", "except"];
+const filters = ["contains", "target", "call", "kind", "op", "cause", "since", "until", ...linked];
 
 export function Log({ story, params }: ViewProps) {
   const filter = Object.fromEntries(Object.entries(params).filter(([name]) => filters.includes(name)));
@@ -24,9 +30,14 @@ export function Log({ story, params }: ViewProps) {
       <div class="toolbar">
         <Field name="contains" label="Contains" params={params} wide />
         <Field name="target" label="Target, such as *.go" params={params} wide />
-        <Choice name="kind" params={params} choices={choices("Any kind", kinds)} />
+        <CallPicker story={story} chosen={params.call} onChoose={(call) => replaceParams({ call })} />
+        <Choice
+          name="kind"
+          params={params}
+          choices={[["", "Any kind"], ...kinds.map((k): [string, string] => [k, k])]}
+        />
         <Field name="op" label="Op" params={params} />
-        <Choice name="cause" params={params} choices={choices("Any cause", causes)} />
+        <Choice name="cause" params={params} choices={causes} />
         <Field name="since" label="Since" params={params} />
         <Field name="until" label="Until" params={params} />
         {linked.map(
@@ -43,7 +54,7 @@ export function Log({ story, params }: ViewProps) {
         <span class="muted total">{value && count(value.total, "event")}</span>
       </div>
       {value?.omitted ? (
-        <p class="notice">This file leaves out {count(value.omitted, "read")}, to stay small.</p>
+        <p class="notice">This file leaves out {count(value.omitted, "event")}, to stay small.</p>
       ) : null}
       {!value || error ? (
         <Pending error={error} />
