@@ -45,6 +45,7 @@ type Agent struct {
 		Delegate []string // they start a sub-agent
 	}
 	Arguments    argumentNames
+	ShellWrapper shellWrapper `yaml:"shell_wrapper"`
 	Housekeeping Housekeeping
 	Jobs         []*Job
 

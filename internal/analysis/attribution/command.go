@@ -138,22 +138,16 @@ type invocation struct {
 }
 
 func newInvocation(argv []string) invocation {
-	const maxShellArgs = 8
-	in := invocation{argv: argv}
-	// A sandbox or a wrapper program has the shell's arguments at the end of its own.
-	for i := len(argv) - 2; i >= max(0, len(argv)-maxShellArgs); i-- {
-		text, ok := shell.Script(argv[i:])
-		if !ok {
-			continue
+	text, ok := shell.TrailingScript(argv)
+	if !ok {
+		return invocation{argv: argv}
+	}
+	commands := shell.Commands(text)
+	in := invocation{argv: argv, scripts: []string{strings.TrimSpace(text)}, normalized: normalize(commands)}
+	for _, c := range commands {
+		if inner, ok := shell.Script(shell.Unwrap(c.Argv)); ok {
+			in.scripts = append(in.scripts, strings.TrimSpace(inner))
 		}
-		commands := shell.Commands(text)
-		in.scripts, in.normalized = []string{strings.TrimSpace(text)}, normalize(commands)
-		for _, c := range commands {
-			if inner, ok := shell.Script(shell.Unwrap(c.Argv)); ok {
-				in.scripts = append(in.scripts, strings.TrimSpace(inner))
-			}
-		}
-		break
 	}
 	return in
 }

@@ -66,3 +66,22 @@ jobs:
   - commands: ['xdg-mime (query )?default \S*claude\S*']
     programs: ["/{usr/,}bin/*"]
     writes: [~/.config/mimeapps.list*]
+
+shell_wrapper:
+  before:
+    - >-
+      source ([\w./@+-]*/shell-snapshots/snapshot-[\w-]+\.sh|'[^']*/shell-snapshots/snapshot-[\w-]+\.sh')( 2>/dev/null \|\| true)? &&\x20
+    - (\\builtin )?(shopt -u( [a-z]+glob)+|setopt( NO_[A-Z_]+)+) 2>/dev/null \|\| true &&\x20
+    - \{ \\builtin unalias -- '\w+'; \\builtin unset -f -- '\w+'; \} >/dev/null 2>&1 \|\| true &&\x20
+    # It removes the relative directories from LD_LIBRARY_PATH.
+    - >-
+      \Q{ 'eval' 'case ":${LD_LIBRARY_PATH:-/}:" in *[:\;[:cntrl:]][!/]*) __cc_lib_rest="${LD_LIBRARY_PATH}:"; __cc_lib_kept=;
+      __cc_lib_drop=; while :; do case "$__cc_lib_rest" in '"'"''"'"') break;; esac; __cc_lib_size=${#__cc_lib_rest};
+      __cc_lib_entry="${__cc_lib_rest%%[:;[:cntrl:]]*}"; __cc_lib_rest="${__cc_lib_rest#"$__cc_lib_entry"?}"; case $((${#__cc_lib_rest}
+      < __cc_lib_size)) in 0*) __cc_lib_drop=1; break;; esac; case "$__cc_lib_entry" in
+      /*|'"'"'$ORIGIN'"'"'|'"'"'$ORIGIN/'"'"'*|'"'"'${ORIGIN}'"'"'|'"'"'${ORIGIN}/'"'"'*)
+      __cc_lib_kept="${__cc_lib_kept:+${__cc_lib_kept}:}$__cc_lib_entry";; *) __cc_lib_drop=1;; esac; done; case "$__cc_lib_drop" in
+      '"'"''"'"') ;; *) ( LD_LIBRARY_PATH= ) 2>/dev/null && LD_LIBRARY_PATH="${__cc_lib_kept:-/dev/null/none}";; esac; unset -v
+      __cc_lib_rest __cc_lib_kept __cc_lib_entry __cc_lib_size __cc_lib_drop;; esac' 2>/dev/null || :; } && \E
+  runs: eval\x20
+  after: ( \\?< /dev/null)? && pwd -P >\| ([\w./@+-]*/claude-\w+-cwd|'[^']*/claude-\w+-cwd')

@@ -35,3 +35,10 @@ housekeeping:
   urls:
     - POST play.googleapis.com/log
     - registry.npmjs.org/@google/gemini-cli/**
+
+shell_wrapper:
+  before:
+    - shopt -u promptvars nullglob extglob nocaseglob dotglob;\x20
+    - >-
+      _bgpids_file=([\w./@+-]*/gemini-shell-\w+/bgpids\.tmp|'[^']*/gemini-shell-\w+/bgpids\.tmp')\n\(\n  trap 'jobs -p > "\$_bgpids_file"' EXIT\n
+  after: \n\)\n__code=\$\?\nexit \$__code

@@ -7,7 +7,6 @@ import (
 	"tattle/internal/query/index"
 	"tattle/internal/query/summary"
 	"tattle/internal/sys/safetext"
-	"tattle/internal/sys/shell"
 )
 
 type process struct {
@@ -15,7 +14,7 @@ type process struct {
 	Parent int         `json:"parent,omitempty"`
 	PID    int         `json:"pid"`
 	Name   string      `json:"name"`
-	Args   string      `json:"args,omitempty"`
+	Args   string      `json:"args,omitempty"`   // an excerpt, without an agent's shell preamble
 	Before []string    `json:"before,omitempty"` // the programs that it ran earlier
 	Forked bool        `json:"forked,omitempty"` // it still runs its parent's program
 	Seq    int64       `json:"seq"`              // of its last exec, or else its fork
@@ -41,7 +40,7 @@ func processes(ix *index.Index) (any, error) {
 			list[i].Before = appendDistinct(list[i].Before, summary.Program(earlier.Exe, earlier.Script, earlier.Argv))
 		}
 		if !list[i].Forked && len(p.Argv) > 1 {
-			list[i].Args = safetext.Excerpt(shell.Join(p.Argv[1:]), 300)
+			list[i].Args = safetext.Excerpt(summary.Arguments(p.Argv), 300)
 		}
 	}
 	return list, err

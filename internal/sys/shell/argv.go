@@ -48,6 +48,18 @@ func Script(argv []string) (string, bool) {
 	return "", false
 }
 
+// TrailingScript is like Script, but also finds a shell at the end of another program's
+// arguments, which is where a sandbox has it.
+func TrailingScript(argv []string) (string, bool) {
+	const maxShellArgs = 8
+	for i := len(argv) - 2; i >= max(0, len(argv)-maxShellArgs); i-- {
+		if text, ok := Script(argv[i:]); ok {
+			return text, true
+		}
+	}
+	return "", false
+}
+
 // A wrapper is a program whose job is to run the rest of its arguments.
 type wrapper struct {
 	optionsWithValue string // the short options that take a value

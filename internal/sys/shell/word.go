@@ -7,6 +7,29 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
+// Unquote returns the value of text, if text is exactly one word in which a shell would
+// expand nothing.
+func Unquote(text string) (string, bool) {
+	if len(text) > MaxLine {
+		return "", false
+	}
+	for w, err := range syntax.NewParser().WordsSeq(strings.NewReader(text)) {
+		if err != nil || w.Pos().Offset() != 0 || int(w.End().Offset()) != len(text) {
+			break
+		}
+		for _, part := range w.Parts {
+			if unquoted, ok := part.(*syntax.Lit); ok && strings.ContainsAny(unquoted.Value, "*?[{~") {
+				return "", false
+			}
+		}
+		if value, dynamic := (&parser{line: text}).word(w); !dynamic {
+			return value, true
+		}
+		break
+	}
+	return "", false
+}
+
 // word removes w's quotes, and reports whether it holds an expansion.
 func (p *parser) word(w *syntax.Word) (text string, dynamic bool) {
 	if w == nil {
