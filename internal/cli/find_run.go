@@ -10,6 +10,7 @@ import (
 
 	"tattle/internal/journal"
 	"tattle/internal/query/index"
+	"tattle/internal/query/runlist"
 	"tattle/internal/sys/safetext"
 )
 
@@ -102,7 +103,7 @@ func selectRuns(g *globals, refs, labels []string) ([]*journal.Run, error) {
 		if err != nil {
 			return nil, err
 		}
-		all = slices.DeleteFunc(all, func(run *journal.Run) bool { return !hasLabels(run, labels) })
+		all = slices.DeleteFunc(all, func(run *journal.Run) bool { return !runlist.HasLabels(run.Start.Labels, labels) })
 		if len(all) == 0 {
 			return nil, errors.New("no run has those labels: `tattle runs --json` lists each run's")
 		}
@@ -115,17 +116,6 @@ func selectRuns(g *globals, refs, labels []string) ([]*journal.Run, error) {
 		seen[run.ID] = true
 		return twice
 	}), nil
-}
-
-// hasLabels reports whether run has every label, each K=V or just K.
-func hasLabels(run *journal.Run, labels []string) bool {
-	for _, label := range labels {
-		key, want, withValue := strings.Cut(label, "=")
-		if value, ok := run.Start.Labels[key]; !ok || withValue && value != want {
-			return false
-		}
-	}
-	return true
 }
 
 // runAndArgument accepts the arguments "[RUN] X". missing is the error's text if there

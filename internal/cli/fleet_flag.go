@@ -34,7 +34,7 @@ type fleetReader struct {
 	fleet.Selection
 }
 
-// addFleetFlags adds --fleet to cmd, and those of --job, --machine and --touched that
+// addFleetFlags adds --fleet to cmd, and those of --job and --machine that
 // names lists. It wraps cmd.RunE, which must be set already, to open the database first.
 func addFleetFlags(g *globals, cmd *cobra.Command, names ...string) {
 	f, flags, run := &g.fleet, cmd.Flags(), cmd.RunE
@@ -45,8 +45,6 @@ func addFleetFlags(g *globals, cmd *cobra.Command, names ...string) {
 			flags.StringVar(&f.Job, name, "", "with --fleet, the runs of one `JOB`: a TRACEPARENT, its trace id, or a label as K=V")
 		case "machine":
 			flags.StringVar(&f.Machine, name, "", "with --fleet, only the runs of the machine `NAME`")
-		case "touched":
-			flags.StringVar(&f.Touched, name, "", "with --fleet, only runs that touched `WHAT`: a path, a host or a glob")
 		}
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
@@ -86,8 +84,11 @@ func (f *fleetReader) findRun(ref string) (*journal.Run, error) {
 }
 
 func (f *fleetReader) listRuns(o runsOptions, out output) error {
+	if o.Here || len(o.Search) > 0 {
+		return usageError(errors.New("--here and --search are for this machine's runs: with --fleet, use `tattle query --all --contains TEXT`"))
+	}
 	// Asking for one run more than the limit shows whether the list was cut.
-	if f.Labels = o.labels; o.limit > 0 {
+	if f.Labels, f.Period, f.Touched = o.Labels, o.Period, o.Touched; o.limit > 0 {
 		f.Limit = max(o.limit+1, o.limit) // the sum may overflow
 	}
 	runs, err := f.db.Runs(f.ctx, f.Selection)
@@ -103,10 +104,8 @@ func (f *fleetReader) listRuns(o runsOptions, out output) error {
 		return encodeEach(out, runs)
 	case len(runs) == 0:
 		out.notice("no shipped run matches")
-	case f.Touched != "":
-		terminal.Touches(out.Printer, runs)
 	default:
-		terminal.Runs(out.Printer, fleet.Infos(runs))
+		terminal.Runs(out.Printer, fleet.Rows(runs))
 	}
 	if cut {
 		out.notice(fmt.Sprintf("the newest %d; --limit 0 lists all", o.limit))

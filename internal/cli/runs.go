@@ -1,34 +1,43 @@
 package cli
 
 import (
+	"context"
 	"fmt"
-	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"tattle/internal/journal"
 	"tattle/internal/output/terminal"
-	"tattle/internal/query/index"
-	"tattle/internal/query/summary"
+	"tattle/internal/query/runlist"
 )
 
 func init() { commands = append(commands, newRunsCommand) }
 
 type runsOptions struct {
-	labels []string
-	limit  int
-	json   bool
+	runFilterFlags
+	limit int
+	json  bool
 }
 
 func newRunsCommand(g *globals) *cobra.Command {
 	var o runsOptions
 	cmd := &cobra.Command{
 		Use:   "runs",
-		Short: "List runs",
-		Long: `List runs, the newest first, with their worst finding and their cost.
+		Short: "List and search runs",
+		Long: `List runs, the newest first, with their folder, first prompt, changes, worst
+finding and cost. A run must match every filter given.
+
+--search looks in prompts, the model's words and its calls, in any letter case.
+TEXT must begin a word, unless it starts with *. In a glob for --touched, * matches
+slashes too.
+
+` + timeHelp + `
 
 Exit status: 0 fine, 1 failed, 2 wrong usage.`,
-		Example: `  tattle runs
+		Example: `  tattle runs --here --since yesterday
+  tattle runs --touched src/main.go
+  tattle runs --search "rate limit"
   tattle runs --label team=infra --json`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -39,17 +48,22 @@ Exit status: 0 fine, 1 failed, 2 wrong usage.`,
 			if !o.json && !cmd.Flags().Changed("limit") {
 				o.limit = 20
 			}
-			return withOutput(func(out output) error { return listRuns(g, o, out) })
+			if err := o.parse(cmd); err != nil {
+				return err
+			}
+			return withOutput(func(out output) error { return listRuns(cmd.Context(), g, o, out) })
 		},
 	}
-	cmd.Flags().StringArrayVar(&o.labels, "label", nil, "only runs with this label, as `K=V` or K (repeatable)")
+	o.add(cmd, "runs")
+	cmd.Flags().StringVar(&o.Touched, "touched", "", "only runs that touched `WHAT`: a path, a directory, a glob or a host")
+	cmd.Flags().StringArrayVar(&o.Search, "search", nil, "only runs whose conversation has `TEXT` (repeatable)")
 	cmd.Flags().IntVar(&o.limit, "limit", 0, "list at most `N` runs, or 0 for all (default 20, or all with --json)")
 	cmd.Flags().BoolVar(&o.json, "json", false, "print one JSON object per run")
-	addFleetFlags(g, cmd, "job", "machine", "touched")
+	addFleetFlags(g, cmd, "job", "machine")
 	return cmd
 }
 
-func listRuns(g *globals, o runsOptions, out output) error {
+func listRuns(ctx context.Context, g *globals, o runsOptions, out output) error {
 	if g.fleet.db != nil {
 		return g.fleet.listRuns(o, out)
 	}
@@ -57,28 +71,36 @@ func listRuns(g *globals, o runsOptions, out output) error {
 	if err != nil {
 		return err
 	}
-	runs := slices.DeleteFunc(slices.Clone(all), func(run *journal.Run) bool { return !hasLabels(run, o.labels) })
-	var infos []summary.RunInfo
-	for _, run := range runs {
-		if o.limit > 0 && len(infos) == o.limit {
-			break
-		}
-		sum, err := index.Summary(run)
-		if infos = append(infos, summary.InfoOf(run).With(sum, err)); len(infos) == 1 && sum != nil {
-			warnPriceError(sum.PriceError)
-		}
+	list, err := new(runlist.Lister).Find(ctx, all, o.Filter, o.limit)
+	if err != nil {
+		return err
 	}
+	warnPriceError(list.PriceError)
 	switch {
 	case o.json:
-		return encodeEach(out, infos)
+		err = encodeEach(out, list.Runs)
 	case len(all) == 0:
 		out.notice(journal.ErrNoRuns.Error())
-	case len(runs) == 0:
-		out.notice("no run has those labels")
+	case list.Total == 0:
+		out.notice(o.noMatch())
 	default:
-		if terminal.Runs(out.Printer, infos); len(infos) < len(runs) {
-			out.notice(fmt.Sprintf("the newest %d of %d; --limit 0 lists all", len(infos), len(runs)))
+		if terminal.Runs(out.Printer, list.Runs); len(list.Runs) < list.Total {
+			out.notice(fmt.Sprintf("the newest %d of %d; --limit 0 lists all", len(list.Runs), list.Total))
 		}
 	}
-	return nil
+	for _, run := range list.Unreadable {
+		out.notice("run " + run.ID + " cannot be searched: " + run.Error)
+	}
+	return err
+}
+
+// noMatch says that no run matches, and how a filter was read if that may be why.
+func (o runsOptions) noMatch() string {
+	switch {
+	case len(o.Search) > 0 && !strings.HasPrefix(o.Search[0], "*"):
+		return "no run matches; to search inside words too, start the text with *"
+	case len(o.Labels) > 0 && !o.NeedsAnalysis() && !o.Here && o.since+o.until == "":
+		return "no run has those labels"
+	}
+	return "no run matches"
 }

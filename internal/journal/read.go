@@ -26,7 +26,12 @@ const minPoll, maxPoll = 10 * time.Millisecond, 50 * time.Millisecond
 // Damage is not an error either. If the journal fails its check, the events that can
 // still be read are numbered anew and marked Unverified, and a gap with the op Damaged
 // follows them. In a live journal the marks start where the damage is found.
-func (r *Run) Events() iter.Seq2[*event.Event, error] { return r.events(nil, noWait) }
+func (r *Run) Events() iter.Seq2[*event.Event, error] {
+	if r.snapshot {
+		return r.snapshotEvents()
+	}
+	return r.events(nil, noWait)
+}
 
 func noWait() bool { return false }
 

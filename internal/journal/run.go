@@ -30,7 +30,8 @@ type Run struct {
 	copyState State
 	// held is the live journal as Find opened it. Follow reads it even if the run removes
 	// it from the store.
-	held *os.File
+	held     *os.File
+	snapshot bool // set by AsSnapshot
 
 	store *Store
 	own   *Store // the reader's own store, for files that cannot be written to Dir

@@ -13,6 +13,7 @@ import (
 	"tattle/internal/event"
 	"tattle/internal/journal"
 	"tattle/internal/output/fleet/clickhouse"
+	"tattle/internal/query/runlist"
 	"tattle/internal/query/summary"
 	"tattle/internal/run/checkpoint"
 )
@@ -51,7 +52,7 @@ type encoder struct {
 	common   clickhouse.Rows // the values of commonColumns
 	seq      int64           // of the latest event analysed
 	at       event.Time      // its time on the server's clock, which never goes back
-	touched  map[touch]struct{}
+	touched  map[runlist.Access]struct{}
 	findings map[string]string // as last encoded, by id
 	err      error
 
@@ -60,7 +61,7 @@ type encoder struct {
 }
 
 func newEncoder(run *journal.Run, progress checkpoint.Checkpoint, options story.Options) *encoder {
-	enc := &encoder{touched: map[touch]struct{}{}, findings: map[string]string{}, at: math.MinInt64}
+	enc := &encoder{touched: map[runlist.Access]struct{}{}, findings: map[string]string{}, at: math.MinInt64}
 	enc.run, enc.progress, enc.shipped, enc.wasComplete = run, progress, progress.Seq, progress.Ended
 	enc.progress.Ended, enc.progress.Notes = false, run.NotesSize()
 	enc.day = uint16(min(max(run.Start.Time.Add(progress.ClockOffset).Wall().Unix()/86400, 0), math.MaxUint16))
@@ -122,8 +123,8 @@ func (enc *encoder) add(e *event.Attributed) {
 	enc.seq, enc.at = e.Seq, max(enc.at, e.Time.Add(enc.progress.ClockOffset))
 	// A note that is added can renumber those after it.
 	unsent := e.Seq > enc.progress.Seq || enc.wasComplete && e.Kind == event.Note
-	for _, t := range touchesOf(e) {
-		if _, known := enc.touched[t]; t.name == "" || known {
+	for _, t := range runlist.Accesses(e) {
+		if _, known := enc.touched[t]; t.Name == "" || known {
 			continue
 		}
 		if len(enc.touched) == maxTouches {
@@ -152,14 +153,15 @@ func (enc *encoder) addSummary(state journal.State) {
 	if state != journal.Live {
 		version++
 	}
-	run := Run{Home: s.Home, ClockOffset: offset, RunInfo: summary.RunInfo{
-		ID: enc.run.ID, Name: s.Name, Command: s.Command, Workspace: s.Workspace, Labels: s.Labels, Sensor: s.Sensor,
+	findings := enc.judge.Findings()
+	run := Run{ClockOffset: offset, RunInfo: summary.RunInfo{
+		ID: enc.run.ID, Name: s.Name, Command: s.Command, Workspace: s.Workspace, Home: s.Home, Labels: s.Labels, Sensor: s.Sensor,
 		Machine: enc.machine, Job: cmp.Or(s.Labels["job"], traceID(s.Labels[event.TraceLabel])),
 		Start: s.Start.Add(offset), End: s.End.Add(offset), State: state, Exit: s.Exit, Signal: s.Signal, Protected: enc.run.Protected,
-		Complete: s.Complete, Incomplete: s.Incomplete, Damage: s.Damage, Events: events, Calls: len(story.Calls()), Usage: s.Usage,
+		Analysis: summary.Analyse(story, findings),
 	}}
-	for _, f := range enc.judge.Findings() {
-		run.Findings, run.Worst = run.Findings+1, max(run.Worst, f.Severity)
+	run.Events = events
+	for _, f := range findings {
 		text, err := json.Marshal(f)
 		if enc.err = cmp.Or(enc.err, err); enc.findings[f.ID] != string(text) {
 			enc.findings[f.ID] = string(text)

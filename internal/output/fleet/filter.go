@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"tattle/internal/event"
 	"tattle/internal/output/fleet/clickhouse"
 	"tattle/internal/query/index"
+	"tattle/internal/query/runlist"
 	"tattle/internal/sys/lazyregexp"
 )
 
@@ -105,32 +105,10 @@ func lowerASCII(s string) string {
 	}, s)
 }
 
-// targetPattern turns f's Target into RE2, which Go and ClickHouse share.
 func targetPattern(f index.Filter, home, workspace string) (*regexp.Regexp, error) {
-	var choices []string
-	for _, glob := range f.Globs(home, workspace) {
-		choices = append(choices, globPart().ReplaceAllStringFunc(glob, func(part string) string {
-			switch {
-			case part == "*":
-				return ".*"
-			case part == "?":
-				return "."
-			case len(part) > 1 && part[0] == '[':
-				return "[" + inClass.Replace(part[1:len(part)-1]) + "]"
-			}
-			return regexp.QuoteMeta(part)
-		}))
-	}
-	// The choices are in one group, because old servers extract a required substring from
-	// a pattern, and get it wrong for a top-level |.
-	pattern, err := regexp.Compile("^(?s:" + strings.Join(choices, "|") + ")$")
+	pattern, err := runlist.GlobPattern(f.Target, home, workspace)
 	if err != nil {
-		return nil, InputError{fmt.Errorf("%s is not a glob: a range must run upwards, and the text be UTF-8", strconv.Quote(f.Target))}
+		return nil, InputError{err}
 	}
 	return pattern, nil
 }
-
-var (
-	globPart = lazyregexp.New(`(?s)\[(?:\^.|[^^])[^\]]*\]|.`)
-	inClass  = strings.NewReplacer(`\`, `\\`, `[`, `\[`, `]`, `\]`)
-)

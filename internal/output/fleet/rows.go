@@ -5,13 +5,13 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
-	"net"
 	"slices"
 	"strings"
 
 	"tattle/internal/analysis/story"
 	"tattle/internal/event"
 	"tattle/internal/output/fleet/clickhouse"
+	"tattle/internal/query/runlist"
 )
 
 // This file turns events, findings and runs into the rows of schema.go, and back.
@@ -85,42 +85,8 @@ func (r *eventRow) event() (*event.Attributed, error) {
 	return &e, json.Unmarshal([]byte(r.rest), &e)
 }
 
-// A touch is one kind of access by a run to a file or a host.
-type touch struct {
-	kind, name string
-	op         event.Op
-	error      string
-}
-
-func touchesOf(e *event.Attributed) (touches [3]touch) {
-	of := func(kind, name string) touch { return touch{kind, name, e.Op, e.Error} }
-	switch {
-	case e.Kind == event.File && strings.HasPrefix(e.Typed, "/"): // such as a symbolic link's own name
-		return [3]touch{of("file", e.Target), of("file", e.Dest), of("file", e.Typed)}
-	case e.Kind == event.File:
-		return [3]touch{of("file", e.Target), of("file", e.Dest)}
-	case e.Kind == event.Process && e.Op == event.Exec:
-		return [3]touch{of("file", e.Target), of("file", e.Script)}
-	case e.Kind == event.HTTP:
-		touches[0] = of("host", e.Host)
-	case e.Kind != event.Net:
-	case e.Op == event.Lookup:
-		touches[0] = of("host", e.Target)
-	case e.Op != event.Connect && e.Op != event.Send:
-	case e.Proto == "unix":
-		touches[0] = of("file", e.Target)
-	default:
-		address, _, _ := net.SplitHostPort(e.Target)
-		touches[0] = of("host", cmp.Or(e.Host, address))
-	}
-	if touches[0].kind == "host" {
-		touches[0].name = strings.ToLower(touches[0].name)
-	}
-	return touches
-}
-
-func appendTouch(r clickhouse.Rows, t touch, seq int64, at event.Time) clickhouse.Rows {
-	return r.Text(t.kind).Text(t.name).Text(string(t.op)).Text(t.error).Int(seq).Int(int64(at))
+func appendTouch(r clickhouse.Rows, t runlist.Access, seq int64, at event.Time) clickhouse.Rows {
+	return r.Text(t.Kind).Text(t.Name).Text(string(t.Op)).Text(t.Error).Int(seq).Int(int64(at))
 }
 
 func appendFinding(r clickhouse.Rows, version int64, f *event.Finding, text string) clickhouse.Rows {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
-	"path"
 	"slices"
 	"strings"
 	"time"
@@ -13,34 +12,26 @@ import (
 	"tattle/internal/analysis/story"
 	"tattle/internal/event"
 	"tattle/internal/output/fleet/clickhouse"
-	"tattle/internal/query/index"
+	"tattle/internal/query/period"
+	"tattle/internal/query/runlist"
 	"tattle/internal/query/summary"
 )
 
 // A Run is a shipped run. Its Start and End are by the server's clock.
 type Run struct {
 	summary.RunInfo
-	Home        string        `json:"home,omitempty"`
 	ClockOffset time.Duration `json:"clock_offset_ns"`
 	// Touches says what the run did to a Selection's Touched.
-	Touches []Touch `json:"touches,omitempty"`
+	Touches []runlist.Touch `json:"touches,omitempty"`
 }
 
-// Infos returns the part of each run that a local run has too.
-func Infos(runs []Run) []summary.RunInfo {
-	briefs := make([]summary.RunInfo, len(runs))
+// Rows returns the part of each run that a local run has too.
+func Rows(runs []Run) []runlist.Run {
+	rows := make([]runlist.Run, len(runs))
 	for i, run := range runs {
-		briefs[i] = run.RunInfo
+		rows[i] = runlist.Run{RunInfo: run.RunInfo, Touches: run.Touches}
 	}
-	return briefs
-}
-
-// A Touch is the first of a run's events with one name, op and error.
-type Touch struct {
-	Name  string   `json:"name"`
-	Op    event.Op `json:"op"`
-	Error string   `json:"error,omitempty"`
-	Seq   int64    `json:"seq"`
+	return rows
 }
 
 // A Selection picks the runs that match all of its fields.
@@ -49,9 +40,11 @@ type Selection struct {
 	Machine string
 	// Job is a TRACEPARENT, its trace id, the value of the label "job", or any label as K=V.
 	Job string
-	// Touched is a path, a host, or a glob as in index.Filter but without ~/ and ./.
+	// Touched is a path, a host or a glob: see [runlist.ParseTarget].
 	Touched string
-	Limit   int // 0 for none
+	// Period picks the runs that were going on at any time in it, as far as they are shipped.
+	Period period.Period
+	Limit  int // 0 for none
 }
 
 // maxListed is how many ids one statement can name within a server's default max_query_size.
@@ -74,30 +67,37 @@ func (db *DB) Runs(ctx context.Context, s Selection) ([]Run, error) {
 	if s.Job != "" {
 		where = append(where, fmt.Sprintf("(job = %s OR has(labels, %[1]s) OR trace = %s)", q(s.Job), q(cmp.Or(traceID(s.Job), strings.ToLower(s.Job)))))
 	}
+	if s.Period != (period.Period{}) {
+		where = append(where, fmt.Sprintf("ended >= %d AND started <= %d", int64(s.Period.Since), int64(s.Period.Last())))
+	}
 	if s.Touched == "" {
 		return db.runsWhere(ctx, strings.Join(where, " AND "), s.Limit)
 	}
-	touched, err := touchCondition(event.Escape(s.Touched))
+	target, err := runlist.ParseTarget(s.Touched)
 	if err != nil {
-		return nil, err
+		return nil, InputError{err}
 	}
-	touched = " FROM " + db.table(tables[touchRows].name) + " WHERE " + touched
-	runs, err := db.runsWhere(ctx, strings.Join(where, " AND ")+" AND run GLOBAL IN (SELECT DISTINCT run"+touched+")", s.Limit)
-	if err == nil && len(runs) == 0 && !strings.ContainsAny(s.Touched, "/*?[") {
-		s.Touched = "*/" + s.Touched // no such host, so perhaps a file's name
-		return db.Runs(ctx, s)
+	return db.runsThatTouched(ctx, strings.Join(where, " AND "), target, s.Limit)
+}
+
+func (db *DB) runsThatTouched(ctx context.Context, condition string, target *runlist.Target, limit int) ([]Run, error) {
+	touched := " FROM " + db.table(tables[touchRows].name) + " WHERE " + touchCondition(target)
+	runs, err := db.runsWhere(ctx, condition+" AND run GLOBAL IN (SELECT DISTINCT run"+touched+")", limit)
+	if err == nil && len(runs) == 0 && target.Otherwise != nil {
+		return db.runsThatTouched(ctx, condition, target.Otherwise, limit)
 	}
 	for page := range slices.Chunk(runs, maxListed) {
 		var id string
-		var t Touch
+		var t runlist.Touch
 		byID, ids := indexRuns(page)
-		err = cmp.Or(err, db.Select(ctx, "SELECT run, name, op, error, min(seq) AS first"+touched+" AND run IN ("+ids+
-			") GROUP BY run, name, op, error ORDER BY first, name LIMIT 5 BY run", func() error {
+		query := fmt.Sprintf("SELECT run, kind, name, op, error, min(seq) AS first%s AND run IN (%s) GROUP BY run, kind, name, op, error "+
+			"ORDER BY op IN ('read', 'list'), first, name LIMIT %d BY run", touched, ids, runlist.MaxTouches)
+		err = cmp.Or(err, db.Select(ctx, query, func() error {
 			if run := byID[id]; run != nil {
 				run.Touches = append(run.Touches, t)
 			}
 			return nil
-		}, &id, &t.Name, &t.Op, &t.Error, &t.Seq))
+		}, &id, &t.Kind, &t.Name, &t.Op, &t.Error, &t.Seq))
 	}
 	return runs, err
 }
@@ -111,30 +111,22 @@ func indexRuns(runs []Run) (map[string]*Run, string) {
 	return byID, clickhouse.List(ids)
 }
 
-// touchCondition returns the SQL condition for Selection.Touched. It uses the table's
-// sort key for a whole path or host, and for the fixed prefix of an absolute glob.
-func touchCondition(name string) (string, error) {
-	q, filter := clickhouse.Quote, index.Filter{Target: name}
-	if strings.HasPrefix(name, "~/") || strings.HasPrefix(name, "./") {
-		return "", InputError{fmt.Errorf("runs have no directory in common: give a whole path, or %q for any directory", "*"+name[1:])}
+// touchCondition returns the SQL condition for a target from [runlist.ParseTarget]. It uses
+// the table's sort key for a whole path or host, and for the fixed prefix of an absolute glob.
+func touchCondition(t *runlist.Target) string {
+	q := clickhouse.Quote
+	startsWith := func(prefix string) string {
+		return fmt.Sprintf("name >= %s AND name < %s", q(prefix), q(prefix+"\U0010FFFF"))
 	}
-	wild := strings.IndexAny(name, "*?[")
 	switch {
-	case wild < 0 && name[0] == '/':
-		return "kind = 'file' AND name = " + q(path.Clean(name)), nil
-	case wild < 0 && !strings.Contains(name, "/"):
-		return "kind = 'host' AND name = " + q(strings.ToLower(name)), nil
+	case t.Host != "":
+		return "kind = 'host' AND name = " + q(t.Host)
+	case t.Pattern == nil:
+		return fmt.Sprintf("kind = 'file' AND (name = %s OR %s)", q(t.Paths[0]), startsWith(strings.TrimSuffix(t.Paths[0], "/")+"/"))
+	case t.Prefix != "":
+		return fmt.Sprintf("kind = 'file' AND %s AND match(name, %s)", startsWith(t.Prefix), q(t.Pattern.String()))
 	}
-	pattern, err := targetPattern(filter, "", "")
-	if err != nil {
-		return "", err
-	}
-	// Brackets are common in the names of files, too.
-	condition := "(match(name, " + q(pattern.String()) + ") OR name = " + q(name) + ")"
-	if name[0] == '/' {
-		condition = fmt.Sprintf("kind = 'file' AND name >= %s AND name < %s AND %s", q(name[:wild]), q(name[:wild]+"\U0010FFFF"), condition)
-	}
-	return condition, nil
+	return "match(name, " + q(t.Pattern.String()) + ")"
 }
 
 func (db *DB) runsWhere(ctx context.Context, condition string, limit int) ([]Run, error) {

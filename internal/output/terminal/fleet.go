@@ -8,23 +8,6 @@ import (
 	"tattle/internal/output/fleet"
 )
 
-// Touches writes what each run did to a file or a host.
-func Touches(p *Printer, runs []fleet.Run) {
-	rows := [][]Span{Header("ID", "MACHINE", "STARTED", "EVENT", "DID", "TO")}
-	for _, run := range runs {
-		for _, t := range run.Touches {
-			did := Plain.Of(string(t.Op))
-			if t.Error != "" {
-				did = Yellow.Of(did.Text + " (" + t.Error + ")")
-			}
-			rows = append(rows, []Span{
-				Bold.Of(run.ID), {Text: run.Machine}, {Text: date(run.Start)}, {Text: fmt.Sprint(t.Seq)}, did, {Text: t.Name},
-			})
-		}
-	}
-	p.Table(rows)
-}
-
 // Job writes a job's totals, its findings and its runs. Unless full is set, each list is
 // cut short.
 func Job(p *Printer, job *fleet.Job, full bool) {
@@ -59,7 +42,7 @@ func Job(p *Printer, job *fleet.Job, full bool) {
 		p.Table(rows)
 		p.Line()
 	}
-	if Runs(p, fleet.Infos(runs)); len(findings)+len(runs) < len(job.Findings)+len(job.Runs) {
+	if Runs(p, fleet.Rows(runs)); len(findings)+len(runs) < len(job.Findings)+len(job.Runs) {
 		p.Line(Dim.Of(fmt.Sprintf("--full shows all %s and %s", count(len(job.Findings), "finding"), count(len(job.Runs), "run"))))
 	}
 }

@@ -1,67 +1,211 @@
 package terminal
 
 import (
+	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 
+	"tattle/internal/query/runlist"
 	"tattle/internal/query/summary"
+	"tattle/internal/sys/glob"
 	"tattle/internal/sys/safetext"
 )
 
-// Runs writes a table of runs. A narrow screen gets fewer columns, and no year.
-func Runs(p *Printer, runs []summary.RunInfo) {
-	narrow := p.Screen && p.Width < 110
-	header := Header("ID", "MACHINE", "STARTED", "TOOK", "STATUS", "CALLS", "FINDINGS", "COST", "COMMAND")
-	visibleCells := func(row []Span) (kept []Span) {
-		for i, cell := range row {
-			switch name := header[i].Text; {
-			case name == "MACHINE" && (len(runs) == 0 || runs[0].Machine == ""):
-			case narrow && (name == "TOOK" || name == "CALLS" || name == "COST"):
-			default:
-				kept = append(kept, cell)
-			}
-		}
-		return kept
-	}
-	rows := [][]Span{visibleCells(header)}
+// Runs writes a table of runs, each followed by its touches and matches. Where a screen has
+// no room for the prompts, they get lines of their own. A narrow one also loses some columns.
+func Runs(p *Printer, runs []runlist.Run) {
+	const minPrompt, indent = 40, "  "
+	rows := [][]Span{Header("ID", "MACHINE", "STARTED", "TOOK", "STATUS", "CALLS", "CHANGES", "FINDINGS", "COST", "FOLDER", "PROMPT")}
 	for _, r := range runs {
-		statusCell := Plain.Of(status(r.State, r.Exit, r.Signal))
-		if r.Exit == nil || *r.Exit != 0 {
-			statusCell.Style = Yellow
-		}
-		switch {
-		case r.Damage != "":
-			statusCell = Red.Of("damaged")
-		case r.Exit != nil && r.Incomplete != "":
-			statusCell = Yellow.Of(statusCell.Text + ", gaps")
-		}
-		if r.Protected {
-			statusCell.Text += ", protected"
-		}
-		var findingsCell Span
-		if r.Findings > 0 {
-			findingsCell = severityStyle(r.Worst).Of(fmt.Sprintf("%d, %s", r.Findings, r.Worst))
-		}
-		what := shortCommand(safetext.Excerpt(r.Command, 300))
-		if r.Name != "" {
-			what = "[" + r.Name + "] " + what
-		}
-		if r.Error != "" {
-			statusCell, what = Red.Of("unreadable"), r.Error
-		}
-		started := date(r.Start)
-		if narrow {
-			_, started, _ = strings.Cut(started, "-")
-		}
-		rows = append(rows, visibleCells([]Span{
-			Bold.Of(r.ID), {Text: r.Machine}, {Text: started}, {Text: duration(r.End.Sub(r.Start))}, statusCell,
-			{Text: number(r.Calls)}, findingsCell, {Text: dollars(r.Usage)}, {Text: what},
-		}))
+		rows = append(rows, runRow(r.RunInfo))
 	}
-	p.Table(rows)
+	t := table(rows)
+	if len(runs) == 0 || runs[0].Machine == "" {
+		t.drop("MACHINE")
+	}
+	ownLine := p.Screen && t.widthBefore("PROMPT")+minPrompt > p.Width
+	if ownLine {
+		t.drop("PROMPT")
+		narrowRuns(t, p.Width)
+	}
+
+	var text bytes.Buffer
+	p.To(&text).Table(t)
+	for i, line := range slices.Collect(bytes.Lines(text.Bytes())) {
+		if p.err == nil {
+			_, p.err = p.w.Write(line)
+		}
+		if i == 0 {
+			continue
+		}
+		r := runs[i-1]
+		if ownLine {
+			p.Fit(Plain.Of(indent + runSubject(r.RunInfo)))
+		}
+		for _, touch := range r.Touches {
+			writeTouch(p, indent, r.RunInfo, touch)
+		}
+		for _, m := range r.Matches {
+			writeMatch(p, indent, m)
+		}
+	}
 	for _, r := range runs {
 		if r.Damage != "" {
 			p.Wrap(Alarm.Of("! "), Plain.Of("Run "+r.ID+" is damaged, so its row is unverified: "+r.Damage))
 		}
 	}
+}
+
+// narrowRuns makes a table of runs without prompts fit in width. The folder is its last column.
+func narrowRuns(t table, width int) {
+	const minFolder, roomyFolder = 10, 24
+	folders := t.width(t.column("FOLDER"))
+	fits := func(folder int) bool { return t.widthBefore("FOLDER")+min(folders, folder) <= width }
+	if started := t.column("STARTED"); !fits(roomyFolder) {
+		for _, row := range t[1:] {
+			_, row[started].Text, _ = strings.Cut(row[started].Text, "-") // the year
+		}
+	}
+	for _, name := range []string{"CALLS", "TOOK"} {
+		if !fits(roomyFolder) {
+			t.drop(name)
+		}
+	}
+	if !fits(minFolder) {
+		t.drop("COST")
+	}
+	room, folder := max(width-t.widthBefore("FOLDER"), minFolder), t.column("FOLDER")
+	for _, row := range t[1:] {
+		row[folder].Text = clipFolder(safetext.Line(row[folder].Text), room)
+	}
+}
+
+// clipFolder drops as many leading directories as it takes to fit in width.
+func clipFolder(folder string, width int) string {
+	for rest := folder; safetext.Width(folder) > width; {
+		_, after, ok := strings.Cut(rest, "/")
+		if !ok {
+			return safetext.ClipMiddle(rest, width)
+		}
+		rest, folder = after, "…/"+after
+	}
+	return folder
+}
+
+// A table is rows of cells, the first of which names the columns.
+type table [][]Span
+
+func (t table) column(name string) int {
+	return slices.IndexFunc(t[0], func(cell Span) bool { return cell.Text == name })
+}
+
+func (t table) drop(name string) {
+	column := t.column(name)
+	for i := range t {
+		t[i] = slices.Delete(t[i], column, column+1)
+	}
+}
+
+func (t table) width(column int) (width int) {
+	for _, row := range t {
+		width = max(width, safetext.Width(safetext.Line(row[column].Text)))
+	}
+	return width
+}
+
+// widthBefore returns where [Printer.Table] starts a column.
+func (t table) widthBefore(name string) (width int) {
+	for column := range t.column(name) {
+		width += t.width(column) + len("  ")
+	}
+	return width
+}
+
+func runRow(r summary.RunInfo) []Span {
+	statusCell := Plain.Of(status(r.State, r.Exit, r.Signal))
+	if r.Exit == nil || *r.Exit != 0 {
+		statusCell.Style = Yellow
+	}
+	switch {
+	case r.Error != "":
+		statusCell = Red.Of("unreadable")
+	case r.Damage != "":
+		statusCell = Red.Of("damaged")
+	case r.Exit != nil && r.Incomplete != "":
+		statusCell = Yellow.Of(statusCell.Text + ", gaps")
+	}
+	if r.Protected {
+		statusCell.Text += ", protected"
+	}
+	var calls, changes, cost string
+	var findings Span
+	if r.Error == "" {
+		calls = number(r.Calls)
+	}
+	if r.Changes != nil {
+		changes = number(*r.Changes)
+	}
+	if r.Findings > 0 {
+		findings = severityStyle(r.Worst).Of(fmt.Sprintf("%d, %s", r.Findings, r.Worst))
+	}
+	switch cost = dollars(r.Usage); {
+	case cost != "" && r.UsageIncomplete:
+		cost = atLeast + cost
+	case cost == "" && (r.UsageIncomplete || r.Usage.Input+r.Usage.Output > 0):
+		cost = "?"
+	}
+	return []Span{
+		Bold.Of(r.ID), {Text: r.Machine}, {Text: date(r.Start)}, {Text: duration(r.End.Sub(r.Start))}, statusCell,
+		{Text: calls}, {Text: changes}, findings, {Text: cost}, Cyan.Of(fromHome(r.Home, r.Workspace)), {Text: runSubject(r)},
+	}
+}
+
+// runSubject returns a run's name, and its program and first prompt or else its command line.
+func runSubject(r summary.RunInfo) string {
+	if r.Error != "" {
+		return r.Error
+	}
+	subject := shortCommand(safetext.Excerpt(r.Command, 300))
+	if program, _, _ := strings.Cut(subject, " "); r.Prompt != "" {
+		subject = program + ": " + safetext.Flat(r.Prompt)
+	}
+	if r.Name != "" {
+		subject = "[" + r.Name + "] " + subject
+	}
+	return subject
+}
+
+// fromHome abbreviates a path in the home directory with ~.
+func fromHome(home, path string) string {
+	if rel, ok := glob.Under(home, path); ok && home != "/" {
+		return strings.TrimSuffix("~/"+rel, "/")
+	}
+	return path
+}
+
+func writeTouch(p *Printer, indent string, r summary.RunInfo, t runlist.Touch) {
+	did, name, seq := Blue.Of(indent+string(t.Op)+" "), safetext.Line(fromHome(r.Home, t.Name)), Dim.Of(fmt.Sprintf("  #%d", t.Seq))
+	if t.Error != "" {
+		did = Yellow.Of(did.Text + "(" + t.Error + ") ")
+	}
+	if !p.Screen {
+		p.Line(did, Plain.Of(name), seq)
+		return
+	}
+	p.Fit(did, Plain.Of(safetext.ClipMiddle(name, max(p.Width-safetext.Width(safetext.Line(did.Text+seq.Text)), 10))), seq)
+}
+
+const highlight = Bold + ";" + Yellow
+
+// writeMatch writes the matching words, with as many around them as fit.
+func writeMatch(p *Printer, indent string, m runlist.Match) {
+	lead := fmt.Sprintf("%sturn %d %s: ", indent, m.Turn, m.In)
+	room := p.Width - safetext.Width(safetext.Line(lead+m.Text))
+	room = max(room/2, room-safetext.Width(safetext.Line(m.After)))
+	for rest := []rune(m.Before); len(rest) > 0 && safetext.Width(safetext.Line(m.Before)) > room; {
+		rest = rest[1:]
+		m.Before = "…" + string(rest)
+	}
+	p.Fit(Dim.Of(lead), Plain.Of(m.Before), highlight.Of(m.Text), Plain.Of(m.After))
 }

@@ -14,7 +14,7 @@ import (
 	"tattle/internal/analysis/compare"
 	"tattle/internal/output/fleet"
 	"tattle/internal/query/index"
-	"tattle/internal/query/summary"
+	"tattle/internal/query/runlist"
 )
 
 // Fleet is the Source of the runs in a fleet's database. To show a run, it copies the
@@ -28,7 +28,7 @@ type Fleet struct {
 	copies *simplelru.LRU[string, *fleetCopy] // by run id; eviction closes the index
 
 	listMu   sync.Mutex
-	list     []summary.RunInfo
+	list     []fleet.Run
 	listedAt time.Time
 }
 
@@ -59,19 +59,46 @@ func (f *Fleet) Close() {
 	f.copies.Purge()
 }
 
-// Runs implements Source. It lists only the newest runs, and caches the list, because
-// the page polls more often than machines ship.
-func (f *Fleet) Runs() ([]summary.RunInfo, error) {
+// Runs implements Source. It searches only the newest runs, and of their conversations only the
+// first prompt.
+func (f *Fleet) Runs(ctx context.Context, filter runlist.Filter) (found []runlist.Run, err error) {
+	var runs []fleet.Run
+	if filter.Touched == "" {
+		runs, err = f.newest()
+	} else {
+		runs, err = f.selectRuns(ctx, fleet.Selection{Touched: filter.Touched})
+	}
+	found = []runlist.Run{}
+	for _, run := range runs {
+		if row, ok := filter.MatchInfo(run.RunInfo); ok {
+			row.Touches = run.Touches
+			found = append(found, row)
+		}
+	}
+	return found, err
+}
+
+// newest caches the list of runs, because the page polls more often than machines ship.
+func (f *Fleet) newest() ([]fleet.Run, error) {
 	f.listMu.Lock()
 	defer f.listMu.Unlock()
 	if time.Since(f.listedAt) > fleet.DefaultInterval {
-		runs, err := f.db.Runs(f.ctx, fleet.Selection{Limit: maxFleetRuns})
+		runs, err := f.selectRuns(f.ctx, fleet.Selection{})
 		if err != nil {
 			return nil, err
 		}
-		f.list, f.listedAt = fleet.Infos(runs), time.Now()
+		f.list, f.listedAt = runs, time.Now()
 	}
 	return f.list, nil
+}
+
+func (f *Fleet) selectRuns(ctx context.Context, s fleet.Selection) ([]fleet.Run, error) {
+	s.Limit = maxFleetRuns
+	runs, err := f.db.Runs(ctx, s)
+	if _, bad := errors.AsType[fleet.InputError](err); bad {
+		err = badRequest{err}
+	}
+	return runs, err
 }
 
 // WithIndex implements Source. It copies the run again when more of it has been shipped.
@@ -147,11 +174,6 @@ func (f *Fleet) addRoutes(route func(string, func(*http.Request) (any, error))) 
 		return f.db.Overview(r.Context(), int(days))
 	})
 	route("fleet/runs", func(r *http.Request) (any, error) {
-		s := fleet.Selection{Touched: r.FormValue("touched"), Job: r.FormValue("job"), Machine: r.FormValue("machine"), Limit: maxFleetRuns}
-		runs, err := f.db.Runs(r.Context(), s)
-		if _, bad := errors.AsType[fleet.InputError](err); bad {
-			err = badRequest{err}
-		}
-		return runs, err
+		return f.selectRuns(r.Context(), fleet.Selection{Touched: r.FormValue("touched"), Job: r.FormValue("job"), Machine: r.FormValue("machine")})
 	})
 }

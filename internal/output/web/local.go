@@ -12,7 +12,7 @@ import (
 	"tattle/internal/analysis/compare"
 	"tattle/internal/journal"
 	"tattle/internal/query/index"
-	"tattle/internal/query/summary"
+	"tattle/internal/query/runlist"
 )
 
 // Local is the Source of the runs on this machine.
@@ -22,17 +22,12 @@ type Local struct {
 	stop  context.CancelFunc
 	tasks sync.WaitGroup
 
-	mu      sync.Mutex
-	runs    map[string]*journal.Run // by id, as are open and infos
-	open    map[string]*openRun
-	infos   map[string]cachedInfo
-	loading bool // loadInfos is running
-}
+	lister runlist.Lister
 
-// A cachedInfo is a run's entry in the list, with the Version of the run that it describes.
-type cachedInfo struct {
-	version string
-	info    summary.RunInfo
+	mu      sync.Mutex
+	runs    map[string]*journal.Run // by id, as is open
+	open    map[string]*openRun
+	loading bool // Runs is reading runs in the background
 }
 
 // An openRun holds a run's index, and closes it keepOpen after its last use.
@@ -52,7 +47,7 @@ const keepOpen = 5 * time.Minute
 // NewLocal returns the Source of the runs that list gives.
 func NewLocal(list func() ([]*journal.Run, error)) *Local {
 	ctx, stop := context.WithCancel(context.Background())
-	return &Local{list: list, ctx: ctx, stop: stop, open: map[string]*openRun{}, infos: map[string]cachedInfo{}}
+	return &Local{list: list, ctx: ctx, stop: stop, open: map[string]*openRun{}, lister: runlist.Lister{Remember: true}}
 }
 
 // Close waits for work in the background, and frees every index.
@@ -79,55 +74,30 @@ func (l *Local) refresh() ([]*journal.Run, error) {
 	return runs, err
 }
 
-// Runs implements Source. It reads missing and stale summaries in the background.
-func (l *Local) Runs() ([]summary.RunInfo, error) {
+// Runs implements Source. Unless the filter needs them now, it reads new and changed runs in the
+// background.
+func (l *Local) Runs(ctx context.Context, filter runlist.Filter) ([]runlist.Run, error) {
 	runs, err := l.refresh()
 	if err != nil {
 		return nil, err
 	}
+	if l.lister.Retain(runs); filter.NeedsAnalysis() {
+		list, err := l.lister.Find(ctx, runs, filter, 0)
+		return list.Runs, err
+	}
+	found, stale := l.lister.Peek(ctx, runs, filter)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	infos := []summary.RunInfo{}
-	var stale []*journal.Run
-	for _, run := range runs {
-		cached, ok := l.infos[run.ID]
-		if !ok {
-			cached.info = summary.InfoOf(run)
-		}
-		if infos = append(infos, cached.info); cached.version != run.Version() {
-			stale = append(stale, run)
-		}
-	}
 	if len(stale) > 0 && !l.loading {
 		l.loading = true
-		l.tasks.Go(func() { l.loadInfos(stale) })
+		l.tasks.Go(func() {
+			_, _ = l.lister.Find(l.ctx, stale, runlist.Filter{}, 0) // fails only once l is closed
+			l.mu.Lock()
+			defer l.mu.Unlock()
+			l.loading = false
+		})
 	}
-	return infos, nil
-}
-
-func (l *Local) loadInfos(runs []*journal.Run) {
-	for _, run := range runs {
-		if l.ctx.Err() != nil {
-			return
-		}
-		cached := cachedInfo{run.Version(), summary.InfoOf(run)}
-		if cached.info.State == journal.Live {
-			err := l.WithIndex(run.ID, func(ix *index.Index) error {
-				cached.info = cached.info.With(ix.Summary(), nil)
-				return nil
-			})
-			cached.info = cached.info.With(nil, err)
-			cached.version = "" // a live run's index may lag, so it is read again next time
-		} else {
-			cached.info = cached.info.With(index.Summary(run))
-		}
-		l.mu.Lock()
-		l.infos[run.ID] = cached
-		l.mu.Unlock()
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.loading = false
+	return found, ctx.Err()
 }
 
 // WithIndex implements Source. The index of a live run keeps up with it, and that of a

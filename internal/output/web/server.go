@@ -3,14 +3,16 @@
 package web
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"io/fs"
 	"net/http"
+	"time"
 
 	"tattle/internal/analysis/compare"
 	"tattle/internal/query/index"
-	"tattle/internal/query/summary"
+	"tattle/internal/query/runlist"
 )
 
 // A badRequest is an error that gets the status 400.
@@ -38,7 +40,13 @@ func NewHandler(source Source, access Access) http.Handler {
 			return value, err
 		})
 	}
-	route("runs", func(*http.Request) (any, error) { return source.Runs() })
+	route("runs", func(r *http.Request) (any, error) {
+		filter, err := runlist.ParseQuery(r.URL.Query(), time.Now())
+		if err != nil {
+			return nil, badRequest{err}
+		}
+		return source.Runs(r.Context(), filter)
+	})
 	route("compare", func(r *http.Request) (any, error) { return compareRuns(source, r.URL.Query().Get("runs")) })
 	f, isFleet := source.(*Fleet)
 	route("server", func(*http.Request) (any, error) { return map[string]bool{"fleet": isFleet}, nil })
@@ -73,9 +81,9 @@ func respond(w http.ResponseWriter, value any, err error) {
 // A Source provides the runs that the server shows: those on this machine, or a fleet's.
 // It must be safe for concurrent use.
 type Source interface {
-	// Runs lists the runs, the newest first. It must be quick, so it may leave the fields
-	// that need a run's summary empty until a later call.
-	Runs() ([]summary.RunInfo, error)
+	// Runs lists the runs that match a filter, the newest first. It must be quick if the filter
+	// needs no analysis, so it may then leave a run's Analysis empty until a later call.
+	Runs(context.Context, runlist.Filter) ([]runlist.Run, error)
 	// WithIndex calls use with the index of a run, which is valid only during that call.
 	// For an unknown id, the error wraps fs.ErrNotExist.
 	WithIndex(id string, use func(*index.Index) error) error

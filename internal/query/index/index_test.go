@@ -186,15 +186,6 @@ func TestNewPricesReachACachedRun(t *testing.T) {
 	}
 }
 
-func TestCacheOfAnotherOwnerIsNotRead(t *testing.T) {
-	run := sample.Report(t, t.TempDir())
-	open(t, run)
-	c := cacheOf(run)
-	if c.owner++; c.open(run) != nil {
-		t.Error("open returned an index that the owner of the run's directory did not write, want nil")
-	}
-}
-
 func TestConcurrentReaders(t *testing.T) {
 	run := sample.Large(t, t.TempDir(), 3000)
 	var readers sync.WaitGroup

@@ -1,0 +1,254 @@
+package runlist
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"tattle/internal/event"
+	"tattle/internal/query/index"
+	"tattle/internal/sys/glob"
+	"tattle/internal/sys/lazyregexp"
+	"tattle/internal/sys/realpath"
+)
+
+// An Access is one kind of action by a run on a file or a host.
+type Access struct {
+	Kind  string   `json:"kind"` // File or Host
+	Name  string   `json:"name"`
+	Op    event.Op `json:"op"`
+	Error string   `json:"error,omitempty"`
+}
+
+// The kinds of Access.
+const (
+	File = "file"
+	Host = "host"
+)
+
+// A Touch is the first of a run's events with one Access.
+type Touch struct {
+	Access
+	Seq int64 `json:"seq"`
+}
+
+// MaxTouches is how many touches are shown of one run. Those that only read come last.
+const MaxTouches = 5
+
+// Accesses returns what an event touches. The unused elements have no Name.
+func Accesses(e *event.Attributed) (list [3]Access) {
+	of := func(kind, name string) Access { return Access{kind, name, e.Op, e.Error} }
+	switch {
+	case e.Kind == event.File && strings.HasPrefix(e.Typed, "/"): // such as a symbolic link's own name
+		return [3]Access{of(File, e.Target), of(File, e.Dest), of(File, e.Typed)}
+	case e.Kind == event.File:
+		return [3]Access{of(File, e.Target), of(File, e.Dest)}
+	case e.Kind == event.Process && e.Op == event.Exec:
+		return [3]Access{of(File, e.Target), of(File, e.Script)}
+	case e.Kind == event.HTTP:
+		list[0] = of(Host, e.Host)
+	case e.Kind != event.Net:
+	case e.Op == event.Lookup:
+		list[0] = of(Host, e.Target)
+	case e.Op != event.Connect && e.Op != event.Send:
+	case e.Proto == "unix":
+		list[0] = of(File, e.Target)
+	default:
+		address, _, _ := net.SplitHostPort(e.Target)
+		list[0] = of(Host, cmp.Or(e.Host, address))
+	}
+	if list[0].Kind == Host {
+		list[0].Name = strings.ToLower(list[0].Name)
+	}
+	return list
+}
+
+// touches is a run's touches in order.
+type touches struct {
+	List []Touch
+	Cut  bool // there were more than maxKept
+}
+
+// maxKept bounds an entry. A run that has more touches is read again to search them.
+const maxKept = 100_000
+
+// A touchSet collects a run's touches.
+type touchSet struct {
+	touches
+	only *Target // nil for all
+	seen map[Access]struct{}
+}
+
+func (s *touchSet) add(e *event.Attributed) {
+	for _, a := range Accesses(e) {
+		if _, seen := s.seen[a]; a.Name == "" || seen || s.only != nil && !s.only.matchesEitherWay(a) {
+			continue
+		}
+		if len(s.List) == maxKept {
+			s.Cut = true
+			return
+		}
+		if s.seen == nil {
+			s.seen = map[Access]struct{}{}
+		}
+		// An event's strings share memory with its whole line.
+		a.Name, a.Op, a.Error = strings.Clone(a.Name), event.Op(strings.Clone(string(a.Op))), strings.Clone(a.Error)
+		s.seen[a], s.List = struct{}{}, append(s.List, Touch{a, e.Seq})
+	}
+}
+
+// A Target is the meaning of --touched, for this machine's runs and a fleet's. An Access
+// matches if it matches any field that is set.
+type Target struct {
+	Host string
+	// Paths are files, or directories with all that is below them.
+	Paths []string
+	// Pattern matches files and hosts. It is in RE2, which ClickHouse reads too.
+	Pattern *regexp.Regexp
+	// Prefix starts every name that Pattern matches.
+	Prefix string
+	// Otherwise is the meaning to use if no run matches this one.
+	Otherwise *Target
+}
+
+// ParseTarget reads an absolute path, a host or a glob. A relative path matches from any
+// directory down. A bare name is a host or, if no run touched such a host, a relative path.
+func ParseTarget(what string) (*Target, error) {
+	what = event.Escape(what)
+	wild := strings.IndexAny(what, "*?[")
+	switch {
+	case what == "":
+		return nil, errors.New("give a path, a host or a glob")
+	case isAnchored(what):
+		return nil, fmt.Errorf("runs have no directory in common: give a whole path, or %q for any directory", "*/"+strings.TrimLeft(what, "~./"))
+	case wild < 0 && what[0] == '/':
+		return &Target{Paths: []string{path.Clean(what)}}, nil
+	}
+	if err := (index.Filter{Target: what}).Check(); err != nil {
+		return nil, err
+	}
+	pattern, err := GlobPattern(cmp.Or(strings.TrimRight(what, "/"), what), "", "")
+	if err != nil {
+		return nil, err
+	}
+	// Brackets are common in the names of files, so the text also matches as it is.
+	source := strings.TrimSuffix(pattern.String(), ")$") + "|" + regexp.QuoteMeta(what)
+	if what[0] != '/' {
+		source += "|.*/" + regexp.QuoteMeta(what)
+	}
+	t := new(Target)
+	if t.Pattern, err = regexp.Compile(source + ")(?s:/.*)?$"); err != nil {
+		return nil, err
+	}
+	switch {
+	case what[0] == '/':
+		t.Prefix = what[:wild]
+	case wild < 0 && !strings.Contains(what, "/"):
+		return &Target{Host: strings.ToLower(what), Otherwise: t}, nil
+	}
+	return t, nil
+}
+
+// isAnchored reports whether a path starts with the home or the working directory.
+func isAnchored(what string) bool {
+	first, _, _ := strings.Cut(what, "/")
+	return first == "~" || first == "." || first == ".."
+}
+
+// ParseLocalTarget is ParseTarget for this machine's runs. It also takes a path from the home or
+// the working directory, which is what a relative path means if that exists.
+func ParseLocalTarget(what string) (*Target, error) {
+	_, missing := os.Lstat(what)
+	if missing != nil && !isAnchored(what) && !filepath.IsAbs(what) {
+		return ParseTarget(what)
+	}
+	base, rest := ".", what
+	if filepath.IsAbs(what) {
+		base = "/"
+	} else if what == "~" || strings.HasPrefix(what, "~/") {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return nil, err
+		}
+		base, rest = home, what[1:]
+	}
+	base, err := filepath.Abs(base)
+	if err != nil {
+		return nil, err
+	}
+	// Events have resolved paths, and the user may have typed one with a symbolic link.
+	base = realpath.Resolve(base)
+	typed := filepath.Join(base, rest)
+	if missing != nil && strings.ContainsAny(rest, "*?[") {
+		return ParseTarget(filepath.Join(quoteGlob(base), rest))
+	}
+	t := &Target{Paths: event.EscapeAll(slices.Compact([]string{typed, filepath.Join(realpath.Resolve(filepath.Dir(typed)), filepath.Base(typed)), realpath.Resolve(typed)}))}
+	if !strings.Contains(what, "/") && !isAnchored(what) {
+		return &Target{Host: strings.ToLower(what), Otherwise: t}, nil
+	}
+	return t, nil
+}
+
+var quoteGlob = strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]").Replace
+
+func (t *Target) matches(a Access) bool {
+	return a.Kind == Host && a.Name == t.Host ||
+		a.Kind == File && slices.ContainsFunc(t.Paths, func(dir string) bool { return glob.Within(a.Name, dir) }) ||
+		t.Pattern != nil && strings.HasPrefix(a.Name, t.Prefix) && t.Pattern.MatchString(a.Name)
+}
+
+func (t *Target) matchesEitherWay(a Access) bool {
+	return t.matches(a) || t.Otherwise != nil && t.Otherwise.matches(a)
+}
+
+// pick returns the touches to show of those that t matches.
+func (t *Target) pick(all []Touch) []Touch {
+	var others, reads []Touch
+	for _, touch := range all {
+		list := &others
+		if touch.Op == event.Read || touch.Op == event.List {
+			list = &reads
+		}
+		if len(*list) < MaxTouches && t.matches(touch.Access) {
+			*list = append(*list, touch)
+		}
+	}
+	return append(others, reads[:min(len(reads), MaxTouches-len(others))]...)
+}
+
+// GlobPattern turns the Target of an [index.Filter] into RE2.
+func GlobPattern(target, home, workspace string) (*regexp.Regexp, error) {
+	var choices []string
+	for _, choice := range (index.Filter{Target: target}).Globs(home, workspace) {
+		choices = append(choices, globPart().ReplaceAllStringFunc(choice, func(part string) string {
+			switch {
+			case part == "*":
+				return ".*"
+			case part == "?":
+				return "."
+			case len(part) > 1 && part[0] == '[':
+				return "[" + inClass.Replace(part[1:len(part)-1]) + "]"
+			}
+			return regexp.QuoteMeta(part)
+		}))
+	}
+	// The choices are in one group, because old ClickHouse servers extract a required substring
+	// from a pattern, and get it wrong for a top-level |.
+	pattern, err := regexp.Compile("^(?s:" + strings.Join(choices, "|") + ")$")
+	if err != nil {
+		return nil, fmt.Errorf("%q is not a glob: a range must run upwards, and the text be UTF-8", target)
+	}
+	return pattern, nil
+}
+
+var (
+	globPart = lazyregexp.New(`(?s)\[(?:\^.|[^^])[^\]]*\]|.`)
+	inClass  = strings.NewReplacer(`\`, `\\`, `[`, `\[`, `]`, `\]`)
+)
