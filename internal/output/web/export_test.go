@@ -40,8 +40,8 @@ func TestLargeExportSaysWhatItLeavesOut(t *testing.T) {
 		limit int
 		want  string
 	}{
-		{"one too many", len(whole.Rows) - 1, "out routine reads (201). "},
-		{"all reads", 500, "out routine reads (201); other reads (150). "},
+		{"one too many", len(whole.Rows) - 1, "out routine reads (202). "},
+		{"all reads", 500, "out routine reads (202); other reads (150). "},
 		{"all but the writes", 300, "; other reads (150); forks, exits, closes and locks (20"},
 		{"some writes too", 200, "; other actions from event #"},
 	} {
