@@ -58,6 +58,7 @@ func NewHandler(source Source, access Access) http.Handler {
 	}
 	runRoute("findings/{id}", func(ix *index.Index, r *http.Request) (any, error) { return explainFinding(ix, r.PathValue("id")) })
 	route("runs/{run}/diff", func(r *http.Request) (any, error) { return diffs(source, r.PathValue("run"), r.URL.Query()) })
+	runRoute("texts", func(ix *index.Index, r *http.Request) (any, error) { return wholeTexts(ix, r.URL.Query()) })
 	pager := new(eventPager)
 	runRoute("events", func(ix *index.Index, r *http.Request) (any, error) { return pager.page(ix, r.URL.Query()) })
 	return access.authorize(mux)
