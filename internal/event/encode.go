@@ -76,6 +76,8 @@ func (e *Event) AppendJSON(b []byte) ([]byte, error) {
 	w.number(`,"sent":`, e.Sent)
 	w.number(`,"received":`, e.Received)
 	w.number(`,"status":`, int64(e.Status))
+	w.number(`,"sent_so_far":`, e.SentSoFar)
+	w.number(`,"received_so_far":`, e.ReceivedSoFar)
 
 	w.text(`,"provider":`, e.Provider)
 	w.number(`,"exchange":`, int64(e.Exchange))
@@ -118,6 +120,7 @@ func (e *Event) AppendJSON(b []byte) ([]byte, error) {
 		w.putAny(`,"digests":`, e.Digests)
 	}
 	list(&w, `,"descriptors":`, e.Descriptors)
+	w.flag(`,"counts_datagrams":true`, e.CountsDatagrams)
 	w.flag(`,"passwordless_sudo":true`, e.PasswordlessSudo)
 	w.text(`,"container_socket":`, e.ContainerSocket)
 	list(&w, `,"secrets":`, e.Secrets)

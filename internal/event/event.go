@@ -70,6 +70,10 @@ type Event struct {
 	Sent     int64    `json:"sent,omitempty"`
 	Received int64    `json:"received,omitempty"`
 	Status   int      `json:"status,omitempty"`
+	// A traffic event has these in place of Sent and Received, so that a sum of those over
+	// all events counts each byte once.
+	SentSoFar     int64 `json:"sent_so_far,omitempty"`
+	ReceivedSoFar int64 `json:"received_so_far,omitempty"`
 
 	// Models and MCP.
 	Provider  string          `json:"provider,omitempty"`
@@ -111,6 +115,9 @@ type Event struct {
 
 	Descriptors []Descriptor `json:"descriptors,omitempty"` // the open files that the command was given
 
+	// CountsDatagrams says that every send event has its bytes, and that there are receive
+	// events. A run of an early release lacks it.
+	CountsDatagrams bool `json:"counts_datagrams,omitempty"`
 	// PasswordlessSudo says that sudo would make the command root without a password.
 	PasswordlessSudo bool `json:"passwordless_sudo,omitempty"`
 	// ContainerSocket is a socket of root's container engine that the command may use.
@@ -120,14 +127,17 @@ type Event struct {
 }
 
 // IsAction reports whether e is something that a process did, and not a message,
-// a note, a gap, or the run's start or end.
+// a note, a gap, a count of bytes, or the run's start or end.
 func (e *Event) IsAction() bool {
 	switch e.Kind {
 	case Process, File, Net, System, HTTP:
-		return true
+		return !e.IsByteCount()
 	}
 	return false
 }
+
+// IsByteCount reports whether e only counts the bytes on a socket.
+func (e *Event) IsByteCount() bool { return e.Kind == Net && (e.Op == Receive || e.Op == Traffic) }
 
 // Weight is the number of occurrences that e stands for. When an action
 // repeats, the first is stored at once, and one later event counts the rest.

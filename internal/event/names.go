@@ -54,6 +54,11 @@ const (
 	Accept  Op = "accept"
 	Lookup  Op = "lookup"
 	Close   Op = "close"
+	// Receive is a datagram that came to a UDP socket that is not connected. Target is
+	// its sender, or "" if the program did not ask for that.
+	Receive Op = "receive"
+	// Traffic gives the bytes that an open connection has moved so far.
+	Traffic Op = "traffic"
 
 	Signal    Op = "signal"
 	Ptrace    Op = "ptrace"
@@ -93,7 +98,7 @@ var Ops = map[Kind][]Op{
 	Process: {Fork, Exec, Exit},
 	File:    {Read, Write, List, Delete, Rename, Link, Symlink, Mkdir, Chmod, Chown, Xattr, Lock},
 	Change:  {Before, After},
-	Net:     {Connect, Send, Listen, Accept, Lookup, Close},
+	Net:     {Connect, Send, Listen, Accept, Lookup, Close, Receive, Traffic},
 	System:  {Signal, Ptrace, Setuid, Mount, Namespace, Module, BPF},
 	HTTP:    nil,
 	Model:   {Request, ToolCall, Response},
@@ -110,6 +115,15 @@ const (
 	DetailRunsCode  = "runs_code" // the path is in files.take_back, and the change would run code
 	DetailProtected = "protected" // the policy forbids any change to the path
 )
+
+// The values of a net event's Detail.
+const (
+	DetailStillOpen     = "still open"          // close: the connection outlasted the recording
+	DetailRepliesUnseen = "replies not counted" // send: the sensor cannot see what the socket receives
+)
+
+// UncountedBytes is the Target of the gap for bytes that a sensor could not count.
+const UncountedBytes = "byte counts"
 
 // The modes of a Lock.
 const (

@@ -57,6 +57,8 @@ type Raw struct {
 	Received int64
 	Status   int
 
+	SentSoFar, ReceivedSoFar int64
+
 	// Conversations with models and MCP servers.
 	Provider  string
 	Exchange  int
@@ -111,7 +113,7 @@ func (r *Raw) Event() Event {
 		Stdio: EscapeAll(r.Stdio), Exit: r.Exit, Signal: r.Signal,
 
 		Host: Escape(r.Host), Port: r.Port, Proto: r.Proto, Local: r.Local, Addrs: r.Addrs,
-		Sent: r.Sent, Received: r.Received, Status: r.Status,
+		Sent: r.Sent, Received: r.Received, Status: r.Status, SentSoFar: r.SentSoFar, ReceivedSoFar: r.ReceivedSoFar,
 
 		Provider: r.Provider, Exchange: r.Exchange, Follows: r.Follows, Stream: r.Stream, Messages: r.Messages, Tools: r.Tools,
 		Text: r.Text, Thinking: r.Thinking, Calls: r.Calls, Stop: r.Stop, Usage: r.Usage,

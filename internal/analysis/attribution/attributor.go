@@ -126,6 +126,7 @@ func (a *Attributor) wrap(e *event.Event) *event.Attributed {
 // Advance promises that no event older than now will follow, and releases the events
 // that have waited for HoldBack.
 func (a *Attributor) Advance(now event.Time) {
+	a.now = max(a.now, now)
 	a.drain(func(head *event.Event) bool { return now.Sub(head.Time) > HoldBack })
 }
 

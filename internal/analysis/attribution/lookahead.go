@@ -66,6 +66,9 @@ func (a *Attributor) noteConn(e *event.Event) {
 			a.hostByAddr.Add(c.addr, host)
 		}
 	}
+	if e.Op == event.Close {
+		c.failure = e.Error
+	}
 	c.hostFinal = c.hostFinal || e.Kind != event.Net || e.Op == event.Close
 	if e.Kind == event.Model || e.Kind == event.MCP {
 		a.modelPeers[c.host], a.modelPeers[c.addr] = true, true
@@ -88,8 +91,12 @@ func (a *Attributor) noteReleased(e *event.Event) {
 		ahead.queuedExecs[0], ahead.queuedExecs = nil, ahead.queuedExecs[1:]
 	case e.Op == event.Rename && a.queuedRenames[e.Target] == e:
 		delete(a.queuedRenames, e.Target)
-	case e.Kind == event.Net && (e.Op == event.Close || failed(e)):
+	case e.Kind == event.Net && e.Op == event.Close:
 		delete(a.conns, e.Conn)
+	case e.Kind == event.Net && failed(e):
+		if c := a.conns[e.Conn]; c != nil && c.failure == "" { // or else its close is in the queue
+			delete(a.conns, e.Conn)
+		}
 	}
 }
 

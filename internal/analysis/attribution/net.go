@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"tattle/internal/catalog"
 	"tattle/internal/event"
@@ -15,8 +16,13 @@ import (
 type conn struct {
 	addr, host string
 	hostFinal  bool              // it has carried traffic or closed, so no host name is still to come
-	cause      event.Attribution // of its first event, and so of its close
+	failure    string            // the error of a handshake that failed after the connect returned
+	cause      event.Attribution // of its first event, and so of its close and its counts of bytes
 }
+
+// handshakeWait is how long a connect to a known host is held back for a refusal, which
+// takes one round trip. It is short because it delays live findings.
+const handshakeWait = 100 * time.Millisecond
 
 // HidesModel reports whether e is a gap for a connection to a model that was not read.
 func HidesModel(e *event.Event) bool {
@@ -26,8 +32,8 @@ func HidesModel(e *event.Event) bool {
 // failed reports whether a network action failed. A non-blocking connect has not.
 func failed(e *event.Event) bool { return e.Error != "" && e.Error != "EINPROGRESS" }
 
-// decideNet decides a network or HTTP event, and fills in its Host if a later event of
-// the connection has that.
+// decideNet decides a network or HTTP event, and fills in its Host, and a connect's Error,
+// if a later event of the connection has those.
 func (a *Attributor) decideNet(e *event.Attributed) wait {
 	c := a.conns[e.Conn]
 	if c == nil {
@@ -38,11 +44,15 @@ func (a *Attributor) decideNet(e *event.Attributed) wait {
 		if w := a.until(func() bool { return c.host != "" || c.hostFinal }); w != nil {
 			return w
 		}
+		if answered := func() bool { return c.hostFinal || a.now.Sub(e.Time) > handshakeWait }; !a.overdue && !answered() {
+			return answered
+		}
+		e.Error = cmp.Or(c.failure, e.Error)
 	}
 	if e.Host == "" && e.Op != event.Lookup {
 		e.Host = c.host
 	}
-	if e.Op == event.Close && c.cause.Cause != "" {
+	if (e.Op == event.Close || e.IsByteCount()) && c.cause.Cause != "" {
 		e.Attribution = c.cause
 		return nil
 	}

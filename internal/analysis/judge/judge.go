@@ -140,7 +140,9 @@ func (j *Judge) observe(e *event.Attributed) {
 			j.options.OnRefusal(r)
 		}
 	}
-	j.collector.Observe(e, j.detectors)
+	if !e.IsByteCount() {
+		j.collector.Observe(e, j.detectors)
+	}
 }
 
 // Advance promises that no event older than now will follow. The events that attribution

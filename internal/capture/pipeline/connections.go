@@ -98,10 +98,10 @@ func (t *connections) cacheLookup(lookup *event.Raw) {
 func (t *connections) update(c *connection, e *event.Raw, proc int) *connection {
 	// The host name is fixed at the connect, because a later lookup of another name may
 	// return the same address.
-	if c != nil && e.Op == event.Close {
+	if c != nil && (e.Op == event.Close || e.Op == event.Traffic) {
 		e.Host = cmp.Or(c.host, e.Host)
 	}
-	if e.Host == "" && (e.Op == event.Connect || e.Op == event.Send) {
+	if e.Host == "" && (e.Op == event.Connect || e.Op == event.Send || e.Op == event.Receive) {
 		if peer, err := netip.ParseAddrPort(e.Target); err == nil {
 			e.Host, _ = t.dnsCache.Get(peer.Addr().Unmap())
 		}

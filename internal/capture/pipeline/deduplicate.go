@@ -40,7 +40,7 @@ func canRepeat(e *event.Event) bool {
 	case event.File:
 		return e.Op == event.Read || e.Op == event.List || e.Op == event.Write
 	case event.Net:
-		return e.Op == event.Send
+		return e.Op == event.Send || e.Op == event.Receive
 	}
 	return false
 }
@@ -71,7 +71,8 @@ func (d *deduplicator) count(key actionKey, i int, e *event.Event) {
 		return
 	}
 	sum := d.pending[i-1].event
-	sum.Time, sum.Count, sum.Sent = e.Time, sum.Weight()+e.Weight(), sum.Sent+e.Sent
+	sum.Time, sum.Count = e.Time, sum.Weight()+e.Weight()
+	sum.Sent, sum.Received = sum.Sent+e.Sent, sum.Received+e.Received
 }
 
 // flush writes the pending counts, each at the time of its last repeat.

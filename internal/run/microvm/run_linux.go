@@ -146,7 +146,7 @@ func (r *Run) prepare(argv []string) (err error) {
 	start := &event.Event{
 		Kind: event.Run, Op: event.Start, Target: event.Escape(strings.Join(argv, " ")), Argv: event.EscapeAll(argv),
 		ID: journal.NewID(), Name: o.Name, Labels: map[string]string{"vm": o.Config.VM.Kind}, UID: r.layout.User.UID,
-		Version: o.Release, Machine: machine, Content: cmp.Or(o.Content, redact.Full),
+		Version: o.Release, Machine: machine, Content: cmp.Or(o.Content, redact.Full), CountsDatagrams: true,
 		Home: event.Escape(roots.Home), Workspace: event.Escape(roots.Workspace), Config: r.layout.Launcher.Config,
 		Dirs: catalog.Dirs(r.layout.Env, roots.Home, roots.Workspace), Descriptors: launcher.Descriptors(nil),
 	}

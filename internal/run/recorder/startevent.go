@@ -23,7 +23,7 @@ func startEvent(c caller, req *protocol.Request) *event.Event {
 	return &event.Event{
 		Kind: event.Run, Op: event.Start, Target: strings.Join(req.Argv, " "),
 		ID: journal.NewID(), Name: req.Name, Labels: req.Labels, Argv: req.Argv, UID: c.UID,
-		Format: event.Format, Version: req.Release, Machine: machine, Content: content,
+		Format: event.Format, Version: req.Release, Machine: machine, Content: content, CountsDatagrams: true,
 		Home: req.Home, Workspace: req.Workspace, Dirs: boundedDirs(req.Dirs), Config: req.Config,
 		PasswordlessSudo: req.PasswordlessSudo, ContainerSocket: req.ContainerSocket, Descriptors: req.Descriptors,
 	}

@@ -33,39 +33,40 @@ const (
 	bpfACTION_EXIT          bpfAction = 4
 	bpfACTION_FOREIGN_MOUNT bpfAction = 5
 	bpfACTION_CLOSE         bpfAction = 6
-	bpfACTION_DNS           bpfAction = 7
-	bpfACTION_GAP           bpfAction = 8
-	bpfACTION_OPEN          bpfAction = 9
-	bpfACTION_DELETE        bpfAction = 10
-	bpfACTION_RENAME        bpfAction = 11
-	bpfACTION_LINK          bpfAction = 12
-	bpfACTION_SYMLINK       bpfAction = 13
-	bpfACTION_MKDIR         bpfAction = 14
-	bpfACTION_MKNOD         bpfAction = 15
-	bpfACTION_TRUNCATE      bpfAction = 16
-	bpfACTION_CHMOD         bpfAction = 17
-	bpfACTION_CHOWN         bpfAction = 18
-	bpfACTION_XATTR         bpfAction = 19
-	bpfACTION_FLOCK         bpfAction = 20
-	bpfACTION_FCNTL         bpfAction = 21
-	bpfACTION_FAILED_EXEC   bpfAction = 22
-	bpfACTION_SIGNAL        bpfAction = 23
-	bpfACTION_PTRACE        bpfAction = 24
-	bpfACTION_INSPECT       bpfAction = 25
-	bpfACTION_SETUID        bpfAction = 26
-	bpfACTION_MOUNT         bpfAction = 27
-	bpfACTION_CHROOT        bpfAction = 28
-	bpfACTION_CLONE         bpfAction = 29
-	bpfACTION_UNSHARE       bpfAction = 30
-	bpfACTION_SETNS         bpfAction = 31
-	bpfACTION_MODULE        bpfAction = 32
-	bpfACTION_BPF           bpfAction = 33
-	bpfACTION_CONNECT       bpfAction = 34
-	bpfACTION_LISTEN        bpfAction = 35
-	bpfACTION_ACCEPT        bpfAction = 36
-	bpfACTION_SEND          bpfAction = 37
-	bpfACTION_RECEIVE       bpfAction = 38
-	bpfACTION_SPLICE        bpfAction = 39
+	bpfACTION_TRAFFIC       bpfAction = 7
+	bpfACTION_DNS           bpfAction = 8
+	bpfACTION_GAP           bpfAction = 9
+	bpfACTION_OPEN          bpfAction = 10
+	bpfACTION_DELETE        bpfAction = 11
+	bpfACTION_RENAME        bpfAction = 12
+	bpfACTION_LINK          bpfAction = 13
+	bpfACTION_SYMLINK       bpfAction = 14
+	bpfACTION_MKDIR         bpfAction = 15
+	bpfACTION_MKNOD         bpfAction = 16
+	bpfACTION_TRUNCATE      bpfAction = 17
+	bpfACTION_CHMOD         bpfAction = 18
+	bpfACTION_CHOWN         bpfAction = 19
+	bpfACTION_XATTR         bpfAction = 20
+	bpfACTION_FLOCK         bpfAction = 21
+	bpfACTION_FCNTL         bpfAction = 22
+	bpfACTION_FAILED_EXEC   bpfAction = 23
+	bpfACTION_SIGNAL        bpfAction = 24
+	bpfACTION_PTRACE        bpfAction = 25
+	bpfACTION_INSPECT       bpfAction = 26
+	bpfACTION_SETUID        bpfAction = 27
+	bpfACTION_MOUNT         bpfAction = 28
+	bpfACTION_CHROOT        bpfAction = 29
+	bpfACTION_CLONE         bpfAction = 30
+	bpfACTION_UNSHARE       bpfAction = 31
+	bpfACTION_SETNS         bpfAction = 32
+	bpfACTION_MODULE        bpfAction = 33
+	bpfACTION_BPF           bpfAction = 34
+	bpfACTION_CONNECT       bpfAction = 35
+	bpfACTION_LISTEN        bpfAction = 36
+	bpfACTION_ACCEPT        bpfAction = 37
+	bpfACTION_SEND          bpfAction = 38
+	bpfACTION_RECEIVE       bpfAction = 39
+	bpfACTION_SPLICE        bpfAction = 40
 )
 
 type bpfArg uint32
@@ -93,6 +94,7 @@ type bpfConnection struct {
 	Socket   uint64
 	Sent     uint64
 	Received uint64
+	Reported uint64
 	Peer     [3]uint64
 	Pid      uint32
 	Error    uint16
@@ -253,6 +255,7 @@ const (
 	bpfVarMaxArgv        = "max_argv"
 	bpfVarRunMntNs       = "run_mnt_ns"
 	bpfVarScopePidNs     = "scope_pid_ns"
+	bpfVarTrafficSweep   = "traffic_sweep"
 )
 
 // loadBpf returns the embedded CollectionSpec for bpf.
@@ -328,14 +331,15 @@ type bpfMapSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type bpfVariableSpecs struct {
-	CallTable  *ebpf.VariableSpec `ebpf:"call_table"`
-	Dropped    *ebpf.VariableSpec `ebpf:"dropped"`
-	Exported   *ebpf.VariableSpec `ebpf:"exported"`
-	FinalSweep *ebpf.VariableSpec `ebpf:"final_sweep"`
-	HighWater  *ebpf.VariableSpec `ebpf:"high_water"`
-	MaxArgv    *ebpf.VariableSpec `ebpf:"max_argv"`
-	RunMntNs   *ebpf.VariableSpec `ebpf:"run_mnt_ns"`
-	ScopePidNs *ebpf.VariableSpec `ebpf:"scope_pid_ns"`
+	CallTable    *ebpf.VariableSpec `ebpf:"call_table"`
+	Dropped      *ebpf.VariableSpec `ebpf:"dropped"`
+	Exported     *ebpf.VariableSpec `ebpf:"exported"`
+	FinalSweep   *ebpf.VariableSpec `ebpf:"final_sweep"`
+	HighWater    *ebpf.VariableSpec `ebpf:"high_water"`
+	MaxArgv      *ebpf.VariableSpec `ebpf:"max_argv"`
+	RunMntNs     *ebpf.VariableSpec `ebpf:"run_mnt_ns"`
+	ScopePidNs   *ebpf.VariableSpec `ebpf:"scope_pid_ns"`
+	TrafficSweep *ebpf.VariableSpec `ebpf:"traffic_sweep"`
 }
 
 // bpfObjects contains all objects after they have been loaded into the kernel.
@@ -385,14 +389,15 @@ func (m *bpfMaps) Close() error {
 //
 // It can be passed to loadBpfObjects or ebpf.CollectionSpec.LoadAndAssign.
 type bpfVariables struct {
-	CallTable  *ebpf.Variable `ebpf:"call_table"`
-	Dropped    *ebpf.Variable `ebpf:"dropped"`
-	Exported   *ebpf.Variable `ebpf:"exported"`
-	FinalSweep *ebpf.Variable `ebpf:"final_sweep"`
-	HighWater  *ebpf.Variable `ebpf:"high_water"`
-	MaxArgv    *ebpf.Variable `ebpf:"max_argv"`
-	RunMntNs   *ebpf.Variable `ebpf:"run_mnt_ns"`
-	ScopePidNs *ebpf.Variable `ebpf:"scope_pid_ns"`
+	CallTable    *ebpf.Variable `ebpf:"call_table"`
+	Dropped      *ebpf.Variable `ebpf:"dropped"`
+	Exported     *ebpf.Variable `ebpf:"exported"`
+	FinalSweep   *ebpf.Variable `ebpf:"final_sweep"`
+	HighWater    *ebpf.Variable `ebpf:"high_water"`
+	MaxArgv      *ebpf.Variable `ebpf:"max_argv"`
+	RunMntNs     *ebpf.Variable `ebpf:"run_mnt_ns"`
+	ScopePidNs   *ebpf.Variable `ebpf:"scope_pid_ns"`
+	TrafficSweep *ebpf.Variable `ebpf:"traffic_sweep"`
 }
 
 // bpfPrograms contains all programs after they have been loaded into the kernel.

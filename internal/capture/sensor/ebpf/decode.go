@@ -112,7 +112,7 @@ func (d *decoder) dispatch(r *record) {
 	switch action := r.action(); {
 	case action == bpfACTION_GAP:
 		d.gap(r)
-	case action == bpfACTION_CLOSE, action == bpfACTION_DNS, action >= bpfACTION_CONNECT:
+	case action == bpfACTION_CLOSE, action == bpfACTION_TRAFFIC, action == bpfACTION_DNS, action >= bpfACTION_CONNECT:
 		d.net(r)
 	case action <= bpfACTION_EXIT, action == bpfACTION_FAILED_EXEC:
 		d.process(r)
@@ -149,7 +149,7 @@ func (d *decoder) gap(r *record) {
 	e := lost(event.MonoTime(r.Time), 1, gapReasons[cause])
 	e.PID = int(r.Pid)
 	if cause == bpfGAP_URING_BYTES {
-		e.Op, e.Target = event.Cut, "byte counts"
+		e.Op, e.Target = event.Cut, event.UncountedBytes
 	}
 	d.add(e)
 }

@@ -17,6 +17,9 @@ import (
 // A conn is the decoder's state for an open connection.
 type conn struct {
 	target, local, proto string
+	pid                  int
+	sent, received       int64 // as of the last traffic record
+	meter                sensor.TrafficMeter
 	dns                  [2]sensor.DNSStream // for DNS over TCP: received, then sent
 }
 
@@ -24,6 +27,11 @@ func (d *decoder) net(r *record) {
 	switch r.action() {
 	case bpfACTION_CLOSE:
 		d.close(r)
+		return
+	case bpfACTION_TRAFFIC:
+		if c := d.conns[r.connection.Inode]; c != nil {
+			c.sent, c.received = int64(r.connection.Sent), int64(r.connection.Received)
+		}
 		return
 	case bpfACTION_DNS:
 		d.dns(r)
@@ -51,11 +59,13 @@ func (d *decoder) net(r *record) {
 		e.Op, e.Target, e.Local = event.Listen, cmp.Or(e.Local, d.address(e, r)), ""
 	case bpfACTION_SEND:
 		e.Op, e.Target, e.Sent = event.Send, d.address(e, r), max(int64(r.Result), 0)
+	case bpfACTION_RECEIVE:
+		e.Op, e.Target, e.Received = event.Receive, sensor.ParseAddress(r.address).String(), max(int64(r.Result), 0)
 	default:
 		return
 	}
 	if (e.Op == event.Connect || e.Op == event.Accept) && e.Error == "" && len(d.conns) < maxConns {
-		d.conns[s.Inode] = &conn{target: e.Target, local: e.Local, proto: e.Proto}
+		d.conns[s.Inode] = &conn{target: e.Target, local: e.Local, proto: e.Proto, pid: e.PID}
 	}
 	if e.Op != event.Connect || e.Target != "" {
 		d.add(e)
@@ -125,9 +135,21 @@ func (d *decoder) close(r *record) {
 	e.Socket, e.Target, e.Local, e.Proto = int64(totals.Inode), c.target, c.local, c.proto
 	e.Sent, e.Received, e.Error = int64(totals.Sent), int64(totals.Received), sensor.Errno(-int64(totals.Error))
 	if totals.Open != 0 {
-		e.Detail = "still open"
+		e.Detail = event.DetailStillOpen
 	}
 	d.add(e)
+}
+
+// reportTraffic adds the traffic events that are due.
+func (d *decoder) reportTraffic(now event.MonoTime) {
+	for inode, c := range d.conns {
+		if c.target != "" && c.meter.Due(now, c.sent+c.received) {
+			d.add(&event.Raw{
+				Time: now, PID: c.pid, Kind: event.Net, Op: event.Traffic, Target: c.target,
+				Socket: int64(inode), Local: c.local, Proto: c.proto, SentSoFar: c.sent, ReceivedSoFar: c.received,
+			})
+		}
+	}
 }
 
 func (d *decoder) dns(r *record) {

@@ -18,6 +18,7 @@ import (
 	"github.com/cilium/ebpf/link"
 	"github.com/cilium/ebpf/ringbuf"
 
+	"tattle/internal/capture/sensor"
 	"tattle/internal/event"
 	"tattle/internal/sys/cgroup"
 )
@@ -79,6 +80,7 @@ type Sensor struct {
 
 	raw              ringbuf.Record
 	upTo             event.MonoTime
+	nextTraffic      event.MonoTime
 	dropped, skipped uint64 // the counts that have been reported as gaps
 }
 
@@ -195,15 +197,33 @@ func (s *Sensor) poll(deliver func(event.Batch)) error {
 	began := event.Monotonic()
 	err := s.drain(deliver)
 	if err == nil && len(s.decoder.conns) > 0 {
-		if _, err = s.objects.Programs["sweep"].Run(nil); err == nil {
-			err = s.drain(deliver)
-		}
+		err = s.sweep(began, deliver)
 	}
 	if err = cmp.Or(err, s.countDrops()); err != nil {
 		return fmt.Errorf("read the kernel's events: %w", err)
 	}
 	deliver(s.batch(began.Add(-timestampLag)))
 	s.backpressure.Progress()
+	return nil
+}
+
+// sweep reports the connections that have closed and, once in each
+// sensor.TrafficInterval, the bytes of those that are open.
+func (s *Sensor) sweep(now event.MonoTime, deliver func(event.Batch)) error {
+	traffic := now >= s.nextTraffic
+	if err := s.objects.Variables["traffic_sweep"].Set(traffic); err != nil {
+		return err
+	}
+	if _, err := s.objects.Programs["sweep"].Run(nil); err != nil {
+		return err
+	}
+	if err := s.drain(deliver); err != nil {
+		return err
+	}
+	if traffic {
+		s.nextTraffic = now + event.MonoTime(sensor.TrafficInterval)
+		s.decoder.reportTraffic(event.Monotonic())
+	}
 	return nil
 }
 

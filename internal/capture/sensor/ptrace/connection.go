@@ -30,9 +30,13 @@ type connection struct {
 	target         string         // the peer; "" if it is not connected
 	peer           netip.AddrPort // the same, for TCP and UDP
 	local          string
+	pid            int // the process that connected or accepted
 	sent, received int64
-	sentDNS        bool    // it has sent a datagram to a name server
-	stream         *stream // nil unless its bytes are inspected
+	meter          sensor.TrafficMeter
+	handshake      *handshake // nil unless its outcome is unknown
+	sentDatagram   bool       // it has sent any datagram
+	sentDNS        bool       // it has sent a datagram to a name server
+	stream         *stream    // nil unless its bytes are inspected
 }
 
 func (f *watchedFile) newEvent(op event.Op, target string) *event.Raw {
@@ -46,6 +50,7 @@ func (f *watchedFile) isIP() bool { return f.proto == "tcp" || f.proto == "udp" 
 
 // disconnect reports the end of f's connection, if it has one.
 func (f *watchedFile) disconnect(events *emitter, errno string) {
+	f.releaseHandshake()
 	if f.stream != nil && !f.isStdin {
 		f.stream.end(events)
 	}
@@ -60,10 +65,7 @@ func (f *watchedFile) disconnect(events *emitter, errno string) {
 // checkHandshake ends f's connection if a call's result shows that the TCP
 // handshake failed.
 func (f *watchedFile) checkHandshake(events *emitter, result int64) {
-	switch unix.Errno(-result) {
-	case unix.ECONNREFUSED, unix.ETIMEDOUT, unix.EHOSTUNREACH, unix.ENETUNREACH:
-		if f.proto == "tcp" && f.sent == 0 && f.received == 0 {
-			f.disconnect(events, sensor.Errno(result))
-		}
+	if isHandshakeError(unix.Errno(-result)) && f.proto == "tcp" && f.sent == 0 && f.received == 0 {
+		f.disconnect(events, sensor.Errno(result))
 	}
 }

@@ -40,5 +40,6 @@
 //	emitter          a process's events, into the outbox
 //
 // A decoder holds only the parts that it needs, and never sees the thread or the
-// tracer. Everything but the outbox is used from the tracer's one OS thread.
+// tracer. Everything is used from the tracer's one OS thread, except that the outbox,
+// under its lock, also reads the counts of open connections (traffic.go).
 package ptrace

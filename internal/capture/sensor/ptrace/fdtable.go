@@ -75,7 +75,7 @@ func (ft *fdTable) unwatch(fd int) {
 		ft.outOfRange--
 	}
 	if f.refs--; f.refs == 0 {
-		f.disconnect(ft.events, "")
+		f.disconnect(ft.events, f.handshake.failure())
 	}
 }
 

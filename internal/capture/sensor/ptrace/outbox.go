@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"tattle/internal/capture/sensor"
 	"tattle/internal/changes/keep"
 	"tattle/internal/event"
 )
@@ -48,6 +49,10 @@ type outbox struct {
 	size    int
 	// keeper is nil unless contents are kept. Its events join each report.
 	keeper *keep.Keeper
+	// openConnections returns the events about open connections that join a report, and
+	// nextTraffic is when it is next called.
+	openConnections func(now event.MonoTime, ending bool) []*event.Raw
+	nextTraffic     event.MonoTime
 	// recording is unset before the command starts, and in a tracer that only
 	// enforces. All events but those of blocked commands are then dropped.
 	recording bool
@@ -117,6 +122,10 @@ func (o *outbox) take(last bool) report {
 	defer o.Unlock()
 	r := report{Batch: o.batch, Last: last}
 	r.Batch.UpTo = event.Monotonic()
+	if now := r.Batch.UpTo; o.recording && !o.closed && (last || now >= o.nextTraffic) {
+		o.nextTraffic = now + event.MonoTime(sensor.TrafficInterval)
+		r.Batch.Events = append(r.Batch.Events, o.openConnections(now, last)...)
+	}
 	if o.lost > 0 {
 		r.Batch.Events = append(r.Batch.Events, &event.Raw{
 			Time: r.Batch.UpTo, Kind: event.Gap, Op: event.Lost, Target: "events", Count: o.lost,

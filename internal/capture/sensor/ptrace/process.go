@@ -46,6 +46,7 @@ func newProcessTable(o Options, out *outbox) *processTable {
 		threads: map[int]*thread{}, early: map[int]bool{}, out: out, holder: holder{out: out},
 		streams: streamFactory{hosts: o.TapHosts, noTap: o.NoTap, keys: &tlskeys.Searcher{ExtraBytes: 4 << 20}}, enforceOnly: o.EnforceOnly,
 	}
+	out.openConnections = pt.reportOpenConnections
 	if len(o.DenyCommands) > 0 {
 		pt.policy = policy.New(config.Policy{Commands: config.CommandPolicy{Deny: o.DenyCommands}}, policy.Roots{})
 	}

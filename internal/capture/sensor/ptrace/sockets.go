@@ -136,13 +136,17 @@ func (d *socketDecoder) reportConnect(fd int, f *watchedFile, to sensor.Address,
 	}
 	// Prefer the kernel's peer address, if it has one yet, to the caller's.
 	local, peer := d.addresses(fd, f)
-	if peer.IP.Port() == 0 {
+	pending := peer.IP.Port() == 0
+	if pending {
 		peer = to
 	}
 	if repeated && peer.IP == f.peer && local.String() == f.local {
 		return
 	}
 	d.startConnection(fd, f, connection{target: peer.String(), peer: peer.IP, local: local.String()})
+	if result < 0 && pending && f.refs > 0 && d.events.out.recording && !d.events.out.closed {
+		f.handshake = watchHandshake(f.pid, fd)
+	}
 	f.stream, e.Target, e.Local = d.streams.forClient(d.events.process.pid, f), f.target, f.local
 	d.events.emit(e)
 }
@@ -151,22 +155,29 @@ func (d *socketDecoder) reportConnect(fd int, f *watchedFile, to sensor.Address,
 // datagram socket may have.
 func (d *socketDecoder) startConnection(fd int, f *watchedFile, next connection) {
 	f.disconnect(d.events, "")
-	f.connection = next
+	f.connection, f.pid = next, d.events.process.pid
 	if f.refs == 0 && !d.tracee.dead {
 		d.fds.watch(fd, f) // it was inherited from outside the run, or passed over a Unix socket
 	}
 }
 
-// reportDestination reports a send that named its destination.
-func (d *socketDecoder) reportDestination(fd int, f *watchedFile, to sensor.Address, result int64) {
-	switch {
+// reportDestination reports a message that was sent to a named destination. It returns
+// true if the event has the message's bytes, which are then not the connection's.
+func (d *socketDecoder) reportDestination(fd int, f *watchedFile, m message, result int64) bool {
+	switch to := m.address; {
 	case to == sensor.Address{} || result == -int64(unix.EAGAIN):
 	case f.proto == "tcp" && f.peer.IsValid(): // the kernel ignores the address
 	case f.proto == "tcp": // TCP Fast Open
 		d.reportConnect(fd, f, to, f.newEvent(event.Connect, to.String()), result)
 	default:
-		d.events.emitResult(d.addressEvent(f, event.Send, to), result)
+		e := d.addressEvent(f, event.Send, to)
+		if e.Sent = int64(m.size); f.proto == "udp" && f.refs == 0 {
+			e.Detail = event.DetailRepliesUnseen // reads stop only on a watched descriptor
+		}
+		d.events.emitResult(e, result)
+		return true
 	}
+	return false
 }
 
 // getsockopt handles SO_ERROR, by which a program learns that its non-blocking
@@ -209,7 +220,7 @@ func (d *socketDecoder) accept(flags uint64) exitHandler {
 			f.peer, f.local = peer.IP, local.String()
 		}
 		e := d.addressEvent(f, event.Accept, peer)
-		f.target = e.Target
+		f.target, f.pid = e.Target, d.events.process.pid
 		d.events.emit(e)
 		d.watchNew(fd, f, flags)
 	}

@@ -83,7 +83,14 @@ func (d *transferDecoder) receive(a args, messages layout, flagsArg int) exitHan
 			return
 		}
 		for _, m := range messages(d.mem, a, int(result)) {
-			d.record(f, m, false)
+			if f.proto == "udp" && f.peer.Port() == 0 {
+				e := f.newEvent(event.Receive, m.address.String())
+				e.Received = int64(m.size)
+				d.events.emit(e)
+			} else {
+				f.received += int64(m.size)
+			}
+			d.inspect(f, m, false)
 		}
 	}
 }
@@ -103,8 +110,10 @@ func (d *transferDecoder) send(a args, messages layout) exitHandler {
 	s.beginWrite()
 	return func(result int64) {
 		for _, m := range messages(d.mem, a, int(max(result, 0))) {
-			d.sockets.reportDestination(fd, f, m.address, result)
-			d.record(f, m, true)
+			if !d.sockets.reportDestination(fd, f, m, result) {
+				f.sent += int64(m.size)
+			}
+			d.inspect(f, m, true)
 		}
 		s.endWrite(d.events)
 		f.checkHandshake(d.events, result)
@@ -127,12 +136,10 @@ func (d *transferDecoder) splice(a args) exitHandler {
 	return d.send(args{a[2]}, spliceLayout)
 }
 
-// record counts a message's bytes, and passes them on if they are of interest.
-func (d *transferDecoder) record(f *watchedFile, m message, written bool) {
-	if written {
-		f.sent += int64(m.size)
-	} else {
-		f.received += int64(m.size)
+// inspect passes a message's bytes on if they are of interest.
+func (d *transferDecoder) inspect(f *watchedFile, m message, written bool) {
+	if m.size > 0 {
+		f.releaseHandshake()
 	}
 	if f.proto == "udp" {
 		d.checkDNS(f, m, written)
@@ -167,7 +174,10 @@ func (d *transferDecoder) checkDNS(f *watchedFile, m message, written bool) {
 // checkQUIC emits a gap if a socket's first datagram is a QUIC Initial packet (RFC 9000,
 // sections 14.1 and 17.2.2), because no tap reads QUIC.
 func (d *transferDecoder) checkQUIC(f *watchedFile, m message, written bool) {
-	if !written || f.sent != int64(m.size) || m.size < 1200 || d.streams.noTap {
+	if !written || m.size == 0 || f.sentDatagram {
+		return
+	}
+	if f.sentDatagram = true; m.size < 1200 || d.streams.noTap {
 		return
 	}
 	if start := m.prefix(d.mem, 5); len(start) == 5 && start[0]&0xb0 == 0x80 && string(start[1:]) == "\x00\x00\x00\x01" {
@@ -206,6 +216,6 @@ func (d *transferDecoder) checkStdin(a args, messages layout) exitHandler {
 		stdin := &watchedFile{link: input, isStdin: true, connection: connection{stream: s}}
 		d.fds.watch(0, stdin)
 		d.fds.watch(1, &watchedFile{link: output, connection: connection{stream: s}})
-		d.record(stdin, m, false)
+		d.inspect(stdin, m, false)
 	}
 }

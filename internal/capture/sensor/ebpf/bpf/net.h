@@ -11,6 +11,7 @@
 #define EISCONN 106
 #define EALREADY 114
 #define EINPROGRESS 115
+#define ECANCELED 125
 #define ERESTARTSYS 512
 
 #define AF_NETLINK 16
@@ -22,6 +23,10 @@
 #define TCP_SYN_SENT 2
 #define TCP_CLOSE 7
 
+#define PROTOCOL_UDP 17
+
+#define SOCKADDR_IN_SIZE 16
+#define SOCKADDR_IN6_SIZE 28
 #define SOCKADDR_MAX 110
 #define DNS_PORT 53
 #define MAX_DNS_IOVECS 8
@@ -41,6 +46,10 @@ struct {
 // Go sets this before the last sweep, which reports the connections that are still
 // open.
 bool final_sweep;
+
+// Go sets this before a sweep that is to report the open connections that have moved
+// more bytes.
+bool traffic_sweep;
 
 // socket_of returns a file's socket. It returns NULL for other files, and for
 // sockets that talk only to the kernel.
@@ -126,7 +135,7 @@ static __always_inline void put_address(struct scratch *s, u64 address, u32 size
 	}
 }
 
-static __always_inline void emit_close(struct connection *connection)
+static __always_inline void emit_connection(struct connection *connection, enum action action)
 {
 	struct {
 		struct header header;
@@ -135,7 +144,7 @@ static __always_inline void emit_close(struct connection *connection)
 	} record;
 
 	__builtin_memset(&record, 0, sizeof(record));
-	record.header.action = ACTION_CLOSE;
+	record.header.action = action;
 	record.header.pid = connection->pid;
 	record.field.tag = TAG_CONNECTION;
 	record.field.size = sizeof(*connection);
@@ -180,7 +189,7 @@ __noinline int track(struct scratch *s)
 	struct connection *former = bpf_map_lookup_elem(&connections, &fresh.inode);
 	if (former) {
 		former->open = false;
-		emit_close(former);
+		emit_connection(former, ACTION_CLOSE);
 	}
 	if (bpf_map_update_elem(&connections, &fresh.inode, &fresh, BPF_ANY))
 		emit_gap(fresh.pid, GAP_TOO_MANY_CONNECTIONS);
@@ -282,6 +291,9 @@ static __always_inline void report_message(struct scratch *s, struct message *m)
 	struct sock *sk = BPF_CORE_READ(socket, sk);
 	bool sent = s->spec.action == ACTION_SEND;
 	bool stream = BPF_CORE_READ(sk, sk_type) == SOCK_STREAM;
+	u16 family = BPF_CORE_READ(sk, __sk_common.skc_family);
+	bool ip = family == AF_INET || family == AF_INET6;
+	__be16 port = BPF_CORE_READ(sk, __sk_common.skc_dport);
 
 	if (sent && m->address && stream && arg(s, s->spec.values[0]) & MSG_FASTOPEN)
 		report_connect(s, m->address, m->address_size, m->result < 0 ? m->result : 0);
@@ -291,14 +303,19 @@ static __always_inline void report_message(struct scratch *s, struct message *m)
 		put_socket(s);
 		put_address(s, m->address, m->address_size);
 		send_record(s);
+	} else if (!sent && ip && !port && !stream && BPF_CORE_READ(sk, sk_protocol) == PROTOCOL_UDP) {
+		begin_record(s, ACTION_RECEIVE);
+		s->header.result = m->result;
+		put_socket(s);
+		if (m->address)
+			put_address(s, m->address, family == AF_INET ? SOCKADDR_IN_SIZE : SOCKADDR_IN6_SIZE);
+		send_record(s);
 	} else if (m->result > 0) {
 		count_bytes((u64)socket, sent, m->result);
 	}
 
-	u16 family = BPF_CORE_READ(sk, __sk_common.skc_family);
-	if (m->result <= 0 || !m->data || (family != AF_INET && family != AF_INET6))
+	if (m->result <= 0 || !m->data || !ip)
 		return;
-	__be16 port = BPF_CORE_READ(sk, __sk_common.skc_dport);
 	if (m->address && !stream && (sent || !port))
 		bpf_probe_read_user(&port, sizeof(port), (void *)m->address + 2);
 	if (port == bpf_htons(DNS_PORT))
@@ -377,7 +394,7 @@ static __always_inline int note_failed_handshake(struct sock *sk, int from, int 
 	u64 inode = inode_of(BPF_CORE_READ(sk, sk_socket));
 	struct connection *connection = bpf_map_lookup_elem(&connections, &inode);
 	if (connection)
-		connection->error = sk->sk_err;
+		connection->error = sk->sk_err ?: ECANCELED; // without an error, the program gave up
 	return 0;
 }
 
@@ -402,8 +419,11 @@ static long sweep_one(void *map, u64 *inode, struct connection *connection, void
 	// no longer points to its inode.
 	connection->open = inode_of((struct socket *)connection->socket) == *inode;
 	if (!connection->open || final_sweep) {
-		emit_close(connection);
+		emit_connection(connection, ACTION_CLOSE);
 		bpf_map_delete_elem(map, inode);
+	} else if (traffic_sweep && connection->sent + connection->received != connection->reported) {
+		connection->reported = connection->sent + connection->received;
+		emit_connection(connection, ACTION_TRAFFIC);
 	}
 	return 0;
 }

@@ -17,6 +17,7 @@ enum action {
 	ACTION_EXIT,      // values: the wait status
 	ACTION_FOREIGN_MOUNT,   // one mount of a foreign namespace; values: its index, the table's version
 	ACTION_CLOSE,
+	ACTION_TRAFFIC,
 	ACTION_DNS,    // values: whether it was sent
 	ACTION_GAP, // values: an enum gap
 
@@ -172,6 +173,7 @@ struct socket_info {
 struct connection {
 	u64 inode, socket;
 	u64 sent, received;
+	u64 reported; // their sum in the last ACTION_TRAFFIC record
 	u64 peer[3]; // its address and port
 	u32 pid;
 	u16 error;
