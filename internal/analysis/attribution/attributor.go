@@ -44,6 +44,7 @@ type Attributor struct {
 	queue   []*event.Attributed
 	spare   []event.Attributed // see wrap
 	waiting wait               // what the head of the queue is waiting for
+	now     event.Time         // as of the last Advance
 	overdue bool               // the head can wait no longer
 	standIn bool               // the action being decided stands in for a before event, and must leave no trace
 	change  change             // see newChange
@@ -126,7 +127,7 @@ func (a *Attributor) wrap(e *event.Event) *event.Attributed {
 // Advance promises that no event older than now will follow, and releases the events
 // that have waited for HoldBack.
 func (a *Attributor) Advance(now event.Time) {
-	a.now = max(a.now, now)
+	a.now = now
 	a.drain(func(head *event.Event) bool { return now.Sub(head.Time) > HoldBack })
 }
 

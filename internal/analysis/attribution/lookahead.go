@@ -60,7 +60,7 @@ func (a *Attributor) noteConn(e *event.Event) {
 	} else if c == nil {
 		c = &conn{}
 	}
-	if host := hostOf(e); host != "" && c.host == "" {
+	if host := hostOf(e); host != "" && c.host == "" && c.isWith(e) {
 		c.host = host
 		if c.addr != "" {
 			a.hostByAddr.Add(c.addr, host)

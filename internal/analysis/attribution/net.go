@@ -24,6 +24,11 @@ type conn struct {
 // takes one round trip. It is short because it delays live findings.
 const handshakeWait = 100 * time.Millisecond
 
+// isWith reports whether e concerns c's peer. An unconnected socket can have several.
+func (c *conn) isWith(e *event.Event) bool {
+	return e.Op != event.Send && e.Op != event.Receive || e.Target == c.addr
+}
+
 // HidesModel reports whether e is a gap for a connection to a model that was not read.
 func HidesModel(e *event.Event) bool {
 	return e.Kind == event.Gap && e.Op == event.Unread && (e.Provider != "" || catalog.IsModelHost(e.Host))
@@ -49,7 +54,7 @@ func (a *Attributor) decideNet(e *event.Attributed) wait {
 		}
 		e.Error = cmp.Or(c.failure, e.Error)
 	}
-	if e.Host == "" && e.Op != event.Lookup {
+	if e.Host == "" && e.Op != event.Lookup && c.isWith(e.Event) {
 		e.Host = c.host
 	}
 	if (e.Op == event.Close || e.IsByteCount()) && c.cause.Cause != "" {

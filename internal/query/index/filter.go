@@ -20,6 +20,8 @@ type Filter struct {
 	Target string
 	// Exact is a whole target, dest or host.
 	Exact string
+	// Peer is the name of one of Hosts, and selects its events.
+	Peer string
 	// Contains is text in any field, with ASCII letters in either case.
 	Contains string
 	Call     string

@@ -63,6 +63,7 @@ func (ix *Index) where(f Filter) (string, []any, error) {
 	if f.Exact != "" {
 		w.anyOf(w.textConditions(textSearch{stringPool, "text = ?", []string{f.Exact}, [][]string{{f.Exact}}}, "target", "dest", "host")...)
 	}
+	w.addPeerFilter(f.Peer)
 	if f.Contains != "" {
 		w.anyOf(w.containsConditions(f.Contains)...)
 	}

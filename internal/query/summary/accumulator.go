@@ -17,10 +17,10 @@ import (
 // An accumulator computes the Effects of the actions that are added to it. Their changes to
 // files come from package netchange.
 type accumulator struct {
-	run                          *runState
-	unexplained                  bool // its actions have that cause
-	events, reads                int64
-	commands, read, hosts, other itemSet
+	run                   *runState
+	unexplained           bool // its actions have that cause
+	events, reads         int64
+	commands, read, other itemSet
 }
 
 // guardedFiles is the Target of the items that merge the guard's refusals.
@@ -60,13 +60,6 @@ func (a *accumulator) add(e *event.Event) {
 		}
 	case e.Kind == event.File && !isDevice(e.Target) && (e.Error == "EACCES" || e.Error == "EPERM" || e.Error == "EROFS"):
 		a.count(&a.other, string(e.Op)+" "+e.Target, e, e.Target)
-	case e.Op == event.Connect || e.Op == event.Send:
-		// Two kinds are left out as noise. C libraries probe Unix sockets that rarely exist,
-		// such as nscd's. And a DNS query adds nothing to the host that is then listed.
-		// The refusal hook's socket is tattle's own.
-		if (e.Proto != "unix" || e.Error == "" && !catalog.IsRefusalHook(e.Target)) && (e.Proto != "udp" || !strings.HasSuffix(e.Target, ":53")) {
-			a.count(&a.hosts, Peer(e), e, Peer(e))
-		}
 	}
 }
 
@@ -120,7 +113,7 @@ func (a *accumulator) effects(tracker *netchange.Tracker) Effects {
 	read := a.read.list()
 	read.Items = slices.DeleteFunc(read.Items, func(item Item) bool { return tracker.WasTemporary(item.Target) })
 	read.Total = len(read.Items)
-	return Effects{Events: a.events, Reads: a.reads, Commands: a.commands.list(), Read: read, Hosts: a.hosts.list(), Other: a.other.list()}
+	return Effects{Events: a.events, Reads: a.reads, Commands: a.commands.list(), Read: read, Other: a.other.list()}
 }
 
 // maxTracked bounds the memory of one run's summary. It is the number of items that all

@@ -13,6 +13,7 @@ import (
 	"tattle/internal/analysis/story"
 	"tattle/internal/catalog"
 	"tattle/internal/event"
+	"tattle/internal/query/hosts"
 	"tattle/internal/sys/safetext"
 )
 
@@ -22,6 +23,7 @@ type builder struct {
 	calls   map[string]*accumulator      // by call id
 	outside map[event.Cause]*accumulator // for the actions that no call caused
 	total   *accumulator
+	hosts   *hosts.Table
 	texts   map[string]*callText // by call id
 	undo    Undo
 	// changes and changed hold what was derived from the tracker at revision.
@@ -41,6 +43,7 @@ func newBuilder() *builder {
 		calls:   map[string]*accumulator{},
 		outside: map[event.Cause]*accumulator{},
 		total:   &accumulator{run: run},
+		hosts:   hosts.New(maxTracked),
 		texts:   map[string]*callText{},
 		gaps:    map[Gap]*Gap{},
 	}
@@ -48,6 +51,7 @@ func newBuilder() *builder {
 
 // add counts e, which must be the event that s has just emitted.
 func (b *builder) add(s *story.Story, e *event.Attributed) {
+	b.hosts.Add(e)
 	switch {
 	case e.IsAction():
 		b.addAction(e)
@@ -113,6 +117,7 @@ func (b *builder) effects(tracker *netchange.Tracker, acc *accumulator, key sele
 		}
 	}
 	fx := acc.effects(tracker)
+	fx.Hosts = b.listHosts(key)
 	fx.Changed, fx.Temporary = b.changed[key], tracker.Temporary(selection)
 	return fx
 }

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"net"
 	"path"
 	"strings"
 
 	"tattle/internal/analysis/story"
 	"tattle/internal/event"
+	"tattle/internal/query/hosts"
 	"tattle/internal/sys/safetext"
 	"tattle/internal/sys/shell"
 )
@@ -30,16 +30,7 @@ func Program(exe, script string, argv []string) string {
 
 // Peer names the other end of a connection: by its host name if there is one,
 // and without the port of HTTPS.
-func Peer(e *event.Event) string {
-	_, port, err := net.SplitHostPort(e.Target)
-	switch {
-	case e.Host == "" || err != nil:
-		return e.Target
-	case port == "443":
-		return e.Host
-	}
-	return net.JoinHostPort(e.Host, port)
-}
+func Peer(e *event.Event) string { return hosts.Name(e) }
 
 // Object returns the most informative name for what an event acted on: a command line, a
 // peer, a tool, or else its target.
@@ -95,6 +86,7 @@ func Remarks(e *event.Event) []string {
 	add(e.Kind == event.Net && Peer(e) != e.Target, "%s", e.Target)
 	add(len(e.Addrs) > 0, "%s", strings.Join(e.Addrs, " "))
 	add(e.Sent+e.Received > 0, "%d bytes sent, %d received", e.Sent, e.Received)
+	add(e.Op == event.Traffic, "%d bytes sent so far, %d received", e.SentSoFar, e.ReceivedSoFar)
 	add(e.Status != 0, "status %d", e.Status)
 	if e.Usage != nil {
 		add(true, "%d tokens in, %d out", e.Usage.Input, e.Usage.Output)

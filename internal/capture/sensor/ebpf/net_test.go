@@ -149,24 +149,3 @@ func TestOneSocketConnectedTwice(t *testing.T) {
 	expect(t, summarize("/none", recordHelper(t, "/", reconnector)),
 		"connect 127.0.0.1:8000", "close 127.0.0.1:8000 1/0", "connect 127.0.0.1:8001", "close 127.0.0.1:8001")
 }
-
-var stopWhileConnected = registerHelper("linger", func([]string) {
-	unshareNetwork()
-	pause()
-	client, _ := connected(8000)
-	must(unix.Write(client, []byte("abc")))
-	check(unix.Kill(os.Getpid(), unix.SIGSTOP))
-})
-
-func TestConnectionsOpenAtTheEndAreCounted(t *testing.T) {
-	cmd := stopWhileConnected.Command()
-	in := must(cmd.StdinPipe())
-	check(cmd.Start())
-	finish := collect(newSensor(t, Options{PID: cmd.Process.Pid, Attach: true}))
-	in.Close()
-	check(unix.Waitid(unix.P_PID, cmd.Process.Pid, new(unix.Siginfo), unix.WSTOPPED, nil))
-	got := summarize("", finish())
-	check(cmd.Process.Kill())
-	_ = cmd.Wait() // killed
-	expect(t, sorted(withOp(got, event.Close)), "close 127.0.0.1:8000 still open 3/0", "close 127.0.0.1:9000 still open")
-}

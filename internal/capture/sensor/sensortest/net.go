@@ -25,6 +25,10 @@ var netCases = map[string]testCase{
 	"tcp-refused": {main: register("tcp-refused", refusedConnects), ownNamespaces: true},
 	"tcp-shared":  {main: register("tcp-shared", sharedConnection), ownNamespaces: true},
 	"tcp-reused":  {main: register("tcp-reused", reusedSocket), ownNamespaces: true},
+	"udp4-bytes":  {main: register("udp4-bytes", func(a *actor) { countDatagrams(a, "127.0.0.1:8000") }), ownNamespaces: true},
+	"udp6-bytes":  {main: register("udp6-bytes", func(a *actor) { countDatagrams(a, "[::1]:8000") }), ownNamespaces: true},
+	"tcp-unasked": {main: register("tcp-unasked", unaskedHandshakes), ownNamespaces: true},
+	"tcp-silent":  {main: register("tcp-silent", silentClose), ownNamespaces: true},
 	"unix":        {main: register("unix", overUnix), ownNamespaces: true},
 	"dns":         {main: register("dns", lookUp), ownNamespaces: true},
 }
@@ -158,18 +162,14 @@ func refusedConnects(a *actor) {
 		fd := a.socket(address, unix.SOCK_STREAM)
 		a.failedWith(unix.Connect(fd, sockaddr(address)), unix.ECONNREFUSED, a.socketEvent(fd, event.Connect, "tcp", address))
 
-		// Here the handshake fails after the call has returned. A sensor may put
-		// the error on the connect or on the close.
-		fd = a.socket(address, unix.SOCK_STREAM|unix.SOCK_NONBLOCK)
-		if err := unix.Connect(fd, sockaddr(address)); !errors.Is(err, unix.EINPROGRESS) {
-			a.must(fmt.Errorf("the connect did not wait: %w", err))
+		fd = a.startConnect(address)
+		a.await(fd, unix.POLLOUT)
+		// The sensor must leave the error for the program to read.
+		if errno, err := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_ERROR); unix.Errno(errno) != unix.ECONNREFUSED {
+			a.must(errors.Join(fmt.Errorf("got the socket error %d, want ECONNREFUSED", errno), err))
 		}
-		a.must(errorOf(unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLOUT}}, -1)))
-		a.must(errorOf(unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_ERROR)))
-		connect, closed := a.socketEvent(fd, event.Connect, "tcp", address), a.socketEvent(fd, event.Close, "tcp", address)
-		connect.Error, closed.Error = "ECONNREFUSED", "ECONNREFUSED"
+		a.expectFailedHandshake(fd, address, "ECONNREFUSED")
 		a.must(unix.Close(fd))
-		a.sendExpectation(expectation{Event: connect, Or: []event.Raw{closed}})
 	}
 }
 

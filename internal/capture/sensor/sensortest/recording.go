@@ -26,8 +26,9 @@ type Recording struct {
 	Stdin  io.WriteCloser
 	Stdout io.Reader
 
-	t   *testing.T
-	cmd *exec.Cmd
+	t          *testing.T
+	cmd        *exec.Cmd
+	stopSensor func() error // returns once the sensor has delivered its last batch
 
 	mu   sync.Mutex
 	seen event.Batch
@@ -61,11 +62,14 @@ func Start(t *testing.T, startSensor StartSensor, dir string, argv ...string) *R
 	ctx, cancel := context.WithCancel(context.Background())
 	ended := make(chan error)
 	go func() { ended <- source.Run(ctx, r.add) }()
+	r.stopSensor = sync.OnceValue(func() error {
+		cancel()
+		return <-ended
+	})
 	t.Cleanup(func() {
 		_ = r.cmd.Process.Kill()
 		r.Wait()
-		cancel()
-		if err := cmp.Or(<-ended, source.Close()); err != nil {
+		if err := cmp.Or(r.stopSensor(), source.Close()); err != nil {
 			t.Errorf("sensor: %v", err)
 		}
 	})
@@ -93,6 +97,12 @@ func (r *Recording) add(b event.Batch) {
 func (r *Recording) Wait() *os.ProcessState {
 	_ = r.cmd.Wait() // ProcessState has the outcome
 	return r.cmd.ProcessState
+}
+
+// finish ends the recording, and returns the events since the last Take.
+func (r *Recording) finish() []*event.Raw {
+	_ = r.stopSensor() // the test's cleanup reports the error
+	return r.seen.Events
 }
 
 // Take returns the events, escaped and sorted by time, and the chunks since the

@@ -60,6 +60,8 @@ func Run(t *testing.T, startSensor StartSensor) {
 	}
 	runCases(t, startSensor, cases)
 	t.Run("daemon", func(t *testing.T) { testDaemon(t, startSensor) })
+	t.Run("open-then-killed", func(t *testing.T) { testOpenConnection(t, startSensor, true) })
+	t.Run("open-at-the-end", func(t *testing.T) { testOpenConnection(t, startSensor, false) })
 	self := t.Name()
 	t.Run("inside-a-pid-namespace", func(t *testing.T) { runNested(t, self) })
 }
