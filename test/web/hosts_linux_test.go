@@ -61,9 +61,9 @@ func TestHostsRowsSharesAndLinks(t *testing.T) {
 		if got := eval[[]string](p, "%s", hostRows); !slices.Equal(got, want) {
 			t.Errorf("got the rows\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
 		}
-		p.waitFor(".share:first-child", "report6.csv https://files.example.com/sent 98.0 kB · 98%")
+		p.waitFor(".share:first-child", "report6.csv https://files.example.com/sent 98.0 kB 98%")
 		p.click(".shares summary", "3 more, which sent 600 B")
-		p.waitFor(".share", "report0.csv https://files.example.com/sent 100 B · <1%")
+		p.waitFor(".share", "report0.csv https://files.example.com/sent 100 B <1%")
 		p.screenshot("hosts-shares")
 		for name, total := range map[string]string{"files.example.com": "14 events", "files.example.com:8443": "2 events"} {
 			p.click(".hosts .name", name)

@@ -65,7 +65,7 @@ func (p *eventPager) page(ix *index.Index, query url.Values) (*logPage, error) {
 	}
 	filter := index.Filter{
 		Kinds: list("kind"), Ops: list("op"), Causes: list("cause"), Proc: numbers["proc"],
-		Target: query.Get("target"), Exact: query.Get("exact"), Contains: query.Get("contains"),
+		Target: query.Get("target"), Exact: query.Get("exact"), Peer: query.Get("peer"), Contains: query.Get("contains"),
 		Call: query.Get("call"), Since: query.Get("since"), Until: query.Get("until"), SkipChangeEvents: true,
 		Files: index.FileFilter{Path: query.Get("path"), Access: query.Get("access"), Except: list("except")},
 	}

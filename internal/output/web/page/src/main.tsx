@@ -10,6 +10,7 @@ import "./styles/lists.css";
 import "./styles/overview.css";
 import "./styles/story.css";
 import "./styles/changes.css";
+import "./styles/hosts.css";
 import "./styles/pictures.css";
 import "./styles/compare.css";
 

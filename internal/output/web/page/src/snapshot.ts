@@ -21,7 +21,7 @@ export async function openSnapshot(base64: string): Promise<Source> {
   function events({ offset, limit, from, ...filter }: Params): LogPage {
     const key = JSON.stringify(filter);
     if (key !== last.key) {
-      const tests = conditions(filter, snapshot.responses.story as Story);
+      const tests = conditions(filter, snapshot.responses);
       last = { key, rows: snapshot.rows.filter((row) => tests.every((test) => test(row.event))) };
     }
     const found = last.rows.findIndex((row) => row.event.seq >= Number(from ?? 0));
@@ -42,7 +42,8 @@ export async function openSnapshot(base64: string): Promise<Source> {
 }
 
 /** Implements the filters of `tattle query`. TestExportedLogAgreesWithTheServer checks them against the server's. */
-function conditions(filter: Params, story: Story): ((e: Event) => boolean)[] {
+function conditions(filter: Params, responses: Snapshot["responses"]): ((e: Event) => boolean)[] {
+  const story = responses.story as Story;
   return Object.entries(filter).map(([name, value]) => {
     switch (name) {
       case "kind":
@@ -54,6 +55,11 @@ function conditions(filter: Params, story: Story): ((e: Event) => boolean)[] {
       case "target": {
         const pattern = glob(value, story);
         return (e) => [e.target, e.dest, e.host].some((text) => text && pattern.test(text));
+      }
+      case "peer": {
+        const byHost = new Map(Object.entries(responses["host-events"] as Record<string, number[]>));
+        const seqs = new Set(byHost.get(value));
+        return (e) => seqs.has(e.seq);
       }
       case "exact":
         return (e) => [e.target, e.dest, e.host].includes(value);

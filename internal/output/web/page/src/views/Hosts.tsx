@@ -3,7 +3,6 @@ import { Disclosure, Pending, Why } from "../components/common";
 import { useRunApi, type ViewProps } from "../data";
 import { bytes, count, number } from "../format";
 import { to } from "../route";
-import "../styles/hosts.css";
 
 type Direction = "sent" | "received";
 
@@ -12,7 +11,7 @@ const sharesShown = 4;
 const addressesShown = 8;
 
 /** The first group has the hosts that the story counts. See Host.IsListed in query/hosts. */
-const groups = ["Host", "Blocked by the policy", "Name servers and local sockets"];
+const groups = ["Host", "Blocked by the policy", "Name servers and system sockets"];
 const groupOf = (host: Host) => groups[host.blocked === attempts(host) ? 1 : host.routine ? 2 : 0];
 
 export function Hosts({ story }: ViewProps) {
@@ -165,7 +164,7 @@ function Share({ story, host, share }: { story: Story; host: Host; share: HostSh
       {host.shares.length > 1 && (
         <span class="figure" title={`Received: ${amount(share, "received")}`}>
           {failed ? "failed" : share.sent_partial && share.sent === 0 ? "not known" : `sent ${amount(share, "sent")}`}
-          {share.sent > 0 && !host.sent_partial && <span class="muted"> · {percent(share.sent, host.sent)}</span>}
+          {host.sent > 0 && !host.sent_partial && <span class="muted percent"> {percent(share.sent, host.sent)}</span>}
         </span>
       )}
     </div>

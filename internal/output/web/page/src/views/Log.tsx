@@ -19,7 +19,7 @@ const causes: [string, string][] = [
   ["unknown", "unknown"],
 ];
 /** The filters that only links set. They have no input of their own. */
-const linked = ["proc", "exact", "path", "access", "except"];
+const linked = ["proc", "exact", "peer", "path", "access", "except"];
 const filters = ["contains", "target", "call", "kind", "op", "cause", "since", "until", ...linked];
 
 export function Log({ story, params }: ViewProps) {
