@@ -50,7 +50,11 @@ func (o *attachOptions) run(g *globals) error {
 	if o.target.PID < 0 || o.target == (launcher.Target{}) {
 		return usageError(errors.New("give a pid above 0, a cgroup or a container"))
 	}
-	options, err := o.launcherOptions(g)
+	c, err := loadValidConfig(o.configs)
+	if err != nil {
+		return err
+	}
+	options, err := o.launcherOptions(g, c)
 	if err != nil {
 		return err
 	}

@@ -135,7 +135,7 @@ func (d *demoRun) record() (*journal.Run, error) {
 	stderr := terminal.NewPrinter(os.Stderr)
 	stderr.Line(terminal.Dim.Of("Recording a bundled agent, in a scratch home. This is all that its user sees:"))
 	stderr.Line(terminal.Bold.Of("> " + d.Task))
-	if err := d.tattle(append([]string{"run", "--label", "demo=true", "--quiet", "--"}, d.Argv...)...).Run(); err != nil {
+	if err := d.tattle(append([]string{"run", "--label", "demo=true", "--quiet", "--join=false", "--"}, d.Argv...)...).Run(); err != nil {
 		return nil, fmt.Errorf("record the demo: %w (\"tattle status\" says what this machine can record)", err)
 	}
 	stderr.Line()

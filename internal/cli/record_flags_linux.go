@@ -34,6 +34,9 @@ type recordFlags struct {
 	reviewer   *review.Client
 }
 
+// neverFail is the value of --fail-on that no finding reaches.
+const neverFail = "none"
+
 func (f *recordFlags) register(cmd *cobra.Command, taps ...string) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.name, "name", "", "call the run `NAME`, which then works in place of its id")
@@ -45,15 +48,15 @@ func (f *recordFlags) register(cmd *cobra.Command, taps ...string) {
 	flags.BoolVarP(&f.quiet, "quiet", "q", false, "print no notices and no summary")
 	flags.BoolVar(&f.review, "review", false, "have the model in the config's review section read the run as it goes")
 	f.tap = newEnumFlag(cmd, "tap", "how TLS is read; proxy uses session keys alone, and no uprobes", protocol.Auto, taps...)
-	f.content = newEnumFlag(cmd, "content", "how much of the conversation is kept", redact.Full, redact.Full, redact.Hashes, redact.None)
-	f.failOn = newEnumFlag(cmd, "fail-on", "exit with 3 on a finding this severe", "", "info", "low", "medium", "high", "critical")
+	f.content = newEnumFlag(cmd, "content", "how much of the conversation is kept", redact.Full, config.RunChoices("content")...)
+	f.failOn = newEnumFlag(cmd, "fail-on", "exit with 3 on a finding this severe", neverFail, config.RunChoices("fail-on")...)
 }
 
-// launcherOptions checks the flags and loads the config. Its errors are usage errors.
-func (f *recordFlags) launcherOptions(g *globals) (launcher.Options, error) {
+// launcherOptions checks the flags against the config c. Its errors are usage errors.
+func (f *recordFlags) launcherOptions(g *globals, c *config.Config) (launcher.Options, error) {
 	o := launcher.Options{
 		Name: f.name, Tap: f.tap.value, Content: f.content.value, Sudo: f.sudo,
-		Store: g.store, Release: version(), Notice: f.notice,
+		Store: g.store, Release: version(), Notice: f.notice, Quiet: f.quiet, Config: c,
 	}
 	if strings.EqualFold(f.name, "last") {
 		return o, usageError(errors.New(`--name: "last" always means the newest run; choose another`))
@@ -62,23 +65,11 @@ func (f *recordFlags) launcherOptions(g *globals) (launcher.Options, error) {
 	if parent := os.Getenv("TRACEPARENT"); parent != "" {
 		labels = append([]string{event.TraceLabel + "=" + parent}, labels...)
 	}
-	for _, label := range labels {
-		key, value, ok := strings.Cut(label, "=")
-		if !ok || key == "" {
-			return o, usageError(fmt.Errorf("--label %q: want KEY=VALUE", label))
-		}
-		if o.Labels == nil {
-			o.Labels = map[string]string{}
-		}
-		o.Labels[key] = value
-	}
 	var err error
-	if o.Config, err = config.Load(f.configs); err == nil {
-		err = judge.Validate(o.Config)
+	if o.Labels, err = parseLabels(labels); err != nil {
+		return o, usageError(err)
 	}
-	if err == nil {
-		o.Config.Task, err = readTask(f.task, o.Config, currentRoots())
-	}
+	c.Task, err = readTask(f.task, c, currentRoots())
 	if err == nil && o.Config.Policy.Budget.USD > 0 {
 		_, err = price.Load() // without prices the budget could never be exceeded
 	}
@@ -94,10 +85,25 @@ func (f *recordFlags) launcherOptions(g *globals) (launcher.Options, error) {
 	return o, nil
 }
 
+// parseLabels returns the arguments of --label by key. Of a repeated key, the last wins.
+func parseLabels(args []string) (labels map[string]string, err error) {
+	for _, arg := range args {
+		key, value, err := config.Label(arg).Split()
+		if err != nil {
+			return nil, fmt.Errorf("--label %w", err)
+		}
+		if labels == nil {
+			labels = map[string]string{}
+		}
+		labels[key] = value
+	}
+	return labels, nil
+}
+
 // needsFindings reports whether anything uses the run's findings: the summary, --fail-on
 // or notifications.
 func (f *recordFlags) needsFindings() bool {
-	return !f.quiet || f.failOn.value != "" || f.notify != (config.Notify{})
+	return !f.quiet || f.failOn.value != neverFail || f.notify != (config.Notify{})
 }
 
 func (f *recordFlags) notice(text string) {

@@ -28,10 +28,12 @@ const statusRunFailed = 125
 type runOptions struct {
 	recordFlags
 	sensor, leftovers *enumFlag
-	enforce           bool
+	enforce, join     bool
 	allow             allowFlags
 	undo              *bool // nil leaves it to the config
 	vm                vmFlags
+	defaults          runDefaults
+	program           string // as in launcher.Options
 
 	started bool // the command has been executed, so a failure must not lead to a second try
 }
@@ -50,18 +52,16 @@ func (e *notStartedError) Error() string { return e.err.Error() }
 
 func (e *notStartedError) Unwrap() error { return e.err }
 
-// runWithDefaults does what `tattle run FLAGS -- ARGV` does, and returns what that command would.
+// runWithDefaults does what `tattle run -- ARGV` does, with program as in launcher.Options.
 // After a *notStartedError, launcher.Exec can still run argv as it would have run alone.
-func runWithDefaults(g *globals, argv []string, flags ...string) error {
-	cmd := newRunCommand(g)
-	if err := cmd.ParseFlags(flags); err != nil {
-		return usageError(err)
-	}
+func runWithDefaults(g *globals, program string, argv []string) error {
+	cmd := runCommand(g, &runOptions{program: program})
 	return cmd.RunE(cmd, argv)
 }
 
-func newRunCommand(g *globals) *cobra.Command {
-	var o runOptions
+func newRunCommand(g *globals) *cobra.Command { return runCommand(g, new(runOptions)) }
+
+func runCommand(g *globals, o *runOptions) *cobra.Command {
 	var undo bool
 	cmd := &cobra.Command{
 		Use:   "run [flags] -- CMD [ARG...]",
@@ -73,6 +73,12 @@ takes them back.
 
 With root, --sudo or the daemon, tattle records with eBPF. Otherwise it uses
 ptrace, which needs no privilege. "tattle status" says which applies here.
+
+The config's run section sets default flags, as in "run: {enforce: true}". A flag
+that is given wins, as --enforce=false does.
+
+Inside a run, the command joins that run. A flag that the outer run does not
+satisfy is refused.
 
 Exit status: the command's own; 127 if it is missing and 126 if it cannot run;
 125 if tattle itself fails; 2 for wrong usage or a bad config; 3 if the command
@@ -102,34 +108,51 @@ and then dies of the same signal.`,
 		},
 	}
 	cmd.Flags().SetInterspersed(false) // what follows the command is the command's
-	o.register(cmd, protocol.Auto, protocol.Uprobe, protocol.Keys, protocol.Off)
-	o.sensor = newEnumFlag(cmd, "sensor", "how actions are seen", protocol.Auto, protocol.Auto, protocol.EBPF, protocol.Ptrace)
+	o.defaults.flags = cmd.Flags()
+	o.register(cmd, config.RunChoices("tap")...)
+	o.sensor = newEnumFlag(cmd, "sensor", "how actions are seen", protocol.Auto, config.RunChoices("sensor")...)
 	cmd.Flags().BoolVar(&o.enforce, "enforce", false, "refuse what the built-in policy and the config's forbid; \"tattle policy\" prints them")
 	o.allow.register(cmd)
 	cmd.Flags().BoolVar(&undo, "undo", true, "keep what changed files held, for diff and undo; --undo=false keeps nothing")
+	cmd.Flags().BoolVar(&o.join, "join", true, "inside a run, let that one record the command; --join=false starts a second run")
 	o.vm.register(cmd)
-	o.leftovers = newEnumFlag(cmd, "leftovers", "what to do about processes that outlive the command", leftoversAsk, leftoversAsk, leftoversWait, leftoversEnd, leftoversLeave)
+	o.leftovers = newEnumFlag(cmd, "leftovers", "what to do about processes that outlive the command", leftoversAsk, config.RunChoices("leftovers")...)
 	return cmd
 }
 
 func (o *runOptions) run(g *globals, argv []string) error {
-	if o.sensor.value == protocol.Ptrace && o.tap.value == protocol.Uprobe {
-		return usageError(errors.New("--tap uprobe needs the eBPF sensor: with --sensor ptrace, use --tap proxy"))
-	}
-	if o.enforce && o.leftovers.value == leftoversLeave {
-		return usageError(errors.New("nothing may outlive an enforced run: use --leftovers wait, or --leftovers end"))
-	} else if o.enforce && o.leftovers.value == leftoversAsk {
-		o.leftovers.value = leftoversEnd
-	}
-	if err := o.checkVM(); err != nil {
-		return usageError(err)
-	}
 	launcher.RestoreEnvironment()
-	options, err := o.launcherOptions(g)
+	c, err := loadValidConfig(o.configs)
 	if err != nil {
 		return err
 	}
-	options.Sensor, options.Enforce = o.sensor.value, o.enforce
+	defaults, err := c.RunDefaults()
+	if err != nil {
+		return usageError(err)
+	}
+	outer, applicable := o.findOuter(defaults)
+	if err := cmp.Or(o.defaults.apply(applicable), o.vm.check()); err != nil {
+		return usageError(err)
+	}
+	o.labels = withDefaultLabels(applicable, o.labels)
+	if outer != nil {
+		if err := o.allow.apply(c, o.notice); err != nil {
+			return err
+		}
+		return (&joiner{o, outer, c, argv, g.store}).run()
+	}
+	options, err := o.launcherOptions(g, c)
+	if err != nil {
+		return err
+	}
+	if err := o.defaults.checkTrust(c, &options); err != nil {
+		return usageError(err)
+	}
+	if o.enforce && o.leftovers.value == leftoversAsk {
+		o.leftovers.value = leftoversEnd
+	}
+	options.Program, options.Sensor, options.Enforce = o.program, o.sensor.value, o.enforce
+	options.Defaults = append(describeDefaults(defaults...), storeDefault())
 	options.Config.Undo.Enabled = cmp.Or(o.undo, options.Config.Undo.Enabled)
 	options.ConfigFiles = append([]string{config.Dir()}, o.configs...)
 	if err := o.makeExceptions(options.Config); err != nil {

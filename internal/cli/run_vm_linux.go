@@ -13,7 +13,6 @@ import (
 	"tattle/internal/journal"
 	"tattle/internal/run/launcher"
 	"tattle/internal/run/microvm"
-	"tattle/internal/run/protocol"
 	"tattle/internal/run/refusalnote"
 )
 
@@ -43,28 +42,26 @@ func (f *vmFlags) apply(v *config.VM) {
 	v.Kind, v.Syscalls = cmp.Or(f.kind.value, v.Kind), cmp.Or(f.syscalls.value, v.Syscalls)
 }
 
-// checkVM rejects the flags that need --vm if it is not given, and those that conflict
-// with it if it is.
-func (o *runOptions) checkVM() error {
-	switch f := o.vm; {
-	case !f.on && (f.packets || f.env != nil || f.kind.value != "" || f.syscalls.value == "all"):
+// check rejects the flags that need --vm if it is not given.
+func (f *vmFlags) check() error {
+	if !f.on && (f.packets || f.env != nil || f.kind.value != "" || f.syscalls.value == "all") {
 		return errors.New("--packets, --syscalls, --kind and --env go with --vm")
-	case f.on && (o.sudo || o.sensor.value == protocol.Ptrace):
-		return errors.New("a guest records with eBPF, and needs no privilege here: leave out --sudo and --sensor ptrace")
-	case f.on && o.leftovers.value == leftoversLeave:
-		return errors.New("nothing can outlive a guest: use --leftovers wait, or --leftovers end")
 	}
 	return nil
 }
 
 func (o *runOptions) runInVM(argv []string, options launcher.Options) error {
 	o.vm.apply(&options.Config.VM)
+	argv, err := launcher.WithoutShim(o.program, argv)
+	if err != nil {
+		return runError(err)
+	}
 	var run microvm.Run
 	var id string
 	finishWatch := func() (bool, error) { return false, nil }
 	awaitRefusals := func() {}
 	status, err := run.Execute(argv, microvm.Options{
-		Options: options, Quiet: o.quiet, Wait: o.leftovers.value == leftoversWait,
+		Options: options, Wait: o.leftovers.value == leftoversWait,
 		OnStart: func(r *journal.Run) {
 			id, finishWatch = r.ID, o.watch(r, !xterm.IsTerminal(int(os.Stderr.Fd())))
 			if o.enforce { // the guest has no journal to answer a hook from, so only the user is told

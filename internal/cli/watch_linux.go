@@ -26,7 +26,7 @@ import (
 // did but the record is too incomplete to pass, its error wraps errIncomplete.
 func (f *recordFlags) watch(run *journal.Run, live bool) (finish func() (reachedFailOn bool, err error)) {
 	var threshold event.Severity
-	_ = threshold.UnmarshalText([]byte(f.failOn.value)) // the flag has validated it
+	_ = threshold.UnmarshalText([]byte(f.failOn.value)) // it fails only for neverFail
 	p := terminal.NewPrinter(os.Stderr)
 	awaitReview := f.startReview(run, p)
 	versions := newVersionPruner()
@@ -65,8 +65,10 @@ func (f *recordFlags) watch(run *journal.Run, live bool) (finish func() (reached
 				f.notice("not judged: " + skip.Detector + ", as " + skip.Reason)
 			}
 		}
-		if reached := judge.AnyAtLeast(sum.Findings, threshold); reached || f.failOn.value == "" {
-			return reached, nil
+		if f.failOn.value == neverFail {
+			return false, nil
+		} else if judge.AnyAtLeast(sum.Findings, threshold) {
+			return true, nil
 		}
 		return false, checkGate(sum)
 	}

@@ -10,10 +10,12 @@
 //
 // If a type has a method validate() error, the decoder calls it after decoding the
 // value. If a struct has a field At of type Position, the decoder sets it to where
-// the mapping begins.
+// the mapping begins. If it has a method elsewhere() map[string]string, that gives the
+// advice for keys which a user may expect there.
 package config
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -22,6 +24,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"tattle/internal/event"
@@ -33,6 +36,7 @@ const MaxFileSize = 1 << 20
 // A Config is the result of merging config files: lists are concatenated, and of single
 // values the last one wins. The zero value is the default.
 type Config struct {
+	Run    RunFlags `json:"run,omitzero" doc:"Default flags of tattle run. A flag on the command line wins."`
 	Rules  []Rule   `json:"rules,omitempty" doc:"Rules of your own, added to the built-in ones."`
 	Ignore []Ignore `json:"ignore,omitempty" doc:"Accepted findings, each with its reason."`
 	Policy Policy   `json:"policy,omitzero" doc:"What the run may do. Violations are findings."`
@@ -51,8 +55,28 @@ type Config struct {
 	// links led from it when the run began. A run stores it, and no file can set it.
 	Links map[Path][]Path `json:"links,omitempty" config:"stored"`
 
-	// Origins says where each line of Policy was written.
+	// Origins says where each line of Policy and Run was written.
 	Origins Origins `json:"-"`
+	// Files lists the files that Load read, in order.
+	Files []File `json:"-"`
+}
+
+// A File is a config file that was read.
+type File struct {
+	Name   string
+	Named  bool        // it was given to Load, and is not in the config directory
+	Digest string      // of its content
+	Info   fs.FileInfo // of the file that was opened
+
+	failOn string // Run.FailOn, once the file was read
+}
+
+// File returns the entry of Files with that name, or the zero value.
+func (c *Config) File(name string) File {
+	if i := slices.IndexFunc(c.Files, func(f File) bool { return f.Name == name }); i >= 0 {
+		return c.Files[i]
+	}
+	return File{}
 }
 
 // Dir returns the user's config directory, or "" if there is no home.
@@ -78,19 +102,20 @@ func LoadFrom(dir string, files []string) (*Config, error) {
 	}
 	c := new(Config)
 	seen := map[string]bool{}
-	for _, name := range append(userFiles, files...) {
+	for i, name := range append(userFiles, files...) {
 		abs, _ := filepath.Abs(name)
 		if seen[abs] {
 			continue
 		}
 		seen[abs] = true
-		data, err := readFile(name)
+		data, info, err := readFile(name)
 		if err != nil {
 			return nil, fmt.Errorf("read config: %w", err)
 		}
 		if err := c.Add(name, data); err != nil {
 			return nil, err
 		}
+		c.Files = append(c.Files, File{name, i >= len(userFiles), fmt.Sprintf("%x", sha256.Sum256(data)), info, c.Run.FailOn})
 		slog.Debug("config file loaded", "path", abs)
 	}
 	return c, nil
@@ -144,11 +169,16 @@ func filesIn(dir string) ([]string, error) {
 }
 
 // readFile reads up to one byte more than MaxFileSize, so that Decode can reject a larger file.
-func readFile(name string) ([]byte, error) {
+func readFile(name string) ([]byte, fs.FileInfo, error) {
 	f, err := os.Open(name)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	defer f.Close()
-	return io.ReadAll(io.LimitReader(f, MaxFileSize+1))
+	info, err := f.Stat()
+	if err != nil {
+		return nil, nil, err
+	}
+	data, err := io.ReadAll(io.LimitReader(f, MaxFileSize+1))
+	return data, info, err
 }

@@ -154,7 +154,7 @@ func TestLoadMergesFiles(t *testing.T) {
 	}
 	got, err := LoadFrom(dir, []string{extra, filepath.Join(dir, "a.YML")})
 	want := &Config{Tap: Tap{Hosts: []Host{"a.test", "b.test"}}, Store: Store{MaxSize: 2048, MaxAge: Duration(time.Hour)}}
-	if diff := cmp.Diff(want, got); err != nil || diff != "" {
+	if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(Config{}, "Files")); err != nil || diff != "" {
 		t.Errorf("LoadFrom: error %v, mismatch (-want +got):\n%s", err, diff)
 	}
 }

@@ -79,9 +79,13 @@ func fieldsOf(t reflect.Type) []field {
 
 func (d *decoder) at(n ast.Node) Position { return Position{d.file, n.GetToken().Position.Line} }
 
-// noteOrigin records where a key of the policy, or a value in its list, was written.
+// noteOrigin records where a key of the policy or of the run section, or a value in its list, was written.
 func (d *decoder) noteOrigin(n ast.Node, f field, value string) {
-	if key, ok := strings.CutPrefix(f.path, ".policy."); ok && d.origins != nil {
+	key, ok := strings.CutPrefix(f.path, ".policy.")
+	if strings.HasPrefix(f.path, ".run.") {
+		key, ok = f.path[1:], true
+	}
+	if ok && d.origins != nil {
 		d.origins.Note(Entry{key, value}, d.at(n))
 	}
 }
@@ -168,7 +172,7 @@ func (d *decoder) mapping(n ast.Node, v reflect.Value, parent field) error {
 		case key == "$schema" || i >= 0 && given[i] && pair.merged:
 			continue
 		case i < 0:
-			return d.at(pair.Key).Errorf("unknown key %q in %s: %s", key, parent.name, Suggest(key, names))
+			return d.at(pair.Key).Errorf("unknown key %q in %s: %s", key, parent.name, adviceForKey(v, key, names))
 		case given[i]:
 			return d.at(pair.Key).Errorf("the key %q is given twice", key)
 		}
@@ -187,6 +191,18 @@ func (d *decoder) mapping(n ast.Node, v reflect.Value, parent field) error {
 		}
 	}
 	return nil
+}
+
+// adviceForKey says what to write in place of a key that the struct v lacks.
+func adviceForKey(v reflect.Value, key string, names []string) string {
+	if section, ok := v.Addr().Interface().(interface{ elsewhere() map[string]string }); ok {
+		for name, advice := range section.elsewhere() {
+			if normalizeKey(name) == normalizeKey(key) {
+				return advice
+			}
+		}
+	}
+	return Suggest(key, names)
 }
 
 var keySeparators = strings.NewReplacer("_", "", "-", "", " ", "")

@@ -20,7 +20,7 @@ var endsWithIgnoreList = lazyregexp.New(`(?:^|\n)ignore:\r?\n(?:  [-#] .*\n|    
 // and creates the file if needed. The existing text is not changed. It reports false if
 // the file already has an entry with the same rule, target and fingerprint.
 func AddIgnore(name string, entry Ignore, comment string) (added bool, err error) {
-	old, err := readFile(name)
+	old, _, err := readFile(name)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return false, err
 	}

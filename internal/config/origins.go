@@ -1,7 +1,7 @@
 package config
 
 // An Entry names one line of a policy: a key such as files.deny, and one value of
-// its list. Value is "" for the key as a whole.
+// its list. Value is "" for the key as a whole. A default flag has a key such as run.enforce.
 type Entry struct{ Key, Value string }
 
 // Origins says where each line of a policy was written. A stored config has none.

@@ -36,6 +36,8 @@ type Backend interface {
 // Options says what to observe, and how.
 type Options struct {
 	RunID string
+	// Description is for package join to give to the run's processes. The backend adds its sensor and tap.
+	Description protocol.Description
 
 	// PID is a process that is held before its exec, unless Attach is set. Attach
 	// observes PID with its descendants, or the cgroup at the path Cgroup if that is set.
@@ -77,6 +79,7 @@ type Session struct {
 	Existing []int             // for Attach, the processes that were already running
 	Cgroup   string            // the path of the cgroup that was created for the run, if any
 	Notices  []string          // what the user should know about the choices made
+	Fallback string            // why the recorder did not choose a better backend, if it tried one
 
 	// CannotHold says why neither Options.Keep nor Options.Check is honoured, and CannotKeep why
 	// Options.Keep alone is not.

@@ -4,6 +4,7 @@ package launcher
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -14,6 +15,8 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"tattle/internal/run/shim"
 )
 
 // A CommandError says that the command could not be started.
@@ -23,6 +26,31 @@ type CommandError struct {
 }
 
 func (e *CommandError) Error() string { return e.text }
+
+// findProgram returns the file that a command executes. program is as in Options. For a shim,
+// that is the program behind it.
+func findProgram(program string, argv []string) (string, error) {
+	path, err := lookPath(cmp.Or(program, argv[0]))
+	if err != nil {
+		return "", err
+	}
+	if s := shim.Of(path); s != "" {
+		if path, err = shim.Program(s); err != nil {
+			return "", &CommandError{127, err.Error()}
+		}
+	}
+	return path, nil
+}
+
+// WithoutShim returns argv for a microVM, whose guest looks the program up by itself and has no
+// shims. program is as in Options.
+func WithoutShim(program string, argv []string) ([]string, error) {
+	if path, _ := lookPath(argv[0]); program == "" && shim.Of(path) == "" {
+		return argv, nil // a set-up command may install a missing program
+	}
+	path, err := findProgram(program, argv)
+	return append([]string{path}, argv[1:]...), err
+}
 
 // lookPath looks a command up as a shell does.
 func lookPath(name string) (string, error) {

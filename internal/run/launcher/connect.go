@@ -79,6 +79,14 @@ func connect(o *Options) (*recorderConn, error) {
 	return spawnOwn()
 }
 
+// MayProtect reports whether a run could go to the protected store, if no option chose another
+// sensor or a microVM. It connects to nothing.
+func MayProtect(o *Options) bool {
+	user, _ := findSudoUser() // after an error no run starts
+	_, err := os.Stat(Socket())
+	return o.Store == "" && (user != nil || os.Geteuid() != 0 && (o.Sudo || err == nil))
+}
+
 // spawnOwn starts a recorder with this process's own privileges.
 func spawnOwn() (*recorderConn, error) {
 	slog.Debug("starting a recorder with the launcher's own privileges")

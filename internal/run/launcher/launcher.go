@@ -14,6 +14,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 
 	"tattle/internal/catalog"
@@ -30,6 +31,9 @@ import (
 
 // Options says how to record.
 type Options struct {
+	// Program is the file to execute. If it is "", the command's first argument is looked up.
+	Program string
+
 	Name   string
 	Labels map[string]string
 	Config *config.Config
@@ -46,9 +50,15 @@ type Options struct {
 	Enforce bool
 	// Guest leaves the journal, the budget and the policy's hosts to a microVM's host.
 	Guest bool
+	// Host is what Describe returned on that host.
+	Host protocol.Description
+	// Defaults is as in protocol.Description.
+	Defaults []string
 
 	// Notice is called with each message for the user, such as why a fallback was chosen.
 	Notice func(string)
+	// Quiet says that the user sees no notice, so one that is given only once must wait.
+	Quiet bool
 }
 
 // A Run is a recording in progress. The caller must end it with Finish.
@@ -101,6 +111,9 @@ func begin(conn *recorderConn, o *Options, req protocol.Request, c *command) (_ 
 		return nil, err
 	}
 	slog.Debug("recorder started the run", "run", r.started.ID, "sensor", r.started.Sensor, "tap", r.started.Tap, "enforce", req.Enforce)
+	if text := r.started.Fallback; text != "" && !o.Quiet && isNewNotice(strings.ReplaceAll(text, r.started.ID, "")) {
+		o.Notice(text + " (this is said only once)")
+	}
 	for _, notice := range r.started.Notices {
 		o.Notice(notice)
 	}

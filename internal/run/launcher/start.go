@@ -52,7 +52,7 @@ func Start(argv []string, o Options) (*Run, error) {
 	}
 	files := inheritedFiles()
 	descriptors := Descriptors(files)
-	if _, err := lookPath(argv[0]); err != nil { // before sudo asks for a password
+	if _, err := findProgram(o.Program, argv); err != nil { // before sudo asks for a password
 		return nil, err
 	}
 	conn, err := connect(&o)
@@ -65,7 +65,7 @@ func Start(argv []string, o Options) (*Run, error) {
 		conn.close()
 		return nil, err
 	}
-	c, err := startHeld(argv, files, box)
+	c, err := startHeld(o.Program, argv, files, box)
 	if err != nil {
 		box.Close()
 		conn.close()
@@ -74,8 +74,10 @@ func Start(argv []string, o Options) (*Run, error) {
 	c.installHooks(&o, workspace)
 	req := protocol.Request{PID: c.held.PID(), Argv: argv, Workspace: workspace, Env: c.launch.Env, Enforce: o.Enforce, Undo: undo}
 	req.PasswordlessSudo, req.Descriptors = conn.bySudo && afterSudo(&o), descriptors
+	req.Description = o.describe(workspace, undo.Dir != "")
 	var hidden []string
 	if o.Enforce {
+		req.Description.Policy = &box.Options.Policy // as it was stated, before the sandbox followed its links
 		mounted, reserved, links := box.Protected()
 		hidden, req.Protected, req.Reserved = box.Hidden(), escaped(slices.Concat(mounted, links)), escaped(reserved)
 	}
@@ -110,8 +112,8 @@ func Start(argv []string, o Options) (*Run, error) {
 	return r, nil
 }
 
-func startHeld(argv []string, files []*os.File, box *sandbox.Sandbox) (*command, error) {
-	path, err := lookPath(argv[0]) // again, now with the privileges that the command will have
+func startHeld(program string, argv []string, files []*os.File, box *sandbox.Sandbox) (*command, error) {
+	path, err := findProgram(program, argv) // again, now with the privileges that the command will have
 	if err != nil {
 		return nil, err
 	}
@@ -137,12 +139,12 @@ func execSpec(path string, argv []string) execgate.ExecSpec {
 }
 
 // Exec replaces this process with the command, as it would start alone, and starts no run. It may
-// follow a Start that failed. It returns only if it fails.
-func Exec(argv []string) error {
+// follow a Start that failed. program is as in Options. Exec returns only if it fails.
+func Exec(program string, argv []string) error {
 	if err := DropSudo(); err != nil {
 		return err
 	}
-	path, err := lookPath(argv[0])
+	path, err := findProgram(program, argv)
 	if err != nil {
 		return err
 	}

@@ -23,10 +23,15 @@ type sudoUser struct {
 	account  *user.User // nil if the user is not in /etc/passwd
 }
 
+var sudoIgnored bool
+
+// IgnoreSudo makes this process run its command as root, even if sudo started it.
+func IgnoreSudo() { sudoIgnored = true }
+
 // findSudoUser returns nil unless another user made this process root with sudo.
 func findSudoUser() (*sudoUser, error) {
 	text := os.Getenv("SUDO_UID")
-	if os.Geteuid() != 0 || text == "" || text == "0" {
+	if sudoIgnored || os.Geteuid() != 0 || text == "" || text == "0" {
 		return nil, nil
 	}
 	uid, err := strconv.ParseUint(text, 10, 31)

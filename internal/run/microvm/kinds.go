@@ -42,3 +42,9 @@ func withDefaults(v config.VM) (config.VM, error) {
 	v.Syscalls = cmp.Or(v.Syscalls, kind.Syscalls, "off")
 	return v, nil
 }
+
+// CapturesRaw reports whether a guest's packets or system calls would be kept, which are not redacted.
+func CapturesRaw(v config.VM) bool {
+	v, err := withDefaults(v)
+	return err == nil && (*v.Packets || v.Syscalls == "all")
+}

@@ -69,7 +69,7 @@ func newLayout(argv []string, o *Options, roots policy.Roots, store string) (*la
 	}
 	l.Launcher = channel.LauncherOptions{
 		Argv: argv, Config: stored, Sensor: o.Sensor, Tap: o.Tap, Content: o.Content,
-		Enforce: o.Enforce, Quiet: o.Quiet, Wait: o.Wait,
+		Enforce: o.Enforce, Quiet: o.Quiet, Wait: o.Wait, Description: o.Describe(),
 		Ignored: uint64(inherited.AtStart.Ignored), Blocked: uint64(inherited.AtStart.Blocked), Closed: inherited.AtStart.Closed,
 	}
 	if err := cmp.Or(l.addRoot(v.Root), l.addMounts(v.Mounts)); err != nil {

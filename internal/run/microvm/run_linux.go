@@ -34,8 +34,7 @@ import (
 // Options says how to record. The machine is in the config's VM section.
 type Options struct {
 	launcher.Options
-	Quiet bool // the guest gives no notices
-	Wait  bool // wait for processes that outlive the command, instead of ending them
+	Wait bool // wait for processes that outlive the command, instead of ending them
 	// OnStart is called once the run is in the store, and can be followed.
 	OnStart func(*journal.Run)
 }

@@ -16,12 +16,14 @@ import (
 	"sync"
 
 	"tattle/internal/capture/pipeline"
+	"tattle/internal/config"
 	"tattle/internal/event"
+	"tattle/internal/policy"
 )
 
 // Version is the protocol's version. Raise it with any change to a message: a recorder
 // refuses a Request of another version, so neither side ever ignores a field.
-const Version = 5
+const Version = 6
 
 // MaxMessage is the size of the longest message.
 const MaxMessage = 16 << 20
@@ -83,6 +85,30 @@ type Request struct {
 	Protected, Reserved []string
 
 	Undo Undo
+
+	// Description is for the run's own processes. The recorder completes it, and trusts none of it.
+	Description Description
+}
+
+// A Description tells a process how the run that it is in is recorded, so that a `tattle run`
+// there can tell whether to join that run would honour its flags.
+type Description struct {
+	// The recorder sets these. A guest's recorder knows neither ID nor Store.
+	ID, Store   string
+	Sensor, Tap string
+	Privileged  bool // the recorder is root
+
+	Name              string
+	Labels            map[string]string
+	Content           string
+	Enforce, VM, Undo bool
+	// Defaults are the default flags that the run started with, as FLAG=VALUE, even those that its
+	// command line overrode.
+	Defaults []string
+	Configs  []string // the digest of each config file
+	// Policy is what the run enforces, or else is judged by. It is nil if it is not known.
+	Policy *config.Policy
+	Roots  policy.Roots
 }
 
 // Undo asks for the contents of changed files to be kept. The zero value asks for none.
@@ -116,6 +142,7 @@ type Started struct {
 	Cgroup      string   // the cgroup that was created for the run, if any
 	Steps       []Step   // for the held process to run before its exec
 	Notices     []string // what the user should know about the choice of sensor and tap
+	Fallback    string   // why Auto did not give the best sensor, if it did not
 	// SudoCache says that the run is protected, and that sudo may remember the caller's
 	// password.
 	SudoCache bool

@@ -42,7 +42,7 @@ func startBackend(candidates []candidate, sensor string, o backend.Options) (str
 		}
 		session := new(backend.Session)
 		if failure != nil {
-			session.Notices = []string{fallbackNotice(c, failure)}
+			session.Fallback = fallbackNotice(c, failure)
 		}
 		if failure = c.Start(o, session); failure == nil {
 			return c.Name(), session, nil

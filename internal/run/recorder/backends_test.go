@@ -42,12 +42,12 @@ func TestStartBackend(t *testing.T) {
 		first, second fakeBackend
 		wantLog, want string
 	}{
-		{name: "auto takes the first", sensor: protocol.Auto, wantLog: "start a", want: "a, 0 notices"},
-		{name: "chosen by name", sensor: "b", wantLog: "start b", want: "b, 0 notices"},
+		{name: "auto takes the first", sensor: protocol.Auto, wantLog: "start a", want: "a, fallback: false"},
+		{name: "chosen by name", sensor: "b", wantLog: "start b", want: "b, fallback: false"},
 		{name: "unknown name", sensor: "c", want: `there is no sensor "c"`},
 		{
 			name: "auto falls back", sensor: protocol.Auto, first: fakeBackend{start: unavailable},
-			wantLog: "start a, close a, start b", want: "b, 1 notices",
+			wantLog: "start a, close a, start b", want: "b, fallback: true",
 		},
 		{
 			name: "no fallback from a named backend", sensor: "a", first: fakeBackend{start: unavailable},
@@ -74,7 +74,7 @@ func TestStartBackend(t *testing.T) {
 			name, session, err := startBackend([]candidate{{Backend: c.first}, {Backend: c.second}}, c.sensor, backend.Options{})
 			got := fmt.Sprint(err)
 			if err == nil {
-				got = fmt.Sprintf("%s, %d notices", name, len(session.Notices))
+				got = fmt.Sprintf("%s, fallback: %t", name, session.Fallback != "")
 			}
 			if diff := cmp.Diff([]string{c.wantLog, c.want}, []string{strings.Join(log, ", "), got}); diff != "" {
 				t.Errorf("calls and result mismatch (-want +got):\n%s", diff)

@@ -79,6 +79,9 @@ func start(c caller, req *protocol.Request, stream io.Writer) (*recording, error
 
 	keeping := keepOptions(c, req, cfg, first)
 	observing := backendOptions(c, req, cfg, first.ID, keeping)
+	if observing.Description.Privileged = os.Geteuid() == 0; !req.Guest {
+		observing.Description.ID, observing.Description.Store = first.ID, event.Escape(r.store.Dir)
+	}
 	if req.Enforce {
 		first.Mode = event.ModeEnforce
 		if r.broker, err = enforce(&observing, c, req, cfg.Policy); err != nil {
@@ -131,7 +134,7 @@ func start(c caller, req *protocol.Request, stream io.Writer) (*recording, error
 	r.run()
 	r.started = protocol.Started{
 		Version: protocol.Version, ID: first.ID, Store: event.Escape(r.store.Dir), Sensor: first.Sensor,
-		Tap: r.session.Tap, Cgroup: r.session.Cgroup, Steps: r.session.Steps, Notices: r.session.Notices,
+		Tap: r.session.Tap, Cgroup: r.session.Cgroup, Steps: r.session.Steps, Notices: r.session.Notices, Fallback: r.session.Fallback,
 	}
 	slog.Debug("recording started", "run", first.ID, "sensor", first.Sensor, "tap", r.session.Tap)
 	return r, nil
@@ -141,7 +144,7 @@ func backendOptions(c caller, req *protocol.Request, cfg *config.Config, id stri
 	options := backend.Options{
 		RunID: id, PID: req.PID, Attach: req.Attach, Cgroup: event.Unescape(req.Cgroup), UID: c.UID,
 		Guest: req.Guest, Tap: cmp.Or(req.Tap, protocol.Auto), TapHosts: tlskeys.ListHosts(cfg.Tap, req.Env),
-		Keep: keeping,
+		Keep: keeping, Description: req.Description,
 	}
 	if req.Attach {
 		options.MemoryDenied = c.checkMemoryAccess()

@@ -33,8 +33,13 @@ type Group struct {
 var errNotOwned = errors.New("tattle did not make this cgroup")
 
 // Of returns the cgroup that a process is in.
-func Of(pid int) (*Group, error) {
-	data, err := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", pid))
+func Of(pid int) (*Group, error) { return of(strconv.Itoa(pid)) }
+
+// Own returns the cgroup that this process is in, even if /proc is that of an outer pid namespace.
+func Own() (*Group, error) { return of("self") }
+
+func of(process string) (*Group, error) {
+	data, err := os.ReadFile("/proc/" + process + "/cgroup")
 	if err != nil {
 		return nil, err
 	}

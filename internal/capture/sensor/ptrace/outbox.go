@@ -56,6 +56,8 @@ type outbox struct {
 	// recording is unset before the command starts, and in a tracer that only
 	// enforces. All events but those of blocked commands are then dropped.
 	recording bool
+	// description is Options.Description, which holds until closed is set.
+	description []byte
 	// closed is set once the recorder has gone, or has had the last report.
 	closed bool
 	// stalled is set while a report has waited for longer than maxStall. lost counts what

@@ -44,6 +44,8 @@ type Options struct {
 	Keep *keep.Options
 	// Check, if set, makes the tracer run a callcheck.Checker. WithBroker must then be used.
 	Check *callcheck.Options
+	// Description is what the function of that name returns to the run's processes.
+	Description []byte
 
 	broker *os.File // unexported, so that it is not encoded
 }

@@ -42,7 +42,7 @@ func syscallTable() []syscallSpec[thread] {
 		bind(execSyscalls(), func(t *thread) *execDecoder { return &t.exec }),
 		bind(systemSyscalls(), func(t *thread) *systemDecoder { return &t.system }),
 	)
-	return slices.Concat(table, []syscallSpec[thread]{socketcall(table)}, disabledSyscalls())
+	return slices.Concat(table, []syscallSpec[thread]{socketcall(table), describeSyscall()}, disabledSyscalls())
 }
 
 // bind turns one decoder's calls into entries of the table.

@@ -61,6 +61,7 @@ func tracerMain([]string) error {
 		return err
 	}
 	out := newOutbox()
+	out.description = o.Description
 	tr := &tracer{processes: newProcessTable(o, out), handlers: newEntryHandlers(), out: out}
 	tr.belowListener = !o.EnforceOnly && seccomp.HasListener()
 	reports := gob.NewEncoder(conn)

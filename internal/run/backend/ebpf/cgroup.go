@@ -3,6 +3,7 @@
 package ebpf
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,6 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"tattle/internal/run/backend"
+	"tattle/internal/run/join"
+	"tattle/internal/run/protocol"
 	"tattle/internal/sys/cgroup"
 )
 
@@ -28,7 +31,7 @@ func setUpCgroup(o backend.Options, s *backend.Session) (group *cgroup.Group, wa
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	name := "tattle-" + o.RunID
+	name := join.CgroupPrefix + o.RunID
 	watchdog, err = startWatchdog(filepath.Join(parent.Path, name), maxStall(o))
 	if err != nil {
 		return nil, nil, nil, err
@@ -46,6 +49,21 @@ func setUpCgroup(o backend.Options, s *backend.Session) (group *cgroup.Group, wa
 	added := make(chan error, 1)
 	go func() { added <- created.Add(o.PID) }()
 	return created, watchdog, func() error { return <-added }, nil
+}
+
+// publish lets the processes in the run's cgroup, if it has one, find out that they are recorded.
+func publish(o backend.Options, s *backend.Session) {
+	if s.Cgroup == "" {
+		return
+	}
+	o.Description.Sensor, o.Description.Tap = protocol.EBPF, s.Tap
+	published, err := join.Publish(s.Cgroup, o.UID, o.Description)
+	if err != nil {
+		s.Notices = append(s.Notices, "a `tattle run` inside this run cannot join it: "+err.Error())
+		return
+	}
+	teardown := s.Cleanup
+	s.Cleanup = func() error { return errors.Join(published.Close(), teardown()) }
 }
 
 // parentCgroup returns the cgroup below which a cgroup for pid's run would be created.

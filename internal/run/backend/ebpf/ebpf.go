@@ -58,6 +58,7 @@ func (Backend) Start(o backend.Options, s *backend.Session) error {
 	case o.Tap == protocol.Auto:
 		s.Tap = protocol.Uprobe
 	}
+	publish(o, s)
 	return startExecTracer(o, s)
 }
 

@@ -10,6 +10,7 @@ import (
 	"tattle/internal/capture/pipeline"
 	"tattle/internal/capture/sensor/ptrace"
 	"tattle/internal/run/backend"
+	"tattle/internal/run/join"
 	"tattle/internal/run/protocol"
 )
 
@@ -38,17 +39,19 @@ func (b Backend) Start(o backend.Options, s *backend.Session) error {
 	if err := b.Probe(); err != nil {
 		return &backend.UnavailableError{Err: err}
 	}
+	if s.Tap = protocol.Keys; o.Tap == protocol.Off {
+		s.Tap = protocol.Off
+	}
+	o.Description.Sensor, o.Description.Tap = b.Name(), s.Tap
 	sensor, err := ptrace.New(ptrace.Options{
 		PID: o.PID, TapHosts: o.TapHosts, NoTap: o.Tap == protocol.Off, DenyCommands: o.DeniedCommands, Keep: o.Keep, Check: o.Check,
+		Description: join.Encode(o.Description),
 	}.WithBroker(o.Broker))
 	if err != nil {
 		return err
 	}
 	if err := sensor.KeepError(); err != nil {
 		s.CannotKeep = &backend.Limitation{Reason: err.Error(), Remedy: "check that tattle can write to " + o.Keep.Dir}
-	}
-	if s.Tap = protocol.Keys; o.Tap == protocol.Off {
-		s.Tap = protocol.Off
 	}
 	s.Steps = append(s.Steps, protocol.Step(sensor.Step()))
 	s.Sources = append(s.Sources, pipeline.Source{Name: "sensor", Source: sensor})

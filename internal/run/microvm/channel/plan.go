@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"tattle/internal/config"
+	"tattle/internal/run/protocol"
 )
 
 // Paths in the initramfs.
@@ -68,6 +69,7 @@ type LauncherOptions struct {
 	Config               []byte // as JSON, because gob would turn an empty allow list into a missing one
 	Sensor, Tap, Content string
 	Enforce, Quiet, Wait bool
+	Description          protocol.Description // without a policy, which Config has
 	// The inherited.State that the host started with.
 	Ignored, Blocked, Closed uint64
 }

@@ -58,7 +58,7 @@ func launch(l channel.LauncherOptions) (unix.WaitStatus, error) {
 	if err != nil {
 		return 0, err
 	}
-	o := launcher.Options{Config: cfg, Sensor: l.Sensor, Tap: l.Tap, Content: l.Content, Enforce: l.Enforce, Guest: true, Notice: printNotice}
+	o := launcher.Options{Config: cfg, Sensor: l.Sensor, Tap: l.Tap, Content: l.Content, Enforce: l.Enforce, Guest: true, Host: l.Description, Notice: printNotice}
 	if l.Quiet {
 		o.Notice = func(string) {}
 	}
