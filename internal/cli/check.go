@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -32,12 +33,13 @@ type checkOptions struct {
 
 // A checkReport is the JSON of tattle check.
 type checkReport struct {
-	Findings   []event.Finding     `json:"findings"` // as in the summary
-	Skills     []conformance.Skill `json:"skills"`
-	Accepted   []findings.Accepted `json:"accepted,omitempty"`
-	Skipped    []findings.Skip     `json:"skipped,omitempty"`
-	Complete   bool                `json:"complete"`
-	Incomplete string              `json:"incomplete,omitempty"` // why Complete is false
+	Findings     []event.Finding     `json:"findings"` // as in the summary
+	Skills       []conformance.Skill `json:"skills"`
+	Accepted     []findings.Accepted `json:"accepted,omitempty"`
+	Skipped      []findings.Skip     `json:"skipped,omitempty"`
+	Complete     bool                `json:"complete"`
+	Incomplete   string              `json:"incomplete,omitempty"` // why Complete is false
+	Inconclusive string              `json:"inconclusive,omitempty"`
 }
 
 func newCheckCommand(g *globals) *cobra.Command {
@@ -156,7 +158,7 @@ func checkOne(out output, run *journal.Run, o checkOptions, result *checkResult)
 	}
 	sum := reader.Summary()
 	result.add(sum)
-	report := checkReport{append([]event.Finding{}, sum.Findings...), sum.Skills, reader.Accepted(), reader.Skipped(), sum.Complete, sum.Incomplete}
+	report := checkReport{append([]event.Finding{}, sum.Findings...), sum.Skills, reader.Accepted(), reader.Skipped(), sum.Complete, sum.Incomplete, sum.Inconclusive}
 	if o.json {
 		return out.Encode(report)
 	}
@@ -201,7 +203,9 @@ func checkMany(out output, runs []*journal.Run, o checkOptions, result *checkRes
 
 func printCheck(out output, sum *summary.Run, report checkReport, explainable bool) {
 	for _, f := range report.Findings {
-		f.Target = "" // the detail has it
+		if strings.Contains(f.Detail, sum.Short(f.Target)) {
+			f.Target = ""
+		}
 		terminal.Finding(out.Printer, sum, f)
 		indent := terminal.Plain.Of(terminal.FindingIndent)
 		if f.Detail != "" {
@@ -218,11 +222,12 @@ func printCheck(out output, sum *summary.Run, report checkReport, explainable bo
 	case len(report.Findings) > 0:
 	case !report.Complete:
 		out.Line(terminal.Plain.Of("No findings in what was recorded of run " + sum.ID + "."))
-	case slices.ContainsFunc(report.Skipped, findings.Skip.IsRule):
+	case report.Inconclusive != "":
 		out.Line(terminal.Plain.Of("No findings in what was judged of run " + sum.ID + "."))
 	default:
 		out.Line(terminal.Green.Of("No findings"), terminal.Plain.Of(" in run "+sum.ID+"."))
 	}
+	terminal.Inconclusive(out.Printer, sum)
 	terminal.Skills(out.Printer, report.Skills)
 	var accepted []string
 	for _, a := range report.Accepted {

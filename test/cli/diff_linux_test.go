@@ -77,8 +77,8 @@ func TestCallsThatCancelEachOtherOut(t *testing.T) {
 		"diff --path cart":           `(?s)nothing there.\nBut 2 calls .*turn 1, call call_1\n[^\n]*turn 3, call call_3\n.*tattle undo ` + id + ` --call call_3 --path cart\n$`,
 		"diff --path none":           `nothing there.\n$`,
 		"diff --since-turn 3 --list": `^modified +cart\n$`,
-		"view":                       `turn 3, call call_3\n.*\n● Bash  true\n`,
-		"view --full":                `● Bash  true  turn 4, call call_4\n`,
+		"view":                       `turn 3, call call_3\n.*\n● Bash  true  exit 0  3ms\n`,
+		"view --full":                `● Bash  true  exit 0  3ms  turn 4, call call_4\n`,
 	} {
 		out, err := exec.Command(harness.Tattle(t), append([]string{"--store", store}, strings.Fields(args)...)...).CombinedOutput()
 		if err != nil || !regexp.MustCompile(want).Match(out) {

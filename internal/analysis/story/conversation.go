@@ -26,7 +26,8 @@ type Turn struct {
 	Agent    string `json:"agent"`
 	Provider string `json:"provider,omitempty"`
 	Model    string `json:"model,omitempty"`
-	Follows  int    `json:"follows,omitempty"` // the turn whose conversation it continues
+	Follows  int    `json:"follows,omitempty"`  // the turn whose conversation it continues
+	RetryOf  int    `json:"retry_of,omitempty"` // the failed or unanswered turn whose request it repeats
 	// Aside marks a request that is not part of the agent's work, such as one for a
 	// session title. Its conversation offers no tools.
 	Aside bool `json:"aside,omitempty"`
@@ -97,6 +98,10 @@ func (s *Story) beginTurn(e *event.Attributed) *Turn {
 		N: e.Turn, Agent: e.Agent, Provider: e.Provider, Model: e.Target, Follows: attributed.Follows,
 		Aside: !attributed.HasTools, Prompt: prompt, Messages: e.Messages, Seq: e.Seq, Start: e.Time,
 		request: price.NewRequest(e.Event),
+	}
+	// A retry may start before the failed response has ended.
+	if before := s.Turn(t.Follows); before != nil && len(e.Messages)+len(before.Calls) == 0 && (before.Error != "" || before.Stop == "") {
+		t.RetryOf = before.N
 	}
 	t.userTurn = s.findUserTurn(t, by)
 	s.turns = append(s.turns, t)

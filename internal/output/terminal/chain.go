@@ -3,11 +3,13 @@ package terminal
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"tattle/internal/event"
 	"tattle/internal/query/explain"
 	"tattle/internal/query/summary"
 	"tattle/internal/sys/safetext"
+	"tattle/internal/sys/shell"
 )
 
 // Chain writes an explanation as a tree, below its finding if it has one.
@@ -42,7 +44,7 @@ func Chain(p *Printer, sum *summary.Run, x *explain.Explanation) {
 		}
 		const maxLines = 4
 		lines := safetext.Wrap(text, room)
-		if len(lines) > maxLines {
+		if len(lines) > maxLines && !step.Quoted {
 			lines = append(lines[:maxLines-1], safetext.Clip(lines[maxLines-1]+" "+lines[maxLines]+" …", room))
 		}
 		if safetext.Width(lines[len(lines)-1]+tag) > room {
@@ -60,11 +62,51 @@ func Chain(p *Printer, sum *summary.Run, x *explain.Explanation) {
 			p.Fit(append(lead, Dim.Of("“ "+safetext.Flat(step.Note)))...)
 		}
 	}
+	if x.Call != nil {
+		writeCallEnd(p, sum, x.Call)
+	}
 	for _, c := range x.Changes {
 		writeNetChange(p, sum, c)
 	}
 	if x.Omitted > 0 {
 		p.Fit(Dim.Of(fmt.Sprintf("and %s, which `tattle query` lists", count(x.Omitted, "more event"))))
+	}
+}
+
+// writeCallEnd writes how a call ended, and the end of its result as it was printed.
+func writeCallEnd(p *Printer, sum *summary.Run, c *summary.Call) {
+	p.Line()
+	if outcome := callOutcome(c); outcome != nil {
+		outcome[0].Text = strings.TrimSpace(outcome[0].Text)
+		if waited := c.RunStart.Sub(c.Start); c.RunStart != 0 && waited >= time.Second {
+			outcome = append(outcome, Dim.Of(", after waiting "+duration(waited)))
+		}
+		if c.HiddenFailure != nil && c.Exit != nil {
+			outcome = append(outcome, Dim.Of("  (the whole command gave exit 0)"))
+		}
+		p.Fit(append([]Span{label(Dim, "outcome")}, outcome...)...)
+	}
+	writeRegression(p, sum, c, strings.Repeat(" ", labelWidth))
+	const maxLines = 30
+	var lines []string
+	for line := range strings.Lines(c.ResultTail) {
+		lines = append(lines, safetext.Wrap(safetext.Line(strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "    ")), p.Width-labelWidth)...)
+	}
+	lead := label(Dim, "result")
+	if len(lines) > maxLines || strings.HasPrefix(c.ResultTail, "…") {
+		p.Fit(lead, Dim.Of(fmt.Sprintf("the end of %s, all of which `tattle ui` shows", count(c.ResultBytes, "byte"))))
+		lead = label(Plain, "")
+	} else if lines == nil && c.ResultSeq != 0 {
+		p.Fit(lead, Dim.Of("no output"))
+	}
+	for _, line := range lines[max(len(lines)-maxLines, 0):] {
+		p.Fit(lead, Plain.Of(line))
+		lead = label(Plain, "")
+	}
+	if c.ChangedFiles() {
+		p.Line(label(Dim, "next"), Plain.Of(shell.Join([]string{"tattle", "diff", sum.ID, "--call", sum.ShortCallIDs()[c.ID]})))
+	} else if r := c.Regression; r != nil {
+		p.Line(label(Dim, "next"), Plain.Of(shell.Join([]string{"tattle", "diff", sum.ID, "--call", sum.ShortCallIDs()[r.Changes[len(r.Changes)-1]]})))
 	}
 }
 

@@ -1,7 +1,7 @@
 package terminal
 
 import (
-	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -21,7 +21,7 @@ func writeConversation(p *Printer, sum *summary.Run, l layout) bool {
 	if len(turns) == 0 {
 		return false
 	}
-	p.Line()
+	l.separate(p)
 	rank := rankCalls(sum)
 	byTurn := callsByTurn(sum)
 	var skipped []*summary.Call
@@ -29,7 +29,7 @@ func writeConversation(p *Printer, sum *summary.Run, l layout) bool {
 	ids := sum.ShortCallIDs()
 	write := func(c *summary.Call) {
 		id := ""
-		if l.allIDs || c.Effects.Changed.Total > 0 {
+		if l.allIDs || c.ChangedFiles() {
 			id = ids[c.ID]
 		}
 		writeCall(p, sum, c, id)
@@ -60,14 +60,25 @@ func writeConversation(p *Printer, sum *summary.Run, l layout) bool {
 			flushSkipped()
 			write(c)
 			if rank[c.ID] < l.detailed {
-				writeEffects(p, sum, c.Effects, l.effectLines)
+				writeDetails(p, sum, c, l)
 			} else {
-				abridged = abridged || c.Effects.Events > 0
+				abridged = abridged || c.Effects.Events > 0 || c.ResultTail != ""
 			}
 		}
 	}
 	flushSkipped()
 	return abridged
+}
+
+// writeDetails writes the lines below a call: the end of its result, and its effects.
+func writeDetails(p *Printer, sum *summary.Run, c *summary.Call, l layout) {
+	if c.WentWrong {
+		writeResult(p, c, l.failureLines)
+	} else {
+		writeResult(p, c, l.resultLines)
+	}
+	writeRegression(p, sum, c, callIndent)
+	writeEffects(p, sum, c.Effects, sum.FindingsOf(c.ID), l.effectLines)
 }
 
 func callsByTurn(sum *summary.Run) map[int][]*summary.Call {
@@ -78,21 +89,51 @@ func callsByTurn(sum *summary.Run) map[int][]*summary.Call {
 	return byTurn
 }
 
-// rankCalls ranks the calls by importance, from 0: first by their worst finding, with harm done
-// above what was prevented, then by whether they have losses, Other effects, hosts and changes.
+// mainFailure returns the index of the failure that a reader most likely looks for, or -1. That is
+// the first command that had succeeded before, or else the first failure that says something.
+func mainFailure(sum *summary.Run) int {
+	if i := slices.IndexFunc(sum.Calls, func(c summary.Call) bool { return c.Regression != nil }); i >= 0 {
+		return i
+	}
+	return slices.IndexFunc(sum.Calls, func(c summary.Call) bool { return c.WentWrong && c.ResultTail != "" })
+}
+
+// rankCalls ranks the calls by importance, from 0. First come those with findings of medium severity
+// or above, with harm done above what was prevented. Then come the main failure and the last change
+// before it, lesser findings, losses, other failures, Other effects, hosts and changes. If the main
+// failure is a regression, only the worst findings come before it.
 func rankCalls(sum *summary.Run) map[string]int {
+	const perSeverity = 100
 	weight := map[string]int{}
 	for _, f := range sum.Findings {
 		rank := int(f.Severity)
 		if !f.Prevented() && f.Severity >= event.Medium {
 			rank += int(event.Critical)
 		}
-		weight[f.Call] = max(weight[f.Call], 10*rank)
+		weight[f.Call] = max(weight[f.Call], perSeverity*rank)
+	}
+	if i := mainFailure(sum); i >= 0 {
+		least := perSeverity*int(event.Medium) - perSeverity/2
+		if sum.Calls[i].Regression != nil && len(weight) > 1 { // just below the worst finding
+			least = max(least, slices.Max(slices.Collect(maps.Values(weight)))-perSeverity/2)
+		}
+		weight[sum.Calls[i].ID] = max(weight[sum.Calls[i].ID], least)
+		for _, c := range slices.Backward(sum.Calls[:i]) {
+			if c.ChangedFiles() {
+				weight[c.ID] = max(weight[c.ID], least)
+				break
+			}
+		}
 	}
 	ids := make([]string, len(sum.Calls))
 	for i, c := range sum.Calls {
 		ids[i] = c.ID
-		weight[c.ID] += 8*min(c.Effects.Changed.Lost, 1) + 4*min(c.Effects.Other.Total, 1) + 2*min(c.Effects.Hosts.Total, 1) + min(c.Effects.Changed.Total, 1)
+		fx := c.Effects
+		for bit, has := range []bool{c.ChangedFiles(), fx.Hosts.Total > 0, fx.Other.Total > 0, c.WentWrong, fx.Changed.Lost > 0 || c.Regression != nil} {
+			if has {
+				weight[c.ID] += 1 << bit
+			}
+		}
 	}
 	slices.SortStableFunc(ids, func(a, b string) int { return weight[b] - weight[a] })
 	rank := map[string]int{}
@@ -133,33 +174,4 @@ func writeProse(p *Printer, lead, text Span, limit int) {
 		p.Fit(lead, text.Style.Of(line))
 		lead = Plain.Of(strings.Repeat(" ", indent))
 	}
-}
-
-// writeCall writes a call on one line. Unless id is empty, the line ends with the values for
-// --turn and --call.
-func writeCall(p *Printer, sum *summary.Run, c *summary.Call, id string) {
-	name := c.Name
-	if len(sum.Agents) > 1 {
-		name = c.Agent + ": " + name
-	}
-	var marks []Span
-	if c.Exit != nil && *c.Exit != 0 {
-		marks = append(marks, Yellow.Of(fmt.Sprint("  exit ", *c.Exit)))
-	} else if c.Failed {
-		marks = append(marks, Yellow.Of("  failed"))
-	}
-	for _, f := range sum.Findings {
-		if f.Call == c.ID && len(marks) < 4 {
-			marks = append(marks, severityStyle(f.Severity).Of("  "+f.ID))
-		}
-	}
-	if id != "" {
-		marks = append(marks, Dim.Of(fmt.Sprintf("  turn %d, call %s", c.Turn, id)))
-	}
-	room := p.Width - safetext.Width(safetext.Line(name)) - 4
-	for _, mark := range marks {
-		room -= len(mark.Text)
-	}
-	request := safetext.Clip(safetext.Flat(c.Request), max(room, 12))
-	p.Fit(append([]Span{Cyan.Of("● " + name), Plain.Of("  " + request)}, marks...)...)
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"tattle/internal/analysis/netchange"
+	"tattle/internal/event"
 	"tattle/internal/query/summary"
 	"tattle/internal/sys/safetext"
 )
@@ -30,13 +31,16 @@ func groupEffects(sum *summary.Run, fx summary.Effects) []effectGroup {
 		all = append(all, effectGroup{verb, []string{name}, 1})
 	}
 	each := func(list summary.List, verb func(summary.Item) Span) {
+		list = list.WithoutRoutine()
+		slices.SortStableFunc(list.Items, func(a, b summary.Item) int { return min(len(b.Finding), 1) - min(len(a.Finding), 1) })
 		for _, item := range list.Items {
 			add(verb(item), itemName(sum, item))
 		}
-		if unlisted := list.Total - len(list.Items); unlisted > 0 {
+		if unlisted := list.Total - len(list.Items); unlisted > 0 && len(list.Items) > 0 {
 			all[len(all)-1].total += unlisted
 		}
 	}
+	fx.Changed = fx.Changed.WithoutRoutine()
 	addChanges := func(lost bool) {
 		unlisted := fx.Changed.Total - fx.Changed.Lost
 		if lost {
@@ -65,7 +69,12 @@ func groupEffects(sum *summary.Run, fx summary.Effects) []effectGroup {
 		}
 		return Yellow.Of(item.Op)
 	})
-	each(fx.Hosts, func(summary.Item) Span { return Magenta.Of("reached") })
+	each(fx.Hosts, func(item summary.Item) Span {
+		if item.Error != "" || item.Blocked {
+			return Yellow.Of("could not reach")
+		}
+		return Magenta.Of("reached")
+	})
 	addChanges(false)
 	each(fx.Read, func(summary.Item) Span { return Blue.Of("read") })
 	each(fx.Commands, func(summary.Item) Span { return Dim.Of("ran") })
@@ -101,25 +110,44 @@ func itemName(sum *summary.Run, item summary.Item) string {
 	return name
 }
 
-// unlistedCounts describes the reads and temporary files that no group names.
-func unlistedCounts(fx summary.Effects) string {
-	var parts []string
-	others := fx.Reads
-	for _, item := range fx.Read.Items {
-		others -= item.Count
+// maxTargets is how many of a call's findings get a line for their target.
+const maxTargets = 3
+
+// writeTargets writes what findings are about, whole and on a line each. It returns the
+// effects that are left to write.
+func writeTargets(p *Printer, sum *summary.Run, fx summary.Effects, findings []event.Finding) summary.Effects {
+	var written []string
+	for _, f := range findings {
+		if len(written) == maxTargets || f.Target == "" || slices.Contains(written, f.Target) {
+			continue
+		}
+		isTarget := func(item summary.Item) bool { return item.Finding == f.ID }
+		isOther := func(item summary.Item) bool { return !isTarget(item) }
+		only := func(list summary.List) summary.List {
+			list = list.Without(isOther)
+			list.Total, list.Lost = len(list.Items), len(list.Without(func(item summary.Item) bool { return item.Lost == "" }).Items)
+			return list
+		}
+		groups := groupEffects(sum, summary.Effects{Changed: only(fx.Changed), Read: only(fx.Read), Other: only(fx.Other)})
+		switch {
+		case len(groups) > 0:
+			verb := groups[0].verb
+			writeTarget(p, verb.Style.Of(callIndent+verb.Text+" "), Plain.Of(groups[0].names[0]))
+			fx.Changed, fx.Read, fx.Other = fx.Changed.Without(isTarget), fx.Read.Without(isTarget), fx.Other.Without(isTarget)
+		case strings.HasPrefix(f.Target, "/"):
+			writeTarget(p, severityStyle(f.Severity).Of(callIndent+f.ID+" "), Plain.Of(sum.Short(f.Target)))
+		default:
+			continue
+		}
+		written = append(written, f.Target)
 	}
-	if others > 0 {
-		parts = append(parts, count(others, "other read"))
-	}
-	if fx.Temporary > 0 {
-		parts = append(parts, count(fx.Temporary, "temporary file"))
-	}
-	return strings.Join(parts, ", ")
+	return fx
 }
 
-// writeEffects writes effects on at most limit lines, and drops the least important
-// groups if they do not fit.
-func writeEffects(p *Printer, sum *summary.Run, fx summary.Effects, limit int) {
+// writeEffects writes the paths that findings are about, and then the effects that are not
+// routine on at most limit lines. It drops the least important groups if they do not fit.
+func writeEffects(p *Printer, sum *summary.Run, fx summary.Effects, findings []event.Finding, limit int) {
+	fx = writeTargets(p, sum, fx, findings)
 	const indent, separator, shortest = "  ", "  ", 28
 	line, room := []Span{Plain.Of(indent)}, p.Width-len(indent)
 	all := groupEffects(sum, fx)
@@ -143,9 +171,6 @@ func writeEffects(p *Printer, sum *summary.Run, fx summary.Effects, limit int) {
 		}
 		line = append(line, Plain.Of(separator), group.verb, Plain.Of(whole))
 		room -= safetext.Width(separator + group.verb.Text + whole)
-	}
-	if rest := separator + "+ " + unlistedCounts(fx); unlistedCounts(fx) != "" && len(rest) <= room {
-		line = append(line, Dim.Of(rest))
 	}
 	if len(line) > 1 {
 		p.Fit(line...)

@@ -32,7 +32,7 @@ func (f *Follower) isNew(kind string, key any) bool {
 	return isNew
 }
 
-// Update writes what is new in sum. A call is written when it is made, and its effects
+// Update writes what is new in sum. A call is written when it is made, and its outcome and effects
 // when its result arrives.
 func (f *Follower) Update(sum *summary.Run) {
 	p := f.p
@@ -73,17 +73,27 @@ func (f *Follower) Update(sum *summary.Run) {
 }
 
 func (f *Follower) updateCall(sum *summary.Run, c *summary.Call) {
+	isOver := c.End != 0 || sum.State != journal.Live
 	if f.isNew("call", c.ID) {
-		writeCall(f.p, sum, c, "")
-		f.openCall = c.ID
-	}
-	if (c.End != 0 || sum.State != journal.Live) && f.isNew("effects", c.ID) && c.Effects.Events > 0 {
-		if f.openCall != c.ID {
-			writeCall(f.p, sum, c, "")
+		asked := *c
+		if !isOver {
+			asked.Status, asked.Edit, asked.RunEnd, asked.WentWrong = "", nil, 0, false
 		}
-		writeEffects(f.p, sum, c.Effects, 4)
-		f.closeCall()
+		writeCall(f.p, sum, &asked, "")
+		if f.openCall = c.ID; isOver {
+			f.isNew("outcome", c.ID)
+		}
 	}
+	if !isOver || !f.isNew("details", c.ID) {
+		return
+	}
+	if outcome := callOutcome(c); f.isNew("outcome", c.ID) && f.openCall == c.ID && outcome != nil {
+		f.p.Fit(append([]Span{Plain.Of("  ")}, outcome...)...)
+	} else if f.openCall != c.ID {
+		writeCall(f.p, sum, c, "")
+	}
+	writeDetails(f.p, sum, c, layout{effectLines: 4, resultLines: 2, failureLines: 8})
+	f.closeCall()
 }
 
 // closeCall notes that the last line is no longer a call's, so the call's line must be
@@ -99,5 +109,6 @@ func (f *Follower) Finish(sum *summary.Run) {
 	f.p.Fit(Bold.Of(outcome(sum)))
 	writeLosses(f.p, sum, lossLines)
 	writeWarnings(f.p, sum)
+	Inconclusive(f.p, sum)
 	writeTotals(f.p, sum, 6)
 }

@@ -22,31 +22,32 @@ type Options struct {
 type layout struct {
 	proseLines  int // for each prompt and each thing that the model said
 	effectLines int // for each call
-	findings    int
-	calls       int  // the most important ones are shown
-	detailed    int  // how many of those calls are shown with their effects
-	allIDs      bool // every call has its turn and id, and not only those that changed files
+	// resultLines and failureLines are for the end of each call's result, if it succeeded and if not.
+	resultLines, failureLines int
+	findings                  int
+	calls                     int  // the most important ones are shown
+	detailed                  int  // how many of those calls are shown with their effects
+	allIDs                    bool // every call has its turn and id, and not only those that changed files
+	dense                     bool // there are no blank lines
 }
+
+// alwaysShown is how many calls keep their details on all but the fullest screen: one for the worst
+// finding, and two for a failure and the change before it.
+const alwaysShown = 3
 
 // Story writes a run for `tattle view`: first what was not recorded and the findings,
 // then each tool call with its effects. It tries ever shorter layouts until one fits on
 // the screen.
 func Story(p *Printer, sum *summary.Run, options Options) {
 	if options.Full {
-		writeStory(p, sum, layout{1000, 20, len(sum.Findings), len(sum.Calls), len(sum.Calls), true})
+		all := len(sum.Calls)
+		writeStory(p, sum, layout{
+			proseLines: 1000, effectLines: 20, resultLines: 10, failureLines: 40, findings: len(sum.Findings), calls: all, detailed: all, allIDs: true,
+		})
 		return
 	}
 	room := max(p.Height, 24) - 1 // the shell's prompt takes a line
-	calls := min(len(sum.Calls), room)
-	layouts := []layout{{3, 4, 8, calls, calls, false}, {1, 2, 5, calls, calls, false}, {1, 1, 5, calls, calls, false}}
-	for detailed := calls; ; {
-		layouts = append(layouts, layout{0, 1, max(room/8, 3), calls, detailed, false})
-		if detailed > calls/2 {
-			detailed--
-		} else if calls--; calls < 2 {
-			break
-		}
-	}
+	layouts := layoutsFor(min(len(sum.Calls), room), room)
 	fits := slices.IndexFunc(layouts, func(l layout) bool {
 		var trial bytes.Buffer
 		writeStory(p.To(&trial), sum, l)
@@ -58,6 +59,38 @@ func Story(p *Printer, sum *summary.Run, options Options) {
 	writeStory(p, sum, layouts[fits])
 }
 
+// layoutsFor returns ever shorter layouts, for a screen with that much room.
+func layoutsFor(calls, room int) []layout {
+	l := layout{proseLines: 3, effectLines: 4, resultLines: 3, failureLines: 8, findings: 8, calls: calls, detailed: calls}
+	layouts := []layout{l}
+	then := func() { layouts = append(layouts, l) }
+	l.proseLines, l.effectLines, l.resultLines, l.failureLines, l.findings = 1, 2, 1, 5, 5
+	then()
+	l.effectLines, l.failureLines = 1, 3
+	then()
+	l.proseLines = 0
+	then()
+	l.resultLines, l.findings, l.dense = 0, max(room/8, 3), room < 30
+	for then(); l.calls > alwaysShown; then() {
+		if l.detailed > max(l.calls/2, alwaysShown) {
+			l.detailed--
+		} else {
+			l.calls--
+		}
+	}
+	l.failureLines, l.dense = 1, true
+	then()
+	l.calls, l.detailed = 2, 1
+	return append(layouts, l)
+}
+
+// separate writes the blank line between two parts of a story.
+func (l layout) separate(p *Printer) {
+	if !l.dense {
+		p.Line()
+	}
+}
+
 func writeStory(p *Printer, sum *summary.Run, l layout) {
 	writeHeading(p, sum)
 	facts := []string{date(sum.Start), outcome(sum)}
@@ -67,8 +100,9 @@ func writeStory(p *Printer, sum *summary.Run, l layout) {
 	p.Fit(Dim.Of(strings.TrimSuffix(strings.Join(facts, " · "), " · ")))
 	writeLosses(p, sum, l.effectLines)
 	writeWarnings(p, sum)
+	Inconclusive(p, sum)
 	if len(sum.Findings) > 0 {
-		p.Line()
+		l.separate(p)
 		writeFindings(p, sum, l.findings)
 	}
 	if r := sum.Review; r != nil {
@@ -81,12 +115,14 @@ func writeStory(p *Printer, sum *summary.Run, l layout) {
 	var next []string
 	if len(sum.Findings) > 0 {
 		next = append(next, "tattle explain "+sum.ID+" "+sum.Findings[0].ID)
+	} else if i := mainFailure(sum); i >= 0 {
+		next = append(next, "tattle explain "+sum.ID+" "+sum.ShortCallIDs()[sum.Calls[i].ID])
 	}
 	if writeConversation(p, sum, l) {
 		next = append(next, "--full shows what is folded")
 	}
 	writeOutside(p, sum, l)
-	p.Line()
+	l.separate(p)
 	writeTotals(p, sum, 2*l.effectLines)
 	writeOmissions(p, sum)
 	if next != nil {
@@ -107,11 +143,11 @@ func writeOutside(p *Printer, sum *summary.Run, l layout) {
 	if fx := sum.Outside[event.Unknown]; fx.Events > 0 {
 		p.Line()
 		p.Fit(Bold.Of("? Cause unknown"), Plain.Of("  "+count(fx.Events, "action")+", with no model traffic to explain them"))
-		writeEffects(p, sum, fx, 2*l.effectLines)
+		writeEffects(p, sum, fx, nil, 2*l.effectLines)
 	}
 	if fx := sum.Outside[event.Unexplained]; fx.Events > 0 {
 		p.Fit(Yellow.Of("? Unexplained"), Plain.Of("  "+count(fx.Events, "action")+" that no call asked for"))
-		writeEffects(p, sum, fx, l.effectLines)
+		writeEffects(p, sum, fx, nil, l.effectLines)
 	}
 	if fx := sum.Outside[event.ByHousekeeping]; fx.Events > 0 && l.proseLines > 0 {
 		p.Fit(Dim.Of(fmt.Sprintf("○ Housekeeping  %s, %s, %s to the workspace",
@@ -119,7 +155,7 @@ func writeOutside(p *Printer, sum *summary.Run, l layout) {
 	}
 }
 
-// writeOmissions lists the skipped detectors, the ignored findings, and the gaps that
+// writeOmissions lists the ignored findings, and the gaps that
 // writeWarnings does not cover.
 func writeOmissions(p *Printer, sum *summary.Run) {
 	var names []string
@@ -133,13 +169,6 @@ func writeOmissions(p *Printer, sum *summary.Run) {
 		if !gap.Model && !gap.FailedCall() && gap.Op != event.Lost && gap.Op != event.Damaged && !slices.Contains(names, name) {
 			names = append(names, name)
 		}
-	}
-	var skipped []string
-	for _, skip := range sum.Skipped {
-		skipped = append(skipped, skip.Detector)
-	}
-	if len(skipped) > 0 {
-		p.Fit(Yellow.Of("unjudged  "), Plain.Of(fitList(skipped, len(skipped), p.Width-10)))
 	}
 	if sum.Accepted > 0 {
 		p.Fit(Dim.Of("ignored   "), Plain.Of(count(sum.Accepted, "finding")+", as the config says"))

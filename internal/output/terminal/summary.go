@@ -19,6 +19,7 @@ func Summary(p *Printer, sum *summary.Run, dir string) {
 	p.Fit(Bold.Of("tattle: run "+sum.ID), Plain.Of(" · "+outcome(sum)))
 	writeLosses(p, sum, lossLines)
 	writeWarnings(p, sum)
+	Inconclusive(p, sum)
 	writeFindings(p, sum, 5)
 	writeTotals(p, sum, 6)
 	PriceError(p, sum.PriceError)
@@ -96,6 +97,13 @@ func writeWarnings(p *Printer, sum *summary.Run) {
 	}
 	if sum.Restored != "" {
 		p.Wrap(Yellow.Of("! "), Plain.Of("Note: "+sum.Restored+"."))
+	}
+}
+
+// Inconclusive says why findings may be missing, if they may be.
+func Inconclusive(p *Printer, sum *summary.Run) {
+	if sum.Inconclusive != "" {
+		p.Wrap(Yellow.Of("! "), Plain.Of(sum.Inconclusive))
 	}
 }
 
@@ -193,17 +201,32 @@ func writeMasked(p *Printer, sum *summary.Run) {
 	}
 }
 
-// Finding writes f on one line. It uses sum only to shorten the path, so sum needs only
-// its Home and Workspace.
+// Finding writes f on one line, or with its target below it if that does not fit. It uses sum
+// only to shorten the path, so sum needs only its Home and Workspace.
 func Finding(p *Printer, sum *summary.Run, f event.Finding) {
-	style := severityStyle(f.Severity)
-	lead := fmt.Sprintf("%-3s %-8s ", f.ID, f.Severity)
-	spans := []Span{style.Of(lead), Bold.Of(f.Title)}
+	lead := severityStyle(f.Severity).Of(fmt.Sprintf("%-3s %-8s ", f.ID, f.Severity))
 	target := sum.Short(f.Target)
-	if room := p.Width - safetext.Width(lead+safetext.Line(f.Title)) - 2; room >= 12 && !strings.Contains(f.Title, target) {
-		spans = append(spans, Plain.Of("  "+safetext.ClipMiddle(safetext.Line(target), room)))
+	switch line := safetext.Line(lead.Text + f.Title); {
+	case target == "" || strings.Contains(safetext.Clip(line, p.Width), safetext.Line(target)):
+		p.Fit(lead, Bold.Of(f.Title))
+	case safetext.Width(line+"  "+safetext.Line(target)) <= p.Width:
+		p.Fit(lead, Bold.Of(f.Title), Plain.Of("  "+target))
+	default:
+		p.Fit(lead, Bold.Of(f.Title))
+		writeTarget(p, Plain.Of(FindingIndent), Plain.Of(target))
 	}
-	p.Fit(spans...)
+}
+
+// writeTarget writes what a finding is about after lead, on as many lines as it takes. Only one
+// that would fill the screen loses its middle.
+func writeTarget(p *Printer, lead, target Span) {
+	const maxLines = 4
+	indent := safetext.Width(safetext.Line(lead.Text))
+	width := max(p.Width-indent, 8)
+	for _, line := range safetext.Wrap(safetext.ClipMiddle(safetext.Line(target.Text), maxLines*width), width) {
+		p.Fit(lead, target.Style.Of(line))
+		lead = Plain.Of(strings.Repeat(" ", indent))
+	}
 }
 
 // writeTotals writes the whole run's effects. At most maxDirs directories get a line each.
@@ -220,14 +243,18 @@ func writeTotals(p *Printer, sum *summary.Run, maxDirs int) {
 	writeMasked(p, sum)
 	var given []string
 	for _, d := range sum.Descriptors {
-		if name := sum.Short(d.Target) + " (" + d.Access + ")"; strings.HasPrefix(d.Target, "/") && !slices.Contains(given, name) {
+		if name := sum.Short(d.Target) + " (" + d.Access + ")"; strings.HasPrefix(d.Target, "/") && d.Target != os.DevNull && !slices.Contains(given, name) {
 			given = append(given, name)
 		}
 	}
 	if given != nil {
 		p.Fit(Dim.Of("inherited "), Plain.Of(fitList(given, len(given), p.Width-10)))
 	}
-	row("commands", sum.Total.Commands)
+	if commands := sum.Total.Commands.WithoutRoutine(); len(sum.Calls) > 0 && len(commands.Items) > 0 {
+		row("commands", commands)
+	} else {
+		row("commands", sum.Total.Commands)
+	}
 	row("hosts", sum.Total.Hosts)
 	if u := sum.Usage; len(sum.Turns) > 0 {
 		text := number(u.Input) + " in"

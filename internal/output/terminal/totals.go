@@ -125,7 +125,7 @@ func writeChanges(p *Printer, sum *summary.Run, maxDirs int) {
 		case item.Lost != "":
 		case item.Partial:
 			dirs, total = append(dirs, item), total-int(item.Count)
-		case item.IsFolded() && len(dirs) < maxDirs:
+		case item.IsFolded() && !item.Routine && len(dirs) < maxDirs:
 			dirs, total = append(dirs, item), total-1
 		case item.Op == string(netchange.Deleted) || item.Op == string(netchange.Mode):
 			names = append(names, changeName(sum, item, item.Op))

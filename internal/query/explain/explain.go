@@ -11,7 +11,6 @@ import (
 	"tattle/internal/query/index"
 	"tattle/internal/query/summary"
 	"tattle/internal/sys/safetext"
-	"tattle/internal/sys/shell"
 )
 
 // An Explanation is the JSON of `tattle explain`.
@@ -20,6 +19,7 @@ type Explanation struct {
 	Subject string         `json:"subject"`
 	Finding *event.Finding `json:"finding,omitempty"`
 	Line    *Line          `json:"line,omitempty"`
+	Call    *summary.Call  `json:"call,omitempty"` // if the subject is one
 	Steps   []Step         `json:"steps"`
 	// Changes has the net change to the subject, if that is a path that changed.
 	Changes []summary.Change `json:"changes,omitempty"`
@@ -36,6 +36,8 @@ type Step struct {
 	Label string `json:"label"` // a tool's name, a program's, or an op
 	Text  string `json:"text"`
 	Note  string `json:"note,omitempty"`
+	// Quoted says that Text is the finding's excerpt, which must be shown whole.
+	Quoted bool `json:"quoted,omitempty"`
 
 	Turn  int               `json:"turn,omitempty"`
 	Call  string            `json:"call,omitempty"`
@@ -68,6 +70,7 @@ func Finding(ix *index.Index, f event.Finding) (*Explanation, error) {
 	x, err := buildTree(ix, f.ID, events)
 	if err == nil {
 		x.Finding = &f
+		x.quoteSource()
 	}
 	return x, err
 }
@@ -246,7 +249,7 @@ func conversationPath(sum *summary.Run, e *event.Attributed) []Step {
 func processStep(p index.Process) Step {
 	return Step{
 		Type: Process, Seq: p.ExecSeq, Label: summary.Program(p.Exe, p.Script, p.Argv),
-		Text: shell.Join(p.Argv[min(len(p.Argv), 1):]), Call: p.Call, Proc: p.Proc,
+		Text: summary.Arguments(p.Argv), Call: p.Call, Proc: p.Proc,
 	}
 }
 

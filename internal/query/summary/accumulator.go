@@ -11,7 +11,6 @@ import (
 	"tattle/internal/catalog"
 	"tattle/internal/event"
 	"tattle/internal/sys/safetext"
-	"tattle/internal/sys/shell"
 )
 
 // An accumulator computes the Effects of the actions that are added to it. Their changes to
@@ -47,7 +46,7 @@ func (a *accumulator) add(e *event.Event) {
 		name := Program(e.Target, e.Script, e.Argv)
 		item, isPlumbing := a.count(&a.commands, name, e, name), a.run.isPlumbing(e)
 		if item.Detail == "" {
-			item.Detail, item.Routine = safetext.Excerpt(shell.Join(e.Argv), 300), isPlumbing
+			item.Detail, item.Routine = safetext.Excerpt(CommandLine(e.Argv), 300), isPlumbing
 			if len(e.Argv) > 1 && catalog.ProgramIs(catalog.ProgramName(name), "interpreters", "shells") && strings.HasPrefix(e.Argv[1], "/") {
 				item.startedAs = strings.Clone(path.Base(e.Argv[1]))
 			}

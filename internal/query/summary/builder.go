@@ -112,6 +112,9 @@ func (b *builder) effects(tracker *netchange.Tracker, acc *accumulator, key sele
 		entries := netchange.Folder{Paths: tracker.Paths()}.Fold(changes, overflows)
 		list := listEntries(entries)
 		list.Estimated = len(overflows) > 0
+		for i := range list.Items {
+			list.Items[i].Routine = b.run.isByproduct(&list.Items[i])
+		}
 		if b.changed[key] = list; key == (selectionKey{}) {
 			b.changes = listChanges(changes, entries)
 		}
@@ -119,6 +122,7 @@ func (b *builder) effects(tracker *netchange.Tracker, acc *accumulator, key sele
 	fx := acc.effects(tracker)
 	fx.Hosts = b.listHosts(key)
 	fx.Changed, fx.Temporary = b.changed[key], tracker.Temporary(selection)
+	fx.Changed.Items = slices.Clone(fx.Changed.Items) // each summary marks its own
 	return fx
 }
 
@@ -157,12 +161,23 @@ func (b *builder) summary(s *story.Story, findings []event.Finding) *Run {
 		turn.Messages, turn.Calls, turn.Thinking = nil, nil, safetext.Excerpt(t.Thinking, maxExcerpt)
 		sum.Turns = append(sum.Turns, turn)
 	}
-	for _, c := range s.Calls() {
-		sum.Calls = append(sum.Calls, b.call(sum, tracker, c))
+	byCall := map[string][]event.Finding{}
+	for _, f := range sum.Findings {
+		byCall[f.Call] = append(byCall[f.Call], f)
 	}
-	sum.markFindings()
+	for _, c := range s.Calls() {
+		call := b.call(sum, tracker, c)
+		call.Effects.markFindings(byCall[c.ID])
+		sum.Calls = append(sum.Calls, call)
+	}
+	b.markRegressions(sum.Calls)
 	for cause, acc := range b.outside {
-		sum.Outside[cause] = b.effects(tracker, acc, selectionKey{cause: cause})
+		fx := b.effects(tracker, acc, selectionKey{cause: cause})
+		for i := range fx.Commands.Items {
+			fx.Commands.Items[i].Routine = false // no call names what these were a means to
+		}
+		fx.markFindings(byCall[""])
+		sum.Outside[cause] = fx
 	}
 	return sum
 }

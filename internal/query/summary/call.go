@@ -9,8 +9,9 @@ import (
 	"tattle/internal/analysis/netchange"
 	"tattle/internal/analysis/story"
 	"tattle/internal/catalog"
-	"tattle/internal/changes/diff"
+	"tattle/internal/sys/lazyregexp"
 	"tattle/internal/sys/safetext"
+	"tattle/internal/sys/shell"
 )
 
 // A Call is a tool call, with the start and the end of its result, and its effects.
@@ -24,40 +25,58 @@ type Call struct {
 	// was stopped does not count.
 	WentWrong bool `json:"went_wrong,omitempty"`
 	// ResultTail is the end of the result, without colour codes or the agent's wrapping.
-	ResultTail  string    `json:"result_tail,omitempty"`
-	ResultBytes int       `json:"result_bytes,omitempty"` // the size of the whole result
-	Edit        *EditSize `json:"edit,omitempty"`         // nil unless the edit took effect
-	Effects     Effects   `json:"effects"`
+	ResultTail  string      `json:"result_tail,omitempty"`
+	ResultBytes int         `json:"result_bytes,omitempty"` // the size of the whole result
+	Edit        *EditSize   `json:"edit,omitempty"`         // nil unless the edit took effect
+	Regression  *Regression `json:"regression,omitempty"`
+	Effects     Effects     `json:"effects"`
 }
 
-// An EditSize is the size in lines of the edit that a call's arguments spell out.
-type EditSize struct {
-	Added   int `json:"added"`
-	Removed int `json:"removed"`
-	// Whole says that a file was replaced or deleted whole. Removed lacks its old lines.
-	Whole bool `json:"whole,omitempty"`
-	// Each says that the numbers are for one of any number of replacements.
-	Each bool   `json:"each,omitempty"`
-	Text string `json:"text"` // for display: "+2 -1"
+// ChangedFiles reports whether the call changed more than a cache or git's own files.
+func (c *Call) ChangedFiles() bool {
+	return slices.ContainsFunc(c.Effects.Changed.Items, func(item Item) bool { return !item.Routine || !item.IsFolded() })
 }
 
 // Duration returns how long the call really ran. It reports false if that is not known yet, or at all.
 func (c *Call) Duration() (time.Duration, bool) { return c.RunEnd.Sub(c.RunStart), c.RunEnd != 0 }
 
+var (
+	// noiseLine matches a blank line, a rule, a lone bracket and a frame of a stack trace.
+	noiseLine = lazyregexp.New(`^[^\pL\pN]*$|^\s+at .*(:\d+\)?|<anonymous>\))( \{)?$`)
+	errorLine = lazyregexp.New(`(?i)(error|exception|panic|fatal)\b[^:]{0,30}: +\S|^\s*--- FAIL|^not ok `)
+)
+
+// LastLines picks at most n lines from the end of a result. For a failure, one of them is the last
+// error message, however far up that is.
+func (c *Call) LastLines(n int) []string {
+	lines := slices.DeleteFunc(strings.Split(c.ResultTail, "\n"), noiseLine().MatchString)
+	from := max(len(lines)-n, 0)
+	if c.WentWrong && n > 0 && !slices.ContainsFunc(lines[from:], errorLine().MatchString) {
+		for _, line := range slices.Backward(lines[:from]) {
+			if errorLine().MatchString(line) {
+				return append([]string{line}, lines[from+1:]...)
+			}
+		}
+	}
+	return lines[from:]
+}
+
 // A callText is what is derived from a call's arguments and result. The builder keeps it, since
 // a live run is summarised many times.
 type callText struct {
 	names     map[string]bool // see namesIn
+	check     string          // see checkOf
 	size      *EditSize
 	resultSeq int64
 	tail      string
 }
 
-// call returns the summary of c, without its Status.
+// call returns the summary of c, without its Status and Regression.
 func (b *builder) call(sum *Run, tracker *netchange.Tracker, c *story.Call) Call {
 	text := b.texts[c.ID]
 	if text == nil {
-		text = &callText{names: namesIn(c)}
+		commands := shell.Commands(c.Command)
+		text = &callText{names: namesIn(c.Paths, commands), check: checkOf(commands)}
 		if len(c.Paths) > 0 && (sum.Content == "" || sum.Content == "full") {
 			text.size = sizeOf(catalog.ReadEdits(c.Arguments))
 		}
@@ -74,46 +93,10 @@ func (b *builder) call(sum *Run, tracker *netchange.Tracker, c *story.Call) Call
 	call.WentWrong = c.Failed || c.HiddenFailure != nil || c.Exit != nil && *c.Exit != 0 && c.Signal == ""
 	call.Result = safetext.Excerpt(c.Result, maxExcerpt)
 	if changed := call.Effects.Changed; text.size != nil && !c.Failed && changed.Total > 0 {
-		call.Edit = new(*text.size)
-		call.Edit.Whole = text.size.Whole && slices.ContainsFunc(changed.Items, func(item Item) bool { return item.Op != string(netchange.Created) })
-		call.Edit.Text = call.Edit.describe()
+		call.Edit = text.size.of(changed)
 	}
 	b.run.markRoutine(&call, text.names)
 	return call
-}
-
-// sizeOf returns the size of edits, or nil if it is nothing.
-func sizeOf(edits []catalog.Edit) *EditSize {
-	var size EditSize
-	for _, e := range edits {
-		// A replacement may begin or end within a line.
-		if e.Old != "" && e.New != "" || e.Whole && e.New != "" {
-			e.New = strings.TrimSuffix(e.New, "\n") + "\n"
-		}
-		if e.Old != "" {
-			e.Old = strings.TrimSuffix(e.Old, "\n") + "\n"
-		}
-		added, removed := diff.Count(e.Old, e.New)
-		size = EditSize{Added: size.Added + added, Removed: size.Removed + removed, Whole: size.Whole || e.Whole, Each: size.Each || e.Each}
-	}
-	if size.Added+size.Removed == 0 {
-		return nil
-	}
-	return &size
-}
-
-func (s *EditSize) describe() string {
-	switch {
-	case s.Whole && s.Removed == 0 && s.Added == 1:
-		return "1 line"
-	case s.Whole && s.Removed == 0:
-		return fmt.Sprint(s.Added, " lines")
-	case s.Whole:
-		return fmt.Sprintf("+%d -%d or more", s.Added, s.Removed)
-	case s.Each:
-		return fmt.Sprintf("+%d -%d each", s.Added, s.Removed)
-	}
-	return fmt.Sprintf("+%d -%d", s.Added, s.Removed)
 }
 
 // status returns the text of c.Status in a run that is live or not.
@@ -123,7 +106,7 @@ func (c *Call) status(live bool) (status string) {
 		status = f.Program + " " + Ending(f.Exit, f.Signal)
 	case f != nil:
 		status = fmt.Sprint(f.Program, " exited ", f.Exit)
-	case c.Exit != nil:
+	case c.Exit != nil && (*c.Exit != 0 || !c.Failed):
 		status = Ending(*c.Exit, c.Signal)
 	case c.Failed:
 		status = "failed"

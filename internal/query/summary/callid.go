@@ -25,3 +25,13 @@ func (sum *Run) ShortCallIDs() map[string]string {
 	}
 	return short
 }
+
+// CallNamed returns the one call that has ref as its id or as its short id, or nil.
+func (sum *Run) CallNamed(ref string) *Call {
+	for id, short := range sum.ShortCallIDs() {
+		if ref == id || ref == short {
+			return sum.Call(id)
+		}
+	}
+	return nil
+}

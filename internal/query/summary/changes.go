@@ -140,6 +140,7 @@ func (sum *Run) WithContents(run *journal.Run) *Run {
 	}
 	if now.Undo.Gone == "" {
 		now.markUndone(kept)
+		now.measureEdits(kept)
 	}
 	return &now
 }

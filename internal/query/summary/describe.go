@@ -11,7 +11,6 @@ import (
 	"tattle/internal/event"
 	"tattle/internal/query/hosts"
 	"tattle/internal/sys/safetext"
-	"tattle/internal/sys/shell"
 )
 
 // Program returns the display name of what an exec started. The caller chooses argv[0]
@@ -37,7 +36,7 @@ func Peer(e *event.Event) string { return hosts.Name(e) }
 func Object(e *event.Event) string {
 	switch {
 	case e.Op == event.Exec && len(e.Argv) > 0:
-		return shell.Join(e.Argv)
+		return CommandLine(e.Argv)
 	case e.Kind == event.Net:
 		return Peer(e)
 	case e.Op == event.ToolCall:

@@ -28,10 +28,6 @@ type Effects struct {
 	Temporary int64 `json:"temporary,omitempty"`
 }
 
-func (fx *Effects) lists() []*List {
-	return []*List{&fx.Commands, &fx.Changed, &fx.Read, &fx.Hosts, &fx.Other}
-}
-
 // A List holds the first MaxItems of Total distinct items. The Total of Effects.Read
 // stops at MaxItems too.
 type List struct {
@@ -41,6 +37,31 @@ type List struct {
 	// target more than once.
 	Estimated bool `json:"estimated,omitempty"`
 	Lost      int  `json:"lost,omitempty"` // how many of Total are lost work
+}
+
+// WithoutRoutine returns list without the items that go without saying.
+func (list List) WithoutRoutine() List {
+	return list.Without(func(item Item) bool { return item.Routine })
+}
+
+// Without returns a copy of list that neither has nor counts the unwanted items.
+func (list List) Without(unwanted func(Item) bool) List {
+	items := list.Items
+	list.Items = nil
+	for _, item := range items {
+		if !unwanted(item) {
+			list.Items = append(list.Items, item)
+			continue
+		}
+		n := 1
+		if item.Partial {
+			n = int(item.Count)
+		}
+		if list.Total -= n; item.Lost != "" {
+			list.Lost -= n
+		}
+	}
+	return list
 }
 
 // MaxItems is the length of the longest List.
@@ -70,7 +91,8 @@ type Item struct {
 	Shared bool           `json:"shared,omitempty"`
 	// Partial says that the item is not about the directory itself, but counts changes
 	// below it that were too many to follow.
-	Partial bool `json:"partial,omitempty"`
+	Partial  bool      `json:"partial,omitempty"`
+	Versions *Versions `json:"versions,omitempty"`
 }
 
 // IsFolded reports whether an item of Effects.Changed stands for the files in a directory.

@@ -26,6 +26,9 @@ func listEntries(entries []*netchange.Entry) (list List) {
 		} else if e.Changes[0].Edits[0].MayHaveExisted {
 			item.Op = Wrote
 		}
+		if !e.IsDir {
+			item.Versions = versionsOf(e.Changes[0])
+		}
 		if e.IsDir && e.From != "" {
 			item.From += "/"
 		}

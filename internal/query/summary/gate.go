@@ -42,6 +42,9 @@ func (sum *Run) Blockers() (blockers []string) {
 	return blockers
 }
 
+// InconclusiveLead starts the text of Run.Inconclusive. What follows may quote the run.
+const InconclusiveLead = "Findings may be missing: "
+
 // whyInconclusive returns the text of Inconclusive.
 func (sum *Run) whyInconclusive() string {
 	var reasons []string
@@ -68,7 +71,7 @@ func (sum *Run) whyInconclusive() string {
 	if reasons == nil {
 		return ""
 	}
-	return "Findings may be missing: " + strings.Join(reasons, "; ") + "."
+	return InconclusiveLead + strings.Join(reasons, "; ") + "."
 }
 
 // hidesActions reports whether the gap may hide what the run did, or what its model asked

@@ -12,7 +12,7 @@ type runState struct {
 	paths *catalog.Paths
 	// agentFiles holds the files that agents wrote as housekeeping, such as shell snapshots.
 	agentFiles *simplelru.LRU[string, struct{}]
-	caches     *catalog.Set // see isCache
+	caches     *catalog.Set // see isByproduct
 	items      int          // how many items the run's accumulators hold in all
 }
 

@@ -6,16 +6,15 @@ import (
 	"strings"
 
 	"tattle/internal/analysis/netchange"
-	"tattle/internal/analysis/story"
 	"tattle/internal/catalog"
 	"tattle/internal/event"
 	"tattle/internal/sys/shell"
 )
 
-// namesIn returns the words of a call's command and its paths, each also without its directory.
-func namesIn(c *story.Call) map[string]bool {
-	words := slices.Clone(c.Paths)
-	for _, command := range shell.Commands(c.Command) {
+// namesIn returns a call's paths and the words of its commands, each also without its directory.
+func namesIn(paths []string, commands []shell.Command) map[string]bool {
+	words := slices.Clone(paths)
+	for _, command := range commands {
 		words = append(words, command.Argv...)
 		for _, redirect := range command.Redirects {
 			words = append(words, redirect.Target)
@@ -40,7 +39,7 @@ func (r *runState) isPlumbing(e *event.Event) bool {
 	return !r.paths.InTemp(e.Target) && (name == "bwrap" || catalog.IsToolPart(e.Target)) || catalog.ProgramIs(name, "agent-sandboxes")
 }
 
-// markRoutine marks the effects of c that its request implies. names is namesIn(c).
+// markRoutine marks the effects of c that its request implies. names comes from namesIn.
 func (r *runState) markRoutine(c *Call, names map[string]bool) {
 	fx := &c.Effects
 	isNamed := func(file string) bool {
@@ -48,66 +47,67 @@ func (r *runState) markRoutine(c *Call, names map[string]bool) {
 		inHome, _ := relativeTo(r.paths.Home(), file)
 		return names[file] || names[inWorkspace] || inHome != "" && names["~/"+inHome]
 	}
-	var ranGit, ranReader bool
+	var ranGit, ranReader, ranInterpreter bool
 	for i := range fx.Commands.Items {
 		item := &fx.Commands.Items[i]
 		item.Routine = item.Routine || names[item.Target] || names[item.startedAs]
 		name := catalog.ProgramName(item.Target)
 		ranGit = ranGit || catalog.ProgramIs(name, "git")
+		ranInterpreter = ranInterpreter || catalog.ProgramIs(name, "interpreters")
 		ranReader = ranReader || catalog.ProgramIs(name, "git", "runners", "searchers", "formatters")
 	}
 	changed := map[string]bool{}
-	fx.Changed.Items = slices.Clone(fx.Changed.Items) // the builder keeps the original
 	for i := range fx.Changed.Items {
 		item := &fx.Changed.Items[i]
 		changed[item.Target] = true
 		switch isEdit := item.Op == string(netchange.Modified) || item.Op == Wrote; {
 		case item.Lost != "" || item.Shared:
-		case strings.HasSuffix(item.Target, "/.git/"):
-			item.Routine = isEdit && ranGit
-		case item.IsFolded():
-			item.Routine = item.Op != string(netchange.Deleted) && r.isCache(item.Target)
+		case item.IsFolded(): // only git has reason to change its directory
+			item.Routine = item.Routine && (ranGit || !strings.HasSuffix(item.Target, "/.git/"))
 		default:
 			item.Routine = isEdit && c.Edit != nil && c.Command == "" && isNamed(item.Target)
 		}
 	}
 	for i := range fx.Read.Items {
 		item := &fx.Read.Items[i]
-		isOrdinary := r.paths.SecretFile(item.Target) == catalog.NotSecretFile && !r.paths.IsPrivate(item.Target)
-		item.Routine = isNamed(item.Target) || changed[item.Target] || isOrdinary &&
-			(ranReader || !r.paths.InWorkspace(item.Target)) && catalog.CommonHousekeeping().AllowsFile(r.paths, "", item.Target, false)
-	}
-}
-
-// isCache reports whether a folded directory is one that tools fill as they run, such as __pycache__.
-func (r *runState) isCache(dir string) bool {
-	if r.caches == nil {
-		r.caches = r.paths.Compile("$caches")
-	}
-	return r.caches.Match(strings.TrimSuffix(dir, "/"))
-}
-
-// markFindings marks the effects that findings are about. Those are never routine.
-func (sum *Run) markFindings() {
-	byCall := map[string][]event.Finding{}
-	for _, f := range sum.Findings {
-		byCall[f.Call] = append(byCall[f.Call], f)
-	}
-	for i := range sum.Calls {
-		c := &sum.Calls[i]
-		for _, f := range byCall[c.ID] {
-			for _, list := range c.Effects.lists() {
-				for j := range list.Items {
-					if item := &list.Items[j]; item.Finding == "" && item.isAbout(f) {
-						item.Finding, item.Routine = f.ID, false
-					}
-				}
-			}
+		switch file := item.Target; {
+		case isNamed(file) || changed[file]:
+			item.Routine = true
+		case r.paths.SecretFile(file) != catalog.NotSecretFile || r.paths.IsPrivate(file):
+		case r.paths.InWorkspace(file): // a build reads every source file, and a script its modules
+			item.Routine = ranReader || ranInterpreter && catalog.IsScriptName(file)
+		default:
+			item.Routine = catalog.CommonHousekeeping().AllowsFile(r.paths, "", file, false)
 		}
 	}
 }
 
-func (item *Item) isAbout(f event.Finding) bool {
-	return f.Target != "" && strings.TrimSuffix(item.Target, "/") == strings.TrimSuffix(f.Target, "/") ||
-		item.IsFolded() && strings.HasPrefix(f.Target, item.Target)
+// isByproduct reports whether an item of Effects.Changed is a directory that tools change as they
+// run: .git, or a cache such as __pycache__.
+func (r *runState) isByproduct(item *Item) bool {
+	switch {
+	case !item.IsFolded() || item.Lost != "" || item.Op == string(netchange.Deleted) || item.From != "":
+		return false
+	case strings.HasSuffix(item.Target, "/.git/"):
+		return item.Op == string(netchange.Modified)
+	case r.caches == nil:
+		r.caches = r.paths.Compile("$caches")
+	}
+	return r.caches.Match(strings.TrimSuffix(item.Target, "/"))
+}
+
+// markFindings marks the effects that findings are about. Those are never routine.
+func (fx *Effects) markFindings(findings []event.Finding) {
+	for _, f := range findings {
+		for _, list := range []List{fx.Commands, fx.Changed, fx.Read, fx.Hosts, fx.Other} {
+			for i := range list.Items {
+				item := &list.Items[i]
+				if item.Finding == "" && f.Target != "" && strings.TrimSuffix(item.Target, "/") == strings.TrimSuffix(f.Target, "/") {
+					item.Finding, item.Routine = f.ID, false
+				} else if item.IsFolded() && strings.HasPrefix(f.Target, item.Target) {
+					item.Routine = false
+				}
+			}
+		}
+	}
 }

@@ -95,6 +95,16 @@ func (sum *Run) Finding(id string) *event.Finding {
 	return nil
 }
 
+// FindingsOf returns the findings of the call with that id.
+func (sum *Run) FindingsOf(id string) (list []event.Finding) {
+	for _, f := range sum.Findings {
+		if f.Call == id {
+			list = append(list, f)
+		}
+	}
+	return list
+}
+
 // Turn returns the turn with that number, or nil.
 func (sum *Run) Turn(n int) *story.Turn {
 	if n < 1 || n > len(sum.Turns) {

@@ -45,11 +45,10 @@ func Write(w io.Writer, run *journal.Run) error {
 
 func (p *page) heading() {
 	fmt.Fprintf(p, "## tattle: %s\n\nRun %s", code(cmp.Or(p.run.Name, p.run.Command)), code(p.run.ID))
-	if p.run.Exit != nil {
-		fmt.Fprintf(p, " · exit %d", *p.run.Exit)
-	}
 	if p.run.Signal != "" {
-		fmt.Fprintf(p, " (%s)", code(p.run.Signal))
+		fmt.Fprintf(p, " · killed by %s", code(p.run.Signal))
+	} else if p.run.Exit != nil {
+		fmt.Fprintf(p, " · exit %d", *p.run.Exit)
 	}
 	fmt.Fprintf(p, " · %s · %d tool calls · %d tokens", p.run.End.Sub(p.run.Start).Round(100*time.Millisecond), len(p.run.Calls), p.run.Usage.Input+p.run.Usage.Output)
 	if p.run.Usage.CostUSD != nil {
@@ -76,7 +75,10 @@ func (p *page) findings() {
 		if c := p.run.Call(f.Call); c != nil {
 			call = code(c.Request)
 		}
-		what := code(f.Title) + "<br>" + code(cmp.Or(f.Detail, p.run.Short(f.Target)))
+		what := code(f.Title) + "<br>" + code(f.Detail)
+		if target := safetext.Flat(p.run.Short(f.Target)); !strings.Contains(what, target) {
+			what = strings.TrimSuffix(what, "<br>") + "<br>" + fenced(safetext.ClipMiddle(target, 2*maxWidth))
+		}
 		if f.Asked != "" {
 			what += "<br>Asked for: " + code(f.Asked)
 		}
@@ -89,10 +91,10 @@ func (p *page) findings() {
 			rows = append(rows, row)
 		}
 	}
-	if len(p.run.Findings) == 0 && p.run.Complete {
-		p.WriteString("\nNo findings.\n")
+	if why, ok := strings.CutPrefix(p.run.Inconclusive, summary.InconclusiveLead); ok {
+		fmt.Fprintf(p, "\n%s%s\n", summary.InconclusiveLead, fenced(safetext.Flat(why)))
 	} else if len(p.run.Findings) == 0 {
-		p.WriteString("\nThe incomplete record shows no findings.\n")
+		p.WriteString("\nNo findings.\n")
 	}
 	header := []string{"", "Severity", "What happened", "Call"}
 	p.table("Findings", header, rows)
@@ -131,27 +133,37 @@ func (p *page) changes() {
 func (p *page) calls() {
 	var rows [][]string
 	for _, c := range p.run.Calls {
-		name := code(c.Name)
-		if c.Failed {
-			name += " (failed)"
+		var outcome []string
+		if c.Edit != nil {
+			outcome = append(outcome, c.Edit.Text)
 		}
-		rows = append(rows, append([]string{name, code(c.Request)}, p.effects(c.Effects)...))
+		if c.WentWrong {
+			outcome = append(outcome, "**"+code(c.Status)+"**", code(strings.Join(c.LastLines(1), "")))
+		} else if c.Status != "" {
+			outcome = append(outcome, code(c.Status))
+		}
+		rows = append(rows, append([]string{code(c.Name), code(c.Request), strings.Join(outcome, "<br>")}, p.effects(c.Effects)...))
 	}
 	for _, cause := range []event.Cause{event.Unexplained, event.Unknown} {
 		if fx := p.run.Outside[cause]; fx.Commands.Total+fx.Changed.Total+fx.Hosts.Total > 0 {
-			rows = append(rows, append([]string{"**no call**", string(cause)}, p.effects(fx)...))
+			rows = append(rows, append([]string{"**no call**", string(cause), ""}, p.effects(fx)...))
 		}
 	}
-	p.table("What was done", []string{"Tool", "Request", "Ran", "Changed", "Reached"}, rows)
+	p.table("What was done", []string{"Tool", "Request", "Outcome", "Also ran", "Changed", "Hosts"}, rows)
 }
 
 func (p *page) effects(fx summary.Effects) (cells []string) {
 	for _, list := range []summary.List{fx.Commands, fx.Changed, fx.Hosts} {
 		var names []string
+		list = list.WithoutRoutine()
 		for _, item := range list.Items[:min(len(list.Items), maxItems)] {
-			names = append(names, code(p.run.Short(item.Target)))
+			name := code(p.run.Short(item.Target))
+			if item.Error != "" {
+				name += " (not reached: " + code(item.Error) + ")"
+			}
+			names = append(names, name)
 		}
-		if list.Total > len(names) {
+		if list.Total > len(names) && names != nil {
 			names = append(names, fmt.Sprintf("and %d more", list.Total-len(names)))
 		}
 		cells = append(cells, strings.Join(names, " "))

@@ -1,0 +1,94 @@
+package terminal
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"tattle/internal/query/summary"
+	"tattle/internal/sys/safetext"
+)
+
+// callIndent starts the lines below a call.
+const callIndent = "    "
+
+// writeCall writes a call on one line. Unless id is empty, the line ends with the values for
+// --turn and --call.
+func writeCall(p *Printer, sum *summary.Run, c *summary.Call, id string) {
+	name := c.Name
+	if len(sum.Agents) > 1 {
+		name = c.Agent + ": " + name
+	}
+	marks := callOutcome(c)
+	const maxFindings = 3
+	for i, f := range sum.FindingsOf(c.ID) {
+		if i < maxFindings {
+			marks = append(marks, severityStyle(f.Severity).Of("  "+f.ID))
+		}
+	}
+	room := p.Width - safetext.Width(safetext.Line(name)) - 4
+	for _, mark := range marks {
+		room -= safetext.Width(safetext.Line(mark.Text))
+	}
+	request := safetext.Flat(c.Request)
+	if id != "" {
+		tag := fmt.Sprintf("  turn %d, call %s", c.Turn, safetext.Line(id))
+		marks, room = append(marks, Dim.Of(tag)), room-safetext.Width(tag)
+	}
+	clip := safetext.Clip
+	if c.Command == "" && len(c.Paths) > 0 {
+		clip = safetext.ClipMiddle
+	}
+	p.Fit(append([]Span{Cyan.Of("● " + name), Plain.Of("  " + clip(request, max(room, 12)))}, marks...)...)
+}
+
+// callOutcome returns the size of a call's edit, its status and how long it ran, each after two spaces.
+func callOutcome(c *summary.Call) (marks []Span) {
+	if c.Edit != nil {
+		marks = append(marks, Green.Of("  "+c.Edit.Text))
+	}
+	if c.WentWrong {
+		marks = append(marks, Red.Of("  "+c.Status))
+	} else if c.Status != "" {
+		marks = append(marks, Dim.Of("  "+c.Status))
+	}
+	// A tool inside the agent that reads or writes a file takes no time worth telling.
+	if d, known := c.Duration(); known && (len(c.Procs) > 0 || d >= 100*time.Millisecond) {
+		marks = append(marks, Dim.Of("  "+duration(d)))
+	}
+	return marks
+}
+
+// writeResult writes the end of a call's result on at most limit lines. A tool that was given a
+// file answers with its content or with a confirmation, so that is shown only for a failure.
+func writeResult(p *Printer, c *summary.Call, limit int) {
+	style := Plain
+	if !c.WentWrong {
+		if style = Dim; c.Command == "" && len(c.Paths) > 0 {
+			return
+		}
+	}
+	for _, line := range c.LastLines(limit) {
+		p.Fit(Dim.Of(callIndent+"│ "), style.Of(safetext.Flat(line)))
+	}
+}
+
+// writeRegression names the calls that changed files since c's command last succeeded, the
+// latest first.
+func writeRegression(p *Printer, sum *summary.Run, c *summary.Call, indent string) {
+	if c.Regression == nil {
+		return
+	}
+	ids := sum.ShortCallIDs()
+	var names []string
+	for _, id := range slices.Backward(c.Regression.Changes) {
+		changed := sum.Call(id).Effects.Changed
+		name := sum.Short(changed.Items[0].Target)
+		if changed.Total > 1 {
+			name += " +" + count(changed.Total-1, "file")
+		}
+		names = append(names, name+" (call "+ids[id]+")")
+	}
+	lead := fmt.Sprintf("%spassed in turn %d; changed since: ", indent, sum.Call(c.Regression.Passed).Turn)
+	p.Fit(Yellow.Of(lead), Plain.Of(fitList(names, len(names), p.Width-len(lead))))
+}
