@@ -88,7 +88,7 @@ func listRuns(ctx context.Context, g *globals, o runsOptions, out output) error 
 			out.notice(fmt.Sprintf("the newest %d of %d; --limit 0 lists all", len(list.Runs), list.Total))
 		}
 	}
-	for _, run := range list.Unreadable {
+	for _, run := range list.Unsearched {
 		out.notice("run " + run.ID + " cannot be searched: " + run.Error)
 	}
 	return err

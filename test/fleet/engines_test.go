@@ -77,15 +77,21 @@ func testReading(u *user, url string, create []string) {
 		args := append([]string{"query", "--all", "--json"}, filter...)
 		checkEqual(t, fmt.Sprint(filter), jsonFields(t, u.ok(append(args, "--fleet", url)...), "run", "seq"), jsonFields(t, u.ok(args...), "run", "seq"))
 	}
-	fields := []string{"id", "name", "command", "labels", "state", "exit", "complete", "events", "calls", "findings", "worst", "usage"}
+	fields := []string{"id", "name", "command", "labels", "state", "exit", "complete", "events", "calls", "findings", "worst", "usage", "prompt", "changes"}
 	checkEqual(t, "runs", jsonFields(t, u.ok("runs", "--json", "--fleet", url), fields...), jsonFields(t, u.ok("runs", "--json"), fields...))
 	for flag, want := range map[string][]string{
 		"--label=sample=report": {"report"}, "--label=sample": {"report", "hostile"}, "--label=samp": nil, "--machine=it's": nil,
 		"--touched=/srv/private/ledger": {"report"}, "--touched=/srv/priv*": {"report", "hostile"}, "--touched=shop/report.md": {"report"},
-		"--touched=Files.Example.com": {"report"}, "--touched=*.anthropic.com": {"report", "hostile"}, "--touched=/srv": nil,
+		"--touched=Files.Example.com": {"report"}, "--touched=*.anthropic.com": {"report", "hostile"}, "--touched=/srv/priv": nil,
+		"--touched=/srv/": {"report", "hostile"}, "--touched=private": {"report", "hostile"}, "--touched=priv": nil,
+		"--since=2026-01-30": {"report", "hostile"}, "--since=2026-02-02": nil, "--until=2026-01-30T00:00:00Z": nil,
 		"--touched=report.md": {"report"}, "--touched=/srv//private/ledger": {"report"},
 	} {
 		checkEqual(t, flag, jsonFields(t, u.ok("runs", "--json", "--fleet", url, flag), "name"), want)
+		if !strings.HasPrefix(flag, "--machine") {
+			checkEqual(t, flag+" on this machine", jsonFields(t, u.ok("runs", "--json", flag), "name", "touches"),
+				jsonFields(t, u.ok("runs", "--json", "--fleet", url, flag), "name", "touches"))
+		}
 	}
 
 	findings := len(jsonFields(t, u.ok("sql", "report", "--json", "SELECT id FROM findings")+u.ok("sql", "hostile", "--json", "SELECT id FROM findings")))

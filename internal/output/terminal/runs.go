@@ -30,12 +30,8 @@ func Runs(p *Printer, runs []runlist.Run) {
 		narrowRuns(t, p.Width)
 	}
 
-	var text bytes.Buffer
-	p.To(&text).Table(t)
-	for i, line := range slices.Collect(bytes.Lines(text.Bytes())) {
-		if p.err == nil {
-			_, p.err = p.w.Write(line)
-		}
+	for i, writeRow := range t.layOut(p) {
+		writeRow()
 		if i == 0 {
 			continue
 		}
@@ -95,6 +91,20 @@ func clipFolder(folder string, width int) string {
 
 // A table is rows of cells, the first of which names the columns.
 type table [][]Span
+
+// layOut returns a function for each row that writes it, so that other lines can go between them.
+func (t table) layOut(p *Printer) (rows []func()) {
+	var text bytes.Buffer
+	p.To(&text).Table(t)
+	for line := range bytes.Lines(text.Bytes()) {
+		rows = append(rows, func() {
+			if p.err == nil {
+				_, p.err = p.w.Write(line)
+			}
+		})
+	}
+	return rows
+}
 
 func (t table) column(name string) int {
 	return slices.IndexFunc(t[0], func(cell Span) bool { return cell.Text == name })

@@ -15,7 +15,7 @@ const atLeast = "≥"
 // Usage writes a table of tokens and cost, and why any figure is not exact. home abbreviates folders.
 func Usage(p *Printer, report runlist.Report, by runlist.Grouping, home string) {
 	totals := append(slices.Clip(report.Groups), report.Total)
-	layOut := func(tokens func(int64) string) table {
+	newTable := func(tokens func(int64) string) table {
 		t := table{Header(strings.ToUpper(string(by)), "RUNS", "TURNS", "INPUT", "CACHE READ", "CACHE WRITE", "OUTPUT", "COST")}
 		for _, total := range totals {
 			if by == runlist.ByFolder {
@@ -26,33 +26,36 @@ func Usage(p *Printer, report runlist.Report, by runlist.Grouping, home string) 
 		return t
 	}
 	const minName, roomyName = 12, 26
-	t := layOut(number[int64])
+	t := newTable(number[int64])
 	room := func() int { return p.Width - t.widthBefore("COST") - t.width(t.column("COST")) + t.width(0) }
 	if p.Screen && room() < min(t.width(0), roomyName) {
 		t.drop("TURNS")
 	}
 	if p.Screen && room() < min(t.width(0), minName) {
-		t = layOut(roundedTokens)
+		t = newTable(roundedTokens)
 		t.drop("TURNS")
 	}
-	nameWidth := max(room(), minName)
-	for column := range t[0] {
-		width := t.width(column)
-		for _, row := range t {
-			switch cell := &row[column]; {
-			case column > 0:
-				cell.Text = strings.Repeat(" ", width-safetext.Width(cell.Text)) + cell.Text
-			case p.Screen && by == runlist.ByFolder:
-				cell.Text = clipFolder(safetext.Line(cell.Text), nameWidth)
-			case p.Screen:
-				cell.Text = safetext.ClipMiddle(safetext.Line(cell.Text), nameWidth)
-			}
+	// A name that does not fit gets a line of its own, since names that are cut may all look the same.
+	nameWidth, longNames := max(room(), minName), map[int]Span{}
+	for i, row := range t {
+		if p.Screen && safetext.Width(safetext.Line(row[0].Text)) > nameWidth {
+			longNames[i], row[0] = row[0], Span{}
 		}
 	}
 	for column := range t[0] {
 		t[len(t)-1][column].Style = Bold
+		if width := t.width(column); column > 0 {
+			for _, row := range t {
+				row[column].Text = strings.Repeat(" ", width-safetext.Width(row[column].Text)) + row[column].Text
+			}
+		}
 	}
-	p.Table(t)
+	for i, writeRow := range t.layOut(p) {
+		if name, isLong := longNames[i]; isLong {
+			p.Fit(Plain.Of(safetext.ClipMiddle(safetext.Line(name.Text), p.Width)))
+		}
+		writeRow()
+	}
 	writeUsageNotes(p, report.Total)
 }
 

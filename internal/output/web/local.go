@@ -83,7 +83,7 @@ func (l *Local) Runs(ctx context.Context, filter runlist.Filter) ([]runlist.Run,
 	}
 	if l.lister.Retain(runs); filter.NeedsAnalysis() {
 		list, err := l.lister.Find(ctx, runs, filter, 0)
-		return list.Runs, err
+		return append(list.Runs, list.Unsearched...), err
 	}
 	found, stale := l.lister.Peek(ctx, runs, filter)
 	l.mu.Lock()

@@ -89,7 +89,9 @@ func analyse(run *journal.Run, parts part, only *Target) *entry {
 	s := j.Story()
 	sum := s.Summary()
 	e.row = row{summary.Analyse(s, j.Findings()), sum.End, journal.Live, sum.Exit, sum.Signal, sum.PriceError}
-	if !wasLive || sum.Ended {
+	if sum.Snapshot != 0 {
+		e.row.State = journal.Snapshot
+	} else if !wasLive || sum.Ended {
 		e.row.State = run.State()
 	}
 	if e.row.State == journal.Abandoned && len(s.Turns()) > 0 {

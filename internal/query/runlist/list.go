@@ -15,23 +15,24 @@ type Run struct {
 	summary.RunInfo
 	Touches []Touch `json:"touches,omitempty"`
 	Matches []Match `json:"matches,omitempty"`
+	// Unsearched says that the run cannot be read, so it is not known whether it matches.
+	Unsearched bool `json:"unsearched,omitempty"`
 }
 
 // A List is the runs that match a Filter.
 type List struct {
-	Runs  []Run // never nil
-	Total int   // of the runs that match, which is more than Runs has if a limit cut it
-	// Unreadable has the runs that might match, if they could be read.
-	Unreadable []summary.RunInfo
+	Runs       []Run // never nil
+	Total      int   // of the runs that match, which is more than Runs has if a limit cut it
+	Unsearched []Run
 	PriceError string // the error in the user's price file, if any
 }
 
 // A verdict is how one run fares under a Filter.
 type verdict struct {
 	Run
-	matches, unreadable bool
-	otherTouches        []Touch // by Target.Otherwise
-	priceError          string
+	matches      bool
+	otherTouches []Touch // by Target.Otherwise
+	priceError   string
 }
 
 // Find returns the first limit of the runs that match f, in the order given. A limit of 0 is none.
@@ -50,8 +51,8 @@ func (l *Lister) Find(ctx context.Context, runs []*journal.Run, f Filter, limit 
 	}
 	var verdicts []verdict
 	for _, v := range inParallel(ctx, runs, func(run *journal.Run) verdict { return l.check(run, f, target) }) {
-		if list.PriceError = cmp.Or(list.PriceError, v.priceError); v.unreadable {
-			list.Unreadable = append(list.Unreadable, v.RunInfo)
+		if list.PriceError = cmp.Or(list.PriceError, v.priceError); v.Unsearched {
+			list.Unsearched = append(list.Unsearched, v.Run)
 		} else if v.matches {
 			verdicts = append(verdicts, v)
 		}
@@ -110,7 +111,7 @@ func (l *Lister) check(run *journal.Run, f Filter, target *Target) verdict {
 	case e.deleted(run):
 		return verdict{}
 	case e.err != nil && (!v.matches || target != nil):
-		return verdict{Run: Run{RunInfo: e.info(run)}, unreadable: true}
+		return verdict{Run: Run{RunInfo: e.info(run), Unsearched: true}}
 	case v.matches && target != nil:
 		if v.Touches = target.pick(e.touches.List); target.Otherwise != nil {
 			v.otherTouches = target.Otherwise.pick(e.touches.List)

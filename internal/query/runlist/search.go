@@ -159,7 +159,7 @@ func (t term) isIn(text string) bool {
 
 // matches returns t's first match in each of the first passages that have one.
 func (t term) matches(passages []passage) (found []Match) {
-	const before, after = 40, 120 // bytes
+	const before, after = 32, 120 // bytes
 	for _, p := range passages {
 		start, end, ok := t.find(p.Text)
 		if !ok {
@@ -167,7 +167,11 @@ func (t term) matches(passages []passage) (found []Match) {
 		}
 		m := Match{p.Place, p.Text[:start], p.Text[start:end], p.Text[end:]}
 		if len(m.Before) > before {
-			m.Before = "…" + strings.ToValidUTF8(m.Before[len(m.Before)-before:], "")
+			m.Before = strings.ToValidUTF8(m.Before[len(m.Before)-before:], "")
+			if i := strings.IndexByte(m.Before, ' '); i >= 0 && i < before/2 {
+				m.Before = m.Before[i+1:]
+			}
+			m.Before = "…" + m.Before
 		}
 		if len(m.After) > after {
 			m.After = strings.ToValidUTF8(m.After[:after], "") + "…"

@@ -46,7 +46,7 @@ const MaxTouches = 5
 func Accesses(e *event.Attributed) (list [3]Access) {
 	of := func(kind, name string) Access { return Access{kind, name, e.Op, e.Error} }
 	switch {
-	case e.Kind == event.File && strings.HasPrefix(e.Typed, "/"): // such as a symbolic link's own name
+	case e.Kind == event.File && strings.HasPrefix(e.Typed, "/") && !strings.HasPrefix(e.Typed, "/proc/self/fd/"): // such as a symbolic link's own name
 		return [3]Access{of(File, e.Target), of(File, e.Dest), of(File, e.Typed)}
 	case e.Kind == event.File:
 		return [3]Access{of(File, e.Target), of(File, e.Dest)}

@@ -1,13 +1,21 @@
 import type { RunBase, Severity } from "./common";
 
 export interface RunInfo extends RunBase {
+  home?: string;
+  prompt?: string;
   calls: number;
+  changes?: number;
   findings: number;
   worst?: Severity;
+  usage_incomplete?: boolean;
   error?: string;
+  /** The run cannot be read, so it is not known whether it matches. */
+  unsearched?: boolean;
   /** Only a fleet's runs have these. */
   machine?: string;
   job?: string;
+  /** What a filter matched. */
+  matches?: { in: string; turn: number; call?: string; before: string; text: string; after: string }[];
   touches?: { name: string; op: string; error?: string; seq: number }[];
 }
 

@@ -4,24 +4,24 @@ import { Field, IncompleteRuns, Pending } from "../components/common";
 import { useApi } from "../data";
 import { count, score } from "../format";
 import { type Params, to } from "../route";
-import { search } from "./Runs";
 
 const maxRuns = 100;
 
 export function Compare({ params }: { params: Params }) {
-  const { value, error } = useApi<RunInfo[]>("runs");
-  if (!value) return <Pending error={error} />;
-  const runs = search(value, params.search).filter((run) => !run.error);
+  const { value, error } = useApi<RunInfo[]>("runs", { search: params.search ?? "" });
+  const runs = value?.filter((run) => !run.error) ?? [];
   return (
     <section class="view">
       <div class="toolbar">
-        <Field name="search" label="Choose runs by name, command, directory, label or severity" params={params} wide />
+        <Field name="search" label="Search for the runs to compare" params={params} wide />
         <span class="muted">
           {runs.length > maxRuns && `the newest ${maxRuns} of `}
-          {count(runs.length, "run")}
+          {value && count(runs.length, "run")}
         </span>
       </div>
-      {runs.length < 2 ? (
+      {!value ? (
+        <Pending error={error} />
+      ) : runs.length < 2 ? (
         <p class="empty">It takes two runs to compare.</p>
       ) : (
         <Matrix ids={runs.slice(0, maxRuns).map((run) => run.id)} />
@@ -92,7 +92,7 @@ function Cells({ comparison, onHover }: { comparison: Comparison; onHover: (text
               const href = to("graph", { against: a === b ? undefined : b.id }, a.id);
               return (
                 <a key={b.id} href={href} aria-label={text} tabindex={-1} onMouseEnter={() => onHover(text)}>
-                  <rect x={x * cell} width={cell} height={cell} fill-opacity={0.03 + 0.8 * alike} />
+                  <rect x={x * cell} width={cell} height={cell} fill-opacity={0.03 + 0.6 * alike} />
                   {cell >= 36 && (
                     <text x={(x + 0.5) * cell} y={cell / 2} text-anchor="middle">
                       {score(alike)}

@@ -26,13 +26,17 @@ export function Overview({ params }: { params: Params }) {
         {!filtered && <Choice name="days" params={params} choices={periods} />}
       </div>
       <div class="scroll">
-        {filtered ? <MatchingRuns filter={{ touched, job, machine }} /> : <Totals days={params.days || "7"} />}
+        {filtered ? (
+          <MatchingRuns filter={{ touched, job, machine }} sort={params.sort} />
+        ) : (
+          <Totals days={params.days || "7"} />
+        )}
       </div>
     </section>
   );
 }
 
-function MatchingRuns({ filter }: { filter: Params }) {
+function MatchingRuns({ filter, sort }: { filter: Params; sort?: string }) {
   const { value, error } = useApi<RunInfo[]>("fleet/runs", filter);
   if (!value) return <Pending error={error} />;
   if (value.length === 0)
@@ -40,9 +44,9 @@ function MatchingRuns({ filter }: { filter: Params }) {
   return (
     <>
       {value.length > maxRows && (
-        <p class="toolbar muted">The newest {maxRows} matches. For more, use tattle runs --fleet.</p>
+        <p class="toolbar muted">The first {maxRows} matches. For more, use tattle runs --fleet.</p>
       )}
-      <RunTable runs={value} />
+      <RunTable runs={value} sort={sort} />
     </>
   );
 }
