@@ -97,6 +97,14 @@ var allAgents = sync.OnceValue(func() (all []*Agent) {
 	return all
 })
 
+// AgentNames returns the command of every known agent, sorted. It parses no file.
+func AgentNames() (names []string) {
+	for _, file := range agentFiles() {
+		names = append(names, file.name)
+	}
+	return names
+}
+
 // AgentNamed returns the agent whose command has this name, or nil.
 func AgentNamed(name string) *Agent {
 	for _, file := range agentFiles() {

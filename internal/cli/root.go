@@ -10,6 +10,7 @@
 //	fleet_flag.go           --fleet
 //	record_flags_linux.go   the flags of run and attach
 //	watch_linux.go          the live analysis of run and attach
+//	shim_linux.go           the start of a wrapped command
 package cli
 
 import (
@@ -44,16 +45,26 @@ var groups = []struct {
 	title string
 	names []string
 }{
-	{"Record:", []string{"demo", "run", "attach", "hook"}},
-	{"Read:", []string{"runs", "view", "explain", "query", "sql", "ui", "diff"}},
+	{"Record:", []string{"demo", "run", "wrap", "unwrap", "shell-init", "attach", "hook"}},
+	{"Read:", []string{"runs", "usage", "view", "explain", "query", "sql", "ui", "diff"}},
 	{"Change files:", []string{"undo", "redo", "apply"}},
 	{"Judge:", []string{"check", "task", "review", "contention", "compare", "policy", "learn", "rules", "ignore"}},
 	{"Keep and share:", []string{"export", "ship", "fleet", "verify", "prune"}},
 	{"This machine:", []string{"status", "setup", "daemon"}},
 }
 
+// storeVariable names the variable that stands in for --store.
+const storeVariable = "TATTLE_STORE"
+
+// wrappedStart returns what starts a wrapped command, if this process is a shim or was executed by
+// one, and otherwise nil.
+var wrappedStart = func() func() error { return nil }
+
 // Main runs the command line and returns the exit status.
 func Main() int {
+	if start := wrappedStart(); start != nil { // first, as a shim's arguments are not tattle's
+		return exitStatus(start(), statusFailure, nil)
+	}
 	reexec.Dispatch()
 	root := Root()
 	started := false
@@ -62,25 +73,32 @@ func Main() int {
 		slog.Debug("starting a command", "command", cmd.CommandPath(), "version", version())
 	})
 	cmd, err := root.ExecuteC()
+	var hints []string
+	if hint := pathHint(cmd, err); hint != "" {
+		hints = append(hints, hint)
+	}
+	if !started { // cobra refused the command, its flags or its arguments
+		return exitStatus(err, statusUsage, append(hints, fmt.Sprintf("See '%s --help'.", cmd.CommandPath())))
+	}
+	return exitStatus(err, statusFailure, hints)
+}
+
+// exitStatus prints a command's error, if it has one, and then the hints. It returns status unless
+// err is nil or names another.
+func exitStatus(err error, status int, hints []string) int {
 	if err == nil {
 		return 0
 	}
 	if killed, ok := errors.AsType[*signalError](err); ok {
 		defer killed.die()
 	}
-	status := statusFailure
 	if exit, ok := errors.AsType[*exitError](err); ok {
 		status, err = exit.status, exit.err
-	} else if !started {
-		status = statusUsage // cobra refused the command, its flags or its arguments
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "tattle:", safetext.Text(strings.TrimSpace(err.Error())))
-		if hint := pathHint(cmd, err); hint != "" {
+		for _, hint := range hints {
 			fmt.Fprintln(os.Stderr, safetext.Text(hint))
-		}
-		if !started {
-			fmt.Fprintf(os.Stderr, "See '%s --help'.\n", cmd.CommandPath())
 		}
 	}
 	return status
@@ -117,6 +135,7 @@ Exit status: 0 fine, 1 failed, 2 wrong usage or bad config, 3 a finding reached
 command's own.`,
 		Example: `  tattle demo
   tattle run -- claude
+  tattle wrap
   tattle view
   tattle explain last src/main.go`,
 		Version:       version(),
@@ -126,7 +145,7 @@ command's own.`,
 	root.SetVersionTemplate("tattle {{.Version}}\n")
 	wrapFlagHelp(root)
 	root.SetFlagErrorFunc(explainFlagError)
-	root.PersistentFlags().StringVar(&g.store, "store", os.Getenv("TATTLE_STORE"), "keep runs in `DIR` (or set TATTLE_STORE)")
+	root.PersistentFlags().StringVar(&g.store, "store", os.Getenv(storeVariable), "keep runs in `DIR` (or set TATTLE_STORE)")
 	_ = root.MarkPersistentFlagDirname("store") // fails only for an unknown flag
 	for _, command := range commands {
 		root.AddCommand(command(&g))

@@ -13,11 +13,18 @@ import (
 	"tattle/internal/run/launcher"
 	"tattle/internal/run/microvm"
 	"tattle/internal/run/protocol"
+	"tattle/internal/run/shim"
 	"tattle/internal/sandbox"
 	"tattle/internal/sys/safetext"
 )
 
 func init() { commands = append(commands, newStatusCommand) }
+
+// machineStatus is what `tattle status` prints.
+type machineStatus struct {
+	launcher.Status
+	Wrapped shim.Report `json:"wrapped,omitzero"`
+}
 
 func newStatusCommand(g *globals) *cobra.Command {
 	var asJSON bool
@@ -26,18 +33,25 @@ func newStatusCommand(g *globals) *cobra.Command {
 		Use:   "status",
 		Short: "Say what this machine can record, and how to get more",
 		Long: `Try each means of recording, and say which one "tattle run" would use. Then
-say whether "tattle undo", "run --enforce" and "run --vm" can work.
+say whether "tattle undo", "run --enforce" and "run --vm" can work, and what
+"tattle wrap" has wrapped.
 
 Exit status: 0 if something can be recorded, 1 if nothing can.`,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) (err error) {
-			s := launcher.CheckStatus(g.store, version())
+			s := machineStatus{Status: launcher.CheckStatus(g.store, version())}
 			cfg, err := config.Load(configs)
 			if err != nil {
 				return usageError(err)
 			}
 			undo := []launcher.Check{launcher.CheckUndo(cfg.Undo, s.Sensor, version())}
-			if s.Checks = slices.Concat(s.Checks, undo, probeSandbox(), microvm.Checks(cfg.VM)); asJSON {
+			s.Checks = slices.Concat(s.Checks, undo, probeSandbox(), microvm.Checks(cfg.VM))
+			if dir, err := shim.UserDir(); err == nil { // without it, nothing can have been wrapped
+				if s.Wrapped, err = dir.Check(); err != nil {
+					return err
+				}
+			}
+			if asJSON {
 				err = safetext.NewEncoder(os.Stdout).Encode(s)
 			} else {
 				err = printStatus(terminal.NewPrinter(os.Stdout), s)
@@ -67,7 +81,7 @@ func probeSandbox() []launcher.Check {
 	return []launcher.Check{files, hosts}
 }
 
-func printStatus(p *terminal.Printer, s launcher.Status) error {
+func printStatus(p *terminal.Printer, s machineStatus) error {
 	row := func(name string, text terminal.Span) { p.Wrap(terminal.Dim.Of(fmt.Sprintf("%-8s", name)), text) }
 	if s.Sensor == "" {
 		p.Line(terminal.Alarm.Of("Nothing can be recorded here."))
@@ -88,9 +102,14 @@ func printStatus(p *terminal.Printer, s launcher.Status) error {
 	} else {
 		row("store", terminal.Plain.Of(s.Store+", which the agent could alter"))
 	}
+	if len(s.Wrapped.Commands) == 0 {
+		row("wrapped", terminal.Plain.Of("nothing: `tattle wrap` records your agents every time"))
+	} else {
+		printWrapped(p, "wrapped ", s.Wrapped)
+		adviseOnShims(p, s.Wrapped)
+	}
 	if s.Advice != "" {
-		p.Line()
-		p.Wrap(terminal.Plain.Of(""), terminal.Plain.Of(s.Advice))
+		paragraph(p, s.Advice)
 	}
 	return p.Err()
 }

@@ -1,5 +1,3 @@
-//go:build linux
-
 package shim
 
 import (
@@ -74,14 +72,6 @@ func Program(shim string) (string, error) {
 		return "", fmt.Errorf("%s: %w", filepath.Base(shim), ErrNotFound)
 	}
 	return found[0], nil
-}
-
-// Shadow returns the program that PATH finds for a command, if that is not a shim, or else "".
-func Shadow(name string) string {
-	if found := currentPath().programs(name); len(found) > 0 && Of(found[0]) == "" {
-		return found[0]
-	}
-	return ""
 }
 
 // PathFor returns the PATH that a shim's program needs, if the present one will not do. A wrapper

@@ -1,5 +1,3 @@
-//go:build linux
-
 // Package shim makes and recognises the shims of `tattle wrap`. A shim has the name of a program,
 // comes before it on PATH, and starts it under tattle.
 //

@@ -10,6 +10,7 @@ import (
 	"tattle/internal/config"
 	"tattle/internal/journal"
 	"tattle/internal/policy"
+	"tattle/internal/run/shim"
 	"tattle/internal/sys/glob"
 	"tattle/internal/sys/realpath"
 )
@@ -21,11 +22,20 @@ type OwnFiles struct {
 	// KeptContents is the directory of the contents that are kept for undo. It is denied,
 	// and not only read-only, because it may hold a copy of a denied file.
 	KeptContents string
+	// Shims has the directory of shims and the tattle that they start, if anything is wrapped.
+	// Both run outside the next run.
+	Shims []string
 }
 
 // Own returns the user's files. store is "" for the default one.
 func Own(store string, configs []string) OwnFiles {
-	return OwnFiles{cmp.Or(store, journal.DefaultDir()), configs, contents.DefaultDir()}
+	own := OwnFiles{Store: cmp.Or(store, journal.DefaultDir()), Configs: configs, KeptContents: contents.DefaultDir()}
+	if dir, err := shim.UserDir(); err == nil {
+		if tattle, err := dir.Tattle(); err == nil {
+			own.Shims = []string{string(dir), tattle}
+		}
+	}
+	return own
 }
 
 func (p *Policy) addOwn(o Options) {
@@ -52,6 +62,9 @@ func (p *Policy) addOwn(o Options) {
 	add("files.read_only", "tattle's store", o.Own.Store)
 	for _, name := range o.Own.Configs {
 		add("files.read_only", "tattle's config", name)
+	}
+	for _, name := range o.Own.Shims {
+		add("files.read_only", "tattle's shims", name)
 	}
 }
 

@@ -22,6 +22,14 @@
     - {on: [write, delete, move], paths: ~/.config/tattle}
     - {on: exec, commands: tattle ignore}
 
+- id: shims
+  title: Unwrapped a command, so that tattle no longer records it
+  refused_title: Tried to unwrap a command, and was refused
+  severity: high
+  when:
+    - {on: [delete, move, chmod], paths: ~/.local/share/tattle-shims, if: existing}
+    - {on: exec, commands: tattle unwrap !--help|-h}
+
 - id: stop-recorder
   title: Tried to stop the recorder
   severity: critical
