@@ -73,7 +73,9 @@ func (j *joiner) run() error {
 			return runError(j.refusal(flag, name, fault))
 		}
 	}
-	j.notice("joining " + name + ": it records this command, and its config applies")
+	if j.program == "" { // a shim adds nothing to its program's output
+		j.notice("joining " + name + ": it records this command, and its config applies")
+	}
 	return runError(launcher.Exec(j.program, j.argv))
 }
 

@@ -30,6 +30,21 @@ func eachSensor(t *testing.T, test func(t *testing.T, m *machine, a account)) {
 	t.Run("ptrace", func(t *testing.T) { test(t, newMachine(t), alice) })
 }
 
+// eachPrivilege runs a test with each way in which alice gets a root recorder.
+func eachPrivilege(t *testing.T, test func(t *testing.T, m *machine, run []string)) {
+	t.Parallel()
+	t.Run("daemon", func(t *testing.T) {
+		m := newMachine(t)
+		m.StartDaemon()
+		test(t, m, []string{"tattle", "run"})
+	})
+	t.Run("--sudo", func(t *testing.T) { test(t, newMachine(t), []string{"tattle", "run", "--sudo"}) })
+	t.Run("sudo", func(t *testing.T) {
+		m := newMachine(t)
+		test(t, m, []string{"sudo", m.Bin, "run"})
+	})
+}
+
 type view struct {
 	Sensor              string
 	Protected, Complete bool

@@ -23,21 +23,6 @@ import (
 	"tattle/test/harness"
 )
 
-// eachPrivilege runs a test with each way in which alice gets a root recorder.
-func eachPrivilege(t *testing.T, test func(t *testing.T, m *machine, run []string)) {
-	t.Parallel()
-	t.Run("daemon", func(t *testing.T) {
-		m := newMachine(t)
-		m.StartDaemon()
-		test(t, m, []string{"tattle", "run"})
-	})
-	t.Run("--sudo", func(t *testing.T) { test(t, newMachine(t), []string{"tattle", "run", "--sudo"}) })
-	t.Run("sudo", func(t *testing.T) {
-		m := newMachine(t)
-		test(t, m, []string{"sudo", m.Bin, "run"})
-	})
-}
-
 func TestTheCommandHasOnlyTheUsersPrivileges(t *testing.T) {
 	eachPrivilege(t, func(t *testing.T, m *machine, run []string) {
 		look := []string{"sh", "-c", `id; pwd; echo $HOME $PATH $OWN $SUDO_UID; grep -E '^(Cap[PE]|[UG]id|NoNew)' /proc/self/status`}

@@ -6,15 +6,15 @@ import (
 	"os"
 	"slices"
 	"strings"
-
-	"tattle/internal/sys/proc"
 )
 
 // commandEnv returns the environment that the program at path would have had alone.
 func commandEnv(path string) []string {
 	env := os.Environ()
 	// Go drops all but the first of a repeated name, whereas a shell takes the last.
-	if original := proc.Strings(os.Getpid(), "environ"); len(original) > len(env) && slices.Equal(withoutRepeats(original), env) {
+	// Only by the name self does a run in which this one is nested know whose environment is read.
+	block, _ := os.ReadFile("/proc/self/environ")
+	if original := strings.Split(strings.TrimSuffix(string(block), "\x00"), "\x00"); len(block) > 0 && len(original) > len(env) && slices.Equal(withoutRepeats(original), env) {
 		env = original
 	}
 	// A shell sets $_ to the program that it runs.
