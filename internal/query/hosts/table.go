@@ -209,15 +209,17 @@ func (t *Table) update(c *connection, e *event.Attributed) {
 		to.retract(c)
 		return
 	}
-	switch t.note(to, e); {
-	case c.failed: // what was written to it went nowhere
+	t.note(to, e)
+	if !c.blocked { // or else what was written to it went nowhere
+		to.Sent, to.Received = to.Sent+sent-c.sent, to.Received+received-c.received
+		c.sent, c.received = sent, received
+	}
+	switch {
+	case c.failed:
 	case e.Error != "":
 		to.Failed, to.error = to.Failed+1, cmp.Or(to.error, strings.Clone(e.Error))
-	default:
-		to.Sent, to.Received = to.Sent+sent-c.sent, to.Received+received-c.received
-		if c.sent, c.received = sent, received; e.Detail == event.DetailStillOpen {
-			to.Open++
-		}
+	case e.Detail == event.DetailStillOpen:
+		to.Open++
 	}
 }
 

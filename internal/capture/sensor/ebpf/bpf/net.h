@@ -393,8 +393,14 @@ static __always_inline int note_failed_handshake(struct sock *sk, int from, int 
 		return 0;
 	u64 inode = inode_of(BPF_CORE_READ(sk, sk_socket));
 	struct connection *connection = bpf_map_lookup_elem(&connections, &inode);
-	if (connection)
-		connection->error = sk->sk_err ?: ECANCELED; // without an error, the program gave up
+	if (!connection)
+		return 0;
+	// Without an error, the program gave up. With TCP Fast Open its data may have
+	// arrived all the same.
+	if (sk->sk_err)
+		connection->error = sk->sk_err;
+	else if (!connection->sent && !connection->error)
+		connection->error = ECANCELED;
 	return 0;
 }
 

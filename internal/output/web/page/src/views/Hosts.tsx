@@ -31,7 +31,7 @@ export function Hosts({ story }: ViewProps) {
       {value.some((host) => host.sent_partial || host.received_partial) && (
         <p class="hosts-note muted">
           {story.state === "live"
-            ? "≥ marks a figure that may be behind: an open connection reports its bytes at intervals, of up to 30 seconds."
+            ? "≥ and “not known” mark figures that may be behind: an open connection reports its bytes up to 30 seconds late."
             : "≥ and “not known” mark bytes that the record lacks: it has a gap, the sensor cannot count them, or an earlier tattle recorded the run."}
         </p>
       )}
