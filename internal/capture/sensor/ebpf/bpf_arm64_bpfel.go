@@ -94,12 +94,11 @@ type bpfConnection struct {
 	Socket   uint64
 	Sent     uint64
 	Received uint64
-	Reported uint64
 	Peer     [3]uint64
 	Pid      uint32
 	Error    uint16
 	Open     uint8
-	_        [1]byte
+	Moved    uint8
 }
 
 type bpfField struct {

@@ -2,9 +2,7 @@
 
 package ptrace
 
-import (
-	"tattle/internal/event"
-)
+import "tattle/internal/event"
 
 // reportOpenConnections returns the traffic events that are due or, if the recording is
 // ending, a close event for each open connection. It stops no thread: the bytes were

@@ -273,9 +273,11 @@ __noinline int count_bytes(u64 socket, bool sent, u32 size)
 	u64 inode = inode_of((struct socket *)socket);
 	struct connection *connection = bpf_map_lookup_elem(&connections, &inode);
 
-	if (connection)
-		__sync_fetch_and_add(sent ? &connection->sent : &connection->received, size);
-	return connection != NULL;
+	if (!connection)
+		return false;
+	__sync_fetch_and_add(sent ? &connection->sent : &connection->received, size);
+	connection->moved = true;
+	return true;
 }
 
 // A message is what the many calls that send and receive have in common.
@@ -427,8 +429,8 @@ static long sweep_one(void *map, u64 *inode, struct connection *connection, void
 	if (!connection->open || final_sweep) {
 		emit_connection(connection, ACTION_CLOSE);
 		bpf_map_delete_elem(map, inode);
-	} else if (traffic_sweep && connection->sent + connection->received != connection->reported) {
-		connection->reported = connection->sent + connection->received;
+	} else if (traffic_sweep && connection->moved) {
+		connection->moved = false;
 		emit_connection(connection, ACTION_TRAFFIC);
 	}
 	return 0;

@@ -170,12 +170,13 @@ struct socket_info {
 	u16 local_port, peer_port, family, type, protocol;
 };
 
+// track has two of these on its stack, where Linux 6.1 has no room for another word.
 struct connection {
 	u64 inode, socket;
 	u64 sent, received;
-	u64 reported; // their sum in the last ACTION_TRAFFIC record
 	u64 peer[3]; // its address and port
 	u32 pid;
 	u16 error;
 	u8 open; // it was still open when the recording ended
+	u8 moved; // it has moved bytes since its last ACTION_TRAFFIC record
 };
