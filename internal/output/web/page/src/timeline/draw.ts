@@ -1,5 +1,6 @@
 import { dollars, number, visible } from "../format";
-import type { Span, TimelineData } from "./lanes";
+import type { TimelineData } from "./lanes";
+import { type Interval, kinds, type Span } from "./span";
 
 /** The visible part of the run, in milliseconds from its start. */
 export interface TimeRange {
@@ -10,13 +11,13 @@ export interface TimeRange {
 /** The width of the lanes' names. */
 export const gutter = 84;
 const [axisHeight, rowHeight, groupHeight, padding, chartHeight] = [28, 22, 26, 6, 64];
-const flagWidth = 26;
+const [flagWidth, minBarWidth] = [26, 2];
 
 /** Returns the top of each lane's rows, and the bottom of the last lane. */
 function measure(data: TimelineData) {
   let y = axisHeight;
   const tops = data.lanes.map((lane) => {
-    const top = y + (lane.group ? groupHeight : 0) + padding;
+    const top = y + (lane.isFirst && lane.agent ? groupHeight : 0) + padding;
     y = top + lane.rows.length * rowHeight + padding;
     return top;
   });
@@ -33,21 +34,49 @@ const scaleOf =
   (time: number) =>
     gutter + ((time - from) / (to - from)) * (width - gutter);
 
-/** Returns where a span is drawn. A span of no duration is drawn as a flag. */
-function extent(span: Span, x: (time: number) => number): [left: number, right: number] {
+type Scale = (time: number) => number;
+
+/** Returns where a span, or a part of one, is drawn. */
+function extent(span: Interval & Partial<Span>, x: Scale): [left: number, right: number] {
   const left = x(span.start);
-  return span.end === span.start ? [left, left + flagWidth] : [left, Math.max(x(span.end) - 1, left + 1.5)];
+  return [left, span.kind === "flag" ? left + flagWidth : Math.max(x(span.end) - 1, left + minBarWidth)];
 }
 
-export function spanAt(data: TimelineData, range: TimeRange, width: number, px: number, py: number): Span | undefined {
+/** Returns the spans at a point. There are several where bars are too narrow to tell apart. */
+export function spansAt(data: TimelineData, range: TimeRange, width: number, px: number, py: number): Span[] {
   const { tops } = measure(data);
   const lane = tops.findLastIndex((top) => top <= py);
   const x = scaleOf(range, width);
   const row = px < gutter ? [] : data.lanes[lane]?.rows[Math.floor((py - (tops[lane] ?? 0)) / rowHeight)];
-  return row?.findLast((span) => {
+  const within = (slack: number) =>
+    (row ?? []).filter((span) => {
+      const [left, right] = extent(span, x);
+      return px >= left - slack && px <= right + slack;
+    });
+  const exact = within(0.5);
+  return exact.length > 0 ? exact : within(3);
+}
+
+/** A span with its pixels, and the number of later spans that fall on those too. */
+interface Bar {
+  span: Span;
+  left: number;
+  right: number;
+  hides: number;
+}
+
+/** Returns the bars to draw for a row. There is at most one for each pixel, which bounds a frame's cost. */
+function barsOf(row: Span[], x: Scale, width: number): Bar[] {
+  const bars: Bar[] = [];
+  for (const span of row) {
     const [left, right] = extent(span, x);
-    return px >= left - 2 && px <= right + 2;
-  });
+    if (left > width) break;
+    if (right < gutter) continue;
+    const last = bars.at(-1);
+    if (last && (span.kind === "flag" ? left < last.right : right < last.right + 1)) last.hides++;
+    else bars.push({ span, left: Math.max(left, last?.right ?? gutter), right: Math.min(right, width), hides: 0 });
+  }
+  return bars;
 }
 
 /** Returns the box, in pixels, of the visible part of a span. */
@@ -82,7 +111,8 @@ interface DrawOptions {
   at?: number;
 }
 
-export function draw(canvas: HTMLCanvasElement, options: DrawOptions) {
+/** Draws the timeline. It returns how many spans it left out, as they fall on the pixels of others. */
+export function draw(canvas: HTMLCanvasElement, options: DrawOptions): number {
   const { data, range, width, colour } = options;
   const height = heightOf(data);
   const size = [Math.round(width * devicePixelRatio), Math.round(height * devicePixelRatio)] as const;
@@ -111,32 +141,65 @@ export function draw(canvas: HTMLCanvasElement, options: DrawOptions) {
     text("muted", `${seconds} s`, x(tick * step) + 5, axisHeight / 2);
   }
 
+  /** Writes text that is cut to fit between left and right. */
+  const label = (name: string, words: string, left: number, right: number, top: number) => {
+    if (right - left < 22) return;
+    g.save();
+    g.beginPath();
+    g.rect(left, top, right - left - 3, rowHeight);
+    g.clip();
+    text(name, words.slice(0, (right - left) / 4).replace(/\s+/g, " "), left + 5, top + rowHeight / 2, 500);
+    g.restore();
+  };
+  /** Draws a bar. Its label may reach as far as limit. */
+  const drawBar = ({ span, left, right, hides }: Bar, top: number, limit: number) => {
+    const tone = span.colour ?? kinds[span.kind][0];
+    const clamp = (px: number) => Math.min(Math.max(px, left), right);
+    let [from, until] = [left, right]; // of its solid part
+    if (span.run || span.kind === "waiting") {
+      [from, until] = span.run ? (extent(span.run, x).map(clamp) as [number, number]) : [left, left];
+      if (span.run && until === right && right < width) from = clamp(Math.min(from, right - minBarWidth));
+      g.globalAlpha = 0.45;
+      fill(tone, left, top + rowHeight - 3, right - left, 2);
+      if (left > gutter) fill(tone, left, top + rowHeight - 7, 1, 4);
+    } else if (span.kind === "flag") {
+      g.globalAlpha = 0.35;
+      fill(tone, left, top, 1, height - top);
+    } else if (span.kind === "untimed" || span.kind === "more") {
+      until = left;
+      g.strokeStyle = colour(tone);
+      g.setLineDash(span.kind === "untimed" ? [3, 3] : []);
+      g.strokeRect(left + 0.5, top + 1.5, right - left - 1, rowHeight - 3);
+      g.setLineDash([]);
+    }
+    if (span.answered !== undefined) {
+      const answered = Math.min(Math.max(x(span.answered), from + minBarWidth), until);
+      g.globalAlpha = 0.25;
+      fill(tone, answered, top + 1, until - answered, rowHeight - 2);
+      until = answered;
+    }
+    g.globalAlpha = 1;
+    fill(tone, from, top + 1, until - from, rowHeight - 2);
+    if (hides > 0) fill("brand", Math.max(right - 3, left), top - 1, 3, 6);
+
+    if (span.kind === "flag") return label("surface", span.label, left - 1, right + 3, top);
+    // The label goes inside the bar if there is room, and else on its wider side.
+    const words = span.time ? `${span.label.slice(0, 60)} · ${span.time}` : span.label;
+    const [before, inside, after] = [from - left, until - from, limit - until];
+    const needed = Math.max(before, inside, after) < 22 ? 0 : g.measureText(words).width + 12;
+    if (inside >= Math.min(needed, Math.max(before, after))) label("surface", words, from, until, top);
+    else if (after >= Math.min(needed, before)) label("text", words, until, limit, top);
+    else label("text", words, Math.max(left, from - needed - 10), from, top);
+  };
+
   const { tops, bottom } = measure(data);
+  let hidden = 0;
   for (const [i, lane] of data.lanes.entries()) {
     for (const [r, row] of lane.rows.entries()) {
-      const top = (tops[i] as number) + r * rowHeight;
-      // Spans that fall on pixels already painted are skipped, so a frame's cost is bounded by its width.
-      let painted = 0;
-      for (const span of row) {
-        const [start, end] = extent(span, x);
-        if (start > width) break;
-        if (end < gutter || (end < painted + 1 && span.end > span.start)) continue;
-        const left = Math.max(start, gutter);
-        const w = Math.min(end, width) - left;
-        painted = end;
-        if (span.end === span.start) {
-          g.globalAlpha = 0.35;
-          fill(span.colour, left, top, 1, height - top);
-          g.globalAlpha = 1;
-        }
-        fill(span.colour, left, top + 1, w, rowHeight - 2);
-        if (w < 24) continue;
-        g.save();
-        g.beginPath();
-        g.rect(left, top, w - 3, rowHeight);
-        g.clip();
-        text("surface", span.label.slice(0, w / 4), left + 5, top + rowHeight / 2 + 1, 500);
-        g.restore();
+      const bars = barsOf(row, x, width);
+      for (const [b, bar] of bars.entries()) {
+        drawBar(bar, (tops[i] as number) + r * rowHeight, bars[b + 1]?.left ?? width);
+        hidden += bar.hides;
       }
     }
   }
@@ -168,10 +231,10 @@ export function draw(canvas: HTMLCanvasElement, options: DrawOptions) {
     const top = (tops[i] as number) - padding;
     fill("line", 0, top, width, 1);
     text("muted", lane.name, 12, top + padding + rowHeight / 2);
-    if (!lane.group) continue;
+    if (!lane.isFirst || !lane.agent) continue;
     fill("line", 0, top - groupHeight, width, 1);
     fill("faint", 0, top - groupHeight + 1, width, groupHeight - 1);
-    text("text", lane.group, 12, top - groupHeight / 2 + 1, 600);
+    text("text", lane.agent, 12, top - groupHeight / 2 + 1, 600);
   }
   for (const [i, key] of charts(data).entries()) {
     const top = bottom + i * chartHeight;
@@ -182,4 +245,5 @@ export function draw(canvas: HTMLCanvasElement, options: DrawOptions) {
     text("text", key === "tokens" ? number(spent) : dollars(spent, last?.estimated), 12, top + 36, 600);
   }
   fill("line", 0, height - 1, width, 1);
+  return hidden;
 }

@@ -1,25 +1,17 @@
 import type { Mark, Process, Story } from "../api";
-import { cost, millis, number } from "../format";
+import { count, duration } from "../format";
 import { to } from "../route";
-
-/** A bar on the timeline. Its times are in milliseconds from the run's start. */
-export interface Span {
-  start: number;
-  end: number;
-  label: string;
-  detail: string;
-  /** The CSS variable that colours it. */
-  colour: string;
-  /** An event to open beside the timeline, or a link to follow. */
-  opens: number | string;
-}
+import { byStart, covered, type Kind, kinds, merge, type Span, sumOf } from "./span";
+import { Clock, callSpans, foreground, markSpan, processSpan, turnSpan, waitBefore } from "./spans";
 
 export interface Lane {
-  /** The agent's id, which is set on its first lane only. */
-  group?: string;
+  agent?: string;
   name: string;
+  spans: Span[];
   /** The spans of each row are in order of time. */
   rows: Span[][];
+  /** Whether it is its agent's first lane. */
+  isFirst?: boolean;
 }
 
 export interface Spending {
@@ -32,107 +24,98 @@ export interface Spending {
 export interface TimelineData {
   length: number;
   lanes: Lane[];
+  /** The kinds of span that there are, each with its total in words. */
+  legend: [Kind, string][];
   /** Running totals. */
   spending: Spending[];
 }
 
-/** Puts spans that overlap, or come within clearance, on separate rows. The last row takes any overflow. */
-function stack(spans: Span[], maxRows: number, clearance = 0): Span[][] {
+/**
+ * Puts spans that overlap, or come within clearance, on separate rows. Where they need more than maxRows, one more row
+ * says how many are left over, and links to them in the table.
+ */
+function stack(name: string, spans: Span[], maxRows: number, clearance = 0): Lane {
   const rows: Span[][] = [];
-  for (const span of spans.sort((a, b) => a.start - b.start)) {
-    const free = rows.find((row) => (row.at(-1) as Span).end + clearance <= span.start) ?? rows[maxRows - 1];
-    if (free) free.push(span);
+  const left: Span[] = [];
+  for (const span of spans.sort(byStart)) {
+    const free = rows.find((row) => (row.at(-1) as Span).end + clearance <= span.start);
+    if (free || rows.length === maxRows) (free ?? left).push(span);
     else rows.push([span]);
   }
-  return rows;
+  const more = merge(left.map(({ start, end }) => ({ start, end: end + clearance }))).map(
+    ({ start, end, merged }): Span => ({
+      start,
+      end,
+      kind: "more",
+      label: `${count(merged, "more", "more")} overlapping`,
+      time: "",
+      notes: ["They do not fit in the rows above. The table lists them."],
+      opens: to("timeline", { as: "table", lane: name, from: Math.floor(start), to: Math.floor(end) + 1 }),
+    }),
+  );
+  return { name, spans, rows: more.length > 0 ? [...rows, more] : rows };
 }
 
 export function buildTimeline(story: Story, processes: Process[], marks: Mark[]): TimelineData {
-  const origin = millis(story.start);
-  const length = Math.max(millis(story.end) - origin, 1);
-  const during = (x: { start: string; end?: string }) => ({
-    start: millis(x.start) - origin,
-    end: x.end ? millis(x.end) - origin : length,
-  });
-  const agents = story.agents.map((agent) => agent.id);
-  const names = ["Model", "Calls", "Processes", "Waits"] as const;
-  const spans = new Map<string, Span[]>();
-  const add = (agent: string | undefined, name: (typeof names)[number], span: Span) => {
-    const key = `${name} ${agent && agents.includes(agent) ? agent : agents[0]}`;
-    spans.get(key)?.push(span) ?? spans.set(key, [span]);
+  const clock = new Clock(story);
+  const agents = new Set<string | undefined>(story.agents.map((agent) => agent.id));
+  const first = story.agents[0]?.id;
+  const byAgent = <T extends { agent?: string }>(items: T[]) =>
+    Map.groupBy(items, ({ agent }) => (agents.has(agent) ? agent : first));
+  const marksOf = (type: Mark["type"], among = marks) =>
+    among.filter((mark) => mark.type === type).map((mark) => markSpan(mark, story, clock));
+  const own = { turns: byAgent(story.turns), calls: byAgent(story.calls), processes: byAgent(processes), marks: byAgent(marks) };
+  const callsOfTurn = Map.groupBy(story.calls, (call) => call.turn);
+  // Browsers limit a canvas's height, so agents share the rows.
+  const maxRows = Math.min(Math.max(Math.floor(96 / agents.size), 2), 16);
+
+  const lanes = [
+    stack("Findings", marksOf("finding"), 5, clock.length / 30),
+    stack("Not seen", marksOf("gap"), 2, clock.length / 30),
+  ].filter((lane) => lane.rows.length > 0);
+  for (const agent of agents.add(first)) {
+    const turns = own.turns.get(agent) ?? [];
+    const waits = turns.flatMap(
+      (turn) => waitBefore(turn, story.turns[(turn.follows ?? 0) - 1], callsOfTurn.get(turn.follows) ?? [], clock) ?? [],
+    );
+    const spans = {
+      Model: turns.map((turn) => turnSpan(turn, clock)),
+      Calls: callSpans(own.calls.get(agent) ?? [], clock),
+      Waits: waits.concat(marksOf("wait", own.marks.get(agent) ?? [])),
+      Processes: (own.processes.get(agent) ?? []).map((p) => processSpan(p, clock)),
+    };
+    for (const [i, [name, list]] of Object.entries(spans).filter(([, list]) => list.length > 0).entries())
+      lanes.push({ ...stack(name, list, maxRows), agent, isFirst: i === 0 });
+  }
+  return { length: clock.length, lanes, legend: legendOf(lanes), spending: spendingOf(story, clock) };
+}
+
+/** A total is time on the clock, in which spans that overlap count once. */
+function legendOf(lanes: Lane[]): [Kind, string][] {
+  const spans = Map.groupBy(lanes.flatMap((lane) => lane.spans), (span) => span.kind);
+  const of = (kind: Kind) => spans.get(kind) ?? [];
+  const timeOf = (intervals: { start: number; end: number }[]) => {
+    const [once, added] = [duration(covered(intervals)), duration(sumOf(intervals))];
+    return once === added ? once : `${once} (they overlap, and add up to ${added})`;
   };
+  const running = of("running").flatMap(foreground);
+  const busy = running.concat(of("untimed"));
+  const open = of("running").map(({ start, end, answered }) => ({ start, end: answered ?? end })).concat(of("waiting"));
+  const totals: Partial<Record<Kind, string>> = {
+    running: timeOf(running),
+    waiting: `${duration(Math.max(covered(open.concat(busy)) - covered(busy), 0))} with none running`,
+    untimed: count(of("untimed").length, "call"),
+  };
+  for (const kind of ["model", "failed", "prompt", "retry", "lock"] as const) totals[kind] = timeOf(of(kind));
+  return (Object.keys(kinds) as Kind[])
+    .filter((kind) => kinds[kind][1] && (spans.has(kind) || (kind === "waiting" && spans.has("running"))))
+    .map((kind) => [kind, totals[kind] ?? ""]);
+}
 
-  for (const turn of story.turns) {
-    const detail = `${turn.model ?? ""} · ${number(turn.usage.input)} in, ${number(turn.usage.output)} out ${cost(turn.usage)}`;
-    add(turn.agent, "Model", {
-      ...during(turn),
-      label: `turn ${turn.turn}`,
-      detail,
-      colour: "model",
-      opens: to("story", { turn: turn.turn }),
-    });
-    const before = story.turns[(turn.follows ?? 0) - 1];
-    if (turn.prompt && before?.end && !before.aside) {
-      const wait = during({ start: before.end, end: turn.start });
-      add(turn.agent, "Waits", {
-        ...wait,
-        label: "for a prompt",
-        detail: turn.prompt,
-        colour: "idle",
-        opens: turn.seq,
-      });
-    }
-  }
-  for (const call of story.calls) {
-    const label = `${call.name} ${call.request.slice(0, 200)}`;
-    add(call.agent, "Calls", {
-      ...during(call),
-      label,
-      detail: call.id,
-      colour: "call",
-      opens: to("story", { call: call.id }),
-    });
-  }
-  for (const p of processes) {
-    const colour = p.cause === "harness" ? "idle" : p.cause === "unexplained" ? "medium" : "process";
-    add(p.agent, "Processes", {
-      ...during(p),
-      label: [...(p.before ?? []), p.name].join(" → "),
-      detail: p.args ?? "",
-      colour,
-      opens: p.seq,
-    });
-  }
-  const flags = { finding: [] as Span[], gap: [] as Span[] };
-  for (const mark of marks) {
-    const span = { ...during(mark), label: mark.label, detail: "", colour: "medium", opens: mark.seq };
-    const finding = mark.type === "finding" && story.findings.find((f) => f.id === mark.label);
-    if (finding)
-      flags.finding.push({
-        ...span,
-        detail: finding.title,
-        colour: finding.severity,
-        opens: to("findings", { id: finding.id }),
-      });
-    if (mark.type === "gap") flags.gap.push({ ...span, label: "?", detail: mark.label });
-    if (mark.type === "wait") add(mark.agent, "Waits", span);
-  }
-
-  const lanes: Lane[] = [
-    { name: "Findings", rows: stack(flags.finding, 5, length / 30) },
-    { name: "Not seen", rows: stack(flags.gap, 1) },
-  ];
-  for (const agent of agents.length > 0 ? agents : [undefined]) {
-    const own = names.map((name): Lane => ({ name, rows: stack(spans.get(`${name} ${agent}`) ?? [], 12) }));
-    const first = own.find((lane) => lane.rows.length > 0);
-    if (first) first.group = agent;
-    lanes.push(...own);
-  }
-
+function spendingOf(story: Story, clock: Clock): Spending[] {
   let [tokens, usd, estimated] = [0, 0, false];
-  const spending = story.turns
-    .filter((turn) => turn.end)
-    .map((turn) => ({ time: during(turn).end, usage: turn.usage }))
+  return story.turns
+    .flatMap(({ end, usage }) => (end ? { time: clock.at(end), usage } : []))
     .sort((a, b) => a.time - b.time)
     .map(({ time, usage }) => {
       tokens += usage.input + usage.output;
@@ -140,5 +123,4 @@ export function buildTimeline(story: Story, processes: Process[], marks: Mark[])
       estimated ||= usage.cost_estimated ?? false;
       return { time, tokens, usd, estimated };
     });
-  return { length, lanes: lanes.filter((lane) => lane.rows.length > 0), spending };
 }

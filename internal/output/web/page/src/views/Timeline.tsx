@@ -2,10 +2,12 @@ import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/ho
 import type { Mark, Process } from "../api";
 import { Pending } from "../components/common";
 import { useRunApi, type ViewProps } from "../data";
-import { duration } from "../format";
-import { type Params, replaceParams, to, toEvent } from "../route";
-import { boxOf, draw, gutter, heightOf, readPalette, spanAt, type TimeRange } from "../timeline/draw";
-import { buildTimeline, type Span, type TimelineData } from "../timeline/lanes";
+import { count, duration } from "../format";
+import { type Params, replaceParams, to } from "../route";
+import { boxOf, draw, gutter, heightOf, readPalette, spansAt, type TimeRange } from "../timeline/draw";
+import { buildTimeline, type TimelineData } from "../timeline/lanes";
+import { Caption, Legend, open, Switcher, Table } from "../timeline/text";
+import type { Span } from "../timeline/span";
 
 export function Timeline({ story, params }: ViewProps) {
   const processes = useRunApi<Process[]>(story, "processes");
@@ -14,7 +16,8 @@ export function Timeline({ story, params }: ViewProps) {
     () => processes.value && marks.value && buildTimeline(story, processes.value, marks.value),
     [story, processes.value, marks.value],
   );
-  return data ? <Chart data={data} params={params} /> : <Pending error={processes.error ?? marks.error} />;
+  if (!data) return <Pending error={processes.error ?? marks.error} />;
+  return params.as === "table" ? <Table data={data} params={params} /> : <Chart data={data} params={params} />;
 }
 
 /** Holds the visible range. It changes at once, and is written to the URL when it has stopped changing. */
@@ -62,25 +65,13 @@ function useCursor(data: TimelineData, { from, to }: TimeRange, pan: (by: number
   return { picked: spans[index ?? -1], step, leave: () => setIndex(undefined) };
 }
 
-function open(span?: Span) {
-  if (span) location.assign(typeof span.opens === "number" ? toEvent(span.opens) : span.opens);
-}
-
-function Caption({ span }: { span: Span }) {
-  return (
-    <>
-      <strong>{span.label}</strong> {span.end > span.start && duration(span.end - span.start)}{" "}
-      <span class="muted">{span.detail.slice(0, 300)}</span>
-    </>
-  );
-}
-
 function Chart({ data, params }: { data: TimelineData; params: Params }) {
   const canvas = useRef<HTMLCanvasElement>(null);
   const drag = useRef<{ x: number; moved: boolean }>(undefined);
   const { range, pan, zoom } = useVisibleRange(data.length, params);
   const [metrics, setMetrics] = useState<{ width: number; colour(name: string): string }>();
-  const [hover, setHover] = useState<{ span: Span; x: number; y: number }>();
+  const [hover, setHover] = useState<{ spans: Span[]; x: number; y: number }>();
+  const [hidden, setHidden] = useState(0);
   const width = metrics?.width ?? 0;
   const { picked, step, leave } = useCursor(data, range, pan);
   const outline = useRef<HTMLDivElement>(null);
@@ -106,7 +97,7 @@ function Chart({ data, params }: { data: TimelineData; params: Params }) {
   useLayoutEffect(() => {
     const at = params.at ? Number(params.at) : undefined;
     if (canvas.current && metrics && metrics.width > gutter)
-      draw(canvas.current, { data, range: { from, to: until }, at, ...metrics });
+      setHidden(draw(canvas.current, { data, range: { from, to: until }, at, ...metrics }));
   }, [data, from, until, metrics, params.at]);
 
   const showAll = () => zoom(1e12);
@@ -131,6 +122,7 @@ function Chart({ data, params }: { data: TimelineData; params: Params }) {
   return (
     <section class="view">
       <div class="toolbar">
+        <Switcher params={params} />
         <button type="button" onClick={keys.w} aria-label="Zoom in">
           +
         </button>
@@ -143,17 +135,16 @@ function Chart({ data, params }: { data: TimelineData; params: Params }) {
         <a href={to("log", { since: `${from.toFixed(3)}ms`, until: `${until.toFixed(3)}ms` })}>
           Events in these {duration(Math.min(until, data.length) - from)}
         </a>
-        <span class="muted wide-only">
-          Scroll or use the arrow keys to zoom and move; j and k step through it. Grey processes are housekeeping.
-        </span>
+        <span class="muted wide-only">Scroll or use the arrow keys to zoom and move; j and k step through it.</span>
       </div>
+      <Legend data={data} />
       <div class="scroll lanes">
         <canvas
           ref={canvas}
           class={hover ? "timeline pointing" : "timeline"}
           style={{ height: `${heightOf(data)}px` }}
           tabIndex={0}
-          aria-label="Timeline. The arrow keys zoom and move it, j and k step through it, and Enter opens."
+          aria-label="Timeline. The arrow keys zoom and move it, j and k step through it, and Enter opens. The link Table shows it as text."
           onBlur={leave}
           onKeyDown={(e) => {
             const action = keys[aliases[e.key] ?? e.key];
@@ -178,12 +169,15 @@ function Chart({ data, params }: { data: TimelineData; params: Params }) {
               pan((held.x - e.clientX) / (width - gutter));
               drag.current = { x: e.clientX, moved: true };
             }
-            const span = held ? undefined : spanAt(data, range, width, e.offsetX, e.offsetY);
-            setHover(span && { span, x: e.clientX, y: e.clientY });
+            const spans = held ? [] : spansAt(data, range, width, e.offsetX, e.offsetY);
+            setHover(spans.length > 0 ? { spans, x: e.clientX, y: e.clientY } : undefined);
           }}
           onPointerLeave={() => setHover(undefined)}
           onClick={(e) => {
-            if (!drag.current?.moved) open(spanAt(data, range, width, e.offsetX, e.offsetY));
+            const [span, another] = drag.current?.moved ? [] : spansAt(data, range, width, e.offsetX, e.offsetY);
+            if (another) zoom(0.1, (e.offsetX - gutter) / (width - gutter));
+            else open(span);
+            setHover(undefined);
           }}
         />
         {box && (
@@ -194,17 +188,30 @@ function Chart({ data, params }: { data: TimelineData; params: Params }) {
           />
         )}
       </div>
-      <p class="caption clip" role="status">
+      {hidden > 0 && (
+        <p class="footnote overlap">
+          <span class="swatch" /> At this zoom, other bars cover {count(hidden, "short one")}. Zoom in at the marks, or see the table.
+        </p>
+      )}
+      <p class="caption" role="status">
         {picked && <Caption span={picked} />}
       </p>
-      {hover && (
-        <div
-          class="card tip"
-          style={{ left: `${Math.max(Math.min(hover.x, innerWidth - 340), 0)}px`, top: `${hover.y + 18}px` }}
-        >
-          <Caption span={hover.span} />
-        </div>
-      )}
+      {hover && <Tooltip {...hover} />}
     </section>
+  );
+}
+
+function Tooltip({ spans, x, y }: { spans: Span[]; x: number; y: number }) {
+  const left = `${Math.max(Math.min(x, innerWidth - 340), 0)}px`;
+  const side = y < innerHeight / 2 ? { top: `${y + 18}px` } : { bottom: `${innerHeight - y + 12}px` };
+  return (
+    <div class="card tip" style={{ left, ...side }}>
+      {spans.length > 1 && <p class="warn">{count(spans.length, "bar")} overlap here. Click to zoom in.</p>}
+      {spans.slice(0, 3).map((span) => (
+        <p key={span.opens}>
+          <Caption span={span} />
+        </p>
+      ))}
+    </div>
   );
 }

@@ -1,0 +1,142 @@
+// This file turns each part of a run into spans, and words their figures.
+
+import type { Call, Mark, Process, Story, Turn } from "../api";
+import { cost, count, duration, ending, millis, number } from "../format";
+import { to } from "../route";
+import { type Interval, overlapCounter, type Span } from "./span";
+
+/** Places times within one run. What has no end lasts until the run's last event. */
+export class Clock {
+  readonly origin: number;
+  readonly length: number;
+  readonly isLive: boolean;
+
+  constructor(story: Story) {
+    this.origin = millis(story.start);
+    this.length = Math.max(millis(story.end) - this.origin, 1);
+    this.isLive = story.state === "live";
+  }
+
+  at = (time: string) => millis(time) - this.origin;
+
+  during(from: string, until?: string): Interval {
+    const start = this.at(from);
+    return { start, end: Math.max(until ? this.at(until) : this.length, start) };
+  }
+
+  /** Words the length of an interval. If its end was not recorded, that is only a lower bound. */
+  took = ({ start, end }: Interval, ended: unknown) => `${ended ? "" : "at least "}${duration(end - start)}`;
+}
+
+const present = (...notes: (string | false | 0 | undefined)[]) => notes.filter(Boolean) as string[];
+
+export function turnSpan(turn: Turn, clock: Clock): Span {
+  const interval = clock.during(turn.start, turn.end);
+  const { input, output, cache_read: cached } = turn.usage;
+  return {
+    ...interval,
+    kind: turn.error ? "failed" : "model",
+    label: `turn ${turn.turn}${turn.error ? ", failed" : turn.retry_of ? ", retry" : ""}`,
+    time: clock.took(interval, turn.end),
+    notes: present(
+      turn.error,
+      turn.retry_of && `repeats turn ${turn.retry_of}`,
+      !turn.end && (clock.isLive ? "no reply yet" : "no reply was recorded"),
+      turn.thinking && "includes thinking",
+      turn.aside && "side request",
+      input + output > 0 && `${number(input)} in${cached ? ` (${number(cached)} cached)` : ""}, ${number(output)} out`,
+      cost(turn.usage),
+      turn.model,
+    ),
+    opens: to("story", { turn: turn.turn }),
+  };
+}
+
+/** Returns the wait before a turn, if it was for the user or to retry. It follows the turn before, which made calls. */
+export function waitBefore(turn: Turn, before: Turn | undefined, calls: Call[], clock: Clock): Span | undefined {
+  if (!before?.end || !(turn.retry_of || (turn.prompt && !before.aside))) return;
+  // A prompt can come with the results of calls, and the agent was not idle while those ran.
+  const ran = calls.filter((call) => call.run_end && !call.background);
+  const end = clock.at(turn.start);
+  const start = ran.reduce((t, call) => Math.max(t, clock.during(call.start, call.run_end).end), clock.at(before.end));
+  if (end <= start) return;
+  const wait = { start, end, time: duration(end - start), opens: turn.seq };
+  return turn.retry_of
+    ? { ...wait, kind: "retry", label: `to retry turn ${before.turn}`, notes: present(before.error) }
+    : { ...wait, kind: "prompt", label: "for a prompt", notes: present(turn.prompt) };
+}
+
+function callSpan(call: Call, clock: Clock): Span {
+  const { start, end } = clock.during(call.start, call.end);
+  const span = {
+    start,
+    end,
+    label: `${call.name} ${call.request.slice(0, 200)}`,
+    notes: present(call.status, `turn ${call.turn}`),
+    opens: to("story", { call: call.id }),
+  };
+  if (!call.run_start) {
+    if (!call.end && clock.isLive)
+      return { ...span, kind: "waiting", time: "not seen to start", waited: `waited ${clock.took(span, false)}` };
+    const reason = `no action was recorded in the ${duration(end - start)} until ${call.end ? "its result" : "the run's end"}`;
+    return { ...span, kind: "untimed", time: "time unknown", notes: [reason, ...span.notes] };
+  }
+  const run = clock.during(call.run_start, call.run_end);
+  const [before, after] = [Math.max(run.start - start, 0), Math.max(end - run.end, 0)];
+  const waits = present(before && `${duration(before)} to start`, after && `${duration(after)} after it ran`);
+  // A tool that the agent runs itself is timed by its first and last actions, and may have only one.
+  const isInstant = call.run_end === call.run_start;
+  return {
+    ...span,
+    start: Math.min(start, run.start),
+    end: Math.max(end, run.end),
+    kind: "running",
+    run,
+    answered: run.end > end ? end : undefined,
+    time: isInstant ? "one action" : `ran ${clock.took(run, call.run_end)}`,
+    waited: `waited ${duration(before + after)}`,
+    notes: present(...span.notes, waits.length > 0 && `waited ${waits.join(" and ")}`),
+  };
+}
+
+/** Returns the part of a span's running time for which its agent waited. It is empty for other spans than calls. */
+export function foreground({ run, answered = Infinity }: Span): Interval[] {
+  return run && Math.min(run.end, answered) > run.start ? [{ start: run.start, end: Math.min(run.end, answered) }] : [];
+}
+
+/** Returns the spans of one agent's calls. */
+export function callSpans(calls: Call[], clock: Clock): Span[] {
+  const spans = calls.map((call) => callSpan(call, clock));
+  const overlapping = overlapCounter(spans.flatMap(foreground));
+  for (const span of spans)
+    for (const others of foreground(span).map(overlapping))
+      if (others > 0) span.notes.unshift(`overlaps ${count(others, "other call")}`);
+  return spans;
+}
+
+export function processSpan(p: Process, clock: Clock): Span {
+  const interval = clock.during(p.start, p.end);
+  const kind = p.cause === "harness" ? "housekeeping" : p.cause === "unexplained" ? "unexplained" : "process";
+  return {
+    ...interval,
+    kind,
+    label: `${p.name}${p.forked ? ", forked" : ""} ${p.args ?? ""}`.trim(),
+    time: clock.took(interval, p.end),
+    notes: present(
+      p.exit && ending(p.exit, p.signal),
+      !p.end && (clock.isLive ? "running" : "no exit was recorded"),
+      kind !== "process" && kind,
+      p.before && `began as ${p.before.join(" → ")}`,
+    ),
+    opens: p.seq,
+  };
+}
+
+export function markSpan(mark: Mark, story: Story, clock: Clock): Span {
+  const span = { ...clock.during(mark.start, mark.end), label: mark.label, time: "", notes: [], opens: mark.seq };
+  if (mark.type === "wait") return { ...span, kind: "lock", time: duration(span.end - span.start) };
+  const finding = mark.type === "finding" && story.findings.find((f) => f.id === mark.label);
+  if (!finding) return { ...span, kind: "flag", label: "?", notes: [mark.label] };
+  const opens = to("findings", { id: finding.id });
+  return { ...span, kind: "flag", colour: finding.severity, notes: [finding.severity, finding.title], opens };
+}
