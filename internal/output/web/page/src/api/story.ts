@@ -100,6 +100,7 @@ export interface Turn {
   agent: string;
   model?: string;
   follows?: number;
+  retry_of?: number;
   aside?: boolean;
   prompt?: string;
   text?: string;
@@ -112,6 +113,8 @@ export interface Turn {
 }
 
 export interface Call {
+  /** A process of the call outlived its result. */
+  background?: boolean;
   id: string;
   name: string;
   arguments: unknown;

@@ -56,16 +56,27 @@ function stack(name: string, spans: Span[], maxRows: number, clearance = 0): Lan
   return { name, spans, rows: more.length > 0 ? [...rows, more] : rows };
 }
 
+function groupBy<T, K>(items: T[], keyOf: (item: T) => K): Map<K, T[]> {
+  const groups = new Map<K, T[]>();
+  for (const item of items) groups.get(keyOf(item))?.push(item) ?? groups.set(keyOf(item), [item]);
+  return groups;
+}
+
 export function buildTimeline(story: Story, processes: Process[], marks: Mark[]): TimelineData {
   const clock = new Clock(story);
   const agents = new Set<string | undefined>(story.agents.map((agent) => agent.id));
   const first = story.agents[0]?.id;
   const byAgent = <T extends { agent?: string }>(items: T[]) =>
-    Map.groupBy(items, ({ agent }) => (agents.has(agent) ? agent : first));
+    groupBy(items, ({ agent }) => (agents.has(agent) ? agent : first));
   const marksOf = (type: Mark["type"], among = marks) =>
     among.filter((mark) => mark.type === type).map((mark) => markSpan(mark, story, clock));
-  const own = { turns: byAgent(story.turns), calls: byAgent(story.calls), processes: byAgent(processes), marks: byAgent(marks) };
-  const callsOfTurn = Map.groupBy(story.calls, (call) => call.turn);
+  const own = {
+    turns: byAgent(story.turns),
+    calls: byAgent(story.calls),
+    processes: byAgent(processes),
+    marks: byAgent(marks),
+  };
+  const callsOfTurn = groupBy(story.calls, (call) => call.turn);
   // Browsers limit a canvas's height, so agents share the rows.
   const maxRows = Math.min(Math.max(Math.floor(96 / agents.size), 2), 16);
 
@@ -76,7 +87,8 @@ export function buildTimeline(story: Story, processes: Process[], marks: Mark[])
   for (const agent of agents.add(first)) {
     const turns = own.turns.get(agent) ?? [];
     const waits = turns.flatMap(
-      (turn) => waitBefore(turn, story.turns[(turn.follows ?? 0) - 1], callsOfTurn.get(turn.follows) ?? [], clock) ?? [],
+      (turn) =>
+        waitBefore(turn, story.turns[(turn.follows ?? 0) - 1], callsOfTurn.get(turn.follows) ?? [], clock) ?? [],
     );
     const spans = {
       Model: turns.map((turn) => turnSpan(turn, clock)),
@@ -84,7 +96,9 @@ export function buildTimeline(story: Story, processes: Process[], marks: Mark[])
       Waits: waits.concat(marksOf("wait", own.marks.get(agent) ?? [])),
       Processes: (own.processes.get(agent) ?? []).map((p) => processSpan(p, clock)),
     };
-    for (const [i, [name, list]] of Object.entries(spans).filter(([, list]) => list.length > 0).entries())
+    for (const [i, [name, list]] of Object.entries(spans)
+      .filter(([, list]) => list.length > 0)
+      .entries())
       lanes.push({ ...stack(name, list, maxRows), agent, isFirst: i === 0 });
   }
   return { length: clock.length, lanes, legend: legendOf(lanes), spending: spendingOf(story, clock) };
@@ -92,7 +106,10 @@ export function buildTimeline(story: Story, processes: Process[], marks: Mark[])
 
 /** A total is time on the clock, in which spans that overlap count once. */
 function legendOf(lanes: Lane[]): [Kind, string][] {
-  const spans = Map.groupBy(lanes.flatMap((lane) => lane.spans), (span) => span.kind);
+  const spans = groupBy(
+    lanes.flatMap((lane) => lane.spans),
+    (span) => span.kind,
+  );
   const of = (kind: Kind) => spans.get(kind) ?? [];
   const timeOf = (intervals: { start: number; end: number }[]) => {
     const [once, added] = [duration(covered(intervals)), duration(sumOf(intervals))];
@@ -100,7 +117,9 @@ function legendOf(lanes: Lane[]): [Kind, string][] {
   };
   const running = of("running").flatMap(foreground);
   const busy = running.concat(of("untimed"));
-  const open = of("running").map(({ start, end, answered }) => ({ start, end: answered ?? end })).concat(of("waiting"));
+  const open = of("running")
+    .map(({ start, end, answered }) => ({ start, end: answered ?? end }))
+    .concat(of("waiting"));
   const totals: Partial<Record<Kind, string>> = {
     running: timeOf(running),
     waiting: `${duration(Math.max(covered(open.concat(busy)) - covered(busy), 0))} with none running`,

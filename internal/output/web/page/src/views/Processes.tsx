@@ -3,7 +3,7 @@ import type { Process } from "../api";
 import { Pending, Why } from "../components/common";
 import { Tree, type TreeNode, TreeToolbar } from "../components/Tree";
 import { useRunApi, type ViewProps } from "../data";
-import { count, elapsed, ending } from "../format";
+import { count, elapsed, ending, number } from "../format";
 import { replaceParams } from "../route";
 
 interface Node extends TreeNode<Node> {
@@ -29,17 +29,22 @@ const always = () => true;
 export function Processes({ story, params }: ViewProps) {
   const { value, error } = useRunApi<Process[]>(story, "processes");
   const { show, search = "", proc } = params;
-  const roots = useMemo(() => {
+  const listed = useMemo(() => {
     const isShown = (p: Process) => show === "all" || p.cause !== "harness" || !p.parent;
-    const matches = (p: Process) => `${p.name} ${p.args ?? ""}`.toLowerCase().includes(search.toLowerCase());
-    return buildTree(value ?? [], (p) => String(p.proc) === proc || (isShown(p) && matches(p)));
-  }, [value, show, search, proc]);
+    const textOf = (p: Process) => [...(p.before ?? []), p.name, p.args].join(" ").toLowerCase();
+    return new Set(value?.filter((p) => isShown(p) && textOf(p).includes(search.toLowerCase())));
+  }, [value, show, search]);
+  const roots = useMemo(
+    () => buildTree(value ?? [], (p) => String(p.proc) === proc || listed.has(p)),
+    [value, listed, proc],
+  );
   if (!value) return <Pending error={error} />;
   const housekeeping = value.filter((p) => p.cause === "harness" && p.parent).length;
   return (
     <section class="view">
       <TreeToolbar params={params} searches="commands">
-        {count(value.length, "process", "processes")}, {housekeeping} of them housekeeping
+        {search && `${count(listed.size, "match", "matches")} in `}
+        {count(value.length, "process", "processes")}, {number(housekeeping)} of them housekeeping
       </TreeToolbar>
       <Tree
         label="Processes"
@@ -58,10 +63,13 @@ export function Processes({ story, params }: ViewProps) {
               <Why story={story} cause={p.cause} call={p.call} />
             </span>
             <span class="cell figure muted wide-only">pid {p.pid}</span>
-            <span class="cell figure muted">{elapsed(p)}</span>
+            <span class="cell figure muted">{elapsed(p) || (story.state === "live" ? "running" : "no exit")}</span>
           </>
         )}
       />
+      <p class="footnote muted">
+        Select a process for its full arguments. In <code>-c …</code>, the dots stand for the agent's shell preamble.
+      </p>
     </section>
   );
 }

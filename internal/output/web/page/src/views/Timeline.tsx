@@ -6,8 +6,8 @@ import { count, duration } from "../format";
 import { type Params, replaceParams, to } from "../route";
 import { boxOf, draw, gutter, heightOf, readPalette, spansAt, type TimeRange } from "../timeline/draw";
 import { buildTimeline, type TimelineData } from "../timeline/lanes";
-import { Caption, Legend, open, Switcher, Table } from "../timeline/text";
 import type { Span } from "../timeline/span";
+import { Caption, Legend, open, Switcher, Table } from "../timeline/text";
 
 export function Timeline({ story, params }: ViewProps) {
   const processes = useRunApi<Process[]>(story, "processes");
@@ -190,7 +190,8 @@ function Chart({ data, params }: { data: TimelineData; params: Params }) {
       </div>
       {hidden > 0 && (
         <p class="footnote overlap">
-          <span class="swatch" /> At this zoom, other bars cover {count(hidden, "short one")}. Zoom in at the marks, or see the table.
+          <span class="swatch" /> At this zoom, other bars cover {count(hidden, "short one")}. Zoom in at the marks, or
+          see the table.
         </p>
       )}
       <p class="caption" role="status">
