@@ -25,7 +25,7 @@ var accesses = []access{
 	{"read", "error IS NULL AND op IN ('read', 'list')", false, func(f *File) *int64 { return &f.Reads }},
 	{"write", "error IS NULL AND op NOT IN ('read', 'list', 'delete')", true, func(f *File) *int64 { return &f.Writes }},
 	{"delete", "error IS NULL AND op IN ('delete', 'rename')", false, func(f *File) *int64 { return &f.Deletes }},
-	{"refused", "error NOT IN ('ENOENT', 'ENOTDIR', 'EEXIST')", false, func(f *File) *int64 { return &f.Refused }},
+	{"refused", "error NOT IN ('ENOENT', 'ENOTDIR', 'ENXIO', 'EEXIST')", false, func(f *File) *int64 { return &f.Refused }},
 }
 
 const isAccess = "kind = 'file' AND op != 'lock'"
@@ -36,7 +36,7 @@ type File struct {
 	Reads   int64  `json:"reads,omitempty"`
 	Writes  int64  `json:"writes,omitempty"`
 	Deletes int64  `json:"deletes,omitempty"`
-	// Refused counts the attempts that failed, apart from ENOENT, ENOTDIR and EEXIST.
+	// Refused counts the attempts that failed, other than for what is missing or is already there.
 	Refused int64 `json:"refused,omitempty"`
 	// Housekeeping is set if every action on the path was an agent's housekeeping.
 	Housekeeping bool `json:"housekeeping,omitempty"`

@@ -11,7 +11,7 @@ const accessedPath: Record<Access, (e: Event) => string | false | undefined> = {
   read: (e) => !e.error && isRead(e) && e.target,
   write: (e) => !e.error && !isRead(e) && e.op !== "delete" && (e.dest ?? e.target),
   delete: (e) => !e.error && (e.op === "delete" || e.op === "rename") && e.target,
-  refused: (e) => e.error && !["ENOENT", "ENOTDIR", "EEXIST"].includes(e.error) && e.target,
+  refused: (e) => e.error && !["ENOENT", "ENOTDIR", "ENXIO", "EEXIST"].includes(e.error) && e.target,
 };
 
 /** Implements the log's filters path, access and except for an exported file, as index.FileFilter does for the server. */

@@ -115,6 +115,7 @@ export interface Turn {
 export interface Call {
   /** A process of the call outlived its result. */
   background?: boolean;
+  procs?: number[];
   id: string;
   name: string;
   arguments: unknown;

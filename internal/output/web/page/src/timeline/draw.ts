@@ -102,6 +102,25 @@ export function readPalette(element: HTMLElement): (name: string) => string {
   };
 }
 
+const font = (weight: number) => `${weight} 12px system-ui, sans-serif`;
+
+/** Returns as much of a span's label and time as fits in room pixels. It never cuts the time, which would change it. */
+function fitLabel(g: CanvasRenderingContext2D, span: Span, room: number): string | undefined {
+  const [minLength, maxLength] = [9, 60];
+  if (room < 20) return;
+  const name = [...visible(span.label.slice(0, 4 * maxLength).replace(/\s+/g, " "))];
+  for (const suffix of span.time ? [` · ${span.time}`, ""] : [""]) {
+    // Beside the time, a label must keep enough to tell it from the next.
+    const shortest = Math.min(name.length, suffix ? 2 * minLength : minLength);
+    for (let length = Math.min(name.length, maxLength); length >= shortest; ) {
+      const words = `${name.slice(0, length).join("")}${length < name.length ? "…" : ""}${suffix}`;
+      const excess = g.measureText(words).width - room;
+      if (excess <= 0) return words;
+      length -= Math.ceil(excess / 9);
+    }
+  }
+}
+
 interface DrawOptions {
   data: TimelineData;
   range: TimeRange;
@@ -124,7 +143,7 @@ export function draw(canvas: HTMLCanvasElement, options: DrawOptions): number {
     g.fillRect(left, top, w, h);
   };
   const text = (name: string, words: string, left: number, middle: number, weight = 400) => {
-    g.font = `${weight} 12px system-ui, sans-serif`;
+    g.font = font(weight);
     g.fillStyle = colour(name);
     g.fillText(visible(words), left, middle);
   };
@@ -141,16 +160,6 @@ export function draw(canvas: HTMLCanvasElement, options: DrawOptions): number {
     text("muted", `${seconds} s`, x(tick * step) + 5, axisHeight / 2);
   }
 
-  /** Writes text that is cut to fit between left and right. */
-  const label = (name: string, words: string, left: number, right: number, top: number) => {
-    if (right - left < 22) return;
-    g.save();
-    g.beginPath();
-    g.rect(left, top, right - left - 3, rowHeight);
-    g.clip();
-    text(name, words.slice(0, (right - left) / 4).replace(/\s+/g, " "), left + 5, top + rowHeight / 2, 500);
-    g.restore();
-  };
   /** Draws a bar. Its label may reach as far as limit. */
   const drawBar = ({ span, left, right, hides }: Bar, top: number, limit: number) => {
     const tone = span.colour ?? kinds[span.kind][0];
@@ -182,18 +191,25 @@ export function draw(canvas: HTMLCanvasElement, options: DrawOptions): number {
     fill(tone, from, top + 1, until - from, rowHeight - 2);
     if (hides > 0) fill("brand", Math.max(right - 3, left), top - 1, 3, 6);
 
-    if (span.kind === "flag") return label("surface", span.label, left - 1, right + 3, top);
-    // The label goes inside the bar if there is room, and else on its wider side.
-    const words = span.time ? `${span.label.slice(0, 60)} · ${span.time}` : span.label;
-    const [before, inside, after] = [from - left, until - from, limit - until];
-    const needed = Math.max(before, inside, after) < 22 ? 0 : g.measureText(words).width + 12;
-    if (inside >= Math.min(needed, Math.max(before, after))) label("surface", words, from, until, top);
-    else if (after >= Math.min(needed, before)) label("text", words, until, limit, top);
-    else label("text", words, Math.max(left, from - needed - 10), from, top);
+    const middle = top + rowHeight / 2;
+    if (span.kind === "flag") {
+      g.fillStyle = colour("surface");
+      if (right - left > flagWidth - 1) g.fillText(span.label, left + 4, middle, flagWidth - 6);
+      return;
+    }
+    // The label goes where most of it fits: inside the bar, after it, or over the wait before it.
+    const isMinor = span.kind === "housekeeping";
+    const [inside, after, before] = [until - from, isMinor ? 0 : limit - until, from - left];
+    const words = fitLabel(g, span, Math.max(inside, after, before) - 10);
+    if (!words) return;
+    const needed = g.measureText(words).width + 10;
+    if (inside >= needed) text("surface", words, from + 5, middle, 500);
+    else text("text", words, (after >= needed ? until : from - needed) + 5, middle, 500);
   };
 
   const { tops, bottom } = measure(data);
   let hidden = 0;
+  g.font = font(500);
   for (const [i, lane] of data.lanes.entries()) {
     for (const [r, row] of lane.rows.entries()) {
       const bars = barsOf(row, x, width);

@@ -24,8 +24,8 @@ export class Clock {
     return { start, end: Math.max(until ? this.at(until) : this.length, start) };
   }
 
-  /** Words the length of an interval. If its end was not recorded, that is only a lower bound. */
-  took = ({ start, end }: Interval, ended: unknown) => `${ended ? "" : "at least "}${duration(end - start)}`;
+  /** Words the length of an interval. Unless both its ends are known, that is only a lower bound. */
+  took = ({ start, end }: Interval, isExact: unknown) => `${isExact ? "" : "at least "}${duration(end - start)}`;
 }
 
 const present = (...notes: (string | false | 0 | undefined)[]) => notes.filter(Boolean) as string[];
@@ -83,8 +83,8 @@ function callSpan(call: Call, clock: Clock): Span {
   }
   const run = clock.during(call.run_start, call.run_end);
   const [before, after] = [Math.max(run.start - start, 0), Math.max(end - run.end, 0)];
-  const waits = present(before && `${duration(before)} to start`, after && `${duration(after)} after it ran`);
-  // A tool that the agent runs itself is timed by its first and last actions, and may have only one.
+  // A call without a process is timed by its first and last actions, so it may have run for longer.
+  const isExact = Boolean(call.procs?.length);
   const isInstant = call.run_end === call.run_start;
   return {
     ...span,
@@ -93,9 +93,13 @@ function callSpan(call: Call, clock: Clock): Span {
     kind: "running",
     run,
     answered: run.end > end ? end : undefined,
-    time: isInstant ? "one action" : `ran ${clock.took(run, call.run_end)}`,
-    waited: `waited ${duration(before + after)}`,
-    notes: present(...span.notes, waits.length > 0 && `waited ${waits.join(" and ")}`),
+    time: isInstant ? "time unknown" : `ran ${clock.took(run, isExact && call.run_end)}`,
+    waited: `waited ${isExact ? "" : "at most "}${duration(before + after)}`,
+    notes: present(
+      ...span.notes,
+      isExact && after > 0 && `${duration(before)} before it ran, ${duration(after)} after`,
+      !isExact && (isInstant ? "only one action was recorded" : "timed from its first action to its last"),
+    ),
   };
 }
 

@@ -49,7 +49,7 @@ const notesOf = (span: Span) => span.notes.map((note) => note.slice(0, 200)).joi
 export function Caption({ span }: { span: Span }) {
   return (
     <>
-      <strong>{span.label}</strong> {[span.time, span.waited].filter(Boolean).join(", ")}{" "}
+      <strong class="title">{span.label}</strong> {[span.time, span.waited].filter(Boolean).join(", ")}{" "}
       <span class="muted">{notesOf(span)}</span>
     </>
   );
@@ -61,13 +61,15 @@ const seconds = (ms: number) => `${(ms / 1000).toFixed(3)} s`;
 export function Table({ data, params }: { data: TimelineData; params: Params }) {
   const isZoomed = Number(params.to) > Number(params.from);
   const [from, until] = isZoomed ? [Number(params.from), Number(params.to)] : [-Infinity, Infinity];
+  // A run's processes far outnumber all else.
+  const leftOut = data.lanes.some((lane) => lane.name === "Model") ? "Processes" : undefined;
   const rows = useMemo(
     () =>
       data.lanes
-        .filter((lane) => !params.lane || lane.name === params.lane)
+        .filter((lane) => (params.lane ? lane.name === params.lane : lane.name !== leftOut))
         .flatMap((lane) => lane.spans.filter((s) => s.end >= from && s.start <= until).map((span) => ({ lane, span })))
         .sort((a, b) => byStart(a.span, b.span)),
-    [data, params.lane, from, until],
+    [data, params.lane, leftOut, from, until],
   );
   const [selected, select] = useRemembered("span", -1);
   const picked = rows[selected]?.span;
@@ -78,7 +80,7 @@ export function Table({ data, params }: { data: TimelineData; params: Params }) 
     <section class="view spans">
       <div class="toolbar">
         <Switcher params={params} />
-        <Choice name="lane" params={params} choices={[["", "Every lane"], ...names]} />
+        <Choice name="lane" params={params} choices={[["", leftOut ? "All but processes" : "Every lane"], ...names]} />
         {isZoomed && (
           <a class="badge filter" href={withParams({ from: undefined, to: undefined })} title="Remove this filter">
             {seconds(from)} to {seconds(until)} ×

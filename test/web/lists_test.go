@@ -1,0 +1,162 @@
+package web
+
+import (
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+	"github.com/google/go-cmp/cmp"
+
+	"tattle/internal/event"
+	"tattle/test/sample"
+)
+
+func TestProcessesShowsTheCommandInPlaceOfThePreamble(t *testing.T) {
+	const before, after = "source /home/me/.claude/shell-snapshots/snapshot-bash-1-a.sh 2>/dev/null || true && ", " < /dev/null && pwd -P >| /tmp/claude-2bb6-cwd"
+	store := t.TempDir()
+	r := sample.Begin(t, store, "wrapped", sample.Start)
+	r.Call("", "Bash", map[string]string{"command": `echo "it's"`}, func() string {
+		r.Exit(r.Exec(1, "/usr/bin/bash", "-c", before+`eval 'echo "it'"'"'s"'`+after))
+		r.Exit(r.Exec(1, "/usr/bin/bash", "-c", before+`touch extra && eval 'ls'`+after))
+		return ""
+	})
+	id := r.End("Done.").ID
+	servedAndExported(t, store, id, func(_ *testing.T, p tab) {
+		p.visit("#/run/%s/processes", id)
+		p.wantTexts(".row code", "none", "agent --yes", `bash -c … echo "it's"`, "bash -c … touch extra && eval 'ls'")
+		p.click(".row code", "echo")
+		p.waitFor(".panel .fields", before)
+		p.visit("#/run/%s/log?op=exec", id)
+		p.waitFor(".row", `bash -c … echo "it's"`)
+	})
+	if out := tattle(t, store, "query", "--op", "exec"); !strings.Contains(out, `bash -c … echo "it's"`) {
+		t.Errorf("query printed\n%s\nwant the command without the preamble", out)
+	}
+}
+
+func TestLogChoosesAmongThousandsOfCalls(t *testing.T) {
+	store := t.TempDir()
+	r := beginTimed(t, store, sample.Start)
+	var commands []string
+	for i := range 2000 {
+		commands = append(commands, fmt.Sprint("make part", i))
+	}
+	for turn, some := range slices.Collect(slices.Chunk(commands, 100)) {
+		calls, _ := bashCalls(some...)
+		r.request(float64(turn), doIt)
+		r.respond(float64(turn), event.Event{Calls: calls})
+	}
+	r.shell(100, 2, "make part1999")
+	r.add(101, 2, event.Event{Kind: event.File, Op: event.Write, Target: sample.Workspace + "/part.o"})
+	r.exit(102, 2)
+	id := r.end(200)
+
+	servedAndExported(t, store, id, func(t *testing.T, p tab) {
+		const chosen = `document.querySelector("[role=combobox]").value === %q`
+		p.visit("#/run/%s/log?kind=file,process", id)
+		p.click("[role=combobox]", "")
+		p.waitFor("#calls .row", "turn 1 Bash make part0")
+		if rows := len(p.texts("#calls .row", "none")); rows > 50 {
+			t.Errorf("the list has %d elements, want only those in view", rows)
+		}
+		p.do(chromedp.KeyEvent("t1999"))
+		p.until(`document.querySelectorAll("#calls .row").length === 1`)
+		p.do(chromedp.KeyEvent(kb.Enter))
+		p.waitFor(".total", "4 events")
+		p.waitFor(".row", "part.o")
+		p.until(chosen, "Bash make part1999")
+
+		// The list opens at the chosen call, and Escape leaves the choice as it is.
+		p.do(chromedp.KeyEvent(kb.ArrowDown))
+		p.waitFor(`#calls [aria-selected="true"]`, "part1999")
+		p.do(chromedp.KeyEvent(kb.Escape))
+		p.until(chosen, "Bash make part1999")
+		p.do(chromedp.KeyEvent("nothing"))
+		p.waitFor(".options", "No call matches")
+		p.do(chromedp.KeyEvent(strings.Repeat(kb.Backspace, len("nothing"))))
+		p.click("#calls .row", "Any call")
+		p.waitFor(".total", "6 events")
+	})
+}
+
+// followFigures is a script that follows the link of each figure in Files. For each it returns
+// "PATH FIGURE", the log's total, and the log's rows.
+const followFigures = `(async () => {
+	const links = [...document.querySelectorAll(".counter a")].map((a) => [a.closest(".row").querySelector(".path a").title + " " + a.textContent, a.hash]);
+	const until = async (test) => { while (!test()) await new Promise((done) => setTimeout(done)); };
+	const found = [];
+	for (const [figure, hash] of links) {
+		const old = document.querySelector(".list, .empty");
+		location.hash = hash;
+		await until(() => !old.isConnected && document.querySelector(".total")?.textContent && !document.querySelector(".loading, .row:empty"));
+		const rows = [...document.querySelectorAll(".row")].map((row) => row.querySelector(".verb").textContent + " " + row.querySelector("code").textContent.trim());
+		found.push([figure, document.querySelector(".total").textContent, ...rows]);
+	}
+	return found;
+})()`
+
+func TestEachFigureOfFilesListsTheEventsThatItCounts(t *testing.T) {
+	const dir = sample.Workspace + "/d[1]*"
+	store := t.TempDir()
+	r := sample.Begin(t, store, "files", sample.Start)
+	r.Shell("", "make", func(proc int) string {
+		for _, e := range []event.Event{
+			{Op: event.Mkdir, Target: dir},
+			{Op: event.Read, Target: dir + "/a"},
+			{Op: event.Read, Target: dir + "/a", Count: 39},
+			{Op: event.Lock, Target: dir + "/a"},
+			{Op: event.Read, Target: dir + "/missing", Error: "ENOENT"},
+			{Op: event.Write, Target: dir + "/a", Error: "EACCES"},
+			{Op: event.Rename, Target: dir + "/a", Dest: sample.Workspace + "/d1"},
+			{Op: event.Rename, Target: sample.Home + "/b", Dest: dir + "/b"},
+			{Op: event.Read, Target: dir + "x"},
+			{Op: event.List, Target: "/home"},
+		} {
+			e.Kind = event.File
+			r.Add(proc, e)
+		}
+		return ""
+	})
+	id := r.End("Done.").ID
+
+	// The agent's own read of the C library is housekeeping. Those of the shell and of make are not.
+	lists := map[string][]string{
+		dir + " 2 reads":          {"read d[1]*/a", "read d[1]*/a 39 times"},
+		dir + " 2 writes":         {"mkdir d[1]*", "rename ~/b → d[1]*/b"},
+		dir + " 1 delete":         {"rename d[1]*/a → d1"},
+		dir + " 1 refused":        {"write d[1]*/a EACCES"},
+		sample.Home + " 1 delete": {"rename ~/b → d[1]*/b"},
+		"/home 1 read":            {"list /home"},
+		"/ 3 reads":               {"read /usr/lib/libc.so.6", "read /usr/lib/libc.so.6", "list /home"},
+	}
+	for _, c := range []struct {
+		name, query string
+		want        map[string][]string
+	}{
+		{"without housekeeping", "", lists},
+		{"with housekeeping, searched", "show=all&search=libc", map[string][]string{"/usr/lib/libc.so.6 3 reads": slices.Repeat([]string{"read /usr/lib/libc.so.6"}, 3)}},
+		{"only writes, searched", "show=changed&search=" + url.QueryEscape("*/b"), map[string][]string{dir + " 2 reads": lists[dir+" 2 reads"]}},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			servedAndExported(t, store, id, func(t *testing.T, p tab) {
+				p.visit("#/run/%s/files?list=paths&%s", id, c.query)
+				got := map[string][]string{}
+				for _, found := range eval[[][]string](p, "%s", followFigures) {
+					figure, total, rows := found[0], strings.Fields(found[1])[0], found[2:]
+					if got[figure] = rows; strings.Fields(figure)[1] != total || fmt.Sprint(len(rows)) != total {
+						t.Errorf("%s leads to %s events: %q", figure, total, rows)
+					}
+				}
+				for figure, want := range c.want {
+					if diff := cmp.Diff(want, got[figure]); diff != "" {
+						t.Errorf("%s mismatch (-want +got):\n%s", figure, diff)
+					}
+				}
+			})
+		})
+	}
+}
