@@ -2,7 +2,6 @@ package web
 
 import (
 	"fmt"
-	"net/url"
 	"slices"
 	"strings"
 	"testing"
@@ -133,30 +132,25 @@ func TestEachFigureOfFilesListsTheEventsThatItCounts(t *testing.T) {
 		"/home 1 read":            {"list /home"},
 		"/ 3 reads":               {"read /usr/lib/libc.so.6", "read /usr/lib/libc.so.6", "list /home"},
 	}
-	for _, c := range []struct {
-		name, query string
-		want        map[string][]string
-	}{
-		{"without housekeeping", "", lists},
-		{"with housekeeping, searched", "show=all&search=libc", map[string][]string{"/usr/lib/libc.so.6 3 reads": slices.Repeat([]string{"read /usr/lib/libc.so.6"}, 3)}},
-		{"only writes, searched", "show=changed&search=" + url.QueryEscape("*/b"), map[string][]string{dir + " 2 reads": lists[dir+" 2 reads"]}},
-	} {
-		t.Run(c.name, func(t *testing.T) {
-			servedAndExported(t, store, id, func(t *testing.T, p tab) {
-				p.visit("#/run/%s/files?list=paths&%s", id, c.query)
-				got := map[string][]string{}
-				for _, found := range eval[[][]string](p, "%s", followFigures) {
-					figure, total, rows := found[0], strings.Fields(found[1])[0], found[2:]
-					if got[figure] = rows; strings.Fields(figure)[1] != total || fmt.Sprint(len(rows)) != total {
-						t.Errorf("%s leads to %s events: %q", figure, total, rows)
-					}
+	servedAndExported(t, store, id, func(t *testing.T, p tab) {
+		for query, wanted := range map[string]map[string][]string{
+			"":                            lists,
+			"show=all&search=libc":        {"/usr/lib/libc.so.6 3 reads": slices.Repeat([]string{"read /usr/lib/libc.so.6"}, 3)},
+			"show=changed&search=shop/d1": {sample.Workspace + " 3 reads": {"read d[1]*/a", "read d[1]*/a 39 times", "read d[1]*x"}},
+		} {
+			p.visit("#/run/%s/files?list=paths&%s", id, query)
+			got := map[string][]string{}
+			for _, found := range eval[[][]string](p, "%s", followFigures) {
+				figure, total, rows := found[0], strings.Fields(found[1])[0], found[2:]
+				if got[figure] = rows; strings.Fields(figure)[1] != total || fmt.Sprint(len(rows)) != total {
+					t.Errorf("%q: %s leads to %s events: %q", query, figure, total, rows)
 				}
-				for figure, want := range c.want {
-					if diff := cmp.Diff(want, got[figure]); diff != "" {
-						t.Errorf("%s mismatch (-want +got):\n%s", figure, diff)
-					}
+			}
+			for figure, want := range wanted {
+				if diff := cmp.Diff(want, got[figure]); diff != "" {
+					t.Errorf("%q: %s mismatch (-want +got):\n%s", query, figure, diff)
 				}
-			})
-		})
-	}
+			}
+		}
+	})
 }
