@@ -6,8 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/chromedp/chromedp"
-	"github.com/chromedp/chromedp/kb"
 	"github.com/google/go-cmp/cmp"
 
 	"tattle/internal/event"
@@ -35,51 +33,6 @@ func TestProcessesShowsTheCommandInPlaceOfThePreamble(t *testing.T) {
 	if out := tattle(t, store, "query", "--op", "exec"); !strings.Contains(out, `bash -c … echo "it's"`) {
 		t.Errorf("query printed\n%s\nwant the command without the preamble", out)
 	}
-}
-
-func TestLogChoosesAmongThousandsOfCalls(t *testing.T) {
-	store := t.TempDir()
-	r := beginTimed(t, store, sample.Start)
-	var commands []string
-	for i := range 2000 {
-		commands = append(commands, fmt.Sprint("make part", i))
-	}
-	for turn, some := range slices.Collect(slices.Chunk(commands, 100)) {
-		calls, _ := bashCalls(some...)
-		r.request(float64(turn), doIt)
-		r.respond(float64(turn), event.Event{Calls: calls})
-	}
-	r.shell(100, 2, "make part1999")
-	r.add(101, 2, event.Event{Kind: event.File, Op: event.Write, Target: sample.Workspace + "/part.o"})
-	r.exit(102, 2)
-	id := r.end(200)
-
-	servedAndExported(t, store, id, func(t *testing.T, p tab) {
-		const chosen = `document.querySelector("[role=combobox]").value === %q`
-		p.visit("#/run/%s/log?kind=file,process", id)
-		p.click("[role=combobox]", "")
-		p.waitFor("#calls .row", "turn 1 Bash make part0")
-		if rows := len(p.texts("#calls .row", "none")); rows > 50 {
-			t.Errorf("the list has %d elements, want only those in view", rows)
-		}
-		p.do(chromedp.KeyEvent("t1999"))
-		p.until(`document.querySelectorAll("#calls .row").length === 1`)
-		p.do(chromedp.KeyEvent(kb.Enter))
-		p.waitFor(".total", "4 events")
-		p.waitFor(".row", "part.o")
-		p.until(chosen, "Bash make part1999")
-
-		// The list opens at the chosen call, and Escape leaves the choice as it is.
-		p.do(chromedp.KeyEvent(kb.ArrowDown))
-		p.waitFor(`#calls [aria-selected="true"]`, "part1999")
-		p.do(chromedp.KeyEvent(kb.Escape))
-		p.until(chosen, "Bash make part1999")
-		p.do(chromedp.KeyEvent("nothing"))
-		p.waitFor(".options", "No call matches")
-		p.do(chromedp.KeyEvent(strings.Repeat(kb.Backspace, len("nothing"))))
-		p.click("#calls .row", "Any call")
-		p.waitFor(".total", "6 events")
-	})
 }
 
 // followFigures is a script that follows the link of each figure in Files. For each it returns

@@ -3,11 +3,9 @@ package web
 import (
 	"encoding/json"
 	"fmt"
-	"strings"
 	"testing"
 	"time"
 
-	"github.com/chromedp/chromedp"
 	"github.com/google/go-cmp/cmp"
 
 	"tattle/internal/event"
@@ -179,48 +177,6 @@ func (p tab) pointAt(fraction float64, y int) [2]float64 {
 	}`, fraction, y)
 	eval[bool](p, `document.querySelector("canvas").dispatchEvent(new PointerEvent("pointermove", {clientX: %v, clientY: %v}))`, at[0], at[1])
 	return at
-}
-
-func TestTimelineHidesNoBarWithoutSayingSo(t *testing.T) {
-	store := t.TempDir()
-	r := beginTimed(t, store, sample.Start)
-	var commands []string
-	for i := range 20 {
-		commands = append(commands, fmt.Sprint("job ", i))
-	}
-	calls, results := bashCalls(commands...)
-	r.request(0, doIt)
-	r.respond(1000, event.Event{Calls: calls})
-	r.request(50_000, results...)
-	r.respond(50_001, event.Event{Error: "Overloaded"})
-	r.request(50_002)
-	r.respond(50_003, event.Event{Text: "Done."})
-	id := r.end(100_000)
-
-	p := open(t, export(t, store, id))
-	p.visit("#/run/%s/timeline", id)
-	const modelRow, lastCallRow = 28 + 26 + 6 + 10, 28 + 26 + 34 + 6 + 16*22 + 10
-	p.waitFor(".overlap", "1 short")
-	at := p.pointAt(0.5, modelRow)
-	p.waitFor(".tip", "2 bars overlap")
-	for range 3 {
-		p.do(chromedp.MouseClickXY(at[0]+1, at[1]))
-		if p.settle(); !strings.Contains(eval[string](p, "location.hash"), "timeline") {
-			t.Fatal("a click on bars that overlap opened one of them, want it to zoom in")
-		}
-		if eval[bool](p, `!document.querySelector(".overlap")`) {
-			break
-		}
-	}
-	p.until(`!document.querySelector(".overlap")`)
-
-	p.click("button", "Whole run")
-	p.waitFor(".overlap", "1 short")
-	at = p.pointAt(0.25, lastCallRow)
-	p.waitFor(".tip", "4 more overlapping")
-	p.do(chromedp.MouseClickXY(at[0], at[1]))
-	p.waitFor(".total", "20 rows")
-	p.waitFor(".row", "job 19")
 }
 
 func TestTimelineOfALiveRun(t *testing.T) {

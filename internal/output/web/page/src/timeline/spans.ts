@@ -66,7 +66,7 @@ export function waitBefore(turn: Turn, before: Turn | undefined, calls: Call[], 
     : { ...wait, kind: "prompt", label: "for a prompt", notes: present(turn.prompt) };
 }
 
-function callSpan(call: Call, clock: Clock): Span {
+function callSpan(call: Call & { status?: string }, clock: Clock): Span {
   const { start, end } = clock.during(call.start, call.end);
   const span = {
     start,

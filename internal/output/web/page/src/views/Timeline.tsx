@@ -46,6 +46,15 @@ function useVisibleRange(length: number, params: Params) {
     range: moved ?? linked,
     /** by and around are fractions of the visible range. */
     pan: (by: number) => move((from, span) => [from + by * span, span]),
+    /** Zooms in on spans that overlap, which are in order of time. */
+    part: (spans: Span[]) => {
+      const extent = (spans.at(-1) as Span).end - (spans[0] as Span).start;
+      const shortest = spans.reduce((a, b) => (b.end - b.start < a.end - a.start ? b : a));
+      move((_, span) => {
+        const size = Math.min(3 * extent, span / 4);
+        return [shortest.start - size / 2, size];
+      });
+    },
     zoom: (factor: number, around = 0.5) => move((from, span) => [from + around * span * (1 - factor), span * factor]),
   };
 }
@@ -68,7 +77,7 @@ function useCursor(data: TimelineData, { from, to }: TimeRange, pan: (by: number
 function Chart({ data, params }: { data: TimelineData; params: Params }) {
   const canvas = useRef<HTMLCanvasElement>(null);
   const drag = useRef<{ x: number; moved: boolean }>(undefined);
-  const { range, pan, zoom } = useVisibleRange(data.length, params);
+  const { range, pan, zoom, part } = useVisibleRange(data.length, params);
   const [metrics, setMetrics] = useState<{ width: number; colour(name: string): string }>();
   const [hover, setHover] = useState<{ spans: Span[]; x: number; y: number }>();
   const [hidden, setHidden] = useState(0);
@@ -174,9 +183,9 @@ function Chart({ data, params }: { data: TimelineData; params: Params }) {
           }}
           onPointerLeave={() => setHover(undefined)}
           onClick={(e) => {
-            const [span, another] = drag.current?.moved ? [] : spansAt(data, range, width, e.offsetX, e.offsetY);
-            if (another) zoom(0.1, (e.offsetX - gutter) / (width - gutter));
-            else open(span);
+            const spans = drag.current?.moved ? [] : spansAt(data, range, width, e.offsetX, e.offsetY);
+            if (spans.length > 1) part(spans);
+            else open(spans[0]);
             setHover(undefined);
           }}
         />
