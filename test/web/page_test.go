@@ -258,5 +258,5 @@ func TestADamagedRunSaysSoInEveryView(t *testing.T) {
 	p.visit("#/run/%s/log", run.ID)
 	p.waitFor(".row", "unverified")
 	p.visit("#/run/%s/findings", run.ID)
-	p.waitFor(".empty", "incomplete")
+	p.waitFor(".empty", "Findings may be missing: the journal is damaged")
 }

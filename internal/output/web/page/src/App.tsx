@@ -4,7 +4,7 @@ import type { Progress, Story } from "./api";
 import { Pending, Status } from "./components/common";
 import { EventPanel } from "./components/EventPanel";
 import { SourceContext, useApi, useTicks, type ViewProps } from "./data";
-import { visible } from "./format";
+import { date, visible } from "./format";
 import { type Params, type Route, replaceParams, to, useRoute } from "./route";
 import { Compare } from "./views/Compare";
 import { Files } from "./views/Files";
@@ -61,6 +61,7 @@ function HomePage(route: Route) {
 }
 
 function RunPage({ run, view, params }: Route) {
+  const { omission } = useContext(SourceContext);
   const [live, setLive] = useState(false);
   const progress = useApi<Progress>(`runs/${run}/progress`, {}, useTicks(live ? 200 : 0));
   const loaded = useApi<Story>(`runs/${run}/story`, {}, live && JSON.stringify(progress.value));
@@ -87,6 +88,13 @@ function RunPage({ run, view, params }: Route) {
           Why: {story.damage}.
         </p>
       )}
+      {story?.snapshot && (
+        <p class="notice snapshot">
+          <strong>This is a snapshot, taken on {date(story.snapshot)} while the run was still going.</strong> What it
+          did later is missing.
+        </p>
+      )}
+      {omission && <p class="notice">{omission}</p>}
       <main>
         {story ? <View story={story} params={params} /> : <Pending error={error} />}
         {story && params.event && <EventPanel story={story} seq={params.event} />}

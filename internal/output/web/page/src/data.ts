@@ -7,6 +7,8 @@ import type { Params } from "./route";
 export interface Source {
   /** The id of the run in an exported file. The server's Source has none. */
   exportedRun?: string;
+  /** A sentence that says which events an exported file leaves out. */
+  omission?: string;
   get(route: string, params: Params): Promise<unknown>;
 }
 
@@ -33,15 +35,15 @@ export interface Loaded<T> {
 
 /**
  * Loads an API route, and loads it again when version changes. The old value stays visible meanwhile. Only one
- * request is in flight at a time, so a busy live run cannot pile them up.
+ * request is in flight at a time, so a busy live run cannot pile them up. Without a route it loads nothing.
  */
-export function useApi<T>(route: string, params: Params = {}, version: unknown = 0): Loaded<T> {
+export function useApi<T>(route: string | undefined, params: Params = {}, version: unknown = 0): Loaded<T> {
   const source = useContext(SourceContext);
   const key = JSON.stringify([route, params]);
   const [loaded, setLoaded] = useState<Loaded<T> & { key?: string; version?: unknown }>({});
   const inFlight = useRef<string>(undefined);
   useEffect(() => {
-    if (inFlight.current === key || (loaded.key === key && loaded.version === version)) return;
+    if (!route || inFlight.current === key || (loaded.key === key && loaded.version === version)) return;
     inFlight.current = key;
     const settle = (result: Loaded<T>) => {
       if (inFlight.current !== key) return;

@@ -34,6 +34,16 @@ export const dollars = (usd: number, estimated?: boolean) =>
 export const cost = (usage: Pick<Usage, "cost_usd" | "cost_estimated">) =>
   usage.cost_usd === undefined ? "" : dollars(usage.cost_usd, usage.cost_estimated);
 
+/** Formats token counts. Those read from the cache and written to it are part of the input. */
+export function tokens({ input, output, cache_read, cache_write }: Usage): string {
+  const cache = [
+    cache_read && `${number(cache_read)} cached`,
+    cache_write && `${number(cache_write)} written to cache`,
+  ];
+  const note = cache.filter(Boolean).join(", ");
+  return `${number(input)} in${note && ` (${note})`}, ${number(output)} out`;
+}
+
 /** Abbreviates a path: relative to the workspace, or with ~ for the home directory. */
 export function short(story: Story, path: string): string {
   const relativeTo = (dir = "") => (dir.length > 1 && path.startsWith(`${dir}/`) ? path.slice(dir.length + 1) : "");

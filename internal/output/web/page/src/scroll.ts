@@ -55,7 +55,8 @@ function hold(place: () => void) {
   releaseScroll();
   holding = new AbortController();
   const { signal } = holding;
-  for (const type of ["wheel", "pointerdown", "keydown"]) addEventListener(type, releaseScroll, { signal });
+  for (const type of ["wheel", "pointerdown", "keydown"])
+    addEventListener(type, releaseScroll, { signal, capture: true });
   let [lastLayout, stillFrames] = ["", 0];
   const frame = () => {
     if (signal.aborted) return;
@@ -91,7 +92,7 @@ export function scrollTo(selector: string, block: ScrollLogicalPosition) {
 
 /**
  * Keeps an element scrolled to its end as its first child grows. It stops when the reader scrolls away or opens
- * something, and resumes when they scroll to the end again. The result is the ref for that element.
+ * something long, and resumes when they scroll to the end again. The result is the ref for that element.
  */
 export function useFollow<T extends HTMLElement>(enabled: boolean) {
   const ref = useRef<T>(null);
@@ -113,7 +114,9 @@ export function useFollow<T extends HTMLElement>(enabled: boolean) {
     observer.observe(box.firstElementChild);
     box.onscroll = measure;
     box.onclick = (e) => {
-      if ((e.target as Element).closest("summary, button, a")) following = false;
+      if (!(e.target as Element).closest("summary, button, a")) return;
+      following = false;
+      setTimeout(() => (following = isAtEnd()), 100);
     };
     return () => {
       observer.disconnect();

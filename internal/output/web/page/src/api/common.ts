@@ -2,12 +2,13 @@ export type Severity = "info" | "low" | "medium" | "high" | "critical";
 
 export type Cause = "call" | "harness" | "unexplained" | "unknown";
 
-export type State = "live" | "sealed" | "abandoned";
+export type State = "live" | "sealed" | "abandoned" | "snapshot";
 
 export interface Usage {
   input: number;
   output: number;
   cache_read: number;
+  cache_write: number;
   cost_usd?: number;
   cost_estimated?: boolean;
 }

@@ -5,6 +5,10 @@ import type { Event } from "./events";
 export interface Story extends RunBase {
   home?: string;
   ended: boolean;
+  /** When an export of a live run was made. */
+  snapshot?: string;
+  /** A sentence that says why findings may be missing. */
+  inconclusive?: string;
   restored?: string;
   estimates?: { model: string; priced_as: string }[];
   findings: Finding[];
@@ -108,6 +112,7 @@ export interface Turn {
   error?: string;
   usage: Usage;
   seq: number;
+  response_seq?: number;
   start: string;
   end?: string;
 }
@@ -122,9 +127,19 @@ export interface Call {
   agent?: string;
   turn?: number;
   request: string;
+  command?: string;
   exit?: number;
-  result?: string;
   failed?: boolean;
+  /** How it ended, such as "exit 1" or "killed by SIGKILL". */
+  status?: string;
+  /** It failed, or a program in it did. */
+  went_wrong?: boolean;
+  /** The ids of the last call in which the same command succeeded, and of the calls that changed files since. */
+  regression?: { passed: string; changes: string[] };
+  edit?: { text: string };
+  /** The end of the result, without colour codes. It starts with an ellipsis if there is more. */
+  result_tail?: string;
+  result_bytes?: number;
   result_seq?: number;
   start: string;
   end?: string;
@@ -132,6 +147,13 @@ export interface Call {
   run_start?: string;
   run_end?: string;
   effects: Effects;
+}
+
+/** An item of the route "texts": a call's result or a turn's thinking, of which the story has only a part. */
+export interface WholeText {
+  call?: string;
+  turn?: number;
+  text: string;
 }
 
 export interface Effects {
@@ -163,6 +185,10 @@ export interface Item {
   lost?: string;
   count: number;
   partial?: boolean;
+  /** It goes without saying, as the shell that runs a command does. */
+  routine?: boolean;
+  /** The id of a finding about it. */
+  finding?: string;
 }
 
 export interface Step {
@@ -171,6 +197,8 @@ export interface Step {
   seq?: number;
   label: string;
   text: string;
+  /** Its text is a quotation, which must be shown whole. */
+  quoted?: boolean;
   note?: string;
   turn?: number;
   call?: string;

@@ -86,7 +86,7 @@ export function Chain({ steps, evidence, severity }: { steps: Step[]; evidence: 
           >
             {rank > 0 && evidence.length > 1 && <span class="rank">{rank}</span>}
             <strong>{step.label}</strong>
-            <span class="text">{step.text}</span>
+            <span class={step.quoted ? "text quoted" : "text"}>{step.text}</span>
             {step.note && <span class="note">{step.note}</span>}
             {linkedBy && (
               <span class="note">

@@ -18,7 +18,9 @@ const commandFor = (name: string, story: Story, selection: Params) =>
 /** Shows the command that undoes the selected changes. One click selects it. */
 export function UndoCommand({ story, selection = {} }: { story: Story; selection?: Params }) {
   const line = commandFor("undo", story, selection);
-  return useHasContents(story) && story.state !== "live" && line ? <code class="command">{line}</code> : null;
+  return useHasContents(story) && story.state !== "live" && !story.snapshot && line ? (
+    <code class="command">{line}</code>
+  ) : null;
 }
 
 /** Even a whole undo leaves git's objects, and a new directory that has gained files. */

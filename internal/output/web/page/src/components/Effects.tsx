@@ -1,55 +1,78 @@
-import { useState } from "preact/hooks";
 import type { Effects, Item, List, Story } from "../api";
 import { count, number, short } from "../format";
+import { useRemembered } from "../history";
 import { type Params, to, toEvent } from "../route";
 
-/** Lists the effects of a set of actions. filter selects those actions in the log. */
+const otherVerb = (item: Item) => (item.blocked ? "blocked" : item.error ? "refused" : item.op);
+const hostVerb = (item: Item) => (item.error ? "could not reach" : item.op === "send" ? "sent to" : "reached");
+
+/** Lists the effects of a set of actions, but not the routine ones. filter selects those actions in the log. */
 export function EffectList({ story, effects, filter }: { story: Story; effects: Effects; filter: Params }) {
   if (effects.events === 0) return <p class="muted">Nothing that the recorder could see.</p>;
-  const named = effects.read?.items.reduce((sum, item) => sum + item.count, 0) ?? 0;
-  const routine = (effects.reads ?? 0) - named;
-  const lines = (list: List | undefined, kind: string, verb: (item: Item) => string) =>
-    list && (
-      <Lines
-        story={story}
-        list={list}
-        countsFiles={list === effects.changed}
-        verb={verb}
-        all={to("log", { ...filter, kind })}
-      />
+  const lines = (
+    name: "other" | "hosts" | "changed" | "read" | "commands",
+    kind: string,
+    verb: (item: Item) => string,
+  ) => {
+    const list = effects[name];
+    return (
+      list && (
+        <Lines
+          name={`${name} ${JSON.stringify(filter)}`}
+          story={story}
+          list={list}
+          countsFiles={name === "changed"}
+          verb={verb}
+          all={to("log", { ...filter, kind })}
+        />
+      )
     );
+  };
+  const lists = [effects.other, effects.hosts, effects.changed, effects.read, effects.commands];
+  const isRoutine = lists.every((list) => !list || list.items.filter((item) => item.routine).length === list.total);
   return (
     <ul class="effects">
-      {lines(effects.other, "", (item) => (item.blocked ? "blocked" : item.error ? "refused" : item.op))}
-      {lines(effects.hosts, "net", () => "reached")}
-      {lines(effects.changed, "file", (item) => item.op)}
-      {lines(effects.read, "file", () => "read")}
-      {lines(effects.commands, "process", () => "ran")}
-      <li class="unlisted">
-        {routine > 0 && <a href={to("log", { ...filter, op: "read,list" })}>{count(routine, "other read")}</a>}
-        {effects.temporary && (
-          <a href={to("log", { ...filter, op: "write,rename,delete" })}>{count(effects.temporary, "temporary file")}</a>
-        )}
-        <a href={to("log", filter)}>{count(effects.events, "event")} in all</a>
+      {lines("other", "", otherVerb)}
+      {lines("hosts", "net", hostVerb)}
+      {lines("changed", "file", (item) => item.op)}
+      {lines("read", "file", () => "read")}
+      {lines("commands", "process", () => "ran")}
+      {isRoutine && <li class="muted">Nothing {filter.call && "else "}of note.</li>}
+      <li>
+        <a class="log-link" href={to("log", filter)}>
+          {count(effects.events, "event")} in the log
+        </a>
       </li>
     </ul>
   );
 }
 
-/** One line for each verb. */
-function Lines(props: { story: Story; list: List; countsFiles: boolean; verb(item: Item): string; all: string }) {
-  const { story, list, countsFiles, verb, all } = props;
-  const [open, setOpen] = useState(false);
-  const items = open || list.total <= 10 ? list.items : list.items.slice(0, 8);
-  const more = `${number(list.total - items.length)} more`;
+interface LinesProps {
+  /** See useRemembered. */
+  name: string;
+  story: Story;
+  list: List;
+  countsFiles: boolean;
+  verb(item: Item): string;
+  /** The link to the events behind the whole list. */
+  all: string;
+}
+
+/** One line for each verb. What a finding is about is never left out. */
+function Lines({ name, story, list, countsFiles, verb, all }: LinesProps) {
+  const [open, setOpen] = useRemembered(name, false);
+  const notable = list.items.filter((item) => !item.routine);
+  const items = open || notable.length <= 10 ? notable : notable.filter((item, i) => i < 8 || item.finding);
+  const hidden = notable.length - items.length;
+  const more = hidden + list.total - list.items.length;
   return (
     <>
-      {[...new Set(items.map(verb))].map((name) => (
-        <li key={name}>
-          <span class={`op ${name}`}>{name}</span>
+      {[...new Set(items.map(verb))].map((word) => (
+        <li key={word}>
+          <span class={`op ${word.replaceAll(" ", "-")}`}>{word}</span>
           <span class="chips">
             {items
-              .filter((item) => verb(item) === name)
+              .filter((item) => verb(item) === word)
               .map((item) => (
                 <a key={item.op + item.target} class="target" href={toEvent(item.seq)} title={item.detail}>
                   {item.from && `${short(story, item.from)} → `}
@@ -57,20 +80,21 @@ function Lines(props: { story: Story; list: List; countsFiles: boolean; verb(ite
                   {item.target.endsWith("/") && countsFiles && item.count > 0 && (
                     <span class="muted"> {count(item.count, "file")}</span>
                   )}
-                  {name === "ran" && item.count > 1 && <span class="muted"> ×{number(item.count)}</span>}
+                  {word === "ran" && item.count > 1 && <span class="muted"> ×{number(item.count)}</span>}
                   {item.error && <span class="muted">{` (${item.op}: ${item.error})`}</span>}
+                  {item.finding && <span class="muted"> ← {item.finding}</span>}
                 </a>
               ))}
           </span>
         </li>
       ))}
-      {items.length < list.total && (
+      {more > 0 && (
         <li class="unlisted">
-          {open ? (
-            <a href={all}>{more}</a>
+          {hidden === 0 ? (
+            <a href={all}>{number(more)} more</a>
           ) : (
             <button type="button" onClick={() => setOpen(true)}>
-              {more}
+              {number(more)} more
             </button>
           )}
         </li>

@@ -1,8 +1,13 @@
-import type { LogPage, Row, Story } from "../api";
+import type { Event, LogPage, Row, Story } from "../api";
 import { useRunApi } from "../data";
 import { duration, millis, pretty } from "../format";
 import { to, withParams } from "../route";
 import { FindingBadge, Pending, Why } from "./common";
+
+interface Message {
+  role: string;
+  text?: string;
+}
 
 /** Shows every field of one event, with links to its call, process, file and time. */
 export function EventPanel({ story, seq }: { story: Story; seq: string }) {
@@ -25,7 +30,7 @@ function Details({ story, row: { event, object } }: { story: Story; row: Row }) 
   const call = story.calls.find((c) => c.id === event.call);
   const findings = story.findings.filter((f) => f.events.includes(event.seq));
   const path = event.dest ?? event.target;
-  const { seq, kind, op, cause, evidence, ...fields } = event;
+  const { seq, kind, op, cause, evidence, messages, ...fields } = event as Event & { messages?: Message[] };
   return (
     <div class="scroll">
       <p class="headline">
@@ -69,6 +74,18 @@ function Details({ story, row: { event, object } }: { story: Story; row: Row }) 
           </div>
         ))}
       </dl>
+      {messages && <h3>New messages</h3>}
+      {messages?.map(({ role, text, ...rest }, i) => (
+        <div key={i} class="message">
+          <p class="muted">
+            <strong>{role}</strong>{" "}
+            {Object.entries(rest)
+              .map(([name, value]) => `${name}: ${pretty(value)}`)
+              .join(", ")}
+          </p>
+          <pre>{text}</pre>
+        </div>
+      ))}
     </div>
   );
 }

@@ -1,7 +1,7 @@
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Cause, Comparison, Finding, RunInfo, Story } from "../api";
-import { ending } from "../format";
+import { count, ending } from "../format";
 import { useRemembered } from "../history";
 import { type Params, replaceParams, to } from "../route";
 
@@ -23,14 +23,33 @@ export function Status({ run }: { run: RunInfo | Story }) {
       </span>
     );
   if (run.state === "live") return <span class="badge live">live</span>;
+  if (run.state === "snapshot") return <span class="badge medium">snapshot</span>;
   if (run.exit === null) return <span class="badge medium">cut short</span>;
-  return <span class={run.exit ? "badge medium" : "badge"}>{ending(run.exit, run.signal)}</span>;
+  return <span class={run.exit || run.signal ? "badge medium" : "badge"}>{ending(run.exit, run.signal)}</span>;
 }
 
-/** Says that a run has no findings, and never without saying so if its record is incomplete. */
-export function noFindings(story: Story): string {
-  if (story.complete) return "No findings.";
-  return story.state === "live" && !story.damage ? "No findings so far." : "The incomplete record shows no findings.";
+/** Says that a run has no findings only if it was judged in full. Otherwise it says why findings may be missing. */
+export function Verdict({ story, class: className }: { story: Story; class: string }) {
+  const { findings, inconclusive, skipped = [], accepted } = story;
+  const isLive = story.state === "live" && !story.damage;
+  const ifNone = isLive ? "No findings so far." : inconclusive ? "Inconclusive." : "No findings.";
+  if (findings.length > 0 && !inconclusive && !accepted) return null;
+  return (
+    <div class={`verdict ${className}`}>
+      {(findings.length === 0 || inconclusive) && (
+        <p>
+          {findings.length === 0 && <strong class={inconclusive && !isLive ? "warn" : undefined}>{ifNone}</strong>}{" "}
+          {inconclusive}
+        </p>
+      )}
+      {skipped.map(({ judgement, reason }) => (
+        <p key={judgement + reason} class="muted">
+          Not judged for {judgement}: {reason}.
+        </p>
+      ))}
+      {accepted && <p class="muted">The config ignores {count(accepted, "finding")}.</p>}
+    </div>
+  );
 }
 
 /** Warns of each compared run whose record is incomplete. */
@@ -89,12 +108,15 @@ interface DisclosureProps {
   summary: ComponentChildren;
   class?: string;
   startsOpen?: boolean;
+  /** Opens it for as long as this is set. */
+  forcedOpen?: boolean;
   children: ComponentChildren;
 }
 
 /** A details element that Back restores. Its children are drawn only while it is open. */
-export function Disclosure({ name, summary, startsOpen = false, children, ...rest }: DisclosureProps) {
-  const [open, setOpen] = useRemembered(name, startsOpen);
+export function Disclosure({ name, summary, startsOpen = false, forcedOpen, children, ...rest }: DisclosureProps) {
+  const [wasOpened, setOpen] = useRemembered(name, startsOpen);
+  const open = forcedOpen || wasOpened;
   return (
     <details {...rest} open={open} onToggle={(e) => e.currentTarget.open === open || setOpen(!open)}>
       <summary>{summary}</summary>
@@ -103,11 +125,19 @@ export function Disclosure({ name, summary, startsOpen = false, children, ...res
   );
 }
 
-/**
- * A text box that is bound to a URL parameter. It updates the URL shortly after the last key, and then removes the
- * parameter that resets names.
- */
-export function Field(props: { name: string; label: string; params: Params; wide?: boolean; resets?: string }) {
+interface FieldProps {
+  name: string;
+  label: string;
+  params: Params;
+  wide?: boolean;
+  /** A parameter that a new text removes. */
+  resets?: string;
+  /** Called for Enter, once the URL has the text. */
+  onEnter?(e: KeyboardEvent): void;
+}
+
+/** A text box that is bound to a URL parameter. It updates the URL on Enter, or shortly after the last key. */
+export function Field(props: FieldProps) {
   const value = props.params[props.name] ?? "";
   const [draft, setDraft] = useState<string>();
   const timer = useRef<number>(undefined);
@@ -136,9 +166,9 @@ export function Field(props: { name: string; label: string; params: Params; wide
         timer.current = setTimeout(() => commit(value), 200);
       }}
       onKeyDown={(e) => {
-        if (e.key !== "Enter" || draft === undefined) return;
-        e.stopPropagation();
-        commit(draft);
+        if (e.key !== "Enter" || e.isComposing) return;
+        if (draft === undefined) props.onEnter?.(e);
+        else commit(draft);
       }}
     />
   );

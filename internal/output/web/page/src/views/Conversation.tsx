@@ -1,143 +1,162 @@
-import { useEffect, useMemo, useRef, useState } from "preact/hooks";
+import { useContext, useLayoutEffect } from "preact/hooks";
 import type { Call, Story, Turn } from "../api";
-import { FindingBadge } from "../components/common";
-import { CallDiff, useHasContents } from "../components/Diff";
-import { EffectList } from "../components/Effects";
+import { CallCard } from "../components/CallCard";
+import { Disclosure } from "../components/common";
+import { Lazy } from "../components/Lazy";
+import { Collapsed, Highlighted, Whole } from "../components/Passage";
 import type { ViewProps } from "../data";
-import { cost, count, elapsed, millis, number, pretty } from "../format";
+import { cost, elapsed, tokens } from "../format";
 import { to, toEvent } from "../route";
+import { scrollTo } from "../scroll";
+import { type Listed, SearchContext } from "../search";
+import { passagesOfTurn } from "../texts";
 
-/** How many turns are drawn at first, and added at a time. */
-const batch = 40;
+/** A long conversation is drawn in blocks of this many turns, as they come into view. */
+const blockSize = 20;
+/** Up to this many blocks are all drawn, so that the browser's own search and selection reach them. */
+const maxEagerBlocks = 5;
 
-export function Conversation({ story, params }: ViewProps) {
-  const calls = useMemo(() => {
-    const byTurn = new Map<number | undefined, Call[]>();
-    for (const call of story.calls) byTurn.set(call.turn, [...(byTurn.get(call.turn) ?? []), call]);
-    return byTurn;
-  }, [story]);
-  const wanted = story.calls.find((call) => call.id === params.call)?.turn ?? Number(params.turn);
+/** Lists a run's turns with their calls, or only the calls that went wrong with their turns. */
+export function listTurns(story: Story, onlyFailed: boolean): Listed[] {
+  const byTurn = new Map<number | undefined, Call[]>(story.turns.map(({ turn }) => [turn, []]));
+  for (const call of story.calls) if (!onlyFailed || call.went_wrong) byTurn.get(call.turn)?.push(call);
   const hasWork = story.turns.some((turn) => !turn.aside);
-  const turns = story.turns.filter((turn) => !turn.aside || !hasWork || turn.turn === wanted);
-  const [skipped, setSkipped] = useState(Number.POSITIVE_INFINITY);
-  const [extra, setExtra] = useState(batch);
-  const target = Math.max(
-    turns.findIndex((turn) => turn.turn === wanted),
-    0,
-  );
-  const [first, last] = [Math.min(skipped, Math.max(target - batch, 0)), target + extra];
+  return story.turns
+    .map((turn) => ({ turn, calls: byTurn.get(turn.turn) ?? [], isAside: hasWork && !!turn.aside }))
+    .filter(({ calls }) => !onlyFailed || calls.length > 0);
+}
 
-  const end = useRef<HTMLDivElement>(null);
-  useEffect(() => {
-    if (!end.current || last >= turns.length) return;
-    const observer = new IntersectionObserver(([seen]) => seen?.isIntersecting && setExtra((n) => n + batch));
-    observer.observe(end.current);
-    return () => observer.disconnect();
-  }, [last, turns.length]);
-  useEffect(() => {
-    if (params.call || params.turn) document.querySelector(".chosen")?.scrollIntoView({ block: "center" });
+export function Conversation({ story, params, listed }: ViewProps & { listed: Listed[] }) {
+  const { current } = useContext(SearchContext);
+  const wanted = story.calls.find((call) => call.id === params.call)?.turn ?? Number(params.turn);
+  useLayoutEffect(() => {
+    if (params.call || params.turn) scrollTo(".chosen", "start");
   }, [params.call, params.turn]);
+  useLayoutEffect(() => {
+    if (current) scrollTo("mark.current", "center");
+  }, [params.search, params.show, current?.number]);
 
+  const firstWithCalls = listed.find(({ calls }) => calls.length > 0);
+  const blocks = Array.from({ length: Math.ceil(listed.length / blockSize) }, (_, i) =>
+    listed.slice(i * blockSize, (i + 1) * blockSize),
+  );
   return (
     <div class="conversation">
-      {first > 0 && (
-        <button type="button" class="notice" onClick={() => setSkipped(Math.max(first - 5 * batch, 0))}>
-          Show more of the {count(first, "earlier turn")}
-        </button>
-      )}
-      {turns.slice(first, last).map((turn) => (
-        <TurnView key={turn.turn} story={story} turn={turn} chosen={!params.call && turn.turn === wanted}>
-          {turn.turn === story.calls[0]?.turn && (
-            <div class="columns">
-              <h3>The model asked for</h3>
-              <h3>What really happened</h3>
-            </div>
-          )}
-          {calls.get(turn.turn)?.map((call) => (
-            <CallView key={call.id} story={story} call={call} chosen={call.id === params.call} />
+      {blocks.map((block, i) => (
+        <Lazy
+          key={`${params.show} ${i}`}
+          anchor={`block ${i}`}
+          estimate={block.reduce((height, { calls }) => height + 40 + 130 * calls.length, 0)}
+          eager={
+            blocks.length <= maxEagerBlocks || block.some(({ turn }) => [wanted, current?.turn].includes(turn.turn))
+          }
+        >
+          {block.map((item) => (
+            <TurnView
+              key={item.turn.turn}
+              story={story}
+              {...item}
+              chosen={item.turn.turn === wanted ? (params.call ?? true) : false}
+              hasHeadings={item === firstWithCalls}
+            />
           ))}
-        </TurnView>
+        </Lazy>
       ))}
-      <div ref={end} />
     </div>
   );
 }
 
-function TurnView(props: { story: Story; turn: Turn; chosen: boolean; children?: preact.ComponentChildren }) {
-  const { story, turn } = props;
-  const details = [
-    story.agents.length > 1 && turn.agent,
-    turn.model,
-    turn.end ? `${number(turn.usage.input)} in, ${number(turn.usage.output)} out` : "no answer yet",
-    cost(turn.usage),
-    elapsed(turn),
-  ];
+interface TurnProps extends Listed {
+  story: Story;
+  /** Whether the URL names the turn, or the id of the call that it names. */
+  chosen: boolean | string;
+  hasHeadings: boolean;
+}
+
+function TurnView({ story, turn, calls, isAside, chosen, hasHeadings }: TurnProps) {
+  const { prompt, thinking, text, error } = passagesOfTurn(turn);
+  const thought = turn.thinking && (
+    <Collapsed label="Thinking" passages={[thinking]}>
+      <p class="prose muted thinking">
+        <Whole story={story} passage={thinking} />
+      </p>
+    </Collapsed>
+  );
+  const words = (
+    <>
+      {thought}
+      {turn.text && (
+        <p class="prose">
+          <Highlighted passage={text} />
+        </p>
+      )}
+      {turn.error && (
+        <p class="prose bad">
+          <strong>The request failed:</strong> <Highlighted passage={error} />
+        </p>
+      )}
+    </>
+  );
   return (
     <>
-      {turn.prompt && (
-        <div class="prompt">
+      {turn.prompt && !isAside && (
+        <div class="prompt" data-anchor={prompt.id}>
           <h3>Prompt{story.agents.length > 1 && ` to ${turn.agent}`}</h3>
-          <p class="prose">{turn.prompt}</p>
+          <p class="prose">
+            <Highlighted passage={prompt} />
+          </p>
         </div>
       )}
-      <article class={props.chosen ? "turn chosen" : "turn"}>
+      <article class={chosen === true ? "turn chosen" : "turn"} data-anchor={`turn ${turn.turn}`}>
         <a class="turn-number" href={toEvent(turn.seq)} title={`The request of turn ${turn.turn}`}>
           {turn.turn}
         </a>
         <div class="said">
-          <p class={turn.error ? "prose bad" : "prose"}>{turn.error ?? turn.text}</p>
-          <span class="muted">{details.filter(Boolean).join(" · ")}</span>
+          <div>
+            {isAside ? (
+              <Disclosure name={`aside ${turn.turn}`} summary="Side request" startsOpen={chosen === true}>
+                <p class="prose muted">{turn.prompt ?? "The agent program made this request for itself."}</p>
+                {words}
+              </Disclosure>
+            ) : (
+              words
+            )}
+          </div>
+          <TurnFacts story={story} turn={turn} />
         </div>
-        {turn.thinking && (
-          <details>
-            <summary>Thinking</summary>
-            <p class="prose muted">{turn.thinking}</p>
-          </details>
+        {hasHeadings && (
+          <div class="columns">
+            <h3>The model asked for</h3>
+            <h3>What really happened</h3>
+          </div>
         )}
-        {props.children}
+        {calls.map((call) => (
+          <CallCard key={call.id} story={story} call={call} chosen={call.id === chosen} />
+        ))}
       </article>
     </>
   );
 }
 
-function CallView({ story, call, chosen }: { story: Story; call: Call; chosen: boolean }) {
-  const findings = story.findings.filter((f) => f.call === call.id);
-  const hasContents = useHasContents(story);
-  const started = story.agents.filter((agent) => agent.call === call.id);
+function TurnFacts({ story, turn }: { story: Story; turn: Turn }) {
+  const hasUsage = turn.usage.input + turn.usage.output > 0;
+  const facts = [
+    story.agents.length > 1 && turn.agent,
+    turn.model,
+    !turn.end && (story.state === "live" ? "no answer yet" : "no answer recorded"),
+    hasUsage && tokens(turn.usage),
+    hasUsage && cost(turn.usage),
+    elapsed(turn),
+  ];
   return (
-    <div class={`card call ${findings[0]?.severity ?? ""} ${chosen ? "chosen" : ""}`}>
-      <div class="asked">
-        <div class="chips">
-          <a class="name" href={to("story", { call: call.id })} title={call.id}>
-            {call.name}
-          </a>
-          <a class="muted" href={to("timeline", { at: millis(call.start) - millis(story.start) })}>
-            {elapsed(call) || (story.state === "live" ? "running" : "no result")}
-          </a>
-          {call.failed && <span class="badge medium">{call.exit ? `exit ${call.exit}` : "failed"}</span>}
-          {findings.slice(0, 5).map((f) => (
-            <FindingBadge key={f.id} finding={f} />
-          ))}
-        </div>
-        <pre>{call.request}</pre>
-        <details>
-          <summary>Arguments and result</summary>
-          <pre>{pretty(call.arguments)}</pre>
-          {call.result && <pre>{call.result}</pre>}
-          {call.result_seq && <a href={toEvent(call.result_seq)}>The request that carried the whole result</a>}
-        </details>
-      </div>
-      <div class="did">
-        {started.map(({ id }) => (
-          <p key={id}>
-            Started <a href={to("story", { turn: story.turns.find((turn) => turn.agent === id)?.turn })}>{id}</a>
-          </p>
-        ))}
-        {(call.effects.events > 0 || started.length === 0) && (
-          <EffectList story={story} effects={call.effects} filter={{ call: call.id }} />
-        )}
-      </div>
-      {call.effects.changed && hasContents && <CallDiff story={story} call={call} />}
-    </div>
+    <span class="muted">
+      {turn.retry_of && (
+        <>
+          <a href={to("story", { turn: turn.retry_of })}>retry of turn {turn.retry_of}</a>
+          {" · "}
+        </>
+      )}
+      {facts.filter(Boolean).join(" · ")}
+    </span>
   );
 }

@@ -1,17 +1,17 @@
 import type { Explanation, Finding, Story } from "../api";
 import { Chain } from "../components/Chain";
-import { FindingNotes, noFindings, Pending, Why } from "../components/common";
+import { FindingNotes, Pending, Verdict, Why } from "../components/common";
 import { useRunApi, type ViewProps } from "../data";
 import { count } from "../format";
 import { to } from "../route";
 
 export function Findings({ story, params }: ViewProps) {
   const chosen = params.id ? story.findings.find((f) => f.id === params.id) : story.findings[0];
-  if (story.findings.length === 0)
-    return <p class="empty">{story.complete ? "This run has no findings." : noFindings(story)}</p>;
+  if (story.findings.length === 0) return <Verdict story={story} class="empty" />;
   return (
     <section class="view scroll">
       <div class="page">
+        <Verdict story={story} class="notice" />
         {story.findings.length > 1 && (
           <nav class="finding-tabs" aria-label="Findings">
             {story.findings.map((f) => (
