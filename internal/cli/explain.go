@@ -7,10 +7,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"tattle/internal/journal"
 	"tattle/internal/output/terminal"
 	"tattle/internal/query/explain"
 	"tattle/internal/query/index"
 	"tattle/internal/query/patch"
+	"tattle/internal/query/summary"
 )
 
 func init() { commands = append(commands, newExplainCommand) }
@@ -22,7 +24,10 @@ func newExplainCommand(g *globals) *cobra.Command {
 		Short: "Show the chain of causes behind a finding, an event, a path, a line or a host",
 		Long: `Walk from the prompt, through the tool call and its processes, to WHAT: a
 finding's id, an event's number, a call's id, a path or a host. FILE:LINE
-names the call that wrote that line of the file as it is now.` + readingHelp,
+names the call that wrote that line of the file as it is now.
+
+Without RUN, a path is explained from the newest run that changed it, and a line
+from the run that wrote it. Anything else is looked up in the last run.` + readingHelp,
 		Example: `  tattle explain F1
   tattle explain last src/main.go
   tattle explain src/main.go:42
@@ -30,27 +35,29 @@ names the call that wrote that line of the file as it is now.` + readingHelp,
 		Args:              runAndArgument("say what to explain: a finding such as F1, an event's number, a path or a host"),
 		ValidArgsFunction: completeRuns(g),
 		RunE: func(_ *cobra.Command, args []string) error {
-			ix, err := openIndex(g, args[:len(args)-1])
-			if err != nil {
-				return err
-			}
-			defer ix.Close()
+			what := args[len(args)-1]
 			dir, _ := os.Getwd() // without one, the run's workspace is still tried
-			x, err := explain.Subject(ix, args[len(args)-1], dir)
-			if line := explain.ParseLine(ix.Summary(), args[len(args)-1], dir); err != nil && line != nil { // HOST:PORT comes first
-				x, err = explainLine(g, args[:len(args)-1], ix, *line)
+			var x *explained
+			var err error
+			if len(args) == 1 {
+				x, err = explainNewestChange(g, what, dir)
 			}
-			if sum := ix.Summary(); err != nil && len(args) == 1 && slices.Contains([]string{"last", sum.ID, sum.Name}, args[0]) {
-				return usageError(fmt.Errorf("%q is a run: add what to explain, such as F1, an event's number, a path or a host", args[0]))
+			isNewest := x != nil
+			if x == nil && err == nil {
+				x, err = explainInRun(g, args[:len(args)-1], what, dir)
 			}
 			if err != nil {
 				return err
 			}
+			warnIncomplete(x.sum.Summary, x.sum.State == journal.Live)
 			return withOutput(func(out output) error {
 				if asJSON {
-					return out.Encode(x)
+					return out.Encode(x.Explanation)
 				}
-				terminal.Chain(out.Printer, ix.Summary(), x)
+				if isNewest && x.Line == nil { // a line's verdict names its run
+					terminal.NewestChange(out.Printer, x.sum, what)
+				}
+				terminal.Chain(out.Printer, x.sum, x.Explanation)
 				return nil
 			})
 		},
@@ -59,14 +66,49 @@ names the call that wrote that line of the file as it is now.` + readingHelp,
 	return cmd
 }
 
-func explainLine(g *globals, args []string, ix *index.Index, line explain.Line) (*explain.Explanation, error) {
-	run, err := findRun(g, args)
+// explained is an explanation, with the summary of its run.
+type explained struct {
+	*explain.Explanation
+	sum *summary.Run
+}
+
+func withIndex(run *journal.Run, explainFrom func(*index.Index) (*explain.Explanation, error)) (*explained, error) {
+	ix, err := index.Open(run)
 	if err != nil {
 		return nil, err
 	}
-	changes, err := readChanges(run, nil)
+	defer ix.Close()
+	x, err := explainFrom(ix)
+	if err != nil {
+		warnIncomplete(ix.Summary().Summary, run.IsLive()) // it may be why nothing was found
+		return nil, err
+	}
+	return &explained{x, ix.Summary()}, nil
+}
+
+// explainInRun explains what from the run that runArgs names, or from the last.
+func explainInRun(g *globals, runArgs []string, what, dir string) (*explained, error) {
+	run, err := findRun(g, runArgs)
 	if err != nil {
 		return nil, err
 	}
-	return explain.LineOrigin(ix, changes.tracker, patch.OpenContents(run), line)
+	return withIndex(run, func(ix *index.Index) (*explain.Explanation, error) {
+		sum := ix.Summary()
+		x, err := explain.Subject(ix, what, dir)
+		if line := explain.ParseLine(sum, what, dir); err != nil && line != nil { // HOST:PORT comes first
+			x, err = explainLine(ix, *line)
+		}
+		if err != nil && len(runArgs) == 0 && slices.Contains([]string{"last", sum.ID, sum.Name}, what) {
+			err = usageError(fmt.Errorf("%q is a run: add what to explain, such as F1, an event's number, a path or a host", what))
+		}
+		return x, err
+	})
+}
+
+func explainLine(ix *index.Index, line explain.Line) (*explain.Explanation, error) {
+	changes, err := readChanges(ix.Run(), nil)
+	if err != nil {
+		return nil, err
+	}
+	return explain.LineOrigin(ix, changes.tracker, patch.OpenContents(ix.Run()), line)
 }

@@ -45,7 +45,7 @@ type exporter func(context.Context, exportOptions, *journal.Run) error
 // asFile is the exporter of a format that is only ever written to a file.
 func asFile(write func(io.Writer, *journal.Run) error) exporter {
 	return func(_ context.Context, o exportOptions, run *journal.Run) error {
-		return writeTo(o.file, func(w io.Writer) error { return write(w, run) })
+		return writeTo(o.file, func(w io.Writer) error { return write(w, run.AsSnapshot()) })
 	}
 }
 

@@ -11,7 +11,9 @@ import (
 	"tattle/internal/event"
 	"tattle/internal/journal"
 	"tattle/internal/output/terminal"
+	"tattle/internal/query/explain"
 	"tattle/internal/query/index"
+	"tattle/internal/query/runlist"
 )
 
 func init() { commands = append(commands, newQueryCommand) }
@@ -19,6 +21,7 @@ func init() { commands = append(commands, newQueryCommand) }
 type queryOptions struct {
 	index.Filter
 	all, json bool
+	changed   string
 }
 
 func newQueryCommand(g *globals) *cobra.Command {
@@ -30,8 +33,11 @@ func newQueryCommand(g *globals) *cobra.Command {
 states of files before and after a change are listed only with --kind change.
 
 In --target, * matches slashes too; ./ is the run's workspace and ~/ its home.
+--changed takes a file, a directory or a glob, from the working directory, and
+finds writes, renames, deletions, links and changes of mode alike.
 A TIME is 90s (into the run), -10m (ago), a date, or RFC 3339.` + readingHelp,
-		Example: `  tattle query --kind file --op write,rename,delete
+		Example: `  tattle query --changed src/main.go --all
+  tattle query --kind net --op connect
   tattle query --target '~/.ssh/*' --all
   tattle query --cause unexplained --json`,
 		Args:              cobra.MaximumNArgs(1),
@@ -44,6 +50,9 @@ A TIME is 90s (into the run), -10m (ago), a date, or RFC 3339.` + readingHelp,
 			}
 			if err := o.Check(); err != nil {
 				return usageError(err)
+			}
+			if cmd.Flags().Changed("changed") && (o.changed == "" || strings.HasPrefix(o.changed, "--")) {
+				return usageError(errors.New("--changed needs a path, or '*' for every file"))
 			}
 			if o.all && len(args) > 0 {
 				return usageError(errors.New("give a run or --all, not both"))
@@ -58,6 +67,7 @@ A TIME is 90s (into the run), -10m (ago), a date, or RFC 3339.` + readingHelp,
 	flags.StringSliceVar(&o.Kinds, "kind", nil, "events of these `KINDS`, such as file,net")
 	flags.StringSliceVar(&o.Ops, "op", nil, "events with these `OPS`, such as write,exec")
 	flags.StringVar(&o.Target, "target", "", "events whose target, dest or host matches `GLOB`")
+	flags.StringVar(&o.changed, "changed", "", "events that changed the file or directory at `PATH`, in any way")
 	flags.StringVar(&o.Contains, "contains", "", "events with `TEXT` in any field, in either case")
 	flags.StringVar(&o.Call, "call", "", "events of the tool call with this `ID`")
 	flags.StringSliceVar(&o.Causes, "cause", nil, "events with these `CAUSES`: call, housekeeping (or harness), unexplained, unknown")
@@ -76,8 +86,17 @@ A TIME is 90s (into the run), -10m (ago), a date, or RFC 3339.` + readingHelp,
 }
 
 func queryRuns(g *globals, args []string, o queryOptions, out output) (err error) {
-	if g.fleet.db != nil {
+	var changed index.PathMatcher
+	switch {
+	case o.changed == "" && g.fleet.db != nil:
 		return g.fleet.query(args, o, out)
+	case o.changed == "":
+	case g.fleet.db != nil && (o.all || g.fleet.Job != ""):
+		return usageError(errors.New("in a fleet, --changed takes one run: `tattle runs --touched PATH` finds it"))
+	default:
+		if changed, err = matcherOf(o.changed); err != nil {
+			return usageError(err)
+		}
 	}
 	runs := make([]*journal.Run, 1)
 	if o.all {
@@ -92,7 +111,7 @@ func queryRuns(g *globals, args []string, o queryOptions, out output) (err error
 	found := 0
 	var failures []error
 	for _, run := range runs {
-		if err := queryRun(run, o, &found, out); err != nil {
+		if err := queryRun(run, o, changed, &found, out); err != nil {
 			failures = append(failures, fmt.Errorf("run %s: %w", run.ID, err))
 		}
 		if o.Limit > 0 && found > o.Limit || out.Err() != nil {
@@ -109,7 +128,7 @@ func queryRuns(g *globals, args []string, o queryOptions, out output) (err error
 	return cmp.Or(out.Err(), errors.Join(failures...))
 }
 
-func queryRun(run *journal.Run, o queryOptions, found *int, out output) error {
+func queryRun(run *journal.Run, o queryOptions, changed index.PathMatcher, found *int, out output) error {
 	ix, err := index.Open(run)
 	if err != nil {
 		return err
@@ -118,6 +137,15 @@ func queryRun(run *journal.Run, o queryOptions, found *int, out output) error {
 	filter, sum := o.Filter, ix.Summary()
 	_ = out.buffer.Flush() // so that a warning follows the runs before; withOutput gets any error
 	warnIncomplete(sum.Summary, run.IsLive())
+	if o.changed != "" {
+		if !o.all { // as in --target, a relative path may be meant from the run's own directories
+			changed.Paths = append(event.EscapeAll(explain.RunPaths(sum, o.changed)), changed.Paths...)
+		}
+		filter.SkipChangeEvents = false
+		if filter.Seqs, err = ix.ChangeSeqs(changed); err != nil {
+			return err
+		}
+	}
 	if o.Limit > 0 {
 		filter.Limit = max(o.Limit-*found+1, o.Limit-*found) // the sum may overflow
 	}
@@ -140,6 +168,16 @@ func queryRun(run *journal.Run, o queryOptions, found *int, out output) error {
 		}
 	}
 	return nil
+}
+
+// matcherOf reads a path as `runs --touched` does, except that it is never a host.
+func matcherOf(path string) (index.PathMatcher, error) {
+	target, err := runlist.ParseLocalTarget(path)
+	if err != nil {
+		return index.PathMatcher{}, err
+	}
+	target = cmp.Or(target.Otherwise, target)
+	return index.PathMatcher{Paths: target.Paths, Pattern: target.Pattern}, nil
 }
 
 // A runEvent is an event with one more field, the id of its run.

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"tattle/internal/journal"
 	"tattle/internal/output/terminal"
 	"tattle/internal/query/index"
 )
@@ -16,24 +18,40 @@ import (
 func init() { commands = append(commands, newSQLCommand) }
 
 func newSQLCommand(g *globals) *cobra.Command {
-	var asJSON bool
+	var asJSON, all bool
 	cmd := &cobra.Command{
 		Use:   "sql [RUN] QUERY",
-		Short: "Run read-only SQL over a run",
+		Short: "Run read-only SQL over a run, or over all",
 		Long: `Run one SELECT, in SQLite's dialect, over the views events, processes, calls,
 turns, findings, changes (the net change to each path) and change_events (the
 states behind them). Each has a column for every field of its JSON, which
 "PRAGMA table_info(events)" lists. A faulty query is wrong usage.
 
+With --all, the views hold every run and have a column run, and the view runs has
+a row for each. Ids and numbers are unique only within a run, so join on run too.
+A run that cannot be read is named and left out, and the exit status is 1.
+
 With --fleet and no RUN, the dialect is ClickHouse's, and the views events,
 change_events, touches, findings, runs and costs hold every run.` + readingHelp,
 		Example: `  tattle sql "SELECT op, count(*) AS n FROM events GROUP BY op ORDER BY n DESC"
-  tattle sql "SELECT c.name, e.target FROM events e JOIN calls c ON c.id = e.call WHERE e.op = 'write'"`,
+  tattle sql "SELECT c.name, e.target FROM events e JOIN calls c ON c.id = e.call WHERE e.op = 'write'"
+  tattle sql --all "SELECT run, command, status FROM calls WHERE went_wrong"`,
 		Args:              runAndArgument(`give a query, such as "SELECT * FROM calls"`),
 		ValidArgsFunction: completeRuns(g),
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(cmd *cobra.Command, args []string) error {
 			var source sqlSource = &g.fleet
-			if g.fleet.db == nil || len(args) > 1 {
+			var report unionReport
+			switch {
+			case all && len(args) > 1:
+				return usageError(errors.New("give a run or --all, not both"))
+			case g.fleet.db != nil && len(args) == 1:
+			case all:
+				runs, err := journal.Stores(g.store).List()
+				if err != nil {
+					return err
+				}
+				source = report.union(cmd.Context(), runs)
+			default:
 				ix, err := openIndex(g, args[:len(args)-1])
 				if err != nil {
 					return err
@@ -50,15 +68,16 @@ change_events, touches, findings, runs and costs hold every run.` + readingHelp,
 			if _, ok := errors.AsType[*index.QueryError](err); ok {
 				return usageError(err)
 			}
-			return err
+			return cmp.Or(err, report.finish())
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object per row")
+	cmd.Flags().BoolVar(&all, "all", false, "query every run at once")
 	addFleetFlags(g, cmd)
 	return cmd
 }
 
-// An sqlSource is a run's index, or a fleet.
+// An sqlSource is a run's index, a union of runs, or a fleet.
 type sqlSource interface {
 	SQL(query string, header func([]string), row func([]any) error) error
 }

@@ -30,7 +30,15 @@ type Line struct {
 	// Calls are the tool calls that wrote it. There are several if they wrote the file at once.
 	Calls []string `json:"calls"`
 	Note  string   `json:"note,omitempty"`
+
+	postdates bool // it was written after the run had changed the file
 }
+
+// File returns the path of the line's file.
+func (l *Line) File() string { return event.Unescape(l.Path) }
+
+// Predates reports whether the line may be older than the run, so that an earlier one may have written it.
+func (l *Line) Predates() bool { return l.Writer == ByOther && !l.postdates }
 
 // A Writer says who wrote a line.
 type Writer string
@@ -70,7 +78,7 @@ func ParseLine(sum *summary.Run, what, dir string) *Line {
 // through each version that the run left or found.
 func LineOrigin(ix *index.Index, tracker *netchange.Tracker, contents *patch.Contents, line Line) (*Explanation, error) {
 	name := ix.Summary().Short(line.Path)
-	now, err := patch.ReadFile(event.Unescape(line.Path))
+	now, err := patch.ReadFile(line.File())
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", name, err)
 	}
@@ -162,7 +170,7 @@ func (l *Line) trace(edits []netchange.Edit, contents *patch.Contents, now []byt
 			l.Writer, l.Note = ByUnknown, err.Error()
 			return e
 		case !inAfter:
-			l.Note = "something else wrote it, after the run had changed the file"
+			l.Note, l.postdates = "something else wrote it, after the run had changed the file", true
 			return nil
 		case !inBefore:
 			l.Writer, l.Calls, l.Note = ByRun, append(l.Calls, e.Calls...), remarkOn(e)

@@ -3,6 +3,7 @@ package explain
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -12,6 +13,7 @@ import (
 	"tattle/internal/query/index"
 	"tattle/internal/query/summary"
 	"tattle/internal/sys/lazyregexp"
+	"tattle/internal/sys/realpath"
 )
 
 var findingID = lazyregexp.New(`^[Ff][0-9]+$`)
@@ -25,15 +27,12 @@ func Subject(ix *index.Index, what, dir string) (*Explanation, error) {
 	}
 	seq, parseErr := strconv.ParseInt(strings.TrimPrefix(what, "#"), 10, 64)
 	for _, filter := range candidateFilters(sum, what, dir, seq) {
-		found, omitted, err := pickEvents(ix, filter)
-		if err != nil {
-			return nil, err
+		if x, err := explainEvents(ix, what, filter, filter.Exact); x != nil || err != nil {
+			return x, err
 		}
-		if len(found) > 0 {
-			x, err := buildTree(ix, what, found)
-			if err == nil {
-				x.Omitted, x.Changes = x.Omitted+omitted, changesTo(ix, filter.Exact)
-			}
+	}
+	for _, paths := range Readings(sum, what, dir) {
+		if x, err := Change(ix, what, paths); x != nil || err != nil {
 			return x, err
 		}
 	}
@@ -48,12 +47,59 @@ func Subject(ix *index.Index, what, dir string) (*Explanation, error) {
 	return nil, fmt.Errorf("nothing in run %s touched a path or host %q: try `tattle query %s --contains TEXT`", sum.ID, what, sum.ID)
 }
 
-// changesTo returns the run's changes that have path at either end.
-func changesTo(ix *index.Index, path string) []summary.Change {
+// Change explains how the run changed the file or directory that goes by those paths. It
+// returns nil if the run did not.
+func Change(ix *index.Index, subject string, paths []string) (*Explanation, error) {
+	paths = event.EscapeAll(paths)
+	seqs, err := ix.ChangeSeqs(index.PathMatcher{Paths: paths})
+	if err != nil {
+		return nil, err
+	}
+	return explainEvents(ix, subject, index.Filter{Seqs: seqs}, paths...)
+}
+
+// explainEvents explains the most informative of the events that f selects, and adds the net
+// changes to paths. It returns nil if f selects none.
+func explainEvents(ix *index.Index, subject string, f index.Filter, paths ...string) (*Explanation, error) {
+	found, omitted, err := pickEvents(ix, f)
+	if err != nil || len(found) == 0 {
+		return nil, err
+	}
+	x, err := buildTree(ix, subject, found)
+	if err == nil {
+		x.Omitted, x.Changes = x.Omitted+omitted, changesTo(ix, paths)
+	}
+	return x, err
+}
+
+// IsNumbered reports whether what has the form of a finding's id or an event's number.
+func IsNumbered(what string) bool {
+	_, err := strconv.ParseInt(strings.TrimPrefix(what, "#"), 10, 64)
+	return err == nil || findingID().MatchString(what)
+}
+
+// IsCallOrHost reports whether what names one of the run's calls, findings or hosts.
+func IsCallOrHost(ix *index.Index, what string) bool {
+	if sum := ix.Summary(); sum.Call(what) != nil || sum.Finding(what) != nil {
+		return true
+	}
+	return slices.ContainsFunc(hostGlobs(strings.ToLower(what)), func(glob string) bool {
+		seqs, _ := ix.Seqs(index.Filter{Kinds: []string{string(event.Net), string(event.HTTP)}, Target: glob, Limit: 1})
+		return len(seqs) > 0 // what is no glob is no host either
+	})
+}
+
+// hostGlobs returns the globs for what itself, and for an address or a URL with what as its host.
+func hostGlobs(what string) []string {
+	return []string{what, what + ":[0-9]*", "[[]" + what + "]:*", "*://" + what + "/*"}
+}
+
+// changesTo returns the run's changes that have one of paths at either end.
+func changesTo(ix *index.Index, paths []string) []summary.Change {
 	sum := *ix.Summary()
 	sum.Changes = nil
 	for _, c := range ix.Summary().Changes {
-		if path != "" && (c.Path == path || c.From == path) {
+		if slices.Contains(paths, c.Path) || c.From != "" && slices.Contains(paths, c.From) {
 			sum.Changes = append(sum.Changes, c)
 		}
 	}
@@ -77,7 +123,7 @@ func candidateFilters(sum *summary.Run, what, dir string, seq int64) []index.Fil
 	for _, name := range slices.Compact(append(paths, what, strings.ToLower(what))) {
 		filters = append(filters, index.Filter{Exact: event.Escape(name)})
 	}
-	for _, glob := range []string{what, what + ":[0-9]*", "[[]" + what + "]:*", "*://" + what + "/*"} {
+	for _, glob := range hostGlobs(what) {
 		if f := (index.Filter{Target: glob, SkipChangeEvents: true}); f.Check() == nil {
 			filters = append(filters, f)
 		}
@@ -85,14 +131,38 @@ func candidateFilters(sum *summary.Run, what, dir string, seq int64) []index.Fil
 	return filters
 }
 
-// typedPaths returns the absolute paths that a user in dir may mean.
-func typedPaths(sum *summary.Run, typed, dir string) []string {
+// RunPaths returns the absolute path that typed means from the run's home or workspace, if it is relative.
+func RunPaths(sum *summary.Run, typed string) []string {
 	if rest, ok := strings.CutPrefix(typed, "~/"); ok {
 		return []string{filepath.Join(event.Unescape(sum.Home), rest)}
 	} else if filepath.IsAbs(typed) {
+		return nil
+	}
+	return []string{filepath.Join(event.Unescape(sum.Workspace), typed)}
+}
+
+// typedPaths returns the absolute paths that a user in dir may mean, the likeliest first.
+func typedPaths(sum *summary.Run, typed, dir string) []string {
+	if strings.HasPrefix(typed, "~/") {
+		return RunPaths(sum, typed)
+	} else if filepath.IsAbs(typed) {
 		return []string{filepath.Clean(typed)}
 	}
-	return []string{filepath.Join(dir, typed), filepath.Join(event.Unescape(sum.Workspace), typed)}
+	return slices.Compact(append([]string{filepath.Join(dir, typed)}, RunPaths(sum, typed)...))
+}
+
+// Readings returns the files that a user in dir may mean, the likeliest first. Each is given by
+// its path as typed, and with its symbolic links resolved as they are in events. The list ends
+// with the first that exists.
+func Readings(sum *summary.Run, typed, dir string) (readings [][]string) {
+	for _, path := range typedPaths(sum, typed, dir) {
+		inRealDir := filepath.Join(realpath.Resolve(filepath.Dir(path)), filepath.Base(path))
+		readings = append(readings, slices.Compact([]string{path, inRealDir, realpath.Resolve(path)}))
+		if _, err := os.Lstat(path); err == nil {
+			break
+		}
+	}
+	return readings
 }
 
 // pickEvents picks the most informative of the events that f selects, in order: one for

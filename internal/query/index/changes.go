@@ -1,6 +1,8 @@
 package index
 
 import (
+	"github.com/ncruces/go-sqlite3"
+
 	"tattle/internal/query/summary"
 )
 
@@ -25,13 +27,18 @@ func (ix *Index) loadChanges() error {
 	if err := ix.db.Exec(`DELETE FROM _changes`); err != nil {
 		return err
 	}
-	stmt, _, err := ix.db.Prepare(`INSERT INTO _changes VALUES (?)`)
+	return insertJSON(ix.db, "_changes", sum.Changes)
+}
+
+// insertJSON inserts each value into a table whose only column is its JSON.
+func insertJSON[T any](db *sqlite3.Conn, table string, values []T) error {
+	stmt, _, err := db.Prepare("INSERT INTO " + table + " VALUES (?)")
 	if err != nil {
 		return err
 	}
 	defer stmt.Close()
-	for i := range sum.Changes {
-		if err := stmt.BindJSON(1, &sum.Changes[i]); err != nil {
+	for i := range values {
+		if err := stmt.BindJSON(1, &values[i]); err != nil {
 			return err
 		}
 		if err := stmt.Exec(); err != nil {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"tattle/internal/event"
+	"tattle/internal/query/period"
 )
 
 // A Filter selects events. An event must match every field that is set, and any one
@@ -78,7 +79,7 @@ func (f Filter) Check() error {
 		}
 	}
 	for _, text := range []string{f.Since, f.Until} {
-		if _, err := parseTime(text, 0); text != "" && err != nil {
+		if _, _, err := parseTime(text, 0); text != "" && err != nil {
 			return err
 		}
 	}
@@ -99,29 +100,25 @@ func (f Filter) Check() error {
 // set is the earliest or the latest time possible.
 func (f Filter) Span(start event.Time) (since, until event.Time) {
 	since, until = math.MinInt64, math.MaxInt64
-	if t, err := parseTime(f.Since, start); err == nil {
+	if t, _, err := parseTime(f.Since, start); err == nil {
 		since = t
 	}
-	if t, err := parseTime(f.Until, start); err == nil {
+	if _, t, err := parseTime(f.Until, start); err == nil {
 		until = t
 	}
 	return since, until
 }
 
-func parseTime(text string, start event.Time) (event.Time, error) {
-	if d, err := time.ParseDuration(text); err == nil {
-		if d < 0 {
-			return event.At(time.Now().Add(d)), nil
-		}
-		return start.Add(d), nil
+// parseTime returns the first and the last moment that text names, which differ for a whole day.
+func parseTime(text string, start event.Time) (first, last event.Time, err error) {
+	if d, err := time.ParseDuration(text); err == nil && d >= 0 {
+		return start.Add(d), start.Add(d), nil
 	}
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", time.DateTime, "2006-01-02 15:04", time.DateOnly} {
-		if t, err := time.ParseInLocation(layout, strings.ToUpper(text), time.Local); err == nil {
-			// An event.Time is nanoseconds since 1970 in an int64, so the seconds are clamped.
-			return event.Time(min(max(t.Unix(), 0), 9e9)*1e9 + int64(t.Nanosecond())), nil
-		}
+	first, next, err := period.Parse(text, time.Now())
+	if err != nil {
+		return 0, 0, fmt.Errorf("%q is not a time: use 90s (into the run), -10m (ago), yesterday, 2026-01-31, \"2026-01-31 14:00\" or RFC 3339", text)
 	}
-	return 0, fmt.Errorf("%q is not a time: use 90s (into the run), -10m (ago), 2026-01-31, \"2026-01-31 14:00\" or RFC 3339", text)
+	return first, next - 1, nil
 }
 
 // Globs translates Target into patterns for SQLite's GLOB. A text matches Target if it

@@ -132,10 +132,14 @@ func (ix *Index) removeIfCorrupt(err error) error {
 	return err
 }
 
-// bind binds numbers, strings and bytes as they are, and all else as JSON.
+// bind binds nil, numbers, strings and bytes as they are, and all else as JSON.
 func bind(stmt *sqlite3.Stmt, args ...any) (err error) {
 	for i, arg := range args {
 		switch arg := arg.(type) {
+		case nil:
+			err = stmt.BindNull(i + 1)
+		case float64:
+			err = stmt.BindFloat(i+1, arg)
 		case int64:
 			err = stmt.BindInt64(i+1, arg)
 		case int:

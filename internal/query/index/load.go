@@ -149,9 +149,9 @@ func (l *loader) commit() {
 			l.insert(`REPLACE INTO _turns VALUES (?, ?)`, t.N, t)
 		}
 	}
-	for _, c := range s.Calls() {
+	for i, c := range s.Calls() { // in the order of the summary's
 		if l.calls[c.ID] || l.turns[c.Turn] {
-			l.insert(`INSERT INTO _calls VALUES (?, ?) ON CONFLICT DO UPDATE SET json = excluded.json`, c.ID, c)
+			l.insert(`INSERT INTO _calls VALUES (?, ?) ON CONFLICT DO UPDATE SET json = excluded.json`, c.ID, callRowOf(c, &sum.Calls[i]))
 		}
 	}
 	l.exec(`DELETE FROM _findings`)

@@ -2,6 +2,7 @@ package index
 
 import (
 	"fmt"
+	"iter"
 	"reflect"
 	"strings"
 
@@ -63,7 +64,7 @@ func views() string {
 		view[event.Attributed]("change_events", "x.text", stored, events+" WHERE c.kind = 'change'") +
 		view[Process]("processes", "json", nil, "_processes") +
 		view[story.Turn]("turns", "json", nil, "_turns") +
-		view[story.Call]("calls", "json", nil, "_calls") +
+		view[callRow]("calls", "json", nil, "_calls") +
 		view[event.Finding]("findings", "json", nil, "_findings")
 }
 
@@ -71,19 +72,26 @@ func views() string {
 // is one, and is otherwise extracted from the JSON in the column source.
 func view[T any](name, source string, stored map[string]string, from string) string {
 	var columns []string
-	for _, f := range reflect.VisibleFields(reflect.TypeFor[T]()) {
-		column, _, _ := strings.Cut(f.Tag.Get("json"), ",")
-		if column == "" || column == "-" {
-			continue
-		}
+	for column, kind := range columnsOf[T]() {
 		value := fmt.Sprintf("%s ->> '$.%s'", source, column)
 		switch {
 		case stored[column] != "":
 			value = stored[column]
-		case f.Type.Kind() == reflect.Bool:
+		case kind == reflect.Bool:
 			value = "ifnull(" + value + ", 0)"
 		}
 		columns = append(columns, fmt.Sprintf("%s AS %q", value, column))
 	}
 	return fmt.Sprintf("CREATE VIEW %s AS SELECT %s FROM %s;\n", name, strings.Join(columns, ", "), from)
+}
+
+// columnsOf yields the name and the kind of each JSON field of T.
+func columnsOf[T any]() iter.Seq2[string, reflect.Kind] {
+	return func(yield func(string, reflect.Kind) bool) {
+		for _, f := range reflect.VisibleFields(reflect.TypeFor[T]()) {
+			if column, _, _ := strings.Cut(f.Tag.Get("json"), ","); column != "" && column != "-" && !yield(column, f.Type.Kind()) {
+				return
+			}
+		}
+	}
 }

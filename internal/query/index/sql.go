@@ -24,6 +24,10 @@ func (ix *Index) SQL(query string, header func([]string), row func([]any) error)
 			return err
 		}
 	}
+	return ix.answer(query, header, row)
+}
+
+func (ix *Index) answer(query string, header func([]string), row func([]any) error) error {
 	ix.mu.Lock()
 	defer ix.mu.Unlock()
 	if err := ix.db.SetAuthorizer(authorizeReads); err != nil {
@@ -83,12 +87,12 @@ func (ix *Index) asQueryError(err error) error {
 	}
 	reason := strings.TrimPrefix(err.Error(), "sqlite3: SQL logic error: ")
 	switch {
-	case errors.Is(err, sqlite3.AUTH) || strings.HasPrefix(reason, "cannot modify"):
+	case errors.Is(err, sqlite3.AUTH) || strings.HasPrefix(reason, "cannot modify") || strings.HasSuffix(reason, "may not be modified"):
 		return errReadOnly
 	case !errors.Is(err, sqlite3.ERROR):
 		return ix.removeIfCorrupt(err)
 	case strings.HasPrefix(reason, "no such table"):
-		return &QueryError{reason + ": the views are events, processes, calls, turns, findings, changes and change_events"}
+		return &QueryError{reason + ": the views are events, processes, calls, turns, findings, changes and change_events, and with --all also runs"}
 	case strings.HasPrefix(reason, "no such column"):
 		return &QueryError{fmt.Sprintf("%s (to list a view's columns: PRAGMA table_info(events))", reason)}
 	}

@@ -82,18 +82,12 @@ func newCELScope(run *findings.RunContext) (*celScope, error) {
 	return s, err
 }
 
-// changedPaths returns the paths that an action changes, or tries to. Many programs write a
-// file by renaming another over it, so op and target alone do not tell.
+// changedPaths returns the paths that an action changes, or makes a real attempt to.
 func changedPaths(e *event.Event) []string {
-	switch {
-	case e.Kind != event.File || e.Op == event.Read || e.Op == event.List || e.Op == event.Lock || failedWithoutEffect(e) && !e.Blocked:
+	if failedWithoutEffect(e) && !e.Blocked {
 		return nil
-	case e.Op == event.Rename:
-		return []string{e.Target, e.Dest}
-	case e.Op == event.Link || e.Op == event.Symlink:
-		return []string{e.Dest}
 	}
-	return []string{e.Target}
+	return e.ChangedPaths()
 }
 
 func fieldVariable(f event.Field) variable {

@@ -74,7 +74,7 @@ function conditions(filter: Params, responses: Snapshot["responses"]): ((e: Even
         };
       case "since":
       case "until": {
-        const bound = parseTime(value, story);
+        const bound = parseTime(value, story, name === "until");
         return (e) => (name === "since" ? millis(e.time) >= bound : millis(e.time) <= bound);
       }
       default:
@@ -103,13 +103,14 @@ function glob(pattern: string, story: Story): RegExp {
 
 const units: Record<string, number> = { h: 3.6e6, m: 6e4, s: 1e3, ms: 1, us: 1e-3, ns: 1e-6 };
 
-function parseTime(text: string, story: Story): number {
+/** Returns the first moment that text names, or the last. They differ for a date. */
+function parseTime(text: string, story: Story, last: boolean): number {
   const part = /([\d.]+)(h|ms|m|s|us|ns)/g;
   if (/^-?$/.test(text.replace(part, ""))) {
     const length = [...text.matchAll(part)].reduce((sum, [, n, unit]) => sum + Number(n) * (units[unit ?? ""] ?? 0), 0);
     return text.startsWith("-") ? Date.now() - length : millis(story.start) + length;
   }
-  const time = Date.parse(text.length === 10 ? `${text}T00:00` : text);
+  const time = Date.parse(text.length === 10 ? `${text}T${last ? "23:59:59.999" : "00:00"}` : text);
   if (Number.isNaN(time)) throw new Error(`"${text}" is not a time: use 90s (into the run), or a date.`);
   return time;
 }
