@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -8,6 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"tattle/internal/analysis/findings"
+	"tattle/internal/analysis/judge"
 	"tattle/internal/config"
 	"tattle/internal/output/terminal"
 	"tattle/internal/query/summary"
@@ -26,9 +29,11 @@ func newIgnoreCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "ignore [RUN] FINDING",
 		Short: "Accept a finding, so that later runs do not raise it",
-		Long: `Add an entry to ignore.yaml in your config directory. It covers the same program
-doing the same thing to the same target, in any later run. A run that is already
-recorded keeps the config that it started with, and so its findings.
+		Long: `Add entries to ignore.yaml in your config directory, and print what they cover:
+the same program doing the same thing to the same target, in any later run.
+Cosmetic flags, temporary names, ephemeral ports and a URL's version may differ.
+A run that is already recorded keeps the config that it started with, and so its
+findings.
 
 FINDING is an id such as F1, or a fingerprint.` + readingHelp,
 		Example: `  tattle ignore F1 --reason "the deploy script needs this key"
@@ -56,34 +61,47 @@ func ignore(g *globals, runArgs []string, id string, o ignoreOptions) error {
 	if err != nil {
 		return err
 	}
-	sum, err := summary.Read(run)
-	if err != nil {
+	reader := summary.NewReader(run, judge.Options{})
+	if err := reader.ReadAll(); err != nil {
 		return err
 	}
+	sum := reader.Summary()
 	f := sum.Finding(id)
 	if f == nil {
 		return fmt.Errorf("run %s has no finding %q: tattle check %[1]s lists those that it has", sum.ID, id)
 	}
-	entry := config.Ignore{Rule: f.Rule, Fingerprint: f.Fingerprint, Reason: strings.TrimSpace(o.reason)}
-	if entry.Reason == "" {
-		entry.Reason = "accepted as " + f.ID + " of run " + sum.ID
-	}
-	comment := f.Title + ": " + f.Detail
+	reason := cmp.Or(strings.TrimSpace(o.reason), "accepted as "+f.ID+" of run "+sum.ID)
+	forms := reader.Forms(f.ID)
 	if o.wholeRule {
-		entry.Fingerprint, comment = "", f.Title
+		forms = []findings.Form{{Rule: f.Rule, Text: "every finding of this rule"}}
 	}
-	added, err := config.AddIgnore(o.file, entry, safetext.Line(safetext.Excerpt(comment, 200)))
-	if _, bad := errors.AsType[*config.Error](err); bad {
-		return usageError(err)
-	} else if err != nil {
-		return err
+	anyAdded := false
+	for _, form := range forms {
+		entry := config.Ignore{Rule: form.Rule, Fingerprint: form.Fingerprint, Reason: reason}
+		added, err := config.AddIgnore(o.file, entry, safetext.Line(safetext.Excerpt(f.Title+": "+form.Text, maxFormText)))
+		if _, bad := errors.AsType[*config.Error](err); bad {
+			return usageError(err)
+		} else if err != nil {
+			return err
+		}
+		anyAdded = anyAdded || added
 	}
 	return withOutput(func(out output) error {
-		if added {
+		if anyAdded {
 			out.Line(terminal.Plain.Of(fmt.Sprintf("Accepted %s (%s) for later runs, in %s", f.ID, f.Rule, o.file)))
 		} else {
 			out.Line(terminal.Plain.Of(fmt.Sprintf("%s (%s) is already accepted in %s", f.ID, f.Rule, o.file)))
 		}
+		for _, form := range forms {
+			text := safetext.Excerpt(form.Text, maxFormText)
+			if form.Whole {
+				text += ", with all else that the same call does under this rule"
+			}
+			out.Wrap(terminal.Dim.Of("covers    "), terminal.Plain.Of(safetext.Line(text)))
+		}
 		return nil
 	})
 }
+
+// maxFormText bounds what is shown of a command line.
+const maxFormText = 500

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"path"
 	"strconv"
+	"strings"
 
 	"tattle/internal/catalog"
 	"tattle/internal/event"
@@ -23,6 +24,8 @@ type Candidate struct {
 	// Actor is part of the fingerprint, with Rule and Target. It must be the same in
 	// every run that does the same thing, as a program's name is.
 	Actor string
+	// Command, if set, is the command line that Target abbreviates.
+	Command *Command
 	// Risky asks the injection detector to look for the call's source, however low the
 	// severity is.
 	Risky bool
@@ -61,8 +64,11 @@ var procDir = lazyregexp.New(`^/proc/\d+(/task/\d+)?`)
 // one run is accepted in the next. It leaves out pids, and where the home directory
 // and the workspace are.
 func (c *Candidate) fingerprint(roots policy.Roots) string {
-	target := procDir().ReplaceAllString(roots.Shorten(c.Target), "/proc/PID")
-	sum := sha256.Sum256([]byte(c.Rule + "\x00" + c.Actor + "\x00" + target))
+	return hashFields(c.Rule, c.Actor, procDir().ReplaceAllString(roots.Shorten(c.Target), "/proc/PID"))
+}
+
+func hashFields(fields ...string) string {
+	sum := sha256.Sum256([]byte(strings.Join(fields, "\x00")))
 	return hex.EncodeToString(sum[:8])
 }
 

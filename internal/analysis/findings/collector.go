@@ -141,6 +141,7 @@ func (c *Collector) add(id string, candidate Candidate) string {
 		c.announce(e)
 	}
 	c.noteClaim(e, &candidate)
+	e.noteForm(c.run, &candidate)
 	return e.ID
 }
 

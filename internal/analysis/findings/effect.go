@@ -89,6 +89,6 @@ func (c *Collector) SetLoss(id, call, loss, asked string, severity event.Severit
 // which is then listed as accepted.
 func (c *Collector) AcceptByTarget(candidate Candidate) bool {
 	return slices.ContainsFunc(c.run.Config.Ignore, func(ignore config.Ignore) bool {
-		return ignore.Target != "" && ignores(ignore, &candidate, c.run.Roots)
+		return ignore.Target != "" && ignore.Fingerprint == "" && covers(ignore, &candidate, c.run.Roots)
 	}) && c.accepted.add(c.run, candidate.ruleKey(), candidate)
 }

@@ -28,6 +28,7 @@ type entry struct {
 	acceptedFor  string   // the reason of the ignore entry, if one matched
 	asked        Asked
 	claims       []claim
+	forms        []Form
 	replaced     bool           // a take-back has made it part of another finding
 	refused      *refusedAction // set if it is about a refusal
 }

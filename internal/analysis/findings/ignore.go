@@ -3,6 +3,7 @@ package findings
 import (
 	"slices"
 	"strings"
+	"sync"
 
 	"tattle/internal/config"
 	"tattle/internal/event"
@@ -22,16 +23,31 @@ type acceptedSet struct {
 	whole   map[string]bool // accepted by fingerprint, and so with all their duplicates
 }
 
-// add reports whether the candidate is accepted. An ignore entry with a fingerprint
-// also accepts all that would have been merged into that finding. One with a target
-// accepts that target alone.
+// add reports whether the candidate is accepted. An ignore entry with the finding's fingerprint,
+// or that of a whole [Form], also accepts all that would have been merged into that finding.
+// Any other accepts the candidate alone.
 func (s *acceptedSet) add(run *RunContext, key string, c Candidate) bool {
-	i := slices.IndexFunc(run.Config.Ignore, func(ignore config.Ignore) bool { return ignores(ignore, &c, run.Roots) })
+	form := sync.OnceValue(func() Form { return c.form(run) })
+	var whole bool
+	i := slices.IndexFunc(run.Config.Ignore, func(ignore config.Ignore) bool {
+		switch {
+		case !covers(ignore, &c, run.Roots):
+			return false
+		case ignore.Fingerprint == "":
+		case strings.EqualFold(ignore.Fingerprint, c.Fingerprint):
+			whole = true
+		case strings.EqualFold(ignore.Fingerprint, form().Fingerprint):
+			whole = form().Whole
+		default:
+			return false
+		}
+		return true
+	})
 	if i < 0 {
 		return s.whole[key]
 	}
 	ignore := run.Config.Ignore[i]
-	s.whole[key] = s.whole[key] || ignore.Fingerprint != ""
+	s.whole[key] = s.whole[key] || whole
 	if e := s.byKey[key]; e != nil {
 		e.merge(c, run.Roots)
 	} else if len(s.entries) < MaxPerRule {
@@ -42,9 +58,9 @@ func (s *acceptedSet) add(run *RunContext, key string, c Candidate) bool {
 	return true
 }
 
-func ignores(ignore config.Ignore, c *Candidate, roots policy.Roots) bool {
+// covers reports whether an entry's rule and target fit the candidate.
+func covers(ignore config.Ignore, c *Candidate, roots policy.Roots) bool {
 	return (ignore.Rule == "" || policy.Wildcard(strings.ToLower(ignore.Rule), strings.ToLower(c.Rule))) &&
-		(ignore.Fingerprint == "" || strings.EqualFold(ignore.Fingerprint, c.Fingerprint)) &&
 		(ignore.Target == "" || matchTarget(ignore.Target, c.Target, roots))
 }
 

@@ -117,6 +117,7 @@ func (c *Collector) addRefusal(r *Refusal, candidates []Candidate) {
 	if isNew {
 		e = newEntry(lead)
 		c.register(e, "refused "+lead.Rule)
+		e.noteForm(c.run, &lead)
 	}
 	if e.refused == nil {
 		e.refused = &refusedAction{actor: c.run.Program(r.Event.Proc).Label(), verb: verb, reason: r.Violation.Reason, target: r.Target}

@@ -178,6 +178,9 @@ func (j *Judge) Skills() []conformance.Skill { return j.conformance.Skills() }
 // Accepted lists the findings that the config's ignore entries set aside.
 func (j *Judge) Accepted() []findings.Accepted { return j.collector.Accepted() }
 
+// Forms returns the forms that together accept the finding with that ID in later runs.
+func (j *Judge) Forms(id string) []findings.Form { return j.collector.Forms(id) }
+
 // Skipped lists what could not be checked in this run, such as anything that needs the
 // conversation's text in a run with --content none.
 func (j *Judge) Skipped() []findings.Skip { return j.collector.Skipped() }

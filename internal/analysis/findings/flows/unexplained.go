@@ -52,7 +52,7 @@ func (d *unexplained) checkNoCall(e *event.Attributed, violation findings.Candid
 	changed := cmp.Or(e.Written(), e.Target)
 	switch {
 	case violated:
-		c.Target, c.Detail = violation.Target, violation.Detail
+		c.Target, c.Command, c.Detail = violation.Target, violation.Command, violation.Detail
 	case (e.Op == event.Send || e.Op == event.Connect && e.Proto == "tcp") && d.run.IsOutbound(e.Target):
 		c.Severity, c.Target = event.Medium, peer(e.Event)
 		c.Detail = c.Actor + " connected to " + c.Target + failureSuffix(e.Error)
@@ -105,7 +105,7 @@ func (d *unexplained) checkBeyondCall(e *event.Attributed, violation findings.Ca
 		return false
 	}
 	c := beyondCallRule.Candidate(e)
-	c.Target, c.Actor = violation.Target, code.Name
+	c.Target, c.Command, c.Actor = violation.Target, violation.Command, code.Name
 	c.Events = []int64{call.Seq, code.Exec.ExecSeq, e.Seq}
 	c.Events = slices.Compact(c.Events)
 	c.Detail = "the call was " + describeCall(call) + ", and under it " + violation.Detail

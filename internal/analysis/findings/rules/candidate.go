@@ -43,6 +43,9 @@ func (d *builtinDetector) candidate(c *clause, a *action) (findings.Candidate, b
 		}
 	case a.on == onScript || a.on == onExec && c.commands != nil:
 		candidate.Actor, candidate.Target = "", a.commandLine()
+		if candidate.Command = findings.CommandOf(a.Event); a.on == onScript {
+			candidate.Command.Pipeline = a.pipeline
+		}
 	case a.Host != "" && a.on == onConnect:
 		_, addr := a.peer()
 		candidate.Target = a.Host + ":" + strconv.Itoa(int(addr.Port()))

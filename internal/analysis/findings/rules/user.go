@@ -87,7 +87,7 @@ func (d *userDetector) Observe(e *event.Attributed) {
 		c := r.Candidate(e)
 		c.Actor = d.run.Program(e.Proc).Name
 		if e.Op == event.Exec {
-			c.Target = excerpt(shell.Join(e.Argv))
+			c.Target, c.Command = excerpt(shell.Join(e.Argv)), findings.CommandOf(e.Event)
 		}
 		c.Detail = cmp.Or(renderMessage(r.message, e), strings.TrimSpace(fmt.Sprint(c.Actor, " ", e.Op, " ", d.run.Roots.Shorten(c.Target))))
 		d.collector.Raise(c)

@@ -119,6 +119,9 @@ func (d *detector) raise(e *event.Attributed, v *policy.Violation) {
 		} else {
 			c.Actor, c.Action = d.run.Program(e.Proc).Name, e
 		}
+		if v.Section == "commands.deny" {
+			c.Command = findings.CommandOf(e.Event)
+		}
 		d.collector.Raise(c)
 	}
 }
