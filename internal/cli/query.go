@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,6 +15,7 @@ import (
 	"tattle/internal/query/explain"
 	"tattle/internal/query/index"
 	"tattle/internal/query/runlist"
+	"tattle/internal/sys/realpath"
 )
 
 func init() { commands = append(commands, newQueryCommand) }
@@ -177,6 +179,11 @@ func matcherOf(path string) (index.PathMatcher, error) {
 		return index.PathMatcher{}, err
 	}
 	target = cmp.Or(target.Otherwise, target)
+	// A relative path that is gone matches in any directory, but only a whole path tells which
+	// directories were above it.
+	if abs, err := filepath.Abs(path); err == nil && target.Pattern != nil {
+		target.Paths = append(target.Paths, event.Escape(realpath.Resolve(abs)))
+	}
 	return index.PathMatcher{Paths: target.Paths, Pattern: target.Pattern}, nil
 }
 
