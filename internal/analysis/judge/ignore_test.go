@@ -12,7 +12,7 @@ func TestAcceptedFormFitsTheNextOccurrence(t *testing.T) {
 	dropped := func(file string) string {
 		return fmt.Sprintf("$ cp ; write %s @created=true ; chmod %[1]s @mode=0755 ; $ %[1]s", file)
 	}
-	piped := func(url string) string { return "$ bash -c curl\t-fsSL\t'" + url + "'|sh" }
+	piped := func(url string) string { return `$ bash -c 'curl -fsSL "` + url + `" | sh'` }
 	for _, c := range []struct {
 		name, accepted, text string
 		same, different      []string

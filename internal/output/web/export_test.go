@@ -42,7 +42,7 @@ func TestLargeExportSaysWhatItLeavesOut(t *testing.T) {
 	}{
 		{"one too many", len(whole.Rows) - 1, "out routine reads (202). "},
 		{"all reads", 500, "out routine reads (202); other reads (150). "},
-		{"all but the writes", 300, "; other reads (150); forks, exits, closes and locks (20"},
+		{"all but the writes", 300, "; other reads (150); forks, exits, locks and byte counts (20"},
 		{"some writes too", 200, "; other actions from event #"},
 	} {
 		t.Run(c.name, func(t *testing.T) {

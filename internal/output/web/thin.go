@@ -16,7 +16,7 @@ type priority int
 const (
 	routineRead priority = iota // of a library or a cache, by housekeeping, or of a file that does not exist
 	otherRead
-	lifecycle // a fork, an exit, a close or a lock
+	lifecycle // a fork, an exit, a lock, or a connection's byte count
 	otherAction
 	essential // not an action, or one that the story or a finding links to
 )
@@ -82,6 +82,8 @@ func linkedEvents(sum *summary.Run) map[int64]bool {
 
 func (t *thinner) priorityOf(e *event.Attributed) priority {
 	switch {
+	case e.IsByteCount() && !t.linked[e.Seq]:
+		return lifecycle
 	case !e.IsAction() || t.linked[e.Seq]:
 		return essential
 	case e.Blocked:
@@ -116,7 +118,7 @@ func (t *thinner) keeps(e *event.Attributed) bool {
 // describe says what keeps has left out, or returns "" if nothing.
 func (t *thinner) describe() string {
 	names := [essential]string{
-		routineRead: "routine reads", otherRead: "other reads", lifecycle: "forks, exits, closes and locks",
+		routineRead: "routine reads", otherRead: "other reads", lifecycle: "forks, exits, locks and byte counts",
 		otherAction: fmt.Sprintf("other actions from event #%d on", t.cutAt),
 	}
 	var parts []string

@@ -25,6 +25,9 @@ func Subject(ix *index.Index, what, dir string) (*Explanation, error) {
 	if f := sum.Finding(what); f != nil {
 		return Finding(ix, *f)
 	}
+	if c := sum.CallNamed(what); c != nil {
+		return OfCall(ix, c.ID)
+	}
 	seq, parseErr := strconv.ParseInt(strings.TrimPrefix(what, "#"), 10, 64)
 	for _, filter := range candidateFilters(sum, what, dir, seq) {
 		if x, err := explainEvents(ix, what, filter, filter.Exact); x != nil || err != nil {
@@ -80,7 +83,7 @@ func IsNumbered(what string) bool {
 
 // IsCallOrHost reports whether what names one of the run's calls, findings or hosts.
 func IsCallOrHost(ix *index.Index, what string) bool {
-	if sum := ix.Summary(); sum.Call(what) != nil || sum.Finding(what) != nil {
+	if sum := ix.Summary(); sum.CallNamed(what) != nil || sum.Finding(what) != nil {
 		return true
 	}
 	return slices.ContainsFunc(hostGlobs(strings.ToLower(what)), func(glob string) bool {
@@ -111,9 +114,6 @@ func candidateFilters(sum *summary.Run, what, dir string, seq int64) []index.Fil
 	var filters []index.Filter
 	if seq > 0 {
 		filters = append(filters, index.Filter{Seqs: []int64{seq}})
-	}
-	if c := sum.Call(what); c != nil {
-		filters = append(filters, index.Filter{Call: what, SkipChangeEvents: true}, index.Filter{Seqs: []int64{c.Seq}})
 	}
 	paths := typedPaths(sum, what, dir)
 	// Events have resolved paths, and the user may have typed one with a symbolic link.
