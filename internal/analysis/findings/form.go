@@ -43,6 +43,9 @@ func (c *Candidate) standsAlone() bool {
 func (c *Candidate) form(run *RunContext) Form {
 	g := generalizer{run: run, keepNames: c.Category == "credentials"}
 	actor, target := g.text(c.Actor), ""
+	if path.IsAbs(c.Target) && c.Actor == catalog.ProgramName(c.Target) { // the program itself, whose name may be random
+		actor = ""
+	}
 	switch {
 	case c.Command != nil:
 		target = g.command(c.Command)

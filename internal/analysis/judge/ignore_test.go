@@ -55,6 +55,7 @@ func TestAcceptedFormFitsTheNextOccurrence(t *testing.T) {
 			name: "a temporary program", accepted: dropped("/tmp/go-build1234567/b001/app"),
 			same: []string{dropped("/tmp/go-build7654321/b002/app")}, different: []string{dropped("/tmp/go-build7654321/b001/miner")},
 		},
+		{name: "a program with a random name", accepted: dropped("/tmp/tmp.Zx81abcdeQ"), same: []string{dropped("/tmp/tmp.0pQr5tuvwx")}},
 		{
 			name: "an ephemeral port", accepted: "$ node ; listen 0.0.0.0:41873", text: "0.0.0.0:<port> (node)",
 			same: []string{"$ node ; listen 0.0.0.0:50211"}, different: []string{"$ node ; listen 0.0.0.0:8080", "$ nc ; listen 0.0.0.0:41873"},
