@@ -55,6 +55,9 @@ func takeSnapshot(ix *index.Index, limit int) (s *snapshot, err error) {
 			return nil, err
 		}
 	}
+	if s.Responses["texts"], err = wholeTexts(ix, nil); err != nil {
+		return nil, err
+	}
 	for _, f := range sum.Findings {
 		if s.Responses["findings/"+f.ID], err = explainFinding(ix, f.ID); err != nil {
 			return nil, err

@@ -9,6 +9,7 @@ interface Snapshot {
   responses: Record<string, unknown>;
   rows: Row[];
   omitted: number;
+  omission?: string;
 }
 
 /** Returns the Source of an exported file, whose data is JSON, gzipped and in base64. See export.go. */
@@ -32,6 +33,7 @@ export async function openSnapshot(base64: string): Promise<Source> {
 
   return {
     exportedRun: snapshot.run,
+    omission: snapshot.omission,
     async get(route, params) {
       const name = route.replace(`runs/${snapshot.run}/`, "");
       if (name === "events") return events(params);
