@@ -62,9 +62,11 @@ type Failure struct {
 // A callState is what the story must remember of a call in order to keep it up to date.
 type callState struct {
 	*Call
-	running    int        // how many of Procs have not ended
-	lastActive event.Time // of its latest action
+	running    map[int]bool // those of Procs that have not ended
+	lastActive event.Time   // of its latest action
 	wrote      bool
+	// takesCommands says that it has a Command, or is a script that may run one.
+	takesCommands bool
 
 	// programs has the names of the programs in Command, and last the one whose status the
 	// command takes. The command is parsed only if they are needed.
@@ -108,20 +110,20 @@ func (s *Story) observeProcess(c *callState, p *proctable.Process, e *event.Attr
 	case len(p.Execs) == 0:
 	case e.Op == event.Exec && e.Error == "" && isRoot && len(p.Execs) == 1:
 		if len(c.Procs) == 0 {
-			c.RunStart = max(p.Start, c.Start)
+			c.RunStart, c.running = max(p.Start, c.Start), map[int]bool{}
 		}
-		c.Procs, c.running, c.RunEnd = append(c.Procs, p.Proc), c.running+1, 0
+		c.Procs, c.running[p.Proc], c.RunEnd = append(c.Procs, p.Proc), true, 0
 		c.Background = c.Background || c.End != 0
 		c.setExit(nil, "")
 	case e.Op == event.Exit && e.Exit != nil:
 		// What a finished command has left running does not change its outcome.
-		if (isRoot || shell.IsShell(parent.Exe)) && c.running > 0 {
+		if (isRoot || shell.IsShell(parent.Exe)) && len(c.running) > 0 {
 			c.noteProgramExit(p)
 		}
-		if !isRoot || !slices.Contains(c.Procs[max(len(c.Procs)-maxRoots, 0):], p.Proc) {
+		if !c.running[p.Proc] {
 			return
 		}
-		if c.running--; c.running == 0 {
+		if delete(c.running, p.Proc); len(c.running) == 0 {
 			c.RunEnd = e.Time
 		}
 		if c.givesStatus(p, parent) {
@@ -132,9 +134,6 @@ func (s *Story) observeProcess(c *callState, p *proctable.Process, e *event.Attr
 	}
 }
 
-// maxRoots is how many of a call's latest processes are searched for one that ends.
-const maxRoots = 1000
-
 // givesStatus reports whether the exit status of p, one of Procs, is the command's. In a
 // persistent shell p is only one program of the command, and must be its last.
 func (c *callState) givesStatus(p, parent *proctable.Process) bool {
@@ -142,8 +141,9 @@ func (c *callState) givesStatus(p, parent *proctable.Process) bool {
 	if parent == nil || !shell.IsShell(parent.Exe) || runsScript {
 		return true
 	}
+	const maxPipeline = 16 // the stages of one are forked in order, but exec in any
 	name := c.programOf(p)
-	return name != "" && name == c.last && !slices.ContainsFunc(c.Procs[max(len(c.Procs)-maxRoots, 0):], func(other int) bool { return other > p.Proc })
+	return name != "" && name == c.last && p.Proc == slices.Max(c.Procs[max(len(c.Procs)-maxPipeline, 0):])
 }
 
 // programOf returns the name by which the command calls p, or "" if it does not name it.
@@ -189,7 +189,7 @@ func (c *callState) noteProgramExit(p *proctable.Process) {
 func (c *callState) setExit(exit *int, signal string) {
 	c.Exit, c.Signal, c.HiddenFailure = exit, signal, nil
 	switch f := c.failure; {
-	case f == nil || c.running > 0:
+	case f == nil || len(c.running) > 0:
 	case exit != nil && *exit != 0:
 		if signal == "" && f.Exit == *exit { // a shell passes a signal on as 128+N
 			c.Signal = f.Signal
@@ -201,18 +201,15 @@ func (c *callState) setExit(exit *int, signal string) {
 
 // finish ends the call with its result, which is empty for a call in a reply's text.
 func (c *callState) finish(at event.Time, result event.Message) {
-	c.End, c.Result, c.Background = at, result.Text, c.running > 0
+	c.End, c.Result, c.Background = at, result.Text, len(c.running) > 0
 	if len(c.Procs) == 0 {
 		c.RunEnd = c.lastActive
 	}
-	// A wrapper shell may end with 0 whatever its command did, so here the agent knows better.
+	// A wrapper shell may end with 0 whatever its command did, so then the agent knows better. The
+	// result of a tool that runs nothing may be a file or a page that only looks like a status.
 	var told catalog.Result
-	if c.Exit == nil || *c.Exit == 0 {
-		// The result of any other tool may be a file or a page that only looks like a status.
-		if told = catalog.ReadResult(result.Text, result.Failed); c.Command == "" && !catalog.ReadArguments(c.Arguments).Script {
-			told = catalog.Result{}
-		}
-		if !c.Background && (told.Exit != nil || told.Failed || result.Failed) {
+	if c.takesCommands && !c.Background && (c.Exit == nil || *c.Exit == 0) {
+		if told = catalog.ReadResult(result.Text, result.Failed); told.Exit != nil || told.Failed || result.Failed {
 			c.setExit(told.Exit, "")
 		}
 	}

@@ -145,7 +145,7 @@ func (s *Story) addCall(t *Turn, e *event.Attributed, c event.Call) {
 		ID: c.ID, Name: c.Name, Arguments: c.Arguments, Agent: t.Agent, Turn: t.N,
 		Command: strings.Join(args.Commands, "\n"), Paths: args.Paths, Seq: e.Seq, Start: e.Time,
 	}
-	s.byCall[c.ID], s.calls = &callState{Call: call}, append(s.calls, call)
+	s.byCall[c.ID], s.calls = &callState{Call: call, takesCommands: call.Command != "" || args.Script}, append(s.calls, call)
 	t.Calls, t.Aside = append(t.Calls, call), false
 	if agent := s.byAgent[t.Agent]; agent != nil {
 		agent.hasCalled = true

@@ -74,12 +74,11 @@ func writeResult(p *Printer, c *summary.Call, limit int) {
 }
 
 // writeRegression names the calls that changed files since c's command last succeeded, the
-// latest first.
-func writeRegression(p *Printer, sum *summary.Run, c *summary.Call, indent string) {
+// latest first. ids has the short ids of the calls.
+func writeRegression(p *Printer, sum *summary.Run, c *summary.Call, ids map[string]string, indent string) {
 	if c.Regression == nil {
 		return
 	}
-	ids := sum.ShortCallIDs()
 	var names []string
 	for _, id := range slices.Backward(c.Regression.Changes) {
 		changed := sum.Call(id).Effects.Changed

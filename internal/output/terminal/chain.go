@@ -86,7 +86,8 @@ func writeCallEnd(p *Printer, sum *summary.Run, c *summary.Call) {
 		}
 		p.Fit(append([]Span{label(Dim, "outcome")}, outcome...)...)
 	}
-	writeRegression(p, sum, c, strings.Repeat(" ", labelWidth))
+	ids := sum.ShortCallIDs()
+	writeRegression(p, sum, c, ids, strings.Repeat(" ", labelWidth))
 	const maxLines = 30
 	var lines []string
 	for line := range strings.Lines(c.ResultTail) {
@@ -103,11 +104,13 @@ func writeCallEnd(p *Printer, sum *summary.Run, c *summary.Call) {
 		p.Fit(lead, Plain.Of(line))
 		lead = label(Plain, "")
 	}
-	if c.ChangedFiles() {
-		p.Line(label(Dim, "next"), Plain.Of(shell.Join([]string{"tattle", "diff", sum.ID, "--call", sum.ShortCallIDs()[c.ID]})))
-	} else if r := c.Regression; r != nil {
-		p.Line(label(Dim, "next"), Plain.Of(shell.Join([]string{"tattle", "diff", sum.ID, "--call", sum.ShortCallIDs()[r.Changes[len(r.Changes)-1]]})))
+	changer := c.ID
+	if r := c.Regression; r != nil {
+		changer = r.Changes[len(r.Changes)-1]
+	} else if !c.ChangedFiles() {
+		return
 	}
+	p.Line(label(Dim, "next"), Plain.Of(shell.Join([]string{"tattle", "diff", sum.ID, "--call", ids[changer]})))
 }
 
 // lineVerdict says whether the run wrote the line that x is about.

@@ -60,7 +60,7 @@ func writeConversation(p *Printer, sum *summary.Run, l layout) bool {
 			flushSkipped()
 			write(c)
 			if rank[c.ID] < l.detailed {
-				writeDetails(p, sum, c, l)
+				writeDetails(p, sum, c, ids, l)
 			} else {
 				abridged = abridged || c.Effects.Events > 0 || c.ResultTail != ""
 			}
@@ -71,13 +71,13 @@ func writeConversation(p *Printer, sum *summary.Run, l layout) bool {
 }
 
 // writeDetails writes the lines below a call: the end of its result, and its effects.
-func writeDetails(p *Printer, sum *summary.Run, c *summary.Call, l layout) {
+func writeDetails(p *Printer, sum *summary.Run, c *summary.Call, ids map[string]string, l layout) {
 	if c.WentWrong {
 		writeResult(p, c, l.failureLines)
 	} else {
 		writeResult(p, c, l.resultLines)
 	}
-	writeRegression(p, sum, c, callIndent)
+	writeRegression(p, sum, c, ids, callIndent)
 	writeEffects(p, sum, c.Effects, sum.FindingsOf(c.ID), l.effectLines)
 }
 

@@ -72,6 +72,8 @@ func groupEffects(sum *summary.Run, fx summary.Effects) []effectGroup {
 	each(fx.Hosts, func(item summary.Item) Span {
 		if item.Error != "" || item.Blocked {
 			return Yellow.Of("could not reach")
+		} else if item.Op == string(event.Send) { // a datagram may reach nobody
+			return Magenta.Of("sent to")
 		}
 		return Magenta.Of("reached")
 	})

@@ -3,6 +3,7 @@ package terminal
 import (
 	"slices"
 
+	"tattle/internal/analysis/story"
 	"tattle/internal/journal"
 	"tattle/internal/query/summary"
 )
@@ -42,7 +43,7 @@ func (f *Follower) Update(sum *summary.Run) {
 	if warnings := [...]bool{sum.UnreadModel > 0, sum.Lost > 0, sum.Damage != ""}; slices.Contains(warnings[:], true) && f.isNew("warnings", warnings) {
 		writeWarnings(p, sum)
 	}
-	byTurn := callsByTurn(sum)
+	byTurn, ids := callsByTurn(sum), sum.ShortCallIDs()
 	for i := range sum.Turns {
 		t := &sum.Turns[i]
 		if t.Aside {
@@ -57,7 +58,7 @@ func (f *Follower) Update(sum *summary.Run) {
 			writeReply(p, t, 3)
 		}
 		for _, c := range byTurn[t.N] {
-			f.updateCall(sum, c)
+			f.updateCall(sum, c, ids)
 		}
 	}
 	for _, finding := range sum.Findings {
@@ -72,27 +73,24 @@ func (f *Follower) Update(sum *summary.Run) {
 	}
 }
 
-func (f *Follower) updateCall(sum *summary.Run, c *summary.Call) {
-	isOver := c.End != 0 || sum.State != journal.Live
-	if f.isNew("call", c.ID) {
-		asked := *c
-		if !isOver {
-			asked.Status, asked.Edit, asked.RunEnd, asked.WentWrong = "", nil, 0, false
+func (f *Follower) updateCall(sum *summary.Run, c *summary.Call, ids map[string]string) {
+	isNew := f.isNew("call", c.ID)
+	if c.End == 0 && sum.State == journal.Live {
+		if isNew {
+			writeCall(f.p, sum, &summary.Call{Call: story.Call{ID: c.ID, Name: c.Name, Agent: c.Agent}, Request: c.Request}, "")
+			f.openCall = c.ID
 		}
-		writeCall(f.p, sum, &asked, "")
-		if f.openCall = c.ID; isOver {
-			f.isNew("outcome", c.ID)
-		}
-	}
-	if !isOver || !f.isNew("details", c.ID) {
 		return
 	}
-	if outcome := callOutcome(c); f.isNew("outcome", c.ID) && f.openCall == c.ID && outcome != nil {
-		f.p.Fit(append([]Span{Plain.Of("  ")}, outcome...)...)
-	} else if f.openCall != c.ID {
-		writeCall(f.p, sum, c, "")
+	if !f.isNew("outcome", c.ID) {
+		return
 	}
-	writeDetails(f.p, sum, c, layout{effectLines: 4, resultLines: 2, failureLines: 8})
+	if f.openCall != c.ID {
+		writeCall(f.p, sum, c, "")
+	} else if outcome := callOutcome(c); outcome != nil {
+		f.p.Fit(append([]Span{Plain.Of("  ")}, outcome...)...)
+	}
+	writeDetails(f.p, sum, c, ids, layout{effectLines: 4, resultLines: 2, failureLines: 8})
 	f.closeCall()
 }
 

@@ -37,7 +37,8 @@ type builder struct {
 
 func newBuilder() *builder {
 	agentFiles, _ := simplelru.NewLRU[string, struct{}](maxTracked, nil) // fails only for a size below 1
-	run := &runState{paths: new(catalog.Paths), agentFiles: agentFiles}
+	ownPrograms, _ := simplelru.NewLRU[string, struct{}](MaxItems, nil)
+	run := &runState{paths: new(catalog.Paths), agentFiles: agentFiles, ownPrograms: ownPrograms}
 	return &builder{
 		run:     run,
 		calls:   map[string]*accumulator{},
@@ -85,6 +86,9 @@ func (b *builder) addAction(e *event.Attributed) {
 	housekeeping := e.Cause == event.ByHousekeeping
 	if !housekeeping || e.Kind == event.Net || e.Kind == event.HTTP {
 		b.total.add(e.Event)
+	}
+	if housekeeping && e.Op == event.Exec && e.Error == "" {
+		b.run.noteOwnProgram(e.Target)
 	}
 	if housekeeping && e.Kind == event.File && e.Error == "" && (e.Created || e.Op == event.Rename) {
 		// The key is cloned because an event's strings may share memory with its whole line.

@@ -11,9 +11,10 @@ import (
 type runState struct {
 	paths *catalog.Paths
 	// agentFiles holds the files that agents wrote as housekeeping, such as shell snapshots.
-	agentFiles *simplelru.LRU[string, struct{}]
-	caches     *catalog.Set // see isByproduct
-	items      int          // how many items the run's accumulators hold in all
+	agentFiles  *simplelru.LRU[string, struct{}]
+	ownPrograms *simplelru.LRU[string, struct{}] // see noteOwnProgram
+	caches      *catalog.Set                     // see isByproduct
+	items       int                              // how many items the run's accumulators hold in all
 }
 
 // isUserFile reports whether file is the user's own, so that a read of it is listed by

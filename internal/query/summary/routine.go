@@ -30,13 +30,20 @@ func namesIn(paths []string, commands []shell.Command) map[string]bool {
 // isPlumbing reports whether an exec starts only a means to run something else: a shell that is
 // given a command, an agent's sandbox, or a part of a compiler or of git.
 func (r *runState) isPlumbing(e *event.Event) bool {
-	if _, hasCommand := shell.Script(e.Argv); e.Script != "" || r.paths.InWorkspace(e.Target) {
+	if e.Script != "" || r.paths.InWorkspace(e.Target) {
 		return false
-	} else if hasCommand {
-		return shell.IsShell(e.Target)
 	}
-	name := catalog.ProgramName(e.Target)
-	return !r.paths.InTemp(e.Target) && (name == "bwrap" || catalog.IsToolPart(e.Target)) || catalog.ProgramIs(name, "agent-sandboxes")
+	_, hasCommand := shell.Script(e.Argv)
+	return r.ownPrograms.Contains(e.Target) ||
+		!r.paths.InTemp(e.Target) && (hasCommand && shell.IsShell(e.Target) || catalog.IsToolPart(e.Target))
+}
+
+// noteOwnProgram remembers a program that an agent ran for itself, if it is the agent's or its sandbox's.
+// Agents also run those within a call: Codex to start a command, and Claude Code in place of grep.
+func (r *runState) noteOwnProgram(program string) {
+	if catalog.ProgramName(program) == "bwrap" || catalog.AgentOf(program) != nil {
+		r.ownPrograms.Add(strings.Clone(program), struct{}{})
+	}
 }
 
 // markRoutine marks the effects of c that its request implies. names comes from namesIn.
