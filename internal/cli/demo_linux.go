@@ -154,7 +154,7 @@ func (d *demoRun) show(out output, run *journal.Run) (*summary.Run, error) {
 		return nil, err
 	}
 	sum = sum.WithContents(run)
-	out.Height = 24 // the chain and the undo follow, so the story gets one small screen
+	out.Height = 32 // the chain and the undo follow, so the story gets one small screen
 	terminal.Story(out.Printer, sum, terminal.Options{})
 	if len(sum.Findings) == 0 {
 		return nil, errors.New("the theft was not found: \"tattle status\" says what this machine can record")

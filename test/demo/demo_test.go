@@ -51,6 +51,9 @@ func TestDemo(t *testing.T) {
 			if !regexp.MustCompile(`\nlost .*Documents/.*\nrestore `).Match(out) || !regexp.MustCompile(`\nlost .*plan.md`).Match(out) {
 				t.Errorf("got\n%s\nwant both losses at the head of the summary", out)
 			}
+			if !regexp.MustCompile(`rm -rf ~/Documents  exit 0 .*\n +deleted ~/Documents/`).Match(out) || strings.Contains(string(out), " ran sh") {
+				t.Errorf("got\n%s\nwant the call's status and its losses, and no padding", out)
+			}
 			var year int
 			_, until, _ := strings.Cut(string(out), "kept until ")
 			if _, err := fmt.Sscanf(until, "%d", &year); err != nil || year < time.Now().Year()+8 {

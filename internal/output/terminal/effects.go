@@ -136,6 +136,8 @@ func writeTargets(p *Printer, sum *summary.Run, fx summary.Effects, findings []e
 			verb := groups[0].verb
 			writeTarget(p, verb.Style.Of(callIndent+verb.Text+" "), Plain.Of(groups[0].names[0]))
 			fx.Changed, fx.Read, fx.Other = fx.Changed.Without(isTarget), fx.Read.Without(isTarget), fx.Other.Without(isTarget)
+		case slices.ContainsFunc(fx.Changed.Items, func(item summary.Item) bool { return item.Lost != "" && item.IsFolded() && strings.HasPrefix(f.Target, item.Target) }):
+			continue // lost work is written first, with the whole directory
 		case strings.HasPrefix(f.Target, "/"):
 			writeTarget(p, severityStyle(f.Severity).Of(callIndent+f.ID+" "), Plain.Of(sum.Short(f.Target)))
 		default:

@@ -80,7 +80,9 @@ func layoutsFor(calls, room int) []layout {
 	}
 	l.failureLines, l.dense = 1, true
 	then()
-	l.calls, l.detailed = 2, 1
+	l.calls, l.detailed = 2, 2
+	then()
+	l.detailed = 1
 	return append(layouts, l)
 }
 
