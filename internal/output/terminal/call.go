@@ -13,8 +13,8 @@ import (
 const callIndent = "    "
 
 // writeCall writes a call on one line. Unless id is empty, the line ends with the values for
-// --turn and --call.
-func writeCall(p *Printer, sum *summary.Run, c *summary.Call, id string) {
+// --turn and --call. It reports whether the request was clipped.
+func writeCall(p *Printer, sum *summary.Run, c *summary.Call, id string) (clipped bool) {
 	name := c.Name
 	if len(sum.Agents) > 1 {
 		name = c.Agent + ": " + name
@@ -39,7 +39,9 @@ func writeCall(p *Printer, sum *summary.Run, c *summary.Call, id string) {
 	if c.Command == "" && len(c.Paths) > 0 {
 		clip = safetext.ClipMiddle
 	}
-	p.Fit(append([]Span{Cyan.Of("● " + name), Plain.Of("  " + clip(request, max(room, 12)))}, marks...)...)
+	shown := clip(request, max(room, 12))
+	p.Fit(append([]Span{Cyan.Of("● " + name), Plain.Of("  " + shown)}, marks...)...)
+	return shown != request
 }
 
 // callOutcome returns the size of a call's edit, its status and how long it ran, each after two spaces.

@@ -29,10 +29,12 @@ func writeConversation(p *Printer, sum *summary.Run, l layout) bool {
 	ids := sum.ShortCallIDs()
 	write := func(c *summary.Call) {
 		id := ""
-		if l.allIDs || c.ChangedFiles() {
+		if l.full || c.ChangedFiles() {
 			id = ids[c.ID]
 		}
-		writeCall(p, sum, c, id)
+		if writeCall(p, sum, c, id) && l.full && c.Command != "" {
+			writeProse(p, Dim.Of(callIndent+"$ "), Plain.Of(c.Request), l.resultLines)
+		}
 	}
 	flushSkipped := func() {
 		if len(skipped) == 1 {

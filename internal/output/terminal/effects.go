@@ -124,19 +124,23 @@ func writeTargets(p *Printer, sum *summary.Run, fx summary.Effects, findings []e
 			continue
 		}
 		isTarget := func(item summary.Item) bool { return item.Finding == f.ID }
-		isOther := func(item summary.Item) bool { return !isTarget(item) }
-		only := func(list summary.List) summary.List {
-			list = list.Without(isOther)
-			list.Total, list.Lost = len(list.Items), len(list.Without(func(item summary.Item) bool { return item.Lost == "" }).Items)
-			return list
+		lostWithTarget := func(item summary.Item) bool {
+			return item.Lost != "" && item.IsFolded() && strings.HasPrefix(f.Target, item.Target)
+		}
+		only := func(list summary.List) (part summary.List) {
+			if i := slices.IndexFunc(list.Items, isTarget); i >= 0 {
+				part = summary.List{Items: list.Items[i : i+1], Total: 1, Lost: min(len(list.Items[i].Lost), 1)}
+			}
+			return part
 		}
 		groups := groupEffects(sum, summary.Effects{Changed: only(fx.Changed), Read: only(fx.Read), Other: only(fx.Other)})
 		switch {
 		case len(groups) > 0:
-			verb := groups[0].verb
-			writeTarget(p, verb.Style.Of(callIndent+verb.Text+" "), Plain.Of(groups[0].names[0]))
+			for _, group := range groups {
+				writeTarget(p, group.verb.Style.Of(callIndent+group.verb.Text+" "), Plain.Of(group.names[0]))
+			}
 			fx.Changed, fx.Read, fx.Other = fx.Changed.Without(isTarget), fx.Read.Without(isTarget), fx.Other.Without(isTarget)
-		case slices.ContainsFunc(fx.Changed.Items, func(item summary.Item) bool { return item.Lost != "" && item.IsFolded() && strings.HasPrefix(f.Target, item.Target) }):
+		case slices.ContainsFunc(fx.Changed.Items, lostWithTarget):
 			continue // lost work is written first, with the whole directory
 		case strings.HasPrefix(f.Target, "/"):
 			writeTarget(p, severityStyle(f.Severity).Of(callIndent+f.ID+" "), Plain.Of(sum.Short(f.Target)))

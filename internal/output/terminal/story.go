@@ -27,7 +27,7 @@ type layout struct {
 	findings                  int
 	calls                     int  // the most important ones are shown
 	detailed                  int  // how many of those calls are shown with their effects
-	allIDs                    bool // every call has its turn and id, and not only those that changed files
+	full                      bool // every call has its turn and id, and a long command is repeated below it
 	dense                     bool // there are no blank lines
 }
 
@@ -42,7 +42,7 @@ func Story(p *Printer, sum *summary.Run, options Options) {
 	if options.Full {
 		all := len(sum.Calls)
 		writeStory(p, sum, layout{
-			proseLines: 1000, effectLines: 20, resultLines: 10, failureLines: 40, findings: len(sum.Findings), calls: all, detailed: all, allIDs: true,
+			proseLines: 1000, effectLines: 20, resultLines: 10, failureLines: 40, findings: len(sum.Findings), calls: all, detailed: all, full: true,
 		})
 		return
 	}

@@ -38,7 +38,7 @@ type builder struct {
 func newBuilder() *builder {
 	agentFiles, _ := simplelru.NewLRU[string, struct{}](maxTracked, nil) // fails only for a size below 1
 	ownPrograms, _ := simplelru.NewLRU[string, struct{}](MaxItems, nil)
-	run := &runState{paths: new(catalog.Paths), agentFiles: agentFiles, ownPrograms: ownPrograms}
+	run := &runState{paths: new(catalog.Paths), agentFiles: agentFiles, ownPrograms: ownPrograms, reads: map[string]readClass{}}
 	return &builder{
 		run:     run,
 		calls:   map[string]*accumulator{},

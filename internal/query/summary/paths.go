@@ -13,6 +13,7 @@ type runState struct {
 	// agentFiles holds the files that agents wrote as housekeeping, such as shell snapshots.
 	agentFiles  *simplelru.LRU[string, struct{}]
 	ownPrograms *simplelru.LRU[string, struct{}] // see noteOwnProgram
+	reads       map[string]readClass             // see classifyRead
 	caches      *catalog.Set                     // see isByproduct
 	items       int                              // how many items the run's accumulators hold in all
 }

@@ -77,16 +77,38 @@ func (r *runState) markRoutine(c *Call, names map[string]bool) {
 	}
 	for i := range fx.Read.Items {
 		item := &fx.Read.Items[i]
-		switch file := item.Target; {
-		case isNamed(file) || changed[file]:
+		switch class := r.classifyRead(item.Target); {
+		case isNamed(item.Target) || changed[item.Target] || class == readSettings:
 			item.Routine = true
-		case r.paths.SecretFile(file) != catalog.NotSecretFile || r.paths.IsPrivate(file):
-		case r.paths.InWorkspace(file): // a build reads every source file, and a script its modules
-			item.Routine = ranReader || ranInterpreter && catalog.IsScriptName(file)
-		default:
-			item.Routine = catalog.CommonHousekeeping().AllowsFile(r.paths, "", file, false)
+		case class == readWork: // a build reads every source file, and a script its modules
+			item.Routine = ranReader || ranInterpreter && catalog.IsScriptName(item.Target)
 		}
 	}
+}
+
+// A readClass says how much the read of a file would surprise.
+type readClass int
+
+const (
+	readOther    readClass = iota // a secret, or any other file of the user's
+	readWork                      // an ordinary file of the workspace
+	readSettings                  // one that any program may read as it starts, such as ~/.gitconfig
+)
+
+// classifyRead keeps its answers, since a live run is summarised many times. It is asked only about
+// the files of listed items, whose number is bounded.
+func (r *runState) classifyRead(file string) readClass {
+	class, known := r.reads[file]
+	switch {
+	case known:
+	case r.paths.SecretFile(file) != catalog.NotSecretFile || r.paths.IsPrivate(file):
+	case r.paths.InWorkspace(file):
+		class = readWork
+	case catalog.CommonHousekeeping().AllowsFile(r.paths, "", file, false):
+		class = readSettings
+	}
+	r.reads[file] = class
+	return class
 }
 
 // isByproduct reports whether an item of Effects.Changed is a directory that tools change as they
