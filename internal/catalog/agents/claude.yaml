@@ -53,6 +53,12 @@ housekeeping:
     - POST {http-intake.logs.us5.,browser-intake-us5-}datadoghq.com/api/v2/logs
 
 jobs:
+  # It asks tmux about its pane. Any other format could run a command, with #(…).
+  - commands:
+      - tmux display-message -p( -t %\d+)? (#\{[\w-]+\}|[\s:.])+$
+      - tmux show(-options|-environment)? -gv?( [\w-]+)?$
+    programs: ["**/tmux"]
+    hosts: ["/**"]
   # It fetches the list of plug-ins, over SSH if GitHub accepts the user's key.
   - commands:
       - ssh -T( -o (BatchMode|ConnectTimeout|StrictHostKeyChecking)=\w+)* git@github\.com$
