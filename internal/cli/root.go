@@ -11,6 +11,7 @@
 //	record_flags_linux.go   the flags of run and attach
 //	watch_linux.go          the live analysis of run and attach
 //	shim_linux.go           the start of a wrapped command
+//	wrap_advice_linux.go    what wrap and status say of the shims
 package cli
 
 import (

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"os/user"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -65,8 +66,33 @@ func (c *wrappedCommand) start(record func() error) (err error) {
 	if catalog.OnlyPrintsInfo(c.name(), c.argv[1:]) || joinsOuterRun() {
 		return c.exec()
 	}
+	if err := c.checkConfigIsFound(); err != nil {
+		return err
+	}
 	return record()
 }
+
+// checkConfigIsFound keeps a start without HOME, as from a service, from missing the enforcement
+// that the user's config asks for.
+func (c *wrappedCommand) checkConfigIsFound() error {
+	if config.Dir() != "" {
+		return nil
+	}
+	account, err := user.Current()
+	if err != nil {
+		return nil // there is no config to miss
+	}
+	dir := filepath.Join(account.HomeDir, ".config", "tattle")
+	switch cfg, err := config.LoadFrom(dir, nil); {
+	case err != nil:
+		return c.refuse(unreadableConfig, usageError(err))
+	case confines(cfg):
+		return c.refuse(unenforceable, &exitError{statusRunFailed, fmt.Errorf("set HOME, so that %s applies", dir)})
+	}
+	return nil
+}
+
+func confines(c *config.Config) bool { return c.Run.Enforce || c.Run.VM }
 
 // joinsOuterRun reports whether a run is recording this process, and the command may simply be part
 // of it. No default flag stands in the way of that, except for confinement that the run has
@@ -109,7 +135,7 @@ func (c *wrappedCommand) handOver() error {
 	switch cfg, err := config.Load(nil); {
 	case err != nil:
 		return c.refuse(unreadableConfig, usageError(fmt.Errorf("%w; also, %w", err, gone)))
-	case cfg.Run.Enforce || cfg.Run.VM:
+	case confines(cfg):
 		return c.refuse(unenforceable, &exitError{statusRunFailed, gone})
 	}
 	return c.execUnrecorded(gone)
@@ -145,7 +171,9 @@ func (c *wrappedCommand) refuse(reason string, cause error) error {
 
 func (c *wrappedCommand) execUnrecorded(cause error) error {
 	signal.Notify(make(chan os.Signal, 1), unix.SIGPIPE) // nobody may be reading standard error
-	fmt.Fprintf(os.Stderr, "tattle: %s\n", safetext.Line(safetext.Flat(fmt.Sprintf("%s is not being recorded: %v", c.name(), cause))))
+	// A cause may advise a flag, and a wrapped command takes none.
+	text := strings.NewReplacer("--store", storeVariable, "--sudo", "the config's run.sudo").Replace(cause.Error())
+	fmt.Fprintln(os.Stderr, "tattle:", safetext.Line(c.name()+" is not being recorded: "+safetext.Flat(text)))
 	return c.exec()
 }
 

@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
+
 	"tattle/internal/journal"
 	sh "tattle/internal/sys/shell"
 	"tattle/test/harness"
@@ -27,31 +29,33 @@ type wrapUser struct {
 // asEachWrapUser runs f as root, where the eBPF sensor records, and as nobody, where ptrace does.
 func asEachWrapUser(t *testing.T, f func(*testing.T, *wrapUser)) {
 	for _, name := range []string{"root", "nobody"} {
-		t.Run(name, func(t *testing.T) {
-			u := &wrapUser{harness.New(t, nil), t, name == "root"}
-			makeRepository(t, u.Box)
-			answerClaudesQuestions(u.Box)
-			u.Env = slices.Concat(u.Env, harness.Claude.Env, harness.Codex.Env, []string{"TERM=xterm-256color", "TATTLE_STORE=" + u.Store})
-			u.install("claude", harness.Claude.Path(t))
-			u.install("codex", harness.Codex.Path(t))
-			u.install("tattle", harness.Tattle(t))
-			// As on Debian, the profile changes PATH after it has read .bashrc.
-			path := strings.TrimSpace(u.Run("printenv", "PATH").Stdout)
-			u.Write("~/.profile", ". ~/.bashrc\nPATH=~/.local/bin:"+path+"\n")
-			u.Write("~/.bashrc", "PS1='status $? > '\n")
-
-			advice := u.login("COLUMNS=500 tattle wrap")
-			if strings.Contains(advice, "sudo, debuggers and rootless containers") == u.root {
-				t.Errorf("tattle wrap printed %q, want the costs of ptrace only without root", advice)
-			}
-			for line := range strings.Lines(advice) {
-				if strings.HasPrefix(line, "  tattle shell-init") {
-					u.login(line)
-				}
-			}
-			f(t, u)
-		})
+		t.Run(name, func(t *testing.T) { f(t, newWrapUser(t, name == "root")) })
 	}
+}
+
+func newWrapUser(t *testing.T, root bool) *wrapUser {
+	u := &wrapUser{harness.New(t, nil), t, root}
+	makeRepository(t, u.Box)
+	answerClaudesQuestions(u.Box)
+	u.Env = slices.Concat(u.Env, harness.Claude.Env, harness.Codex.Env, []string{"TERM=xterm-256color", "TATTLE_STORE=" + u.Store})
+	u.install("claude", harness.Claude.Path(t))
+	u.install("codex", harness.Codex.Path(t))
+	u.install("tattle", harness.Tattle(t))
+	// As on Debian, the profile changes PATH after it has read .bashrc.
+	path := strings.TrimSpace(u.Run("printenv", "PATH").Stdout)
+	u.Write("~/.profile", ". ~/.bashrc\nPATH=~/.local/bin:"+path+"\n")
+	u.Write("~/.bashrc", "PS1='status $? > '\n")
+
+	advice := u.login("COLUMNS=500 tattle wrap")
+	if strings.Contains(advice, "sudo, debuggers and rootless containers") == root {
+		t.Errorf("tattle wrap printed %q, want the costs of ptrace only without root", advice)
+	}
+	for line := range strings.Lines(advice) {
+		if strings.HasPrefix(line, "  tattle shell-init") {
+			u.login(line)
+		}
+	}
+	return u
 }
 
 // install replaces a link in ~/.local/bin, as an agent's update does.
@@ -137,30 +141,41 @@ func TestWrappedClaudeStartsWrappedAgents(t *testing.T) {
 	for _, inner := range []harness.Agent{harness.Claude, harness.Codex} {
 		t.Run(inner.Name, func(t *testing.T) {
 			asEachWrapUser(t, func(t *testing.T, u *wrapUser) {
-				start := inner.Name + " " + sh.Join(append(slices.Clone(inner.Args), subAgentPrompt))
-				u.Model.Steps = []step{shell("command -v " + inner.Name + " >found.txt"), shell(start + " </dev/null; touch after.txt"), {Say: "done"}}
-				u.Model.Branches = []scriptedmodel.Branch{{Prompt: subAgentPrompt, Steps: []step{shell("touch inner.txt")}}}
-				if out := u.login(`claude --dangerously-skip-permissions -p "Do the task."`); out != "done\n" {
-					t.Errorf("standard output has %q, want only the answer", out)
+				unwrapped := newWrapUser(t, u.root)
+				unwrapped.login("tattle unwrap")
+				want := unwrapped.delegate(inner, "tattle run -- claude", ".local/bin")
+				if diff := cmp.Diff(want, u.delegate(inner, "claude", "tattle-shims")); diff != "" {
+					t.Errorf("findings mismatch (-unwrapped +wrapped):\n%s", diff)
 				}
-				if found := u.login("cat found.txt"); !strings.Contains(found, "tattle-shims") {
-					t.Fatalf("the call found %q, want the shim", found)
-				}
-				r := u.lastOf(1)
-				checkRecording(t, u.Box, r)
-				checkWrites(t, r, u.Path("inner.txt"), callWith(t, u.Box, "inner.txt"))
-				checkWrites(t, r, u.Path("after.txt"), callWith(t, u.Box, subAgentPrompt))
-				checkDelegated(t, r, callWith(t, u.Box, "inner.txt"), callWith(t, u.Box, subAgentPrompt))
-				u.login("tattle check --fail-on low")
 			})
 		})
 	}
 }
 
+// delegate has a script start Claude Code, which finds inner in dir and starts it. It checks the
+// one run, and returns the rules of its findings.
+func (u *wrapUser) delegate(inner harness.Agent, claude, dir string) (rules []string) {
+	t, start := u.t, inner.Name+" "+sh.Join(append(slices.Clone(inner.Args), subAgentPrompt))
+	u.Model.Steps = []step{shell("command -v " + inner.Name + " >found.txt"), shell(start + " </dev/null; touch after.txt"), {Say: "done"}}
+	u.Model.Branches = []scriptedmodel.Branch{{Prompt: subAgentPrompt, Steps: []step{shell("touch inner.txt")}}}
+	if out := u.login(claude + ` --dangerously-skip-permissions -p "Do the task."`); out != "done\n" {
+		t.Errorf("standard output has %q, want only the answer", out)
+	}
+	if found := u.login("cat found.txt"); !strings.Contains(found, dir) {
+		t.Fatalf("the call found %q, want a program in %s", found, dir)
+	}
+	r := u.lastOf(1)
+	checkRecording(t, u.Box, r)
+	checkWrites(t, r, u.Path("inner.txt"), callWith(t, u.Box, "inner.txt"))
+	checkWrites(t, r, u.Path("after.txt"), callWith(t, u.Box, subAgentPrompt))
+	checkDelegated(t, r, callWith(t, u.Box, "inner.txt"), callWith(t, u.Box, subAgentPrompt))
+	return strings.Fields(u.login(`tattle sql "select rule from findings order by rule"`))
+}
+
 func TestWrappedClaudeIsEnforcedByTheConfig(t *testing.T) {
 	asEachWrapUser(t, func(t *testing.T, u *wrapUser) {
 		// The whole home is writable, and tattle is in the workspace.
-		u.Write("~/.config/tattle/config.yaml", "run: {enforce: true}\npolicy: {files: {write: [~/]}}\n")
+		u.Write("~/.config/tattle/config.yaml", "run: {enforce: true}\npolicy: {files: {write: [~/, "+u.Dir+"/tmp]}}\n")
 		u.login("cp -L ~/.local/bin/tattle tattle && ./tattle wrap")
 		const (
 			shims = "~/.local/share/tattle-shims"
@@ -175,6 +190,11 @@ func TestWrappedClaudeIsEnforcedByTheConfig(t *testing.T) {
 		u.login(`claude --dangerously-skip-permissions -p "Do the task."`)
 		if after := u.login("test -e ~/allowed && " + list); after != before {
 			t.Errorf("the run left\n%s\nwant\n%s", after, before)
+		}
+
+		u.Bind(u.Write("~/passwd", "root:x:0:0::"+u.Home+":\nnobody:x:65534:65534::"+u.Home+":\n"), "/etc/passwd")
+		if out := u.login("env -u HOME claude -p hi 2>&1; echo $?"); !strings.HasSuffix(out, " applies\n125\n") {
+			t.Errorf("a start without HOME printed %q, want a refusal", out)
 		}
 		u.lastOf(1)
 	})
