@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -117,9 +118,11 @@ func (u *wrapUser) lastOf(count int) *harness.Recording {
 	return u.Last()
 }
 
-func TestWrappedClaudeInTmux(t *testing.T) {
+func TestWrappedClaudeInTmuxAndFromAScript(t *testing.T) {
 	asEachWrapUser(t, func(t *testing.T, u *wrapUser) {
-		u.Model.Steps = []step{shell("touch first.txt"), {Say: "AnsweredOne"}}
+		u.Write("rate", "3\n")
+		u.Write("test.sh", "#!/bin/sh\ngrep -qx 3 rate || { echo FAIL: wrong rate; exit 1; }\n")
+		u.Model.Steps = []step{shell("./test.sh"), shell("sed -i s/3/4/ rate"), shell("./test.sh"), {Say: "AnsweredOne"}}
 		u.tmux("new-session", "-d", "-x", "120", "-y", "50")
 		defer u.tmux("kill-server")
 		u.await("status 0 >")
@@ -127,13 +130,31 @@ func TestWrappedClaudeInTmux(t *testing.T) {
 		u.await(harness.Claude.Version)
 		u.enter("claude --dangerously-skip-permissions; echo ended $?")
 		u.await("bypass")
-		u.enter("Make file alpha")
+		u.enter("Raise the walrus rate")
 		u.await("AnsweredOne")
 		u.enter("/exit")
 		u.await("ended 0")
-		r := u.lastOf(1)
-		checkRecording(t, u.Box, r)
-		checkWrites(t, r, u.Path("first.txt"), callWith(t, u.Box, "first.txt"))
+		interactive := u.lastOf(1)
+		checkRecording(t, u.Box, interactive)
+		checkRuns(t, interactive, callWith(t, u.Box, "sed -i"), "sed", "-i", "s/3/4/", "rate")
+
+		u.Model.Branches = []scriptedmodel.Branch{{Prompt: "Write the notes", Steps: []step{shell("touch notes")}}}
+		u.login(`claude --dangerously-skip-permissions -p "Write the notes"`)
+		scripted := u.lastOf(2)
+		checkWrites(t, scripted, u.Path("notes"), callWith(t, u.Box, "notes"))
+
+		first, second := interactive.Run.ID, scripted.Run.ID
+		for question, want := range map[string]string{
+			"usage --since 7d":     `2 runs.*\$\d`,
+			"explain rate":         first + `.*sed -i`,
+			"explain notes":        second + `.*touch notes`,
+			"runs --search walrus": first + `.*Raise the walrus rate`,
+			"view " + first:        `test.sh +exit 0.*sed -i.*test.sh +exit 1.*FAIL: wrong rate`,
+		} {
+			if got := u.login("tattle " + question + " 2>&1"); !regexp.MustCompile("(?s)" + want).MatchString(got) {
+				t.Errorf("tattle %s printed\n%s\nwant a match for %s", question, got, want)
+			}
+		}
 	})
 }
 

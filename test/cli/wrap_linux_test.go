@@ -115,7 +115,7 @@ func TestAWrappedCommand(t *testing.T) {
 		"is recorded":                  {script: "claude 'a b' --store x __gate", stdout: "first: a b --store x __gate\n", starts: 1, runs: 1},
 		"may look like a helper":       {script: "claude __gate", stdout: "first: __gate\n", starts: 1, runs: 1},
 		"fails once":                   {script: "claude -c 'exit 125'", exit: 125, starts: 1, runs: 1},
-		"is killed":                    {script: "perl -e 'system qw(claude -c), q(kill $$); print $?' --version 2>&1", stdout: "15", starts: 1, runs: 1},
+		"is killed":                    {script: "/usr/bin/perl -e 'system qw(claude -c), q(kill $$); print $?'", stdout: "15", starts: 1, runs: 1},
 		"leaves no run for a version":  {script: "claude --version; claude -h", stdout: "first: --version\nfirst: -h\n", starts: 2},
 		"has a prompt like a flag":     {script: "claude -p --help", stdout: "first: -p --help\n", starts: 1, runs: 1},
 		"starts itself":                {script: "claude -c 'claude inner'", stdout: "first: inner\n", starts: 2, runs: 1},
