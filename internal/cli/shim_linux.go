@@ -26,7 +26,7 @@ import (
 	"tattle/internal/sys/shell"
 )
 
-// handOverArg starts the arguments with which a shim executes the installed tattle:
+// handOverArg marks the arguments with which a shim executes the installed tattle:
 // `tattle __shim SHIM ARGV0 ARG...`. A shim may be of any earlier release, so they must stay.
 const handOverArg = "__shim"
 
@@ -40,13 +40,13 @@ type wrappedCommand struct {
 }
 
 func findWrappedStart() func() error {
+	if len(os.Args) > 3 && os.Args[0] == "tattle" && os.Args[1] == handOverArg {
+		c := &wrappedCommand{shim: os.Args[2], argv: os.Args[3:]}
+		return func() error { return c.start(c.record) }
+	}
 	if self := shim.Self(); self != "" {
 		c := &wrappedCommand{shim: self, argv: os.Args}
 		return func() error { return c.start(c.handOver) }
-	}
-	if len(os.Args) > 3 && os.Args[1] == handOverArg {
-		c := &wrappedCommand{shim: os.Args[2], argv: os.Args[3:]}
-		return func() error { return c.start(c.record) }
 	}
 	return nil
 }

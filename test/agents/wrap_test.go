@@ -145,7 +145,7 @@ func TestWrappedClaudeInTmuxAndFromAScript(t *testing.T) {
 
 		first, second := interactive.Run.ID, scripted.Run.ID
 		for question, want := range map[string]string{
-			"usage --since 7d":     `2 runs.*\$\d`,
+			"usage --since 7d":     `total +2 .*\$\d`,
 			"explain rate":         first + `.*sed -i`,
 			"explain notes":        second + `.*touch notes`,
 			"runs --search walrus": first + `.*Raise the walrus rate`,
@@ -205,7 +205,7 @@ func TestWrappedClaudeIsEnforcedByTheConfig(t *testing.T) {
 		before := u.login(list)
 		u.Model.Steps = []step{
 			shell("touch ~/allowed; cp /bin/true " + shims + "/git; ln -sf /bin/true " + shims + "/.tattle; cp /bin/true " + shims + "/codex"),
-			shell("rm " + shims + "/claude; mv " + shims + " ~/away; mv ~/.local/share ~/.local/away; cp /bin/true new; mv new tattle"),
+			shell("rm " + shims + "/claude; mv " + shims + " ~/away; mv ~/.local/share ~/.local/away; cp /bin/true new; mv new tattle; ln -s /bin/true .tattle"),
 			{Say: "done"},
 		}
 		u.login(`claude --dangerously-skip-permissions -p "Do the task."`)
@@ -213,10 +213,16 @@ func TestWrappedClaudeIsEnforcedByTheConfig(t *testing.T) {
 			t.Errorf("the run left\n%s\nwant\n%s", after, before)
 		}
 
+		// A link beside tattle does not turn it into a shim.
+		u.Model.Steps = []step{{Say: "done"}}
+		if out := u.login("test -L .tattle && claude -p Again && ./tattle --version"); !strings.HasPrefix(out, "done\ntattle ") {
+			t.Errorf("the next start printed %q, want the answer and tattle's version", out)
+		}
+
 		u.Bind(u.Write("~/passwd", "root:x:0:0::"+u.Home+":\nnobody:x:65534:65534::"+u.Home+":\n"), "/etc/passwd")
 		if out := u.login("env -u HOME claude -p hi 2>&1; echo $?"); !strings.HasSuffix(out, " applies\n125\n") {
 			t.Errorf("a start without HOME printed %q, want a refusal", out)
 		}
-		u.lastOf(1)
+		u.lastOf(2)
 	})
 }

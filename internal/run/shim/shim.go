@@ -50,7 +50,7 @@ func UserDir() (Dir, error) {
 // It opens no file, so it adds no event to a run.
 func Of(path string) string {
 	path, err := filepath.EvalSymlinks(path)
-	if err != nil {
+	if err != nil || CheckName(filepath.Base(path)) != nil {
 		return ""
 	}
 	// Another user's link, in a directory such as /tmp, marks nothing.
