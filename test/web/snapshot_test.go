@@ -22,7 +22,7 @@ func TestExportOfALiveRunIsASnapshot(t *testing.T) {
 	p := open(t, export(t, store, r.ID))
 	p.waitFor("header .badge", "snapshot")
 	p.waitFor(".notice.snapshot", "taken on")
-	p.visit("#/run/%s/findings?finding=F2", r.ID)
+	p.visit("#/run/%s/findings?id=F2", r.ID)
 	p.waitFor(".chain .quoted", sentence)
 	if eval[bool](p, `(e => e.scrollHeight > e.clientHeight + 1)(document.querySelector(".chain .quoted"))`) {
 		t.Error("the injected passage is clipped, want it whole")
