@@ -65,15 +65,6 @@ function Details({ story, row: { event, object } }: { story: Story; row: Row }) 
         {kind === "net" && <a href={to("hosts")}>Hosts</a>}
         {path && <a href={to("log", { exact: event.host ?? path })}>Events on this target</a>}
       </p>
-      <h3>Fields</h3>
-      <dl class="fields">
-        {Object.entries({ kind, ...fields }).map(([name, value]) => (
-          <div key={name}>
-            <dt>{name}</dt>
-            <dd>{pretty(value)}</dd>
-          </div>
-        ))}
-      </dl>
       {messages && <h3>New messages</h3>}
       {messages?.map(({ role, text, ...rest }, i) => (
         <div key={i} class="message">
@@ -83,9 +74,18 @@ function Details({ story, row: { event, object } }: { story: Story; row: Row }) 
               .map(([name, value]) => `${name}: ${pretty(value)}`)
               .join(", ")}
           </p>
-          <pre>{text}</pre>
+          {text && <pre>{text}</pre>}
         </div>
       ))}
+      <h3>Fields</h3>
+      <dl class="fields">
+        {Object.entries({ kind, ...fields }).map(([name, value]) => (
+          <div key={name}>
+            <dt>{name}</dt>
+            <dd>{pretty(value)}</dd>
+          </div>
+        ))}
+      </dl>
     </div>
   );
 }
