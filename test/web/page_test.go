@@ -74,6 +74,7 @@ func TestLiveRun(t *testing.T) {
 	run.Flush()
 	p.waitFor(".call pre", "cat /srv/private/ledger")
 	p.waitFor(".findings a", "/srv/private/ledger")
+	p.waitFor(".call .effects", "/srv/private/ledger")
 
 	p.visit("#/run/%s/log?kind=run", run.ID)
 	p.waitFor(".total", "1 event")

@@ -6,7 +6,10 @@ import { type Params, to, toEvent } from "../route";
 const otherVerb = (item: Item) => (item.blocked ? "blocked" : item.error ? "refused" : item.op);
 const hostVerb = (item: Item) => (item.error ? "could not reach" : item.op === "send" ? "sent to" : "reached");
 
-/** Lists the effects of a set of actions, but not the routine ones. filter selects those actions in the log. */
+/**
+ * Lists the effects of a set of actions, but not the routine ones. filter selects those actions in the log. A call's
+ * list starts with the targets of its findings that no effect names, such as a file outside the home directory.
+ */
 export function EffectList({ story, effects, filter }: { story: Story; effects: Effects; filter: Params }) {
   if (effects.events === 0) return <p class="muted">Nothing that the recorder could see.</p>;
   const lines = (
@@ -29,9 +32,21 @@ export function EffectList({ story, effects, filter }: { story: Story; effects: 
     );
   };
   const lists = [effects.other, effects.hosts, effects.changed, effects.read, effects.commands];
-  const isRoutine = lists.every((list) => !list || list.items.filter((item) => item.routine).length === list.total);
+  const marked = new Set(lists.flatMap((list) => list?.items.map((item) => item.finding)));
+  const findings = filter.call ? story.findings.filter((f) => f.call === filter.call && !marked.has(f.id)) : [];
+  const isRoutine =
+    findings.length === 0 &&
+    lists.every((list) => !list || list.items.filter((item) => item.routine).length === list.total);
   return (
     <ul class="effects">
+      {findings.slice(0, 5).map((f) => (
+        <li key={f.id}>
+          <span class={`op ${f.severity}`}>{f.id}</span>
+          <a class="target" href={to("findings", { id: f.id })} title={f.title}>
+            {f.target ? short(story, f.target) : f.title}
+          </a>
+        </li>
+      ))}
       {lines("other", "", otherVerb)}
       {lines("hosts", "net", hostVerb)}
       {lines("changed", "file", (item) => item.op)}
