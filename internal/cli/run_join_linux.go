@@ -32,7 +32,7 @@ func describeDefaults(defaults ...config.Default) (texts []string) {
 
 // findOuter returns the run that the command is to join, or nil, and the defaults that then apply.
 // Those that the outer run started with do not: it has applied them, or its flags overrode them.
-func (o *runOptions) findOuter(defaults []config.Default) (*protocol.Description, []config.Default) {
+func (o *runOptions) findOuter(c *config.Config, defaults []config.Default) (*protocol.Description, []config.Default) {
 	if !o.join || o.vm.on { // the outer run cannot see into a guest
 		return nil, defaults
 	}
@@ -41,7 +41,9 @@ func (o *runOptions) findOuter(defaults []config.Default) (*protocol.Description
 		return nil, defaults
 	}
 	unknown := slices.DeleteFunc(slices.Clone(defaults), func(d config.Default) bool {
-		return d.Flag != "quiet" && slices.Contains(outer.Defaults, describeDefaults(d)[0])
+		// The outer run lacks the value if a later file overrode it, and the file if that has been edited since.
+		known := slices.Contains(outer.Defaults, describeDefaults(d)[0]) || slices.Contains(outer.Configs, c.File(d.At.File).Digest)
+		return known && d.Flag != "quiet"
 	})
 	if !o.defaults.flags.Changed("vm") && slices.Contains(describeDefaults(unknown...), "vm=true") {
 		return nil, defaults

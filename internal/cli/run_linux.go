@@ -130,7 +130,7 @@ func (o *runOptions) run(g *globals, argv []string) error {
 	if err != nil {
 		return usageError(err)
 	}
-	outer, applicable := o.findOuter(defaults)
+	outer, applicable := o.findOuter(c, defaults)
 	if err := cmp.Or(o.defaults.apply(applicable), o.vm.check()); err != nil {
 		return usageError(err)
 	}

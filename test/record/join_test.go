@@ -92,8 +92,9 @@ func TestFlagsInsideAnEnforcedRun(t *testing.T) {
 
 func TestDefaultsInsideARun(t *testing.T) {
 	m := newMachine(t)
-	m.configure(alice, "run: {enforce: true}")
-	m.OK(alice, "tattle", "run", "-q", "--enforce=false", "tattle", "run", "true")
+	m.configure(alice, "run: {enforce: true, fail_on: critical}")
+	stricter := m.Write(m.Dir+"/ci.yaml", "run: {fail_on: high}")
+	m.OK(alice, "tattle", "run", "-q", "--enforce=false", "--config", stricter, "tattle", "run", "true")
 	m.configure(alice, "")
 	later := `echo 'run: {enforce: true}' >~/.config/tattle/config.yaml; tattle run true`
 	m.Expect(m.RunAs(alice, "tattle", "run", "-q", "sh", "-c", later), 125, "run.enforce: true, at "+m.HomeOf(alice)+"/.config/tattle/config.yaml:1, cannot be honoured")

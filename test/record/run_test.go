@@ -65,6 +65,9 @@ cat; cat <&7; echo "$@"; id; pwd; umask; ulimit -n; env | sort; ls /proc/self/fd
 echo complaint >&2`)
 		outer := `ulimit -Sn 777; umask 027; echo seven >f; echo piped | nohup %s look '' "$(printf '\377')" 7<f`
 		alone := m.OK(a, "sh", "-c", fmt.Sprintf(outer, ""))
+		if got := m.OK(a, "sh", "-c", fmt.Sprintf(outer, "tattle run -q -- tattle run -q --")); got != alone {
+			t.Errorf("joining a run: got %+v, want %+v", got, alone)
+		}
 		if got := m.OK(a, "sh", "-c", fmt.Sprintf(outer, "tattle run -q --")); got != alone {
 			t.Errorf("got, when recorded:\n%+v\nwant, as alone:\n%+v", got, alone)
 		}

@@ -111,8 +111,10 @@ func begin(conn *recorderConn, o *Options, req protocol.Request, c *command) (_ 
 		return nil, err
 	}
 	slog.Debug("recorder started the run", "run", r.started.ID, "sensor", r.started.Sensor, "tap", r.started.Tap, "enforce", req.Enforce)
-	if text := r.started.Fallback; text != "" && !o.Quiet && isNewNotice(strings.ReplaceAll(text, r.started.ID, "")) {
+	if text := r.started.Fallback; text != "" && !o.Quiet && !o.Guest && isNewNotice(strings.ReplaceAll(text, r.started.ID, "")) {
 		o.Notice(text + " (this is said only once)")
+	} else if text != "" && o.Guest { // which remembers nothing
+		o.Notice(text)
 	}
 	for _, notice := range r.started.Notices {
 		o.Notice(notice)

@@ -3,6 +3,11 @@
 package ebpf
 
 import (
+	"fmt"
+	"os"
+
+	"golang.org/x/sys/unix"
+
 	"tattle/internal/capture/hold"
 	"tattle/internal/capture/sensor/ebpf"
 	"tattle/internal/changes/keep"
@@ -17,7 +22,7 @@ func newHolder(o backend.Options, s *backend.Session, scope ebpf.Scope, standby 
 	var err error
 	if o.Check != nil {
 		options.User = o.Check.User
-		options.Checker, err = callcheck.New(*o.Check, o.Broker)
+		options.Checker, err = newChecker(o)
 	}
 	if err == nil {
 		options.Programs, err = hold.LoadPrograms(scope)
@@ -38,6 +43,16 @@ func newHolder(o backend.Options, s *backend.Session, scope ebpf.Scope, standby 
 		return nil
 	}
 	return hold.New(options)
+}
+
+// newChecker gives a Checker a copy of the broker's socket, which it then owns. If this backend
+// fails to start, the next one needs the original.
+func newChecker(o backend.Options) (*callcheck.Checker, error) {
+	fd, err := unix.FcntlInt(o.Broker.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return nil, fmt.Errorf("copy the broker's socket: %w", err)
+	}
+	return callcheck.New(*o.Check, os.NewFile(uintptr(fd), "broker"))
 }
 
 // A holderSource is a Holder whose Close also ends the watchdog, if no process is left for that
