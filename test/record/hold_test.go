@@ -80,12 +80,12 @@ func TestAProcessLeftRunningCanStillChangeFiles(t *testing.T) {
 	}
 }
 
-func TestARunInsideARunMissesNothing(t *testing.T) {
+func TestASecondRunInsideARunMissesNothing(t *testing.T) {
 	for sensor, undo := range map[string]string{"ebpf": event.UndoUnavailable, "ptrace": event.UndoOn} {
 		t.Run(sensor, func(t *testing.T) {
 			m := newMachine(t)
 			m.Write(m.HomeOf(root)+"/notes", "text")
-			m.OK(root, "tattle", "run", "--", "tattle", "run", "--sensor", sensor, "--", "sh", "-c", changeFiles+"rm notes")
+			m.OK(root, "tattle", "run", "--", "tattle", "run", "--join=false", "--sensor", sensor, "--", "sh", "-c", changeFiles+"rm notes")
 			runs := m.Runs(root)
 			if len(runs) != 2 {
 				t.Fatalf("got %d runs, want 2", len(runs))
