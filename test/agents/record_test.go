@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"tattle/internal/event"
+	"tattle/internal/query/summary"
 	"tattle/test/harness"
 	"tattle/test/scriptedmodel"
 )
@@ -39,6 +40,7 @@ func TestEachAgentThroughEachTap(t *testing.T) {
 				calls := b.Model.Calls()
 				checkWrites(t, r, b.Path("one.txt"), calls[0].ID)
 				checkRuns(t, r, calls[1].ID, "ls", "-la")
+				checkNoPreamble(t, r, "ls -la | wc -l")
 				checkWrites(t, r, b.Path("notes.txt"), calls[2].ID)
 				if !slices.ContainsFunc(r.Events, func(e *event.Attributed) bool { return e.Target == b.Path("one.txt") && e.Call == calls[3].ID }) {
 					t.Error("got no event on one.txt for the last call, want its read")
@@ -56,6 +58,20 @@ func TestEachAgentThroughEachTap(t *testing.T) {
 					saveFixture(t, b, agent, r)
 				}
 			})
+		}
+	}
+}
+
+// checkNoPreamble checks that each shell that ran command is shown without the agent's wrapper.
+func checkNoPreamble(t *testing.T, r *harness.Recording, command string) {
+	t.Helper()
+	shells := filter(r, func(e *event.Attributed) bool { return strings.Contains(strings.Join(e.Argv, " "), command) })
+	if len(shells) == 0 {
+		t.Errorf("got no process for %q, want a shell", command)
+	}
+	for _, e := range shells {
+		if line := summary.CommandLine(e.Argv); !strings.HasSuffix(line, " … "+command) && !strings.HasSuffix(line, "c '"+command+"'") {
+			t.Errorf("got the command line %.500q, want only %q as its script", line, command)
 		}
 	}
 }
