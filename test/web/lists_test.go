@@ -19,12 +19,16 @@ func TestProcessesShowsTheCommandInPlaceOfThePreamble(t *testing.T) {
 	r.Call("", "Bash", map[string]string{"command": `echo "it's"`}, func() string {
 		r.Exit(r.Exec(1, "/usr/bin/bash", "-c", before+`eval 'echo "it'"'"'s"'`+after))
 		r.Exit(r.Exec(1, "/usr/bin/bash", "-c", before+`touch extra && eval 'ls'`+after))
+		// A shell execs its last command.
+		last := r.Exec(1, "/usr/bin/bash", "-c", "sleep 2\ntouch slept")
+		r.Add(last, event.Event{Kind: event.Process, Op: event.Exec, Target: "/usr/bin/touch", Argv: []string{"touch", "slept"}})
 		return ""
 	})
 	id := r.End("Done.").ID
 	servedAndExported(t, store, id, func(_ *testing.T, p tab) {
 		p.visit("#/run/%s/processes", id)
-		p.wantTexts(".row code", "none", "agent --yes", `bash -c … echo "it's"`, "bash -c … touch extra && eval 'ls'")
+		p.wantTexts(".row code", "none", "agent --yes", `bash -c … echo "it's"`, "bash -c … touch extra && eval 'ls'",
+			"bash -c 'sleep 2 ↵ touch slept' → touch slept")
 		p.click(".row code", "echo")
 		p.waitFor(".panel .fields", before)
 		p.visit("#/run/%s/log?op=exec", id)

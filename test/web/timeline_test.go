@@ -162,7 +162,7 @@ func TestTimelineShowsWaitingApartFromRunning(t *testing.T) {
 func (p tab) solidTimes(y int, length float64) []float64 {
 	return eval[[]float64](p, `{
 		const canvas = document.querySelector("canvas");
-		const colour = getComputedStyle(document.querySelector(".swatch.running")).backgroundColor;
+		const colour = getComputedStyle(document.querySelector("[data-kind=running]")).backgroundColor;
 		const pixels = canvas.getContext("2d").getImageData(84, %d, canvas.width - 84, 1).data;
 		const width = pixels.length / 4;
 		[...Array(width).keys()].filter((x) => colour === "rgb(" + pixels.slice(4 * x, 4 * x + 3).join(", ") + ")").map((x) => x / width * %v * 1.03)

@@ -3,10 +3,12 @@ package web
 import (
 	"slices"
 
+	"tattle/internal/catalog"
 	"tattle/internal/event"
 	"tattle/internal/query/index"
 	"tattle/internal/query/summary"
 	"tattle/internal/sys/safetext"
+	"tattle/internal/sys/shell"
 )
 
 type process struct {
@@ -25,7 +27,18 @@ type process struct {
 	Cause  event.Cause `json:"cause,omitempty"`
 	Call   string      `json:"call,omitempty"`
 	Agent  string      `json:"agent,omitempty"`
+	// Shell is set if it began as a shell that ran other commands too. A shell execs its last
+	// command, which would otherwise seem to have taken all the time.
+	Shell *shellLine `json:"shell,omitempty"`
 }
+
+type shellLine struct {
+	Name string `json:"name"`
+	Args string `json:"args"`
+	Seq  int64  `json:"seq"`
+}
+
+const maxArgs = 300
 
 func processes(ix *index.Index) (any, error) {
 	all, err := ix.Processes()
@@ -37,13 +50,31 @@ func processes(ix *index.Index) (any, error) {
 			Start: p.Start, End: p.End, Exit: p.Exit, Signal: p.Signal, Cause: p.Cause, Call: p.Call, Agent: p.Agent,
 		}
 		for _, earlier := range p.Execs[:max(len(p.Execs)-1, 0)] {
-			list[i].Before = appendDistinct(list[i].Before, summary.Program(earlier.Exe, earlier.Script, earlier.Argv))
+			name := summary.Program(earlier.Exe, earlier.Script, earlier.Argv)
+			list[i].Before = appendDistinct(list[i].Before, name)
+			if list[i].Shell == nil && doesMore(earlier.Argv, p.Argv) {
+				list[i].Shell = &shellLine{name, safetext.Excerpt(summary.Arguments(earlier.Argv), maxArgs), earlier.ExecSeq}
+			}
 		}
 		if !list[i].Forked && len(p.Argv) > 1 {
-			list[i].Args = safetext.Excerpt(summary.Arguments(p.Argv), 300)
+			list[i].Args = safetext.Excerpt(summary.Arguments(p.Argv), maxArgs)
 		}
 	}
 	return list, err
+}
+
+// doesMore reports whether argv is a shell whose script, without an agent's wrapper, does more
+// than start last.
+func doesMore(argv, last []string) bool {
+	script, isShell := shell.Script(argv)
+	if !isShell {
+		return false
+	}
+	if command, ok := catalog.WrappedCommand(argv); ok {
+		script = command
+	}
+	passedOn, _ := shell.Script(last)
+	return script != passedOn && len(shell.Commands(script)) > 1
 }
 
 // appendDistinct appends value to list, unless it is empty, is already there, or the

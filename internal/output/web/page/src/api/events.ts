@@ -39,6 +39,8 @@ export interface Process {
   name: string;
   args?: string;
   before?: string[];
+  /** The shell that it began as, if that ran other commands too. */
+  shell?: { name: string; args: string; seq: number };
   forked?: boolean;
   seq: number;
   start: string;

@@ -1,7 +1,7 @@
 import { useMemo, useState } from "preact/hooks";
 import type { Call, Story } from "../api";
 import { count, visible } from "../format";
-import { VirtualList } from "./VirtualList";
+import { oneLine, VirtualList } from "./VirtualList";
 
 interface Props {
   story: Story;
@@ -28,7 +28,7 @@ export function CallPicker({ story, chosen, onChoose }: Props) {
 
   const index = story.calls.findIndex((c) => c.id === chosen);
   const call = story.calls[index];
-  const name = visible(call ? nameOf(call) : (chosen ?? "")).replace(/\s+/g, " ");
+  const name = visible(oneLine(call ? nameOf(call) : chosen));
   const open = () => {
     if (isOpen) return;
     setSearch("");
@@ -99,10 +99,10 @@ function Option({ call, showAgent }: { call?: Call; showAgent: boolean }) {
     <>
       <span class="cell muted">turn {call.turn} </span>
       <code class="clip grow" title={call.request}>
-        <strong>{call.name}</strong> {call.request}
+        <strong>{call.name}</strong> {oneLine(call.request)}
       </code>
       {showAgent && <span class="muted wide-only">{call.agent}</span>}
-      {call.failed && <span class="badge medium">failed</span>}
+      {call.went_wrong && <span class="badge medium">{call.status}</span>}
     </>
   );
 }

@@ -5,6 +5,9 @@ const rowHeight = 26;
 /** Browsers limit an element's height. A taller list is scaled: a pixel of scrolling moves more than one of rows. */
 const maxHeight = 15_000_000;
 
+/** Marks the line breaks in a text for a row, which would else read as spaces. */
+export const oneLine = (text = "") => text.replaceAll("\n", " ↵ ");
+
 interface Props {
   /** Its rows get the ids ID-0, ID-1 and so on. */
   id?: string;

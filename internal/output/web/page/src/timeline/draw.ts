@@ -108,7 +108,7 @@ const font = (weight: number) => `${weight} 12px system-ui, sans-serif`;
 function fitLabel(g: CanvasRenderingContext2D, span: Span, room: number): string | undefined {
   const [minLength, maxLength] = [9, 60];
   if (room < 20) return;
-  const name = [...visible(span.label.slice(0, 4 * maxLength).replace(/\s+/g, " "))];
+  const name = [...visible((span.brief || span.label).slice(0, 4 * maxLength))];
   for (const suffix of span.time ? [` · ${span.time}`, ""] : [""]) {
     // Beside the time, a label must keep enough to tell it from the next.
     const shortest = Math.min(name.length, suffix ? 2 * minLength : minLength);

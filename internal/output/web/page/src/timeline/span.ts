@@ -34,6 +34,8 @@ export interface Span extends Interval {
   /** When the model got the result of a call that went on running. */
   answered?: number;
   label: string;
+  /** Its label on the chart, where there is little room. */
+  brief?: string;
   /** How long it took, in words. */
   time: string;
   /** How long a call waited, in words. */

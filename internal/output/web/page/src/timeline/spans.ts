@@ -1,6 +1,7 @@
 // This file turns each part of a run into spans, and words their figures.
 
 import type { Call, Mark, Process, Story, Turn } from "../api";
+import { oneLine } from "../components/VirtualList";
 import { cost, count, duration, ending, millis, number } from "../format";
 import { to } from "../route";
 import { type Interval, overlapCounter, type Span } from "./span";
@@ -66,12 +67,13 @@ export function waitBefore(turn: Turn, before: Turn | undefined, calls: Call[], 
     : { ...wait, kind: "prompt", label: "for a prompt", notes: present(turn.prompt) };
 }
 
-function callSpan(call: Call & { status?: string }, clock: Clock): Span {
+function callSpan(call: Call, clock: Clock): Span {
   const { start, end } = clock.during(call.start, call.end);
   const span = {
     start,
     end,
-    label: `${call.name} ${call.request.slice(0, 200)}`,
+    label: `${call.name} ${oneLine(call.request.slice(0, 200))}`,
+    brief: call.command && oneLine(call.request.slice(0, 200)),
     notes: present(call.status, `turn ${call.turn}`),
     opens: to("story", { call: call.id }),
   };
@@ -120,19 +122,21 @@ export function callSpans(calls: Call[], clock: Clock): Span[] {
 
 export function processSpan(p: Process, clock: Clock): Span {
   const interval = clock.during(p.start, p.end);
+  const { name, args = "", seq } = p.shell ?? p;
   const kind = p.cause === "harness" ? "housekeeping" : p.cause === "unexplained" ? "unexplained" : "process";
   return {
     ...interval,
     kind,
-    label: `${p.name}${p.forked ? ", forked" : ""} ${p.args ?? ""}`.trim(),
+    label: `${name}${p.forked ? ", forked" : ""} ${oneLine(args)}`.trim(),
+    brief: oneLine(/^-c … (.*)/s.exec(args)?.[1]),
     time: clock.took(interval, p.end),
     notes: present(
       p.exit && ending(p.exit, p.signal),
       !p.end && (clock.isLive ? "running" : "no exit was recorded"),
       kind !== "process" && kind,
-      p.before && `began as ${p.before.join(" → ")}`,
+      p.before && `ran ${[...p.before, p.name].join(" → ")}`,
     ),
-    opens: p.seq,
+    opens: seq,
   };
 }
 

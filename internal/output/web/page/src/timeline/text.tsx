@@ -29,7 +29,7 @@ export function Switcher({ params }: { params: Params }) {
 }
 
 function Swatch({ kind, colour = kinds[kind][0] }: { kind: Kind; colour?: string }) {
-  return <span class={`swatch ${kind}`} style={{ "--swatch": `var(--${colour})` }} />;
+  return <span class="swatch" data-kind={kind} style={{ "--swatch": `var(--${colour})` }} />;
 }
 
 export function Legend({ data }: { data: TimelineData }) {

@@ -160,7 +160,7 @@ function Cells({ story, node, cause }: { story: Story; node: Node; cause?: strin
       {columns.map(([access, one, several]) => {
         const figure = node.figures[access];
         return (
-          <span key={access} class={node.isDirectory ? "cell counter wide-only" : "cell counter"}>
+          <span key={access} class="cell counter">
             {figure && (
               <a
                 class={node.isDirectory ? "muted" : `op ${access}`}

@@ -2,7 +2,7 @@ import { useCallback, useContext, useEffect, useMemo, useRef, useState } from "p
 import type { LogPage, Row, Story } from "../api";
 import { CallPicker } from "../components/CallPicker";
 import { Choice, Field, Pending, Why } from "../components/common";
-import { VirtualList } from "../components/VirtualList";
+import { oneLine, VirtualList } from "../components/VirtualList";
 import { SourceContext, useRunApi, type ViewProps } from "../data";
 import { count, millis, short } from "../format";
 import { type Params, replaceParams, withParams } from "../route";
@@ -53,9 +53,6 @@ export function Log({ story, params }: ViewProps) {
         )}
         <span class="muted total">{value && count(value.total, "event")}</span>
       </div>
-      {value?.omitted ? (
-        <p class="notice">This file leaves out {count(value.omitted, "event")}, to stay small.</p>
-      ) : null}
       {!value || error ? (
         <Pending error={error} />
       ) : value.total === 0 ? (
@@ -149,7 +146,7 @@ function cells(story: Story, { event, object, remarks }: Row) {
         <span class={`op ${event.kind} ${event.op}`}>{event.op}</span>
       </span>
       <code class="clip grow">
-        {short(story, object ?? event.target ?? "")}
+        {oneLine(short(story, object ?? event.target ?? ""))}
         {event.dest && ` → ${short(story, event.dest)}`}{" "}
         <span class={event.error ? "warn" : "muted"}>{remarks?.join(", ")}</span>
       </code>

@@ -2,6 +2,7 @@ import { useMemo } from "preact/hooks";
 import type { Process } from "../api";
 import { Pending, Why } from "../components/common";
 import { Tree, type TreeNode, TreeToolbar } from "../components/Tree";
+import { oneLine } from "../components/VirtualList";
 import { useRunApi, type ViewProps } from "../data";
 import { count, elapsed, ending, number } from "../format";
 import { replaceParams } from "../route";
@@ -24,6 +25,20 @@ function buildTree(processes: Process[], keep: (p: Process) => boolean): Node[] 
   return roots;
 }
 
+/** Shows the programs that a process ran, one after the other. The one that says most about it stands out. */
+function Command({ process: p }: { process: Process }) {
+  const { name, args } = p.shell ?? p;
+  const before = p.before?.slice(0, p.shell && p.before.indexOf(name)) ?? [];
+  const after = p.shell && [...(p.before?.slice(before.length + 1) ?? []), `${p.name} ${oneLine(p.args)}`];
+  return (
+    <code class="clip grow">
+      {before.length > 0 && <span class="muted wide-only">{before.join(" → ")} → </span>}
+      {p.forked ? <span class="muted">{name}, forked</span> : <strong>{name}</strong>} {oneLine(args)}
+      {after && <span class="muted"> → {after.join(" → ")}</span>}
+    </code>
+  );
+}
+
 const always = () => true;
 
 export function Processes({ story, params }: ViewProps) {
@@ -31,7 +46,7 @@ export function Processes({ story, params }: ViewProps) {
   const { show, search = "", proc } = params;
   const listed = useMemo(() => {
     const isShown = (p: Process) => show === "all" || p.cause !== "harness" || !p.parent;
-    const textOf = (p: Process) => [...(p.before ?? []), p.name, p.args].join(" ").toLowerCase();
+    const textOf = (p: Process) => [...(p.before ?? []), p.shell?.args, p.name, p.args].join(" ").toLowerCase();
     return new Set(value?.filter((p) => isShown(p) && textOf(p).includes(search.toLowerCase())));
   }, [value, show, search]);
   const roots = useMemo(
@@ -51,13 +66,10 @@ export function Processes({ story, params }: ViewProps) {
         roots={roots}
         selected={proc}
         startsOpen={always}
-        onSelect={({ process }) => replaceParams({ proc: process.proc, event: process.seq })}
+        onSelect={({ process }) => replaceParams({ proc: process.proc, event: (process.shell ?? process).seq })}
         row={({ process: p }) => (
           <>
-            <code class="clip grow">
-              {p.before && <span class="muted">{p.before.join(" → ")} → </span>}
-              {p.forked ? <span class="muted">{p.name}, forked</span> : <strong>{p.name}</strong>} {p.args}
-            </code>
+            <Command process={p} />
             {p.exit ? <span class="badge medium">{ending(p.exit, p.signal)}</span> : null}
             <span class="cell cause wide-only">
               <Why story={story} cause={p.cause} call={p.call} />
