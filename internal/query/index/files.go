@@ -71,9 +71,10 @@ func (ix *Index) Files() ([]File, error) {
 		bits = append(bits, fmt.Sprintf("iif(%s, %d, 0)", a.test, 1<<i))
 	}
 	files := map[string]*File{}
-	err := ix.each(`SELECT (SELECT text FROM _strings WHERE id = target), (SELECT text FROM _strings WHERE id = dest), housekeeping, bits, n, actions
-		FROM (SELECT e.target, e.dest, c.cause IS ? AS housekeeping, `+strings.Join(bits, " | ")+` AS bits, count(*) AS n, sum(ifnull(e.count, 1)) AS actions
-			FROM _events e CROSS JOIN _classes c ON c.id = e.class WHERE `+isAccess+` AND bits != 0 GROUP BY 1, 2, 3, 4)`,
+	err := ix.each(`WITH c AS MATERIALIZED (SELECT id, cause IS ? AS housekeeping, `+strings.Join(bits, " | ")+` AS bits FROM _classes WHERE `+isAccess+`)
+		SELECT (SELECT text FROM _strings WHERE id = target), (SELECT text FROM _strings WHERE id = dest), housekeeping, bits, n, actions
+		FROM (SELECT e.target, e.dest, housekeeping, bits, count(*) AS n, sum(ifnull(e.count, 1)) AS actions
+			FROM _events e CROSS JOIN c ON c.id = e.class GROUP BY 1, 2, 3, 4)`,
 		[]any{string(event.ByHousekeeping)},
 		func(row *sqlite3.Stmt) error {
 			target, dest := row.ColumnText(0), row.ColumnText(1)
