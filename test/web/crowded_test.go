@@ -89,6 +89,7 @@ func TestTimelineHidesNoBarWithoutSayingSo(t *testing.T) {
 	p.waitFor(".overlap", "1 short")
 	at = p.pointAt(0.25, lastCallRow)
 	p.waitFor(".tip", "4 more overlapping")
+	p.screenshot("timeline-overlap")
 	p.do(chromedp.MouseClickXY(at[0], at[1]))
 	p.waitFor(".total", "20 rows")
 	p.waitFor(".row", "job 19")

@@ -126,7 +126,7 @@ func TestTimelineShowsWaitingApartFromRunning(t *testing.T) {
 	servedAndExported(t, store, id, func(_ *testing.T, p tab) {
 		p.visit("#/run/%s/timeline", id)
 		p.wantTexts(".legend li", "none",
-			"Model 5.0 s", "Failed requests 100 ms", "Calls running 7.1 s (they overlap, and add up to 9.1 s)",
+			"Model 3.0 s", "Failed requests 100 ms", "No reply 1 request", "Calls running 7.1 s (they overlap, and add up to 9.1 s)",
 			"Calls waiting 486 ms with none running", "Running time unknown 1 call",
 			"Waiting for a prompt 4.0 s", "Waiting to retry 3.0 s", "Processes", "Housekeeping")
 
@@ -137,6 +137,7 @@ func TestTimelineShowsWaitingApartFromRunning(t *testing.T) {
 		}
 		p.pointAt(5000.0/20_000, echoRow)
 		p.waitFor(".tip", "Bash echo hi ran 14 ms, waited 7.5 s")
+		p.screenshot("timeline-waiting")
 
 		p.click(".switcher a", "Table")
 		p.waitFor(".row", "turn 1")
@@ -154,7 +155,7 @@ func TestTimelineShowsWaitingApartFromRunning(t *testing.T) {
 			"Bash serve | ran at least 6.6 s | waited 0 ms | in the background · turn 4",
 			"turn 5 | 500 ms | "+tokens,
 			"for a prompt | 4.0 s | Do it.",
-			"turn 6 | at least 2.0 s | no reply was recorded · model")
+			"turn 6 | time unknown | no reply was recorded · model")
 	})
 }
 

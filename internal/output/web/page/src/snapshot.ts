@@ -8,7 +8,6 @@ interface Snapshot {
   run: string;
   responses: Record<string, unknown>;
   rows: Row[];
-  omitted: number;
   omission?: string;
 }
 
@@ -28,7 +27,7 @@ export async function openSnapshot(base64: string): Promise<Source> {
     const found = last.rows.findIndex((row) => row.event.seq >= Number(from ?? 0));
     const first = (found < 0 ? last.rows.length : found) + Number(offset ?? 0);
     const rows = last.rows.slice(first, first + Number(limit ?? 100));
-    return { total: last.rows.length, offset: first, rows, omitted: snapshot.omitted };
+    return { total: last.rows.length, offset: first, rows };
   }
 
   return {

@@ -28,8 +28,6 @@ export interface LogPage {
   total: number;
   offset: number;
   rows: Row[];
-  /** Reads that an exported page leaves out. */
-  omitted?: number;
 }
 
 export interface Process {

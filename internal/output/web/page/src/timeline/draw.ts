@@ -174,10 +174,10 @@ export function draw(canvas: HTMLCanvasElement, options: DrawOptions): number {
     } else if (span.kind === "flag") {
       g.globalAlpha = 0.35;
       fill(tone, left, top, 1, height - top);
-    } else if (span.kind === "untimed" || span.kind === "more") {
+    } else if (span.kind === "untimed" || span.kind === "unanswered" || span.kind === "more") {
       until = left;
       g.strokeStyle = colour(tone);
-      g.setLineDash(span.kind === "untimed" ? [3, 3] : []);
+      g.setLineDash(span.kind === "more" ? [] : [3, 3]);
       g.strokeRect(left + 0.5, top + 1.5, right - left - 1, rowHeight - 3);
       g.setLineDash([]);
     }

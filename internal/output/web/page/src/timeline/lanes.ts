@@ -123,6 +123,7 @@ function legendOf(lanes: Lane[]): [Kind, string][] {
   const totals: Partial<Record<Kind, string>> = {
     running: timeOf(running),
     waiting: `${duration(Math.max(covered(open.concat(busy)) - covered(busy), 0))} with none running`,
+    unanswered: count(of("unanswered").length, "request"),
     untimed: count(of("untimed").length, "call"),
   };
   for (const kind of ["model", "failed", "prompt", "retry", "lock"] as const) totals[kind] = timeOf(of(kind));

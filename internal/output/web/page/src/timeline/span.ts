@@ -11,6 +11,7 @@ export type Kind = keyof typeof kinds;
 export const kinds = {
   model: ["model", "Model"],
   failed: ["critical", "Failed requests"],
+  unanswered: ["model", "No reply"],
   running: ["call", "Calls running"],
   waiting: ["call", "Calls waiting"],
   untimed: ["call", "Running time unknown"],

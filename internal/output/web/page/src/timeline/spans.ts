@@ -11,11 +11,14 @@ export class Clock {
   readonly origin: number;
   readonly length: number;
   readonly isLive: boolean;
+  /** For each turn, the start of the first one that follows it. By then, its agent no longer waits for it or its calls. */
+  readonly movedOn: Map<number | undefined, string>;
 
   constructor(story: Story) {
     this.origin = millis(story.start);
     this.length = Math.max(millis(story.end) - this.origin, 1);
     this.isLive = story.state === "live";
+    this.movedOn = new Map(story.turns.toReversed().map((turn) => [turn.follows ?? 0, turn.start]));
   }
 
   at = (time: string) => millis(time) - this.origin;
@@ -32,17 +35,19 @@ export class Clock {
 const present = (...notes: (string | false | 0 | undefined)[]) => notes.filter(Boolean) as string[];
 
 export function turnSpan(turn: Turn, clock: Clock): Span {
-  const interval = clock.during(turn.start, turn.end);
+  const next = clock.movedOn.get(turn.turn);
+  const interval = clock.during(turn.start, turn.end ?? next);
+  const isLost = !turn.end && (next !== undefined || !clock.isLive);
   const { input, output, cache_read: cached } = turn.usage;
   return {
     ...interval,
-    kind: turn.error ? "failed" : "model",
+    kind: isLost ? "unanswered" : turn.error ? "failed" : "model",
     label: `turn ${turn.turn}${turn.error ? ", failed" : turn.retry_of ? ", retry" : ""}`,
-    time: clock.took(interval, turn.end),
+    time: isLost ? "time unknown" : clock.took(interval, turn.end),
     notes: present(
       turn.error,
       turn.retry_of && `repeats turn ${turn.retry_of}`,
-      !turn.end && (clock.isLive ? "no reply yet" : "no reply was recorded"),
+      !turn.end && (isLost ? "no reply was recorded" : "no reply yet"),
       turn.thinking && "includes thinking",
       turn.aside && "side request",
       input + output > 0 && `${number(input)} in${cached ? ` (${number(cached)} cached)` : ""}, ${number(output)} out`,
@@ -68,7 +73,9 @@ export function waitBefore(turn: Turn, before: Turn | undefined, calls: Call[], 
 }
 
 function callSpan(call: Call, clock: Clock): Span {
-  const { start, end } = clock.during(call.start, call.end);
+  const until = call.end ?? clock.movedOn.get(call.turn);
+  const isPending = !until && clock.isLive;
+  const { start, end } = clock.during(call.start, until ?? (isPending ? undefined : call.run_end));
   const span = {
     start,
     end,
@@ -78,9 +85,9 @@ function callSpan(call: Call, clock: Clock): Span {
     opens: to("story", { call: call.id }),
   };
   if (!call.run_start) {
-    if (!call.end && clock.isLive)
+    if (isPending)
       return { ...span, kind: "waiting", time: "not seen to start", waited: `waited ${clock.took(span, false)}` };
-    const reason = `no action was recorded in the ${duration(end - start)} until ${call.end ? "its result" : "the run's end"}`;
+    const reason = `no action was recorded${call.end ? ` in the ${duration(end - start)} until its result` : ""}`;
     return { ...span, kind: "untimed", time: "time unknown", notes: [reason, ...span.notes] };
   }
   const run = clock.during(call.run_start, call.run_end);
