@@ -6,8 +6,10 @@ import (
 	"compress/gzip"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
+	"sync"
 
 	"github.com/klauspost/compress/zstd"
 
@@ -23,6 +25,17 @@ type lineReader struct {
 	zstd    *zstd.Decoder
 	partial []byte // a line that has no newline yet
 	number  int
+	buffers []*bufio.Reader // from bufferPool
+}
+
+// bufferPool saves most of the time that it takes to read only the first line of each of many runs.
+var bufferPool = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, 64<<10) }}
+
+// buffer makes lr read from r, through a buffer.
+func (lr *lineReader) buffer(r io.Reader) {
+	lr.in = bufferPool.Get().(*bufio.Reader)
+	lr.in.Reset(r)
+	lr.buffers = append(lr.buffers, lr.in)
 }
 
 // isZstd also trusts the file's name, in case its first bytes are the damaged ones.
@@ -36,31 +49,32 @@ func isZstd(f *os.File) bool {
 // what cannot be decompressed and reports no error for that.
 func newLineReader(f *os.File, salvage bool) (*lineReader, error) {
 	live := locked(f)
-	const bufferSize = 64 << 10
-	lr := &lineReader{in: bufio.NewReaderSize(readFrom(f, 0), bufferSize)}
+	lr := new(lineReader)
+	lr.buffer(readFrom(f, 0))
 	switch head, _ := lr.in.Peek(2); {
 	case salvage && isZstd(f):
 		s, err := newSalvager(f)
 		if err != nil {
 			return nil, err
 		}
-		lr.zstd, lr.in = s.decoder, bufio.NewReaderSize(s, bufferSize)
+		lr.zstd = s.decoder
+		lr.buffer(s)
 	case isZstd(f):
 		var err error
 		if lr.zstd, err = newDecoder(lr.in, false); err != nil {
 			return nil, err
 		}
-		lr.in = bufio.NewReaderSize(lr.zstd, bufferSize)
+		lr.buffer(lr.zstd)
 	case bytes.Equal(head, []byte("\x1f\x8b")):
 		unpacked, err := gzip.NewReader(lr.in)
 		if err != nil {
 			return nil, err
 		}
-		lr.in = bufio.NewReaderSize(unpacked, bufferSize)
+		lr.buffer(unpacked)
 	case !live:
 		// An export may have been saved by an editor, or as UTF-16 by PowerShell. A live
 		// journal has not, and the decoder could not read on after its first io.EOF.
-		lr.in = bufio.NewReaderSize(textfile.NewReader(lr.in), bufferSize)
+		lr.buffer(textfile.NewReader(lr.in))
 	}
 	return lr, nil
 }
@@ -93,4 +107,9 @@ func (lr *lineReader) close() {
 	if lr.zstd != nil {
 		lr.zstd.Close()
 	}
+	for _, buffer := range lr.buffers {
+		buffer.Reset(nil)
+		bufferPool.Put(buffer)
+	}
+	*lr = lineReader{}
 }

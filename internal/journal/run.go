@@ -170,7 +170,7 @@ func (r *Run) IsLive() bool {
 	if r.File != "" {
 		return r.copyState == Live
 	}
-	f, err := r.openJournal()
+	f, err := OpenRegular(filepath.Join(r.Dir, plainFile), os.O_RDONLY) // only a sealed journal is compressed
 	if err != nil {
 		return false
 	}

@@ -18,7 +18,7 @@ func Runs(p *Printer, runs []runlist.Run) {
 	const minPrompt, indent = 40, "  "
 	rows := [][]Span{Header("ID", "MACHINE", "STARTED", "TOOK", "STATUS", "CALLS", "CHANGES", "FINDINGS", "COST", "FOLDER", "PROMPT")}
 	for _, r := range runs {
-		rows = append(rows, runRow(r.RunInfo))
+		rows = append(rows, runRow(p, r.RunInfo))
 	}
 	t := table(rows)
 	if len(runs) == 0 || runs[0].Machine == "" {
@@ -37,7 +37,7 @@ func Runs(p *Printer, runs []runlist.Run) {
 		}
 		r := runs[i-1]
 		if ownLine {
-			p.Fit(Plain.Of(indent + runSubject(r.RunInfo)))
+			p.Fit(Plain.Of(indent + runSubject(p, r.RunInfo)))
 		}
 		for _, touch := range r.Touches {
 			writeTouch(p, indent, r.RunInfo, touch)
@@ -132,7 +132,7 @@ func (t table) widthBefore(name string) (width int) {
 	return width
 }
 
-func runRow(r summary.RunInfo) []Span {
+func runRow(p *Printer, r summary.RunInfo) []Span {
 	statusCell := Plain.Of(status(r.State, r.Exit, r.Signal))
 	if r.Exit == nil || *r.Exit != 0 {
 		statusCell.Style = Yellow
@@ -167,18 +167,23 @@ func runRow(r summary.RunInfo) []Span {
 	}
 	return []Span{
 		Bold.Of(r.ID), {Text: r.Machine}, {Text: date(r.Start)}, {Text: duration(r.End.Sub(r.Start))}, statusCell,
-		{Text: calls}, {Text: changes}, findings, {Text: cost}, Cyan.Of(fromHome(r.Home, r.Workspace)), {Text: runSubject(r)},
+		{Text: calls}, {Text: changes}, findings, {Text: cost}, Cyan.Of(fromHome(r.Home, r.Workspace)), {Text: runSubject(p, r)},
 	}
 }
 
-// runSubject returns a run's name, and its program and first prompt or else its command line.
-func runSubject(r summary.RunInfo) string {
+// runSubject returns a run's name, command line and first prompt. On a screen, the arguments make
+// way for the prompt.
+func runSubject(p *Printer, r summary.RunInfo) string {
 	if r.Error != "" {
 		return r.Error
 	}
 	subject := shortCommand(safetext.Excerpt(r.Command, 300))
-	if program, _, _ := strings.Cut(subject, " "); r.Prompt != "" {
-		subject = program + ": " + safetext.Flat(r.Prompt)
+	switch prompt := safetext.Flat(r.Prompt); {
+	case prompt != "" && p.Screen:
+		program, _, _ := strings.Cut(subject, " ")
+		subject = program + ": " + prompt
+	case !strings.Contains(subject, prompt):
+		subject += ": " + prompt
 	}
 	if r.Name != "" {
 		subject = "[" + r.Name + "] " + subject

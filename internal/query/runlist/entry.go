@@ -35,6 +35,9 @@ const (
 	changesPart
 	passagesPart
 	touchesPart
+	// countsPart is the row's findings and changes. They take nearly half of an analysis, which
+	// a run that cannot be cached is spared if they are not needed.
+	countsPart
 	allParts = 1<<iota - 1
 )
 
@@ -62,12 +65,12 @@ func analyse(run *journal.Run, parts part, only *Target) *entry {
 		j       *judge.Judge
 		touched = touchSet{only: only}
 	)
-	var options story.Options
+	options := story.Options{NoChanges: parts&(countsPart|changesPart) == 0}
 	// The prices can change while a server is up. If their file is faulty, the story reports that.
 	if prices, err := price.Load(); err == nil {
 		options.Cost = prices.Cost
 	}
-	j = judge.New(judge.Options{Story: options, OnEvent: func(ev *event.Attributed) {
+	j = judge.New(judge.Options{Story: options, NoFindings: parts&countsPart == 0, OnEvent: func(ev *event.Attributed) {
 		if parts&touchesPart != 0 {
 			touched.add(ev)
 		}

@@ -99,7 +99,7 @@ func (l *Lister) ongoing(ctx context.Context, runs []*journal.Run, f Filter) (ke
 }
 
 func (l *Lister) check(run *journal.Run, f Filter, target *Target) verdict {
-	e := l.load(run, f.parts())
+	e := l.load(run, f.parts()|countsPart)
 	v := verdict{Run: Run{RunInfo: e.info(run)}, priceError: e.row.PriceError}
 	if v.Matches, v.matches = f.search(v.RunInfo, e.passages); f.Worst != 0 && v.Worst != f.Worst {
 		v.matches = false
