@@ -34,7 +34,22 @@ const maxPartSize = 128 << 20
 
 type member struct {
 	name  string
-	value any
+	value any // stored as JSON, unless it is a *touches
+}
+
+func (m member) marshal() ([]byte, error) {
+	if list, ok := m.value.(*touches); ok {
+		return *list, nil
+	}
+	return json.Marshal(m.value)
+}
+
+func (m member) unmarshal(text []byte) error {
+	if list, ok := m.value.(*touches); ok {
+		*list = text
+		return nil
+	}
+	return json.Unmarshal(text, m.value)
 }
 
 // members returns the archive's members that hold the row and parts.
@@ -51,7 +66,7 @@ func (e *entry) members(parts part) []member {
 func (e *entry) encode(w io.Writer, key string) error {
 	archive := zip.NewWriter(w)
 	for _, m := range e.members(allParts) {
-		text, err := json.Marshal(m.value)
+		text, err := m.marshal()
 		if err != nil {
 			return err
 		}
@@ -94,7 +109,7 @@ func decodeMember(archive *zip.Reader, m member) bool {
 			}
 			defer r.Close()
 			text, err := io.ReadAll(r) // r fails rather than exceed the stated size
-			return err == nil && json.Unmarshal(text, m.value) == nil
+			return err == nil && m.unmarshal(text) == nil
 		}
 	}
 	return false
@@ -128,17 +143,17 @@ type Lister struct {
 // A memo is a run's entry in memory.
 type memo struct {
 	reading sync.Mutex // held while the run is read, so that requests share the work
-	latest  atomic.Pointer[snapshot]
+	latest  atomic.Pointer[memoEntry]
 }
 
-type snapshot struct {
+type memoEntry struct {
 	key     string
 	archive []byte
 	// reuseUntil is when a live run is worth reading again, if it has grown.
 	reuseUntil time.Time
 }
 
-func (s *snapshot) entry(parts part) *entry {
+func (s *memoEntry) entry(parts part) *entry {
 	return decode(bytes.NewReader(s.archive), int64(len(s.archive)), s.key, parts)
 }
 
@@ -216,7 +231,7 @@ func (l *Lister) load(run *journal.Run, parts part) *entry {
 	}
 	if err != nil && l.Remember {
 		// Following a long live run takes at most a fifth of a core.
-		l.memo(run).latest.Store(&snapshot{file.Key, archive.Bytes(), time.Now().Add(4 * time.Since(began))})
+		l.memo(run).latest.Store(&memoEntry{file.Key, archive.Bytes(), time.Now().Add(4 * time.Since(began))})
 	}
 	return e
 }

@@ -9,6 +9,7 @@ import (
 	"tattle/internal/analysis/netchange"
 	"tattle/internal/analysis/price"
 	"tattle/internal/analysis/story"
+	"tattle/internal/catalog"
 	"tattle/internal/event"
 	"tattle/internal/journal"
 	"tattle/internal/query/summary"
@@ -49,6 +50,7 @@ type row struct {
 	Exit       *int          `json:"exit"`
 	Signal     string        `json:"signal,omitempty"`
 	PriceError string        `json:"price_error,omitempty"`
+	TouchesCut bool          `json:"touches_cut,omitempty"` // there are more than the entry holds
 }
 
 // changes lists the paths that a run changed.
@@ -63,7 +65,9 @@ func analyse(run *journal.Run, parts part, only *Target) *entry {
 	var (
 		e       entry
 		j       *judge.Judge
-		touched = touchSet{only: only}
+		touched = touchSet{only: only, seen: map[Access]struct{}{}}
+		// untapped says that the run, with the tap off, has used an agent or a model.
+		untapped bool
 	)
 	options := story.Options{NoChanges: parts&(countsPart|changesPart) == 0}
 	// The prices can change while a server is up. If their file is faulty, the story reports that.
@@ -73,6 +77,9 @@ func analyse(run *journal.Run, parts part, only *Target) *entry {
 	j = judge.New(judge.Options{Story: options, NoFindings: parts&countsPart == 0, OnEvent: func(ev *event.Attributed) {
 		if parts&touchesPart != 0 {
 			touched.add(ev)
+		}
+		if run.Start.Tap == "off" && !untapped {
+			untapped = ev.Op == event.Exec && catalog.AgentOf(ev.Target, ev.Script) != nil || ev.Op == event.Connect && catalog.IsModelHost(ev.Host)
 		}
 		if ev.Kind == event.Model && ev.Op == event.Response {
 			e.spending = append(e.spending, spendingOf(j.Story(), ev)...)
@@ -91,13 +98,13 @@ func analyse(run *journal.Run, parts part, only *Target) *entry {
 
 	s := j.Story()
 	sum := s.Summary()
-	e.row = row{summary.Analyse(s, j.Findings()), sum.End, journal.Live, sum.Exit, sum.Signal, sum.PriceError}
+	e.row = row{summary.Analyse(s, j.Findings()), sum.End, journal.Live, sum.Exit, sum.Signal, sum.PriceError, touched.cut}
 	if sum.Snapshot != 0 {
 		e.row.State = journal.Snapshot
 	} else if !wasLive || sum.Ended {
 		e.row.State = run.State()
 	}
-	if e.row.State == journal.Abandoned && len(s.Turns()) > 0 {
+	if untapped || e.row.State == journal.Abandoned && len(s.Turns()) > 0 {
 		e.row.UsageIncomplete = true
 	}
 	if parts&changesPart != 0 {
@@ -106,7 +113,7 @@ func analyse(run *journal.Run, parts part, only *Target) *entry {
 	if parts&passagesPart != 0 {
 		e.passages = passagesOf(s)
 	}
-	e.touches = touched.touches
+	e.touches = touched.list
 	return &e
 }
 

@@ -18,7 +18,7 @@ func TestRunWithMorePathsThanAnEntryHolds(t *testing.T) {
 		}
 	}
 	runs := listAll(t, store)
-	if e := new(Lister).load(runs[0], allParts); !e.touches.Cut || len(e.changes.Unlisted) == 0 {
+	if e := new(Lister).load(runs[0], allParts); !e.row.TouchesCut || len(e.changes.Unlisted) == 0 {
 		t.Fatal("got an entry with every path, want one that has left some out")
 	}
 	for path, want := range map[string]int{last: 1, last + "x": 0} {

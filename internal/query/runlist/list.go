@@ -104,7 +104,7 @@ func (l *Lister) check(run *journal.Run, f Filter, target *Target) verdict {
 	if v.Matches, v.matches = f.search(v.RunInfo, e.passages); f.Worst != 0 && v.Worst != f.Worst {
 		v.matches = false
 	}
-	if v.matches && target != nil && e.touches.Cut {
+	if v.matches && target != nil && e.row.TouchesCut {
 		e = analyse(run, touchesPart, target)
 	}
 	switch {
@@ -113,8 +113,8 @@ func (l *Lister) check(run *journal.Run, f Filter, target *Target) verdict {
 	case e.err != nil && (!v.matches || target != nil):
 		return verdict{Run: Run{RunInfo: e.info(run), Unsearched: true}}
 	case v.matches && target != nil:
-		if v.Touches = target.pick(e.touches.List); target.Otherwise != nil {
-			v.otherTouches = target.Otherwise.pick(e.touches.List)
+		if v.Touches = target.pick(e.touches); target.Otherwise != nil {
+			v.otherTouches = target.Otherwise.pick(e.touches)
 		}
 	}
 	return v

@@ -72,6 +72,7 @@ func TestQueries(t *testing.T) {
 		"since:2026-01-31T15:00:00.010Z": "twelve one", "since:2026-01-31T15:01:00Z": "twelve", "until:2026-01-31T15:00:00Z": "one report",
 		"touched:/w/shop": "one", "touched:/w/shop/": "one", "touched:/w/sho": "", "touched:/w/sho*": "twelve one",
 		"touched:main.go": "twelve one", "touched:ain.go": "", "touched:src/main.go": "one", "touched:src": "one", "touched:*.go": "twelve one",
+		"touched:/w/**/main.g[a-z]": "twelve one", "touched:**/src/": "one",
 		"touched:app/[id]/page.js": "one", "touched:/w/shop/app/[id]": "one", "touched:Files.Example.com": "report", "touched:example.com": "",
 		"touched:/srv/private/ledger": "report",
 	} {
@@ -316,6 +317,7 @@ func TestUsage(t *testing.T) {
 	unread.Add(1, event.Event{Kind: event.Gap, Op: event.Unread, Host: "api.anthropic.com"})
 	unread.Add(0, event.Event{Kind: event.Run, Op: event.End, Exit: new(0)})
 	unread.Abandon()
+	sample.BeginAs(t, store, event.Event{Time: event.At(sample.Start.AddDate(0, 0, 3)), Tap: "off"}).Abandon()
 	abandoned.Turn("")
 	abandoned.Abandon()
 
@@ -334,16 +336,16 @@ func TestUsage(t *testing.T) {
 		"2026-02-01: 1 runs, 2 turns, 4000 in, $0.00955, counted true, priced true",
 		"2026-02-02: 1 runs, 2 turns, 1007 in, $0.00375, counted true, priced false",
 		"2026-02-03: 1 runs, 2 turns, 1000 in, $0.00375, counted false, priced false",
-		"2026-02-04: 1 runs, 0 turns, 0 in, $0.00000, counted false, priced false",
+		"2026-02-04: 2 runs, 0 turns, 0 in, $0.00000, counted false, priced false",
 		"2026-02-05: 1 runs, 1 turns, 1000 in, $0.00375, counted false, priced false",
-		"total: 5 runs, 8 turns, 8007 in, $0.02455, counted false, priced false",
+		"total: 6 runs, 8 turns, 8007 in, $0.02455, counted false, priced false",
 	})
 	check(t, "by model, of half a run", usage(ByModel, "2026-02-01", "2026-02-01"), []string{
 		"claude-sonnet-4-5: 1 runs, 2 turns, 3000 in, $0.00855, counted true, priced true",
 		"claude-haiku-4-5: 1 runs, 1 turns, 1000 in, $0.00100, counted true, priced true",
 		"total: 1 runs, 2 turns, 4000 in, $0.00955, counted true, priced true",
 	})
-	check(t, "by agent, of a run that was not read", usage(ByAgent, "2026-02-04", "2026-02-04")[0], "(unknown): 1 runs, 0 turns, 0 in, $0.00000, counted false, priced false")
+	check(t, "by agent, of a run that was not read", usage(ByAgent, "2026-02-04", "2026-02-04")[0], "(unknown): 2 runs, 0 turns, 0 in, $0.00000, counted false, priced false")
 	check(t, "by folder, as the summary has it", usage(ByFolder, "", "2026-02-01")[0],
 		fmt.Sprintf("%s: 1 runs, %d turns, %d in, $%.5f, counted true, priced true", sample.Workspace, len(sum.Turns), sum.Usage.Input, *sum.Usage.CostUSD))
 }

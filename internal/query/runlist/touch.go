@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"tattle/internal/event"
@@ -70,10 +71,33 @@ func Accesses(e *event.Attributed) (list [3]Access) {
 	return list
 }
 
-// touches is a run's touches in order.
-type touches struct {
-	List []Touch
-	Cut  bool // there were more than maxKept
+// touches is a run's touches in order. Each is five fields that end with a NUL: kind, name, op,
+// error and seq. A run has thousands, which as JSON would take ten times as long to search.
+type touches []byte
+
+func (list touches) append(t Touch) touches {
+	for _, field := range []string{t.Kind, t.Name, string(t.Op), t.Error, strconv.FormatInt(t.Seq, 10)} {
+		list = append(append(list, strings.ReplaceAll(field, "\x00", `\0`)...), 0)
+	}
+	return list
+}
+
+func (list touches) all(yield func(Touch) bool) {
+	for rest := string(list); rest != ""; {
+		var fields [5]string
+		for i := range fields {
+			fields[i], rest, _ = strings.Cut(rest, "\x00")
+		}
+		seq, _ := strconv.ParseInt(fields[4], 10, 64) // only a forged cache has no number here
+		if !yield(Touch{Access{fields[0], fields[1], event.Op(fields[2]), fields[3]}, seq}) {
+			return
+		}
+	}
+}
+
+// clone returns an Access that does not hold on to the larger text that a's strings are part of.
+func (a Access) clone() Access {
+	return Access{strings.Clone(a.Kind), strings.Clone(a.Name), event.Op(strings.Clone(string(a.Op))), strings.Clone(a.Error)}
 }
 
 // maxKept bounds an entry. A run that has more touches is read again to search them.
@@ -81,26 +105,21 @@ const maxKept = 100_000
 
 // A touchSet collects a run's touches.
 type touchSet struct {
-	touches
 	only *Target // nil for all
 	seen map[Access]struct{}
+	list touches
+	cut  bool // there were more than maxKept
 }
 
 func (s *touchSet) add(e *event.Attributed) {
 	for _, a := range Accesses(e) {
-		if _, seen := s.seen[a]; a.Name == "" || seen || s.only != nil && !s.only.matchesEitherWay(a) {
+		if a.Name == "" || s.cut || s.only != nil && !s.only.matchesEitherWay(a) {
 			continue
 		}
-		if len(s.List) == maxKept {
-			s.Cut = true
-			return
+		if _, seen := s.seen[a]; !seen {
+			s.seen[a.clone()], s.list = struct{}{}, s.list.append(Touch{a, e.Seq})
+			s.cut = len(s.seen) == maxKept
 		}
-		if s.seen == nil {
-			s.seen = map[Access]struct{}{}
-		}
-		// An event's strings share memory with its whole line.
-		a.Name, a.Op, a.Error = strings.Clone(a.Name), event.Op(strings.Clone(string(a.Op))), strings.Clone(a.Error)
-		s.seen[a], s.List = struct{}{}, append(s.List, Touch{a, e.Seq})
 	}
 }
 
@@ -114,6 +133,8 @@ type Target struct {
 	Pattern *regexp.Regexp
 	// Prefix starts every name that Pattern matches.
 	Prefix string
+	// literal is in every name that Pattern matches, and much quicker to look for.
+	literal string
 	// Otherwise is the meaning to use if no run matches this one.
 	Otherwise *Target
 }
@@ -143,7 +164,11 @@ func ParseTarget(what string) (*Target, error) {
 	if what[0] != '/' {
 		source += "|.*/" + regexp.QuoteMeta(what)
 	}
-	t := new(Target)
+	t := &Target{literal: what[strings.LastIndexAny(what, "*?]")+1:]}
+	if wild > len(t.literal) {
+		t.literal = what[:wild]
+	}
+	t.literal = strings.Trim(t.literal, "/")
 	if t.Pattern, err = regexp.Compile(source + ")(?s:/.*)?$"); err != nil {
 		return nil, err
 	}
@@ -201,7 +226,7 @@ var quoteGlob = strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]").Replace
 func (t *Target) matches(a Access) bool {
 	return a.Kind == Host && a.Name == t.Host ||
 		a.Kind == File && slices.ContainsFunc(t.Paths, func(dir string) bool { return glob.Within(a.Name, dir) }) ||
-		t.Pattern != nil && strings.HasPrefix(a.Name, t.Prefix) && t.Pattern.MatchString(a.Name)
+		t.Pattern != nil && strings.Contains(a.Name, t.literal) && t.Pattern.MatchString(a.Name)
 }
 
 func (t *Target) matchesEitherWay(a Access) bool {
@@ -209,15 +234,15 @@ func (t *Target) matchesEitherWay(a Access) bool {
 }
 
 // pick returns the touches to show of those that t matches.
-func (t *Target) pick(all []Touch) []Touch {
+func (t *Target) pick(list touches) []Touch {
 	var others, reads []Touch
-	for _, touch := range all {
-		list := &others
+	for touch := range list.all {
+		group := &others
 		if touch.Op == event.Read || touch.Op == event.List {
-			list = &reads
+			group = &reads
 		}
-		if len(*list) < MaxTouches && t.matches(touch.Access) {
-			*list = append(*list, touch)
+		if len(*group) < MaxTouches && t.matches(touch.Access) {
+			*group = append(*group, Touch{touch.clone(), touch.Seq})
 		}
 	}
 	return append(others, reads[:min(len(reads), MaxTouches-len(others))]...)

@@ -92,7 +92,7 @@ func Analyse(s *story.Story, findings []event.Finding) Analysis {
 		a.Worst = max(a.Worst, f.Severity)
 	}
 	for _, t := range Conversation(s) {
-		if t.Prompt != "" {
+		if t.Prompt != "" && sum.Content != "hashes" {
 			a.Prompt = strings.Clone(safetext.Excerpt(t.Prompt, maxPrompt))
 			break
 		}
