@@ -14,6 +14,8 @@ import (
 	"tattle/internal/event"
 	"tattle/internal/journal"
 	"tattle/internal/output/fleet"
+	"tattle/internal/output/web"
+	"tattle/internal/query/runlist"
 	"tattle/test/sample"
 	"tattle/test/servers"
 )
@@ -92,6 +94,20 @@ func testReading(u *user, url string, create []string) {
 			checkEqual(t, flag+" on this machine", jsonFields(t, u.ok("runs", "--json", flag), "name", "touches"),
 				jsonFields(t, u.ok("runs", "--json", "--fleet", url, flag), "name", "touches"))
 		}
+	}
+
+	page := web.NewFleet(t.Context(), open(t, url))
+	defer page.Close()
+	for search, want := range map[string][]string{"sample=report": {"report"}, "sample=rep": nil, "SALES": {"report"}, "touched:report.md high": {"report"}} {
+		filter, err := runlist.ParseQuery(map[string][]string{"search": {search}}, time.Now())
+		must(t, err)
+		runs, err := page.Runs(t.Context(), filter)
+		must(t, err)
+		var got []string
+		for _, run := range runs {
+			got = append(got, run.Name)
+		}
+		checkEqual(t, "the page's search for "+search, got, want)
 	}
 
 	findings := len(jsonFields(t, u.ok("sql", "report", "--json", "SELECT id FROM findings")+u.ok("sql", "hostile", "--json", "SELECT id FROM findings")))

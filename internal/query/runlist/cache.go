@@ -149,11 +149,15 @@ type memo struct {
 type memoEntry struct {
 	key     string
 	archive []byte
+	err     error // why the run cannot be read
 	// reuseUntil is when a live run is worth reading again, if it has grown.
 	reuseUntil time.Time
 }
 
 func (s *memoEntry) entry(parts part) *entry {
+	if s.err != nil {
+		return &entry{err: s.err}
+	}
 	return decode(bytes.NewReader(s.archive), int64(len(s.archive)), s.key, parts)
 }
 
@@ -218,20 +222,23 @@ func (l *Lister) load(run *journal.Run, parts part) *entry {
 	began := time.Now()
 	e := analyse(run, allParts, nil)
 	var archive bytes.Buffer
-	if e.err != nil || e.encode(&archive, file.Key) != nil {
-		return e
+	err := e.err
+	if err == nil {
+		err = e.encode(&archive, file.Key)
 	}
-	// It is not synced, since the checksums reveal a file that a crash has damaged.
-	err := file.Replace(func(f *os.File) error {
-		_, err := f.Write(archive.Bytes())
-		return err
-	})
+	if err == nil {
+		// It is not synced, since the checksums reveal a file that a crash has damaged.
+		err = file.Replace(func(f *os.File) error {
+			_, err := f.Write(archive.Bytes())
+			return err
+		})
+	}
 	if err != nil && file.Writable {
 		slog.Debug("cannot cache a run's entry in the list", "run", run.ID, "error", err)
 	}
 	if err != nil && l.Remember {
 		// Following a long live run takes at most a fifth of a core.
-		l.memo(run).latest.Store(&memoEntry{file.Key, archive.Bytes(), time.Now().Add(4 * time.Since(began))})
+		l.memo(run).latest.Store(&memoEntry{file.Key, archive.Bytes(), e.err, time.Now().Add(4 * time.Since(began))})
 	}
 	return e
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -137,7 +138,8 @@ func (t *tally) addSpend(info *summary.RunInfo, s spend) {
 func (t *tally) total() Total {
 	total := t.Total
 	total.Usage = t.sum.AtLeast()
-	total.CostAtLeastUSD = *total.CostUSD
+	total.CostAtLeastUSD = math.Round(*total.CostUSD*1e10) / 1e10 // without the noise of summing
+	total.CostUSD = new(total.CostAtLeastUSD)
 	total.Unpriced, total.Estimated = slices.Sorted(maps.Keys(t.unpriced)), slices.Sorted(maps.Keys(t.estimated))
 	if total.Complete = t.UncountedTurns+len(t.IncompleteRuns)+len(t.UnreadableRuns) == 0; !total.Complete || len(t.unpriced) > 0 {
 		total.CostUSD = nil
