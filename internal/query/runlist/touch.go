@@ -71,13 +71,15 @@ func Accesses(e *event.Attributed) (list [3]Access) {
 	return list
 }
 
-// touches is a run's touches in order. Each is five fields that end with a NUL: kind, name, op,
-// error and seq. A run has thousands, which as JSON would take ten times as long to search.
+// touches is a run's touches in order. Each is five fields that end with fieldEnd: kind, name,
+// op, error and seq. A run has thousands, which as JSON would take ten times as long to search.
 type touches []byte
+
+const fieldEnd = "\xff" // never part of UTF-8
 
 func (list touches) append(t Touch) touches {
 	for _, field := range []string{t.Kind, t.Name, string(t.Op), t.Error, strconv.FormatInt(t.Seq, 10)} {
-		list = append(append(list, strings.ReplaceAll(field, "\x00", `\0`)...), 0)
+		list = append(append(list, strings.ToValidUTF8(field, "\uFFFD")...), fieldEnd...)
 	}
 	return list
 }
@@ -86,7 +88,7 @@ func (list touches) all(yield func(Touch) bool) {
 	for rest := string(list); rest != ""; {
 		var fields [5]string
 		for i := range fields {
-			fields[i], rest, _ = strings.Cut(rest, "\x00")
+			fields[i], rest, _ = strings.Cut(rest, fieldEnd)
 		}
 		seq, _ := strconv.ParseInt(fields[4], 10, 64) // only a forged cache has no number here
 		if !yield(Touch{Access{fields[0], fields[1], event.Op(fields[2]), fields[3]}, seq}) {
