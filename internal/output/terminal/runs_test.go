@@ -48,7 +48,9 @@ func TestUsageFitsAndMarksLowerBounds(t *testing.T) {
 	total := runlist.Total{Name: name, Runs: 1200, Turns: 90000, CostAtLeastUSD: 12345.678, UncountedTurns: 2, Unpriced: []string{"mine"}}
 	total.Input, total.CacheRead, total.CacheWrite, total.Output = 98e9, 97e9, 999e6, 321e6
 	for width := 40; width <= 200; width += 4 {
-		out := onScreen(t, width, func(p *Printer) { Usage(p, runlist.Report{Groups: []runlist.Total{total}, Total: total}, runlist.ByModel, "") })
+		out := onScreen(t, width, func(p *Printer) {
+			Usage(p, runlist.Report{Groups: []runlist.Total{total}, Total: total}, runlist.ByModel, "")
+		})
 		for _, want := range []string{name, "≥98,000", "≥$12345.68", "2 turns had no token counts", "without a price: mine"} {
 			if width >= 80 && (!strings.Contains(out, want) || strings.Contains(out, "…")) {
 				t.Errorf("at %d columns: got\n%s\nwant %q, and nothing cut", width, out, want)
