@@ -18,8 +18,7 @@ type snapshot struct {
 	Run       string         `json:"run"`
 	Responses map[string]any `json:"responses"` // by route, relative to runs/ID/
 	Rows      []row          `json:"rows"`
-	Omitted   int            `json:"omitted"`            // how many events Rows leaves out
-	Omission  string         `json:"omission,omitempty"` // a sentence that says which
+	Omission  string         `json:"omission,omitempty"` // a sentence that says what Rows leaves out
 }
 
 // maxExported is the most events in an exported page, which a browser loads at once.
@@ -74,8 +73,6 @@ func takeSnapshot(ix *index.Index, limit int) (s *snapshot, err error) {
 		}
 		if thinner.keeps(e) {
 			s.Rows = append(s.Rows, rowOf(e))
-		} else {
-			s.Omitted++
 		}
 	}
 	s.Omission = thinner.describe()

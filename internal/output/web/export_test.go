@@ -31,8 +31,8 @@ func TestLargeExportSaysWhatItLeavesOut(t *testing.T) {
 	}
 	defer ix.Close()
 	whole, err := takeSnapshot(ix, maxExported)
-	if err != nil || whole.Omitted != 0 || whole.Omission != "" {
-		t.Fatalf("takeSnapshot: got %d events omitted and the error %v, want neither", whole.Omitted, err)
+	if err != nil || whole.Omission != "" {
+		t.Fatalf("takeSnapshot: got %+v and the error %v, want nothing left out", whole, err)
 	}
 	// The story links to the first 50 reads in the workspace and to 50 writes, so those stay.
 	for _, c := range []struct {
@@ -50,8 +50,8 @@ func TestLargeExportSaysWhatItLeavesOut(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if len(s.Rows) > c.limit || len(s.Rows)+s.Omitted != len(whole.Rows) || !strings.Contains(s.Omission, c.want) {
-				t.Errorf("got %d rows, %d omitted and %q, want at most %d of %d, and %q", len(s.Rows), s.Omitted, s.Omission, c.limit, len(whole.Rows), c.want)
+			if len(s.Rows) > c.limit || !strings.Contains(s.Omission, c.want) {
+				t.Errorf("got %d rows and %q, want at most %d, and %q", len(s.Rows), s.Omission, c.limit, c.want)
 			}
 			if !reflect.DeepEqual(s.Responses, whole.Responses) {
 				t.Error("the other responses differ from those of the whole run")
