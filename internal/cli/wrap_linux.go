@@ -82,8 +82,8 @@ func namesToWrap(dir shim.Dir, names []string) ([]string, error) {
 		return err != nil
 	}
 	if i := slices.IndexFunc(names, isMissing); i >= 0 {
-		for _, alias := range shim.Aliases(names[i]) {
-			return nil, fmt.Errorf("%s is not on PATH: put its directory there, in place of the alias at %s:%d", names[i], shorten(alias.File), alias.Line)
+		if aliases := shim.Aliases(names[i]); len(aliases) > 0 {
+			return nil, fmt.Errorf("%s is not on PATH: put its directory there, in place of the alias at %s:%d", names[i], shorten(aliases[0].File), aliases[0].Line)
 		}
 		return nil, fmt.Errorf("%s is not on PATH, so nothing was wrapped", names[i])
 	}
