@@ -1,5 +1,5 @@
 import { useContext } from "preact/hooks";
-import type { Call, Story } from "../api";
+import type { Call, Effects, Story } from "../api";
 import { bytes, count, duration, millis, short } from "../format";
 import { useRemembered } from "../history";
 import { to, toEvent } from "../route";
@@ -16,6 +16,7 @@ export function CallCard({ story, call, chosen }: { story: Story; call: Call; ch
   const hasContents = useHasContents(story);
   const started = story.agents.filter((agent) => agent.call === call.id);
   const { request, arguments: args, result } = passagesOfCall(call);
+  const effects = withEditShown(call);
   const tone = findings[0]?.severity ?? (call.went_wrong ? "failed" : "");
   return (
     <div class={`card call ${tone} ${chosen ? "chosen" : ""}`} data-anchor={`call ${call.id}`}>
@@ -60,16 +61,21 @@ export function CallCard({ story, call, chosen }: { story: Story; call: Call; ch
           </p>
         ))}
         {(call.effects.events > 0 || (started.length === 0 && call.end)) && (
-          <EffectList story={story} effects={call.effects} filter={{ call: call.id }} />
+          <EffectList story={story} effects={effects} filter={{ call: call.id }} />
         )}
       </div>
       {call.regression && <Regression story={story} {...call.regression} />}
       {result.text && <Result story={story} call={call} result={result} />}
-      {call.effects.changed?.items.some((item) => !item.routine || call.edit) && hasContents && (
-        <CallDiff story={story} call={call} />
-      )}
+      {effects.changed?.items.some((item) => !item.routine) && hasContents && <CallDiff story={story} call={call} />}
     </div>
   );
+}
+
+/** The change that an edit asked for is routine, but it is also the proof that the edit took effect. */
+function withEditShown({ effects, edit }: Call): Effects {
+  if (!edit || !effects.changed) return effects;
+  const items = effects.changed.items.map((item) => ({ ...item, routine: item.routine && item.target.endsWith("/") }));
+  return { ...effects, changed: { ...effects.changed, items } };
 }
 
 /** Says when a failed command last succeeded, and links to the calls that changed files since, the latest first. */
@@ -101,7 +107,7 @@ function timing({ start, end, run_start, run_end }: Call): string {
   const wait = millis(run_start) - millis(start);
   // A call that is known by one action has no length.
   const length = run_end ? millis(run_end) - millis(run_start) : 0;
-  return [length >= 0.1 && `ran ${duration(length)}`, wait >= notableWait && `waited ${duration(wait)}`]
+  return [length >= 0.1 && `ran ${duration(length)}`, wait >= notableWait && `started after ${duration(wait)}`]
     .filter(Boolean)
     .join(" · ");
 }
