@@ -138,7 +138,7 @@ func (s screens) story() {
 		}
 	}
 	s.wantAmong(".figures a", "none", fmt.Sprint(len(scriptCalls), " tool calls"), "4 files changed", "5 hosts",
-		fmt.Sprintf("%s tokens, %.0f%% of input cached", grouped(total), 100*float64(cached)/float64(input)))
+		fmt.Sprintf("%s tokens, %d%% of input cached", grouped(total), 100*cached/input))
 	s.screenshot("script-story")
 }
 

@@ -102,12 +102,15 @@ function Regression({ story, passed, changes }: { story: Story; passed: string; 
 /** A shorter wait, in milliseconds, is the agent's own overhead. */
 const notableWait = 1000;
 
-function timing({ start, end, run_start, run_end }: Call): string {
+function timing({ start, end, run_start, run_end, procs }: Call): string {
   if (!run_start) return end ? `result after ${duration(millis(end) - millis(start))}` : "";
   const wait = millis(run_start) - millis(start);
-  // A call that is known by one action has no length.
+  // A call without a process is timed from its first action to its last, so one action gives it no length.
   const length = run_end ? millis(run_end) - millis(run_start) : 0;
-  return [length >= 0.1 && `ran ${duration(length)}`, wait >= notableWait && `started after ${duration(wait)}`]
+  return [
+    length >= 0.1 && `ran ${procs?.length ? "" : "at least "}${duration(length)}`,
+    wait >= notableWait && `started after ${duration(wait)}`,
+  ]
     .filter(Boolean)
     .join(" · ");
 }

@@ -182,7 +182,7 @@ function Overview({ story }: { story: Story }) {
   const estimates = story.estimates?.map((e) => `${e.model} priced as ${e.priced_as}`).join("\n");
   const cached = Math.floor((100 * usage.cache_read) / usage.input);
   const figures: [value: string, label: string, link: string, title?: string][] = [
-    [elapsed(story), "took", to("timeline")],
+    [elapsed(story), story.ended ? "took" : "recorded", to("timeline")],
     [number(story.calls.length), "tool calls", to("log", { kind: "model" })],
     [number(total.commands?.total ?? 0), "programs", to("processes")],
     [
