@@ -15,10 +15,18 @@ import (
 // handshake do nothing.
 type handshake struct{ fd int }
 
-// watchHandshake copies a process's socket. It returns nil if that is forbidden.
+// maxHandshakeFD keeps a port scan from taking the descriptors that the tracer needs for files.
+const maxHandshakeFD = 512
+
+// watchHandshake copies a process's socket. It returns nil if that is forbidden, or if there
+// are too many copies.
 func watchHandshake(pid, fd int) *handshake {
 	copied, err := copyFD(pid, fd)
 	if err != nil {
+		return nil
+	}
+	if copied > maxHandshakeFD {
+		_ = unix.Close(copied) // nothing was written to it
 		return nil
 	}
 	return &handshake{copied}

@@ -40,6 +40,7 @@ func transferSyscalls() []syscallSpec[transferDecoder] {
 		return func(d *decoder, a args) exitHandler { return d.receive(a, l, flagsArg) }
 	}
 	send := func(l layout) handler { return func(d *decoder, a args) exitHandler { return d.send(a, l) } }
+	sendmsg := func(l layout) handler { return func(d *decoder, a args) exitHandler { return d.sendmsg(a, l) } }
 	write := func(l layout) handler { return func(d *decoder, a args) exitHandler { return d.write(a, l) } }
 	ifSocket := traceIfSocket(0)
 	ifSocketOrStdin := seccomp.Sequence(ifSocket, seccomp.IfEqual(0, 0, trace))
@@ -55,10 +56,10 @@ func transferSyscalls() []syscallSpec[transferDecoder] {
 		{"recvfrom", ifSocketOrStdin, receive(recvfromLayout, 3)},
 		{"sendto", seccomp.Sequence(ifSocket, seccomp.IfAtLeast(5, 1, trace)), send(sendtoLayout)},
 		{"recvmsg", ifSocketOrStdin, receive(msghdrLayout, 2)},
-		{"sendmsg", trace, send(msghdrLayout)}, // its address is in memory, which the filter cannot read
+		{"sendmsg", trace, sendmsg(msghdrLayout)}, // its address is in memory, which the filter cannot read
 		{"recvmmsg", ifSocket, receive(mmsghdrLayout, 3)},
 		{"recvmmsg_time64", ifSocket, receive(mmsghdrLayout, 3)},
-		{"sendmmsg", trace, send(mmsghdrLayout)},
+		{"sendmmsg", trace, sendmsg(mmsghdrLayout)},
 		{"sendfile", ifSocket, write(spliceLayout)},
 		{"sendfile64", ifSocket, write(spliceLayout)},
 		{"splice", seccomp.Sequence(ifSocket, traceIfSocket(2)), (*decoder).splice},
@@ -118,6 +119,17 @@ func (d *transferDecoder) send(a args, messages layout) exitHandler {
 		s.endWrite(d.events)
 		f.checkHandshake(d.events, result)
 	}
+}
+
+// sendmsg is send for a call that can also pass descriptors over a Unix socket. A socket that
+// was passed outlives the sender's close, so its pending error is left to the receiver.
+func (d *transferDecoder) sendmsg(a args, messages layout) exitHandler {
+	if f := d.fds.watched[cInt(a[0])]; f == nil || !f.isIP() {
+		for _, f := range d.fds.watched {
+			f.releaseHandshake()
+		}
+	}
+	return d.send(a, messages)
 }
 
 // write is send for a call that cannot name a destination.

@@ -28,6 +28,7 @@ var netCases = map[string]testCase{
 	"udp4-bytes":  {main: register("udp4-bytes", func(a *actor) { countDatagrams(a, "127.0.0.1:8000") }), ownNamespaces: true},
 	"udp6-bytes":  {main: register("udp6-bytes", func(a *actor) { countDatagrams(a, "[::1]:8000") }), ownNamespaces: true},
 	"tcp-unasked": {main: register("tcp-unasked", unaskedHandshakes), ownNamespaces: true},
+	"tcp-passed":  {main: register("tcp-passed", passedHandshake), ownNamespaces: true},
 	"tcp-silent":  {main: register("tcp-silent", silentClose), ownNamespaces: true},
 	"unix":        {main: register("unix", overUnix), ownNamespaces: true},
 	"dns":         {main: register("dns", lookUp), ownNamespaces: true},

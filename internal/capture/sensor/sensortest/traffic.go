@@ -3,6 +3,7 @@
 package sensortest
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -113,6 +114,26 @@ func unaskedHandshakes(a *actor) {
 		if closes {
 			a.must(errors.Join(unix.Close(refused), unix.Close(ignored)))
 		}
+	}
+}
+
+// passedHandshake checks that a refused socket keeps its error when it is passed on and closed.
+func passedHandshake(a *actor) {
+	const nobody = "127.0.0.1:9"
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
+	a.must(err)
+	refused, control := a.startConnect(nobody), make([]byte, unix.CmsgSpace(4))
+	a.await(refused, unix.POLLOUT)
+	connect := a.socketEvent(refused, event.Connect, "tcp", nobody)
+	failed := connect
+	failed.Error = "ECONNREFUSED"
+	a.sendExpectation(expectation{Event: connect, Or: []event.Raw{failed}})
+	a.must(errors.Join(unix.Sendmsg(pair[0], []byte{0}, unix.UnixRights(refused), nil, 0), unix.Close(refused)))
+	_, _, _, _, err = unix.Recvmsg(pair[1], make([]byte, 1), control, 0)
+	a.must(err)
+	passed := int(binary.NativeEndian.Uint32(control[unix.CmsgLen(0):]))
+	if errno, err := unix.GetsockoptInt(passed, unix.SOL_SOCKET, unix.SO_ERROR); unix.Errno(errno) != unix.ECONNREFUSED {
+		a.must(fmt.Errorf("got the pending error %d (%w), want ECONNREFUSED", errno, err))
 	}
 }
 
