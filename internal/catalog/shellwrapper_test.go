@@ -37,6 +37,8 @@ func TestWrappedCommand(t *testing.T) {
 		{"no wrapper", `eval 'ls'`, ""},
 		{"a command first", "touch x; " + claudeBefore + `eval 'ls'` + claudeAfter, ""},
 		{"another file is sourced", `source ./setup.sh 2>/dev/null || true && eval 'ls'` + claudeAfter, ""},
+		{"a snapshot in the workspace", `source ./shell-snapshots/snapshot-a.sh && eval 'ls'`, ""},
+		{"another variable", `if [ -n "${A:-}" ]; then export BASH_ENV='/a/codex-path':"$A"; else export BASH_ENV='/a/codex-path'; fi` + "\nls", ""},
 		{"a substitution in the snapshot's name", `source $(id)/shell-snapshots/snapshot-bash-1.sh && eval 'ls'`, ""},
 		{"a command within the preamble", claudeSnapshot + `touch x && eval 'ls'` + claudeAfter, `touch x && eval 'ls'`},
 		{"a command after the eval", claudeBefore + `eval 'ls'; touch x` + claudeAfter, `eval 'ls'; touch x`},

@@ -76,7 +76,7 @@ jobs:
 shell_wrapper:
   before:
     - >-
-      source ([\w./@+-]*/shell-snapshots/snapshot-[\w-]+\.sh|'[^']*/shell-snapshots/snapshot-[\w-]+\.sh')( 2>/dev/null \|\| true)? &&\x20
+      source (/[\w./@+-]*/shell-snapshots/snapshot-[\w-]+\.sh|'/[^']*/shell-snapshots/snapshot-[\w-]+\.sh')( 2>/dev/null \|\| true)? &&\x20
     - (\\builtin )?(shopt -u( [a-z]+glob)+|setopt( NO_[A-Z_]+)+) 2>/dev/null \|\| true &&\x20
     - \{ \\builtin unalias -- '\w+'; \\builtin unset -f -- '\w+'; \} >/dev/null 2>&1 \|\| true &&\x20
     # It removes the relative directories from LD_LIBRARY_PATH.

@@ -68,11 +68,12 @@ jobs:
 shell_wrapper:
   before:
     - __CODEX_SNAPSHOT_\w+="\$\{\w+(\+x|-)\}"\n+
-    - if \. '[^']*/shell_snapshots/[\w.-]+\.sh' >/dev/null 2>&1; then :; fi\n+
+    - if \. '/[^']*/shell_snapshots/[\w.-]+\.sh' >/dev/null 2>&1; then :; fi\n+
     - if \[ -n "\$\{?__CODEX_SNAPSHOT_\w+\}?" \]( \|\| \[ -n "\$\{\w+\+x\}" \])?; then\n
     - >-
       \x20 if \[ -z "\$\{\w+\+x\}" \] \|\| \[ "\$\{\w+-\}" != "\$\{\w+\}" \]; then export \w+="\$\{__CODEX_SNAPSHOT_\w+\}"; else export \w+; fi\n
     - (else )?builtin unset( \w+)+ 2>/dev/null \|\| command unset( \w+)+(; fi)?\n+
     - fi\n+
-    - if \[ -n "\$\{\w+:-\}" \]; then export \w+='[^':]*/codex-path':"\$\w+"; else export \w+='[^':]*/codex-path'; fi\n+
+    # The brackets keep a search for the names of variables from matching this file.
+    - if \[ -n "\$\{PAT[H]:-\}" \]; then export PAT[H]='/[^':]*/codex-path':"\$PAT[H]"; else export PAT[H]='/[^':]*/codex-path'; fi\n+
   runs: exec '(/usr(/local)?)?/bin/(ba|z)?sh' -c\x20
