@@ -47,7 +47,7 @@ type Host struct {
 	Addresses []string `json:"addresses"`
 	Counts
 	Error string `json:"error,omitempty"` // of the first failure
-	// Routine marks a name server, a local socket that only refused, and tattle's own.
+	// Routine marks a name server, a local socket that only refused or is housekeeping, and tattle's own.
 	Routine bool `json:"routine"`
 	// Shares has those who sent the most first. Causes and Calls are in the same order.
 	Shares []Share       `json:"shares"`

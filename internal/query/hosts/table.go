@@ -165,7 +165,7 @@ func (t *Table) attempt(e *event.Attributed) (to *tally, failed bool) {
 	if to.attempts() == 0 {
 		to.seq, to.op = e.Seq, event.Op(strings.Clone(string(e.Op)))
 	}
-	to.routine = to.routine && isRoutine(e.Event)
+	to.routine = to.routine && isRoutine(e)
 	if e.Blocked {
 		to.Blocked += e.Weight()
 	}
@@ -176,10 +176,10 @@ func (t *Table) attempt(e *event.Attributed) (to *tally, failed bool) {
 }
 
 // isRoutine reports whether e is a DNS query, which adds nothing to the host that is then
-// listed, a local socket that refused, or tattle's own refusal hook.
-func isRoutine(e *event.Event) bool {
+// listed, a local socket that refused or that is an agent's housekeeping, or tattle's own refusal hook.
+func isRoutine(e *event.Attributed) bool {
 	if e.Proto == "unix" {
-		return e.Error != "" || catalog.IsRefusalHook(e.Target)
+		return e.Error != "" || e.Cause == event.ByHousekeeping || catalog.IsRefusalHook(e.Target)
 	}
 	return e.Proto == "udp" && strings.HasSuffix(e.Target, ":53")
 }

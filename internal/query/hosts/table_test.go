@@ -150,3 +150,14 @@ func TestHostsPastTheLimitAreCounted(t *testing.T) {
 		t.Errorf("got %d hosts and %d untracked, want 2 and 3", len(all), untracked)
 	}
 }
+
+func TestHousekeepingSocketIsRoutine(t *testing.T) {
+	for cause, want := range map[event.Cause]bool{event.ByHousekeeping: true, event.ByCall: false} {
+		table := New(1)
+		connect := &event.Event{Kind: event.Net, Op: event.Connect, Proto: "unix", Target: "/tmp/tmux-0/default"}
+		table.Add(&event.Attributed{Event: connect, Attribution: event.Attribution{Cause: cause}})
+		if list, _ := table.All(); list[0].Routine != want {
+			t.Errorf("%s: got Routine %v, want %v", cause, list[0].Routine, want)
+		}
+	}
+}
