@@ -32,6 +32,10 @@ type Call struct {
 	// HiddenFailure is a program of the command that failed although Exit is 0 or unknown, as
 	// make does in `make | tail`.
 	HiddenFailure *Failure `json:"hidden_failure,omitempty"`
+	// Dirs has the first few working directories of the programs that Command names.
+	Dirs []string `json:"-"`
+	// NoMatch says that a search such as grep found nothing, and that no program failed.
+	NoMatch bool `json:"-"`
 	// Background says that one of Procs still ran when the model got the result.
 	Background bool `json:"background,omitempty"`
 
@@ -57,6 +61,8 @@ type Failure struct {
 	Program string `json:"program"`
 	Exit    int    `json:"exit"`
 	Signal  string `json:"signal,omitempty"`
+	// Handled says that the command expects the failure, as in `a || b` or `if a; then b; fi`.
+	Handled bool `json:"handled,omitempty"`
 }
 
 // A callState is what the story must remember of a call in order to keep it up to date.
@@ -69,8 +75,9 @@ type callState struct {
 	takesCommands bool
 
 	// programs has the names of the programs in Command, and last the one whose status the
-	// command takes. The command is parsed only if they are needed.
+	// command takes. handled has those that are a condition wherever they occur.
 	programs map[string]bool
+	handled  map[string]bool
 	last     string
 	// failure is the latest failure of one of programs, and failedArgv its command line.
 	failure    *Failure
@@ -149,10 +156,11 @@ func (c *callState) givesStatus(p, parent *proctable.Process) bool {
 // programOf returns the name by which the command calls p, or "" if it does not name it.
 func (c *callState) programOf(p *proctable.Process) string {
 	if c.programs == nil {
-		c.programs = map[string]bool{}
+		c.programs, c.handled = map[string]bool{}, map[string]bool{}
 		for _, command := range shell.Commands(c.Command) {
 			if argv := shell.Unwrap(command.Argv); len(argv) > 0 {
 				c.last = path.Base(argv[0])
+				c.handled[c.last] = command.Condition && (c.handled[c.last] || !c.programs[c.last])
 				c.programs[c.last] = true
 			}
 		}
@@ -172,16 +180,25 @@ func (c *callState) programOf(p *proctable.Process) string {
 // noteProgramExit remembers the failure of a program that the command names, until the same
 // command line succeeds.
 func (c *callState) noteProgramExit(p *proctable.Process) {
+	const maxDirs = 8
+	name := c.programOf(p)
+	if name == "" {
+		return
+	}
+	if len(c.Dirs) < maxDirs && !slices.Contains(c.Dirs, p.Cwd) {
+		c.Dirs = append(c.Dirs, p.Cwd)
+	}
 	switch {
 	case *p.Exit == 0:
 		if slices.Equal(p.Argv, c.failedArgv) {
 			c.failure = nil
 		}
-	case p.Signal == "SIGPIPE": // its reader had seen enough
+	case p.Signal == "SIGPIPE", c.programs["head"] && catalog.IsClosedPipe(name, *p.Exit): // its reader had seen enough
+	case catalog.IsAnswer(p.Argv, *p.Exit):
+		c.NoMatch = c.failure == nil && catalog.ProgramIs(name, "searchers")
+	case c.handled[name] && c.failure != nil && !c.failure.Handled: // the other failure matters more
 	default:
-		if name := c.programOf(p); name != "" && !catalog.IsAnswer(name, *p.Exit) {
-			c.failure, c.failedArgv = &Failure{name, *p.Exit, p.Signal}, p.Argv
-		}
+		c.failure, c.failedArgv, c.NoMatch = &Failure{name, *p.Exit, p.Signal, c.handled[name]}, p.Argv, false
 	}
 }
 
@@ -205,11 +222,12 @@ func (c *callState) finish(at event.Time, result event.Message) {
 	if len(c.Procs) == 0 {
 		c.RunEnd = c.lastActive
 	}
-	// A wrapper shell may end with 0 whatever its command did, so then the agent knows better. The
-	// result of a tool that runs nothing may be a file or a page that only looks like a status.
+	// A command's output, a file or a page can look like a status. So the text never overrules a
+	// process's status unless the agent also marked the result as an error.
 	var told catalog.Result
 	if c.takesCommands && !c.Background && (c.Exit == nil || *c.Exit == 0) {
-		if told = catalog.ReadResult(result.Text, result.Failed); told.Exit != nil || told.Failed || result.Failed {
+		told = catalog.ReadResult(result.Text, result.Failed)
+		if result.Failed || c.Exit == nil && told.Exit != nil {
 			c.setExit(told.Exit, "")
 		}
 	}

@@ -3,6 +3,7 @@ package terminal
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"tattle/internal/query/summary"
@@ -36,7 +37,7 @@ func writeCall(p *Printer, sum *summary.Run, c *summary.Call, id string) (clippe
 		marks, room = append(marks, Dim.Of(tag)), room-safetext.Width(tag)
 	}
 	clip := safetext.Clip
-	if c.Command == "" && len(c.Paths) > 0 {
+	if c.Command == "" && len(c.Paths) > 0 || c.Edit != nil { // the file's name tends to come last
 		clip = safetext.ClipMiddle
 	}
 	shown := clip(request, max(room, 12))
@@ -71,13 +72,15 @@ func writeResult(p *Printer, c *summary.Call, limit int) {
 		}
 	}
 	for _, line := range c.LastLines(limit) {
-		p.Fit(Dim.Of(callIndent+"│ "), style.Of(safetext.Flat(line)))
+		p.Fit(Dim.Of(callIndent+"│ "), style.Of(expandTabs(line)))
 	}
 }
 
+func expandTabs(line string) string { return strings.ReplaceAll(line, "\t", "    ") }
+
 // writeRegression names the calls that changed files since c's command last succeeded, the
-// latest first. ids has the short ids of the calls.
-func writeRegression(p *Printer, sum *summary.Run, c *summary.Call, ids map[string]string, indent string) {
+// likeliest cause first. ids has the short ids of the calls. Unless all is set, it writes one line.
+func writeRegression(p *Printer, sum *summary.Run, c *summary.Call, ids map[string]string, indent string, all bool) {
 	if c.Regression == nil {
 		return
 	}
@@ -91,5 +94,11 @@ func writeRegression(p *Printer, sum *summary.Run, c *summary.Call, ids map[stri
 		names = append(names, name+" (call "+ids[id]+")")
 	}
 	lead := fmt.Sprintf("%spassed in turn %d; changed since: ", indent, sum.Call(c.Regression.Passed).Turn)
-	p.Fit(Yellow.Of(lead), Plain.Of(fitList(names, len(names), p.Width-len(lead))))
+	if !all {
+		names = []string{fitList(names, len(names), p.Width-len(lead))}
+	}
+	for _, name := range names {
+		p.Fit(Yellow.Of(lead), Plain.Of(name))
+		lead = strings.Repeat(" ", len(lead))
+	}
 }

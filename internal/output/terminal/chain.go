@@ -87,11 +87,11 @@ func writeCallEnd(p *Printer, sum *summary.Run, c *summary.Call) {
 		p.Fit(append([]Span{label(Dim, "outcome")}, outcome...)...)
 	}
 	ids := sum.ShortCallIDs()
-	writeRegression(p, sum, c, ids, strings.Repeat(" ", labelWidth))
+	writeRegression(p, sum, c, ids, strings.Repeat(" ", labelWidth), true)
 	const maxLines = 30
 	var lines []string
 	for line := range strings.Lines(c.ResultTail) {
-		lines = append(lines, safetext.Wrap(safetext.Line(strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "    ")), p.Width-labelWidth)...)
+		lines = append(lines, safetext.Wrap(safetext.Line(expandTabs(strings.TrimSuffix(line, "\n"))), p.Width-labelWidth)...)
 	}
 	lead := label(Dim, "result")
 	if len(lines) > maxLines || strings.HasPrefix(c.ResultTail, "…") {

@@ -13,7 +13,7 @@ import (
 
 // writeConversation writes the prompts, replies and calls. It reports whether it left
 // out a call, or the effects of one.
-func writeConversation(p *Printer, sum *summary.Run, l layout) bool {
+func writeConversation(p *Printer, sum *summary.Run, order callOrder, l layout) bool {
 	turns := slices.DeleteFunc(slices.Clone(sum.Turns), func(t story.Turn) bool { return t.Aside })
 	if len(turns) == 0 {
 		turns = sum.Turns // in a chat without tools, every turn is an aside
@@ -22,11 +22,9 @@ func writeConversation(p *Printer, sum *summary.Run, l layout) bool {
 		return false
 	}
 	l.separate(p)
-	rank := rankCalls(sum)
-	byTurn := callsByTurn(sum)
+	rank, byTurn, ids := order.rank, order.byTurn, order.ids
 	var skipped []*summary.Call
 	abridged := false
-	ids := sum.ShortCallIDs()
 	write := func(c *summary.Call) {
 		id := ""
 		if l.full || c.ChangedFiles() {
@@ -79,7 +77,7 @@ func writeDetails(p *Printer, sum *summary.Run, c *summary.Call, ids map[string]
 	} else {
 		writeResult(p, c, l.resultLines)
 	}
-	writeRegression(p, sum, c, ids, callIndent)
+	writeRegression(p, sum, c, ids, callIndent, false)
 	writeEffects(p, sum, c.Effects, sum.FindingsOf(c.ID), l.effectLines)
 }
 
@@ -92,17 +90,22 @@ func callsByTurn(sum *summary.Run) map[int][]*summary.Call {
 }
 
 // mainFailure returns the index of the failure that a reader most likely looks for, or -1. That is
-// the first command that had succeeded before, or else the first failure that says something.
+// the last one whose command had succeeded before, or else the last one that says something.
 func mainFailure(sum *summary.Run) int {
-	if i := slices.IndexFunc(sum.Calls, func(c summary.Call) bool { return c.Regression != nil }); i >= 0 {
-		return i
+	last := -1
+	for i, c := range slices.Backward(sum.Calls) {
+		if c.Regression != nil {
+			return i
+		} else if last < 0 && c.WentWrong && c.ResultTail != "" {
+			last = i
+		}
 	}
-	return slices.IndexFunc(sum.Calls, func(c summary.Call) bool { return c.WentWrong && c.ResultTail != "" })
+	return last
 }
 
 // rankCalls ranks the calls by importance, from 0. First come those with findings of medium severity
-// or above, with harm done above what was prevented. Then come the main failure and the last change
-// before it, lesser findings, losses, other failures, Other effects, hosts and changes. If the main
+// or above, with harm done above what was prevented. Then come the main failure and its likeliest
+// cause, lesser findings, losses, other failures, Other effects, hosts and changes. If the main
 // failure is a regression, only the worst findings come before it.
 func rankCalls(sum *summary.Run) map[string]int {
 	const perSeverity = 100
@@ -120,8 +123,9 @@ func rankCalls(sum *summary.Run) map[string]int {
 			least = max(least, slices.Max(slices.Collect(maps.Values(weight)))-perSeverity/2)
 		}
 		weight[sum.Calls[i].ID] = max(weight[sum.Calls[i].ID], least)
+		r := sum.Calls[i].Regression
 		for _, c := range slices.Backward(sum.Calls[:i]) {
-			if c.ChangedFiles() {
+			if c.ChangedFiles() && (r == nil || c.ID == r.Changes[len(r.Changes)-1]) {
 				weight[c.ID] = max(weight[c.ID], least)
 				break
 			}

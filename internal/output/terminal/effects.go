@@ -174,7 +174,7 @@ func writeEffects(p *Printer, sum *summary.Run, fx summary.Effects, findings []e
 		} else if needed > room && room >= shortest {
 			whole = text(room)
 		} else if needed > room {
-			line, room = append(line, Dim.Of(" …")), 0
+			line = append(line, Dim.Of(" …"))
 			break
 		}
 		line = append(line, Plain.Of(separator), group.verb, Plain.Of(whole))

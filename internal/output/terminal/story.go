@@ -31,6 +31,13 @@ type layout struct {
 	dense                     bool // there are no blank lines
 }
 
+// A callOrder is what every layout needs to know of the calls. It is worked out once.
+type callOrder struct {
+	rank   map[string]int // see rankCalls
+	byTurn map[int][]*summary.Call
+	ids    map[string]string // the short ones
+}
+
 // alwaysShown is how many calls keep their details on all but the fullest screen: one for the worst
 // finding, and two for a failure and the change before it.
 const alwaysShown = 3
@@ -39,9 +46,10 @@ const alwaysShown = 3
 // then each tool call with its effects. It tries ever shorter layouts until one fits on
 // the screen.
 func Story(p *Printer, sum *summary.Run, options Options) {
+	order := callOrder{rankCalls(sum), callsByTurn(sum), sum.ShortCallIDs()}
 	if options.Full {
 		all := len(sum.Calls)
-		writeStory(p, sum, layout{
+		writeStory(p, sum, order, layout{
 			proseLines: 1000, effectLines: 20, resultLines: 10, failureLines: 40, findings: len(sum.Findings), calls: all, detailed: all, full: true,
 		})
 		return
@@ -50,13 +58,13 @@ func Story(p *Printer, sum *summary.Run, options Options) {
 	layouts := layoutsFor(min(len(sum.Calls), room), room)
 	fits := slices.IndexFunc(layouts, func(l layout) bool {
 		var trial bytes.Buffer
-		writeStory(p.To(&trial), sum, l)
+		writeStory(p.To(&trial), sum, order, l)
 		return bytes.Count(trial.Bytes(), []byte("\n")) <= room
 	})
 	if fits < 0 {
 		fits = len(layouts) - 1
 	}
-	writeStory(p, sum, layouts[fits])
+	writeStory(p, sum, order, layouts[fits])
 }
 
 // layoutsFor returns ever shorter layouts, for a screen with that much room.
@@ -93,7 +101,7 @@ func (l layout) separate(p *Printer) {
 	}
 }
 
-func writeStory(p *Printer, sum *summary.Run, l layout) {
+func writeStory(p *Printer, sum *summary.Run, order callOrder, l layout) {
 	writeHeading(p, sum)
 	facts := []string{date(sum.Start), outcome(sum)}
 	if facts = append(facts, sum.Sensor); sum.Protected {
@@ -118,9 +126,9 @@ func writeStory(p *Printer, sum *summary.Run, l layout) {
 	if len(sum.Findings) > 0 {
 		next = append(next, "tattle explain "+sum.ID+" "+sum.Findings[0].ID)
 	} else if i := mainFailure(sum); i >= 0 {
-		next = append(next, "tattle explain "+sum.ID+" "+sum.ShortCallIDs()[sum.Calls[i].ID])
+		next = append(next, "tattle explain "+sum.ID+" "+order.ids[sum.Calls[i].ID])
 	}
-	if writeConversation(p, sum, l) {
+	if writeConversation(p, sum, order, l) {
 		next = append(next, "--full shows what is folded")
 	}
 	writeOutside(p, sum, l)

@@ -27,7 +27,9 @@ func TestAFailureAndItsCauseSurviveASmallScreen(t *testing.T) {
 	r.Prompt("Fix it")
 	test := func(status int, result string) {
 		r.Call("", "Bash", map[string]string{"command": "make test"}, func() string {
-			r.Add(r.Exec(1, "/usr/bin/bash", "-c", "make test"), event.Event{Kind: event.Process, Op: event.Exit, Exit: &status})
+			shell := r.Exec(1, "/usr/bin/bash", "-c", "make test")
+			r.Add(shell, event.Event{Kind: event.Process, Op: event.Exec, Target: "/usr/bin/make", Argv: []string{"make", "test"}})
+			r.Add(shell, event.Event{Kind: event.Process, Op: event.Exit, Exit: &status})
 			return result
 		})
 	}
@@ -39,12 +41,12 @@ func TestAFailureAndItsCauseSurviveASmallScreen(t *testing.T) {
 				r.File(1, event.Write, "cart.go")
 				return "updated"
 			})
-			test(2, "\x1b[31mTypeError: no total\x1b[0m\n"+strings.Repeat("    at f (a.js:1:2)\n", 9)+"a\nb\n}\n1 failed\n")
+			test(2, "\x1b[31mTypeError: no total\x1b[0m\n"+strings.Repeat("    at f (a.js:1:2)\n", 9)+"a\n b\n}\n1 failed\n")
 		}
 	}
 	got := storyText(t, r, 80, 24)
 	for _, want := range []string{
-		"● Edit  cart.go  +1 -1", "● Bash  make test  exit 2  3ms\n    │ TypeError: no total\n    │ b\n    │ 1 failed\n",
+		"● Edit  cart.go  +1 -1", "● Bash  make test  exit 2  4ms\n    │ TypeError: no total\n    │  b\n    │ 1 failed\n",
 		"passed in turn 22; changed since: cart.go (call call_23)\n",
 	} {
 		if !strings.Contains(got, want) || strings.Count(got, "\n") > 23 {
@@ -71,5 +73,12 @@ func TestAFindingsPathIsWholeAndAFailedConnectionIsNotReached(t *testing.T) {
 	}
 	if !strings.Contains(got, "could not reach 192.0.2.9:81 (ECONNREFUSED)") || strings.Contains(got, "reached") {
 		t.Errorf("got\n%swant a host that could not be reached", got)
+	}
+}
+
+func TestMainFailureIsTheLast(t *testing.T) {
+	failure := summary.Call{WentWrong: true, ResultTail: "no"}
+	if got := mainFailure(&summary.Run{Calls: []summary.Call{failure, failure, {}}}); got != 1 {
+		t.Errorf("got call %d, want 1", got)
 	}
 }

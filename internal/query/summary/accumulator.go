@@ -51,7 +51,7 @@ func (a *accumulator) add(e *event.Event) {
 				item.startedAs = strings.Clone(path.Base(e.Argv[1]))
 			}
 		}
-		item.Routine = item.Routine && isPlumbing
+		item.Routine, item.planted = item.Routine && isPlumbing, item.planted || a.run.mayBePlanted(cmp.Or(e.Script, e.Target))
 	case e.Op == event.Read || e.Op == event.List:
 		a.reads += e.Weight()
 		if e.Op == event.Read && e.Error == "" && (len(a.read.byKey) < MaxItems || a.read.byKey[e.Target] != nil) && a.run.isUserFile(e.Target) {

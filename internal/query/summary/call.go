@@ -22,7 +22,7 @@ type Call struct {
 	// "failed" or "running". It is empty if there is nothing to tell.
 	Status string `json:"status,omitempty"`
 	// WentWrong says that the call failed, or a program in it did. A background process that
-	// was stopped does not count.
+	// was stopped does not count, and nor does a failure that the command handles.
 	WentWrong bool `json:"went_wrong,omitempty"`
 	// ResultTail is the end of the result, without colour codes or the agent's wrapping.
 	ResultTail  string      `json:"result_tail,omitempty"`
@@ -64,19 +64,19 @@ func (c *Call) LastLines(n int) []string {
 // A callText is what is derived from a call's arguments and result. The builder keeps it, since
 // a live run is summarised many times.
 type callText struct {
-	names     map[string]bool // see namesIn
-	check     string          // see checkOf
-	size      *EditSize
-	resultSeq int64
-	tail      string
+	names        callNames
+	check, suite string // see checkOf
+	size         *EditSize
+	resultSeq    int64
+	tail         string
 }
 
 // call returns the summary of c, without its Status and Regression.
 func (b *builder) call(sum *Run, tracker *netchange.Tracker, c *story.Call) Call {
 	text := b.texts[c.ID]
 	if text == nil {
-		commands := shell.Commands(c.Command)
-		text = &callText{names: namesIn(c.Paths, commands), check: checkOf(commands)}
+		pipelines, _ := shell.Parse(c.Command) // a shell runs only the statements before an error
+		text = &callText{names: namesIn(c.Paths, slices.Concat(pipelines...)), check: checkOf(pipelines, false), suite: checkOf(pipelines, true)}
 		if len(c.Paths) > 0 && (sum.Content == "" || sum.Content == "full") {
 			text.size = sizeOf(catalog.ReadEdits(c.Arguments))
 		}
@@ -90,7 +90,7 @@ func (b *builder) call(sum *Run, tracker *netchange.Tracker, c *story.Call) Call
 		Call: *c, Request: sum.describeCall(c), ResultTail: text.tail, ResultBytes: len(c.Result),
 		Effects: b.effects(tracker, accumulatorFor(b.calls, c.ID, b.run), selectionKey{call: c.ID}),
 	}
-	call.WentWrong = c.Failed || c.HiddenFailure != nil || c.Exit != nil && *c.Exit != 0 && c.Signal == ""
+	call.WentWrong = c.Failed || c.HiddenFailure != nil && !c.HiddenFailure.Handled || c.Exit != nil && *c.Exit != 0 && c.Signal == ""
 	call.Result = safetext.Excerpt(c.Result, maxExcerpt)
 	if changed := call.Effects.Changed; text.size != nil && !c.Failed && changed.Total > 0 {
 		call.Edit = text.size.of(changed)

@@ -93,8 +93,19 @@ func TestStatus(t *testing.T) {
 			s.bash("./configure", 0, "", func(sh int) { s.run(sh, "cc probe.c", 1, "") })
 		}},
 		{"a signal behind the shell", "killed by SIGKILL", true, func(s script) { s.bash("app", 137, "", func(sh int) { s.run(sh, "app", 137, "SIGKILL") }) }},
-		{"a wrapper that swallows the status", "exit 4", true, func(s script) {
-			s.bash("exit 4", 0, "Output: (empty)\nExit Code: 4", func(int) {})
+		{"output that looks like a status", "exit 0", false, func(s script) { s.bash("cat log", 0, "Output: a\nExit Code: 4", func(int) {}) }},
+		{"a status that only the agent knows", "exit 4", true, func(s script) { s.typed("exit 4", "Output: (empty)\nExit Code: 4", func(int) {}) }},
+		{"a closed pipe without the signal", "exit 0", false, func(s script) { s.bash("curl x | head", 0, "", func(sh int) { s.run(sh, "curl x", 23, "") }) }},
+		{"a search through xargs", "exit 0", false, func(s script) {
+			s.bash("ls | xargs grep a | wc", 0, "", func(sh int) { s.run(sh, "xargs grep a", 123, "") })
+		}},
+		{"a search by git", "exit 0", false, func(s script) { s.bash("git grep a | wc", 0, "", func(sh int) { s.run(sh, "git grep a", 1, "") }) }},
+		{"a failure that is ignored", "rm exited 1", false, func(s script) { s.bash("rm a || true", 0, "", func(sh int) { s.run(sh, "rm a", 1, "") }) }},
+		{"one that is tested", "app exited 1", false, func(s script) {
+			s.bash("if false; then :; elif cd a && app; then :; fi", 0, "", func(sh int) { s.run(sh, "app", 1, "") })
+		}},
+		{"one that is not, before one that is", "make exited 2", true, func(s script) {
+			s.bash("make; rm a || true", 0, "", func(sh int) { s.run(sh, "make", 2, ""); s.run(sh, "rm a", 1, "") })
 		}},
 		{"the last program in a persistent shell", "exit 1", true, func(s script) {
 			s.typed("make && app", "", func(sh int) { s.run(sh, "make", 0, ""); s.run(sh, "app", 1, "") })
@@ -192,7 +203,7 @@ func TestEditSize(t *testing.T) {
 func TestRegression(t *testing.T) {
 	s := newScript(t)
 	test := func(command string, shellStatus, status int) {
-		s.bash(command, shellStatus, "", func(sh int) { s.run(sh, "make test", status, "") })
+		s.bash(command, shellStatus, "", func(sh int) { s.File(sh, event.Read, "a.go"); s.run(sh, "make test", status, "") })
 	}
 	edit := func() {
 		s.edit(map[string]string{"file_path": "a.go", "old_string": "a", "new_string": "b"}, event.Write)
@@ -200,7 +211,7 @@ func TestRegression(t *testing.T) {
 	edit()
 	test("make test", 0, 0)
 	edit()
-	edit()
+	s.edit(map[string]string{"file_path": "README.md", "old_string": "a", "new_string": "b"}, event.Write)
 	test("make test 2>&1 | tail -5", 0, 2)
 	edit()
 	test("make test", 2, 2)
@@ -211,8 +222,43 @@ func TestRegression(t *testing.T) {
 			got[c.ID] = c.Regression
 		}
 	}
-	if diff := cmp.Diff(map[string]*Regression{"call_5": {"call_2", []string{"call_3", "call_4"}}}, got); diff != "" {
+	if diff := cmp.Diff(map[string]*Regression{"call_5": {"call_2", []string{"call_4", "call_3"}}}, got); diff != "" {
 		t.Errorf("regressions mismatch (-want +got):\n%s", diff)
+	}
+}
+
+func TestRegressionNeedsTheSameCheck(t *testing.T) {
+	for _, c := range []struct {
+		name, passed, failed, program, dir string
+		status                             int
+		want                               bool
+	}{
+		{"the same directory by cd", "make", "cd ../shop && make", "make", sample.Workspace, 1, true},
+		{"an ignored failure", "make", "make || true", "make", sample.Workspace, 0, true},
+		{"more output", "make", "make --verbose", "make", sample.Workspace, 1, true},
+		{"a part of the suite", "python3 -m unittest", "python3 -m unittest -v tax", "python3", sample.Workspace, 1, true},
+		{"another part", "pytest a.py", "pytest b.py", "pytest", sample.Workspace, 1, false},
+		{"another target", "make", "make lint", "make", sample.Workspace, 1, false},
+		{"another directory", "make", "make", "make", "/srv", 1, false},
+		{"another here-document", "make <<E\na\nE", "make <<E\nb\nE", "make", sample.Workspace, 1, false},
+		{"other input", "echo a | make", "echo b | make", "make", sample.Workspace, 1, false},
+		{"another variable", "make", "CI=1 make", "make", sample.Workspace, 1, false},
+		{"a search of the output finds nothing", "make", "make | grep FAIL", "grep", sample.Workspace, 1, false},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			s := newScript(t)
+			s.bash(c.passed, 0, "", func(sh int) { s.run(sh, strings.ReplaceAll(c.program, "grep", "make"), 0, "") })
+			s.edit(map[string]string{"file_path": "a.go", "old_string": "a", "new_string": "b"}, event.Write)
+			s.bash(c.failed, c.status, "", func(sh int) {
+				s.Add(100, event.Event{Kind: event.Process, Op: event.Fork, Parent: sh})
+				s.Add(100, event.Event{Kind: event.Process, Op: event.Exec, Target: "/usr/bin/" + c.program, Argv: []string{c.program}, Cwd: c.dir})
+				s.exit(100, 1, "")
+			})
+			s.End("Done.")
+			if got := s.summary(t).Calls[2].Regression; (got != nil) != c.want {
+				t.Errorf("got the regression %v, want one: %v", got, c.want)
+			}
+		})
 	}
 }
 
@@ -228,6 +274,9 @@ func TestOnlySurprisesAreNotRoutine(t *testing.T) {
 			s.File(p, event.Read, sample.Home+"/.gitconfig")
 			s.File(p, event.Write, ".git/index")
 		}, nil},
+		{"git's settings", "git add a", func(s script, p int) { s.File(p, event.Write, ".git/config") }, []string{"modified .git/"}},
+		{"a program that is only an argument", "app docs/curl", func(s script, p int) { s.Exec(p, "/usr/bin/curl") }, []string{"exec curl"}},
+		{"a program that only shares a name", "app", func(s script, p int) { s.Exec(p, "/tmp/app") }, []string{"exec app"}},
 		{"the same without git", "app", func(s script, p int) { s.File(p, event.Write, ".git/index") }, []string{"modified .git/"}},
 		{"a build", "make", func(s script, p int) {
 			s.File(p, event.Read, "a.c")

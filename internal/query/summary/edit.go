@@ -12,8 +12,8 @@ import (
 	"tattle/internal/event"
 )
 
-// An EditSize is the size in lines of a call's changes to files. It comes from the call's arguments
-// if they spell the edit out, and otherwise from the kept contents, for as long as those last.
+// An EditSize is the size in lines of a call's changes to files. It comes from the kept contents,
+// for as long as those last, and otherwise from the call's arguments if they spell the edit out.
 type EditSize struct {
 	Added   int `json:"added"`
 	Removed int `json:"removed"`
@@ -95,16 +95,13 @@ const (
 	maxMeasuredRun  = 4 << 20
 )
 
-// measureEdits sets the exact size of each edit that the arguments do not give, such as one by
-// sed, from the kept contents. The latest calls come first.
+// measureEdits sets the exact size of each edit from the kept contents, the latest first. The
+// arguments give none for sed, and do not show whether a replacement is within a line.
 func (sum *Run) measureEdits(kept *contents.Run) {
 	sum.Calls = slices.Clone(sum.Calls)
 	budget := int64(maxMeasuredRun)
 	for i := range slices.Backward(sum.Calls) {
 		c := &sum.Calls[i]
-		if c.Failed || c.Edit != nil && !c.Edit.Whole && !c.Edit.Each {
-			continue
-		}
 		files, bytes := c.editedFiles()
 		if files == nil || bytes > min(budget, maxMeasuredCall) {
 			continue

@@ -83,6 +83,9 @@ type Item struct {
 	Finding string `json:"finding,omitempty"`
 	// startedAs is the #! script that this program interprets, if env started it for one.
 	startedAs string
+	// planted is set by runState.mayBePlanted for a program, and hasGitSettings by
+	// isGitSettings for a directory.
+	planted, hasGitSettings bool
 
 	// In Effects.Changed, Op is a netchange.Kind or Wrote, and Count is a number of files.
 	// The rest is set only there.

@@ -22,7 +22,7 @@ func listEntries(entries []*netchange.Entry) (list List) {
 		item := Item{Seq: e.Seq, Op: string(e.Kind), Target: e.Path, From: e.From, Count: int64(e.Files), Lost: e.Lost, Partial: e.Partial}
 		item.Shared = slices.ContainsFunc(e.Changes, func(c *netchange.Change) bool { return c.Shared })
 		if e.IsDir {
-			item.Target = strings.TrimSuffix(e.Path, "/") + "/"
+			item.Target, item.hasGitSettings = strings.TrimSuffix(e.Path, "/")+"/", slices.ContainsFunc(e.Changes, isGitSettings)
 		} else if e.Changes[0].Edits[0].MayHaveExisted {
 			item.Op = Wrote
 		}

@@ -11,20 +11,48 @@ import (
 	"tattle/internal/sys/shell"
 )
 
-// namesIn returns a call's paths and the words of its commands, each also without its directory.
-func namesIn(paths []string, commands []shell.Command) map[string]bool {
-	words := slices.Clone(paths)
+// callNames is what a call's arguments name.
+type callNames struct {
+	files map[string]bool // its paths, and every word of its commands
+	// programs has the base names of its commands' programs. The value says whether one is
+	// written as a path.
+	programs map[string]bool
+}
+
+func namesIn(paths []string, commands []shell.Command) callNames {
+	names, words := callNames{map[string]bool{}, map[string]bool{}}, slices.Clone(paths)
 	for _, command := range commands {
 		words = append(words, command.Argv...)
 		for _, redirect := range command.Redirects {
 			words = append(words, redirect.Target)
 		}
+		// These are the wrappers with their options, the program, and its first argument, as in npx jest.
+		leading := len(command.Argv) - len(shell.Unwrap(command.Argv)) + 1
+		if leading < len(command.Argv) && catalog.ProgramIs(catalog.ProgramName(command.Argv[leading-1]), "installers") {
+			leading++
+		}
+		for _, word := range command.Argv[:min(leading, len(command.Argv))] {
+			names.programs[path.Base(word)] = names.programs[path.Base(word)] || strings.Contains(word, "/")
+		}
 	}
-	names := map[string]bool{}
 	for _, word := range words {
-		names[path.Clean(word)], names[path.Base(word)] = true, true
+		names.files[path.Clean(word)] = true
 	}
 	return names
+}
+
+// hasProgram reports whether the call names the program of an item. A bare name does not stand
+// for a file that the run could have put on PATH.
+func (n callNames) hasProgram(item *Item) bool {
+	asPath, named := n.programs[item.Target]
+	_, namesScript := n.programs[item.startedAs]
+	return asPath || !item.planted && (named || namesScript)
+}
+
+// mayBePlanted reports whether a program is in the workspace or a temporary directory, but not
+// among a project's installed packages.
+func (r *runState) mayBePlanted(program string) bool {
+	return (r.paths.InWorkspace(program) || r.paths.InTemp(program)) && r.paths.GeneratedDir(program) == ""
 }
 
 // isPlumbing reports whether an exec starts only a means to run something else: a shell that is
@@ -46,18 +74,18 @@ func (r *runState) noteOwnProgram(program string) {
 	}
 }
 
-// markRoutine marks the effects of c that its request implies. names comes from namesIn.
-func (r *runState) markRoutine(c *Call, names map[string]bool) {
+// markRoutine marks the effects of c that its request implies.
+func (r *runState) markRoutine(c *Call, names callNames) {
 	fx := &c.Effects
 	isNamed := func(file string) bool {
 		inWorkspace, _ := relativeTo(r.paths.Workspace(), file)
 		inHome, _ := relativeTo(r.paths.Home(), file)
-		return names[file] || names[inWorkspace] || inHome != "" && names["~/"+inHome]
+		return names.files[file] || names.files[inWorkspace] || inHome != "" && names.files["~/"+inHome]
 	}
 	var ranGit, ranReader, ranInterpreter bool
 	for i := range fx.Commands.Items {
 		item := &fx.Commands.Items[i]
-		item.Routine = item.Routine || names[item.Target] || names[item.startedAs]
+		item.Routine = item.Routine || names.hasProgram(item)
 		name := catalog.ProgramName(item.Target)
 		ranGit = ranGit || catalog.ProgramIs(name, "git")
 		ranInterpreter = ranInterpreter || catalog.ProgramIs(name, "interpreters")
@@ -115,7 +143,7 @@ func (r *runState) classifyRead(file string) readClass {
 // run: .git, or a cache such as __pycache__.
 func (r *runState) isByproduct(item *Item) bool {
 	switch {
-	case !item.IsFolded() || item.Lost != "" || item.Op == string(netchange.Deleted) || item.From != "":
+	case !item.IsFolded() || item.hasGitSettings || item.Lost != "" || item.Op == string(netchange.Deleted) || item.From != "":
 		return false
 	case strings.HasSuffix(item.Target, "/.git/"):
 		return item.Op == string(netchange.Modified)
@@ -123,6 +151,12 @@ func (r *runState) isByproduct(item *Item) bool {
 		r.caches = r.paths.Compile("$caches")
 	}
 	return r.caches.Match(strings.TrimSuffix(item.Target, "/"))
+}
+
+// isGitSettings reports whether c is to a file in .git that can make git run a command.
+func isGitSettings(c *netchange.Change) bool {
+	_, file, _ := strings.Cut(c.Path, "/.git/")
+	return slices.Contains([]string{"config", "config.worktree", "attributes", "commondir"}, path.Base(file)) || path.Base(path.Dir(file)) == "hooks"
 }
 
 // markFindings marks the effects that findings are about. Those are never routine.

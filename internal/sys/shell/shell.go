@@ -29,6 +29,9 @@ type Command struct {
 	// Inner holds the commands substituted into its words: the curl of
 	// sh <(curl URL). Parse also lists their pipelines separately.
 	Inner []Command
+	// Condition says that the line tests the command's failure: it comes before ||, or after
+	// if, while or until.
+	Condition bool
 }
 
 // A Redirect is an operator such as ">>" or "<" with its word. For a
@@ -89,6 +92,8 @@ type parser struct {
 	nesting           int
 	found             *[]Pipeline
 	skipSubstitutions bool // an enclosing layer has listed them already
+	conditions        map[*syntax.Stmt]bool
+	inCondition       bool
 }
 
 func (p *parser) parse() error {
@@ -106,10 +111,13 @@ func (p *parser) add(pipeline Pipeline) { *p.found = append(*p.found, pipeline) 
 // walk passes each pipeline under node to add, in order.
 func (p *parser) walk(node syntax.Node, add func(Pipeline)) {
 	syntax.Walk(node, func(n syntax.Node) bool {
+		p.noteConditions(n)
 		stmt, ok := n.(*syntax.Stmt)
 		if !ok {
 			return true
 		}
+		defer func(outer bool) { p.inCondition = outer }(p.inCondition)
+		p.inCondition = p.inCondition || p.conditions[stmt]
 		switch cmd := stmt.Cmd.(type) {
 		case nil:
 			p.simpleCommand(stmt, &syntax.CallExpr{}, add)
@@ -131,6 +139,27 @@ func (p *parser) walk(node syntax.Node, add func(Pipeline)) {
 	})
 }
 
+// noteConditions records the statements whose failure node tests.
+func (p *parser) noteConditions(node syntax.Node) {
+	var tested []*syntax.Stmt
+	switch n := node.(type) {
+	case *syntax.IfClause:
+		tested = n.Cond
+	case *syntax.WhileClause:
+		tested = n.Cond
+	case *syntax.BinaryCmd:
+		if n.Op == syntax.OrStmt {
+			tested = []*syntax.Stmt{n.X}
+		}
+	}
+	for _, stmt := range tested {
+		if p.conditions == nil {
+			p.conditions = map[*syntax.Stmt]bool{}
+		}
+		p.conditions[stmt] = true
+	}
+}
+
 func isPipe(stmt *syntax.Stmt) bool {
 	b, ok := stmt.Cmd.(*syntax.BinaryCmd)
 	return ok && (b.Op == syntax.Pipe || b.Op == syntax.PipeAll)
@@ -149,7 +178,7 @@ func (p *parser) stages(stmt *syntax.Stmt, pipeline *Pipeline) {
 
 // simpleCommand passes one command to add, and lists the pipelines nested in it.
 func (p *parser) simpleCommand(stmt *syntax.Stmt, call *syntax.CallExpr, add func(Pipeline)) {
-	var c Command
+	c := Command{Condition: p.inCondition}
 	substituted := func(pipeline Pipeline) {
 		c.Inner = append(c.Inner, pipeline...)
 		p.add(pipeline)
@@ -185,7 +214,7 @@ func (p *parser) simpleCommand(stmt *syntax.Stmt, call *syntax.CallExpr, add fun
 	if text, ok := Script(Unwrap(c.Argv)); ok && p.nesting < maxNesting {
 		// The substitutions of this command were listed above. They show again in its
 		// text, and listing them at every layer would double the work each time.
-		inner := parser{text, p.nesting + 1, p.found, p.skipSubstitutions || len(c.Inner) > 0}
+		inner := parser{line: text, nesting: p.nesting + 1, found: p.found, skipSubstitutions: p.skipSubstitutions || len(c.Inner) > 0, inCondition: c.Condition}
 		_ = inner.parse() // a syntax error in the inner text does not stop the outer line
 	}
 }

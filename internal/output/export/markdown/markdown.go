@@ -153,9 +153,9 @@ func (p *page) calls() {
 }
 
 func (p *page) effects(fx summary.Effects) (cells []string) {
-	for _, list := range []summary.List{fx.Commands, fx.Changed, fx.Hosts} {
+	changed := fx.Changed.Without(func(item summary.Item) bool { return item.Routine && item.IsFolded() })
+	for _, list := range []summary.List{fx.Commands.WithoutRoutine(), changed, fx.Hosts} {
 		var names []string
-		list = list.WithoutRoutine()
 		for _, item := range list.Items[:min(len(list.Items), maxItems)] {
 			name := code(p.run.Short(item.Target))
 			if item.Error != "" {
