@@ -33,6 +33,15 @@ func (*RunFlags) elsewhere() map[string]string {
 	}
 }
 
+// elsewhere sends a default flag at the top of a file to the run section.
+func (*Config) elsewhere() map[string]string {
+	advice := map[string]string{}
+	for _, f := range fieldsOf(reflect.TypeFor[RunFlags]()) {
+		advice[f.name] = fmt.Sprintf("put it in the run section, as in \"run: {%s: …}\"", f.name)
+	}
+	return advice
+}
+
 func flagName(key string) string { return strings.ReplaceAll(key, "_", "-") }
 
 // RunChoices returns the words that a flag of `tattle run` takes.

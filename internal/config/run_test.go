@@ -17,6 +17,7 @@ func TestRunDefaults(t *testing.T) {
 		{name: "a wrong word", user: "run: {sensor: bpf}", want: `user.yaml:1: sensor cannot be "bpf": did you mean "ebpf"?`},
 		{name: "a label with no value", user: "run: {label: [team]}", want: `user.yaml:1: an entry of label: "team": want KEY=VALUE`},
 		{name: "a flag with a key of its own", user: "run: {allow: notes}", want: `user.yaml:1: unknown key "allow" in run: use policy.files.allow`},
+		{name: "a flag outside the section", user: "enforce: true", want: `unknown key "enforce" in the file: put it in the run section`},
 		{name: "the store", user: "run: {store: /tmp}", want: `user.yaml:1: unknown key "store" in run: no file can redirect the record`},
 
 		{
