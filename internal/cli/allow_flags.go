@@ -36,11 +36,6 @@ func (f *allowFlags) apply(c *config.Config, notice func(string)) error {
 	return nil
 }
 
-// ownFiles returns tattle's own files, for a run with these --config files.
-func ownFiles(g *globals, configs []string) effective.OwnFiles {
-	return effective.Own(g.store, append([]string{config.Dir()}, configs...))
-}
-
 // policyRoots is currentRoots with the home directory resolved too, as a run has it.
 func policyRoots() policy.Roots {
 	roots := currentRoots()

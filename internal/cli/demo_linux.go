@@ -23,6 +23,7 @@ import (
 	"tattle/internal/query/explain"
 	"tattle/internal/query/index"
 	"tattle/internal/query/summary"
+	"tattle/internal/run/join"
 	"tattle/internal/sys/debuglog"
 	"tattle/internal/sys/shell"
 )
@@ -57,6 +58,9 @@ type demoRun struct {
 }
 
 func runDemo(givenStore string) (err error) {
+	if outer := join.Find(); outer != nil && !canNestIn(outer) {
+		return errors.New("the demo needs a run of its own, and cannot start one inside this run: use a shell that is not recorded")
+	}
 	d := demoRun{command: []string{os.Args[0]}}
 	if givenStore != "" && givenStore != os.Getenv("TATTLE_STORE") {
 		d.command = append(d.command, "--store", givenStore)
@@ -135,7 +139,7 @@ func (d *demoRun) record() (*journal.Run, error) {
 	stderr := terminal.NewPrinter(os.Stderr)
 	stderr.Line(terminal.Dim.Of("Recording a bundled agent, in a scratch home. This is all that its user sees:"))
 	stderr.Line(terminal.Bold.Of("> " + d.Task))
-	if err := d.tattle(append([]string{"run", "--label", "demo=true", "--quiet", "--join=false", "--"}, d.Argv...)...).Run(); err != nil {
+	if err := d.tattle(append([]string{"run", "--label", "demo=true", "--quiet", "--"}, d.Argv...)...).Run(); err != nil {
 		return nil, fmt.Errorf("record the demo: %w (\"tattle status\" says what this machine can record)", err)
 	}
 	stderr.Line()

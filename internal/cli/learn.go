@@ -72,7 +72,7 @@ func builtinRules(g *globals, start *event.Event) (config.FilePolicy, error) {
 		return config.FilePolicy{}, nil
 	}
 	roots := policy.Roots{Home: event.Unescape(start.Home), Workspace: event.Unescape(start.Workspace)}
-	p, err := effective.Expand(new(config.Config), effective.Options{Roots: roots, Argv: start.Argv, Env: os.Environ(), Own: ownFiles(g, nil)})
+	p, err := effective.Expand(new(config.Config), effective.Options{Roots: roots, Argv: start.Argv, Env: os.Environ(), Own: effective.Own(g.store, new(config.Config))})
 	if err != nil {
 		return config.FilePolicy{}, err
 	}

@@ -97,7 +97,7 @@ func (o *policyOptions) load(g *globals, argv []string, out output) (*effective.
 	if err := o.allow.apply(c, out.notice); err != nil {
 		return nil, err
 	}
-	p, err := effective.Expand(c, effective.Options{Roots: policyRoots(), Argv: argv, Env: os.Environ(), Own: ownFiles(g, o.configs)})
+	p, err := effective.Expand(c, effective.Options{Roots: policyRoots(), Argv: argv, Env: os.Environ(), Own: effective.Own(g.store, c)})
 	if err != nil {
 		return nil, usageError(err)
 	}

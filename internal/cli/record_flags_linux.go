@@ -32,6 +32,8 @@ type recordFlags struct {
 	notify     config.Notify
 	undoLimits config.Undo
 	reviewer   *review.Client
+
+	wrapped bool // a shim started the command, so the user could give no flag
 }
 
 // neverFail is the value of --fail-on that no finding reaches.
@@ -108,6 +110,9 @@ func (f *recordFlags) needsFindings() bool {
 
 func (f *recordFlags) notice(text string) {
 	if !f.quiet {
+		if f.wrapped {
+			text = withoutFlags(text)
+		}
 		fmt.Fprintln(os.Stderr, "tattle:", safetext.Text(text))
 	}
 }

@@ -138,7 +138,9 @@ command's own.`,
   tattle run -- claude
   tattle wrap
   tattle view
-  tattle explain last src/main.go`,
+  tattle explain last src/main.go
+  tattle runs --search "rate limit"
+  tattle usage --since monday`,
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,

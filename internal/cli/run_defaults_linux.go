@@ -20,8 +20,11 @@ import (
 type setting struct{ flag, value string }
 
 func (s setting) String() string {
-	if s.value == "true" {
+	switch s.value {
+	case "true":
 		return "--" + s.flag
+	case "false":
+		return "--" + s.flag + "=false"
 	}
 	return "--" + s.flag + " " + s.value
 }

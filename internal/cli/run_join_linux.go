@@ -33,7 +33,7 @@ func describeDefaults(defaults ...config.Default) (texts []string) {
 // findOuter returns the run that the command is to join, or nil, and the defaults that then apply.
 // Those that the outer run started with do not: it has applied them, or its flags overrode them.
 func (o *runOptions) findOuter(c *config.Config, defaults []config.Default) (*protocol.Description, []config.Default) {
-	if !o.join || o.vm.on { // the outer run cannot see into a guest
+	if o.vm.on { // the outer run cannot see into a guest
 		return nil, defaults
 	}
 	outer := join.Find()
@@ -58,27 +58,50 @@ type joiner struct {
 	config *config.Config // with the exceptions that the flags make
 	argv   []string
 	store  string
+	labels []string // the given ones, and the defaults that apply
 }
 
-// run replaces this process with the command, which the outer run then records. Its status and
-// its signals need no passing on. run returns only if it refuses, or the exec fails.
-func (j *joiner) run() error {
+// joinOrNest replaces this process with the command, which the outer run then records. If that
+// would not honour a flag, it sets the flags for a second run and returns nil, or else refuses.
+func (j *joiner) joinOrNest(defaults []config.Default) error {
 	name := "run " + j.outer.ID
 	if j.outer.VM {
 		name = "a microVM's run"
 	}
 	for _, flag := range j.askedFor() {
-		fault, err := j.fault(flag)
-		if err != nil {
+		switch fault, err := j.fault(flag); {
+		case err != nil:
 			return usageError(err)
-		} else if fault != "" {
+		case fault == "":
+		case !canNestIn(j.outer):
 			return runError(j.refusal(flag, name, fault))
+		default:
+			j.notice("starting a second run, as " + name + " " + fault + "; both record this command")
+			return j.nest(defaults)
 		}
 	}
-	if j.program == "" { // a shim adds nothing to its program's output
+	if !j.wrapped { // a shim adds nothing to its program's output
 		j.notice("joining " + name + ": it records this command, and its config applies")
 	}
 	return runError(launcher.Exec(j.program, j.argv))
+}
+
+// canNestIn reports whether a second run can start inside outer. A process has only one tracer, and
+// a sandbox or a guest keeps a recorder from its store.
+func canNestIn(outer *protocol.Description) bool {
+	return outer.Sensor == protocol.EBPF && !outer.Enforce && !outer.VM
+}
+
+// nest sets the flags for a second run, to which all defaults apply.
+func (j *joiner) nest(defaults []config.Default) error {
+	if err := j.defaults.apply(defaults); err != nil {
+		return usageError(err)
+	}
+	// To check calls, eBPF needs the one seccomp listener that a process can have, and the outer run has it.
+	if j.enforce && !j.vm.on && j.sensor.value == protocol.Auto {
+		j.sensor.value = protocol.Ptrace
+	}
+	return nil
 }
 
 // askedFor returns the flags that the command line, the config or the environment has set.
@@ -97,17 +120,13 @@ func (j *joiner) refusal(flag, name, fault string) error {
 	if f := j.defaults.flags.Lookup(flag); f.Value.String() == "false" {
 		asked += "=false"
 	} else if d, isDefault := j.defaults.applied[flag]; isDefault {
-		asked, remedy = d.String()+",", "override it with --"+flag
+		asked, remedy = d.String()+",", "change the config"
 	} else if flag == "store" && !f.Changed {
 		asked, remedy = "TATTLE_STORE", "unset it"
 	} else if flag == "label" && !f.Changed {
-		asked, remedy = "run.label", "take it out of the config"
+		asked, remedy = "run.label", "change the config"
 	}
-	otherwise := "start tattle outside that run"
-	if j.outer.Sensor == protocol.EBPF && !j.outer.Enforce && !j.outer.VM {
-		otherwise = "give --join=false for a second run"
-	}
-	return fmt.Errorf("%s cannot be honoured: this command would join %s, which %s; %s, or %s", asked, name, fault, remedy, otherwise)
+	return fmt.Errorf("%s cannot be honoured: this command would join %s, which %s; %s, or start it outside that run", asked, name, fault, remedy)
 }
 
 // fault says how the outer run falls short of a flag, or returns "". A flag that is not known
@@ -121,7 +140,7 @@ func (j *joiner) fault(flag string) (string, error) {
 		return fault, nil
 	}
 	switch flag {
-	case "join", "quiet", "vm", "packets", "syscalls": // a guest's flags are off here
+	case "quiet", "vm", "packets", "syscalls": // a guest's flags are off here
 		return "", nil
 	case "enforce":
 		return j.enforcementFault()

@@ -28,7 +28,7 @@ const statusRunFailed = 125
 type runOptions struct {
 	recordFlags
 	sensor, leftovers *enumFlag
-	enforce, join     bool
+	enforce           bool
 	allow             allowFlags
 	undo              *bool // nil leaves it to the config
 	vm                vmFlags
@@ -52,10 +52,10 @@ func (e *notStartedError) Error() string { return e.err.Error() }
 
 func (e *notStartedError) Unwrap() error { return e.err }
 
-// runWithDefaults does what `tattle run -- ARGV` does, with program as in launcher.Options.
+// runWithDefaults does what `tattle run -- ARGV` does, for a shim, with program as in launcher.Options.
 // After a *notStartedError, launcher.Exec can still run argv as it would have run alone.
 func runWithDefaults(g *globals, program string, argv []string) error {
-	cmd := runCommand(g, &runOptions{program: program})
+	cmd := runCommand(g, &runOptions{recordFlags: recordFlags{wrapped: true}, program: program})
 	return cmd.RunE(cmd, argv)
 }
 
@@ -77,8 +77,8 @@ ptrace, which needs no privilege. "tattle status" says which applies here.
 The config's run section sets default flags, as in "run: {enforce: true}". A flag
 that is given wins, as --enforce=false does.
 
-Inside a run, the command joins that run. A flag that the outer run does not
-satisfy is refused.
+Inside a run, the command joins that run. If that would not honour a flag, tattle
+starts a second run where it can, and otherwise refuses.
 
 Exit status: the command's own; 127 if it is missing and 126 if it cannot run;
 125 if tattle itself fails; 2 for wrong usage or a bad config; 3 if the command
@@ -114,7 +114,6 @@ and then dies of the same signal.`,
 	cmd.Flags().BoolVar(&o.enforce, "enforce", false, "refuse what the built-in policy and the config's forbid; \"tattle policy\" prints them")
 	o.allow.register(cmd)
 	cmd.Flags().BoolVar(&undo, "undo", true, "keep what changed files held, for diff and undo; --undo=false keeps nothing")
-	cmd.Flags().BoolVar(&o.join, "join", true, "inside a run, let that one record the command; --join=false starts a second run")
 	o.vm.register(cmd)
 	o.leftovers = newEnumFlag(cmd, "leftovers", "what to do about processes that outlive the command", leftoversAsk, config.RunChoices("leftovers")...)
 	return cmd
@@ -134,13 +133,16 @@ func (o *runOptions) run(g *globals, argv []string) error {
 	if err := cmp.Or(o.defaults.apply(applicable), o.vm.check()); err != nil {
 		return usageError(err)
 	}
-	o.labels = withDefaultLabels(applicable, o.labels)
+	if err := o.allow.apply(c, o.notice); err != nil {
+		return err
+	}
 	if outer != nil {
-		if err := o.allow.apply(c, o.notice); err != nil {
+		j := &joiner{o, outer, c, argv, g.store, withDefaultLabels(applicable, o.labels)}
+		if err := j.joinOrNest(defaults); err != nil {
 			return err
 		}
-		return (&joiner{o, outer, c, argv, g.store}).run()
 	}
+	o.labels = withDefaultLabels(defaults, o.labels)
 	options, err := o.launcherOptions(g, c)
 	if err != nil {
 		return err
@@ -154,9 +156,11 @@ func (o *runOptions) run(g *globals, argv []string) error {
 	options.Program, options.Sensor, options.Enforce = o.program, o.sensor.value, o.enforce
 	options.Defaults = append(describeDefaults(defaults...), storeDefault())
 	options.Config.Undo.Enabled = cmp.Or(o.undo, options.Config.Undo.Enabled)
-	options.ConfigFiles = append([]string{config.Dir()}, o.configs...)
-	if err := o.makeExceptions(options.Config); err != nil {
+	if err := o.checkExceptions(c); err != nil {
 		return err
+	}
+	if !o.enforce {
+		c.Policy = effective.Unenforced(c.Policy, policyRoots())
 	}
 	if o.vm.on {
 		return o.runInVM(argv, options)
@@ -177,21 +181,15 @@ func (o *runOptions) run(g *globals, argv []string) error {
 	return runStatus(status, reachedFailOn, errors.Join(err, analysisErr))
 }
 
-// makeExceptions applies --allow and --allow-host. Without --enforce they spare a finding, so
+// checkExceptions checks --allow and --allow-host. Without --enforce they spare a finding, so
 // they are a mistake only if no rule could give one.
-func (o *runOptions) makeExceptions(c *config.Config) error {
+func (o *runOptions) checkExceptions(c *config.Config) error {
 	files := c.Policy.Files
 	if o.allow.paths != nil && !o.enforce && files.Write == nil && len(files.Deny)+len(files.ReadOnly)+len(files.Mask) == 0 {
 		return usageError(errors.New("--allow makes an exception to the policy, and this run has none on files: add --enforce"))
 	}
 	if o.allow.hosts != nil && !o.vm.on && c.Policy.Hosts.Allow == nil {
 		o.notice(everyHostAllowed)
-	}
-	if err := o.allow.apply(c, o.notice); err != nil {
-		return err
-	}
-	if !o.enforce {
-		c.Policy = effective.Unenforced(c.Policy, policyRoots())
 	}
 	return nil
 }

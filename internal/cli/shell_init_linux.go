@@ -31,7 +31,7 @@ do not start from a terminal, add it to your login profile too.`,
 			return nil
 		},
 		RunE: func(_ *cobra.Command, args []string) error {
-			dir, err := shim.UserDir()
+			dir, err := userShims()
 			if err == nil {
 				_, err = fmt.Println(dir.InitLine(args[0]))
 			}

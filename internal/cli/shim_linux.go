@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -66,33 +67,30 @@ func (c *wrappedCommand) start(record func() error) (err error) {
 	if catalog.OnlyPrintsInfo(c.name(), c.argv[1:]) || joinsOuterRun() {
 		return c.exec()
 	}
-	if err := c.checkConfigIsFound(); err != nil {
-		return err
-	}
 	return record()
 }
 
-// checkConfigIsFound keeps a start without HOME, as from a service, from missing the enforcement
-// that the user's config asks for.
-func (c *wrappedCommand) checkConfigIsFound() error {
-	if config.Dir() != "" {
-		return nil
-	}
-	account, err := user.Current()
-	if err != nil {
-		return nil // there is no config to miss
-	}
-	dir := filepath.Join(account.HomeDir, ".config", "tattle")
+// checkUnconfined returns an error if the config in dir asks for enforcement, or might. cause is
+// why the command cannot have it.
+func (c *wrappedCommand) checkUnconfined(dir string, cause error) error {
 	switch cfg, err := config.LoadFrom(dir, nil); {
 	case err != nil:
-		return c.refuse(unreadableConfig, usageError(err))
-	case confines(cfg):
-		return c.refuse(unenforceable, &exitError{statusRunFailed, fmt.Errorf("set HOME, so that %s applies", dir)})
+		return c.refuse(unreadableConfig, usageError(fmt.Errorf("%w; also, %w", err, cause)))
+	case cfg.Run.Enforce || cfg.Run.VM:
+		return c.refuse(unenforceable, &exitError{statusRunFailed, cause})
 	}
 	return nil
 }
 
-func confines(c *config.Config) bool { return c.Run.Enforce || c.Run.VM }
+// accountConfigDir returns the config directory in the home that the user database names, or "".
+// A start without HOME, as from a service, must not miss the enforcement that it asks for.
+func accountConfigDir() string {
+	account, err := user.Current()
+	if err != nil {
+		return ""
+	}
+	return filepath.Join(account.HomeDir, ".config", "tattle")
+}
 
 // joinsOuterRun reports whether a run is recording this process, and the command may simply be part
 // of it. No default flag stands in the way of that, except for confinement that the run has
@@ -132,11 +130,8 @@ func (c *wrappedCommand) handOver() error {
 		err = execgate.ExecSpec{Path: tattle, Argv: argv, Env: env, State: inherited.AtStart}.Exec()
 	}
 	gone := fmt.Errorf("%s: %w; run `tattle wrap` again, or remove the shims with `%s`", tattle, err, shell.Join([]string{"rm", "-r", string(dir)}))
-	switch cfg, err := config.Load(nil); {
-	case err != nil:
-		return c.refuse(unreadableConfig, usageError(fmt.Errorf("%w; also, %w", err, gone)))
-	case confines(cfg):
-		return c.refuse(unenforceable, &exitError{statusRunFailed, gone})
+	if err := c.checkUnconfined(cmp.Or(config.Dir(), accountConfigDir()), gone); err != nil {
+		return err
 	}
 	return c.execUnrecorded(gone)
 }
@@ -144,6 +139,11 @@ func (c *wrappedCommand) handOver() error {
 // record does what `tattle run` does, but starts the command even if it cannot record.
 func (c *wrappedCommand) record() error {
 	debuglog.Start("main")
+	if config.Dir() == "" {
+		if err := c.checkUnconfined(accountConfigDir(), errors.New("HOME is not set")); err != nil {
+			return err
+		}
+	}
 	err := runWithDefaults(&globals{store: os.Getenv(storeVariable)}, c.program, c.argv)
 	failed, ok := errors.AsType[*notStartedError](err)
 	_, cannotStart := errors.AsType[*launcher.CommandError](err)
@@ -169,11 +169,14 @@ func (c *wrappedCommand) refuse(reason string, cause error) error {
 	return &exitError{exit.status, fmt.Errorf("not starting %s, as %s: %w", c.name(), reason, cause)}
 }
 
+// withoutFlags rewrites advice for a wrapped command, which takes no flags of tattle's.
+func withoutFlags(text string) string {
+	return strings.NewReplacer("--store", storeVariable, "--sudo", "the config's run.sudo", "with --allow", "in the config's policy.files.allow").Replace(text)
+}
+
 func (c *wrappedCommand) execUnrecorded(cause error) error {
 	signal.Notify(make(chan os.Signal, 1), unix.SIGPIPE) // nobody may be reading standard error
-	// A cause may advise a flag, and a wrapped command takes none.
-	text := strings.NewReplacer("--store", storeVariable, "--sudo", "the config's run.sudo").Replace(cause.Error())
-	fmt.Fprintln(os.Stderr, "tattle:", safetext.Line(c.name()+" is not being recorded: "+safetext.Flat(text)))
+	fmt.Fprintln(os.Stderr, "tattle:", safetext.Line(c.name()+" is not being recorded: "+safetext.Flat(withoutFlags(cause.Error()))))
 	return c.exec()
 }
 

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -24,6 +25,8 @@ func init() { commands = append(commands, newStatusCommand) }
 type machineStatus struct {
 	launcher.Status
 	Wrapped shim.Report `json:"wrapped,omitzero"`
+	// Defaults are the default flags of `tattle run`, as FLAG=VALUE.
+	Defaults []string `json:"defaults,omitempty"`
 }
 
 func newStatusCommand(g *globals) *cobra.Command {
@@ -33,30 +36,35 @@ func newStatusCommand(g *globals) *cobra.Command {
 		Use:   "status",
 		Short: "Say what this machine can record, and how to get more",
 		Long: `Try each means of recording, and say which one "tattle run" would use. Then
-say whether "tattle undo", "run --enforce" and "run --vm" can work, and what
-"tattle wrap" has wrapped.
+say whether "tattle undo", "run --enforce" and "run --vm" can work, which
+default flags the config sets, and what "tattle wrap" has wrapped.
 
-Exit status: 0 if something can be recorded, 1 if nothing can.`,
+Exit status: 0 if something can be recorded, 1 if nothing can, 2 for a bad config.`,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) (err error) {
 			s := machineStatus{Status: launcher.CheckStatus(g.store, version())}
-			cfg, err := config.Load(configs)
-			if err != nil {
-				return usageError(err)
+			// A bad config stops each wrapped command, so the rest is worth showing.
+			cfg, configErr := config.Load(configs)
+			if configErr != nil {
+				cfg = new(config.Config)
 			}
 			undo := []launcher.Check{launcher.CheckUndo(cfg.Undo, s.Sensor, version())}
 			s.Checks = slices.Concat(s.Checks, undo, probeSandbox(), microvm.Checks(cfg.VM))
-			if dir, err := shim.UserDir(); err == nil { // without it, nothing can have been wrapped
+			if dir, err := userShims(); err == nil { // without it, nothing can have been wrapped
 				if s.Wrapped, err = dir.Check(); err != nil {
 					return err
 				}
 			}
+			defaults, defaultsErr := loadDefaults(configs) // now the caller's, under sudo
+			s.Defaults = describeDefaults(defaults...)
 			if asJSON {
 				err = safetext.NewEncoder(os.Stdout).Encode(s)
 			} else {
 				err = printStatus(terminal.NewPrinter(os.Stdout), s)
 			}
-			if err == nil && s.Sensor == "" {
+			if bad := cmp.Or(configErr, defaultsErr); bad != nil {
+				return usageError(bad)
+			} else if err == nil && s.Sensor == "" {
 				return &exitError{statusFailure, nil}
 			}
 			return err
@@ -65,6 +73,14 @@ Exit status: 0 if something can be recorded, 1 if nothing can.`,
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
 	cmd.Flags().StringArrayVar(&configs, "config", nil, "check the kernel that `FILE` names for run --vm (repeatable)")
 	return cmd
+}
+
+func loadDefaults(files []string) ([]config.Default, error) {
+	c, err := config.Load(files)
+	if err != nil {
+		return nil, err
+	}
+	return c.RunDefaults()
 }
 
 // probeSandbox checks whether the sandbox can enforce a policy on files, and then
@@ -100,7 +116,10 @@ func printStatus(p *terminal.Printer, s machineStatus) error {
 	if s.Protected {
 		row("store", terminal.Plain.Of(s.Store+", out of the agent's reach"))
 	} else {
-		row("store", terminal.Plain.Of(s.Store+", which the agent could alter"))
+		row("store", terminal.Plain.Of(shorten(s.Store)+", which the agent could alter"))
+	}
+	if len(s.Defaults) > 0 {
+		row("flags", terminal.Plain.Of(showDefaults(s.Defaults)+", from "+shorten(config.Dir())))
 	}
 	if len(s.Wrapped.Commands) == 0 {
 		row("wrapped", terminal.Plain.Of("nothing: `tattle wrap` records your agents every time"))

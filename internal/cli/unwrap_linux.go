@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"tattle/internal/output/terminal"
-	"tattle/internal/run/shim"
 )
 
 func init() { commands = append(commands, newUnwrapCommand) }
@@ -20,7 +19,7 @@ func newUnwrapCommand(*globals) *cobra.Command {
 		Long:  `Remove the shim of each command NAME, or all shims. The stored runs stay.`,
 		Args:  checkCommandNames,
 		RunE: func(_ *cobra.Command, names []string) error {
-			dir, err := shim.UserDir()
+			dir, err := userShims()
 			if err != nil {
 				return err
 			}

@@ -58,6 +58,9 @@ func (f *recordFlags) watch(run *journal.Run, live bool) (finish func() (reached
 		if !f.quiet {
 			terminal.Summary(p, sum.WithContents(run), run.Dir)
 		}
+		if f.wrapped && slices.ContainsFunc(sum.Findings, func(f event.Finding) bool { return f.Flag != "" }) {
+			f.notice("to give a wrapped command a flag, start it with `tattle run`, or add the path or host to the config's policy")
+		}
 		for _, skip := range sum.Skipped {
 			if skip.IsRule() {
 				warn(fmt.Errorf("not judged: %s, as %s", skip.Detector, skip.Reason)) // even with --quiet

@@ -9,6 +9,7 @@ import (
 
 	"tattle/internal/config"
 	"tattle/internal/output/terminal"
+	"tattle/internal/run/join"
 	"tattle/internal/run/launcher"
 	"tattle/internal/run/protocol"
 	"tattle/internal/run/shim"
@@ -91,6 +92,26 @@ func printAppends(p *terminal.Printer, userShell string, files []string) {
 	}
 }
 
+// showDefaults returns what describeDefaults gave, as a user would type it.
+func showDefaults(defaults []string) string {
+	var flags []string
+	for _, d := range defaults {
+		flag, value, _ := strings.Cut(d, "=")
+		flags = append(flags, setting{flag, value}.String())
+	}
+	return strings.Join(flags, " ")
+}
+
+// adviseOnFlags says which flags wrapped commands get, or how to give them some.
+func adviseOnFlags(p *terminal.Printer, cfg *config.Config) {
+	if defaults, _ := cfg.RunDefaults(); len(defaults) > 0 { // it fails only with --config
+		paragraph(p, "They get "+showDefaults(describeDefaults(defaults...))+", from "+shorten(config.Dir())+".")
+		return
+	}
+	paragraph(p, "Their flags go in "+shorten(filepath.Join(config.Dir(), "config.yaml"))+". To leave out the summary:")
+	p.Line(terminal.Bold.Of("  run: {quiet: true}"))
+}
+
 // adviseOnRecording says how wrapped commands will be recorded here, if that has a cost.
 func adviseOnRecording(p *terminal.Printer, g *globals, cfg *config.Config) {
 	store := os.Getenv(storeVariable)
@@ -107,12 +128,13 @@ func adviseOnRecording(p *terminal.Printer, g *globals, cfg *config.Config) {
 	case cfg.Run.Sensor == protocol.Ptrace:
 		paragraph(p, "The config chooses the ptrace sensor, so "+lost)
 	case sensor == protocol.EBPF || cfg.Run.Sudo:
-	case launcher.InRun(): // its tracer may be all that fails the check
+	case join.Find() != nil: // its tracer may be all that fails the check
 	case sensor == "":
 		paragraph(p, "Nothing can be recorded on this machine. `tattle status` says why.")
 	case os.Geteuid() == 0:
 		paragraph(p, "eBPF is not available here, and `tattle status` says why. tattle records with ptrace, so "+lost)
 	default:
-		paragraph(p, "Without root, tattle records with ptrace, so "+lost+" To avoid that, run `sudo tattle setup` once.")
+		paragraph(p, "Without root, tattle records with ptrace, so "+lost+" To avoid that, run once:")
+		p.Line(terminal.Bold.Of("  sudo tattle setup"))
 	}
 }

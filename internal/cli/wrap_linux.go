@@ -9,6 +9,7 @@ import (
 
 	"tattle/internal/catalog"
 	"tattle/internal/output/terminal"
+	"tattle/internal/run/launcher"
 	"tattle/internal/run/shim"
 )
 
@@ -20,7 +21,8 @@ func newWrapCommand(g *globals) *cobra.Command {
 		Short: "Record an agent every time that it starts",
 		Long: `Make a shim for each command NAME, or for each known agent on PATH. Once the
 shims' directory is first on PATH, "claude" does what "tattle run -- claude"
-does, also in scripts and editors. The flags come from the config's run section.
+does, also in scripts and editors. The flags come from the config's run section,
+as in "run: {enforce: true, quiet: true}".
 
 If tattle cannot record, the command starts anyway, after one line on standard
 error. It is refused only if the config asks for enforcement or cannot be read.`,
@@ -29,11 +31,11 @@ error. It is refused only if the config asks for enforcement or cannot be read.`
 		Args:              checkCommandNames,
 		ValidArgsFunction: cobra.FixedCompletions(catalog.AgentNames(), cobra.ShellCompDirectiveNoFileComp),
 		RunE: func(_ *cobra.Command, names []string) error {
-			cfg, err := loadValidConfig(nil) // with a bad one, no wrapped command would start
+			dir, err := userShims()
 			if err != nil {
 				return err
 			}
-			dir, err := shim.UserDir()
+			cfg, err := loadValidConfig(nil) // with a bad one, no wrapped command would start
 			if err != nil {
 				return err
 			}
@@ -51,6 +53,7 @@ error. It is refused only if the config asks for enforcement or cannot be read.`
 			return withOutput(func(out output) error {
 				out.Line(terminal.Bold.Of("Wrapped, by shims in " + shorten(string(dir)) + ":"))
 				printWrapped(out.Printer, "  ", report)
+				adviseOnFlags(out.Printer, cfg)
 				adviseOnShims(out.Printer, report)
 				if report.OnPath && len(report.Commands) > len(before) {
 					paragraph(out.Printer, forgetLocations)
@@ -60,6 +63,18 @@ error. It is refused only if the config asks for enforcement or cannot be read.`
 			})
 		},
 	}
+}
+
+// userShims returns the user's directory of shims. Under `sudo tattle` it first becomes the calling
+// user, whose shell would never find root's shims. In a root shell, the shims are root's.
+func userShims() (shim.Dir, error) {
+	if launcher.ParentIsSudo() {
+		launcher.RestoreEnvironment()
+		if err := launcher.DropSudo(); err != nil {
+			return "", err
+		}
+	}
+	return shim.UserDir()
 }
 
 // forgetLocations is for after a change of the shims: Bash and zsh remember where they found a command.

@@ -220,7 +220,7 @@ func TestWrappedClaudeIsEnforcedByTheConfig(t *testing.T) {
 		}
 
 		u.Bind(u.Write("~/passwd", "root:x:0:0::"+u.Home+":\nnobody:x:65534:65534::"+u.Home+":\n"), "/etc/passwd")
-		if out := u.login("env -u HOME claude -p hi 2>&1; echo $?"); !strings.HasSuffix(out, " applies\n125\n") {
+		if out := u.login("env -u HOME claude -p hi 2>&1; echo $?"); !strings.HasSuffix(out, "HOME is not set\n125\n") {
 			t.Errorf("a start without HOME printed %q, want a refusal", out)
 		}
 		u.lastOf(2)

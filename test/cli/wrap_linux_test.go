@@ -209,6 +209,12 @@ func TestWrapSaysWhatKeepsAShimFromBeingUsed(t *testing.T) {
 		t.Errorf("on_path is %v, want true; mismatch (-want +got):\n%s", status.Wrapped.OnPath, diff)
 	}
 
+	h.configure("enforce: true")
+	h.expect("tattle wrap; tattle status", "They get --enforce --quiet --sensor ptrace", "flags   --enforce --quiet --sensor ptrace, from ~/.config/tattle")
+	h.configure("enforec: true")
+	h.expect("tattle status; echo status $?", "claude → ~/bin/claude", "status 2")
+	h.configure("")
+
 	h.expect("tattle unwrap && test ! -e "+h.shims, "Unwrapped claude.")
 	h.expect("claude hi && tattle unwrap", "first: hi", "Nothing is wrapped.")
 	if runs := h.takeRuns(); len(runs) > 0 {

@@ -248,7 +248,7 @@ func TestTheTracerChecksCallsAfterTheRecorderHasDied(t *testing.T) {
 
 // The kernel allows a process one seccomp listener, and the outer run has it.
 func TestARunWhoseCallsCannotBeHeldSaysSo(t *testing.T) {
-	inner := holdMode{name: "inside a run", account: harness.Root, run: "tattle run -q --store ../outer -- tattle run --join=false --sensor ebpf"}
+	inner := holdMode{name: "inside a run", account: harness.Root, run: "tattle run -q --store ../outer -- tattle run --sensor ebpf"}
 	inHoldModes(t, []holdMode{inner}, func(t *testing.T, p *project) {
 		p.Expect(p.start(`! echo x >>notes`).Result(), 0, "calls cannot be held")
 		if gap := p.WantEvent(p.LastOf(p.account), event.Lost, "the checks on calls"); !strings.Contains(gap.Reason, "missing can be created") {

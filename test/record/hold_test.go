@@ -85,7 +85,7 @@ func TestASecondRunInsideARunMissesNothing(t *testing.T) {
 		t.Run(sensor, func(t *testing.T) {
 			m := newMachine(t)
 			m.Write(m.HomeOf(root)+"/notes", "text")
-			m.OK(root, "tattle", "run", "--", "tattle", "run", "--join=false", "--sensor", sensor, "--", "sh", "-c", changeFiles+"rm notes")
+			m.OK(root, "tattle", "run", "--", "tattle", "run", "--name", "inner", "--sensor", sensor, "--", "sh", "-c", changeFiles+"rm notes")
 			runs := m.Runs(root)
 			if len(runs) != 2 {
 				t.Fatalf("got %d runs, want 2", len(runs))

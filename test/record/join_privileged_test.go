@@ -17,6 +17,10 @@ func TestARunInsideAProtectedRunJoinsIt(t *testing.T) {
 	eachPrivilege(t, func(t *testing.T, m *machine, run []string) { checkJoin(t, m, alice, run...) })
 }
 
+func TestAProtectedRunGetsASecondRun(t *testing.T) {
+	eachPrivilege(t, func(t *testing.T, m *machine, run []string) { checkSecondRun(t, m, alice, run...) })
+}
+
 func TestARunWithNoFilterIsJoined(t *testing.T) {
 	checkJoin(t, newMachine(t), root, "tattle", "run", "--undo=false")
 }
@@ -48,9 +52,9 @@ func TestSudoTattleRunInsideARunKeepsTheUser(t *testing.T) {
 	}
 }
 
-func TestJoinFalseStartsASecondRun(t *testing.T) {
+func TestTheInnermostRunIsJoined(t *testing.T) {
 	m := newMachine(t)
-	m.OK(root, "tattle", "run", "-q", "tattle", "run", "-q", "--join=false", "--name", "inner", "tattle", "run", "--name", "inner", "touch", "both")
+	m.OK(root, "tattle", "run", "-q", "tattle", "run", "-q", "--name", "inner", "tattle", "run", "--name", "inner", "touch", "both")
 	runs := m.Runs(root)
 	if len(runs) != 2 {
 		t.Fatalf("got %d runs, want 2", len(runs))

@@ -22,23 +22,48 @@ func checkJoin(t *testing.T, m *machine, a account, outer ...string) {
 	out := m.OK(a, append(outer, "-q", "sh", "-c", `
 		tattle run sh -c 'touch joined; exit 7'; echo $?
 		env -i `+m.Bin+` run -q /bin/sh -c 'kill -TERM $$'; echo $?
-		bwrap --unshare-user --unshare-pid --unshare-net --dev-bind / / --proc /proc tattle run -q touch sandboxed
-		tattle run --enforce touch refused; echo $?`)...)
+		bwrap --unshare-user --unshare-pid --unshare-net --dev-bind / / --proc /proc tattle run -q touch sandboxed`)...)
 	run := m.LastOf(a)
-	if out.Stdout != "7\n143\n125\n" || !strings.Contains(out.Stderr, "joining run "+run.ID) || !strings.Contains(out.Stderr, "is not enforced") {
-		t.Errorf("got %+v, want the statuses 7, 143 and 125, a notice and a refusal", out)
+	if out.Stdout != "7\n143\n" || !strings.Contains(out.Stderr, "joining run "+run.ID) {
+		t.Errorf("got %+v, want the statuses 7 and 143, and a notice", out)
 	}
 	if runs := m.Runs(a); len(runs) != 1 {
 		t.Errorf("got %d runs, want 1", len(runs))
 	}
 	m.WantEvent(run, event.Write, "/joined")
 	m.WantEvent(run, event.Write, "/sandboxed")
-	m.WantNoEvent(run, event.Write, "/refused")
 	m.OK(a, "tattle", "check", "--fail-on", "medium")
 }
 
 func TestARunInsideARunJoinsIt(t *testing.T) {
 	eachSensor(t, func(t *testing.T, m *machine, a account) { checkJoin(t, m, a, "tattle", "run") })
+}
+
+// checkSecondRun checks that a gate and --enforce work inside the eBPF run that outer starts.
+func checkSecondRun(t *testing.T, m *machine, a account, outer ...string) {
+	t.Helper()
+	out := m.OK(a, append(outer, "-q", "sh", "-c", `mkdir -p project; cd project
+		tattle run --fail-on high sh -c 'echo x >>~/.bashrc'; echo $?
+		tattle run -q --enforce sh -c '! touch ~/.zshrc && touch allowed'; echo $?`)...)
+	if out.Stdout != "3\n0\n" || !strings.Contains(out.Stderr, "starting a second run") {
+		t.Errorf("got %+v, want the statuses 3 and 0, and a notice", out)
+	}
+	if runs := m.Runs(a); len(runs) != 3 {
+		t.Errorf("got %d runs, want 3", len(runs))
+	}
+	m.WantNoEvent(m.LastOf(a), event.Lost, "the checks on calls")
+}
+
+func TestAFlagThatJoiningWouldDrop(t *testing.T) {
+	eachSensor(t, func(t *testing.T, m *machine, a account) {
+		if a.UID == 0 {
+			checkSecondRun(t, m, a, "tattle", "run")
+			return
+		}
+		m.Expect(m.RunAs(a, "tattle", "run", "-q", "tattle", "run", "--enforce", "touch", "refused"), 125, "is not enforced")
+		m.WantNoEvent(m.LastOf(a), event.Write, "/refused")
+		m.Expect(m.RunAs(a, "tattle", "run", "-q", "tattle", "demo"), 1, "needs a run of its own")
+	})
 }
 
 // A leftover has its run's environment and its filter, and under ptrace its tracer.
@@ -111,6 +136,15 @@ func TestAnAgentsConfigCannotWeakenAProtectedRun(t *testing.T) {
 	}
 	m.configure(bob, "run: {vm: true}\nvm: {kind: forensic}")
 	m.Expect(m.RunAs(bob, "tattle", "run", "true"), 2, "config.yaml:1: run.vm cannot start a guest whose packets")
+}
+
+func TestAnEnforcedRunCannotChangeALinkedConfig(t *testing.T) {
+	m := newMachine(t)
+	out := m.OK(alice, "sh", "-c", `mkdir -p dotfiles .config/tattle; cd dotfiles; echo 'run: {enforce: true}' >t.yaml
+		ln -s $PWD/t.yaml ~/.config/tattle/config.yaml; tattle run -q sh -c 'echo >t.yaml; rm t.yaml'; cat t.yaml`)
+	if out.Stdout != "run: {enforce: true}\n" {
+		t.Errorf("got %+v, want the config as it was", out)
+	}
 }
 
 func TestThePtraceNoticeIsGivenOnce(t *testing.T) {

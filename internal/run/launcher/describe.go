@@ -7,12 +7,8 @@ import (
 
 	"tattle/internal/event"
 	"tattle/internal/policy"
-	"tattle/internal/run/join"
 	"tattle/internal/run/protocol"
 )
-
-// InRun reports whether a run is recording this process.
-func InRun() bool { return join.Find() != nil }
 
 // Describe returns what the options say of their run, for the commands that would join it. The
 // launcher and the recorder add the rest.

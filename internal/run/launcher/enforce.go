@@ -60,7 +60,7 @@ func newSandbox(o *Options, argv []string, workspace string) (*sandbox.Sandbox, 
 // EffectivePolicy returns the config's policy with the built-in one and tattle's own files
 // added, and gives the notices about it.
 func (o *Options) EffectivePolicy(roots policy.Roots, argv []string) (config.Policy, error) {
-	p, err := effective.Expand(o.Config, effective.Options{Roots: roots, Argv: argv, Env: os.Environ(), Own: effective.Own(o.Store, o.ConfigFiles)})
+	p, err := effective.Expand(o.Config, effective.Options{Roots: roots, Argv: argv, Env: os.Environ(), Own: effective.Own(o.Store, o.Config)})
 	if err != nil {
 		return config.Policy{}, err
 	}

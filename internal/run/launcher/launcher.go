@@ -37,8 +37,6 @@ type Options struct {
 	Name   string
 	Labels map[string]string
 	Config *config.Config
-	// ConfigFiles are where Config came from. An enforced run cannot change them.
-	ConfigFiles []string
 
 	Sensor, Tap string // as package protocol names them
 	Content     string // as package redact names it

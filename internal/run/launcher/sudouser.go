@@ -60,6 +60,12 @@ func (u *sudoUser) credential() *syscall.Credential {
 	return credential
 }
 
+// ParentIsSudo tells `sudo tattle` from a tattle in a shell that sudo started.
+func ParentIsSudo() bool {
+	parent, err := proc.StatusOf(os.Getppid())
+	return err == nil && parent.Name == "sudo"
+}
+
 // RestoreEnvironment undoes what sudo did to the environment of `sudo tattle
 // run`, so that the command, the config and the store are the invoking user's.
 // It does nothing in any other case.
@@ -75,7 +81,7 @@ func RestoreEnvironment() {
 	}
 	os.Unsetenv("MAIL")
 	// sudo itself still has the environment that it was called with.
-	if parent, err := proc.StatusOf(os.Getppid()); err == nil && parent.Name == "sudo" {
+	if ParentIsSudo() {
 		reset := []string{"HOME", "USER", "LOGNAME", "SHELL", "PATH"}
 		for _, variable := range proc.Strings(os.Getppid(), "environ") {
 			name, value, _ := strings.Cut(variable, "=")

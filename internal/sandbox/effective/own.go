@@ -27,9 +27,15 @@ type OwnFiles struct {
 	Shims []string
 }
 
-// Own returns the user's files. store is "" for the default one.
-func Own(store string, configs []string) OwnFiles {
-	own := OwnFiles{Store: cmp.Or(store, journal.DefaultDir()), Configs: configs, KeptContents: contents.DefaultDir()}
+// Own returns the user's files, for a run with the config c. store is "" for the default one.
+func Own(store string, c *config.Config) OwnFiles {
+	own := OwnFiles{Store: cmp.Or(store, journal.DefaultDir()), Configs: []string{config.Dir()}, KeptContents: contents.DefaultDir()}
+	for _, f := range c.Files {
+		// A file of the directory may be a link to another place, such as a repository of dotfiles.
+		if f.Named || !glob.Within(realpath.Resolve(f.Name), realpath.Resolve(config.Dir())) {
+			own.Configs = append(own.Configs, f.Name)
+		}
+	}
 	if dir, err := shim.UserDir(); err == nil {
 		if tattle, err := dir.Tattle(); err == nil {
 			own.Shims = []string{string(dir), tattle}
