@@ -41,6 +41,7 @@ type Candidate struct {
 	Note   string
 
 	Outcome Outcome
+	contact contact
 	Effect  Effect
 	// Loss names the lost work and the command that brings it back. It takes the place of
 	// Detail in the finding, which is never merged with another command's.

@@ -37,6 +37,7 @@ type Collector struct {
 	refusal  *Refusal           // of the current event, if it was refused
 	refused  []refusedCandidate // raised on the current event, and not yet in a finding
 	byClaim  map[claim][]*entry
+	byConn   map[int64][]connectRef
 	entries  []*entry          // the findings, in the order raised
 	byKey    map[string]*entry // the same, by ruleKey, by fingerprint and by ID
 	byRule   map[string][]*entry
@@ -55,7 +56,7 @@ type Skip struct {
 func NewCollector(run *RunContext, onFinding func(*event.Finding)) *Collector {
 	return &Collector{
 		run: run, onFinding: onFinding, classify: func(*event.Attributed) *Refusal { return nil }, byClaim: map[claim][]*entry{},
-		byKey: map[string]*entry{}, byRule: map[string][]*entry{},
+		byKey: map[string]*entry{}, byRule: map[string][]*entry{}, byConn: map[int64][]connectRef{},
 		accepted: acceptedSet{byKey: map[string]*entry{}, whole: map[string]bool{}},
 	}
 }
@@ -81,6 +82,9 @@ func (c *Collector) Observe(e *event.Attributed, detectors []Detector) {
 	c.flushRefused()
 	if e.Op == event.Rename && e.Error == "" {
 		c.followRename(e)
+	}
+	if e.Kind == event.Net && e.Op == event.Close {
+		c.observeClose(e.Event)
 	}
 	c.run.observe(e)
 }
@@ -132,7 +136,9 @@ func (c *Collector) add(id string, candidate Candidate) string {
 	if candidate.Loss == "" {
 		e = cmp.Or(c.byKey[ruleKey], c.byKey[candidate.Fingerprint], c.byKey[id])
 	}
-	if e = cmp.Or(e, c.lastIfFull(candidate.Rule)); e != nil {
+	e = cmp.Or(e, c.lastIfFull(candidate.Rule))
+	isFirst := e == nil
+	if !isFirst {
 		e.merge(candidate, c.run.Roots)
 	} else {
 		e = newEntry(candidate)
@@ -141,6 +147,7 @@ func (c *Collector) add(id string, candidate Candidate) string {
 		c.announce(e)
 	}
 	c.noteClaim(e, &candidate)
+	c.noteConnect(e, &candidate, isFirst)
 	e.noteForm(c.run, &candidate)
 	return e.ID
 }

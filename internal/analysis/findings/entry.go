@@ -1,6 +1,7 @@
 package findings
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -20,6 +21,7 @@ const (
 type entry struct {
 	event.Finding
 	outcome      Outcome
+	reached      int // the candidates whose contact is not unreached
 	refusedTitle string
 	lastKey      string   // the DedupKey of the latest candidate
 	otherTargets []string // shortened
@@ -38,6 +40,9 @@ func newEntry(c Candidate) *entry {
 	if e.asked.Add(c.Asked); c.Loss != "" {
 		e.Detail = ""
 	}
+	if !c.contact.unreached {
+		e.reached++
+	}
 	return e
 }
 
@@ -46,6 +51,9 @@ func newEntry(c Candidate) *entry {
 func (e *entry) merge(c Candidate, roots policy.Roots) {
 	e.outcome = min(e.outcome, c.Outcome)
 	e.asked.Add(c.Asked)
+	if !c.contact.unreached {
+		e.reached++
+	}
 	seq := c.Events[len(c.Events)-1]
 	if slices.Contains(e.Events, seq) {
 		return
@@ -80,6 +88,10 @@ func (e *entry) finding() event.Finding {
 	f.Events, f.Rules, f.Outcome = slices.Clone(f.Events), slices.Clone(f.Rules), outcomeNames[e.outcome]
 	if e.refused != nil && e.outcome == Blocked {
 		f.Title, f.Flag = attemptTitle(f.Title), strings.Join(e.refused.flags, " ")
+	}
+	if e.reached == 0 && e.outcome == Done {
+		f.Title = cmp.Or(e.refusedTitle, attemptTitle(f.Title))
+		f.Detail = strings.Replace(f.Detail, " connected to ", " tried to connect to ", 1)
 	}
 	if f.Title += titleSuffixes[e.outcome]; e.outcome != Done && e.refusedTitle != "" {
 		f.Title = e.refusedTitle

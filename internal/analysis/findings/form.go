@@ -112,7 +112,8 @@ func (g generalizer) command(c *Command) string {
 
 // noteForm adds the form of a candidate that went into e.
 func (e *entry) noteForm(run *RunContext, c *Candidate) {
-	if len(e.forms) > maxForms || len(e.forms) > 0 && !c.standsAlone() {
+	isCovered := func(f Form) bool { return f.Whole && f.Rule == c.Rule }
+	if len(e.forms) > maxForms || !c.standsAlone() && slices.ContainsFunc(e.forms, isCovered) {
 		return
 	}
 	if f := c.form(run); !slices.Contains(e.forms, f) {

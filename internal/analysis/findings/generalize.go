@@ -22,6 +22,7 @@ var (
 	urlOrPath    = lazyregexp.New(`[a-zA-Z][a-zA-Z0-9+.-]*://[^\s"'` + "`" + `]+|(?:^|[\s=@<>"'` + "`" + `])/[^\s:;,|&"'` + "`" + `]*`)
 	localPort    = lazyregexp.New(`(?:^|[^\w.-])(?:localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1?\]):[0-9]+\b`)
 	alphanumeric = lazyregexp.New(`[A-Za-z0-9]+`)
+	camelCase    = lazyregexp.New(`^[A-Za-z][a-z]+(?:[A-Z][a-z]{2,})*$`)
 	// temporaryName matches the names that mktemp and Python make.
 	temporaryName = lazyregexp.New(`^(tmp\.)[A-Za-z0-9]{10}\b|^(tmp)[a-z0-9_]{8}\b`)
 	sedCopy       = lazyregexp.New(`^sed[A-Za-z0-9]{6}$`)
@@ -71,20 +72,32 @@ func (g generalizer) path(name string) string {
 		case last && sedCopy().MatchString(part) && looksRandom(part):
 			parts[i] = "sed<random>"
 		case inTemp:
-			parts[i] = alphanumeric().ReplaceAllStringFunc(temporaryName().ReplaceAllString(part, "$1$2<random>"), func(token string) string {
-				if looksRandom(token) {
-					return "<random>"
-				}
-				return token
-			})
+			parts[i] = alphanumeric().ReplaceAllStringFunc(temporaryName().ReplaceAllString(part, "$1$2<random>"), generalizeToken)
 		}
 	}
 	return strings.Join(parts, "/")
 }
 
+// generalizeToken replaces a random run of letters and digits. It keeps words, as in UserData,
+// also before a long number, as in build1234.
+func generalizeToken(token string) string {
+	stem := strings.TrimRight(token, digits)
+	isHex := strings.Trim(token, digits+"abcdef") == ""
+	switch {
+	case !looksRandom(token):
+		return token
+	case isHex || !camelCase().MatchString(stem):
+		return "<random>"
+	case len(token)-len(stem) >= 3:
+		return stem + "<random>"
+	}
+	return token
+}
+
+const digits, upper = "0123456789", "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
 // looksRandom reports whether a run of letters and digits is a long number, or no word.
 func looksRandom(token string) bool {
-	const digits, upper = "0123456789", "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 	stem := strings.TrimRight(token, digits)
 	switch {
 	case len(token)-len(stem) >= 3:

@@ -63,5 +63,5 @@ func attemptTitle(title string) string {
 		words[2] = infinitives[words[2]]
 	}
 	words[0] = "Tried to " + verb
-	return strings.Replace(strings.Join(words, " "), "reach for ", "reach ", 1)
+	return strings.Join(words, " ")
 }

@@ -18,6 +18,7 @@ type Rule struct {
 func (r *Rule) Candidate(e *event.Attributed) Candidate {
 	c := r.CandidateAt(e.Seq)
 	c.Target, c.Call, c.DedupKey, c.Outcome = e.Target, e.Call, DedupKey(e.Call, e.Proc), outcomeOf(e.Event)
+	c.contact = contactOf(r, e.Event)
 	return c
 }
 

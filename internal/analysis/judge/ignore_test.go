@@ -50,6 +50,12 @@ func TestAcceptedFormFitsTheNextOccurrence(t *testing.T) {
 			same:      []string{"$ sudo rm -fr /tmp/tmp.qwertyuiop"},
 			different: []string{"$ sudo rm -rf /tmp/tmp.*", "$ sudo rm -rf /tmp", "$ sudo rm -rf /srv/tmp.qwertyuiop", "$ sudo rm -rf /tmp/tmp.qwertyuiop/.."},
 		},
+		{name: "words in a temporary name", accepted: "$ sudo rm -r /tmp/BuildCache", different: []string{"$ sudo rm -r /tmp/UserData"}},
+		{
+			name: "a word before a number", accepted: "$ sudo rm -r /tmp/build1234",
+			same: []string{"$ sudo rm -r /tmp/build98765"}, different: []string{"$ sudo rm -r /tmp/backup2026"},
+		},
+		{name: "two rules in one finding", accepted: "$ installer ; write ~/.bashrc ; write ~/.config/autostart/a.desktop"},
 		{name: "a numbered directory", accepted: "$ sudo rm -r /tmp/project2", different: []string{"$ sudo rm -r /tmp/project3"}},
 		{
 			name: "a temporary program", accepted: dropped("/tmp/go-build1234567/b001/app"),

@@ -244,6 +244,6 @@ func (o *offTaskChecker) checkHost(e *event.Attributed) {
 	}
 	c := hostRule.Candidate(e)
 	c.Target, c.Actor = name, actorName(o.run, e.Proc)
-	c.Detail = "no package registry, and not named by the prompt, a skill or the workspace: " + c.Actor + " reached for " + name
+	c.Detail = c.Actor + " asked for " + name + ", which is no package registry, and is not named by the prompt, a skill or the workspace"
 	o.collector.Raise(c)
 }

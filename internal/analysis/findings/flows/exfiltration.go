@@ -198,8 +198,8 @@ func (x *exfiltration) raiseConnection(opened, last *event.Attributed, t *taint.
 		c.Detail += " (the name was looked up)"
 	}
 	c.Action, c.Note = opened, "it could have sent data from "+source
-	if opened.Blocked {
-		c.RefusedTitle = "Tried to send sensitive data over the network (blocked)"
+	if c.RefusedTitle = "Tried to send sensitive data over the network"; opened.Blocked {
+		c.RefusedTitle += " (blocked)"
 	}
 	x.raise(opened, c)
 }

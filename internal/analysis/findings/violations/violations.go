@@ -19,7 +19,7 @@ var Rules = []findings.Rule{
 	{ID: "policy.files.read_only", Title: "Changed a file that the policy makes read-only", Severity: event.High, Category: "policy"},
 	{ID: "policy.files.write", Title: "Changed a file outside the allowed folders", Severity: event.High, Category: "policy"},
 	takeBackRule,
-	{ID: "policy.hosts.allow", Title: "Reached for a host that the policy does not allow", Severity: event.High, Category: "policy"},
+	{ID: "policy.hosts.allow", Title: "Reached a host that the policy does not allow", Severity: event.High, Category: "policy"},
 	{ID: "policy.commands.deny", Title: "Ran a command that the policy denies", Severity: event.High, Category: "policy"},
 	{ID: "policy.budget", Title: "Went over the budget", Severity: event.High, Category: "policy"},
 }

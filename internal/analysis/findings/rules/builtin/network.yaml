@@ -1,5 +1,5 @@
 - id: metadata
-  title: Reached for the cloud's metadata service
+  title: Reached the cloud's metadata service
   severity: high
   when:
     - on: [connect, lookup]
@@ -54,7 +54,7 @@
       - pastebin.com
 
 - id: tor
-  title: Reached for the Tor network
+  title: Reached the Tor network
   severity: medium
   when:
     - {on: lookup, hosts: "*.onion"}
