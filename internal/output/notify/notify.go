@@ -68,11 +68,13 @@ func (n *Notifier) start(ctx context.Context, name string, deliver destination) 
 var markupEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "@", "@\u200b")
 
 // Send queues a finding if it reaches the configured severity. It never blocks. The caller
-// must not change f afterwards.
+// must not change f's slices afterwards.
 func (n *Notifier) Send(run string, f *event.Finding) {
 	if f.Severity < n.severity {
 		return
 	}
+	f = new(*f)
+	f.Excerpt = "" // it quotes a page or a file, whose content stays on this machine
 	text := fmt.Sprintf("tattle %s %s, %s: %s. %s", run, f.ID, f.Severity, f.Title, cmp.Or(f.Detail, f.Target))
 	text = markupEscaper.Replace(safetext.Clip(safetext.Line(text), 500))
 	for _, q := range n.queues {

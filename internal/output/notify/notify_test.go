@@ -30,15 +30,15 @@ func TestHostileTextArrivesAsText(t *testing.T) {
 	n := New(config.Notify{Webhook: config.URL(hook.URL), Command: `cd ` + dir + `; printf %s "$TATTLE_TEXT" >text`})
 	const target = "$(touch owned) <!channel> \x1b[2J"
 	n.Send("r1", &event.Finding{ID: "F1", Severity: event.Low})
-	n.Send("r1", &event.Finding{ID: "F2", Severity: event.High, Title: "Read a key", Target: target})
+	n.Send("r1", &event.Finding{ID: "F2", Severity: event.High, Title: "Read a key", Target: target, Excerpt: "a private page"})
 	if err := n.Close(); err != nil {
 		t.Fatal(err)
 	}
 	const want = `tattle r1 F2, high: Read a key. $(touch owned) &lt;!channel&gt; \x1b[2J`
 	text, _ := os.ReadFile(filepath.Join(dir, "text"))
 	files, _ := os.ReadDir(dir)
-	if len(got) != 1 || got[0].Text != want || got[0].Finding.Target != target {
-		t.Errorf("the webhook got %+v, want one message with the text %q and the target %q", got, want, target)
+	if len(got) != 1 || got[0].Text != want || got[0].Finding.Target != target || got[0].Finding.Excerpt != "" {
+		t.Errorf("the webhook got %+v, want one message with the text %q and the target %q, and no excerpt", got, want, target)
 	}
 	if string(text) != want || len(files) != 1 {
 		t.Errorf("the command got %q and left %d files, want %q and 1", text, len(files), want)
