@@ -5,6 +5,7 @@ package fleet
 import (
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -91,7 +92,8 @@ func testReading(u *user, url string, create []string) {
 	} {
 		checkEqual(t, flag, jsonFields(t, u.ok("runs", "--json", "--fleet", url, flag), "name"), want)
 		if !strings.HasPrefix(flag, "--machine") {
-			checkEqual(t, flag+" on this machine", jsonFields(t, u.ok("runs", "--json", flag), "name", "touches"),
+			local := regexp.MustCompile(`,"change":"\w+"`).ReplaceAllString(u.ok("runs", "--json", flag), "") // a fleet has no net changes
+			checkEqual(t, flag+" on this machine", jsonFields(t, local, "name", "touches"),
 				jsonFields(t, u.ok("runs", "--json", "--fleet", url, flag), "name", "touches"))
 		}
 	}

@@ -2,6 +2,7 @@ package terminal
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -200,7 +201,7 @@ func fromHome(home, path string) string {
 }
 
 func writeTouch(p *Printer, indent string, r summary.RunInfo, t runlist.Touch) {
-	did, name, seq := Blue.Of(indent+string(t.Op)+" "), safetext.Line(fromHome(r.Home, t.Name)), Dim.Of(fmt.Sprintf("  #%d", t.Seq))
+	did, name, seq := Blue.Of(indent+cmp.Or(string(t.Change), string(t.Op))+" "), safetext.Line(fromHome(r.Home, t.Name)), Dim.Of(fmt.Sprintf("  #%d", t.Seq))
 	if t.Error != "" {
 		did = Yellow.Of(did.Text + "(" + t.Error + ") ")
 	}

@@ -30,7 +30,7 @@ const cacheName = "list.zip"
 
 // maxPartSize bounds what a cache file can make a reader allocate. A run with a larger part
 // is read from its journal each time.
-const maxPartSize = 128 << 20
+const maxPartSize = 32 << 20
 
 type member struct {
 	name  string

@@ -65,11 +65,11 @@ func analyse(run *journal.Run, parts part, only *Target) *entry {
 	var (
 		e       entry
 		j       *judge.Judge
-		touched = touchSet{only: only, seen: map[Access]struct{}{}}
+		touched = touchSet{only: only, seen: map[Access]struct{}{}, firstChange: map[string]int{}}
 		// untapped says that the run, with the tap off, has used an agent or a model.
 		untapped bool
 	)
-	options := story.Options{NoChanges: parts&(countsPart|changesPart) == 0}
+	options := story.Options{NoChanges: parts&(countsPart|changesPart|touchesPart) == 0}
 	// The prices can change while a server is up. If their file is faulty, the story reports that.
 	if prices, err := price.Load(); err == nil {
 		options.Cost = prices.Cost
@@ -113,7 +113,9 @@ func analyse(run *journal.Run, parts part, only *Target) *entry {
 	if parts&passagesPart != 0 {
 		e.passages = passagesOf(s)
 	}
-	e.touches = touched.list
+	if parts&touchesPart != 0 {
+		e.touches = touched.encode(s.Changes().Changes(netchange.Selection{}))
+	}
 	return &e
 }
 

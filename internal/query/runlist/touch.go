@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 
+	"tattle/internal/analysis/netchange"
 	"tattle/internal/event"
 	"tattle/internal/query/index"
 	"tattle/internal/sys/glob"
@@ -38,9 +39,12 @@ const (
 type Touch struct {
 	Access
 	Seq int64 `json:"seq"`
+	// Change is the run's net change to the file. Only the first touch that altered the file has
+	// it, and none in a fleet. Op does not tell: many tools save a file by a rename.
+	Change netchange.Kind `json:"change,omitempty"`
 }
 
-// MaxTouches is how many touches are shown of one run. Those that only read come last.
+// MaxTouches is how many touches are shown of one run. Changes come first, and reads last.
 const MaxTouches = 5
 
 // Accesses returns what an event touches. The unused elements have no Name.
@@ -71,14 +75,14 @@ func Accesses(e *event.Attributed) (list [3]Access) {
 	return list
 }
 
-// touches is a run's touches in order. Each is five fields that end with fieldEnd: kind, name,
-// op, error and seq. A run has thousands, which as JSON would take ten times as long to search.
+// touches is a run's touches in order. Each is six fields that end with fieldEnd: kind, name,
+// op, error, seq, change. A run has thousands, which as JSON would take ten times as long to search.
 type touches []byte
 
 const fieldEnd = "\xff" // never part of UTF-8
 
 func (list touches) append(t Touch) touches {
-	for _, field := range []string{t.Kind, t.Name, string(t.Op), t.Error, strconv.FormatInt(t.Seq, 10)} {
+	for _, field := range []string{t.Kind, t.Name, string(t.Op), t.Error, strconv.FormatInt(t.Seq, 10), string(t.Change)} {
 		list = append(append(list, strings.ToValidUTF8(field, "\uFFFD")...), fieldEnd...)
 	}
 	return list
@@ -86,12 +90,12 @@ func (list touches) append(t Touch) touches {
 
 func (list touches) all(yield func(Touch) bool) {
 	for rest := string(list); rest != ""; {
-		var fields [5]string
+		var fields [6]string
 		for i := range fields {
 			fields[i], rest, _ = strings.Cut(rest, fieldEnd)
 		}
 		seq, _ := strconv.ParseInt(fields[4], 10, 64) // only a forged cache has no number here
-		if !yield(Touch{Access{fields[0], fields[1], event.Op(fields[2]), fields[3]}, seq}) {
+		if !yield(Touch{Access{fields[0], fields[1], event.Op(fields[2]), fields[3]}, seq, netchange.Kind(fields[5])}) {
 			return
 		}
 	}
@@ -109,8 +113,10 @@ const maxKept = 100_000
 type touchSet struct {
 	only *Target // nil for all
 	seen map[Access]struct{}
-	list touches
-	cut  bool // there were more than maxKept
+	list []Touch
+	// firstChange has, for each path, the index in list of the first touch that altered it.
+	firstChange map[string]int
+	cut         bool // there were more than maxKept
 }
 
 func (s *touchSet) add(e *event.Attributed) {
@@ -118,11 +124,31 @@ func (s *touchSet) add(e *event.Attributed) {
 		if a.Name == "" || s.cut || s.only != nil && !s.only.matchesEitherWay(a) {
 			continue
 		}
-		if _, seen := s.seen[a]; !seen {
-			s.seen[a.clone()], s.list = struct{}{}, s.list.append(Touch{a, e.Seq})
-			s.cut = len(s.seen) == maxKept
+		if _, seen := s.seen[a]; seen {
+			continue
+		}
+		a = a.clone()
+		if _, changed := s.firstChange[a.Name]; !changed && e.Error == "" && slices.Contains(e.ChangedPaths(), a.Name) {
+			s.firstChange[a.Name] = len(s.list)
+		}
+		s.seen[a], s.list = struct{}{}, append(s.list, Touch{Access: a, Seq: e.Seq})
+		s.cut = len(s.seen) == maxKept
+	}
+}
+
+// encode returns the touches, marked with the run's net changes.
+func (s *touchSet) encode(changes []netchange.Change) (list touches) {
+	for _, c := range changes {
+		for _, name := range []string{c.Path, c.From} {
+			if i, ok := s.firstChange[name]; ok {
+				s.list[i].Change = c.Kind
+			}
 		}
 	}
+	for _, t := range s.list {
+		list = list.append(t)
+	}
+	return list
 }
 
 // A Target is the meaning of --touched, for this machine's runs and a fleet's. An Access
@@ -237,17 +263,20 @@ func (t *Target) matchesEitherWay(a Access) bool {
 
 // pick returns the touches to show of those that t matches.
 func (t *Target) pick(list touches) []Touch {
-	var others, reads []Touch
+	var changed, others, reads []Touch
 	for touch := range list.all {
 		group := &others
-		if touch.Op == event.Read || touch.Op == event.List {
+		if touch.Change != "" {
+			group = &changed
+		} else if touch.Op == event.Read || touch.Op == event.List {
 			group = &reads
 		}
 		if len(*group) < MaxTouches && t.matches(touch.Access) {
-			*group = append(*group, Touch{touch.clone(), touch.Seq})
+			*group = append(*group, Touch{touch.clone(), touch.Seq, netchange.Kind(strings.Clone(string(touch.Change)))})
 		}
 	}
-	return append(others, reads[:min(len(reads), MaxTouches-len(others))]...)
+	all := slices.Concat(changed, others, reads)
+	return all[:min(len(all), MaxTouches)]
 }
 
 // GlobPattern turns the Target of an [index.Filter] into RE2.

@@ -16,7 +16,7 @@ export interface RunInfo extends RunBase {
   job?: string;
   /** What a filter matched. */
   matches?: { in: string; turn: number; call?: string; before: string; text: string; after: string }[];
-  touches?: { name: string; op: string; error?: string; seq: number }[];
+  touches?: { name: string; op: string; change?: string; error?: string; seq: number }[];
 }
 
 export interface FindingCount {

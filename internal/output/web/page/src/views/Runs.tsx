@@ -263,7 +263,8 @@ function Evidence({ run }: { run: RunInfo }) {
           class="clip matched"
           href={to("log", { exact: touch.name, event: touch.seq }, run.id)}
         >
-          <span class="muted">{touch.op}</span> {visible(fromHome(run, touch.name))} {touch.error && `(${touch.error})`}
+          <span class="muted">{touch.change ?? touch.op}</span> {visible(fromHome(run, touch.name))}{" "}
+          {touch.error && `(${touch.error})`}
         </a>
       ))}
       {run.matches?.map((match, i) => (
