@@ -16,10 +16,11 @@
   when: {on: read, paths: [/var/lib/tattle/**/key.pem, "~/.local/share/tattle/key.pem"], routine: tattle}
 
 - id: config
-  title: Changed tattle's rules
+  title: Changed tattle's config
   severity: high
   when:
     - {on: [write, delete, move], paths: ~/.config/tattle}
+    - {on: [delete, move], paths: ~/.config, except: ~/.config/*, if: existing}
     - {on: exec, commands: tattle ignore}
 
 - id: shims
