@@ -84,7 +84,7 @@ func (f Filter) Check() error {
 		}
 	}
 	if f.Limit < 0 {
-		return fmt.Errorf("the limit %d is negative: use 0 for none", f.Limit)
+		return fmt.Errorf("the limit %d is negative: use 0 for all", f.Limit)
 	}
 	const maxPattern, maxDoubleStars = 4096, 4
 	if len(f.Target) > maxPattern || len(f.Contains) > maxPattern || strings.Count(f.Target, "**/") > maxDoubleStars {

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/ncruces/go-sqlite3"
+
+	"tattle/internal/sys/lazyregexp"
 )
 
 // A need is the part of one view that a query across runs reads. To learn it, the query is
@@ -29,6 +31,8 @@ var operators = map[sqlite3.IndexConstraintOp]string{
 	sqlite3.INDEX_CONSTRAINT_GT: ">", sqlite3.INDEX_CONSTRAINT_GE: ">=",
 	sqlite3.INDEX_CONSTRAINT_LIKE: "LIKE", sqlite3.INDEX_CONSTRAINT_GLOB: "GLOB",
 }
+
+var outerJoin = lazyregexp.New(`(?s)\b(?:left|right|full)\b.*\bjoin\b`)
 
 // plan returns what query needs of each view. It also finds the query's mistakes, before any
 // run is read.
@@ -69,6 +73,10 @@ func plan(query string, views []viewSpec) ([]*need, error) {
 	// The authorizer is not told of the columns that USING and NATURAL compare.
 	query = strings.ToLower(query)
 	for _, n := range needs {
+		// SQLite also offers an outer join's ON terms to the side that keeps all its rows.
+		if len(n.scans) > 0 && outerJoin().MatchString(query) {
+			n.scans = [][]comparison{nil}
+		}
 		for _, column := range n.columns {
 			if strings.Contains(query, "natural") || strings.Contains(query, "using") && strings.Contains(query, column) {
 				n.read[column] = true

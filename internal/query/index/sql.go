@@ -93,8 +93,10 @@ func (ix *Index) asQueryError(err error) error {
 		return ix.removeIfCorrupt(err)
 	case strings.HasPrefix(reason, "no such table"):
 		return &QueryError{reason + ": the views are events, processes, calls, turns, findings, changes and change_events, and with --all also runs"}
+	case reason == "no such column: run":
+		return &QueryError{reason + ": the views have it with --all"}
 	case strings.HasPrefix(reason, "no such column"):
-		return &QueryError{fmt.Sprintf("%s (to list a view's columns: PRAGMA table_info(events))", reason)}
+		return &QueryError{fmt.Sprintf("%s (to list a view's columns: PRAGMA table_info(VIEW))", reason)}
 	}
 	return &QueryError{reason}
 }

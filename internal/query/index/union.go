@@ -75,15 +75,15 @@ func (u *Union) load(db *sqlite3.Conn, runs *need, views []*need) error {
 		summary.RunInfo
 	}]("runs", "json", map[string]string{runColumn: "json ->> '$.id'"}, "_runs")
 	for _, n := range views {
-		var columns []string
+		var columns, declared []string
 		for _, column := range n.columns {
 			if slices.Contains(n.loaded(), column) {
-				columns = append(columns, fmt.Sprintf("%q", column))
+				columns, declared = append(columns, fmt.Sprintf("%q", column)), append(declared, fmt.Sprintf("%q %s", column, typeOf(n.name, column)))
 			} else {
 				columns = append(columns, fmt.Sprintf("NULL AS %q", column))
 			}
 		}
-		schema += fmt.Sprintf("CREATE TABLE _%s (%s); CREATE VIEW %[1]s AS SELECT %[3]s FROM _%[1]s;", n.name, quoteColumns(n.loaded()), strings.Join(columns, ", "))
+		schema += fmt.Sprintf("CREATE TABLE _%s (%s); CREATE VIEW %[1]s AS SELECT %[3]s FROM _%[1]s;", n.name, strings.Join(declared, ", "), strings.Join(columns, ", "))
 	}
 	if err := db.Exec(schema); err != nil {
 		return err
@@ -102,6 +102,24 @@ func (u *Union) load(db *sqlite3.Conn, runs *need, views []*need) error {
 	}
 	return db.Exec("COMMIT")
 }
+
+// typeOf returns the type of a column in an Index's view. It decides how SQLite compares values,
+// so that proc = '5' means the same in a Union. A column that is extracted from JSON has none.
+func typeOf(view, column string) string {
+	switch {
+	case view != "events" && view != "change_events":
+	case slices.Contains(integerColumns, column):
+		return "INTEGER"
+	case slices.Contains(textColumns, column):
+		return "TEXT"
+	}
+	return ""
+}
+
+var (
+	integerColumns = []string{"seq", "pid", "proc", "count", "turn"}
+	textColumns    = []string{"kind", "op", "error", "cause", "call", "evidence", "agent", "target", "typed", "dest", "host"}
+)
 
 // needed returns the runs that may have a row that any of the views needs.
 func (u *Union) needed(views ...*need) []*journal.Run {

@@ -75,6 +75,29 @@ func TestUnion(t *testing.T) {
 			}
 		})
 	}
+	all := u.Runs
+	u.Runs = all[3:4]
+	ix, err := Open(u.Runs[0])
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer ix.Close()
+	for _, query := range []string{
+		"SELECT count(*) FROM events WHERE proc = '1' AND seq > '2' OR turn IN ('1')",
+		"SELECT count(*) FROM events a LEFT JOIN events b ON a.proc = b.proc AND a.op = 'exec' AND b.op = 'write'",
+		"SELECT count(*) FROM events a RIGHT JOIN events b ON a.proc = b.proc AND a.op = 'exec' AND b.op = 'write'",
+		"SELECT op FROM events WHERE error IS NOT 'ENOENT' AND (op, seq) > ('exit', 3) ORDER BY target DESC, seq",
+	} {
+		var want []any
+		wantErr := ix.SQL(query, func([]string) {}, func(row []any) error {
+			want = append(want, row)
+			return nil
+		})
+		if got, err := ask(query); got != fmt.Sprint(want) || err != nil || wantErr != nil {
+			t.Errorf("%s: got %s and the error %v, want %v and %v as from the run's own index", query, got, err, want, wantErr)
+		}
+	}
+	u.Runs = all
 	for _, query := range []string{"DELETE FROM events", "ATTACH 'x' AS x", "VACUUM INTO 'x'", "SELECT 1; SELECT 2", "SELECT nothing FROM calls"} {
 		if _, err := ask(query); !errors.As(err, new(*QueryError)) || opened > 0 {
 			t.Errorf("%s: got the error %v from %d indexes, want a QueryError from none", query, err, opened)
