@@ -35,6 +35,10 @@ type File struct {
 	owner int // the directory's uid; a file with another owner is not trusted
 }
 
+// IsRecorded reports whether this process is part of a run. It then writes no cache, since that
+// would be recorded as tampering with the store. The program sets it as it starts.
+var IsRecorded = func() bool { return false }
+
 // For returns the run's cache of that name. A live run and a copy from a fleet have none.
 func For(run *journal.Run, name string) File {
 	// The binary is part of the key, so formats and the analysis may change freely.
@@ -54,6 +58,7 @@ func For(run *journal.Run, name string) File {
 	if f.Writable = f.owner == os.Geteuid(); !f.Writable && !run.RootOwned {
 		return File{Key: key} // another user's directory, which may hold a forged cache
 	}
+	f.Writable = f.Writable && !IsRecorded()
 	return f
 }
 

@@ -11,6 +11,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"iter"
 	"log/slog"
@@ -28,9 +29,12 @@ import (
 // Its comment is the cache's key.
 const cacheName = "list.zip"
 
-// maxPartSize bounds what a cache file can make a reader allocate. A run with a larger part
-// is read from its journal each time.
-const maxPartSize = 32 << 20
+// These bound what a cache file can make a reader allocate. A run with a larger part is read
+// from its journal each time.
+const (
+	maxPartSize = 32 << 20
+	maxCommas   = 1 << 19 // in JSON, where three bytes can make a large element of a list
+)
 
 type member struct {
 	name  string
@@ -48,6 +52,9 @@ func (m member) unmarshal(text []byte) error {
 	if list, ok := m.value.(*touches); ok {
 		*list = text
 		return nil
+	}
+	if bytes.Count(text, []byte(",")) > maxCommas {
+		return errors.New("too many values")
 	}
 	return json.Unmarshal(text, m.value)
 }

@@ -374,3 +374,11 @@ func FuzzDecode(f *testing.F) {
 		}
 	})
 }
+
+func TestAForgedPartIsNotExpanded(t *testing.T) {
+	var e entry
+	forged := "[" + strings.Repeat("{},", maxCommas+1) + "{}]"
+	if err := (member{"passages", &e.passages}).unmarshal([]byte(forged)); err == nil || e.passages != nil {
+		t.Errorf("got %d passages and the error %v, want none and an error", len(e.passages), err)
+	}
+}
