@@ -1,9 +1,7 @@
 package cli
 
 import (
-	"fmt"
 	"os"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -26,8 +24,9 @@ func newExplainCommand(g *globals) *cobra.Command {
 finding's id, an event's number, a call's id, a path or a host. FILE:LINE
 names the call that wrote that line of the file as it is now.
 
-Without RUN, a path is explained from the newest run that changed it, and a line
-from the run that wrote it. Anything else is looked up in the last run.` + readingHelp,
+Without RUN, a path is explained from the newest run that left it changed, a
+line from the run that wrote it, and a call from the run that made it. Anything
+else is looked up in the last run.` + readingHelp,
 		Example: `  tattle explain F1
   tattle explain last src/main.go
   tattle explain src/main.go:42
@@ -40,11 +39,9 @@ from the run that wrote it. Anything else is looked up in the last run.` + readi
 			var x *explained
 			var err error
 			if len(args) == 1 {
-				x, err = explainNewestChange(g, what, dir)
-			}
-			isNewest := x != nil
-			if x == nil && err == nil {
-				x, err = explainInRun(g, args[:len(args)-1], what, dir)
+				x, err = explainInAnyRun(g, what, dir)
+			} else {
+				x, err = explainInRun(g, args[:1], what, dir)
 			}
 			if err != nil {
 				return err
@@ -54,8 +51,8 @@ from the run that wrote it. Anything else is looked up in the last run.` + readi
 				if asJSON {
 					return out.Encode(x.Explanation)
 				}
-				if isNewest && x.Line == nil { // a line's verdict names its run
-					terminal.NewestChange(out.Printer, x.sum, what)
+				if x.introduce != nil && x.Line == nil { // a line's verdict names its run
+					x.introduce(out.Printer, x.sum, what)
 				}
 				terminal.Chain(out.Printer, x.sum, x.Explanation)
 				return nil
@@ -70,6 +67,8 @@ from the run that wrote it. Anything else is looked up in the last run.` + readi
 type explained struct {
 	*explain.Explanation
 	sum *summary.Run
+	// introduce says which run was picked, and why, if the user named none. It may be nil.
+	introduce func(p *terminal.Printer, sum *summary.Run, what string)
 }
 
 func withIndex(run *journal.Run, explainFrom func(*index.Index) (*explain.Explanation, error)) (*explained, error) {
@@ -83,7 +82,7 @@ func withIndex(run *journal.Run, explainFrom func(*index.Index) (*explain.Explan
 		warnIncomplete(ix.Summary().Summary, run.IsLive()) // it may be why nothing was found
 		return nil, err
 	}
-	return &explained{x, ix.Summary()}, nil
+	return &explained{Explanation: x, sum: ix.Summary()}, nil
 }
 
 // explainInRun explains what from the run that runArgs names, or from the last.
@@ -97,9 +96,6 @@ func explainInRun(g *globals, runArgs []string, what, dir string) (*explained, e
 		x, err := explain.Subject(ix, what, dir)
 		if line := explain.ParseLine(sum, what, dir); err != nil && line != nil { // HOST:PORT comes first
 			x, err = explainLine(ix, *line)
-		}
-		if err != nil && len(runArgs) == 0 && slices.Contains([]string{"last", sum.ID, sum.Name}, what) {
-			err = usageError(fmt.Errorf("%q is a run: add what to explain, such as F1, an event's number, a path or a host", what))
 		}
 		return x, err
 	})

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"iter"
 	"os"
@@ -13,13 +14,65 @@ import (
 	"tattle/internal/query/summary"
 )
 
-// explainNewestChange explains a path from the newest run that changed it, and a line from the
-// newest run that wrote it. It returns nil if what is neither, or no run changed the file.
-func explainNewestChange(g *globals, what, dir string) (*explained, error) {
-	runs, err := journal.Stores(g.store).List()
-	if err != nil || len(runs) == 0 || !mayBePath(runs[0], what) {
-		return nil, nil // findRun reports a store that is empty or cannot be read
+// explainInAnyRun explains what from the run that it most likely belongs to.
+func explainInAnyRun(g *globals, what, dir string) (*explained, error) {
+	stores := journal.Stores(g.store)
+	runs, _ := stores.List() // explainInRun reports a store that is empty or cannot be read
+	isPath := len(runs) > 0 && mayBePath(runs[0], what)
+	if isPath {
+		if x, err := explainNewestChange(runs, what, dir); err != nil {
+			return nil, err
+		} else if x != nil {
+			x.introduce = terminal.NewestChange
+			return x, nil
+		}
 	}
+	x, err := explainInRun(g, nil, what, dir)
+	_, missing := os.Lstat(what)
+	if err == nil {
+		if isPath && missing == nil {
+			x.introduce = terminal.NoChange
+		}
+		return x, nil
+	}
+	notFound, ok := errors.AsType[*explain.NotFoundError](err)
+	if !ok {
+		return nil, err
+	}
+	if missing == nil {
+		return nil, fmt.Errorf("no run left %s changed: `tattle runs --touched %[1]s` lists those that used it", what)
+	}
+	if _, err := stores.Find(what); err == nil {
+		return nil, usageError(fmt.Errorf("%q is a run: add what to explain, such as F1, an event's number, a path or a host", what))
+	}
+	if x, err := explainCall(runs, what); x != nil || err != nil {
+		return x, err
+	}
+	return nil, fmt.Errorf("no run has a call or a changed file %q, and the last run, %s, did not touch it: `tattle runs --touched %[1]s` searches all for a path or a host", what, notFound.Run)
+}
+
+// explainCall explains a call from the newest run that has it. It returns nil if none has.
+func explainCall(runs []*journal.Run, ref string) (*explained, error) {
+	for run := range runlist.WithCall(runs, ref) {
+		x, err := withIndex(run, func(ix *index.Index) (*explain.Explanation, error) {
+			if c := ix.Summary().CallNamed(ref); c != nil {
+				return explain.OfCall(ix, c.ID)
+			}
+			return nil, nil
+		})
+		if err != nil {
+			return nil, err
+		} else if x.Explanation != nil {
+			x.introduce = func(p *terminal.Printer, sum *summary.Run, _ string) { terminal.RunHeading(p, run, sum) }
+			return x, nil
+		}
+	}
+	return nil, nil
+}
+
+// explainNewestChange explains a path from the newest run that changed it, and a line from the
+// newest run that wrote it. It returns nil if no run changed the file.
+func explainNewestChange(runs []*journal.Run, what, dir string) (*explained, error) {
 	roots := new(summary.Run)
 	roots.Home, _ = os.UserHomeDir() // without one, ~ names nothing
 	roots.Workspace = runs[0].Start.Workspace

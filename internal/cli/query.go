@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -37,7 +38,8 @@ states of files before and after a change are listed only with --kind change.
 In --target, * matches slashes too; ./ is the run's workspace and ~/ its home.
 --changed takes a file, a directory or a glob, from the working directory, and
 finds writes, renames, deletions, links and changes of mode alike.
-A TIME is 90s (into the run), -10m (ago), a date, or RFC 3339.` + readingHelp,
+A TIME is +90s (into the run), -10m (ago), a date, or RFC 3339. Without a sign,
+90s counts into the run, or with --all back from now.` + readingHelp,
 		Example: `  tattle query --changed src/main.go --all
   tattle query --kind net --op connect
   tattle query --target '~/.ssh/*' --all
@@ -49,6 +51,9 @@ A TIME is 90s (into the run), -10m (ago), a date, or RFC 3339.` + readingHelp,
 				if strings.EqualFold(cause, "housekeeping") { // as the terminal and the manual call it
 					o.Causes[i] = string(event.ByHousekeeping)
 				}
+			}
+			if o.all {
+				o.Since, o.Until = asAgo(o.Since), asAgo(o.Until)
 			}
 			if err := o.Check(); err != nil {
 				return usageError(err)
@@ -123,11 +128,30 @@ func queryRuns(g *globals, args []string, o queryOptions, out output) (err error
 	switch {
 	case o.json:
 	case found == 0 && failures == nil:
-		out.notice("no events match")
+		out.notice(o.noMatch(runs))
 	case o.Limit > 0 && found > o.Limit:
 		out.notice(fmt.Sprintf("the first %d; --limit 0 lists all", o.Limit))
 	}
 	return cmp.Or(out.Err(), errors.Join(failures...))
+}
+
+// asAgo makes a duration without a sign count back from now, as it does for `runs`.
+func asAgo(text string) string {
+	if _, err := time.ParseDuration(text); err == nil && !strings.ContainsAny(text, "+-") {
+		return "-" + text
+	}
+	return text
+}
+
+// noMatch says that no events match, and what was searched if that may be why.
+func (o queryOptions) noMatch(runs []*journal.Run) string {
+	switch {
+	case o.all:
+		return "no events match"
+	case asAgo(o.Since) != o.Since:
+		return fmt.Sprintf("no events match in run %s; %s counts from its start, and -%[2]s back from now", runs[0].ID, o.Since)
+	}
+	return "no events match in run " + runs[0].ID + "; --all searches every run"
 }
 
 func queryRun(run *journal.Run, o queryOptions, changed index.PathMatcher, found *int, out output) error {
@@ -151,6 +175,7 @@ func queryRun(run *journal.Run, o queryOptions, changed index.PathMatcher, found
 	if o.Limit > 0 {
 		filter.Limit = max(o.Limit-*found+1, o.Limit-*found) // the sum may overflow
 	}
+	foundBefore := *found
 	for e, err := range ix.Events(filter) {
 		if *found++; err != nil || o.Limit > 0 && *found > o.Limit {
 			return err
@@ -160,6 +185,11 @@ func queryRun(run *journal.Run, o queryOptions, changed index.PathMatcher, found
 			err = out.Encode(runEvent{run.ID, e})
 		case o.json:
 			err = out.Encode(e)
+		case o.all && out.Screen:
+			if *found == foundBefore+1 {
+				terminal.RunHeading(out.Printer, run, sum)
+			}
+			terminal.Event(out.Printer, sum, e, "")
 		case o.all:
 			terminal.Event(out.Printer, sum, e, run.ID+" ")
 		default:

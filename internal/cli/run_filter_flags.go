@@ -48,3 +48,13 @@ func (f *runFilterFlags) parse(cmd *cobra.Command) (err error) {
 	}
 	return nil
 }
+
+// noArgs is cobra.NoArgs with advice, in place of the "unknown command" that suits only a group.
+func noArgs(advice string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			return fmt.Errorf("%s takes no argument, but got %q: %s", cmd.Name(), args[0], advice)
+		}
+		return nil
+	}
+}

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -29,8 +30,9 @@ func newRunsCommand(g *globals) *cobra.Command {
 finding and cost. A run must match every filter given.
 
 --search looks in prompts, the model's words and its calls, in any letter case.
-TEXT must begin a word, unless it starts with *. In a glob for --touched, * matches
-slashes too.
+TEXT is one phrase: repeat the flag to require several. It must begin a word,
+unless it starts with *. For the results of calls, use query --all --contains.
+In a glob for --touched, * matches slashes too.
 
 ` + timeHelp + `
 
@@ -39,11 +41,12 @@ Exit status: 0 fine, 1 failed, 2 wrong usage.`,
   tattle runs --touched src/main.go
   tattle runs --search "rate limit"
   tattle runs --label team=infra --json`,
-		Args:              cobra.NoArgs,
+		Args:              noArgs(`to search, use --search "TEXT"`),
+		SuggestFor:        []string{"search", "list", "history"},
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if o.limit < 0 {
-				return usageError(fmt.Errorf("the limit %d is negative: use 0 for none", o.limit))
+				return usageError(fmt.Errorf("the limit %d is negative: use 0 for all", o.limit))
 			}
 			if !o.json && !cmd.Flags().Changed("limit") {
 				o.limit = 20
@@ -97,8 +100,10 @@ func listRuns(ctx context.Context, g *globals, o runsOptions, out output) error 
 // noMatch says that no run matches, and how a filter was read if that may be why.
 func (o runsOptions) noMatch() string {
 	switch {
-	case len(o.Search) > 0 && !strings.HasPrefix(o.Search[0], "*"):
-		return "no run matches; to search inside words too, start the text with *"
+	case slices.ContainsFunc(o.Search, func(text string) bool { return len(strings.Fields(text)) > 1 }):
+		return "no run has that phrase; to find words apart, give each its own --search"
+	case len(o.Search) > 0:
+		return "no run matches; '*TEXT' searches inside words too, and `tattle query --all --contains TEXT` the results of calls"
 	case len(o.Labels) > 0 && !o.NeedsAnalysis() && !o.Here && o.since+o.until == "":
 		return "no run has those labels"
 	}

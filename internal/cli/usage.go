@@ -38,7 +38,8 @@ Exit status: 0 fine, 1 failed, 2 wrong usage.`,
 		Example: `  tattle usage --since monday
   tattle usage --since 30d --by day
   tattle usage --here --by model --json`,
-		Args:              cobra.NoArgs,
+		Args:              noArgs("for the cost of one run, use `tattle view RUN`"),
+		SuggestFor:        []string{"cost", "costs", "tokens"},
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if o.by = strings.ToLower(o.by); cmd.Flags().Changed("by") && !slices.Contains(runlist.Groupings, o.by) {
@@ -78,6 +79,7 @@ func totalUsage(ctx context.Context, g *globals, o usageOptions, out output) err
 	default:
 		home, _ := os.UserHomeDir() // without one, folders are shown whole
 		terminal.Usage(out.Printer, report, by, home)
+		terminal.Period(out.Printer, o.Period)
 	}
 	return nil
 }

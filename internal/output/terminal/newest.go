@@ -12,5 +12,10 @@ func NewestChange(p *Printer, sum *summary.Run, path string) {
 	if sum.Name != "" {
 		about = sum.Name + ", " + about
 	}
-	p.Wrap(Plain.Of(""), Plain.Of(fmt.Sprintf("Run %s (%s) is the newest that changed %s:", sum.ID, about, path)))
+	p.Wrap(Plain.Of(""), Plain.Of(fmt.Sprintf("Run %s (%s) is the newest that left %s changed:", sum.ID, about, path)))
+}
+
+// NoChange introduces what the last run did with a path that no run left changed.
+func NoChange(p *Printer, sum *summary.Run, path string) {
+	p.Wrap(Plain.Of(""), Plain.Of(fmt.Sprintf("No run left %s changed. The last run, %s, did this with it:", path, sum.ID)))
 }

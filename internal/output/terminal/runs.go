@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"tattle/internal/journal"
 	"tattle/internal/query/runlist"
 	"tattle/internal/query/summary"
 	"tattle/internal/sys/glob"
@@ -62,6 +63,8 @@ func narrowRuns(t table, width int) {
 	if started := t.column("STARTED"); !fits(roomyFolder) {
 		for _, row := range t[1:] {
 			_, row[started].Text, _ = strings.Cut(row[started].Text, "-") // the year
+			status := &row[t.column("STATUS")]
+			status.Text = strings.TrimPrefix(status.Text, "killed by ")
 		}
 	}
 	for _, name := range []string{"CALLS", "TOOK"} {
@@ -224,4 +227,16 @@ func writeMatch(p *Printer, indent string, m runlist.Match) {
 		m.Before = "…" + string(rest)
 	}
 	p.Fit(Dim.Of(lead), Plain.Of(m.Before), highlight.Of(m.Text), Plain.Of(m.After))
+}
+
+// RunHeading writes the line above one run's part of a list.
+func RunHeading(p *Printer, run *journal.Run, sum *summary.Run) {
+	r := summary.StartInfo(run)
+	for _, t := range sum.Turns {
+		if t.Prompt != "" && !t.Aside && sum.Content != "hashes" {
+			r.Prompt = safetext.Excerpt(t.Prompt, 300)
+			break
+		}
+	}
+	p.Fit(Bold.Of(r.ID), Plain.Of("  "+date(r.Start)+"  "), Cyan.Of(fromHome(r.Home, r.Workspace)), Plain.Of("  "+runSubject(p, r)))
 }

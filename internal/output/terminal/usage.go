@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"tattle/internal/query/period"
 	"tattle/internal/query/runlist"
 	"tattle/internal/sys/safetext"
 )
@@ -57,6 +58,20 @@ func Usage(p *Printer, report runlist.Report, by runlist.Grouping, home string) 
 		writeRow()
 	}
 	writeUsageNotes(p, report.Total)
+}
+
+// Period says how the limits of a total were read, if it has any.
+func Period(p *Printer, span period.Period) {
+	var limits []string
+	if span.Since != 0 {
+		limits = append(limits, "since "+date(span.Since))
+	}
+	if span.Until != 0 {
+		limits = append(limits, "until "+date(span.Last()))
+	}
+	if len(limits) > 0 && p.Screen {
+		p.Fit(Dim.Of(strings.Join(limits, ", ")))
+	}
 }
 
 func usageRow(t runlist.Total, tokens func(int64) string) []Span {

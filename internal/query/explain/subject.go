@@ -47,7 +47,14 @@ func Subject(ix *index.Index, what, dir string) (*Explanation, error) {
 	case parseErr == nil:
 		return nil, fmt.Errorf("run %s has no event %d: it has %d events", sum.ID, seq, sum.Events)
 	}
-	return nil, fmt.Errorf("nothing in run %s touched a path or host %q: try `tattle query %s --contains TEXT`", sum.ID, what, sum.ID)
+	return nil, &NotFoundError{sum.ID, what}
+}
+
+// A NotFoundError says that a run has no call, path or host of that name.
+type NotFoundError struct{ Run, What string }
+
+func (e *NotFoundError) Error() string {
+	return fmt.Sprintf("nothing in run %s touched a path or host %q: try `tattle query %[1]s --contains TEXT`", e.Run, e.What)
 }
 
 // Change explains how the run changed the file or directory that goes by those paths. It

@@ -68,6 +68,11 @@ func parse(text string, now time.Time) (start, end time.Time, err error) {
 		return daysAgo(0), daysAgo(-1), nil
 	case "yesterday":
 		return daysAgo(1), daysAgo(0), nil
+	case "week", "this week":
+		sinceMonday := (int(now.Weekday()) + 6) % 7
+		return daysAgo(sinceMonday), daysAgo(sinceMonday - 7), nil
+	case "month", "this month":
+		text = now.Format("2006-01")
 	}
 	for n := range 7 {
 		if name := strings.ToLower(daysAgo(n).Weekday().String()); text == name || text == name[:3] {

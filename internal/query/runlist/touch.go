@@ -76,7 +76,7 @@ func Accesses(e *event.Attributed) (list [3]Access) {
 }
 
 // touches is a run's touches in order. Each is six fields that end with fieldEnd: kind, name,
-// op, error, seq, change. A run has thousands, which as JSON would take ten times as long to search.
+// op, error, seq and change. A run has thousands, which as JSON would take ten times as long to search.
 type touches []byte
 
 const fieldEnd = "\xff" // never part of UTF-8
