@@ -94,6 +94,7 @@ var guardedNames = sync.OnceValue(func() map[string]bool {
 			names[strings.TrimPrefix(name, ".")] = true
 		}
 	}
+	add(tattleConfig)
 	for line := range strings.Lines(string(sensitiveYAML)) {
 		if _, patterns, ok := strings.Cut(line, "files: "); ok {
 			add(patterns)
@@ -113,9 +114,12 @@ var guardedNames = sync.OnceValue(func() map[string]bool {
 	return names
 })
 
+// tattleConfig is guarded because it says whether the next run is enforced.
+const tattleConfig = "~/.config/tattle"
+
 // guardedHomePaths lists the paths in the home directory whose use or change is a finding.
 var guardedHomePaths = sync.OnceValue(func() []string {
-	return append(homePatterns(Expand("$agent-mcp-settings", "$agent-instructions")), sensitiveHomePaths()...)
+	return append(homePatterns(Expand("$agent-mcp-settings", "$agent-instructions", tattleConfig)), sensitiveHomePaths()...)
 })
 
 // isGuardedHomePath reports whether role is, holds or lies in one of guardedHomePaths.
