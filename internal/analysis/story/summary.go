@@ -30,6 +30,7 @@ type Summary struct {
 	Start     event.Time        `json:"start"`
 	End       event.Time        `json:"end"` // of the latest event that is not a note
 	Events    int64             `json:"events"`
+	Enforced  bool              `json:"enforced,omitempty"`
 	Blocked   int64             `json:"blocked,omitempty"` // actions that the policy refused
 
 	// Descriptors are the open files that the command was given, whose use leaves no event.
@@ -84,6 +85,7 @@ func (s *Summary) Observe(e *event.Event) {
 		s.ID, s.Name, s.Command, s.Start = e.ID, e.Name, e.Target, e.Time
 		s.Sensor, s.Tap, s.Content, s.Descriptors = e.Sensor, e.Tap, e.Content, e.Descriptors
 		s.Home, s.Workspace, s.Labels, s.Config = e.Home, e.Workspace, e.Labels, e.Config
+		s.Enforced = e.Mode == event.ModeEnforce
 	case e.Kind == event.Run && e.Op == event.End:
 		s.Ended, s.Exit, s.Signal = true, e.Exit, e.Signal
 	case e.Kind == event.Note && e.Op == event.Restored:

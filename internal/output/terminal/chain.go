@@ -62,14 +62,14 @@ func Chain(p *Printer, sum *summary.Run, x *explain.Explanation) {
 			p.Fit(append(lead, Dim.Of("“ "+safetext.Flat(step.Note)))...)
 		}
 	}
+	if x.Omitted > 0 {
+		p.Fit(Dim.Of(fmt.Sprintf("and %s, which `tattle query` lists", count(x.Omitted, "more event"))))
+	}
 	if x.Call != nil {
 		writeCallEnd(p, sum, x.Call)
 	}
 	for _, c := range x.Changes {
 		writeNetChange(p, sum, c)
-	}
-	if x.Omitted > 0 {
-		p.Fit(Dim.Of(fmt.Sprintf("and %s, which `tattle query` lists", count(x.Omitted, "more event"))))
 	}
 }
 

@@ -82,3 +82,19 @@ func TestMainFailureIsTheLast(t *testing.T) {
 		t.Errorf("got call %d, want 1", got)
 	}
 }
+
+func TestClosingSummarySaysThatThePolicyWasEnforced(t *testing.T) {
+	store := t.TempDir()
+	run := sample.BeginAs(t, store, event.Event{Time: 1, Mode: event.ModeEnforce, Home: store}).End("Done.")
+	sum, err := summary.Read(run)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var text strings.Builder
+	Summary(&Printer{Width: 80, w: &text}, sum, run.Dir)
+	for _, want := range []string{" · enforced · exit 0", "record    ~/"} {
+		if !strings.Contains(text.String(), want) {
+			t.Errorf("got\n%swant %q", &text, want)
+		}
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"tattle/internal/analysis/findings/violations"
+	"tattle/internal/analysis/story"
 	"tattle/internal/event"
 	"tattle/internal/journal"
 	"tattle/internal/query/summary"
@@ -16,7 +17,11 @@ import (
 
 // Summary writes the few lines with which `tattle run` ends. dir is the run's directory.
 func Summary(p *Printer, sum *summary.Run, dir string) {
-	p.Fit(Bold.Of("tattle: run "+sum.ID), Plain.Of(" · "+outcome(sum)))
+	facts := " · " + outcome(sum)
+	if sum.Enforced {
+		facts = " · enforced" + facts
+	}
+	p.Fit(Bold.Of("tattle: run "+sum.ID), Plain.Of(facts))
 	writeLosses(p, sum, lossLines)
 	writeWarnings(p, sum)
 	Inconclusive(p, sum)
@@ -28,7 +33,7 @@ func Summary(p *Printer, sum *summary.Run, dir string) {
 		p.Line(Dim.Of("record    "), Alarm.Of("not saved"))
 		return
 	}
-	p.Line(Dim.Of("record    "), Plain.Of(dir))
+	p.Line(Dim.Of("record    "), Plain.Of((&summary.Run{Summary: story.Summary{Home: sum.Home}}).Short(dir)))
 	p.Line(Dim.Of("next      "), Plain.Of("tattle view "+sum.ID))
 }
 

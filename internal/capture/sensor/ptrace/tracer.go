@@ -103,7 +103,7 @@ func tracerMain([]string) error {
 func (tr *tracer) seize(pid int) error {
 	if err := ptraceRequest(unix.PTRACE_SEIZE, pid, 0, 0); err != nil {
 		if other := procField(pid, "status", "TracerPid"); other != "" && other != "0" {
-			return fmt.Errorf("process %s already traces the command: run tattle outside that debugger or recording, or use --sudo", other)
+			return fmt.Errorf("process %s already traces the command: start it outside that debugger or earlier run, as in a new tmux server", other)
 		}
 		return fmt.Errorf("trace process %d: %w: allow ptrace here, or use --sudo", pid, err)
 	}

@@ -78,9 +78,9 @@ function withEditShown({ effects, edit }: Call): Effects {
   return { ...effects, changed: { ...effects.changed, items } };
 }
 
-/** Says when a failed command last succeeded, and links to the calls that changed files since, the latest first. */
+/** Says when a failed command last succeeded, and links to the calls that changed files since, the likeliest first. */
 function Regression({ story, passed, changes }: { story: Story; passed: string; changes: string[] }) {
-  const suspects = story.calls.filter(({ id }) => changes.includes(id)).reverse();
+  const suspects = changes.flatMap((change) => story.calls.find(({ id }) => id === change) ?? []).reverse();
   return (
     <div class="regression chips">
       <span>
