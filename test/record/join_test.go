@@ -138,12 +138,16 @@ func TestAnAgentsConfigCannotWeakenAProtectedRun(t *testing.T) {
 	m.Expect(m.RunAs(bob, "tattle", "run", "true"), 2, "config.yaml:1: run.vm cannot start a guest whose packets")
 }
 
-func TestAnEnforcedRunCannotChangeALinkedConfig(t *testing.T) {
+func TestALinkedConfigIsGuarded(t *testing.T) {
 	m := newMachine(t)
 	out := m.OK(alice, "sh", "-c", `mkdir -p dotfiles .config/tattle; cd dotfiles; echo 'run: {enforce: true}' >t.yaml
 		ln -s $PWD/t.yaml ~/.config/tattle/config.yaml; tattle run -q sh -c 'echo >t.yaml; rm t.yaml'; cat t.yaml`)
 	if out.Stdout != "run: {enforce: true}\n" {
 		t.Errorf("got %+v, want the config as it was", out)
+	}
+	m.OK(alice, "tattle", "run", "-q", "--enforce=false", "sh", "-c", "echo >dotfiles/t.yaml")
+	if out := m.RunAs(alice, "tattle", "check"); !strings.Contains(out.Stdout, "Changed tattle's config") {
+		t.Errorf("without enforcement: got %+v, want a finding", out)
 	}
 }
 
