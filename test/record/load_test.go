@@ -88,10 +88,13 @@ func TestAHundredRunsThroughOneDaemon(t *testing.T) {
 		}
 		for _, run := range m.Runs(a) {
 			all, own := m.Find(run, event.Write, "/mark-"), m.Find(run, event.Write, "/mark-"+run.Start.Name+"-")
-			execs, gaps := m.Find(run, event.Exec, ""), m.Find(run, event.Lost, "")
-			if len(all) != files || len(own) != files || len(execs) != files+2 || len(gaps) > 0 || run.Start.Sensor != "ebpf" || run.Start.Tap != "uprobe" {
-				t.Errorf("run %s: got %s and %s, %d marks (%d its own), %d execs and %d gaps; want ebpf and uprobe, %d marks (all its own), %d execs and no gap",
-					run.Start.Name, run.Start.Sensor, run.Start.Tap, len(all), len(own), len(execs), len(gaps), files, files+2)
+			for _, gap := range m.Find(run, event.Lost, "") {
+				t.Errorf("run %s: got the gap %q (%s), want none", run.Start.Name, gap.Target, gap.Reason)
+			}
+			execs := m.Find(run, event.Exec, "")
+			if len(all) != files || len(own) != files || len(execs) != files+2 || run.Start.Sensor != "ebpf" || run.Start.Tap != "uprobe" {
+				t.Errorf("run %s: got %s and %s, %d marks (%d its own) and %d execs; want ebpf and uprobe, %d marks (all its own) and %d execs",
+					run.Start.Name, run.Start.Sensor, run.Start.Tap, len(all), len(own), len(execs), files, files+2)
 			}
 		}
 	}
