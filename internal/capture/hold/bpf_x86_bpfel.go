@@ -29,6 +29,7 @@ const (
 	bpfMapInFlight      = "in_flight"
 	bpfMapInterrupted   = "interrupted"
 	bpfMapRequests      = "requests"
+	bpfMapRestarts      = "restarts"
 	bpfMapScopeCgroup   = "scope_cgroup"
 	bpfMapScopeMembers  = "scope_members"
 	bpfProgAwaitRestart = "await_restart"
@@ -97,6 +98,7 @@ type bpfMapSpecs struct {
 	InFlight     *ebpf.MapSpec `ebpf:"in_flight"`
 	Interrupted  *ebpf.MapSpec `ebpf:"interrupted"`
 	Requests     *ebpf.MapSpec `ebpf:"requests"`
+	Restarts     *ebpf.MapSpec `ebpf:"restarts"`
 	ScopeCgroup  *ebpf.MapSpec `ebpf:"scope_cgroup"`
 	ScopeMembers *ebpf.MapSpec `ebpf:"scope_members"`
 }
@@ -135,6 +137,7 @@ type bpfMaps struct {
 	InFlight     *ebpf.Map `ebpf:"in_flight"`
 	Interrupted  *ebpf.Map `ebpf:"interrupted"`
 	Requests     *ebpf.Map `ebpf:"requests"`
+	Restarts     *ebpf.Map `ebpf:"restarts"`
 	ScopeCgroup  *ebpf.Map `ebpf:"scope_cgroup"`
 	ScopeMembers *ebpf.Map `ebpf:"scope_members"`
 }
@@ -145,6 +148,7 @@ func (m *bpfMaps) Close() error {
 		m.InFlight,
 		m.Interrupted,
 		m.Requests,
+		m.Restarts,
 		m.ScopeCgroup,
 		m.ScopeMembers,
 	)

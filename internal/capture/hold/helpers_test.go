@@ -86,6 +86,8 @@ type fixture struct {
 	keeper   Keeper
 	user     *keep.User
 	maxStall time.Duration // an hour by default, so that load cannot make the standby act
+	// withStandby, if set, runs in a goroutine of its own once the standby has started.
+	withStandby func(*os.Process)
 
 	group  *cgroup.Group
 	holder *Holder
@@ -129,6 +131,9 @@ func (f *fixture) start(t *testing.T, pid int) (event.Source, []execgate.Step) {
 	cmd := standbyHelper.Command(f.maxStall.String())
 	cmd.ExtraFiles, cmd.Stderr = []*os.File{socket}, os.Stderr
 	must(t, cmd.Start())
+	if f.withStandby != nil {
+		go f.withStandby(cmd.Process)
+	}
 	f.holder = New(Options{Keeper: f.keeper, Programs: programs, Standby: standby, MaxStall: f.maxStall, User: f.user})
 
 	ctx, cancel := context.WithCancel(context.Background())

@@ -41,16 +41,16 @@ func readerCPUs() (cpus [2]uint32) {
 
 // A restarter serves the BPF programs' requests.
 type restarter struct {
-	slots threadSlots
-	state *sharedState
-	ring  *ebpf.Map
+	slots          threadSlots
+	state          *sharedState
+	ring, restarts *ebpf.Map
 
 	mu       sync.Mutex
 	requests *ringbuf.Reader
 }
 
 // startRestarting serves requests for the rest of the process's life. fds begins with the maps
-// in_flight and requests.
+// in_flight, requests and restarts.
 func startRestarting(fds []int, state *sharedState) error {
 	inFlight, err := ebpf.NewMapFromFD(fds[0])
 	if err != nil {
@@ -62,6 +62,9 @@ func startRestarting(fds []int, state *sharedState) error {
 		return err
 	}
 	if s.ring, err = ebpf.NewMapFromFD(fds[1]); err != nil {
+		return err
+	}
+	if s.restarts, err = ebpf.NewMapFromFD(fds[2]); err != nil {
 		return err
 	}
 	if s.requests, err = ringbuf.NewReader(s.ring); err != nil {
@@ -86,7 +89,7 @@ func startRestarting(fds []int, state *sharedState) error {
 // serve is one reader. It never waits for a thread to stop, since that may take until the thread
 // is next scheduled, and another request may come meanwhile.
 func (s *restarter) serve() {
-	var stopping []bpfRestart
+	var stopping []uint32
 	var record ringbuf.Record
 	for fds := []unix.PollFd{{Fd: int32(s.ring.FD()), Events: unix.POLLIN}}; ; {
 		var timeout *unix.Timespec
@@ -94,9 +97,9 @@ func (s *restarter) serve() {
 			timeout = new(unix.NsecToTimespec(int64(stopCheckInterval)))
 		}
 		_, _ = unix.Ppoll(fds, timeout, nil) // a signal only shortens it
-		for r, ok := s.next(&record); ok; r, ok = s.next(&record) {
-			if s.attach(r) {
-				stopping = append(stopping, r)
+		for tid, ok := s.next(&record); ok; tid, ok = s.next(&record) {
+			if s.attach(tid) {
+				stopping = append(stopping, tid)
 			}
 		}
 		stopping = slices.DeleteFunc(stopping, s.finish)
@@ -104,42 +107,43 @@ func (s *restarter) serve() {
 }
 
 // next takes a request, if there is one and the other reader is not taking it.
-func (s *restarter) next(record *ringbuf.Record) (r bpfRestart, ok bool) {
+func (s *restarter) next(record *ringbuf.Record) (tid uint32, ok bool) {
 	if !s.mu.TryLock() {
-		return r, false
+		return 0, false
 	}
 	defer s.mu.Unlock()
 	if s.requests.AvailableBytes() == 0 || s.requests.ReadInto(record) != nil {
-		return r, false
+		return 0, false
 	}
-	_, err := binary.Decode(record.RawSample, binary.NativeEndian, &r)
-	return r, err == nil
+	return binary.NativeEndian.Uint32(record.RawSample), true
 }
 
 // attach asks a waiting thread to stop, and ends its wait. It fails if the thread has gone on to
 // another held call, or already has a tracer.
-func (s *restarter) attach(r bpfRestart) bool {
-	slot, waiting := s.slots.of(uint32(r.Tid)), uint32(r.Tid)|awaitsRestart
+func (s *restarter) attach(tid uint32) bool {
+	slot, waiting := s.slots.of(tid), tid|awaitsRestart
 	defer slot.CompareAndSwap(waiting|beingServed, 0)
-	if !slot.CompareAndSwap(waiting, waiting|beingServed) || ptrace(unix.PTRACE_SEIZE, int(r.Tid), 0) != nil {
+	if !slot.CompareAndSwap(waiting, waiting|beingServed) || ptrace(unix.PTRACE_SEIZE, int(tid), 0) != nil {
 		s.state.notRestarted.Add(1)
 		return false
 	}
-	_ = ptrace(unix.PTRACE_INTERRUPT, int(r.Tid), 0) // if it was killed, wait reports that
+	_ = ptrace(unix.PTRACE_INTERRUPT, int(tid), 0) // if it was killed, wait reports that
 	return true
 }
 
 // finish restarts a thread's call and detaches, if the thread has stopped. It reports whether the
 // thread is no longer traced.
-func (s *restarter) finish(r bpfRestart) bool {
+func (s *restarter) finish(tid uint32) bool {
 	var status unix.WaitStatus
-	switch tid, err := unix.Wait4(int(r.Tid), &status, unix.WALL|unix.WNOHANG, nil); {
-	case tid == 0 && err == nil:
+	switch changed, err := unix.Wait4(int(tid), &status, unix.WALL|unix.WNOHANG, nil); {
+	case changed == 0 && err == nil:
 		return false
 	case err != nil || !status.Stopped():
 		return true
 	}
-	if rewind(int(r.Tid), r) {
+	// Only now that the thread has stopped is it certain which call it is in.
+	var r bpfRestart
+	if s.restarts.Lookup(tid%s.restarts.MaxEntries(), &r) == nil && r.Tid == uint64(tid) && rewind(int(tid), r) {
 		s.state.restarted.Add(1)
 	} else {
 		s.state.notRestarted.Add(1)
@@ -149,7 +153,7 @@ func (s *restarter) finish(r bpfRestart) bool {
 		signal = uintptr(status.StopSignal())
 	}
 	// This fails if it was killed. Its parent is told only once its tracer has waited for it.
-	return ptrace(unix.PTRACE_DETACH, int(r.Tid), signal) == nil
+	return ptrace(unix.PTRACE_DETACH, int(tid), signal) == nil
 }
 
 // ptrace makes a request that does not block, and so bypasses Go's scheduler.

@@ -74,7 +74,7 @@ func (p *Programs) attach(l listener) (fds []int, err error) {
 	if _, err := p.objects.Programs["find_filter"].Run(&ebpf.RunOptions{Context: uint64(l)}); err != nil {
 		return nil, err
 	}
-	for _, name := range []string{"in_flight", "requests"} {
+	for _, name := range []string{"in_flight", "requests", "restarts"} {
 		fds = append(fds, p.objects.Maps[name].FD())
 	}
 	for _, name := range []string{"on_enter", "on_exit", "await_restart"} {

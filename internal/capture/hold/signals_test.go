@@ -107,6 +107,11 @@ func TestASignalDoesNotFailAHeldCall(t *testing.T) {
 	dir := scratch(t)
 	failed, events := runUnderSignals(t, &f, dir, self(t, signalled)...)
 	wantRestarts(t, &f, failed, 0)
+	wantEachCallOnce(t, dir, events)
+}
+
+func wantEachCallOnce(t *testing.T, dir string, events []*event.Raw) {
+	t.Helper()
 	changes := 0
 	for _, e := range events {
 		if e.Kind == event.File && strings.HasPrefix(e.Target, dir+"/") {
@@ -116,6 +121,21 @@ func TestASignalDoesNotFailAHeldCall(t *testing.T) {
 	if want := signalledThreads * signalledRounds * 5; changes != want {
 		t.Errorf("got %d file events, want %d: one for each call, and none for an interrupted hold", changes, want)
 	}
+}
+
+// A standby that is late reads a request when its thread has gone on to another call. In a Go program,
+// that call has the same instruction and stack pointers, and must not be restarted as the earlier one.
+func TestALateStandbyRestartsNoOtherCall(t *testing.T) {
+	f := fixture{withStandby: func(standby *os.Process) {
+		for standby.Signal(unix.SIGSTOP) == nil {
+			time.Sleep(40 * time.Millisecond)
+			_ = standby.Signal(unix.SIGCONT) // it may have ended
+			time.Sleep(2 * time.Millisecond)
+		}
+	}}
+	dir := scratch(t)
+	_, events := runUnderSignals(t, &f, dir, self(t, signalled)...)
+	wantEachCallOnce(t, dir, events)
 }
 
 func TestSignalsInCompiledPrograms(t *testing.T) {

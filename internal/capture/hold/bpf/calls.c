@@ -20,6 +20,7 @@
 #define MAX_CALL 512
 #define MAX_FILTERS 32
 #define THREAD_SLOTS 16384
+#define RESTART_SLOTS 1024
 #define AWAITS_RESTART 0x80000000
 #define BEING_SERVED 0x40000000
 #define MAX_WAIT_NS 20000000
@@ -94,7 +95,16 @@ struct {
 	__type(value, struct restart);
 } interrupted SEC(".maps");
 
-// The restarts that the standby is asked for.
+// The restart that each thread needs, at its id modulo the size, until a signal interrupts it again.
+// A request names only the thread, because by the time it is read the thread may be in another call.
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, RESTART_SLOTS);
+	__type(key, u32);
+	__type(value, struct restart);
+} restarts SEC(".maps");
+
+// The ids of the threads that wait for the standby.
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, 1 << 16);
@@ -151,6 +161,21 @@ static __always_inline bool returns_eintr_from_handler(struct pt_regs *regs, lon
 	return (s32)result == -EINTR && (s32)call_number(regs) == -1;
 }
 
+static __always_inline struct restart *restart_of(u32 tid)
+{
+	u32 index = tid % RESTART_SLOTS;
+
+	return bpf_map_lookup_elem(&restarts, &index);
+}
+
+static __always_inline void cancel_restart(u32 tid)
+{
+	struct restart *needed = restart_of(tid);
+
+	if (needed && needed->tid == tid)
+		needed->tid = 0;
+}
+
 static __always_inline void request_restart(struct call_site *site, u64 ip)
 {
 	struct restart *found = bpf_map_lookup_elem(&interrupted, site);
@@ -159,11 +184,13 @@ static __always_inline void request_restart(struct call_site *site, u64 ip)
 		return;
 	struct restart r = *found;
 	bpf_map_delete_elem(&interrupted, site);
-	u32 *slot = slot_of(&in_flight, r.tid);
-	if (!slot)
+	u32 tid = r.tid, *slot = slot_of(&in_flight, tid);
+	struct restart *needed = restart_of(tid);
+	if (!slot || !needed)
 		return;
-	*slot = r.tid | AWAITS_RESTART;
-	if (bpf_ringbuf_output(&requests, &r, sizeof(r), BPF_RB_FORCE_WAKEUP))
+	*needed = r;
+	*slot = tid | AWAITS_RESTART;
+	if (bpf_ringbuf_output(&requests, &tid, sizeof(tid), BPF_RB_FORCE_WAKEUP))
 		*slot = 0;
 }
 
@@ -188,8 +215,10 @@ int BPF_PROG(on_exit, struct pt_regs *regs, long result)
 	if (!(held || signalled) || !has_filter())
 		return 0;
 	struct call_site site = {task->pid, regs->sp};
+	u32 tid = own_tid();
+	if (signalled)
+		cancel_restart(tid);
 	if (held) {
-		u32 tid = own_tid();
 		clear_slot(&in_flight, tid);
 		if (!clear_slot(&entered, task->pid) && result == -ERESTARTSYS) {
 			struct restart r = {tid, regs->sp, PT_REGS_IP(regs), RESULT_REGISTER_AT_ENTRY(regs)};
